@@ -1,0 +1,45 @@
+#include "base/clock.h"
+
+#include <limits.h>
+#include <time.h>
+
+#include "base/file.h"
+
+static uint64_t read_clock(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+uint64_t clock_now(void)
+{
+	return read_clock(CLOCK_MONOTONIC);
+}
+
+uint64_t clock_unix_now(void)
+{
+	return read_clock(CLOCK_REALTIME);
+}
+
+int64_t clock_namespace_offset(void)
+{
+	AUTO_FREE char *offsets = file_read_text("/proc/self/timens_offsets");
+	char *line = offsets ? strstr(offsets, "monotonic") : NULL;
+	int64_t seconds;
+
+	if (!line)
+		return 0;
+	seconds = strtoll(line + strlen("monotonic"), &line, 10);
+	return seconds * (int64_t)NS_PER_SECOND + strtoll(line, NULL, 10);
+}
+
+int clock_ms_until(uint64_t deadline)
+{
+	uint64_t now = clock_now();
+
+	if (deadline <= now)
+		return 0;
+	return (int)LESSER((deadline - now - 1) / NS_PER_MS + 1, INT_MAX);
+}

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <stdint.h>
+
+#define NS_PER_US 1000ULL
+#define NS_PER_MS 1000000ULL
+#define NS_PER_SECOND 1000000000ULL
+
+/* CLOCK_MONOTONIC in nanoseconds, as this process sees it. */
+uint64_t clock_now(void);
+
+uint64_t clock_unix_now(void);
+
+/* What a time namespace adds to clock_now(). The kernel's timestamps lack it. */
+int64_t clock_namespace_offset(void);
+
+/* For poll(): rounded up, and 0 once the deadline has passed. */
+int clock_ms_until(uint64_t deadline);

@@ -1,0 +1,99 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+enum {
+	READ_BYTES = 4096,
+};
+
+void file_close(int *fd)
+{
+	int saved_errno = errno;
+
+	if (*fd >= 0)
+		close(*fd);
+	*fd = -1;
+	errno = saved_errno;
+}
+
+int file_release(int *fd)
+{
+	int released = *fd;
+
+	*fd = -1;
+	return released;
+}
+
+int file_read_all(int fd, struct buffer *contents)
+{
+	for (;;) {
+		ssize_t length;
+
+		vector_reserve(contents, contents->count + READ_BYTES);
+		length = TEMP_FAILURE_RETRY(read(fd, contents->items + contents->count,
+						 contents->capacity - contents->count));
+		if (length <= 0)
+			return length ? -errno : 0;
+		contents->count += length;
+	}
+}
+
+int file_read_path(const char *path, struct buffer *contents)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : file_read_all(fd, contents);
+}
+
+char *file_read_text(const char *path)
+{
+	struct buffer contents = { 0 };
+	int result = file_read_path(path, &contents);
+
+	if (!result)
+		return buffer_text(&contents);
+	buffer_free(&contents);
+	errno = -result;
+	return NULL;
+}
+
+long file_read_number(const char *path, long fallback)
+{
+	AUTO_FREE char *text = file_read_text(path);
+	char *end = text;
+	long number = text ? strtol(text, &end, 10) : 0;
+
+	return end == text ? fallback : number;
+}
+
+int file_read_at(int fd, void *bytes, size_t length, uint64_t offset)
+{
+	for (size_t done = 0; done < length;) {
+		ssize_t got = TEMP_FAILURE_RETRY(
+			pread(fd, (char *)bytes + done, length - done, (off_t)(offset + done)));
+
+		if (got <= 0)
+			return got ? -errno : -ENODATA;
+		done += got;
+	}
+	return 0;
+}
+
+int file_write_all(int fd, const void *bytes, size_t length)
+{
+	for (size_t done = 0; done < length;) {
+		ssize_t written = write(fd, (const char *)bytes + done, length - done);
+		struct pollfd writable = { .fd = fd, .events = POLLOUT };
+
+		if (written >= 0)
+			done += written;
+		else if (errno == EAGAIN) /* An inherited descriptor may be non-blocking. */
+			poll(&writable, 1, -1);
+		else if (errno != EINTR)
+			return -errno;
+	}
+	return 0;
+}

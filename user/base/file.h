@@ -1,0 +1,28 @@
+/* Whole reads and writes that survive interruption. Failures are negative errno values. */
+#pragma once
+
+#include "base/bytes.h"
+
+/* Closes a local descriptor when it goes out of scope, unless it is negative. */
+#define AUTO_CLOSE __attribute__((cleanup(file_close)))
+
+/* Closes *fd if it is open, and sets it to -1. */
+void file_close(int *fd);
+
+/* Hands over a descriptor that AUTO_CLOSE would close. */
+int file_release(int *fd);
+
+/* Appends everything up to the end of the file. */
+int file_read_all(int fd, struct buffer *contents);
+int file_read_path(const char *path, struct buffer *contents);
+
+/* The caller frees the text. NULL, with errno set, on failure. */
+char *file_read_text(const char *path);
+
+/* The first number in a file such as a sysctl, or `fallback`. */
+long file_read_number(const char *path, long fallback);
+
+/* Fails with -ENODATA if the file ends first. */
+int file_read_at(int fd, void *bytes, size_t length, uint64_t offset);
+
+int file_write_all(int fd, const void *bytes, size_t length);

@@ -1,0 +1,46 @@
+#include "base/memory.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static void *checked(void *memory)
+{
+	if (!memory) {
+		fputs("bpfprof: out of memory\n", stderr);
+		abort();
+	}
+	return memory;
+}
+
+void *must_calloc(size_t count, size_t size)
+{
+	return checked(calloc(GREATER(count, 1), size));
+}
+
+void *must_realloc(void *memory, size_t count, size_t size)
+{
+	return checked(reallocarray(memory, GREATER(count, 1), size));
+}
+
+char *must_strdup(const char *text)
+{
+	return checked(strdup(text));
+}
+
+char *must_vformat(const char *format, va_list arguments)
+{
+	char *text;
+
+	return checked(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *must_format(const char *format, ...)
+{
+	va_list arguments;
+	char *text;
+
+	va_start(arguments, format);
+	text = must_vformat(format, arguments);
+	va_end(arguments);
+	return text;
+}

@@ -1,0 +1,146 @@
+#include "base/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+static bool is_standard_output(const struct output_file *output)
+{
+	return !strcmp(output->path, "-");
+}
+
+static const char *advice_for(int code)
+{
+	switch (code) {
+	case ENOENT:
+	case ENOTDIR:
+		return "create the directory, or choose another place with -o FILE";
+	case EISDIR:
+		return "name a file in it with -o FILE";
+	case ENOSPC:
+	case EDQUOT:
+		return "free some space, or choose another place with -o FILE";
+	case EFBIG:
+		return "raise ulimit -f, or choose another place with -o FILE";
+	case EPIPE:
+		return "its reader has gone; write to a file with -o FILE";
+	case ENXIO:
+		return "nothing reads from it; start the reader first";
+	default:
+		return "choose another place with -o FILE";
+	}
+}
+
+int output_file_explain(const struct output_file *output, int code, struct error *err)
+{
+	AUTO_FREE char *name =
+		text_printable(is_standard_output(output) ? "standard output" : output->path);
+
+	if (code == ELOOP)
+		return error_set(
+			err, code,
+			"cannot write %s: it is a symbolic link, and bpfprof never writes through one\n"
+			"  remove it, or name the file itself with -o FILE",
+			name);
+	return error_set(err, code, "cannot write %s: %s\n  %s", name, strerror(code),
+			 advice_for(code));
+}
+
+/* The shell's process substitution gives such names. They are links, but to what is ours already.
+ */
+static bool names_own_descriptor(const char *path)
+{
+	static const char *const prefixes[] = { "/dev/fd/", "/proc/self/fd/" };
+
+	for (size_t index = 0; index < ARRAY_LENGTH(prefixes); index++) {
+		if (text_starts_with(path, prefixes[index]))
+			return !strchr(path + strlen(prefixes[index]), '/');
+	}
+	return !strcmp(path, "/dev/stdout") || !strcmp(path, "/dev/stderr");
+}
+
+static int open_temporary(struct output_file *output, mode_t mode)
+{
+	int directory_length = (int)(text_base_name(output->path) - output->path);
+
+	output->temporary_path = must_format("%.*s.bpfprof-%d-%jx", directory_length, output->path,
+					     getpid(), (uintmax_t)clock_now());
+	return open(output->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+}
+
+/* A link or a directory fails here, each with its own errno. A FIFO's reader may be starting in
+ * the same moment, so it is waited for, but not for ever. */
+static int open_special(const char *path)
+{
+	uint64_t deadline = clock_now() + 2 * NS_PER_SECOND;
+	int fd;
+
+	while ((fd = open(path, O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_NONBLOCK | O_CLOEXEC)) < 0 &&
+	       errno == ENXIO && clock_now() < deadline)
+		usleep(10 * 1000);
+	if (fd >= 0)
+		fcntl(fd, F_SETFL, 0);
+	return fd;
+}
+
+/* -1, with errno set, on failure. */
+static int open_descriptor(struct output_file *output, mode_t mode)
+{
+	struct stat status;
+
+	if (is_standard_output(output))
+		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	if (names_own_descriptor(output->path))
+		return open(output->path, O_WRONLY | O_APPEND | O_CLOEXEC);
+	if (lstat(output->path, &status))
+		return errno == ENOENT && *text_base_name(output->path)
+			       ? open_temporary(output, mode)
+			       : -1;
+	if (S_ISREG(status.st_mode))
+		return open_temporary(output, mode);
+	if (S_ISBLK(status.st_mode)) {
+		errno = EPERM;
+		return -1;
+	}
+	return open_special(output->path);
+}
+
+int output_file_open(struct output_file *output, const char *path, mode_t mode, struct error *err)
+{
+	*output = (struct output_file){ .path = path };
+	output->fd = open_descriptor(output, mode);
+	return output->fd < 0 ? output_file_explain(output, errno, err) : 0;
+}
+
+int output_file_commit(struct output_file *output, bool keep_old, struct error *err)
+{
+	AUTO_FREE char *old_path = must_format("%s.old", output->path);
+	struct stat status;
+
+	if (!output->temporary_path)
+		return 0;
+	if (keep_old && !lstat(output->path, &status) && status.st_size &&
+	    rename(output->path, old_path))
+		return error_set(err, errno, "cannot move the earlier %s to %s: %s\n  %s",
+				 output->path, old_path, strerror(errno), advice_for(EPERM));
+	if (rename(output->temporary_path, output->path))
+		return output_file_explain(output, errno, err);
+	free(output->temporary_path);
+	output->temporary_path = NULL;
+	return 0;
+}
+
+void output_file_close(struct output_file *output)
+{
+	if (output->temporary_path && output->fd >= 0)
+		unlink(output->temporary_path);
+	free(output->temporary_path);
+	output->temporary_path = NULL;
+	file_close(&output->fd);
+}

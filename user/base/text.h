@@ -1,0 +1,51 @@
+/* Names come from the target and may hold any bytes. These keep them from being anything but text.
+ */
+#pragma once
+
+#include "base/bytes.h"
+
+/* The length of the valid UTF-8 sequence that starts `text`, or 0. */
+size_t text_decode(const char *text, uint32_t *code_point);
+
+/* Whether a terminal or a line-based reader would act on the character. */
+bool text_is_control(uint32_t code_point);
+
+/* Appends `text` as valid UTF-8 without control characters; those, and broken bytes, become \xNN.
+ */
+void text_append_printable(struct buffer *out, const char *text);
+
+/* The same, in a string that the caller frees. */
+char *text_printable(const char *text);
+
+/* Characters in valid UTF-8. */
+size_t text_width(const char *text);
+
+/* Shortens valid UTF-8 in place to `width` characters, the last of them an ellipsis. */
+void text_shorten(struct buffer *text, size_t width);
+
+/* Appends a word so that a shell would read it back unchanged. */
+void text_append_shell_word(struct buffer *out, const char *word);
+
+/* Appends zero-separated arguments, as in /proc/PID/cmdline, as a shell command. */
+void text_append_arguments(struct buffer *out, const char *arguments, size_t length);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* What follows the last slash. */
+const char *text_base_name(const char *path);
+
+const char *text_plural(uint64_t count, const char *one, const char *many);
+
+/* Returned by value, so that several fit in one printf. */
+struct short_text {
+	char text[32];
+};
+
+struct short_text text_count(uint64_t count);     /* 1,171 */
+struct short_text text_duration(uint64_t ns);     /* 1.62 s */
+struct short_text text_size(uint64_t bytes);      /* 46 KB */
+struct short_text text_signal(int signal_number); /* SIGTERM */
+
+/* With one decimal; only all of `whole` reads 100%. */
+struct short_text text_percent(uint64_t part, uint64_t whole);

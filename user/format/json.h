@@ -1,0 +1,26 @@
+/* Writes compact JSON as it goes. Each value takes its key, which is NULL outside an object. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* Set `out` in a zeroed one. Write errors are left on the stream. */
+struct json {
+	FILE *out;
+	bool needs_comma;
+};
+
+void json_open_object(struct json *json, const char *key);
+void json_close_object(struct json *json);
+void json_open_array(struct json *json, const char *key);
+void json_close_array(struct json *json);
+
+/* Takes any bytes: one that is not UTF-8 becomes the four characters \xNN. NULL gives null. */
+void json_string(struct json *json, const char *key, const char *text);
+void json_unsigned(struct json *json, const char *key, uint64_t value);
+void json_bool(struct json *json, const char *key, bool value);
+void json_null(struct json *json, const char *key);
+
+/* Ends a top-level value. */
+void json_end_line(struct json *json);
