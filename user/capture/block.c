@@ -1,0 +1,228 @@
+#include "capture/block.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <zlib.h>
+#include <zstd.h>
+
+#include "base/file.h"
+
+#define FILE_MAGIC "BPFPROF\0"
+#define BLOCK_MAGIC \
+	"\xb9"      \
+	"BLK"
+
+enum {
+	FILE_MAGIC_BYTES = 8,
+	BLOCK_MAGIC_BYTES = 4,
+	CHECKSUM_BYTES = 4,
+	SEARCH_BYTES = 64 << 10,
+};
+
+void block_append_file_header(struct buffer *out)
+{
+	buffer_append(out, FILE_MAGIC, FILE_MAGIC_BYTES);
+	buffer_append_fixed(out, CAPTURE_VERSION, 4);
+}
+
+static void compress_part(struct buffer *out, ZSTD_CCtx *compressor, const struct buffer *part,
+			  ZSTD_EndDirective directive)
+{
+	ZSTD_inBuffer input = { part->items, part->count, 0 };
+	size_t unflushed;
+
+	do {
+		ZSTD_outBuffer output;
+
+		vector_reserve(out, out->count + ZSTD_compressBound(part->count));
+		output = (ZSTD_outBuffer){ out->items, out->capacity, out->count };
+		unflushed = ZSTD_compressStream2(compressor, &output, &input, directive);
+		/* With room for the output, only running out of memory is left. */
+		if (ZSTD_isError(unflushed))
+			abort();
+		out->count = output.pos;
+	} while (unflushed);
+}
+
+void block_append(struct buffer *out, ZSTD_CCtx *compressor, const struct block *block,
+		  const struct buffer *parts, size_t part_count)
+{
+	AUTO_BUFFER struct buffer stored = { 0 };
+	size_t header_start = out->count;
+	size_t payload_bytes = 0;
+
+	for (size_t index = 0; index < part_count; index++)
+		payload_bytes += parts[index].count;
+	ZSTD_CCtx_setPledgedSrcSize(compressor, payload_bytes);
+	for (size_t index = 0; index < part_count; index++)
+		compress_part(&stored, compressor, &parts[index],
+			      index + 1 < part_count ? ZSTD_e_flush : ZSTD_e_end);
+
+	buffer_append(out, BLOCK_MAGIC, BLOCK_MAGIC_BYTES);
+	buffer_append_fixed(out, block->type, 4);
+	buffer_append_fixed(out, block->segment, 4);
+	buffer_append_fixed(out, stored.count, 4);
+	buffer_append_fixed(out, payload_bytes, 4);
+	buffer_append_fixed(out, block->first_time, 8);
+	buffer_append_fixed(out, block->last_time, 8);
+	buffer_append_fixed(out, crc32_z(0, stored.items, stored.count), CHECKSUM_BYTES);
+	buffer_append_fixed(out, crc32_z(0, out->items + header_start, out->count - header_start),
+			    CHECKSUM_BYTES);
+	buffer_append(out, stored.items, stored.count);
+}
+
+static bool read_stored(int fd, const struct block *block, struct buffer *stored)
+{
+	vector_reserve(stored, block->stored_bytes);
+	stored->count = block->stored_bytes;
+	return !file_read_at(fd, stored->items, stored->count,
+			     block->file_offset + BLOCK_HEADER_BYTES);
+}
+
+/* Returns whether an intact block starts at the offset. */
+static bool read_block(int fd, uint64_t offset, struct block *block, struct buffer *stored)
+{
+	uint8_t bytes[BLOCK_HEADER_BYTES];
+	struct slice header = slice_of(bytes, sizeof(bytes));
+	uint32_t stored_checksum;
+
+	if (file_read_at(fd, bytes, sizeof(bytes), offset) ||
+	    memcmp(bytes, BLOCK_MAGIC, BLOCK_MAGIC_BYTES) != 0)
+		return false;
+	slice_take(&header, BLOCK_MAGIC_BYTES);
+	block->file_offset = offset;
+	block->type = slice_fixed(&header, 4);
+	block->segment = slice_fixed(&header, 4);
+	block->stored_bytes = slice_fixed(&header, 4);
+	block->payload_bytes = slice_fixed(&header, 4);
+	block->first_time = slice_fixed(&header, 8);
+	block->last_time = slice_fixed(&header, 8);
+	stored_checksum = slice_fixed(&header, CHECKSUM_BYTES);
+	if (slice_fixed(&header, CHECKSUM_BYTES) !=
+	    crc32_z(0, bytes, sizeof(bytes) - CHECKSUM_BYTES))
+		return false;
+	if (block->stored_bytes > BLOCK_MAX_BYTES || block->payload_bytes > BLOCK_MAX_BYTES)
+		return false;
+	return read_stored(fd, block, stored) &&
+	       crc32_z(0, stored->items, stored->count) == stored_checksum;
+}
+
+/* Where the next block magic is, from `offset` on, or the end of the file. */
+static uint64_t find_magic(int fd, uint64_t offset, uint64_t file_bytes)
+{
+	uint8_t window[SEARCH_BYTES];
+
+	while (offset + BLOCK_HEADER_BYTES <= file_bytes) {
+		size_t length = LESSER(sizeof(window), file_bytes - offset);
+		const uint8_t *found = NULL;
+
+		if (!file_read_at(fd, window, length, offset))
+			found = memmem(window, length, BLOCK_MAGIC, BLOCK_MAGIC_BYTES);
+		if (found)
+			return offset + (found - window);
+		offset += length - (BLOCK_MAGIC_BYTES - 1);
+	}
+	return file_bytes;
+}
+
+static void note_damage(struct block_index *index, uint64_t start, uint64_t end)
+{
+	if (index->damage.count && vector_last(&index->damage)->end == start)
+		vector_last(&index->damage)->end = end;
+	else
+		vector_push(&index->damage, (struct byte_range){ start, end });
+}
+
+/* Returns the version in a file header at the offset, or 0 if there is none. */
+static uint32_t read_file_header(int fd, uint64_t offset)
+{
+	uint8_t bytes[CAPTURE_HEADER_BYTES];
+	struct slice version = slice_of(bytes + FILE_MAGIC_BYTES, 4);
+
+	if (file_read_at(fd, bytes, sizeof(bytes), offset) ||
+	    memcmp(bytes, FILE_MAGIC, FILE_MAGIC_BYTES) != 0)
+		return 0;
+	return slice_fixed(&version, 4);
+}
+
+static void scan_blocks(struct block_index *index, int fd)
+{
+	AUTO_BUFFER struct buffer stored = { 0 };
+
+	for (uint64_t offset = 0; offset < index->file_bytes;) {
+		struct block block;
+
+		if (read_block(fd, offset, &block, &stored)) {
+			vector_push(&index->blocks, block);
+			offset += BLOCK_HEADER_BYTES + (uint64_t)block.stored_bytes;
+		} else if (read_file_header(fd, offset) == CAPTURE_VERSION) {
+			/* Also further in, where captures were joined with cat. */
+			offset += CAPTURE_HEADER_BYTES;
+		} else {
+			uint64_t next = find_magic(fd, offset + 1, index->file_bytes);
+
+			note_damage(index, offset, next);
+			offset = next;
+		}
+	}
+}
+
+static int refuse_other_file(int fd, const char *name, uint64_t file_bytes, struct error *err)
+{
+	static const char perf_magic[] = "PERFILE2";
+	char start[sizeof(perf_magic)] = "";
+
+	file_read_at(fd, start, strlen(perf_magic), 0);
+	if (!file_bytes)
+		error_set(err, EINVAL, "%s is empty, not a bpfprof capture", name);
+	else if (!strcmp(start, perf_magic))
+		error_set(err, EINVAL, "%s was written by perf, and is not a bpfprof capture",
+			  name);
+	else
+		error_set(err, EINVAL, "%s is not a bpfprof capture", name);
+	return error_append(err, "\n  record one with: bpfprof -o FILE -- COMMAND");
+}
+
+int block_index_build(struct block_index *index, int fd, const char *name, struct error *err)
+{
+	struct stat status;
+
+	*index = (struct block_index){ .version = read_file_header(fd, 0) };
+	if (fstat(fd, &status))
+		return error_set(err, errno, "cannot read %s: %s", name, strerror(errno));
+	if (index->version > CAPTURE_VERSION)
+		return error_set(err, ENOTSUP,
+				 "%s has capture format %u, and this bpfprof reads up to %d\n"
+				 "  open it with a newer bpfprof",
+				 name, index->version, CAPTURE_VERSION);
+	index->file_bytes = status.st_size;
+	scan_blocks(index, fd);
+	if (index->blocks.count) {
+		index->version = CAPTURE_VERSION;
+		return 0;
+	}
+	if (!index->version)
+		return refuse_other_file(fd, name, index->file_bytes, err);
+	return error_set(err, EINVAL,
+			 "%s is cut short or damaged, and has no intact block\n"
+			 "  copy it again, or record again",
+			 name);
+}
+
+void block_index_free(struct block_index *index)
+{
+	vector_free(&index->blocks);
+	vector_free(&index->damage);
+}
+
+bool block_read_payload(int fd, const struct block *block, struct buffer *payload)
+{
+	AUTO_BUFFER struct buffer stored = { 0 };
+
+	if (!read_stored(fd, block, &stored))
+		return false;
+	vector_reserve(payload, block->payload_bytes);
+	payload->count = block->payload_bytes;
+	return ZSTD_decompress(payload->items, payload->count, stored.items, stored.count) ==
+	       payload->count;
+}

@@ -1,0 +1,66 @@
+/* The capture file's framing: a file header, then checksummed blocks. See docs/capture-format.md.
+ */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+
+enum {
+	CAPTURE_VERSION = 1,
+	CAPTURE_HEADER_BYTES = 12,
+	BLOCK_HEADER_BYTES = 44,
+	/* Bounds what a reader allocates; writers stay far below it. */
+	BLOCK_MAX_BYTES = 64 << 20,
+};
+
+enum block_type {
+	BLOCK_SEGMENT = 1,
+	BLOCK_NAMES = 2,
+	BLOCK_EVENTS = 3,
+	BLOCK_END = 4,
+};
+
+struct block {
+	uint32_t type;
+	/* Tells apart the segments of a file even when the block that opens one is damaged. */
+	uint32_t segment;
+	uint64_t first_time;
+	uint64_t last_time;
+	/* The rest is filled in by reading. */
+	uint32_t stored_bytes;
+	uint32_t payload_bytes;
+	uint64_t file_offset;
+};
+
+/* Writing. */
+
+struct ZSTD_CCtx_s;
+
+void block_append_file_header(struct buffer *out);
+
+/* Each part is compressed as its own zstd block, so that it gets its own entropy tables. */
+void block_append(struct buffer *out, struct ZSTD_CCtx_s *compressor, const struct block *block,
+		  const struct buffer *parts, size_t part_count);
+
+/* Reading. */
+
+struct byte_range {
+	uint64_t start;
+	uint64_t end;
+};
+
+struct block_index {
+	uint32_t version;
+	uint64_t file_bytes;
+	/* Those whose checksum is right, in file order. */
+	VECTOR(struct block) blocks;
+	/* What lies between them. */
+	VECTOR(struct byte_range) damage;
+};
+
+/* Finds every intact block of a seekable file; `name` is for messages. */
+int block_index_build(struct block_index *index, int fd, const char *name, struct error *err);
+void block_index_free(struct block_index *index);
+
+/* Replaces the buffer's contents. Returns false if the payload cannot be read or decompressed. */
+bool block_read_payload(int fd, const struct block *block, struct buffer *payload);

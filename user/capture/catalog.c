@@ -1,0 +1,196 @@
+#include "capture/catalog.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+const struct cut_description cut_descriptions[CUT_CAUSE_COUNT] = {
+	[CUT_NONE] = { "whole", "reached its root" },
+	[CUT_NO_CFI] = { "no_unwind_data", "code with neither unwind data nor a frame pointer" },
+	[CUT_BAD_RULE] = { "unsupported_rule", "unwind data that bpfprof cannot follow" },
+	[CUT_UNREADABLE] = { "unreadable_stack", "the stack's memory could not be read" },
+	[CUT_TOO_DEEP] = { "too_deep", "more than 2,048 user frames" },
+	[CUT_UNMAPPED] = { "unmapped_address", "an address outside all known code" },
+	[CUT_NOT_COPIED] = { "not_copied",
+			     "too little of the stack was copied to finish the walk" },
+	[CUT_RACED] = { "code_replaced", "the code was replaced just before the walk" },
+	[CUT_32_BIT] = { "32_bit", "32-bit code is not unwound" },
+	[CUT_DAMAGED] = { "damaged_capture", "its frames were in a damaged block" },
+};
+
+struct module_index {
+	struct hash_map frames_by_offset;
+	struct hash_map symbols_by_start;
+};
+
+static void add_blanks(struct catalog *catalog)
+{
+	vector_push(&catalog->modules, (struct module){ .path = "" });
+	vector_push(&catalog->symbols, (struct symbol){ .name = "" });
+	vector_push(&catalog->functions, (struct function){ .name = "" });
+	vector_extend_to(&catalog->frames, 1);
+	vector_extend_to(&catalog->indexes, 1);
+	vector_extend_to(&catalog->stacks, STACK_ROOT_COUNT);
+	for (unsigned root = 0; root < STACK_ROOT_COUNT; root++)
+		vector_push(&catalog->cuts, root < CUT_CAUSE_COUNT ? root : CUT_DAMAGED);
+}
+
+static void free_contents(struct catalog *catalog)
+{
+	vector_for_each(index, &catalog->indexes) {
+		hash_map_free(&index->frames_by_offset);
+		hash_map_free(&index->symbols_by_start);
+	}
+	vector_free(&catalog->modules);
+	vector_free(&catalog->symbols);
+	vector_free(&catalog->functions);
+	vector_free(&catalog->frames);
+	vector_free(&catalog->stacks);
+	vector_free(&catalog->cuts);
+	vector_free(&catalog->indexes);
+	interner_free(&catalog->texts);
+	interner_free(&catalog->module_keys);
+	hash_map_free(&catalog->function_numbers);
+	hash_map_free(&catalog->stack_numbers);
+}
+
+struct catalog *catalog_new(void)
+{
+	struct catalog *catalog = must_calloc(1, sizeof(*catalog));
+
+	add_blanks(catalog);
+	return catalog;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	if (catalog)
+		free_contents(catalog);
+	free(catalog);
+}
+
+void catalog_clear(struct catalog *catalog)
+{
+	free_contents(catalog);
+	add_blanks(catalog);
+}
+
+static const char *keep_text(struct catalog *catalog, const char *text)
+{
+	return interner_bytes(&catalog->texts, interner_add_text(&catalog->texts, text));
+}
+
+uint32_t catalog_add_module(struct catalog *catalog, const struct module *module)
+{
+	AUTO_BUFFER struct buffer key = { 0 };
+	struct module copy = *module;
+	uint32_t number;
+
+	buffer_append_varint(&key, module->kind);
+	buffer_append_sized(&key, module->id.bytes, module->id.length);
+	buffer_append_sized_text(&key, module->path);
+	number = interner_add(&catalog->module_keys, key.items, key.count);
+	if (number == catalog->modules.count) {
+		copy.path = keep_text(catalog, module->path);
+		vector_push(&catalog->modules, copy);
+		vector_extend_to(&catalog->indexes, catalog->modules.count);
+	}
+	return number;
+}
+
+static uint32_t add_symbol(struct catalog *catalog, uint32_t module, const struct symbol *symbol)
+{
+	struct hash_map *by_start = &catalog->indexes.items[module].symbols_by_start;
+	uint32_t number = hash_map_get(by_start, symbol->start);
+	struct symbol copy = *symbol;
+
+	copy.name = keep_text(catalog, symbol->name);
+	if (number && catalog->symbols.items[number].name == copy.name &&
+	    catalog->symbols.items[number].size == copy.size)
+		return number;
+	hash_map_set(by_start, symbol->start, catalog->symbols.count);
+	vector_push(&catalog->symbols, copy);
+	return catalog->symbols.count - 1;
+}
+
+static uint32_t add_function(struct catalog *catalog, uint32_t module, const char *name)
+{
+	uint32_t text = interner_add_text(&catalog->texts, name);
+	uint32_t number = hash_map_get(&catalog->function_numbers, pair_key(module, text));
+	struct function function = { module, interner_bytes(&catalog->texts, text) };
+
+	if (number)
+		return number;
+	hash_map_set(&catalog->function_numbers, pair_key(module, text), catalog->functions.count);
+	vector_push(&catalog->functions, function);
+	return catalog->functions.count - 1;
+}
+
+static uint32_t add_unnamed_function(struct catalog *catalog, uint32_t module, uint64_t start)
+{
+	const char *file = text_base_name(catalog->modules.items[module].path);
+	AUTO_FREE char *name = must_format("%s+0x%" PRIx64, file, start);
+
+	return add_function(catalog, module, name);
+}
+
+uint32_t catalog_find_frame(const struct catalog *catalog, uint32_t module, uint64_t offset)
+{
+	return hash_map_get(&catalog->indexes.items[module].frames_by_offset, offset);
+}
+
+uint32_t catalog_add_frame(struct catalog *catalog, uint32_t module, uint64_t offset,
+			   const struct symbol *symbol)
+{
+	uint32_t number = catalog_find_frame(catalog, module, offset);
+	struct frame frame = { .module = module, .offset = offset };
+
+	if (number)
+		return number;
+	if (symbol)
+		frame.symbol = add_symbol(catalog, module, symbol);
+	if (symbol && *symbol->name)
+		frame.function = add_function(catalog, module, symbol->name);
+	else
+		frame.function =
+			add_unnamed_function(catalog, module, symbol ? symbol->start : offset);
+	hash_map_set(&catalog->indexes.items[module].frames_by_offset, offset,
+		     catalog->frames.count);
+	vector_push(&catalog->frames, frame);
+	return catalog->frames.count - 1;
+}
+
+uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t frame)
+{
+	uint32_t number = hash_map_get(&catalog->stack_numbers, pair_key(caller, frame));
+	uint8_t cut;
+
+	if (number)
+		return number;
+	cut = catalog->cuts.items[caller];
+	hash_map_set(&catalog->stack_numbers, pair_key(caller, frame), catalog->stacks.count);
+	vector_push(&catalog->stacks, (struct stack){ caller, frame });
+	vector_push(&catalog->cuts, cut);
+	return catalog->stacks.count - 1;
+}
+
+uint32_t stack_user_part(const struct catalog *catalog, uint32_t stack)
+{
+	while (!stack_is_empty(stack) && frame_is_kernel(catalog, stack_leaf(catalog, stack)))
+		stack = stack_caller(catalog, stack);
+	return stack;
+}
+
+struct module_id module_id_from_bytes(const void *bytes, size_t length)
+{
+	struct module_id id = { .length = LESSER(length, MODULE_ID_MAX_BYTES) };
+
+	if (length)
+		memcpy(id.bytes, bytes, id.length);
+	return id;
+}
+
+struct module_id module_id_from_digest(uint64_t digest)
+{
+	return module_id_from_bytes(&digest, sizeof(digest));
+}

@@ -1,0 +1,169 @@
+/* The interned modules, frames and stacks that events refer to by number. One thread at a time.
+ *
+ * Stacks form a tree: each is a frame on top of its caller's stack. The first STACK_ROOT_COUNT
+ * numbers are the empty stacks at the bottom, one for whole stacks and one for each cause of a cut.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/interner.h"
+
+enum {
+	MODULE_ID_MAX_BYTES = 32,
+};
+
+/* Stored in captures: add, and never renumber. */
+enum module_kind {
+	/* Offsets are the ELF file's own virtual addresses, as objdump and addr2line take them. */
+	MODULE_ELF = 0,
+	/* The file could not be read; offsets count from its first byte. */
+	MODULE_UNREAD = 1,
+	/* Code in no file, such as a JIT's; offsets are addresses. */
+	MODULE_ANONYMOUS = 2,
+	/* Offsets count from the first symbol, so they do not reveal where the kernel lies. */
+	MODULE_KERNEL = 3,
+	MODULE_KIND_COUNT,
+};
+
+/* Stored in captures: add, and never renumber. */
+enum cut_cause {
+	CUT_NONE = 0,
+	CUT_NO_CFI = 1,
+	CUT_BAD_RULE = 2,
+	CUT_UNREADABLE = 3,
+	CUT_TOO_DEEP = 4,
+	CUT_UNMAPPED = 5,
+	CUT_NOT_COPIED = 6,
+	CUT_RACED = 7,
+	CUT_32_BIT = 8,
+	CUT_DAMAGED = 9,
+	CUT_CAUSE_COUNT,
+	/* Leaves room for more causes. */
+	STACK_ROOT_COUNT = 32,
+};
+
+struct cut_description {
+	const char *name;
+	const char *explanation;
+};
+
+extern const struct cut_description cut_descriptions[CUT_CAUSE_COUNT];
+
+/* What names are keyed by: a build id, or a digest that stands in for one. Unused bytes are 0. */
+struct module_id {
+	uint8_t length;
+	uint8_t bytes[MODULE_ID_MAX_BYTES];
+};
+
+struct module {
+	enum module_kind kind;
+	bool has_build_id;
+	struct module_id id;
+	const char *path;
+};
+
+/* A range of a module's offsets that belongs to one function. */
+struct symbol {
+	uint64_t start;
+	uint64_t size;
+	/* Empty if only the unwind data knows of the function. */
+	const char *name;
+};
+
+struct frame {
+	uint32_t module;
+	/* 0 if no function is known to hold the offset. */
+	uint32_t symbol;
+	/* A number in `functions`. */
+	uint32_t function;
+	/* For a caller, inside its call instruction. */
+	uint64_t offset;
+};
+
+/* What a report shows as one row: the frames of a module that have the same name. */
+struct function {
+	uint32_t module;
+	/* Never empty: code without a symbol is MODULE+0xOFFSET. */
+	const char *name;
+};
+
+struct stack {
+	uint32_t caller;
+	uint32_t frame;
+};
+
+/* Anyone may read the vectors. Number 0 of each is a blank, except for stacks. */
+struct catalog {
+	VECTOR(struct module) modules;
+	VECTOR(struct symbol) symbols;
+	VECTOR(struct function) functions;
+	VECTOR(struct frame) frames;
+	VECTOR(struct stack) stacks;
+
+	/* The cause of each stack's cut. */
+	VECTOR(uint8_t) cuts;
+	struct interner texts;
+	struct interner module_keys;
+	/* For each module. */
+	VECTOR(struct module_index) indexes;
+	struct hash_map function_numbers;
+	struct hash_map stack_numbers;
+};
+
+struct catalog *catalog_new(void);
+void catalog_free(struct catalog *catalog);
+
+/* Afterwards no earlier number is valid. */
+void catalog_clear(struct catalog *catalog);
+
+/* The add functions copy what they are given, and return the number of an equal entry if any. */
+uint32_t catalog_add_module(struct catalog *catalog, const struct module *module);
+
+/* 0 if it is new: naming a frame is costly, so look first. */
+uint32_t catalog_find_frame(const struct catalog *catalog, uint32_t module, uint64_t offset);
+
+/* `symbol` may be NULL. */
+uint32_t catalog_add_frame(struct catalog *catalog, uint32_t module, uint64_t offset,
+			   const struct symbol *symbol);
+
+uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t frame);
+
+static inline bool stack_is_empty(uint32_t stack)
+{
+	return stack < STACK_ROOT_COUNT;
+}
+
+static inline enum cut_cause stack_cut(const struct catalog *catalog, uint32_t stack)
+{
+	return catalog->cuts.items[stack];
+}
+
+static inline uint32_t stack_caller(const struct catalog *catalog, uint32_t stack)
+{
+	return catalog->stacks.items[stack].caller;
+}
+
+static inline const struct frame *stack_leaf(const struct catalog *catalog, uint32_t stack)
+{
+	return &catalog->frames.items[catalog->stacks.items[stack].frame];
+}
+
+static inline const char *frame_name(const struct catalog *catalog, const struct frame *frame)
+{
+	return catalog->functions.items[frame->function].name;
+}
+
+static inline bool frame_is_kernel(const struct catalog *catalog, const struct frame *frame)
+{
+	return catalog->modules.items[frame->module].kind == MODULE_KERNEL;
+}
+
+/* The part of a stack below its kernel frames. */
+uint32_t stack_user_part(const struct catalog *catalog, uint32_t stack);
+
+/* An id for a module that has no build id, from whatever tells it apart. */
+struct module_id module_id_from_digest(uint64_t digest);
+
+/* Longer build ids are cut to fit. */
+struct module_id module_id_from_bytes(const void *bytes, size_t length);

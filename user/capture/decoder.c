@@ -1,0 +1,262 @@
+#include "capture/decoder.h"
+
+enum {
+	/* Far above the kernel's limit; it only keeps a malformed number from sizing a table. */
+	MAX_CPUS = 1 << 16,
+};
+
+static uint64_t take(struct decoder *decoder, enum event_column column)
+{
+	uint64_t value = slice_varint(&decoder->columns[column]);
+
+	decoder->failed |= decoder->columns[column].failed;
+	return value;
+}
+
+/* 0, with the block failed, unless the value is below `limit`. */
+static uint64_t take_below(struct decoder *decoder, enum event_column column, uint64_t limit)
+{
+	uint64_t value = take(decoder, column);
+
+	decoder->failed |= value >= limit;
+	return value < limit ? value : 0;
+}
+
+static struct slice take_bytes(struct decoder *decoder, enum event_column column)
+{
+	struct slice bytes = slice_take_sized(&decoder->columns[column]);
+
+	decoder->failed |= bytes.failed;
+	return bytes;
+}
+
+static const char *take_text(struct decoder *decoder, enum event_column column)
+{
+	struct slice text = take_bytes(decoder, column);
+
+	return interner_bytes(&decoder->texts, interner_add(&decoder->texts, text.next, text.left));
+}
+
+void decoder_start_segment(struct decoder *decoder)
+{
+	hash_map_free(&decoder->modules);
+	hash_map_free(&decoder->frames);
+	hash_map_free(&decoder->stacks);
+}
+
+void decoder_start_recording(struct decoder *decoder)
+{
+	decoder_start_segment(decoder);
+	hash_map_free_with_pointers(&decoder->threads);
+	hash_map_free_with_pointers(&decoder->processes);
+	decoder->time = 0;
+}
+
+static void read_modules(struct decoder *decoder)
+{
+	while (decoder->columns[COLUMN_MODULES].left && !decoder->failed) {
+		struct module module = { .kind = take_below(decoder, COLUMN_MODULES,
+							    MODULE_KIND_COUNT) };
+		struct slice id;
+
+		module.has_build_id = take(decoder, COLUMN_MODULES);
+		id = take_bytes(decoder, COLUMN_MODULES);
+		module.id = module_id_from_bytes(id.next, id.left);
+		module.path = take_text(decoder, COLUMN_MODULES);
+		if (!decoder->failed)
+			hash_map_set(&decoder->modules, decoder->next_module++,
+				     catalog_add_module(decoder->catalog, &module));
+	}
+}
+
+/* 0 if the frame's or its module's definition was lost. */
+static uint32_t take_frame(struct decoder *decoder)
+{
+	struct catalog *catalog = decoder->catalog;
+	uint64_t number = take(decoder, COLUMN_CHAIN_FRAMES);
+	uint32_t module;
+	uint64_t offset;
+	uint32_t frame;
+
+	if (number)
+		return hash_map_get(&decoder->frames, number);
+	number = decoder->next_frame++;
+	module = hash_map_get(&decoder->modules, take(decoder, COLUMN_FRAME_MODULES));
+	offset = take(decoder, COLUMN_FRAME_OFFSETS);
+	if (!module || decoder->failed)
+		return 0;
+	frame = catalog_add_frame(
+		catalog, module, offset,
+		name_table_find(decoder->names, &catalog->modules.items[module].id, offset));
+	hash_map_set(&decoder->frames, number, frame);
+	return frame;
+}
+
+static uint32_t known_stack(const struct decoder *decoder, uint64_t number)
+{
+	uint32_t stack;
+
+	if (number < STACK_ROOT_COUNT)
+		return number;
+	stack = hash_map_get(&decoder->stacks, number);
+	return stack ? stack : CUT_DAMAGED;
+}
+
+static uint32_t take_stack(struct decoder *decoder)
+{
+	uint64_t reference = take(decoder, COLUMN_STACKS);
+	uint32_t stack;
+
+	if (reference)
+		return known_stack(decoder, reference - 1);
+	stack = known_stack(decoder, take(decoder, COLUMN_CHAINS));
+	for (uint64_t left = take(decoder, COLUMN_CHAINS); left && !decoder->failed; left--) {
+		uint32_t frame = take_frame(decoder);
+
+		stack = frame ? catalog_add_stack(decoder->catalog, stack, frame) : CUT_DAMAGED;
+		hash_map_set(&decoder->stacks, decoder->next_stack++, stack);
+	}
+	return stack;
+}
+
+static struct process *process_with_id(struct decoder *decoder, uint64_t id)
+{
+	struct process *process = hash_map_get_pointer(&decoder->processes, id);
+
+	if (process)
+		return process;
+	process = must_calloc(1, sizeof(*process));
+	*process = (struct process){ .id = ++decoder->last_id, .command = "" };
+	hash_map_set_pointer(&decoder->processes, id, process);
+	return process;
+}
+
+static void read_process(struct decoder *decoder)
+{
+	struct process *process = process_with_id(decoder, take(decoder, COLUMN_DEFINITIONS));
+	uint64_t parent_id = take(decoder, COLUMN_DEFINITIONS);
+
+	process->parent_id = parent_id ? process_with_id(decoder, parent_id)->id : 0;
+	process->command = take_text(decoder, COLUMN_DEFINITIONS);
+}
+
+static void read_thread(struct decoder *decoder)
+{
+	uint64_t id = take(decoder, COLUMN_DEFINITIONS);
+	struct thread *thread = hash_map_get_pointer(&decoder->threads, id);
+	struct process *process;
+	struct slice name;
+
+	if (!thread) {
+		thread = must_calloc(1, sizeof(*thread));
+		thread->id = ++decoder->last_id;
+		hash_map_set_pointer(&decoder->threads, id, thread);
+	}
+	thread->tid = take(decoder, COLUMN_DEFINITIONS);
+	process = process_with_id(decoder, take(decoder, COLUMN_DEFINITIONS));
+	process->pid = take(decoder, COLUMN_DEFINITIONS);
+	thread->process = process;
+	thread->outside = take(decoder, COLUMN_DEFINITIONS);
+	name = take_bytes(decoder, COLUMN_DEFINITIONS);
+	memset(thread->name, 0, sizeof(thread->name));
+	if (name.left)
+		memcpy(thread->name, name.next, LESSER(name.left, sizeof(thread->name) - 1));
+	vector_push(&decoder->block_threads, thread);
+}
+
+static const struct thread *take_thread(struct decoder *decoder, bool required)
+{
+	uint64_t number = take_below(decoder, COLUMN_THREADS, decoder->block_threads.count + 1);
+
+	decoder->failed |= required && !number;
+	return number ? decoder->block_threads.items[number - 1] : NULL;
+}
+
+static void take_own_fields(struct decoder *decoder, struct event *event)
+{
+	switch (event->type) {
+	case EVENT_WAKE:
+		event->source = take_below(decoder, COLUMN_DETAILS, WAKE_SOURCE_COUNT);
+		break;
+	case EVENT_BEGIN:
+		event->begin_reason = take_below(decoder, COLUMN_DETAILS, BEGIN_REASON_COUNT);
+		break;
+	case EVENT_END:
+		event->end.reason = take_below(decoder, COLUMN_DETAILS, END_REASON_COUNT);
+		event->end.status = take(decoder, COLUMN_DETAILS);
+		break;
+	case EVENT_LOSS:
+		event->loss.kind = take_below(decoder, COLUMN_DETAILS, LOSS_KIND_COUNT);
+		event->loss.count = take(decoder, COLUMN_DETAILS);
+		event->loss.since =
+			event->time - take_below(decoder, COLUMN_DETAILS, event->time + 1);
+		break;
+	case EVENT_NOTE:
+		event->note = take_text(decoder, COLUMN_DETAILS);
+		break;
+	default:
+		break;
+	}
+}
+
+static void read_event(struct decoder *decoder, enum event_type type)
+{
+	struct event event = { .type = type, .syscall = SYSCALL_NONE };
+	unsigned fields = event_fields(type);
+
+	event.time = decoder->time + take_below(decoder, COLUMN_TIMES, INT64_MAX - decoder->time);
+	decoder->time = event.time;
+	if (fields & HAS_THREAD)
+		event.thread = take_thread(decoder, true);
+	if (fields & HAS_OTHER)
+		event.other = take_thread(decoder, false);
+	if (fields & HAS_STACK)
+		event.stack = take_stack(decoder);
+	if (fields & HAS_CPU)
+		event.cpu = take_below(decoder, COLUMN_DETAILS, MAX_CPUS);
+	if (fields & HAS_STATE)
+		event.state = take_below(decoder, COLUMN_DETAILS, THREAD_STATE_COUNT);
+	if (fields & HAS_SYSCALL)
+		event.syscall = (int32_t)unzigzag(take(decoder, COLUMN_DETAILS));
+	if (fields & HAS_AFTER_LOSS)
+		event.after_loss = take(decoder, COLUMN_DETAILS);
+	take_own_fields(decoder, &event);
+	if (!decoder->failed)
+		sink_add(decoder->sink, &event);
+}
+
+bool decoder_read_block(struct decoder *decoder, struct slice columns[EVENT_COLUMN_COUNT],
+			uint64_t first_time)
+{
+	if (first_time < decoder->time || first_time >= INT64_MAX)
+		return false;
+	decoder->columns = columns;
+	decoder->failed = false;
+	decoder->time = first_time;
+	decoder->block_threads.count = 0;
+	decoder->next_module = take(decoder, COLUMN_FIRST_NUMBERS);
+	decoder->next_frame = take(decoder, COLUMN_FIRST_NUMBERS);
+	decoder->next_stack = take(decoder, COLUMN_FIRST_NUMBERS);
+	read_modules(decoder);
+
+	while (columns[COLUMN_TYPES].left && !decoder->failed) {
+		uint64_t type = take(decoder, COLUMN_TYPES);
+
+		if (type < EVENT_STORED_TYPES)
+			read_event(decoder, type);
+		else if (type == DEFINE_PROCESS)
+			read_process(decoder);
+		else if (type == DEFINE_THREAD)
+			read_thread(decoder);
+		else
+			decoder->failed = true;
+	}
+	return !decoder->failed;
+}
+
+void decoder_free(struct decoder *decoder)
+{
+	decoder_start_recording(decoder);
+	vector_free(&decoder->block_threads);
+	interner_free(&decoder->texts);
+}

@@ -1,0 +1,41 @@
+/* Turns the columns of events blocks back into events. The input is not trusted. */
+#pragma once
+
+#include "capture/catalog.h"
+#include "capture/columns.h"
+#include "capture/names.h"
+
+/* Set the first three in a zeroed one, then start a recording. */
+struct decoder {
+	struct catalog *catalog;
+	struct name_table *names;
+	struct sink *sink;
+
+	/* Segment numbers to catalog numbers. One that a damaged block defined is absent. */
+	struct hash_map modules;
+	struct hash_map frames;
+	struct hash_map stacks;
+	uint64_t next_module;
+	uint64_t next_frame;
+	uint64_t next_stack;
+
+	/* By their ids in the recording. The ids handed out are unique across recordings. */
+	struct hash_map threads;
+	struct hash_map processes;
+	uint32_t last_id;
+	VECTOR(struct thread *) block_threads;
+	struct interner texts;
+
+	struct slice *columns;
+	uint64_t time;
+	bool failed;
+};
+
+void decoder_start_recording(struct decoder *decoder);
+void decoder_start_segment(struct decoder *decoder);
+
+/* Returns false if the block is malformed; the events before the fault have been delivered. */
+bool decoder_read_block(struct decoder *decoder, struct slice columns[EVENT_COLUMN_COUNT],
+			uint64_t first_time);
+
+void decoder_free(struct decoder *decoder);

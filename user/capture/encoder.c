@@ -1,0 +1,224 @@
+#include "capture/encoder.h"
+
+static void put(struct encoder *encoder, enum event_column column, uint64_t value)
+{
+	buffer_append_varint(&encoder->columns[column], value);
+}
+
+static uint32_t *slot_for(struct numbering *numbering, uint32_t catalog_number)
+{
+	vector_extend_to(&numbering->assigned, (size_t)catalog_number + 1);
+	return &numbering->assigned.items[catalog_number];
+}
+
+static void restart_numbering(struct numbering *numbering, uint32_t first)
+{
+	numbering->assigned.count = 0;
+	numbering->next = first;
+}
+
+void encoder_start_segment(struct encoder *encoder)
+{
+	restart_numbering(&encoder->modules, 1);
+	restart_numbering(&encoder->symbols, 1);
+	restart_numbering(&encoder->frames, 1);
+	restart_numbering(&encoder->stacks, STACK_ROOT_COUNT);
+	hash_map_free(&encoder->processes);
+	encoder_start_block(encoder);
+}
+
+void encoder_start_block(struct encoder *encoder)
+{
+	for (int column = 0; column < EVENT_COLUMN_COUNT; column++)
+		encoder->columns[column].count = 0;
+	encoder->new_names.count = 0;
+	encoder->new_name_bytes = 0;
+	encoder->event_count = 0;
+	encoder->thread_count = 0;
+	hash_map_free(&encoder->threads);
+	put(encoder, COLUMN_FIRST_NUMBERS, encoder->modules.next);
+	put(encoder, COLUMN_FIRST_NUMBERS, encoder->frames.next);
+	put(encoder, COLUMN_FIRST_NUMBERS, encoder->stacks.next);
+}
+
+static uint32_t module_number(struct encoder *encoder, uint32_t catalog_number)
+{
+	const struct module *module = &encoder->catalog->modules.items[catalog_number];
+	uint32_t *number = slot_for(&encoder->modules, catalog_number);
+	struct buffer *out = &encoder->columns[COLUMN_MODULES];
+
+	if (*number)
+		return *number;
+	buffer_append_varint(out, module->kind);
+	buffer_append_varint(out, module->has_build_id);
+	buffer_append_sized(out, module->id.bytes, module->id.length);
+	buffer_append_sized_text(out, module->path);
+	*number = encoder->modules.next++;
+	return *number;
+}
+
+static void name_frame(struct encoder *encoder, const struct frame *frame)
+{
+	uint32_t *named = slot_for(&encoder->symbols, frame->symbol);
+	struct named_range range = {
+		.module = encoder->catalog->modules.items[frame->module].id,
+		.symbol = encoder->catalog->symbols.items[frame->symbol],
+	};
+
+	if (!frame->symbol || *named)
+		return;
+	*named = encoder->symbols.next++;
+	vector_push(&encoder->new_names, range);
+	encoder->new_name_bytes += strlen(range.symbol.name);
+}
+
+/* Writes the frame's number, or 0 and its definition. */
+static void put_frame(struct encoder *encoder, uint32_t catalog_number)
+{
+	const struct frame *frame = &encoder->catalog->frames.items[catalog_number];
+	uint32_t *number = slot_for(&encoder->frames, catalog_number);
+
+	put(encoder, COLUMN_CHAIN_FRAMES, *number);
+	if (*number)
+		return;
+	*number = encoder->frames.next++;
+	put(encoder, COLUMN_FRAME_MODULES, module_number(encoder, frame->module));
+	put(encoder, COLUMN_FRAME_OFFSETS, frame->offset);
+	name_frame(encoder, frame);
+}
+
+static uint32_t known_stack(struct encoder *encoder, uint32_t stack)
+{
+	return stack_is_empty(stack) ? stack : *slot_for(&encoder->stacks, stack);
+}
+
+/* Writes the stack's number plus one, or 0 and the chain of frames that is new in it. */
+static void put_stack(struct encoder *encoder, uint32_t stack)
+{
+	encoder->chain.count = 0;
+	while (!stack_is_empty(stack) && !known_stack(encoder, stack)) {
+		vector_push(&encoder->chain, stack);
+		stack = stack_caller(encoder->catalog, stack);
+	}
+	if (!encoder->chain.count) {
+		put(encoder, COLUMN_STACKS, known_stack(encoder, stack) + 1ULL);
+		return;
+	}
+	put(encoder, COLUMN_STACKS, 0);
+	put(encoder, COLUMN_CHAINS, known_stack(encoder, stack));
+	put(encoder, COLUMN_CHAINS, encoder->chain.count);
+	while (encoder->chain.count) {
+		stack = encoder->chain.items[--encoder->chain.count];
+		put_frame(encoder, encoder->catalog->stacks.items[stack].frame);
+		*slot_for(&encoder->stacks, stack) = encoder->stacks.next++;
+	}
+}
+
+static void define_process(struct encoder *encoder, const struct process *process)
+{
+	put(encoder, COLUMN_TYPES, DEFINE_PROCESS);
+	put(encoder, COLUMN_DEFINITIONS, process->id);
+	put(encoder, COLUMN_DEFINITIONS, process->parent_id);
+	buffer_append_sized_text(&encoder->columns[COLUMN_DEFINITIONS], process->command);
+	hash_map_set(&encoder->processes, process->id, true);
+}
+
+/* Each block defines its threads again, so that losing one block loses no thread's name. */
+static uint32_t define_thread(struct encoder *encoder, const struct thread *thread)
+{
+	put(encoder, COLUMN_TYPES, DEFINE_THREAD);
+	put(encoder, COLUMN_DEFINITIONS, thread->id);
+	put(encoder, COLUMN_DEFINITIONS, thread->tid);
+	put(encoder, COLUMN_DEFINITIONS, thread->process->id);
+	put(encoder, COLUMN_DEFINITIONS, thread->process->pid);
+	put(encoder, COLUMN_DEFINITIONS, thread->outside);
+	buffer_append_sized_text(&encoder->columns[COLUMN_DEFINITIONS], thread->name);
+	hash_map_set(&encoder->threads, thread->id, ++encoder->thread_count);
+	return encoder->thread_count;
+}
+
+static uint32_t thread_number(struct encoder *encoder, const struct thread *thread)
+{
+	uint32_t number = thread ? hash_map_get(&encoder->threads, thread->id) : 0;
+
+	if (number || !thread)
+		return number;
+	if (!hash_map_get(&encoder->processes, thread->process->id))
+		define_process(encoder, thread->process);
+	return define_thread(encoder, thread);
+}
+
+static void put_own_fields(struct encoder *encoder, const struct event *event)
+{
+	switch (event->type) {
+	case EVENT_WAKE:
+		put(encoder, COLUMN_DETAILS, event->source);
+		break;
+	case EVENT_BEGIN:
+		put(encoder, COLUMN_DETAILS, event->begin_reason);
+		break;
+	case EVENT_END:
+		put(encoder, COLUMN_DETAILS, event->end.reason);
+		put(encoder, COLUMN_DETAILS, event->end.status);
+		break;
+	case EVENT_LOSS:
+		put(encoder, COLUMN_DETAILS, event->loss.kind);
+		put(encoder, COLUMN_DETAILS, event->loss.count);
+		put(encoder, COLUMN_DETAILS, event->time - event->loss.since);
+		break;
+	case EVENT_NOTE:
+		buffer_append_sized_text(&encoder->columns[COLUMN_DETAILS], event->note);
+		break;
+	default:
+		break;
+	}
+}
+
+void encoder_add(struct encoder *encoder, const struct event *event)
+{
+	unsigned fields = event_fields(event->type);
+	uint32_t thread;
+	uint32_t other;
+
+	if (event->type == EVENT_EXEC)
+		hash_map_remove(&encoder->processes, event->thread->process->id);
+	if (event->type == EVENT_EXEC || event->type == EVENT_RENAME || event->type == EVENT_BEGIN)
+		hash_map_remove(&encoder->threads, event->thread->id);
+	thread = thread_number(encoder, event->thread);
+	other = thread_number(encoder, event->other);
+
+	if (!encoder->event_count++)
+		encoder->first_time = encoder->last_time = event->time;
+	put(encoder, COLUMN_TYPES, event->type);
+	put(encoder, COLUMN_TIMES, event->time - encoder->last_time);
+	encoder->last_time = event->time;
+	if (fields & HAS_THREAD)
+		put(encoder, COLUMN_THREADS, thread);
+	if (fields & HAS_OTHER)
+		put(encoder, COLUMN_THREADS, other);
+	if (fields & HAS_STACK)
+		put_stack(encoder, event->stack);
+	if (fields & HAS_CPU)
+		put(encoder, COLUMN_DETAILS, event->cpu);
+	if (fields & HAS_STATE)
+		put(encoder, COLUMN_DETAILS, event->state);
+	if (fields & HAS_SYSCALL)
+		put(encoder, COLUMN_DETAILS, zigzag(event->syscall));
+	if (fields & HAS_AFTER_LOSS)
+		put(encoder, COLUMN_DETAILS, event->after_loss);
+	put_own_fields(encoder, event);
+}
+
+void encoder_free(struct encoder *encoder)
+{
+	for (int column = 0; column < EVENT_COLUMN_COUNT; column++)
+		buffer_free(&encoder->columns[column]);
+	vector_free(&encoder->new_names);
+	vector_free(&encoder->modules.assigned);
+	vector_free(&encoder->symbols.assigned);
+	vector_free(&encoder->frames.assigned);
+	vector_free(&encoder->stacks.assigned);
+	vector_free(&encoder->chain);
+	hash_map_free(&encoder->threads);
+	hash_map_free(&encoder->processes);
+}

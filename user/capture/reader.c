@@ -1,0 +1,337 @@
+/* Two passes: all names first, since a later block may improve on an earlier one, then events. */
+#include "capture/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "capture/block.h"
+#include "capture/decoder.h"
+
+enum {
+	DAMAGE_RANGES_LISTED = 5,
+	SPOOL_BYTES = 64 << 10,
+};
+
+struct capture_file {
+	char *name;
+	/* NULL for a pipe, whose copy stays open. Others are reopened, so any number can be read.
+	 */
+	char *path;
+	int fd;
+	struct block_index index;
+};
+
+struct capture_reader {
+	VECTOR(struct capture_file) files;
+	const struct warner *warner;
+	struct capture_facts facts;
+	struct name_table names;
+	struct decoder decoder;
+	struct buffer payload;
+	struct arena arena;
+
+	struct recording recording;
+	bool in_recording;
+	uint32_t segment;
+};
+
+/* Copies a pipe to a file in memory, which can be read twice. */
+static int spool(int fd)
+{
+	AUTO_CLOSE int copy = memfd_create("capture", MFD_CLOEXEC);
+	char bytes[SPOOL_BYTES];
+	ssize_t length;
+
+	if (copy < 0)
+		return -1;
+	while ((length = TEMP_FAILURE_RETRY(read(fd, bytes, sizeof(bytes)))) > 0) {
+		if (file_write_all(copy, bytes, length))
+			return -1;
+	}
+	return length ? -1 : file_release(&copy);
+}
+
+static int explain_open_failure(const char *name, int code, struct error *err)
+{
+	error_set(err, code, "cannot read %s: %s", name, strerror(code));
+	if (code == ENOENT || code == EISDIR)
+		error_append(err,
+			     "\n  name a capture file, or record one with: bpfprof -- COMMAND");
+	if (code == EACCES)
+		error_append(err, "\n  a capture is private to its owner: use sudo, or chown it");
+	return -code;
+}
+
+static int open_file(struct capture_file *file, const char *path, struct error *err)
+{
+	bool is_stdin = !strcmp(path, "-");
+	AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+	struct stat status;
+
+	file->name = is_stdin ? must_strdup("standard input") : text_printable(path);
+	if (fd < 0 || fstat(fd, &status))
+		return explain_open_failure(file->name, errno, err);
+	if (S_ISCHR(status.st_mode))
+		return error_set(err, EINVAL,
+				 "%s is a device, not a bpfprof capture\n"
+				 "  name a capture file, or pipe one in",
+				 file->name);
+	if (S_ISREG(status.st_mode) && !is_stdin) {
+		file->path = must_strdup(path);
+		file->fd = file_release(&fd);
+	} else {
+		file->fd = spool(fd);
+	}
+	if (file->fd < 0)
+		return explain_open_failure(file->name, errno, err);
+	return block_index_build(&file->index, file->fd, file->name, err);
+}
+
+static void report_damage(struct capture_reader *reader, const struct capture_file *file)
+{
+	size_t listed = 0;
+
+	vector_for_each(range, &file->index.damage) {
+		reader->facts.damaged_bytes += range->end - range->start;
+		if (listed++ >= DAMAGE_RANGES_LISTED)
+			continue;
+		if (range->end == file->index.file_bytes)
+			warnf(reader->warner,
+			      "%s is cut short or damaged: its last %s bytes are not a whole block",
+			      file->name, text_count(range->end - range->start).text);
+		else
+			warnf(reader->warner,
+			      "%s is damaged from byte %" PRIu64 " to %" PRIu64
+			      "; the events or names there are missing",
+			      file->name, range->start, range->end);
+	}
+	if (listed > DAMAGE_RANGES_LISTED)
+		warnf(reader->warner, "%s is damaged in %zu more places", file->name,
+		      listed - DAMAGE_RANGES_LISTED);
+}
+
+static void report_malformed(struct capture_reader *reader, const struct capture_file *file,
+			     const struct block *block)
+{
+	reader->facts.damaged_bytes += BLOCK_HEADER_BYTES + (uint64_t)block->stored_bytes;
+	warnf(reader->warner,
+	      "%s is damaged: the block at byte %" PRIu64
+	      " is malformed, and part of it is missing",
+	      file->name, block->file_offset);
+}
+
+/* A later release may append columns, which are passed over. */
+static bool read_columns(struct capture_reader *reader, const struct capture_file *file,
+			 const struct block *block, struct slice *columns, size_t count)
+{
+	struct slice payload;
+
+	if (!block_read_payload(file->fd, block, &reader->payload))
+		return false;
+	payload = slice_of(reader->payload.items, reader->payload.count);
+	for (size_t index = 0; index < count; index++)
+		columns[index] = slice_take_sized(&payload);
+	return !payload.failed;
+}
+
+static void read_names(struct capture_reader *reader, const struct capture_file *file)
+{
+	vector_for_each(block, &file->index.blocks) {
+		struct slice columns[NAMES_COLUMN_COUNT];
+
+		if (block->type != BLOCK_NAMES)
+			continue;
+		if (!read_columns(reader, file, block, columns, NAMES_COLUMN_COUNT) ||
+		    !name_table_add_block(&reader->names, columns))
+			report_malformed(reader, file, block);
+	}
+}
+
+struct capture_reader *capture_reader_open(const char *const *paths, size_t count,
+					   const struct warner *warner, struct error *err)
+{
+	struct capture_reader *reader = must_calloc(1, sizeof(*reader));
+
+	reader->warner = warner;
+	reader->decoder.catalog = catalog_new();
+	reader->decoder.names = &reader->names;
+	for (size_t index = 0; index < count; index++) {
+		struct capture_file *file;
+
+		vector_push(&reader->files, (struct capture_file){ .fd = -1 });
+		file = vector_last(&reader->files);
+		if (open_file(file, paths[index], err)) {
+			capture_reader_free(reader);
+			return NULL;
+		}
+		reader->facts.format_version =
+			GREATER(reader->facts.format_version, file->index.version);
+		reader->facts.bytes += file->index.file_bytes;
+		reader->facts.blocks += file->index.blocks.count;
+		report_damage(reader, file);
+		read_names(reader, file);
+		if (file->path)
+			file_close(&file->fd);
+	}
+	return reader;
+}
+
+static bool read_fields(struct capture_reader *reader, const struct capture_file *file,
+			const struct block *block, struct recording *recording)
+{
+	return block_read_payload(file->fd, block, &reader->payload) &&
+	       recording_decode(recording, slice_of(reader->payload.items, reader->payload.count),
+				&reader->arena);
+}
+
+static void start_recording(struct capture_reader *reader, const struct recording *recording,
+			    uint64_t time)
+{
+	struct event start = { .type = EVENT_START, .time = time, .recording = &reader->recording };
+
+	reader->recording = *recording;
+	reader->in_recording = true;
+	decoder_start_recording(&reader->decoder);
+	reader->decoder.time = time;
+	sink_add(reader->decoder.sink, &start);
+}
+
+static void stop_recording(struct capture_reader *reader, const struct capture_file *file)
+{
+	struct recording *recording = &reader->recording;
+	struct event stop = { .type = EVENT_STOP, .recording = recording };
+
+	if (!reader->in_recording)
+		return;
+	recording->end_ns = GREATER(recording->end_ns, reader->decoder.time);
+	if (recording->ending == ENDING_UNFINISHED)
+		warnf(reader->warner,
+		      "%s has no end block, so whatever came after %s is missing\n"
+		      "  the recorder was killed or is still running, or the file was cut short",
+		      file->name,
+		      text_duration(recording->end_ns -
+				    LESSER(recording->start_ns, recording->end_ns))
+			      .text);
+	stop.time = recording->end_ns;
+	sink_add(reader->decoder.sink, &stop);
+	reader->in_recording = false;
+}
+
+/* Any segment block of the file can stand in for a first one that is damaged. */
+static void start_without_segment_block(struct capture_reader *reader,
+					const struct capture_file *file, const struct block *block)
+{
+	const struct block *end = file->index.blocks.items + file->index.blocks.count;
+	struct recording recording = recording_blank();
+	const struct block *later = block;
+
+	while (later < end && later->type != BLOCK_SEGMENT && later->type != BLOCK_END)
+		later++;
+	if (later == end || later->type != BLOCK_SEGMENT ||
+	    !read_fields(reader, file, later, &recording)) {
+		warnf(reader->warner,
+		      "%s has lost its metadata: the target and sampling rate are unknown",
+		      file->name);
+		recording.start_ns = block->first_time;
+	}
+	start_recording(reader, &recording, block->first_time);
+}
+
+static bool read_segment_block(struct capture_reader *reader, const struct capture_file *file,
+			       const struct block *block)
+{
+	struct recording recording = recording_blank();
+
+	if (!read_fields(reader, file, block, &recording))
+		return false;
+	if (recording.start_unix_ns != reader->recording.start_unix_ns)
+		stop_recording(reader, file);
+	if (!reader->in_recording)
+		start_recording(reader, &recording, block->first_time);
+	return true;
+}
+
+static bool read_block(struct capture_reader *reader, const struct capture_file *file,
+		       const struct block *block)
+{
+	struct slice columns[EVENT_COLUMN_COUNT];
+	bool intact;
+
+	if (block->type == BLOCK_NAMES)
+		return true;
+	if (block->type != BLOCK_SEGMENT && block->type != BLOCK_EVENTS &&
+	    block->type != BLOCK_END) {
+		reader->facts.skipped_blocks++;
+		return true;
+	}
+	if (block->type == BLOCK_SEGMENT || block->segment != reader->segment) {
+		decoder_start_segment(&reader->decoder);
+		reader->segment = block->segment;
+		reader->facts.segments++;
+	}
+	if (block->type == BLOCK_SEGMENT)
+		return read_segment_block(reader, file, block);
+	if (!reader->in_recording)
+		start_without_segment_block(reader, file, block);
+	if (block->type == BLOCK_EVENTS)
+		return read_columns(reader, file, block, columns, EVENT_COLUMN_COUNT) &&
+		       decoder_read_block(&reader->decoder, columns, block->first_time);
+	intact = read_fields(reader, file, block, &reader->recording);
+	stop_recording(reader, file);
+	return intact;
+}
+
+void capture_reader_replay(struct capture_reader *reader, struct sink *sink)
+{
+	reader->decoder.sink = sink;
+	vector_for_each(file, &reader->files) {
+		if (file->path)
+			file->fd = open(file->path, O_RDONLY | O_CLOEXEC);
+		vector_for_each(block, &file->index.blocks) {
+			if (!read_block(reader, file, block))
+				report_malformed(reader, file, block);
+		}
+		stop_recording(reader, file);
+		file_close(&file->fd);
+	}
+	if (reader->facts.skipped_blocks)
+		warnf(reader->warner,
+		      "skipped %" PRIu64 " %s of a kind that only a newer bpfprof can read",
+		      reader->facts.skipped_blocks,
+		      text_plural(reader->facts.skipped_blocks, "block", "blocks"));
+}
+
+const struct catalog *capture_reader_catalog(const struct capture_reader *reader)
+{
+	return reader->decoder.catalog;
+}
+
+const struct capture_facts *capture_reader_facts(const struct capture_reader *reader)
+{
+	return &reader->facts;
+}
+
+void capture_reader_free(struct capture_reader *reader)
+{
+	if (!reader)
+		return;
+	vector_for_each(file, &reader->files) {
+		free(file->name);
+		free(file->path);
+		file_close(&file->fd);
+		block_index_free(&file->index);
+	}
+	vector_free(&reader->files);
+	catalog_free(reader->decoder.catalog);
+	decoder_free(&reader->decoder);
+	name_table_free(&reader->names);
+	buffer_free(&reader->payload);
+	arena_free(&reader->arena);
+	free(reader);
+}

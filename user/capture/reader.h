@@ -1,0 +1,34 @@
+/* Reads captures back into events. Needs no privilege and none of the recorded binaries. */
+#pragma once
+
+#include "base/error.h"
+#include "capture/catalog.h"
+#include "capture/event.h"
+
+struct capture_reader;
+
+struct capture_facts {
+	uint32_t format_version;
+	uint64_t bytes;
+	uint64_t segments;
+	uint64_t blocks;
+	uint64_t damaged_bytes;
+	/* Of types that a later release added. */
+	uint64_t skipped_blocks;
+};
+
+/* Opens the files, of which "-" is standard input, to be read as one. Damage goes to the warner,
+ * which must outlive the reader. Returns NULL and fills err if a file holds nothing readable. */
+struct capture_reader *capture_reader_open(const char *const *paths, size_t count,
+					   const struct warner *warner, struct error *err);
+
+/* Owned by the reader. It only grows: the reader never sends EVENT_FORGET_STACKS. */
+const struct catalog *capture_reader_catalog(const struct capture_reader *reader);
+
+/* Sends every recording, each between its EVENT_START and EVENT_STOP. Call once. */
+void capture_reader_replay(struct capture_reader *reader, struct sink *sink);
+
+/* Totals over all files; complete after the replay. */
+const struct capture_facts *capture_reader_facts(const struct capture_reader *reader);
+
+void capture_reader_free(struct capture_reader *reader);
