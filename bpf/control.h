@@ -1,0 +1,90 @@
+/* How user space steers the BPF programs, and the counters that it reads back. */
+#pragma once
+
+#include "bpf/records.h"
+
+enum {
+	MAX_CHOSEN_THREADS = 4096,
+};
+
+/* Globs compiled to one automaton whose states are bits: state N has matched N pattern steps. */
+struct name_matcher {
+	/* For each byte, the states that it leads into. */
+	__u64 advance[256];
+	/* States that a `*` holds. */
+	__u64 stay;
+	__u64 start;
+	__u64 accept;
+};
+
+SHARED_INLINE bool name_matcher_accepts(const volatile struct name_matcher *matcher,
+					const char *name)
+{
+	__u64 states = matcher->start;
+
+	for (int index = 0; index < TASK_NAME_BYTES && name[index]; index++)
+		states = (states << 1 & matcher->advance[(__u8)name[index]]) |
+			 (states & matcher->stay);
+	return states & matcher->accept;
+}
+
+/* Fixed before loading, so the verifier drops the code that a recording does not use. */
+struct settings {
+	__u64 code_mask;
+	__u64 ring_bytes;
+	/* Watch only this cgroup and those below it; 0 for any. */
+	__u64 cgroup_id;
+	__u32 pid_namespace;
+	/* Follow every task, not only those that descend from a seed. */
+	bool follow_all;
+	bool follow_children;
+	bool kernel_stacks;
+	/* Watch only threads chosen by id or by name. */
+	bool filter_threads;
+	struct name_matcher thread_names;
+};
+
+enum lost_kind {
+	LOST_SAMPLE,
+	LOST_SWITCH,
+	LOST_WAKE,
+	LOST_TASK,
+	LOST_KIND_COUNT,
+};
+
+/* Mapped into user space, so that a full ring cannot hide a loss. */
+struct counters {
+	__u64 lost[LOST_KIND_COUNT];
+	__u32 last_serial;
+	/* Set on waking the drain and cleared by it: one wake-up serves a whole batch. */
+	__u32 drain_woken;
+	/* Set by user space: every program stops at the same moment, however long detaching takes.
+	 */
+	__u32 stopped;
+};
+
+/* Stored on each followed task, so it ends with the task and no reused id can inherit it.
+ * User space seeds a target by storing one on its leader, through a pidfd. */
+struct task_state {
+	/* The mm that `space` stands for. During exec and exit the task has another, or none. */
+	__u64 mm;
+	__u64 cgroup_id;
+	__u32 thread;
+	__u32 process;
+	__u32 parent_process;
+	__u32 creator;
+	__u32 space;
+	/* A seed that nothing has looked at yet. */
+	bool seed;
+	/* A launched command before its exec: still bpfprof's own image. */
+	bool held;
+	bool chosen_by_id;
+	bool chosen_by_name;
+	bool in_cgroup;
+	/* User space has heard of this task. */
+	bool reported;
+	/* Its latest description did not fit the ring. */
+	bool report_owed;
+	bool scheduler_record_lost;
+	bool has_switched;
+};

@@ -1,0 +1,139 @@
+/* Context switches and wake-ups of watched threads. */
+#pragma once
+
+#include "bpf/stack_record.bpf.h"
+
+static __always_inline __u8 loss_flag(const struct task_state *state, enum record_flags flag)
+{
+	return state->scheduler_record_lost ? flag : 0;
+}
+
+static __always_inline void note_switch(struct task_state *state, bool sent)
+{
+	state->has_switched = true;
+	state->scheduler_record_lost = !sent;
+	if (!sent)
+		count_lost(LOST_SWITCH);
+}
+
+static __always_inline void send_switch_in(struct task_state *state)
+{
+	struct record_header record = {
+		.type = RECORD_SWITCH_IN,
+		.flags = loss_flag(state, RECORD_AFTER_LOSS),
+		.lane = bpf_get_smp_processor_id(),
+		.thread = state->thread,
+	};
+
+	note_switch(state, !state->report_owed && ring_send(&record, sizeof(record), false));
+}
+
+SEC("tp_btf/sched_switch")
+int on_switch(__u64 *arguments)
+{
+	bool preempted = arguments[0];
+	struct task_struct *previous = (void *)arguments[1];
+	__u32 kernel_state = arguments[3];
+	struct task_state *leaving = watched_state(previous);
+	struct task_state *entering = watched_state((void *)arguments[2]);
+	struct scratch *scratch;
+	bool sent;
+
+	if (!leaving) {
+		if (entering)
+			send_switch_in(entering);
+		return 0;
+	}
+	scratch = start_cpu_record(RECORD_SWITCH_OUT, leaving->thread);
+	if (!scratch)
+		return 0;
+	/* A pending signal sets the task running again after its state was read. */
+	if (preempted || previous->__state == TASK_RUNNING)
+		kernel_state = TASK_RUNNING;
+	scratch->record.run_state = classify_kernel_state(kernel_state);
+	scratch->record.header.flags = loss_flag(leaving, RECORD_AFTER_LOSS);
+	if (entering && !entering->report_owed) {
+		scratch->record.other = entering->thread;
+		scratch->record.header.flags |= loss_flag(entering, RECORD_OTHER_AFTER_LOSS);
+	}
+	if (!(kernel_state & TASK_DEAD)) {
+		add_kernel_stack(arguments, &scratch->record.stack);
+		add_user_stack(scratch, previous, leaving);
+	}
+	sent = !leaving->report_owed && send_stack_record(scratch, 0);
+	note_switch(leaving, sent);
+	if (entering)
+		note_switch(entering, sent && !entering->report_owed);
+	return 0;
+}
+
+/* Puts who the task is after the kernel frames. Its user stack is none of our business. */
+__noinline int add_outsider(struct scratch *scratch, __u64 task_address)
+{
+	struct task_struct *task = (void *)task_address;
+	struct outsider *outsider;
+	__u64 index;
+
+	if (!scratch)
+		return 0;
+	index = scratch->record.stack.kernel_count;
+	barrier_var(index);
+	if (index > KERNEL_MAX_FRAMES)
+		return 0;
+	outsider = (void *)&scratch->record.stack.frames[index];
+	outsider->start_time = BPF_CORE_READ(task, start_time);
+	outsider->pid = visible_id(leader_address(task_address));
+	outsider->tid = visible_id(task_address);
+	BPF_CORE_READ_INTO(&outsider->name, task, comm);
+	scratch->record.header.flags |= RECORD_OUTSIDER;
+	return sizeof(*outsider);
+}
+
+/* For want of kernel names, a cautious test: interrupts have their own stack, except when they
+ * arrive in user mode, and then no system call is under way. */
+static __always_inline bool may_be_in_interrupt(struct scratch *scratch, struct task_struct *task,
+						const void *on_this_stack)
+{
+	__u64 here = (__u64)on_this_stack;
+
+	if (here < (__u64)task->stack || here > (__u64)bpf_task_pt_regs(task))
+		return true;
+	if (task->flags & PF_KTHREAD)
+		return false;
+	read_user_registers(task, &scratch->registers);
+	return syscall_number(&scratch->registers.saved) == NO_SYSCALL;
+}
+
+SEC("tp_btf/sched_waking")
+int on_waking(__u64 *arguments)
+{
+	struct task_struct *woken_task = (void *)arguments[0];
+	struct task_state *woken = watched_state(woken_task);
+	struct task_struct *current = bpf_get_current_task_btf();
+	struct task_state *waker;
+	struct scratch *scratch;
+	__u64 trailer_bytes = 0;
+
+	/* A task that is woken on its own CPU never got as far as sleeping. This is also the one
+	 * case in which interrupts may be on. */
+	if (!woken || woken_task->pid == current->pid)
+		return 0;
+	waker = followed_state(current);
+	scratch = start_cpu_record(RECORD_WAKE, woken->thread);
+	if (!scratch)
+		return 0;
+	add_kernel_stack(arguments, &scratch->record.stack);
+	if (!settings.kernel_stacks && may_be_in_interrupt(scratch, current, arguments))
+		scratch->record.header.flags |= RECORD_MAYBE_INTERRUPT;
+	if (waker && !waker->report_owed) {
+		scratch->record.other = waker->thread;
+		add_user_stack(scratch, current, waker);
+	} else if (current->pid) {
+		trailer_bytes = add_outsider(scratch, address_of(current));
+	}
+	if (woken->report_owed || !send_stack_record(scratch, trailer_bytes)) {
+		woken->scheduler_record_lost = true;
+		count_lost(LOST_WAKE);
+	}
+	return 0;
+}

@@ -1,0 +1,60 @@
+/* The stacks of threads that were asleep before the recording began.
+ *
+ * No table is loaded this early, so each walk is deferred whole. Reading another task's memory
+ * may sleep, which is why this iterator is apart from the one that finds the tasks. */
+#pragma once
+
+#include "bpf/stack_record.bpf.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} iterator_scratch SEC(".maps");
+
+static long copy_other_stack_page(__u32 index __attribute__((unused)), struct stack_copy *copy)
+{
+	struct stack_page_record *page = &copy->scratch->copy.page;
+	long error = bpf_copy_from_user_task(page->bytes, bytes_to_page_end(page),
+					     (void *)page->address, copy->task, 0);
+
+	/* This reader faults pages in, so a failure is the end of the stack. */
+	return error || finish_stack_page(copy->scratch, 0) ? 1 : 0;
+}
+
+static __always_inline bool still_in_first_sleep(struct task_struct *task,
+						 const struct task_state *state)
+{
+	return current_run_state(address_of(task)) > RUN_STATE_RUNNABLE && !state->has_switched;
+}
+
+SEC("iter.s/task")
+int find_sleepers(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+	__u32 only = 0;
+	struct scratch *scratch = bpf_map_lookup_elem(&iterator_scratch, &only);
+	struct stack_copy copy = { .scratch = scratch, .task = task };
+	struct task_state *state;
+	char progress = 0;
+
+	if (!task || !scratch)
+		return 0;
+	state = state_of(task);
+	if (!state || !state->reported || !is_watched(state) || !still_in_first_sleep(task, state))
+		return 0;
+
+	start_record(scratch, RECORD_ASLEEP, state->thread, LANE_ITERATOR);
+	if (settings.kernel_stacks)
+		set_kernel_bytes(&scratch->record.stack,
+				 bpf_get_task_stack(task, scratch->record.stack.frames,
+						    KERNEL_MAX_FRAMES * sizeof(__u64), 0));
+	if (load_user_context(scratch, task, state) && start_cursor(scratch))
+		bpf_loop(start_stack_copy(scratch), copy_other_stack_page, &copy, 0);
+	if (still_in_first_sleep(task, state) && !send_stack_record(scratch, 0))
+		count_lost(LOST_SWITCH);
+	/* A byte for each thread lets the reader set the pace, so that the ring keeps up. */
+	bpf_seq_write(context->meta->seq, &progress, sizeof(progress));
+	return 0;
+}

@@ -1,0 +1,220 @@
+/* Builds and sends a record with a task's kernel and user stacks. */
+#pragma once
+
+#include "bpf/registers.bpf.h"
+#include "bpf/ring.bpf.h"
+#include "bpf/task_state.bpf.h"
+#include "bpf/unwind_walk.bpf.h"
+
+/* A thread's control block sits at the top of its stack, if it is no further away than this. */
+#define MAX_THREAD_STACK_BYTES (1ULL << 30)
+
+struct scratch {
+	struct user_registers registers;
+	/* Where the main thread's stack began. */
+	__u64 main_stack_top;
+	struct walker walker;
+	union {
+		struct cursor_record cursor;
+		struct stack_page_record page;
+	} copy;
+	struct stack_record record;
+};
+
+/* One for each CPU is enough: its users all run with interrupts off. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} cpu_scratch SEC(".maps");
+
+static __always_inline void start_record(struct scratch *scratch, enum record_type type,
+					 __u32 thread, __u16 lane)
+{
+	struct stack_record *record = &scratch->record;
+
+	__builtin_memset(record, 0, offsetof(struct stack_record, stack.frames));
+	record->header.type = type;
+	record->header.lane = lane;
+	record->header.thread = thread;
+	record->syscall = NO_SYSCALL;
+	record->stack.status = UNWIND_ROOT;
+}
+
+static __always_inline struct scratch *start_cpu_record(enum record_type type, __u32 thread)
+{
+	__u32 only = 0;
+	struct scratch *scratch = bpf_map_lookup_elem(&cpu_scratch, &only);
+
+	if (scratch)
+		start_record(scratch, type, thread, bpf_get_smp_processor_id());
+	return scratch;
+}
+
+static __always_inline void set_kernel_bytes(struct walked_stack *stack, long bytes)
+{
+	stack->kernel_count = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+}
+
+static __always_inline void add_kernel_stack(void *context, struct walked_stack *stack)
+{
+	if (settings.kernel_stacks)
+		set_kernel_bytes(stack, bpf_get_stack(context, stack->frames,
+						      KERNEL_MAX_FRAMES * sizeof(__u64), 0));
+}
+
+/* Returns false if the task has no user stack: a kernel worker, or one in exec or exit. */
+static __always_inline bool load_user_context(struct scratch *scratch, struct task_struct *task,
+					      const struct task_state *state)
+{
+	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
+		return false;
+	read_user_registers(task, &scratch->registers);
+	scratch->record.syscall = (__s16)syscall_number(&scratch->registers.saved);
+	if (!state->mm || (__u64)task->mm != state->mm)
+		return false;
+	scratch->main_stack_top = task->mm->start_stack;
+	scratch->record.stack.space = state->space;
+	return true;
+}
+
+static __always_inline void cut_at_cursor(struct scratch *scratch, enum unwind_status status)
+{
+	push_user_frame(&scratch->record.stack, unwind_lookup_pc(&scratch->walker.cursor));
+	scratch->record.stack.status = status;
+}
+
+/* Returns false, with only the leaf in the stack, if it cannot be walked. */
+__noinline int start_cursor(struct scratch *scratch)
+{
+	struct unwind_cursor *cursor;
+
+	if (!scratch)
+		return false;
+	cursor = &scratch->walker.cursor;
+	load_registers(cursor, &scratch->registers.saved);
+	cursor->code_mask = settings.code_mask;
+	cursor->known = ~0U;
+	cursor->after_call = 0;
+	cursor->chained = 0;
+	if (!is_32_bit(&scratch->registers.saved))
+		return true;
+	cut_at_cursor(scratch, UNWIND_32_BIT);
+	return false;
+}
+
+/* Copies may fill only half of the ring: an event with a cut stack beats a lost event. */
+static __always_inline bool send_copy(struct scratch *scratch, enum record_type type, __u64 size)
+{
+	struct record_header *header = &scratch->copy.page.header;
+
+	*header = scratch->record.header;
+	header->type = type;
+	return ring_used_bytes() < settings.ring_bytes / 2 && ring_send(header, size, false);
+}
+
+struct stack_copy {
+	struct scratch *scratch;
+	/* Only for reading another task's memory. */
+	struct task_struct *task;
+};
+
+/* Sends the cursor of a deferred walk. Returns how many pages of stack should follow, the first
+ * from scratch->copy.page.address. */
+__noinline int start_stack_copy(struct scratch *scratch)
+{
+	__u64 start;
+	__u64 length;
+
+	if (!scratch)
+		return 0;
+	scratch->copy.cursor.cursor = scratch->walker.cursor;
+	if (!send_copy(scratch, RECORD_CURSOR, sizeof(struct cursor_record))) {
+		cut_at_cursor(scratch, UNWIND_NOT_COPIED);
+		return 0;
+	}
+	scratch->record.stack.status = UNWIND_DEFERRED;
+
+	start = scratch->walker.cursor.registers[UNWIND_SP] - UNWIND_RED_ZONE_BYTES;
+	length = scratch->main_stack_top - start;
+	if (length > MAX_THREAD_STACK_BYTES)
+		length = scratch->registers.thread_pointer - start;
+	if (length > MAX_THREAD_STACK_BYTES)
+		length = STACK_COPY_BLIND_BYTES;
+	if (length > STACK_COPY_MAX_BYTES)
+		length = STACK_COPY_MAX_BYTES;
+	scratch->copy.page.address = start;
+	return (int)((start % STACK_PAGE_BYTES + length) / STACK_PAGE_BYTES + 1);
+}
+
+/* How much of the page at page->address is left to copy. */
+static __always_inline __u64 bytes_to_page_end(const struct stack_page_record *page)
+{
+	__u64 last = ~page->address & (STACK_PAGE_BYTES - 1);
+
+	barrier_var(last);
+	return last + 1;
+}
+
+/* Pages that could not be read are skipped, since a large frame may hold untouched ones.
+ * Returns whether the copy must stop. */
+__noinline int finish_stack_page(struct scratch *scratch, long read_error)
+{
+	__u64 length;
+
+	if (!scratch)
+		return true;
+	length = bytes_to_page_end(&scratch->copy.page);
+	if (!read_error && !send_copy(scratch, RECORD_STACK_PAGE,
+				      offsetof(struct stack_page_record, bytes) + length))
+		return true;
+	scratch->copy.page.address += length;
+	return false;
+}
+
+static long copy_own_stack_page(__u32 index __attribute__((unused)), struct stack_copy *copy)
+{
+	struct stack_page_record *page = &copy->scratch->copy.page;
+	long error =
+		bpf_probe_read_user(page->bytes, bytes_to_page_end(page), (void *)page->address);
+
+	return finish_stack_page(copy->scratch, error) ? 1 : 0;
+}
+
+__noinline int walk_or_defer(struct scratch *scratch)
+{
+	struct stack_copy copy = { .scratch = scratch };
+
+	if (!scratch || !start_cursor(scratch))
+		return 0;
+	walk_user_stack(&scratch->walker, &scratch->record.stack);
+	if (scratch->record.stack.status == UNWIND_DEFERRED)
+		bpf_loop(start_stack_copy(scratch), copy_own_stack_page, &copy, 0);
+	return 0;
+}
+
+/* `task` must be the current one. */
+static __always_inline void add_user_stack(struct scratch *scratch, struct task_struct *task,
+					   const struct task_state *state)
+{
+	if (load_user_context(scratch, task, state))
+		walk_or_defer(scratch);
+}
+
+/* Returns whether the record fitted. `trailer_bytes` follow the frames. */
+__noinline int send_stack_record(struct scratch *scratch, __u64 trailer_bytes)
+{
+	struct walked_stack *stack;
+	__u64 size = offsetof(struct stack_record, stack.frames) + trailer_bytes;
+
+	if (!scratch)
+		return false;
+	stack = &scratch->record.stack;
+	size += ((__u64)stack->kernel_count + stack->user_count) * sizeof(__u64);
+	barrier_var(size);
+	if (size > sizeof(struct stack_record))
+		return false;
+	/* The sooner user space sees a deferred walk, the sooner the kernel has the table. */
+	return ring_send(&scratch->record.header, size, stack->status == UNWIND_DEFERRED);
+}

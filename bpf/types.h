@@ -1,0 +1,25 @@
+/* Fixed-width types for the headers that compile both for BPF and for the host. */
+#pragma once
+
+#ifdef __bpf__
+#include "vmlinux/vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#else
+#include <linux/types.h>
+#include <stdbool.h>
+
+/* Hides a value's origin from the compiler, so that a bounds check reaches the verifier. */
+#define barrier_var(variable) ((void)(variable))
+#endif
+
+#define SHARED_INLINE static inline __attribute__((always_inline))
+
+#if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
+#define ARCH_X86_64 1
+#elif defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+#define ARCH_ARM64 1
+#else
+#error "bpfprof supports x86-64 and arm64"
+#endif

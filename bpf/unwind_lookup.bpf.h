@@ -1,0 +1,119 @@
+/* From a pc to its rule: a per-CPU cache, then the address space's view, then the table's tree. */
+#pragma once
+
+#include "bpf/unwind_types.h"
+
+#define PC_CACHE_BITS 12
+#define NO_TABLE_YET (-1)
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, UNWIND_MAX_VIEWS);
+	__type(key, __u32);
+	__type(value, struct unwind_view);
+} unwind_views SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, UNWIND_MAX_PAGES);
+	__type(key, __u32);
+	__type(value, struct unwind_page);
+} unwind_pages SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, UNWIND_MAX_RULES);
+	__type(key, __u32);
+	__type(value, struct unwind_rule);
+} unwind_rules SEC(".maps");
+
+struct pc_cache_entry {
+	__u64 pc;
+	__u32 generation;
+	__u32 rule;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1 << PC_CACHE_BITS);
+	__type(key, __u32);
+	__type(value, struct pc_cache_entry);
+} pc_cache SEC(".maps");
+
+/* `step` if key <= wanted, else 0; both below 2^63. A branch here would double the paths that
+ * the verifier follows at each halving. */
+static __always_inline __u64 step_if_not_above(__u64 key, __u64 wanted, __u64 step)
+{
+	__s64 mask = (__s64)(key - wanted - 1) >> 63;
+
+	barrier_var(mask);
+	return mask & step;
+}
+
+/* The value of the page's last row at or below pc. */
+__noinline int search_page(__u32 page_number, __u32 pc)
+{
+	const struct unwind_page *page = bpf_map_lookup_elem(&unwind_pages, &page_number);
+	__u64 index = 0;
+
+	if (!page)
+		return NO_TABLE_YET;
+#pragma unroll
+	for (__u64 span = UNWIND_PAGE_ROWS; span > 1; span -= span / 2)
+		index += step_if_not_above(page->rows[index + span / 2].pc, pc, span / 2);
+	return (int)(page->rows[index].value & ~UNWIND_ROW_FUNCTION_START);
+}
+
+__noinline int search_view(__u32 space, __u32 generation, __u64 pc)
+{
+	const struct unwind_view *view = bpf_map_lookup_elem(&unwind_views, &space);
+	struct unwind_mapping mapping;
+	__u64 index = 0;
+	int value;
+
+	if (!view)
+		return NO_TABLE_YET;
+#pragma unroll
+	for (__u64 span = UNWIND_VIEW_MAPPINGS; span > 1; span -= span / 2)
+		index += step_if_not_above(view->mappings[index + span / 2].start, pc, span / 2);
+	mapping = view->mappings[index];
+	/* Checked after the read: a replaced element's memory is reused at once. */
+	barrier();
+	if (view->generation != generation || pc - mapping.start >= mapping.length)
+		return NO_TABLE_YET;
+	if (!mapping.height)
+		return UNWIND_RULE_NO_CFI;
+
+	value = (int)mapping.root_page;
+	for (__u32 level = 0; level < UNWIND_MAX_TREE_HEIGHT && level < mapping.height; level++)
+		value = search_page(value, pc - mapping.start + mapping.start_pc);
+	return value;
+}
+
+/* The generation of an address space's current view, or 0. */
+static __always_inline __u32 view_generation(__u32 space)
+{
+	const struct unwind_view *view = bpf_map_lookup_elem(&unwind_views, &space);
+
+	return view ? view->generation : 0;
+}
+
+/* Returns a rule number, or NO_TABLE_YET. Interrupts must be off: the cache has no lock. */
+__noinline int find_rule(__u32 space, __u32 generation, __u64 pc)
+{
+	__u32 slot = (pc + generation) * 0x9e3779b97f4a7c15ULL >> (64 - PC_CACHE_BITS);
+	struct pc_cache_entry *entry = bpf_map_lookup_elem(&pc_cache, &slot);
+	int rule;
+
+	if (!entry || !generation)
+		return NO_TABLE_YET;
+	if (entry->pc == pc && entry->generation == generation)
+		return (int)entry->rule;
+	rule = search_view(space, generation, pc);
+	if (rule != NO_TABLE_YET)
+		*entry =
+			(struct pc_cache_entry){ .pc = pc, .generation = generation, .rule = rule };
+	return rule;
+}
