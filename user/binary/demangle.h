@@ -1,0 +1,12 @@
+#pragma once
+
+enum {
+	/* Longer names end in an ellipsis. */
+	DEMANGLED_MAX_BYTES = 4096,
+	/* The demangler recurses on its input; a thread that calls it needs this much stack. */
+	DEMANGLE_STACK_BYTES = 8 << 20,
+};
+
+/* A C++ or Rust function's qualified name, without parameters or hash; any other name unchanged.
+ * The caller frees the result. */
+char *demangle(const char *name);

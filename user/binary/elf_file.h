@@ -1,0 +1,64 @@
+/* An ELF file that is not trusted. It is read with pread, never mapped: its owner may truncate it.
+ */
+#pragma once
+
+#include <gelf.h>
+
+#include "base/bytes.h"
+
+enum {
+	BUILD_ID_MAX_BYTES = 32,
+};
+
+/* No section or segment larger than this is read. */
+#define ELF_MAX_READ_BYTES (1ULL << 30)
+
+struct build_id {
+	uint8_t length;
+	uint8_t bytes[BUILD_ID_MAX_BYTES];
+};
+
+struct elf_file {
+	int fd;
+	uint64_t size;
+	Elf *elf;
+	GElf_Ehdr header;
+	VECTOR(GElf_Phdr) segments;
+};
+
+#define AUTO_ELF __attribute__((cleanup(elf_file_close)))
+
+/* The caller keeps fd. Returns false if it is no ELF file; closing is safe either way. */
+bool elf_file_open(struct elf_file *file, int fd);
+void elf_file_close(struct elf_file *file);
+
+/* Whether its code is for the architecture that bpfprof was built for. */
+bool elf_file_is_native(const struct elf_file *file);
+
+/* Whether the kernel starts it at its entry point: a program or the dynamic loader. */
+bool elf_file_is_entered(const struct elf_file *file);
+
+/* Its length is 0 if there is none. */
+struct build_id elf_file_build_id(const struct elf_file *file);
+struct build_id build_id_from_notes(struct slice notes, size_t alignment);
+
+const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
+
+/* The loaded segment whose file contents hold the address, or NULL. */
+const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address);
+
+/* NULL if it is absent or has no contents in this file. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
+
+/* Decompressed, and valid until the file is closed. Empty on failure. */
+struct slice elf_section_bytes(Elf_Scn *section);
+
+/* Replaces the buffer's contents with up to `length` bytes, fewer where the segment ends. */
+void elf_file_read(const struct elf_file *file, uint64_t address, uint64_t length,
+		   struct buffer *bytes);
+
+/* The value of an entry in the dynamic section, or 0. */
+uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag);
+
+/* The vdso of native processes, as a file that the caller closes; -1 if there is none. */
+int elf_open_vdso(void);

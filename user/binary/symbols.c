@@ -1,0 +1,293 @@
+#include "binary/symbols.h"
+
+enum {
+	MAX_NAME_BYTES = 64 << 10,
+	MAX_TOTAL_NAME_BYTES = 1 << 30,
+	MAX_HASH_TABLE_BYTES = 16 << 20,
+};
+
+struct candidate {
+	uint64_t start;
+	uint64_t end;
+	/* In libelf's copy of the string table. */
+	const char *name;
+	uint32_t name_length;
+	bool local;
+	bool size_guessed;
+};
+
+struct loader {
+	VECTOR(struct candidate) candidates;
+};
+
+/* The end of the executable section or segment that holds the symbol; 0 if none does. */
+static uint64_t end_of_code(const struct elf_file *file, const GElf_Sym *symbol)
+{
+	const GElf_Phdr *segment;
+	GElf_Shdr section;
+
+	if (gelf_getshdr(elf_getscn(file->elf, symbol->st_shndx), &section))
+		return section.sh_flags & SHF_EXECINSTR ? section.sh_addr + section.sh_size : 0;
+	segment = elf_file_segment_at(file, symbol->st_value);
+	return segment && segment->p_flags & PF_X ? segment->p_vaddr + segment->p_filesz : 0;
+}
+
+static void add_candidate(struct loader *loader, const struct elf_file *file,
+			  const GElf_Sym *symbol, struct slice names)
+{
+	int type = GELF_ST_TYPE(symbol->st_info);
+	struct candidate candidate = {
+		.start = symbol->st_value,
+		.end = symbol->st_value + symbol->st_size,
+		.local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL,
+		.size_guessed = !symbol->st_size,
+	};
+	/* Assembly often leaves its entry points untyped; a local one without a size is a label. */
+	bool is_untyped_entry = type == STT_NOTYPE && (symbol->st_size || !candidate.local);
+	const char *version;
+
+	if ((type != STT_FUNC && type != STT_GNU_IFUNC && !is_untyped_entry) ||
+	    symbol->st_shndx == SHN_UNDEF || symbol->st_name >= names.left)
+		return;
+	if (is_untyped_entry && end_of_code(file, symbol) <= candidate.start)
+		return;
+	if (candidate.size_guessed)
+		candidate.end = end_of_code(file, symbol);
+	candidate.name = (const char *)names.next + symbol->st_name;
+	candidate.name_length =
+		strnlen(candidate.name, LESSER(names.left - symbol->st_name, MAX_NAME_BYTES));
+	version = memchr(candidate.name, '@', candidate.name_length);
+	if (version)
+		candidate.name_length = version - candidate.name;
+	if (candidate.name_length && candidate.end > candidate.start &&
+	    candidate.end - candidate.start <= UINT32_MAX)
+		vector_push(&loader->candidates, candidate);
+}
+
+static void add_symbols(struct loader *loader, const struct elf_file *file, Elf_Data *symbols,
+			struct slice names)
+{
+	GElf_Sym symbol;
+
+	for (int index = 0; symbols && gelf_getsym(symbols, index, &symbol); index++)
+		add_candidate(loader, file, &symbol, names);
+}
+
+/* Returns whether the file has a section of this type. */
+static bool add_section(struct loader *loader, const struct elf_file *file, uint32_t type)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		if (!gelf_getshdr(section, &header) || header.sh_type != type ||
+		    !elf_section_bytes(section).left)
+			continue;
+		add_symbols(loader, file, elf_getdata(section, NULL),
+			    elf_section_bytes(elf_getscn(file->elf, header.sh_link)));
+		return true;
+	}
+	return false;
+}
+
+/* Only the hash tables tell how many dynamic symbols there are. */
+static uint64_t count_dynamic_symbols(const struct elf_file *file)
+{
+	uint64_t gnu_hash = elf_file_dynamic(file, DT_GNU_HASH);
+	size_t word_bytes = file->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+	AUTO_BUFFER struct buffer bytes = { 0 };
+	struct slice table;
+	uint64_t bucket_count;
+	uint64_t first_hashed;
+	uint64_t last = 0;
+
+	elf_file_read(file, gnu_hash ? gnu_hash : elf_file_dynamic(file, DT_HASH),
+		      MAX_HASH_TABLE_BYTES, &bytes);
+	table = slice_of(bytes.items, bytes.count);
+	bucket_count = slice_fixed(&table, 4);
+	if (!gnu_hash)
+		return slice_fixed(&table, 4);
+
+	first_hashed = slice_fixed(&table, 4);
+	slice_take(&table, slice_fixed(&table, 4) * word_bytes + 4);
+	for (uint64_t bucket = 0; bucket < bucket_count && table.left; bucket++) {
+		uint64_t chain_start = slice_fixed(&table, 4);
+
+		last = GREATER(last, chain_start);
+	}
+	if (last < first_hashed)
+		return 0;
+	/* The last chain ends at the first hash whose low bit is set. */
+	slice_take(&table, (last - first_hashed) * 4);
+	while (table.left && !(slice_fixed(&table, 4) & 1))
+		last++;
+	return table.failed ? 0 : last + 1;
+}
+
+static Elf_Data *read_loaded(const struct elf_file *file, uint64_t address, uint64_t length,
+			     Elf_Type type)
+{
+	const GElf_Phdr *segment = elf_file_segment_at(file, address);
+
+	if (!segment || !address || length > ELF_MAX_READ_BYTES)
+		return NULL;
+	return elf_getdata_rawchunk(
+		file->elf, (int64_t)(segment->p_offset + address - segment->p_vaddr), length, type);
+}
+
+/* For a file without section headers. */
+static void add_dynamic_segment(struct loader *loader, const struct elf_file *file)
+{
+	uint64_t symbol_bytes =
+		count_dynamic_symbols(file) * gelf_fsize(file->elf, ELF_T_SYM, 1, EV_CURRENT);
+	Elf_Data *symbols =
+		read_loaded(file, elf_file_dynamic(file, DT_SYMTAB), symbol_bytes, ELF_T_SYM);
+	Elf_Data *names = read_loaded(file, elf_file_dynamic(file, DT_STRTAB),
+				      elf_file_dynamic(file, DT_STRSZ), ELF_T_BYTE);
+
+	if (names)
+		add_symbols(loader, file, symbols, slice_of(names->d_buf, names->d_size));
+}
+
+static uint32_t leading_underscores(const struct candidate *candidate)
+{
+	uint32_t count = 0;
+
+	while (count < candidate->name_length && candidate->name[count] == '_')
+		count++;
+	return count;
+}
+
+/* By address; among aliases, the name that a programmer would have written comes first. */
+static int compare_candidates(const void *left_pointer, const void *right_pointer)
+{
+	const struct candidate *left = left_pointer;
+	const struct candidate *right = right_pointer;
+
+	if (left->start != right->start)
+		return COMPARE(left->start, right->start);
+	if (left->size_guessed != right->size_guessed)
+		return left->size_guessed - right->size_guessed;
+	if (left->local != right->local)
+		return left->local - right->local;
+	if (leading_underscores(left) != leading_underscores(right))
+		return COMPARE(leading_underscores(left), leading_underscores(right));
+	if (left->name_length != right->name_length)
+		return COMPARE(left->name_length, right->name_length);
+	return memcmp(left->name, right->name, left->name_length);
+}
+
+static void add_range(struct symbol_table *table, const struct candidate *candidate, uint64_t start,
+		      uint64_t end)
+{
+	struct symbol_range range = {
+		.start = start,
+		.size = end - start,
+		.name_offset = table->names.count,
+		.size_guessed = candidate->size_guessed,
+	};
+
+	if (end <= start || table->names.count > MAX_TOTAL_NAME_BYTES)
+		return;
+	vector_push(&table->ranges, range);
+	buffer_append(&table->names, candidate->name, candidate->name_length);
+	vector_push(&table->names, 0);
+}
+
+/* Keeps the best of each set of aliases, and drops labels inside a symbol of known size. */
+static void drop_aliases(struct loader *loader)
+{
+	struct candidate *kept = loader->candidates.items;
+	uint64_t sized_reach = 0;
+	size_t count = 0;
+
+	vector_for_each(candidate, &loader->candidates) {
+		if (count && kept[count - 1].start == candidate->start)
+			continue;
+		if (candidate->size_guessed && candidate->start < sized_reach)
+			continue;
+		if (!candidate->size_guessed)
+			sized_reach = GREATER(sized_reach, candidate->end);
+		if (count && kept[count - 1].size_guessed)
+			kept[count - 1].end = LESSER(kept[count - 1].end, candidate->start);
+		kept[count++] = *candidate;
+	}
+	loader->candidates.count = count;
+}
+
+/* Each address goes to the innermost symbol that holds it. */
+static void flatten(struct symbol_table *table, const struct loader *loader)
+{
+	VECTOR(const struct candidate *) open = { 0 };
+	uint64_t done = 0;
+
+	for (size_t index = 0; index <= loader->candidates.count; index++) {
+		bool past_last = index == loader->candidates.count;
+		uint64_t next_start =
+			past_last ? UINT64_MAX : loader->candidates.items[index].start;
+
+		while (open.count && done < next_start) {
+			const struct candidate *innermost = *vector_last(&open);
+			uint64_t end = LESSER(innermost->end, next_start);
+
+			add_range(table, innermost, done, end);
+			done = GREATER(done, end);
+			if (innermost->end <= done)
+				open.count--;
+		}
+		done = next_start;
+		if (!past_last)
+			vector_push(&open, &loader->candidates.items[index]);
+	}
+	vector_free(&open);
+}
+
+void symbol_table_load(struct symbol_table *table, const struct elf_file *binary,
+		       const struct elf_file *debug)
+{
+	struct loader loader = { 0 };
+
+	table->complete = (debug && add_section(&loader, debug, SHT_SYMTAB)) ||
+			  add_section(&loader, binary, SHT_SYMTAB);
+	if (!add_section(&loader, binary, SHT_DYNSYM))
+		add_dynamic_segment(&loader, binary);
+	vector_sort(&loader.candidates, compare_candidates);
+	drop_aliases(&loader);
+	flatten(table, &loader);
+	vector_free(&loader.candidates);
+}
+
+const struct symbol_range *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+	size_t after = vector_count_up_to(&table->ranges, start, address);
+	const struct symbol_range *range = after ? &table->ranges.items[after - 1] : NULL;
+
+	return range && address - range->start < range->size ? range : NULL;
+}
+
+void symbol_table_clip(const struct symbol_table *table, uint64_t address, uint64_t *start,
+		       uint64_t *end)
+{
+	const struct symbol_range *ranges = table->ranges.items;
+	size_t after = vector_count_up_to(&table->ranges, start, address);
+
+	if (after && !ranges[after - 1].size_guessed)
+		*start = GREATER(*start, ranges[after - 1].start + ranges[after - 1].size);
+	if (after < table->ranges.count)
+		*end = LESSER(*end, ranges[after].start);
+}
+
+const struct symbol_range *symbol_table_find_name(const struct symbol_table *table,
+						  const char *name)
+{
+	vector_for_each(range, &table->ranges) {
+		if (!strcmp(symbol_name(table, range), name))
+			return range;
+	}
+	return NULL;
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+	vector_free(&table->ranges);
+	buffer_free(&table->names);
+}

@@ -1,0 +1,76 @@
+#include "unwind/finish.h"
+
+struct unwind_memory {
+	const struct stack_copy *copy;
+};
+
+static int unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
+{
+	const struct stack_copy *copy = memory->copy;
+	size_t after = vector_count_up_to(&copy->pieces, address, address);
+	const struct stack_piece *piece = after ? &copy->pieces.items[after - 1] : NULL;
+
+	if (!piece || piece->length < sizeof(*value) ||
+	    address - piece->address > piece->length - sizeof(*value))
+		return -1;
+	memcpy(value, copy->bytes.items + piece->offset + (address - piece->address),
+	       sizeof(*value));
+	return 0;
+}
+
+#include "bpf/unwind_step.h"
+
+void stack_copy_start(struct stack_copy *copy, const struct unwind_cursor *cursor)
+{
+	copy->cursor = *cursor;
+	copy->pieces.count = 0;
+	copy->bytes.count = 0;
+}
+
+void stack_copy_add(struct stack_copy *copy, uint64_t address, const void *bytes, size_t length)
+{
+	struct stack_piece *last = copy->pieces.count ? vector_last(&copy->pieces) : NULL;
+
+	if (last && last->address + last->length == address)
+		last->length += length;
+	else
+		vector_push(&copy->pieces,
+			    (struct stack_piece){ address, copy->bytes.count, length });
+	buffer_append(&copy->bytes, bytes, length);
+}
+
+void stack_copy_free(struct stack_copy *copy)
+{
+	vector_free(&copy->pieces);
+	buffer_free(&copy->bytes);
+}
+
+static enum unwind_status walk_frame(struct unwind_cursor *cursor, struct unwind_memory *memory,
+				     const struct code_source *code, struct user_stack *stack)
+{
+	uint64_t pc = unwind_lookup_pc(cursor);
+	const struct mapping *mapping = code->find(code->context, pc);
+	const struct unwind_rule *rule;
+
+	if (!mapping)
+		return cursor->chained ? UNWIND_NO_CFI : UNWIND_UNMAPPED;
+	if (stack->count == UNWIND_MAX_FRAMES)
+		return UNWIND_TOO_DEEP;
+	rule = rule_set_get(code->rules,
+			    unwind_table_rule(&mapping->image->table, pc - mapping->bias));
+	stack->frames[stack->count++] = unwind_frame_address(cursor, rule);
+	return unwind_step(cursor, rule, memory);
+}
+
+void finish_walk(const struct stack_copy *copy, const struct code_source *code,
+		 struct user_stack *stack)
+{
+	struct unwind_memory memory = { copy };
+	struct unwind_cursor cursor = copy->cursor;
+
+	do
+		stack->status = walk_frame(&cursor, &memory, code, stack);
+	while (stack->status == UNWIND_CONTINUE);
+	if (stack->status == UNWIND_UNREADABLE)
+		stack->status = UNWIND_NOT_COPIED;
+}

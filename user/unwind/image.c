@@ -1,0 +1,124 @@
+#include "unwind/image.h"
+
+#include <unistd.h>
+
+#include "base/file.h"
+#include "binary/debug_file.h"
+#include "unwind/cfi.h"
+#include "unwind/stubs.h"
+
+struct image *image_new(const char *path, int fd, uint64_t digest)
+{
+	struct image *image = must_calloc(1, sizeof(*image));
+	AUTO_ELF struct elf_file file = { 0 };
+
+	image->kind = IMAGE_UNREAD;
+	image->path = must_strdup(path);
+	image->digest = digest;
+	image->fd = fd;
+	if (!elf_file_open(&file, fd))
+		return image;
+	image->kind = IMAGE_ELF;
+	image->build_id = elf_file_build_id(&file);
+	vector_for_each(segment, &file.segments) {
+		if (segment->p_type == PT_LOAD)
+			vector_push(&image->segments, *segment);
+	}
+	return image;
+}
+
+struct image *image_new_anonymous(uint64_t digest)
+{
+	struct image *image = image_new("[anon]", -1, digest);
+
+	image->kind = IMAGE_ANONYMOUS;
+	return image;
+}
+
+void image_load(struct image *image, struct rule_set *rules, int root)
+{
+	AUTO_CLOSE int fd = file_release(&image->fd);
+	AUTO_CLOSE int debug_fd = -1;
+	AUTO_ELF struct elf_file binary = { 0 };
+	AUTO_ELF struct elf_file debug = { 0 };
+	struct stub_finder stubs = { &image->table, rules, &binary, &image->symbols };
+	bool has_debug;
+
+	image->loaded = true;
+	if (image->kind != IMAGE_ELF || !elf_file_open(&binary, fd))
+		return;
+	debug_fd = debug_file_open(&binary, image->path, root);
+	has_debug = elf_file_open(&debug, debug_fd);
+	symbol_table_load(&image->symbols, &binary, has_debug ? &debug : NULL);
+	if (!elf_file_is_native(&binary))
+		return;
+	cfi_build_table(&image->table, rules, &binary, has_debug ? &debug : NULL);
+	stubs_add_rules(&stubs);
+}
+
+/* Segments may share a page of the file, as lld's do, so overlap alone does not settle it. */
+static int segment_fit(const GElf_Phdr *segment, uint64_t file_offset, uint64_t length)
+{
+	uint64_t page_mask = (uint64_t)getpagesize() - 1;
+	bool overlaps = segment->p_offset < file_offset + length &&
+			file_offset < segment->p_offset + segment->p_filesz;
+	bool starts_here = (segment->p_offset & ~page_mask) == file_offset;
+
+	if (!overlaps)
+		return 0;
+	return 1 + starts_here + (segment->p_flags & PF_X ? 2 : 0);
+}
+
+uint64_t image_address_of_offset(const struct image *image, uint64_t file_offset, uint64_t length)
+{
+	uint64_t address = file_offset;
+	int best_fit = 0;
+
+	vector_for_each(segment, &image->segments) {
+		int fit = segment_fit(segment, file_offset, length);
+
+		if (fit > best_fit) {
+			best_fit = fit;
+			address = segment->p_vaddr - segment->p_offset + file_offset;
+		}
+	}
+	return address;
+}
+
+bool image_find_function(const struct image *image, uint64_t address,
+			 struct image_function *function)
+{
+	const struct symbol_range *symbol = symbol_table_find(&image->symbols, address);
+	bool has_cfi =
+		unwind_table_function(&image->table, address, &function->start, &function->end);
+	uint64_t end = symbol ? symbol->start + symbol->size : 0;
+
+	/* A symbol without a size must not lend its name to a stripped function after it. */
+	if (symbol && symbol->size_guessed) {
+		if (has_cfi)
+			end = LESSER(end, function->end);
+		if (has_cfi ? function->start > symbol->start : !image->symbols.complete)
+			symbol = NULL;
+	}
+	if (symbol) {
+		*function = (struct image_function){ symbol->start, end,
+						     symbol_name(&image->symbols, symbol) };
+		return true;
+	}
+	function->name = "";
+	if (has_cfi)
+		symbol_table_clip(&image->symbols, address, &function->start, &function->end);
+	return has_cfi;
+}
+
+void image_free(struct image *image)
+{
+	if (!image)
+		return;
+	free(image->path);
+	file_close(&image->fd);
+	vector_free(&image->segments);
+	symbol_table_free(&image->symbols);
+	unwind_table_free(&image->table);
+	free(image);
+}

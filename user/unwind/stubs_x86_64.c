@@ -1,0 +1,180 @@
+#include "unwind/stubs.h"
+
+#ifdef ARCH_X86_64
+
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+#define SUB_8_FROM_RSP "\x48\x83\xec\x08"
+#define ADD_8_TO_RSP_AND_RET "\x48\x83\xc4\x08\xc3"
+#define SYSCALL_AND_TEST_RAX "\x0f\x05\x48\x85\xc0"
+#define RT_SIGRETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
+#define MOV_RBX_TO_RSP "\x48\x89\xdc"
+/* In __do_global_dtors_aux: movb $1, completed(%rip) ends in 01, then pop %rbp and ret. */
+#define DTORS_EPILOGUE "\x01\x5d\xc3"
+#define CODE(bytes) bytes, sizeof(bytes) - 1
+
+enum {
+	MAX_INIT_BYTES = 64,
+	MAX_CLONE_GAP_BYTES = 32,
+	MAX_MAKECONTEXT_BYTES = 512,
+	/* crtbegin.o's four functions fill about 190 bytes; an entry point may share their gap. */
+	MIN_CRTBEGIN_GAP_BYTES = 128,
+	MAX_SEARCHED_GAP_BYTES = 1024,
+	TM_CLONES_BYTES = 0x70,
+	PLT_ENTRY_BYTES = 16,
+};
+
+/* A frame that holds its return address and `pushed` bytes more. */
+static struct unwind_rule frame_of(int32_t pushed)
+{
+	return (struct unwind_rule){
+		.kind = RULE_OFFSET,
+		.cfa_register = UNWIND_SP,
+		.cfa_offset = 8 + pushed,
+		.return_address = { .kind = LOCATION_AT_CFA, .offset = -8 },
+	};
+}
+
+static uint64_t after_endbr(const struct stub_finder *finder, uint64_t address)
+{
+	return stub_code_is(finder, address, CODE(ENDBR64)) ? address + strlen(ENDBR64) : address;
+}
+
+/* _init and _fini: sub $8,%rsp; ...; add $8,%rsp; ret */
+static void add_init_or_fini(const struct stub_finder *finder, uint64_t start)
+{
+	uint64_t body = after_endbr(finder, start) + strlen(SUB_8_FROM_RSP);
+	uint64_t epilogue =
+		stub_find_code(finder, start, start + MAX_INIT_BYTES, CODE(ADD_8_TO_RSP_AND_RET));
+	uint64_t end = epilogue + strlen(ADD_8_TO_RSP_AND_RET);
+
+	if (!start || !epilogue ||
+	    !stub_code_is(finder, body - strlen(SUB_8_FROM_RSP), CODE(SUB_8_FROM_RSP)))
+		return;
+	stub_fill(finder, start, body, frame_of(0), true);
+	stub_fill(finder, body, end - 1, frame_of(8), false);
+	stub_fill(finder, end - 1, end, frame_of(0), false);
+}
+
+/* lld and mold write no CFI for their PLTs. A lazy entry pushes one word at byte 6, or at byte 4
+ * after an endbr64, and the header that all entries jump to pushes another. */
+static void add_plt(const struct stub_finder *finder, const char *name)
+{
+	struct unwind_rule lazy_entry = frame_of(0);
+	GElf_Shdr section;
+	uint64_t start;
+
+	if (!elf_file_section(finder->binary, name, &section))
+		return;
+	start = section.sh_addr;
+	if (!stub_code_is(finder, start, CODE("\xff\x35"))) {
+		stub_fill(finder, start, start + section.sh_size, frame_of(0), true);
+		return;
+	}
+	lazy_entry.kind = RULE_PLT;
+	lazy_entry.cfa_addend =
+		stub_code_is(finder, start + PLT_ENTRY_BYTES, CODE(ENDBR64)) ? 9 : 11;
+	stub_fill(finder, start, start + 6, frame_of(8), true);
+	stub_fill(finder, start + 6, start + PLT_ENTRY_BYTES, frame_of(16), false);
+	stub_fill(finder, start + PLT_ENTRY_BYTES, start + section.sh_size, lazy_entry, false);
+}
+
+/* Of crtbegin.o's functions only __do_global_dtors_aux has a frame:
+ * cmpb $0,completed(%rip); jne; push %rbp; ...; pop %rbp; ret. frame_dummy comes after it. */
+static void add_crtbegin(const struct stub_finder *finder, const struct code_gap *gap)
+{
+	uint64_t epilogue = stub_find_code(finder, gap->start, gap->end, CODE(DTORS_EPILOGUE));
+	uint64_t compare =
+		epilogue ? stub_find_code(finder, gap->start, epilogue, CODE("\x80\x3d")) : 0;
+	uint64_t after_push = compare + 10;
+	uint64_t start = compare & ~15ULL;
+	uint64_t after_pop = epilogue + 2;
+	uint64_t frame_dummy = stub_find_code(finder, after_pop, gap->end, CODE(ENDBR64));
+	struct unwind_rule framed = frame_of(8);
+
+	if (!compare || !stub_code_is(finder, after_push - 1, CODE("\x55")))
+		return;
+	framed.frame_pointer = (struct unwind_location){ .kind = LOCATION_AT_CFA, .offset = -16 };
+	stub_fill(finder, GREATER(gap->start, start - TM_CLONES_BYTES), start, frame_of(0), true);
+	stub_fill(finder, start, after_push, frame_of(0), true);
+	stub_fill(finder, after_push, after_pop, framed, false);
+	stub_fill(finder, after_pop, frame_dummy ? frame_dummy : gap->end, frame_of(0), false);
+	if (frame_dummy)
+		stub_fill(finder, frame_dummy, frame_dummy + 9, frame_of(0), true);
+}
+
+static void inspect_gap(const struct stub_finder *finder, const struct code_gap *gap)
+{
+	uint64_t length = gap->end - gap->start;
+	struct unwind_rule after_clone = frame_of(0);
+
+	/* glibc ends clone's CFI before the system call, since it would be wrong in the child. */
+	after_clone.kind = RULE_CLONE;
+	if (length <= MAX_CLONE_GAP_BYTES && gap->next_rule && gap->next_rule->kind == RULE_ROOT &&
+	    stub_code_is(finder, gap->start, CODE(SYSCALL_AND_TEST_RAX)))
+		stub_fill(finder, gap->start, gap->end, after_clone, false);
+
+	/* Inside rt_sigreturn the pc is just past the trampoline's last instruction. */
+	if (rule_set_get(finder->rules, unwind_table_rule(finder->table, gap->start - 1))->kind ==
+	    RULE_SIGNAL)
+		stub_fill(finder, gap->start, gap->start + 1,
+			  (struct unwind_rule){ .kind = RULE_SIGNAL }, false);
+
+	if (length >= MIN_CRTBEGIN_GAP_BYTES && length <= MAX_SEARCHED_GAP_BYTES)
+		add_crtbegin(finder, gap);
+}
+
+/* musl's signal trampoline. */
+static void add_restore_rt(const struct stub_finder *finder)
+{
+	const struct symbol_range *symbol = symbol_table_find_name(finder->symbols, "__restore_rt");
+
+	if (symbol && stub_code_is(finder, symbol->start, CODE(RT_SIGRETURN)))
+		stub_fill(finder, symbol->start - 1, symbol->start + strlen(RT_SIGRETURN) + 1,
+			  (struct unwind_rule){ .kind = RULE_SIGNAL }, true);
+}
+
+/* makecontext loads its trampoline with lea OFFSET(%rip), and plants that as a return address. */
+static void add_context_root(const struct stub_finder *finder)
+{
+	enum {
+		LEA_BYTES = 7,
+		RIP_RELATIVE_MASK = 0xc7,
+		RIP_RELATIVE = 0x05
+	};
+	const struct symbol_range *symbol = symbol_table_find_name(finder->symbols, "makecontext");
+	AUTO_BUFFER struct buffer code = { 0 };
+
+	if (symbol)
+		elf_file_read(finder->binary, symbol->start,
+			      LESSER(symbol->size, MAX_MAKECONTEXT_BYTES), &code);
+	for (size_t at = 0; at + LEA_BYTES <= code.count; at++) {
+		struct slice offset = slice_of(code.items + at + 3, 4);
+		uint64_t target = symbol->start + at + LEA_BYTES + slice_signed_fixed(&offset, 4);
+
+		if (code.items[at + 1] == 0x8d &&
+		    (code.items[at + 2] & RIP_RELATIVE_MASK) == RIP_RELATIVE &&
+		    stub_code_is(finder, after_endbr(finder, target), CODE(MOV_RBX_TO_RSP)))
+			stub_fill(finder, target - 1, target,
+				  (struct unwind_rule){ .kind = RULE_PLANTED_ROOT }, true);
+	}
+}
+
+void stubs_add_architecture_rules(const struct stub_finder *finder)
+{
+	static const char *const plt_sections[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
+	GElf_Shdr section;
+
+	add_init_or_fini(finder, elf_file_section(finder->binary, ".init", &section)
+					 ? section.sh_addr
+					 : elf_file_dynamic(finder->binary, DT_INIT));
+	add_init_or_fini(finder, elf_file_section(finder->binary, ".fini", &section)
+					 ? section.sh_addr
+					 : elf_file_dynamic(finder->binary, DT_FINI));
+	for (size_t index = 0; index < ARRAY_LENGTH(plt_sections); index++)
+		add_plt(finder, plt_sections[index]);
+	stubs_for_each_gap(finder, inspect_gap);
+	add_restore_rt(finder);
+	add_context_root(finder);
+}
+
+#endif
