@@ -1,0 +1,210 @@
+/* Loads the BPF programs that a recording needs, seeds its target, and attaches them. */
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "bpf/control.h"
+#include "probe/backend.h"
+#include "probe/bpf_ring.h"
+#include "probe/cpu_clocks.h"
+#include "probe/diagnosis.h"
+#include "probe/name_matcher.h"
+#include "recorder.skel.h"
+
+enum {
+	/* Their stacks fit the ring many times over, unless they are very deep. */
+	SLEEPERS_PER_READ = 128,
+};
+
+struct bpf_backend {
+	struct backend backend;
+	const struct target *target;
+	struct drain *drain;
+	struct recorder_bpf *skeleton;
+	struct bpf_ring ring;
+	struct cpu_clocks *clocks;
+	struct table_store tables;
+};
+
+/* libbpf's own words name its internals; they are for reporting a bug. */
+static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
+{
+	if (level == LIBBPF_DEBUG || !getenv("BPFPROF_DEBUG"))
+		return 0;
+	return vfprintf(stderr, format, arguments);
+}
+
+static int configure(struct bpf_backend *bpf, const struct probe_options *options,
+		     const struct probe_abilities *abilities, struct error *err)
+{
+	const struct target_request *request = bpf->target->request;
+	struct settings *settings = (struct settings *)&bpf->skeleton->rodata->settings;
+	bool attaching = !target_is_launched(bpf->target);
+	struct stat pid_namespace;
+
+	if (stat("/proc/self/ns/pid", &pid_namespace))
+		return error_set(err, errno,
+				 "cannot read /proc/self: %s\n  mount it: mount -t proc proc /proc",
+				 strerror(errno));
+	*settings = (struct settings){
+		.code_mask = code_address_mask(),
+		.ring_bytes = bpf_ring_bytes(),
+		.cgroup_id = bpf->target->cgroup_id,
+		.pid_namespace = pid_namespace.st_ino,
+		.follow_all = target_is_system_wide(request),
+		/* No thread of a child could be among those chosen by id. */
+		.follow_children = !request->no_children &&
+				   (!request->tids.count || request->thread_globs.count),
+		.kernel_stacks = abilities->kernel_stacks,
+		.filter_threads = request->tids.count || request->thread_globs.count,
+	};
+	bpf_map__set_max_entries(bpf->skeleton->maps.ring, settings->ring_bytes);
+	bpf_program__set_autoload(bpf->skeleton->progs.on_switch, options->scheduler_events);
+	bpf_program__set_autoload(bpf->skeleton->progs.on_waking, options->scheduler_events);
+	bpf_program__set_autoload(bpf->skeleton->progs.find_tasks, attaching);
+	bpf_program__set_autoload(bpf->skeleton->progs.find_sleepers,
+				  attaching && options->scheduler_events);
+	return name_matcher_compile(&settings->thread_names, request->thread_globs.items,
+				    request->thread_globs.count, err);
+}
+
+static int load(struct bpf_backend *bpf, const struct probe_options *options,
+		const struct probe_abilities *abilities, struct error *err)
+{
+	struct recorder_bpf *skeleton;
+	int result;
+
+	libbpf_set_print(print_if_debugging);
+	skeleton = bpf->skeleton = recorder_bpf__open();
+	if (!skeleton)
+		return explain_bpf_failure("open", errno, err);
+	if (configure(bpf, options, abilities, err))
+		return -err->code;
+	result = recorder_bpf__load(skeleton);
+	if (result)
+		return explain_bpf_failure("load", -result, err);
+	bpf->tables.rules_fd = bpf_map__fd(skeleton->maps.unwind_rules);
+	bpf->tables.pages_fd = bpf_map__fd(skeleton->maps.unwind_pages);
+	bpf->tables.views_fd = bpf_map__fd(skeleton->maps.unwind_views);
+	skeleton->bss->counters.last_serial = bpf->target->processes.count;
+
+	/* The programs do nothing until a task is seeded, so they can be attached this early. */
+	result = recorder_bpf__attach(skeleton);
+	if (result)
+		return explain_bpf_failure("attach", -result, err);
+	if (bpf_ring_open(&bpf->ring, bpf_map__fd(skeleton->maps.ring), &skeleton->bss->counters,
+			  bpf->drain, err))
+		return -err->code;
+	bpf->clocks = cpu_clocks_open(bpf->drain, abilities->period_ns,
+				      bpf_program__fd(skeleton->progs.on_tick), err);
+	return bpf->clocks ? 0 : -err->code;
+}
+
+static int seed(const struct bpf_backend *bpf, struct error *err)
+{
+	const struct target *target = bpf->target;
+	bool chosen = true;
+
+	vector_for_each(tid, &target->request->tids) {
+		if (bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.chosen_threads), tid,
+					&chosen, BPF_ANY))
+			return error_set(
+				err, errno,
+				"cannot choose thread %d: %s\n  -t takes up to %d ids; try --thread GLOB",
+				*tid, strerror(errno), MAX_CHOSEN_THREADS);
+	}
+	vector_for_each(process, &target->processes) {
+		uint32_t serial = process - target->processes.items + 1;
+		struct task_state state = {
+			.thread = serial,
+			.process = serial,
+			.space = serial,
+			.held = target_is_launched(target),
+			.seed = !target_is_launched(target),
+		};
+
+		if (bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.task_states),
+					&process->pidfd, &state, BPF_ANY) &&
+		    pidfd_is_alive(process->pidfd))
+			return error_set(err, errno, "cannot follow process %d: %s", process->pid,
+					 strerror(errno));
+	}
+	return 0;
+}
+
+/* An iterator runs as its output is read, and stops whenever it has written what was asked for. */
+static int run_iterator(const struct bpf_backend *bpf, const struct bpf_link *link,
+			struct error *err)
+{
+	AUTO_CLOSE int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
+	char progress[SLEEPERS_PER_READ];
+	ssize_t length = fd < 0 ? -1 : 1;
+
+	if (!link)
+		return 0;
+	while (fd >= 0 && (length > 0 || (length < 0 && errno == EAGAIN))) {
+		length = TEMP_FAILURE_RETRY(read(fd, progress, sizeof(progress)));
+		if (length == sizeof(progress))
+			drain_catch_up(bpf->drain);
+	}
+	if (length < 0)
+		return error_set(err, errno, "cannot list the running tasks: %s", strerror(errno));
+	return 0;
+}
+
+static int start(struct backend *backend, struct error *err)
+{
+	struct bpf_backend *bpf = CONTAINER_OF(backend, struct bpf_backend, backend);
+
+	cpu_clocks_enable(bpf->clocks);
+	if (drain_start(bpf->drain, err) || seed(bpf, err) ||
+	    run_iterator(bpf, bpf->skeleton->links.find_tasks, err) ||
+	    run_iterator(bpf, bpf->skeleton->links.find_sleepers, err))
+		return -err->code;
+	return 0;
+}
+
+static void stop(struct backend *backend)
+{
+	struct bpf_backend *bpf = CONTAINER_OF(backend, struct bpf_backend, backend);
+
+	__atomic_store_n(&bpf->skeleton->bss->counters.stopped, 1, __ATOMIC_SEQ_CST);
+}
+
+static void translate(struct backend *backend, const struct perf_event_header *record,
+		      uint64_t time, struct probe_listener *listener)
+{
+	(void)backend;
+	if (record->type == PERF_RECORD_LOST)
+		listener->lost(listener, LOSS_MAPPINGS, perf_record_lost_count(record), time, time);
+	if (record->type == PERF_RECORD_THROTTLE)
+		listener->note(listener, THROTTLED_NOTE);
+}
+
+static void free_backend(struct backend *backend)
+{
+	struct bpf_backend *bpf = CONTAINER_OF(backend, struct bpf_backend, backend);
+
+	cpu_clocks_free(bpf->clocks);
+	bpf_ring_close(&bpf->ring);
+	recorder_bpf__destroy(bpf->skeleton);
+	free(bpf);
+}
+
+struct backend *bpf_backend_open(const struct probe_options *options,
+				 const struct probe_abilities *abilities, struct drain *drain,
+				 struct error *err)
+{
+	struct bpf_backend *bpf = must_calloc(1, sizeof(*bpf));
+
+	bpf->backend = (struct backend){ &bpf->tables, start, stop, translate, free_backend };
+	bpf->target = options->target;
+	bpf->drain = drain;
+	if (!load(bpf, options, abilities, err))
+		return &bpf->backend;
+	free_backend(&bpf->backend);
+	return NULL;
+}

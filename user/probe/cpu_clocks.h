@@ -1,0 +1,16 @@
+/* One clock event on each CPU, which runs the sampler and reports every code mapping made there.
+ * CPUs that come online later get theirs within a second. */
+#pragma once
+
+#include "probe/drain.h"
+
+struct cpu_clocks;
+
+/* Adds its rings to the drain, which must stop before this is freed. `program_fd` is borrowed. */
+struct cpu_clocks *cpu_clocks_open(struct drain *drain, uint64_t period_ns, int program_fd,
+				   struct error *err);
+
+/* Call before the drain starts. */
+void cpu_clocks_enable(struct cpu_clocks *clocks);
+
+void cpu_clocks_free(struct cpu_clocks *clocks);

@@ -1,0 +1,39 @@
+/* Why the kernel would refuse, or has refused, part of a recording, and what to do about it.
+ * An error with the code EPERM or ENOTSUP means that BPF is not to be had here. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+#define THROTTLED_NOTE \
+	"the kernel throttled sampling, so some samples are missing; lower -F, or raise kernel.perf_event_max_sample_rate"
+
+enum perf_scope {
+	PERF_PER_CPU,
+	PERF_PER_TASK,
+};
+
+bool has_capability(int capability);
+
+/* Descriptors and locked memory, as far as their hard limits. */
+void raise_soft_limits(void);
+
+int check_sample_rate(uint64_t rate_hz, struct error *err);
+
+int check_kernel_version(struct error *err);
+int check_btf(struct error *err);
+int check_bpf_capabilities(struct error *err);
+int check_lockdown(struct error *err);
+
+/* The four above. */
+int check_bpf_prerequisites(struct error *err);
+
+/* Why kernel frames could not be named, and the fix; NULL if they can. */
+const char *kernel_stack_obstacle(void);
+
+/* These fill err from a failed call's errno, and return -err->code. */
+int explain_bpf_failure(const char *verb, int code, struct error *err);
+int explain_perf_failure(int code, enum perf_scope scope, struct error *err);
+int explain_ring_failure(int code, struct error *err);

@@ -1,0 +1,210 @@
+#include "probe/drain.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "probe/order.h"
+
+enum {
+	QUEUE_MAX_BYTES = 12 << 20,
+	IDLE_ROUND_MS = 100,
+	/* Every mmap on the machine wakes the drain; this turns a burst of them into one round. */
+	ROUND_SPACING_US = 200,
+	WAKE_UPS_PER_ROUND = 64,
+	DRAIN_NICENESS = -10,
+};
+
+struct drain {
+	VECTOR(struct drain_source *) sources;
+	int epoll_fd;
+	int kick_fd;
+	int64_t clock_offset;
+	pthread_t thread;
+	bool running;
+	atomic_bool stopping;
+
+	pthread_mutex_t lock;
+	pthread_cond_t changed;
+	struct batch *first;
+	struct batch *last;
+	size_t queued_bytes;
+	uint64_t last_watermark;
+};
+
+struct drain *drain_new(struct error *err)
+{
+	struct drain *drain = must_calloc(1, sizeof(*drain));
+
+	pthread_mutex_init(&drain->lock, NULL);
+	pthread_cond_init(&drain->changed, NULL);
+	drain->clock_offset = clock_namespace_offset();
+	drain->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	drain->kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (drain->epoll_fd < 0 || drain->kick_fd < 0) {
+		error_set(err, errno, "cannot set up the event queue: %s", strerror(errno));
+		drain_free(drain);
+		return NULL;
+	}
+	drain_wake_on(drain, drain->kick_fd);
+	return drain;
+}
+
+void drain_add_source(struct drain *drain, struct drain_source *source)
+{
+	vector_push(&drain->sources, source);
+}
+
+/* Edge-triggered, because a BPF ring polls as readable whenever it holds anything. If this fails,
+ * the idle rounds still empty the ring. */
+void drain_wake_on(struct drain *drain, int fd)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+
+	epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, fd, &event);
+}
+
+uint64_t drain_now(const struct drain *drain)
+{
+	return clock_now() - drain->clock_offset;
+}
+
+static struct batch *collect_batch(struct drain *drain)
+{
+	struct batch *batch = must_calloc(1, sizeof(*batch));
+
+	/* Read first: whatever is older than this is in its ring by now. */
+	batch->watermark = drain_now(drain);
+	batch->bytes = sizeof(*batch);
+	for (size_t index = 0; index < drain->sources.count; index++) {
+		struct drain_source *source = drain->sources.items[index];
+		struct buffer items = { 0 };
+		struct chunk *chunk;
+
+		source->collect(source, &items, batch->watermark);
+		if (!items.count) {
+			buffer_free(&items);
+			continue;
+		}
+		chunk = must_calloc(1, sizeof(*chunk));
+		*chunk = (struct chunk){ .next = batch->chunks, .source = index, .items = items };
+		batch->chunks = chunk;
+		batch->bytes += items.count;
+	}
+	return batch;
+}
+
+static void push_batch(struct drain *drain, struct batch *batch)
+{
+	pthread_mutex_lock(&drain->lock);
+	if (drain->first)
+		drain->last->next = batch;
+	else
+		drain->first = batch;
+	drain->last = batch;
+	drain->queued_bytes += batch->bytes;
+	drain->last_watermark = batch->watermark;
+	pthread_cond_broadcast(&drain->changed);
+	while (drain->queued_bytes > QUEUE_MAX_BYTES && !drain->stopping)
+		pthread_cond_wait(&drain->changed, &drain->lock);
+	pthread_mutex_unlock(&drain->lock);
+}
+
+static void *run_drain(void *context)
+{
+	struct drain *drain = context;
+	struct epoll_event wake_ups[WAKE_UPS_PER_ROUND];
+	struct batch *batch;
+
+	pthread_setname_np(pthread_self(), "bpfprof-drain");
+	/* It needs little CPU, but promptly. Without the privilege it runs as it is. */
+	setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
+	while (!drain->stopping) {
+		epoll_wait(drain->epoll_fd, wake_ups, WAKE_UPS_PER_ROUND, IDLE_ROUND_MS);
+		push_batch(drain, collect_batch(drain));
+		usleep(ROUND_SPACING_US);
+	}
+	batch = collect_batch(drain);
+	batch->watermark = UINT64_MAX;
+	push_batch(drain, batch);
+	return NULL;
+}
+
+int drain_start(struct drain *drain, struct error *err)
+{
+	int code = pthread_create(&drain->thread, NULL, run_drain, drain);
+
+	if (code)
+		return error_set(err, code, "cannot start a thread: %s\n  check ulimit -u",
+				 strerror(code));
+	drain->running = true;
+	return 0;
+}
+
+void drain_catch_up(struct drain *drain)
+{
+	uint64_t asked_at = drain_now(drain);
+	struct timespec deadline;
+	int timed_out = 0;
+
+	clock_gettime(CLOCK_MONOTONIC, &deadline);
+	deadline.tv_sec++;
+	eventfd_write(drain->kick_fd, 1);
+	pthread_mutex_lock(&drain->lock);
+	while (drain->last_watermark < asked_at && !timed_out)
+		timed_out = pthread_cond_clockwait(&drain->changed, &drain->lock, CLOCK_MONOTONIC,
+						   &deadline);
+	pthread_mutex_unlock(&drain->lock);
+}
+
+struct batch *drain_take(struct drain *drain)
+{
+	struct batch *batch;
+
+	pthread_mutex_lock(&drain->lock);
+	while (!drain->first && drain->last_watermark != UINT64_MAX)
+		pthread_cond_wait(&drain->changed, &drain->lock);
+	batch = drain->first;
+	if (batch) {
+		drain->first = batch->next;
+		drain->queued_bytes -= batch->bytes;
+		pthread_cond_broadcast(&drain->changed);
+	}
+	pthread_mutex_unlock(&drain->lock);
+	return batch;
+}
+
+void drain_stop(struct drain *drain)
+{
+	pthread_mutex_lock(&drain->lock);
+	drain->stopping = true;
+	if (!drain->running)
+		drain->last_watermark = UINT64_MAX;
+	pthread_cond_broadcast(&drain->changed);
+	pthread_mutex_unlock(&drain->lock);
+	if (!drain->running)
+		return;
+	eventfd_write(drain->kick_fd, 1);
+	pthread_join(drain->thread, NULL);
+	drain->running = false;
+}
+
+void drain_free(struct drain *drain)
+{
+	if (!drain)
+		return;
+	drain_stop(drain);
+	for (struct batch *batch; (batch = drain_take(drain));)
+		batch_free(batch);
+	file_close(&drain->epoll_fd);
+	file_close(&drain->kick_fd);
+	vector_free(&drain->sources);
+	free(drain);
+}

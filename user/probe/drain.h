@@ -1,0 +1,42 @@
+/* A thread that does nothing but empty the kernel's rings into a bounded queue.
+ *
+ * While the queue is full it leaves the rings alone. They then overflow, and the kernel counts what
+ * it drops, so there is one place where events are lost and one way in which that is told. */
+#pragma once
+
+#include "base/error.h"
+#include "probe/item.h"
+
+struct drain;
+
+/* Embed one, and get back to the whole with CONTAINER_OF. */
+struct drain_source {
+	/* Appends whatever is ready, oldest first. Runs on the drain's thread, and must not block.
+	 */
+	void (*collect)(struct drain_source *source, struct buffer *items, uint64_t now);
+};
+
+struct drain *drain_new(struct error *err);
+
+/* Before drain_start(). The source must outlive the drain's thread. */
+void drain_add_source(struct drain *drain, struct drain_source *source);
+
+/* A wake-up on this descriptor starts a round. From any thread. */
+void drain_wake_on(struct drain *drain, int fd);
+
+int drain_start(struct drain *drain, struct error *err);
+
+/* The time on the kernel's clock. */
+uint64_t drain_now(const struct drain *drain);
+
+/* Returns once the rings have been emptied, or after a second if the queue stays full. */
+void drain_catch_up(struct drain *drain);
+
+/* Waits for the next batch, which the caller frees. There is one at least ten times a second.
+ * NULL after the last. */
+struct batch *drain_take(struct drain *drain);
+
+/* Makes a last round, and ends the thread. */
+void drain_stop(struct drain *drain);
+
+void drain_free(struct drain *drain);

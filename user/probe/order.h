@@ -1,0 +1,22 @@
+/* Merges the rings into one stream in time order. A zeroed order is empty. One thread at a time. */
+#pragma once
+
+#include "probe/item.h"
+
+struct order {
+	/* For each source, the chunks that are not used up. */
+	VECTOR(struct chunk_queue) queues;
+	/* The sources that have an item to give, as a heap by its time. */
+	VECTOR(size_t) heap;
+	uint64_t last_time;
+};
+
+/* Takes over the batch, and delivers what is not newer than its watermark. A record is stamped
+ * just before it enters its ring, so one whose CPU was held up in between may come late; it gets
+ * the time of the record before it, when it was still being made. */
+void order_add(struct order *order, struct batch *batch,
+	       void (*deliver)(void *context, const struct item *item), void *context);
+
+void order_free(struct order *order);
+
+void batch_free(struct batch *batch);

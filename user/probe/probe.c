@@ -1,0 +1,185 @@
+#include "probe/probe.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "probe/backend.h"
+#include "probe/diagnosis.h"
+#include "probe/order.h"
+
+struct probe {
+	struct probe_abilities abilities;
+	struct drain *drain;
+	struct backend *backend;
+	struct order order;
+	struct probe_listener *listener;
+};
+
+static int open_backend(struct probe *probe, const struct probe_options *options, struct error *err)
+{
+	probe->drain = drain_new(err);
+	if (!probe->drain)
+		return -err->code;
+	if (probe->abilities.uses_bpf)
+		probe->backend = bpf_backend_open(options, &probe->abilities, probe->drain, err);
+	else
+		probe->backend = task_backend_open(options, &probe->abilities, probe->drain, err);
+	if (probe->backend)
+		return 0;
+	drain_free(probe->drain);
+	probe->drain = NULL;
+	return -err->code;
+}
+
+static int open_with_bpf(struct probe *probe, const struct probe_options *options,
+			 const struct warner *warner, struct error *err)
+{
+	const char *obstacle;
+
+	if (check_bpf_prerequisites(err))
+		return -err->code;
+	obstacle = kernel_stack_obstacle();
+	probe->abilities.uses_bpf = true;
+	probe->abilities.kernel_stacks = !obstacle;
+	if (open_backend(probe, options, err))
+		return -err->code;
+	if (obstacle)
+		warnf(warner, "recording user space only: %s", obstacle);
+	return 0;
+}
+
+/* A message's cause and fix, on one line. */
+static char *on_one_line(const char *message)
+{
+	struct buffer line = { 0 };
+
+	for (; *message; message++) {
+		if (*message != '\n') {
+			vector_push(&line, *message);
+			continue;
+		}
+		buffer_printf(&line, "; ");
+		message += strspn(message + 1, " ");
+	}
+	return buffer_text(&line);
+}
+
+/* `err` says why BPF could not be used. */
+static int open_without_bpf(struct probe *probe, const struct probe_options *options,
+			    const struct warner *warner, struct error *err)
+{
+	bool was_refused = err->code == EPERM || err->code == ENOTSUP;
+	AUTO_FREE char *reason = on_one_line(err->message);
+
+	if (!was_refused || target_is_system_wide(options->target->request))
+		return -err->code;
+	probe->abilities.uses_bpf = false;
+	probe->abilities.kernel_stacks = false;
+	if (open_backend(probe, options, err))
+		return -err->code;
+	warnf(warner, "recording without kernel time, wait stacks or wakers: %s", reason);
+	return 0;
+}
+
+struct probe *probe_open(const struct probe_options *options, const struct warner *warner,
+			 struct error *err)
+{
+	struct probe *probe = must_calloc(1, sizeof(*probe));
+
+	probe->abilities.period_ns = NS_PER_SECOND / options->rate_hz;
+	raise_soft_limits();
+	if (check_sample_rate(options->rate_hz, err) ||
+	    (open_with_bpf(probe, options, warner, err) &&
+	     open_without_bpf(probe, options, warner, err))) {
+		probe_free(probe);
+		return NULL;
+	}
+	return probe;
+}
+
+const struct probe_abilities *probe_abilities(const struct probe *probe)
+{
+	return &probe->abilities;
+}
+
+struct table_store *probe_tables(struct probe *probe)
+{
+	return probe->backend->tables;
+}
+
+uint64_t probe_now(const struct probe *probe)
+{
+	return drain_now(probe->drain);
+}
+
+int probe_start(struct probe *probe, struct error *err)
+{
+	return probe->backend->start(probe->backend, err);
+}
+
+static void deliver_perf_record(struct probe *probe, const struct perf_event_header *record,
+				uint64_t time)
+{
+	struct probe_listener *listener = probe->listener;
+	pid_t pid = (pid_t)perf_record_identity(record)->pid;
+
+	if (record->type == PERF_RECORD_MMAP2) {
+		struct code_mapping mapping = perf_record_mapping(record);
+
+		listener->mapped(listener, pid, &mapping, time);
+		return;
+	}
+	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC)
+		listener->unmapped_all(listener, pid);
+	probe->backend->translate(probe->backend, record, time, listener);
+}
+
+static void deliver_item(void *context, const struct item *item)
+{
+	struct probe *probe = context;
+	struct probe_listener *listener = probe->listener;
+	const void *payload = item->payload;
+	const struct loss_item *loss = payload;
+
+	switch (item->kind) {
+	case ITEM_BPF_RECORD:
+		listener->record(listener, payload, item->size, item->time);
+		break;
+	case ITEM_PERF_RECORD:
+		deliver_perf_record(probe, payload, item->time);
+		break;
+	case ITEM_LOSS:
+		listener->lost(listener, loss->kind, loss->count, loss->since, item->time);
+		break;
+	default:
+		listener->note(listener, payload);
+	}
+}
+
+bool probe_deliver(struct probe *probe, struct probe_listener *listener)
+{
+	struct batch *batch = drain_take(probe->drain);
+
+	if (!batch)
+		return false;
+	probe->listener = listener;
+	order_add(&probe->order, batch, deliver_item, probe);
+	return true;
+}
+
+void probe_stop(struct probe *probe)
+{
+	probe->backend->stop(probe->backend);
+	drain_stop(probe->drain);
+}
+
+void probe_free(struct probe *probe)
+{
+	if (!probe)
+		return;
+	drain_free(probe->drain);
+	if (probe->backend)
+		probe->backend->free(probe->backend);
+	order_free(&probe->order);
+	free(probe);
+}

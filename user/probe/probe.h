@@ -1,0 +1,62 @@
+/* Everything that watches a target in the kernel, and the stream of records that comes of it.
+ *
+ * Open, start and stop it from one thread; another calls probe_deliver() all the while. */
+#pragma once
+
+#include "bpf/records.h"
+#include "capture/event.h"
+#include "probe/table_store.h"
+#include "target/target.h"
+
+struct probe;
+
+struct probe_options {
+	/* Must outlive the probe. */
+	const struct target *target;
+	uint64_t rate_hz;
+	bool scheduler_events;
+};
+
+/* What the probe turned out to be able to do. */
+struct probe_abilities {
+	uint64_t period_ns;
+	/* False for per-task perf events, which need no privilege. */
+	bool uses_bpf;
+	bool kernel_stacks;
+};
+
+/* Called in time order. A target's Nth process has the serial number N, counted from 1. */
+struct probe_listener {
+	void (*record)(struct probe_listener *listener, const struct record_header *record,
+		       size_t size, uint64_t time);
+	/* These two come for strangers too. */
+	void (*mapped)(struct probe_listener *listener, pid_t pid,
+		       const struct code_mapping *mapping, uint64_t time);
+	/* An exec has dropped all the process's mappings. Its task record follows the new ones. */
+	void (*unmapped_all)(struct probe_listener *listener, pid_t pid);
+	void (*lost)(struct probe_listener *listener, enum loss_kind kind, uint64_t count,
+		     uint64_t since, uint64_t time);
+	void (*note)(struct probe_listener *listener, const char *text);
+};
+
+/* Opens every event, program and ring that the recording will use. Where BPF is refused it falls
+ * back on per-task events, and tells the warner what is missing and how to get it. */
+struct probe *probe_open(const struct probe_options *options, const struct warner *warner,
+			 struct error *err);
+
+const struct probe_abilities *probe_abilities(const struct probe *probe);
+
+/* NULL if the kernel walks no stacks. For the thread that calls probe_deliver(). */
+struct table_store *probe_tables(struct probe *probe);
+
+/* The time on the records' clock. */
+uint64_t probe_now(const struct probe *probe);
+
+/* Once this returns 0, every task of the target is followed. */
+int probe_start(struct probe *probe, struct error *err);
+
+/* Waits at most about 100 ms and delivers what has come. Returns false after the last record. */
+bool probe_deliver(struct probe *probe, struct probe_listener *listener);
+
+void probe_stop(struct probe *probe);
+void probe_free(struct probe *probe);

@@ -1,0 +1,274 @@
+#include "record/images.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/rooted_open.h"
+
+#define DELETED_SUFFIX " (deleted)"
+
+enum {
+	MAX_IDLE_BYTES = 16 << 20,
+	/* Stands for an image's fixed costs, so that many tiny ones are not kept either. */
+	IMAGE_OVERHEAD_BYTES = 32 << 10,
+	MAX_WARNINGS = 5,
+};
+
+/* Only the inode is compared: on overlayfs and btrfs the kernel's device differs from stat's, and
+ * overlayfs may put a layer's number in the inode's high bits. Closes fd unless it matches. */
+static int keep_if_inode(int fd, const struct code_mapping *mapping)
+{
+	struct stat status;
+
+	if (fd >= 0 &&
+	    (fstat(fd, &status) || (uint32_t)status.st_ino != (uint32_t)mapping->inode)) {
+		file_close(&fd);
+		errno = ESTALE;
+	}
+	return fd;
+}
+
+/* Reaches the very file, even one that is deleted, in memory or in another mount namespace. */
+static int open_through_process(int process, const struct code_mapping *mapping)
+{
+	AUTO_FREE char *link =
+		must_format("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+	int fd = open_regular_proc_link(process, link);
+	char path[PATH_MAX] = "";
+
+	/* After a copy-up, overlayfs keeps showing the lower file's inode number. */
+	if (fd >= 0 && readlinkat(process, link, path, sizeof(path) - 1) > 0 &&
+	    !strcmp(path, mapping->path))
+		return fd;
+	fd = keep_if_inode(fd, mapping);
+	return fd >= 0 ? fd : keep_if_inode(open_regular_proc_link(process, "exe"), mapping);
+}
+
+static int open_root(int process)
+{
+	return process < 0 ? -1 : openat(process, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+/* A deleted file's inode number is soon given to the next one written, often at the same path. */
+static bool written_since(int fd, uint64_t age_ns)
+{
+	uint64_t now = clock_unix_now();
+	struct stat status;
+	uint64_t written;
+
+	if (fstat(fd, &status))
+		return true;
+	written = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
+	return written > now - age_ns && written <= now;
+}
+
+static int open_by_path(int root, const struct code_mapping *mapping, uint64_t age_ns)
+{
+	int fd = keep_if_inode(open_regular_in_root(root, mapping->path), mapping);
+
+	if (fd >= 0 && written_since(fd, age_ns)) {
+		file_close(&fd);
+		errno = ESTALE;
+	}
+	return fd;
+}
+
+static int open_mapped_file(const struct file_origin *origin, const struct code_mapping *mapping,
+			    uint64_t age_ns)
+{
+	for (size_t index = 0; index < origin->count; index++) {
+		AUTO_CLOSE int process = proc_open_live(origin->pids[index]);
+		AUTO_CLOSE int root = -1;
+		int fd = process >= 0 && !index ? open_through_process(process, mapping) : -1;
+
+		if (fd < 0 && (root = open_root(process)) >= 0)
+			fd = open_by_path(root, mapping, age_ns);
+		if (fd >= 0)
+			return fd;
+	}
+	return open_by_path(-1, mapping, age_ns);
+}
+
+static uint64_t digest_of(int fd, const char *path, const struct code_mapping *mapping)
+{
+	struct stat status = { .st_ino = mapping->inode };
+	uint64_t facts[5];
+
+	if (fd >= 0)
+		fstat(fd, &status);
+	facts[0] = status.st_dev;
+	facts[1] = status.st_ino;
+	facts[2] = status.st_size;
+	facts[3] = status.st_mtim.tv_sec;
+	facts[4] = status.st_mtim.tv_nsec;
+	return hash_bytes(path, strlen(path), hash_bytes(facts, sizeof(facts), 0));
+}
+
+static struct image *remember(struct image_cache *cache, struct image *image)
+{
+	hash_map_set_pointer(&cache->images, image->digest, image);
+	cache->open_files += image->fd >= 0;
+	return image;
+}
+
+static bool is_short_of_descriptors(const struct image_cache *cache)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_NOFILE, &limit) && cache->open_files > limit.rlim_cur / 4;
+}
+
+static struct image *get_vdso(struct image_cache *cache)
+{
+	/* Its reference is ours, so it is never swept. */
+	if (!cache->vdso) {
+		cache->vdso = remember(
+			cache, image_new("[vdso]", elf_open_vdso(), hash_bytes("[vdso]", 6, 0)));
+		cache->vdso->references++;
+	}
+	return cache->vdso;
+}
+
+struct image *image_cache_get(struct image_cache *cache, const struct file_origin *origin,
+			      const struct code_mapping *mapping, uint64_t age_ns)
+{
+	AUTO_FREE char *path = must_strdup(mapping->path);
+	AUTO_CLOSE int fd = -1;
+	struct image *image;
+	uint64_t digest;
+	int open_error = 0;
+
+	/* A 32-bit process has another vdso, and no address above 4 GB. */
+	if (!strcmp(path, "[vdso]") && mapping->start > UINT32_MAX)
+		return get_vdso(cache);
+	if (mapping->inode) {
+		fd = open_mapped_file(origin, mapping, age_ns);
+		open_error = fd < 0 ? errno : 0;
+	}
+	if (text_ends_with(path, DELETED_SUFFIX))
+		path[strlen(path) - strlen(DELETED_SUFFIX)] = 0;
+	digest = digest_of(fd, path, mapping);
+	image = hash_map_get_pointer(&cache->images, digest);
+	if (!image)
+		image = remember(cache, image_new(path, file_release(&fd), digest));
+	image->open_error = open_error;
+	image->last_seen = cache->sweeps;
+	if (image->fd >= 0 && is_short_of_descriptors(cache))
+		image_cache_load(cache, image, origin);
+	return image;
+}
+
+struct image *image_cache_get_anonymous(struct image_cache *cache, uint64_t digest)
+{
+	struct image *image = hash_map_get_pointer(&cache->images, digest);
+
+	return image ? image : remember(cache, image_new_anonymous(digest));
+}
+
+static void warn_about(struct image_cache *cache, const struct image *image)
+{
+	AUTO_FREE char *path = text_printable(image->path);
+	bool is_gone = image->open_error == ENOENT || image->open_error == ESTALE;
+
+	if (++cache->warnings_given > MAX_WARNINGS) {
+		if (cache->warnings_given == MAX_WARNINGS + 1)
+			warnf(cache->warner,
+			      "more files could not be read in full; they are not listed");
+	} else if (!image->open_error) {
+		warnf(cache->warner,
+		      "%s has malformed unwind data in %zu places; stacks there may be cut", path,
+		      image->table.malformed_entries);
+	} else if (is_gone) {
+		warnf(cache->warner,
+		      "%s was deleted or replaced, so its frames have no names; while its process runs, root or CAP_CHECKPOINT_RESTORE can read it",
+		      path);
+	} else {
+		warnf(cache->warner,
+		      "cannot read %s (%s), so its frames have no names; root or CAP_DAC_READ_SEARCH may help",
+		      path, strerror(image->open_error));
+	}
+}
+
+void image_cache_load(struct image_cache *cache, struct image *image,
+		      const struct file_origin *origin)
+{
+	AUTO_CLOSE int root = -1;
+
+	for (size_t index = 0; index < origin->count && root < 0 && image->kind == IMAGE_ELF;
+	     index++) {
+		AUTO_CLOSE int process = proc_open_live(origin->pids[index]);
+
+		root = open_root(process);
+	}
+	cache->open_files -= image->fd >= 0;
+	image_load(image, &cache->rules, root);
+	if (image->open_error || image->table.malformed_entries)
+		warn_about(cache, image);
+}
+
+static void forget(struct image_cache *cache, struct image *image)
+{
+	if (cache->tables)
+		table_store_remove_table(cache->tables, image);
+	cache->open_files -= image->fd >= 0;
+	hash_map_remove(&cache->images, image->digest);
+	image_free(image);
+}
+
+static size_t bytes_of(const struct image *image)
+{
+	return IMAGE_OVERHEAD_BYTES + image->symbols.names.count +
+	       image->symbols.ranges.count * sizeof(struct symbol_range) +
+	       image->table.rows.count * sizeof(struct unwind_row);
+}
+
+static int compare_most_recent_first(const void *left, const void *right)
+{
+	return COMPARE((*(struct image *const *)right)->last_seen,
+		       (*(struct image *const *)left)->last_seen);
+}
+
+void image_cache_sweep(struct image_cache *cache)
+{
+	VECTOR(struct image *) idle = { 0 };
+	size_t kept_bytes = 0;
+
+	cache->sweeps++;
+	hash_map_for_each(entry, &cache->images) {
+		struct image *image = entry->pointer;
+
+		if (image->references)
+			image->last_seen = cache->sweeps;
+		else
+			vector_push(&idle, image);
+	}
+	vector_sort(&idle, compare_most_recent_first);
+	vector_for_each(image, &idle) {
+		/* One that was never loaded is cheap to make again, and its open file holds disk
+		 * space. */
+		bool worth_keeping = (*image)->loaded && (*image)->kind != IMAGE_ANONYMOUS;
+		bool just_used = (*image)->last_seen + 2 >= cache->sweeps;
+
+		if (worth_keeping && (just_used || kept_bytes + bytes_of(*image) <= MAX_IDLE_BYTES))
+			kept_bytes += bytes_of(*image);
+		else
+			forget(cache, *image);
+	}
+	vector_free(&idle);
+}
+
+void image_cache_free(struct image_cache *cache)
+{
+	hash_map_for_each(entry, &cache->images)
+		image_free(entry->pointer);
+	hash_map_free(&cache->images);
+	rule_set_free(&cache->rules);
+}

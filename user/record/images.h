@@ -1,0 +1,44 @@
+/* Finds and shares the files that traced processes map. One thread at a time. */
+#pragma once
+
+#include "base/error.h"
+#include "probe/table_store.h"
+#include "target/proc.h"
+
+/* Set the first two in a zeroed one; `tables` may be NULL. */
+struct image_cache {
+	struct table_store *tables;
+	const struct warner *warner;
+
+	struct rule_set rules;
+	/* By digest. */
+	struct hash_map images;
+	struct image *vdso;
+	size_t open_files;
+	size_t warnings_given;
+	uint64_t sweeps;
+};
+
+/* Where a process's files may be found. It may have ended by now, so its ancestors, which mostly
+ * share its root directory, stand in for it. */
+struct file_origin {
+	pid_t pids[4];
+	size_t count;
+};
+
+/* Never NULL: a file that cannot be had is an IMAGE_UNREAD. `age_ns` is how long ago it was
+ * mapped. The image lasts until the next sweep, or for as long as it has references. */
+struct image *image_cache_get(struct image_cache *cache, const struct file_origin *origin,
+			      const struct code_mapping *mapping, uint64_t age_ns);
+
+/* `digest` tells one process's anonymous code from another's. */
+struct image *image_cache_get_anonymous(struct image_cache *cache, uint64_t digest);
+
+/* Call for an image that is not loaded yet, when a stack first passes through it. */
+void image_cache_load(struct image_cache *cache, struct image *image,
+		      const struct file_origin *origin);
+
+/* Frees images that nothing maps, keeping the most recent for processes still to come. */
+void image_cache_sweep(struct image_cache *cache);
+
+void image_cache_free(struct image_cache *cache);

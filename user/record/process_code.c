@@ -1,0 +1,157 @@
+#include "record/process_code.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+/* An address outside all mappings is mostly garbage, but may be code that mremap moved. */
+#define REREAD_INTERVAL_NS NS_PER_SECOND
+
+struct maps_reader {
+	struct code_tracker *tracker;
+	struct process_code *code;
+	/* Mappings that events reported are right for the time in hand; /proc shows a later one. */
+	bool keep_known;
+};
+
+static uint64_t fresh_digest(struct code_tracker *tracker)
+{
+	uint64_t version = ++tracker->last_version;
+
+	return hash_bytes(&version, sizeof(version), clock_unix_now());
+}
+
+void process_code_init(struct code_tracker *tracker, struct process_code *code, pid_t pid,
+		       const struct process_code *parent, uint32_t space_id)
+{
+	struct file_origin *origin = &code->origin;
+
+	*code = (struct process_code){ .space_id = space_id, .incomplete = true };
+	code->anonymous_digest = fresh_digest(tracker);
+	code->version = tracker->last_version;
+	origin->pids[origin->count++] = pid;
+	for (size_t index = 0;
+	     parent && index < parent->origin.count && origin->count < ARRAY_LENGTH(origin->pids);
+	     index++)
+		origin->pids[origin->count++] = parent->origin.pids[index];
+}
+
+static bool is_anonymous(const struct code_mapping *mapping)
+{
+	if (!mapping->inode)
+		return strcmp(mapping->path, "[vdso]") != 0;
+	/* Shared anonymous memory shows as a deleted file. */
+	return text_starts_with(mapping->path, "/dev/zero") ||
+	       text_starts_with(mapping->path, "/SYSV") ||
+	       text_starts_with(mapping->path, "/anon_hugepage");
+}
+
+static void add_mapping(struct code_tracker *tracker, struct process_code *code,
+			const struct code_mapping *reported, uint64_t age_ns)
+{
+	struct mapping mapping = { .start = reported->start, .end = reported->end };
+
+	if (is_anonymous(reported)) {
+		mapping.image = image_cache_get_anonymous(&tracker->images, code->anonymous_digest);
+	} else {
+		mapping.image = image_cache_get(&tracker->images, &code->origin, reported, age_ns);
+		mapping.bias = mapping.start - image_address_of_offset(mapping.image,
+								       reported->file_offset,
+								       mapping.end - mapping.start);
+	}
+	code->version = ++tracker->last_version;
+	if (!address_space_map(&code->space, mapping,
+			       table_store_next_generation(tracker->images.tables)))
+		return;
+	code->view_outdated = true;
+	if (code->published)
+		process_code_publish(tracker, code);
+}
+
+void process_code_map(struct code_tracker *tracker, struct process_code *code,
+		      const struct code_mapping *mapping)
+{
+	uint64_t now = clock_now() - tracker->clock_offset;
+
+	add_mapping(tracker, code, mapping, now - LESSER(now, tracker->time));
+}
+
+static void add_listed_mapping(void *context, const struct code_mapping *mapping)
+{
+	const struct maps_reader *reader = context;
+	const struct address_space *space = &reader->code->space;
+
+	if (!reader->keep_known || (!address_space_find(space, mapping->start) &&
+				    !address_space_find(space, mapping->end - 1)))
+		add_mapping(reader->tracker, reader->code, mapping, 0);
+}
+
+static void read_maps(struct code_tracker *tracker, struct process_code *code)
+{
+	struct maps_reader reader = { tracker, code, .keep_known = !code->incomplete };
+	int result = proc_read_maps(code->origin.pids[0], add_listed_mapping, &reader);
+
+	if ((result == -EACCES || result == -EPERM) && code->incomplete && !tracker->refusal_told) {
+		tracker->refusal_told = true;
+		warnf(tracker->images.warner,
+		      "no permission to read the mappings of process %d, so its stacks are cut; root or CAP_SYS_PTRACE can",
+		      code->origin.pids[0]);
+	}
+	code->incomplete = false;
+	code->last_read_time = tracker->time;
+}
+
+void process_code_inherit(struct code_tracker *tracker, struct process_code *code,
+			  struct process_code *parent)
+{
+	if (parent->incomplete)
+		read_maps(tracker, parent);
+	address_space_copy(&code->space, &parent->space);
+	code->incomplete = false;
+	code->last_read_time = tracker->time;
+}
+
+void process_code_clear(struct code_tracker *tracker, struct process_code *code)
+{
+	if (code->published)
+		table_store_remove_view(tracker->images.tables, code->space_id);
+	address_space_clear(&code->space);
+	code->anonymous_digest = fresh_digest(tracker);
+	code->version = tracker->last_version;
+	code->space_id = 0;
+	code->incomplete = false;
+	code->last_read_time = tracker->time;
+	code->published = false;
+}
+
+const struct mapping *process_code_find(struct code_tracker *tracker, struct process_code *code,
+					uint64_t address)
+{
+	struct mapping *mapping =
+		code->incomplete ? NULL : address_space_find(&code->space, address);
+
+	if (!mapping &&
+	    (code->incomplete || tracker->time - code->last_read_time >= REREAD_INTERVAL_NS)) {
+		read_maps(tracker, code);
+		mapping = address_space_find(&code->space, address);
+	}
+	if (!mapping)
+		return NULL;
+	if (!mapping->image->loaded)
+		image_cache_load(&tracker->images, mapping->image, &code->origin);
+	code->view_outdated |= !mapping->used;
+	mapping->used = true;
+	return mapping;
+}
+
+void process_code_publish(struct code_tracker *tracker, struct process_code *code)
+{
+	struct image_cache *images = &tracker->images;
+
+	if (!images->tables || !code->space_id || (code->published && !code->view_outdated))
+		return;
+	code->published =
+		table_store_publish(images->tables, code->space_id, &code->space, &images->rules);
+	code->view_outdated = false;
+}

@@ -1,0 +1,295 @@
+#include "record/recorder.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/eventfd.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/demangle.h"
+#include "capture/writer.h"
+
+/* With the drain's idle rounds on top, no event waits longer than a second. */
+#define FLUSH_INTERVAL_NS (880 * NS_PER_MS)
+
+struct recorder {
+	struct recorder_options options;
+	struct sink fan_out;
+	struct warner warner;
+	struct capture_writer *writer;
+	int failure_fd;
+	struct probe *probe;
+	const struct target *target;
+	pthread_t thread;
+	bool running;
+
+	/* The thread's own. */
+	struct translator *translator;
+	struct recorder_progress counted;
+	uint64_t threads_watched;
+	uint64_t last_time;
+
+	pthread_mutex_t lock;
+	struct recorder_progress published;
+	int write_error;
+	struct recording recording;
+	struct interner notes;
+	size_t notes_sent;
+};
+
+static void fan_out(struct sink *sink, const struct event *original)
+{
+	struct recorder *recorder = CONTAINER_OF(sink, struct recorder, fan_out);
+	struct event event = *original;
+
+	/* Per-task events run from before the recording's start. */
+	event.time = recorder->last_time = GREATER(event.time, recorder->last_time);
+	recorder->counted.samples += event.type == EVENT_SAMPLE;
+	recorder->counted.switches += event.type == EVENT_SWITCH_OUT;
+	recorder->counted.lost += event.type == EVENT_LOSS ? event.loss.count : 0;
+	recorder->threads_watched += event.type == EVENT_BEGIN;
+	sink_add(capture_writer_sink(recorder->writer), &event);
+	sink_add(recorder->options.sink, &event);
+}
+
+static void add_note(void *context, const char *text)
+{
+	struct recorder *recorder = context;
+	size_t known;
+	bool is_new;
+
+	pthread_mutex_lock(&recorder->lock);
+	known = recorder->notes.strings.count;
+	is_new = interner_add_text(&recorder->notes, text) > known;
+	pthread_mutex_unlock(&recorder->lock);
+	if (is_new)
+		warnf(recorder->options.warner, "%s", text);
+}
+
+static const char *next_note(struct recorder *recorder)
+{
+	const char *note = NULL;
+
+	pthread_mutex_lock(&recorder->lock);
+	if (recorder->notes_sent < recorder->notes.strings.count)
+		note = interner_bytes(&recorder->notes, ++recorder->notes_sent);
+	pthread_mutex_unlock(&recorder->lock);
+	return note;
+}
+
+static void send_notes(struct recorder *recorder)
+{
+	struct event event = { .type = EVENT_NOTE };
+
+	while ((event.note = next_note(recorder)))
+		sink_add(&recorder->fan_out, &event);
+}
+
+static void publish_progress(struct recorder *recorder, int write_result)
+{
+	recorder->counted.bytes = capture_writer_bytes(recorder->writer);
+	pthread_mutex_lock(&recorder->lock);
+	recorder->published = recorder->counted;
+	if (write_result)
+		recorder->write_error = -write_result;
+	pthread_mutex_unlock(&recorder->lock);
+	if (write_result)
+		eventfd_write(recorder->failure_fd, 1);
+}
+
+static void explain_no_samples(struct recorder *recorder, const struct recording *recording)
+{
+	const struct target_request *request = recorder->target->request;
+	const struct warner *warner = &recorder->warner;
+
+	if (!recorder->threads_watched && request->thread_globs.count)
+		warnf(warner,
+		      "nothing was recorded: no thread's name matched --thread; list names with: ps -T -p PID");
+	else if (!recorder->threads_watched && request->kind == TARGET_CGROUP)
+		warnf(warner, "nothing was recorded: no process was in %s",
+		      recorder->target->description);
+	else if (!recorder->threads_watched)
+		warnf(warner,
+		      "nothing was recorded: the target ended before it ran any code of its own");
+	else
+		warnf(warner, "no samples: the target was on no CPU at any tick, one every %s; %s",
+		      text_duration(recording->period_ns).text,
+		      recording->has_scheduler_events
+			      ? "its waits were recorded, and -F samples more often"
+			      : "raise -F, or leave out --cpu-only to see what it waits for");
+}
+
+static void send_stop(struct recorder *recorder)
+{
+	struct recording recording;
+	struct event stop = { .type = EVENT_STOP, .recording = &recording };
+	size_t left_running = translator_live_processes(recorder->translator);
+
+	pthread_mutex_lock(&recorder->lock);
+	recording = recorder->recording;
+	pthread_mutex_unlock(&recorder->lock);
+	/* A recording that is given up needs no explanations beside its error. */
+	if (recording.ending != ENDING_UNFINISHED && !recorder->counted.samples &&
+	    !recorder->counted.lost)
+		explain_no_samples(recorder, &recording);
+	if (recording.ending != ENDING_UNFINISHED && recorder->counted.lost)
+		warnf(&recorder->warner,
+		      "lost %s events that came faster than they could be stored; try --cpu-only, a lower -F or a faster output",
+		      text_count(recorder->counted.lost).text);
+	if ((recording.ending == ENDING_COMMAND || recording.ending == ENDING_TARGET_GONE) &&
+	    left_running && !recorder->counted.lost)
+		warnf(&recorder->warner,
+		      "the recording ended with its target; %zu %s that it started %s still running",
+		      left_running, text_plural(left_running, "process", "processes"),
+		      text_plural(left_running, "was", "were"));
+	send_notes(recorder);
+	translator_add_totals(recorder->translator, &recording);
+	stop.time = recording.end_ns = GREATER(recording.end_ns, recorder->last_time);
+	sink_add(&recorder->fan_out, &stop);
+}
+
+static void *run_recorder(void *context)
+{
+	struct recorder *recorder = context;
+	uint64_t next_flush = clock_now() + FLUSH_INTERVAL_NS;
+
+	pthread_setname_np(pthread_self(), "bpfprof-record");
+	while (probe_deliver(recorder->probe, translator_listener(recorder->translator))) {
+		int write_result = 0;
+
+		send_notes(recorder);
+		if (clock_now() >= next_flush) {
+			next_flush = clock_now() + FLUSH_INTERVAL_NS;
+			translator_tidy(recorder->translator);
+			write_result = capture_writer_flush(recorder->writer);
+		}
+		publish_progress(recorder, write_result);
+	}
+	send_stop(recorder);
+	publish_progress(recorder, capture_writer_flush(recorder->writer));
+	return NULL;
+}
+
+struct recorder *recorder_new(const struct recorder_options *options, struct error *err)
+{
+	struct recorder *recorder = must_calloc(1, sizeof(*recorder));
+
+	recorder->options = *options;
+	recorder->fan_out.add = fan_out;
+	recorder->warner = (struct warner){ add_note, recorder };
+	recorder->writer = capture_writer_new(options->output_fd, options->catalog);
+	pthread_mutex_init(&recorder->lock, NULL);
+	recorder->failure_fd = eventfd(0, EFD_CLOEXEC);
+	if (recorder->failure_fd >= 0)
+		return recorder;
+	error_set(err, errno, "cannot set up the recorder: %s", strerror(errno));
+	recorder_free(recorder);
+	return NULL;
+}
+
+const struct warner *recorder_warner(struct recorder *recorder)
+{
+	return &recorder->warner;
+}
+
+static int start_thread(struct recorder *recorder, struct error *err)
+{
+	pthread_attr_t attributes;
+	int code;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, DEMANGLE_STACK_BYTES);
+	code = pthread_create(&recorder->thread, &attributes, run_recorder, recorder);
+	pthread_attr_destroy(&attributes);
+	if (code)
+		return error_set(err, code, "cannot start a thread: %s\n  check ulimit -u",
+				 strerror(code));
+	recorder->running = true;
+	return 0;
+}
+
+int recorder_start(struct recorder *recorder, struct probe *probe, const struct target *target,
+		   const struct kallsyms *kernel_symbols, const struct recording *recording,
+		   struct error *err)
+{
+	struct event start = { .type = EVENT_START,
+			       .time = recording->start_ns,
+			       .recording = recording };
+	struct translator_options options = {
+		.probe = probe,
+		.target = target,
+		.kernel_symbols = kernel_symbols,
+		.catalog = recorder->options.catalog,
+		.sink = &recorder->fan_out,
+		.warner = &recorder->warner,
+	};
+
+	recorder->probe = probe;
+	recorder->target = target;
+	recorder->translator = translator_new(&options);
+	sink_add(&recorder->fan_out, &start);
+	send_notes(recorder);
+	publish_progress(recorder, capture_writer_flush(recorder->writer));
+	return start_thread(recorder, err);
+}
+
+struct recorder_progress recorder_progress(struct recorder *recorder)
+{
+	struct recorder_progress progress;
+
+	pthread_mutex_lock(&recorder->lock);
+	progress = recorder->published;
+	pthread_mutex_unlock(&recorder->lock);
+	return progress;
+}
+
+int recorder_failure_fd(const struct recorder *recorder)
+{
+	return recorder->failure_fd;
+}
+
+int recorder_write_error(struct recorder *recorder)
+{
+	int code;
+
+	pthread_mutex_lock(&recorder->lock);
+	code = recorder->write_error;
+	pthread_mutex_unlock(&recorder->lock);
+	return code;
+}
+
+void recorder_finish(struct recorder *recorder, const struct recording *outcome)
+{
+	pthread_mutex_lock(&recorder->lock);
+	recorder->recording = *outcome;
+	pthread_mutex_unlock(&recorder->lock);
+	if (recorder->running)
+		probe_stop(recorder->probe);
+}
+
+bool recorder_wait(struct recorder *recorder, uint64_t timeout_ns)
+{
+	uint64_t deadline_ns = clock_now() + timeout_ns;
+	struct timespec deadline = { (time_t)(deadline_ns / NS_PER_SECOND),
+				     (long)(deadline_ns % NS_PER_SECOND) };
+
+	if (recorder->running &&
+	    !pthread_clockjoin_np(recorder->thread, NULL, CLOCK_MONOTONIC, &deadline))
+		recorder->running = false;
+	return !recorder->running;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	if (recorder->running)
+		pthread_join(recorder->thread, NULL);
+	translator_free(recorder->translator);
+	capture_writer_free(recorder->writer);
+	file_close(&recorder->failure_fd);
+	interner_free(&recorder->notes);
+	free(recorder);
+}

@@ -1,0 +1,54 @@
+/* Turns the addresses of a stack record into a named stack in the catalog, finishing the walk first
+ * if the kernel deferred it. */
+#pragma once
+
+#include "bpf/records.h"
+#include "record/kernel_frames.h"
+#include "record/process_code.h"
+#include "unwind/finish.h"
+
+enum {
+	RECENT_STACKS = 4096,
+};
+
+struct resolved_stack {
+	uint32_t stack;
+	/* Only for a wake. */
+	enum wake_source source;
+};
+
+struct recent_stack {
+	uint64_t hash;
+	struct resolved_stack resolved;
+};
+
+/* Set `catalog`, `tracker` and the first two fields of `kernel` in a zeroed one. */
+struct stack_resolver {
+	struct catalog *catalog;
+	struct code_tracker *tracker;
+	struct kernel_frames kernel;
+
+	uint64_t walked_in_kernel;
+	uint64_t finished_here;
+
+	/* Image digest to module number. */
+	struct hash_map modules;
+	/* Lane to the copy that its next deferred record will use. */
+	struct hash_map copies;
+	struct user_stack user;
+	/* Threads mostly sleep and wake where they did before. */
+	struct recent_stack recent[RECENT_STACKS];
+};
+
+/* Takes a RECORD_CURSOR or a RECORD_STACK_PAGE. */
+void stack_resolver_add_copy(struct stack_resolver *resolver, const struct record_header *record,
+			     size_t size);
+
+/* `code` is that of the process whose stack it is; NULL if that is not traced. */
+struct resolved_stack stack_resolver_resolve(struct stack_resolver *resolver,
+					     const struct stack_record *record,
+					     struct process_code *code);
+
+/* Call when the catalog is cleared. */
+void stack_resolver_forget(struct stack_resolver *resolver);
+void stack_resolver_free(struct stack_resolver *resolver);

@@ -1,0 +1,232 @@
+#include "record/translator.h"
+
+#include "base/clock.h"
+#include "record/stacks.h"
+#include "record/tasks.h"
+
+/* Past any of these the catalog is emptied, and the capture starts a new segment. */
+#define SEGMENT_MAX_NS (300 * NS_PER_SECOND)
+enum {
+	SEGMENT_MAX_STACKS = 190000,
+	SEGMENT_MAX_TASKS = 50000,
+};
+
+struct translator {
+	struct probe_listener listener;
+	struct sink *sink;
+	struct code_tracker code;
+	struct task_table tasks;
+	struct stack_resolver stacks;
+	uint64_t segment_start;
+	size_t segment_tasks;
+};
+
+static struct translator *translator_of(struct probe_listener *listener)
+{
+	return CONTAINER_OF(listener, struct translator, listener);
+}
+
+static void send_loss(struct probe_listener *listener, enum loss_kind kind, uint64_t count,
+		      uint64_t since, uint64_t time)
+{
+	struct translator *translator = translator_of(listener);
+	struct event event = { .type = EVENT_LOSS,
+			       .time = time,
+			       .loss = { kind, count, LESSER(since, time) } };
+
+	if (kind == LOSS_MAPPINGS)
+		task_table_distrust_mappings(&translator->tasks);
+	sink_add(translator->sink, &event);
+}
+
+static void send_switch_in(struct translator *translator, uint32_t serial, uint32_t cpu,
+			   bool after_loss, uint64_t time)
+{
+	const struct traced_thread *thread = task_table_thread(&translator->tasks, serial, time);
+	struct event event = {
+		.type = EVENT_SWITCH_IN, .time = time, .cpu = cpu, .after_loss = after_loss
+	};
+
+	if (!thread)
+		return;
+	event.thread = &thread->thread;
+	sink_add(translator->sink, &event);
+}
+
+static void fill_wake(struct translator *translator, const struct stack_record *record,
+		      struct event *event)
+{
+	struct traced_thread *waker =
+		task_table_thread(&translator->tasks, record->other, event->time);
+	struct resolved_stack resolved = stack_resolver_resolve(&translator->stacks, record,
+								waker ? &waker->owner->code : NULL);
+	const void *trailer = record->stack.frames + record->stack.kernel_count;
+
+	event->stack = resolved.stack;
+	event->source = resolved.source;
+	if (resolved.source == WAKE_TIMER || resolved.source == WAKE_INTERRUPT)
+		return;
+	if (waker)
+		event->other = &waker->thread;
+	else if (record->header.flags & RECORD_OUTSIDER)
+		event->other = task_table_outsider(&translator->tasks, trailer);
+}
+
+static void send_stack_event(struct translator *translator, const struct stack_record *record,
+			     enum event_type type, uint64_t time)
+{
+	struct traced_thread *thread =
+		task_table_thread(&translator->tasks, record->header.thread, time);
+	struct event event = {
+		.type = type,
+		.time = time,
+		.cpu = type == EVENT_ASLEEP ? 0 : record->header.lane,
+		.syscall = record->syscall < 0 ? SYSCALL_NONE : record->syscall,
+		.state = thread_state_of(record->run_state),
+		.after_loss = record->header.flags & RECORD_AFTER_LOSS,
+	};
+
+	/* Its description is still on its way, from another CPU, or it exited long ago. */
+	if (!thread) {
+		send_loss(&translator->listener,
+			  type == EVENT_SAMPLE ? LOSS_SAMPLES : LOSS_SWITCHES, 1, time, time);
+		return;
+	}
+	event.thread = &thread->thread;
+	if (type == EVENT_WAKE)
+		fill_wake(translator, record, &event);
+	else
+		event.stack =
+			stack_resolver_resolve(&translator->stacks, record, &thread->owner->code)
+				.stack;
+	sink_add(translator->sink, &event);
+	if (event.state == THREAD_DEAD)
+		task_table_remove(&translator->tasks, thread, time);
+}
+
+static void translate_record(struct probe_listener *listener, const struct record_header *record,
+			     size_t size, uint64_t time)
+{
+	struct translator *translator = translator_of(listener);
+	const struct stack_record *with_stack = (const void *)record;
+
+	translator->code.time = time;
+	switch (record->type) {
+	case RECORD_TASK:
+		translator->segment_tasks++;
+		task_table_update(&translator->tasks, (const void *)record, size, time);
+		break;
+	case RECORD_SAMPLE:
+		send_stack_event(translator, with_stack, EVENT_SAMPLE, time);
+		break;
+	case RECORD_SWITCH_OUT:
+		send_stack_event(translator, with_stack, EVENT_SWITCH_OUT, time);
+		send_switch_in(translator, with_stack->other, record->lane,
+			       record->flags & RECORD_OTHER_AFTER_LOSS, time);
+		break;
+	case RECORD_SWITCH_IN:
+		send_switch_in(translator, record->thread, record->lane,
+			       record->flags & RECORD_AFTER_LOSS, time);
+		break;
+	case RECORD_WAKE:
+		send_stack_event(translator, with_stack, EVENT_WAKE, time);
+		break;
+	case RECORD_ASLEEP:
+		send_stack_event(translator, with_stack, EVENT_ASLEEP, time);
+		break;
+	default:
+		stack_resolver_add_copy(&translator->stacks, record, size);
+	}
+}
+
+static void add_mapping(struct probe_listener *listener, pid_t pid,
+			const struct code_mapping *mapping, uint64_t time)
+{
+	struct translator *translator = translator_of(listener);
+	struct traced_process *process = task_table_process_by_pid(&translator->tasks, pid);
+
+	translator->code.time = time;
+	if (process)
+		process_code_map(&translator->code, &process->code, mapping);
+}
+
+static void drop_mappings(struct probe_listener *listener, pid_t pid)
+{
+	struct translator *translator = translator_of(listener);
+	struct traced_process *process = task_table_process_by_pid(&translator->tasks, pid);
+
+	if (process)
+		process_code_clear(&translator->code, &process->code);
+}
+
+static void pass_note(struct probe_listener *listener, const char *text)
+{
+	warnf(translator_of(listener)->code.images.warner, "%s", text);
+}
+
+struct translator *translator_new(const struct translator_options *options)
+{
+	struct translator *translator = must_calloc(1, sizeof(*translator));
+
+	translator->listener = (struct probe_listener){ translate_record, add_mapping,
+							drop_mappings, send_loss, pass_note };
+	translator->sink = options->sink;
+	translator->segment_start = probe_now(options->probe);
+	translator->code.images.tables = probe_tables(options->probe);
+	translator->code.images.warner = options->warner;
+	translator->code.clock_offset = clock_namespace_offset();
+	translator->tasks.code = &translator->code;
+	translator->tasks.sink = options->sink;
+	translator->stacks.catalog = options->catalog;
+	translator->stacks.tracker = &translator->code;
+	translator->stacks.kernel.symbols = options->kernel_symbols;
+	translator->stacks.kernel.catalog = options->catalog;
+	if (target_is_launched(options->target))
+		task_table_expect_launch(&translator->tasks, options->target->launch.pid);
+	return translator;
+}
+
+struct probe_listener *translator_listener(struct translator *translator)
+{
+	return &translator->listener;
+}
+
+void translator_tidy(struct translator *translator)
+{
+	struct event forget = { .type = EVENT_FORGET_STACKS, .time = translator->code.time };
+	struct catalog *catalog = translator->stacks.catalog;
+
+	task_table_sweep(&translator->tasks, forget.time);
+	image_cache_sweep(&translator->code.images);
+	if (catalog->stacks.count < SEGMENT_MAX_STACKS &&
+	    forget.time < translator->segment_start + SEGMENT_MAX_NS &&
+	    translator->segment_tasks + translator->tasks.outsiders.count < SEGMENT_MAX_TASKS)
+		return;
+	sink_add(translator->sink, &forget);
+	catalog_clear(catalog);
+	stack_resolver_forget(&translator->stacks);
+	task_table_forget_outsiders(&translator->tasks);
+	translator->segment_start = forget.time;
+	translator->segment_tasks = 0;
+}
+
+void translator_add_totals(const struct translator *translator, struct recording *recording)
+{
+	recording->stacks_walked_in_kernel = translator->stacks.walked_in_kernel;
+	recording->stacks_finished_in_user_space = translator->stacks.finished_here;
+}
+
+size_t translator_live_processes(const struct translator *translator)
+{
+	return translator->tasks.live_processes;
+}
+
+void translator_free(struct translator *translator)
+{
+	if (!translator)
+		return;
+	stack_resolver_free(&translator->stacks);
+	task_table_free(&translator->tasks);
+	image_cache_free(&translator->code.images);
+	free(translator);
+}

@@ -1,0 +1,32 @@
+/* Turns the probe's records into the event model. One thread at a time. */
+#pragma once
+
+#include "binary/kallsyms.h"
+#include "capture/catalog.h"
+#include "probe/probe.h"
+
+struct translator;
+
+/* All borrowed. */
+struct translator_options {
+	struct probe *probe;
+	const struct target *target;
+	const struct kallsyms *kernel_symbols;
+	struct catalog *catalog;
+	struct sink *sink;
+	const struct warner *warner;
+};
+
+struct translator *translator_new(const struct translator_options *options);
+
+struct probe_listener *translator_listener(struct translator *translator);
+
+/* Call about once a second: lets go of what has ended, so that memory stays flat. */
+void translator_tidy(struct translator *translator);
+
+/* Fills in the recording's counts of stacks. */
+void translator_add_totals(const struct translator *translator, struct recording *recording);
+
+size_t translator_live_processes(const struct translator *translator);
+
+void translator_free(struct translator *translator);

@@ -1,0 +1,232 @@
+#include "target/launch.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "target/proc.h"
+
+struct child_failure {
+	int code;
+	bool while_changing_user;
+};
+
+struct pidfd_list {
+	int *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* The child changes user before it waits, so that per-task events opened on it stay valid. */
+static __attribute__((noreturn)) void run_child(const struct launch_options *options, int channel)
+{
+	struct child_failure failure = { .while_changing_user = true };
+	char **words = options->command->words.items;
+	char release;
+
+	signal_watch_undo(options->signals);
+	if (options->stdout_to_stderr)
+		dup2(STDERR_FILENO, STDOUT_FILENO);
+	if (options->user)
+		failure.code = -invoker_become(options->user);
+	if (TEMP_FAILURE_RETRY(read(channel, &release, sizeof(release))) != sizeof(release))
+		_exit(EXIT_RECORDER_FAILED);
+	if (!failure.code) {
+		execvp(words[0], words);
+		failure = (struct child_failure){ .code = errno };
+	}
+	send(channel, &failure, sizeof(failure), MSG_NOSIGNAL);
+	_exit(failure.code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+int launch_fork(struct launch *launch, const struct launch_options *options, struct error *err)
+{
+	int channel[2];
+
+	*launch = (struct launch){ .command = options->command, .pidfd = -1, .channel = -1 };
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel))
+		return error_set(err, errno, "cannot start the command: %s", strerror(errno));
+	launch->channel = channel[0];
+	launch->pid = fork();
+	if (!launch->pid) {
+		close(channel[0]);
+		run_child(options, channel[1]);
+	}
+	file_close(&channel[1]);
+	if (launch->pid > 0)
+		launch->pidfd = proc_open_pidfd(launch->pid);
+	if (launch->pidfd < 0)
+		return error_set(err, errno, "cannot start the command: %s", strerror(errno));
+	return 0;
+}
+
+bool launch_release(struct launch *launch)
+{
+	char release = 0;
+
+	return send(launch->channel, &release, sizeof(release), MSG_NOSIGNAL) == sizeof(release);
+}
+
+static int explain_failure(const char *program, const struct child_failure *failure,
+			   struct error *err)
+{
+	AUTO_FREE char *name = text_printable(program);
+	bool has_path = strchr(program, '/');
+
+	if (failure->while_changing_user)
+		return error_set(err, failure->code,
+				 "cannot run \"%s\" as the user who called sudo: %s\n"
+				 "  run it as root with --keep-root",
+				 name, strerror(failure->code));
+	if (failure->code == ENOENT && has_path && !access(program, F_OK))
+		return error_set(err, ENOENT,
+				 "cannot run \"%s\": its interpreter was not found\n"
+				 "  check its #! line, or the loader that `file` names",
+				 name);
+	if (failure->code == ENOENT && !has_path && !access(program, X_OK))
+		return error_set(
+			err, ENOENT,
+			"cannot run \"%s\": command not found\n  for the file here, write ./%s",
+			name, name);
+	if (failure->code == ENOENT)
+		return error_set(
+			err, ENOENT, "cannot run \"%s\": command not found\n  check the spelling%s",
+			name,
+			has_path ? "" : ", or give its full path; sudo has a PATH of its own");
+	error_set(err, failure->code, "cannot run \"%s\": %s", name, strerror(failure->code));
+	if (failure->code == EACCES)
+		error_append(err, "\n  check that it is a file, and executable: chmod +x");
+	return -failure->code;
+}
+
+int launch_read_outcome(struct launch *launch, struct error *err)
+{
+	struct child_failure failure;
+	ssize_t length = TEMP_FAILURE_RETRY(read(launch->channel, &failure, sizeof(failure)));
+
+	file_close(&launch->channel);
+	if (length != sizeof(failure))
+		return 0;
+	return explain_failure(launch->command->words.items[0], &failure, err);
+}
+
+static void add_descendants(pid_t root, struct pidfd_list *pidfds)
+{
+	AUTO_PIDS struct pid_list family = { 0 };
+	AUTO_PIDS struct pid_list all = { 0 };
+	AUTO_PIDS struct pid_list parents = { 0 };
+
+	/* /proc gives parents by its own ids. */
+	if (!proc_is_ours())
+		return;
+	proc_list_processes(&all);
+	vector_for_each(pid, &all)
+		vector_push(&parents, (pid_t)proc_status_number(*pid, "PPid"));
+	vector_push(&family, root);
+	for (size_t done = 0; done < family.count; done++) {
+		for (size_t index = 0; index < all.count; index++) {
+			AUTO_CLOSE int pidfd = -1;
+
+			if (parents.items[index] != family.items[done])
+				continue;
+			/* Asked again with the pidfd held, in case the id has been reused. */
+			pidfd = proc_open_pidfd(all.items[index]);
+			if (pidfd < 0 ||
+			    proc_status_number(all.items[index], "PPid") != family.items[done])
+				continue;
+			vector_push(&family, all.items[index]);
+			vector_push(pidfds, file_release(&pidfd));
+		}
+	}
+}
+
+/* A shell that we put in front of a pipeline passes no signal on, so its descendants count as the
+ * command too. Any other command looks after its own children. */
+static struct pidfd_list open_command(const struct launch *launch)
+{
+	struct pidfd_list pidfds = { 0 };
+
+	vector_push(&pidfds, launch->pidfd);
+	if (launch->command->through_shell)
+		add_descendants(launch->pid, &pidfds);
+	return pidfds;
+}
+
+static void close_command(struct pidfd_list *pidfds)
+{
+	for (size_t index = 1; index < pidfds->count; index++)
+		file_close(&pidfds->items[index]);
+	vector_free(pidfds);
+}
+
+static void signal_all(const struct pidfd_list *pidfds, int number)
+{
+	vector_for_each(pidfd, pidfds)
+		syscall(SYS_pidfd_send_signal, *pidfd, number, NULL, 0);
+}
+
+static bool is_stopped(const struct launch *launch)
+{
+	siginfo_t info = { 0 };
+
+	return !waitid(P_PID, launch->pid, &info, WSTOPPED | WNOHANG | WNOWAIT) && info.si_pid;
+}
+
+void launch_forward(const struct launch *launch, const struct received_signal *received)
+{
+	struct pidfd_list pidfds = open_command(launch);
+
+	if (!received->sent_to_group || getpgid(launch->pid) != getpgrp())
+		signal_all(&pidfds, received->number);
+	/* A stopped process would keep the signal pending, and us waiting. */
+	if (is_stopped(launch))
+		signal_all(&pidfds, SIGCONT);
+	close_command(&pidfds);
+}
+
+void launch_terminate(struct launch *launch, uint64_t grace_ns)
+{
+	struct pidfd_list pidfds = open_command(launch);
+	uint64_t deadline = clock_now() + grace_ns;
+
+	signal_all(&pidfds, SIGTERM);
+	if (is_stopped(launch))
+		signal_all(&pidfds, SIGCONT);
+	vector_for_each(pidfd, &pidfds) {
+		struct pollfd gone = { .fd = *pidfd, .events = POLLIN };
+
+		TEMP_FAILURE_RETRY(poll(&gone, 1, clock_ms_until(deadline)));
+	}
+	signal_all(&pidfds, SIGKILL);
+	close_command(&pidfds);
+	launch_reap(launch);
+}
+
+void launch_reap(struct launch *launch)
+{
+	if (launch->pid > 0)
+		TEMP_FAILURE_RETRY(wait4(launch->pid, &launch->wait_status, 0, &launch->usage));
+	launch->pid = 0;
+}
+
+int launch_exit_status(const struct launch *launch)
+{
+	if (WIFSIGNALED(launch->wait_status))
+		return 128 + WTERMSIG(launch->wait_status);
+	return WEXITSTATUS(launch->wait_status);
+}
+
+void launch_close(struct launch *launch)
+{
+	if (launch->pid > 0)
+		kill(launch->pid, SIGKILL);
+	launch_reap(launch);
+	file_close(&launch->pidfd);
+	file_close(&launch->channel);
+}

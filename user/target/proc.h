@@ -1,0 +1,65 @@
+/* Reading /proc. Ids are those of our own PID namespace, even if /proc belongs to an outer one. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/bytes.h"
+
+struct pid_list {
+	pid_t *items;
+	size_t count;
+	size_t capacity;
+};
+
+#define AUTO_PIDS __attribute__((cleanup(pid_list_free)))
+
+void pid_list_free(struct pid_list *list);
+bool pid_list_has(const struct pid_list *list, pid_t pid);
+
+/* -1, with errno set, on failure. */
+int proc_open_pidfd(pid_t pid);
+
+/* Whether any thread of the process is left; an unreaped zombie is dead. */
+bool pidfd_is_alive(int pidfd);
+
+/* Whether /proc counts processes as we do. */
+bool proc_is_ours(void);
+
+/* The /proc directory of a process; -1 if there is none. */
+int proc_open(pid_t pid);
+
+/* The /proc directory of a thread that still has the process's memory, which its main thread has
+ * not once it has exited. -1 if there is none. */
+int proc_open_live(pid_t pid);
+
+/* The number after "KEY:" in /proc/ID/status, or -1. */
+long proc_status_number(pid_t id, const char *key);
+
+/* These two return strings that the caller frees, empty if the task is gone. */
+char *proc_name(pid_t id);
+char *proc_command(pid_t pid);
+
+/* Whether the thread is on a CPU or waiting for one. */
+bool proc_is_running(pid_t tid);
+
+void proc_list_processes(struct pid_list *pids);
+void proc_list_threads(pid_t pid, struct pid_list *tids);
+
+/* Code that a process has mapped. */
+struct code_mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t file_offset;
+	/* 0 if no file is behind it. */
+	uint64_t inode;
+	const char *path;
+};
+
+/* Calls `visit` for each executable mapping in text of the form of /proc/PID/maps, which it
+ * changes. */
+void proc_parse_maps(char *text, void (*visit)(void *context, const struct code_mapping *),
+		     void *context);
+
+/* The same for a process. Returns 0 or a negative errno. */
+int proc_read_maps(pid_t pid, void (*visit)(void *context, const struct code_mapping *),
+		   void *context);

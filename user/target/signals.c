@@ -1,0 +1,64 @@
+#include "target/signals.h"
+
+#include <errno.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+static bool is_ignored(int number)
+{
+	struct sigaction action;
+
+	return !sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN;
+}
+
+int signal_watch_open(struct signal_watch *watch, struct error *err)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGQUIT);
+	/* Under nohup, a hang-up must end nothing. */
+	if (!is_ignored(SIGHUP))
+		sigaddset(&signals, SIGHUP);
+	watch->fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	if (watch->fd < 0)
+		return error_set(err, errno, "cannot watch for signals: %s", strerror(errno));
+
+	sigaddset(&signals, SIGPIPE);
+	sigaddset(&signals, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &signals, &watch->inherited_mask);
+	/* Otherwise the kernel would reap the command, and its status would be lost. */
+	watch->inherited_child_ignored = is_ignored(SIGCHLD);
+	signal(SIGCHLD, SIG_DFL);
+	return 0;
+}
+
+bool signal_watch_take(struct signal_watch *watch, struct received_signal *received)
+{
+	struct signalfd_siginfo info;
+	bool is_own_hang_up;
+
+	if (read(watch->fd, &info, sizeof(info)) != sizeof(info))
+		return false;
+	/* When a terminal goes away, only its session's leader is told. */
+	is_own_hang_up = info.ssi_signo == SIGHUP && getsid(0) == getpid();
+	received->number = (int)info.ssi_signo;
+	received->sent_to_group = info.ssi_code == SI_KERNEL && !is_own_hang_up;
+	return true;
+}
+
+void signal_watch_undo(const struct signal_watch *watch)
+{
+	if (watch->inherited_child_ignored)
+		signal(SIGCHLD, SIG_IGN);
+	sigprocmask(SIG_SETMASK, &watch->inherited_mask, NULL);
+}
+
+void signal_watch_close(struct signal_watch *watch)
+{
+	file_close(&watch->fd);
+}
