@@ -1,0 +1,142 @@
+#include "analysis/thread_states.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+struct thread_track {
+	struct interval open;
+	/* A wake-up can overtake the switch that it answers. Whether this one did shows when the
+	 * thread next runs without another. */
+	struct waker early_waker;
+	uint64_t exit_time;
+};
+
+static void change_to(struct thread_states *states, struct thread_track *track,
+		      enum interval_kind kind, uint64_t time)
+{
+	track->open.end = GREATER(time, track->open.start);
+	if (track->open.end > track->open.start)
+		states->interval_ended(states, &track->open);
+	track->open.kind = kind;
+	track->open.start = track->open.end;
+}
+
+static void end_track(struct thread_states *states, struct thread_track *track, uint64_t time)
+{
+	change_to(states, track, INTERVAL_UNKNOWN, time);
+	hash_map_remove(&states->threads, track->open.thread_id);
+	free(track);
+}
+
+static enum interval_kind kind_of(enum thread_state state)
+{
+	if (state == THREAD_RUNNING)
+		return INTERVAL_RUNNING;
+	return state == THREAD_RUNNABLE ? INTERVAL_RUNNABLE : INTERVAL_WAITING;
+}
+
+static struct thread_track *track_of(struct thread_states *states, const struct event *event)
+{
+	struct thread_track *track = hash_map_get_pointer(&states->threads, event->thread->id);
+
+	if (!track) {
+		track = must_calloc(1, sizeof(*track));
+		track->open.thread_id = event->thread->id;
+		track->open.start = event->time;
+		track->open.kind =
+			event->type == EVENT_SAMPLE ? INTERVAL_RUNNING : INTERVAL_UNKNOWN;
+		hash_map_set_pointer(&states->threads, event->thread->id, track);
+	}
+	memcpy(track->open.thread_name, event->thread->name, THREAD_NAME_BYTES);
+	return track;
+}
+
+static void switch_in(struct thread_states *states, struct thread_track *track,
+		      const struct event *event)
+{
+	if (event->after_loss) {
+		track->open.kind = INTERVAL_UNKNOWN;
+	} else if (track->open.kind == INTERVAL_WAITING && track->early_waker.known) {
+		track->open.kind = INTERVAL_RUNNABLE;
+		track->open.waker = track->early_waker;
+	}
+	change_to(states, track, INTERVAL_RUNNING, event->time);
+	track->open.label = 0;
+	track->open.waker = track->early_waker = (struct waker){ 0 };
+}
+
+static void switch_out(struct thread_states *states, struct thread_track *track,
+		       const struct event *event)
+{
+	if (event->after_loss)
+		track->open.kind = INTERVAL_UNKNOWN;
+	if (event->state == THREAD_DEAD) {
+		end_track(states, track, event->time);
+		return;
+	}
+	change_to(states, track, kind_of(event->state), event->time);
+	track->open.label = states->label(states, event);
+	track->open.waker = (struct waker){ 0 };
+}
+
+static void wake(struct thread_states *states, struct thread_track *track,
+		 const struct event *event)
+{
+	struct waker waker = { .known = true,
+			       .source = event->source,
+			       .label = states->label(states, event) };
+
+	if (event->other) {
+		waker.outside = event->other->outside;
+		memcpy(waker.name, event->other->name, THREAD_NAME_BYTES);
+	}
+	if (track->open.kind == INTERVAL_RUNNING) {
+		track->early_waker = waker;
+	} else if (track->open.kind != INTERVAL_RUNNABLE) {
+		track->open.waker = waker;
+		change_to(states, track, INTERVAL_RUNNABLE, event->time);
+	}
+}
+
+static void stop(struct thread_states *states, uint64_t time)
+{
+	hash_map_for_each(entry, &states->threads) {
+		struct thread_track *track = entry->pointer;
+
+		change_to(states, track, INTERVAL_UNKNOWN,
+			  track->exit_time ? track->exit_time : time);
+	}
+	hash_map_free_with_pointers(&states->threads);
+}
+
+void thread_states_add(struct thread_states *states, const struct event *event)
+{
+	struct thread_track *track;
+
+	if (event->type == EVENT_START)
+		states->has_scheduler_events = event->recording->has_scheduler_events;
+	if (event->type == EVENT_STOP)
+		stop(states, event->time);
+	/* A switch settles it for a recording whose metadata is lost. */
+	states->has_scheduler_events |= event->type == EVENT_SWITCH_OUT;
+	if (!event->thread || !states->has_scheduler_events)
+		return;
+	track = track_of(states, event);
+	if (track->exit_time || event->type == EVENT_END)
+		track->exit_time = event->time;
+
+	if (event->type == EVENT_BEGIN)
+		change_to(states, track, kind_of(event->state), event->time);
+	else if (event->type == EVENT_SWITCH_IN)
+		switch_in(states, track, event);
+	else if (event->type == EVENT_SWITCH_OUT)
+		switch_out(states, track, event);
+	else if (event->type == EVENT_WAKE)
+		wake(states, track, event);
+	else if (event->type == EVENT_ASLEEP && track->open.kind != INTERVAL_RUNNING &&
+		 !track->open.label)
+		track->open.label = states->label(states, event);
+	else if (event->type == EVENT_END && event->end.reason == END_UNMATCHED)
+		end_track(states, track, event->time);
+}

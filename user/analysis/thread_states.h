@@ -1,0 +1,48 @@
+/* Cuts each thread's life into intervals of running, runnable and waiting, as the events come. */
+#pragma once
+
+#include "base/hash_map.h"
+#include "capture/event.h"
+
+enum interval_kind {
+	INTERVAL_RUNNING,
+	INTERVAL_RUNNABLE,
+	INTERVAL_WAITING,
+	/* Events were lost. */
+	INTERVAL_UNKNOWN,
+	INTERVAL_KIND_COUNT,
+};
+
+struct waker {
+	bool known;
+	enum wake_source source;
+	/* The rest is set if a thread did it. */
+	bool outside;
+	char name[THREAD_NAME_BYTES];
+	uint64_t label;
+};
+
+struct interval {
+	enum interval_kind kind;
+	uint32_t thread_id;
+	char thread_name[THREAD_NAME_BYTES];
+	uint64_t start;
+	uint64_t end;
+	/* Of the place where the thread left the CPU; 0 if it is running, or that is unknown. */
+	uint64_t label;
+	/* Of a wait, and of the runnable interval after it. */
+	struct waker waker;
+};
+
+/* Set the functions in a zeroed one; embed it, and get back to the whole with CONTAINER_OF. */
+struct thread_states {
+	/* Names an event's stack by something that outlasts EVENT_FORGET_STACKS. */
+	uint64_t (*label)(struct thread_states *states, const struct event *event);
+	void (*interval_ended)(struct thread_states *states, const struct interval *interval);
+
+	bool has_scheduler_events;
+	struct hash_map threads;
+};
+
+/* Takes every event. EVENT_STOP ends the intervals that are still open, and frees everything. */
+void thread_states_add(struct thread_states *states, const struct event *event);

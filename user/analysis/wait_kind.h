@@ -1,0 +1,28 @@
+/* What a thread was waiting for, in a plain word. */
+#pragma once
+
+#include "capture/catalog.h"
+
+enum wait_kind {
+	WAIT_OTHER,
+	WAIT_LOCK,
+	WAIT_SLEEP,
+	WAIT_DISK,
+	WAIT_PAGE_FAULT,
+	WAIT_PIPE,
+	WAIT_NETWORK,
+	WAIT_POLL,
+	WAIT_CHILD,
+	WAIT_TERMINAL,
+	WAIT_SIGNAL,
+	WAIT_STOPPED,
+	WAIT_KIND_COUNT,
+};
+
+extern const char *const wait_kind_names[WAIT_KIND_COUNT];
+
+/* From the kernel frames; WAIT_OTHER if they do not tell. */
+enum wait_kind wait_kind_of_stack(const struct catalog *catalog, uint32_t stack);
+
+/* For a capture without kernel frames. `arch` is the recording's. */
+enum wait_kind wait_kind_of_syscall(const char *arch, int32_t syscall);

@@ -1,0 +1,107 @@
+#include "cli/status_line.h"
+
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "cli/messages.h"
+
+#define SAVE_CURSOR "\0337"
+#define RESTORE_CURSOR "\0338"
+#define CLEAR_TO_LINE_END "\033[K"
+/* Scrolls if the cursor is on the last row, and leaves it in its column. */
+#define MAKE_ROOM_BELOW "\033D\033[A"
+#define SCROLL_ROWS_UP_TO "\033[1;%ur"
+#define SCROLL_ALL_ROWS "\033[r"
+#define GO_TO_ROW "\033[%u;1H"
+
+enum {
+	DEFAULT_ROWS = 24,
+	DEFAULT_COLUMNS = 80,
+};
+
+bool status_line_possible(void)
+{
+	const char *type = getenv("TERM");
+
+	return isatty(STDERR_FILENO) && !(type && !strcmp(type, "dumb"));
+}
+
+static void hide(struct status_line *line)
+{
+	if (!line->shown_at_rows)
+		return;
+	if (line->shares_terminal)
+		fprintf(stderr,
+			SAVE_CURSOR SCROLL_ALL_ROWS GO_TO_ROW CLEAR_TO_LINE_END RESTORE_CURSOR,
+			line->shown_at_rows);
+	else
+		fputs("\r" CLEAR_TO_LINE_END, stderr);
+	line->shown_at_rows = 0;
+}
+
+/* Not from the background, nor over an editor or a prompt that has taken the terminal. */
+static bool may_draw(const struct status_line *line)
+{
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+	struct termios modes;
+
+	if (foreground > 0 && foreground != getpgrp())
+		return false;
+	return !line->shares_terminal ||
+	       (!tcgetattr(STDERR_FILENO, &modes) && modes.c_lflag & ICANON);
+}
+
+static void draw(struct status_line *line, struct buffer *text)
+{
+	struct winsize size = { 0 };
+	unsigned rows;
+
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
+	rows = size.ws_row > 1 ? size.ws_row : DEFAULT_ROWS;
+	text_shorten(text, (size.ws_col > 1 ? size.ws_col : DEFAULT_COLUMNS) - 1);
+	if (line->shown_at_rows != rows)
+		hide(line);
+	if (line->shares_terminal)
+		fprintf(stderr,
+			"%s" SAVE_CURSOR SCROLL_ROWS_UP_TO GO_TO_ROW
+			"%s" CLEAR_TO_LINE_END RESTORE_CURSOR,
+			line->shown_at_rows ? "" : MAKE_ROOM_BELOW, rows - 1, rows,
+			buffer_text(text));
+	else
+		fprintf(stderr, "\r%s" CLEAR_TO_LINE_END, buffer_text(text));
+	line->shown_at_rows = rows;
+}
+
+void status_line_show(void *context, const struct recorder_progress *progress, uint64_t elapsed_ns)
+{
+	struct status_line *line = context;
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	if (progress)
+		buffer_printf(&text, "recording %.1f s · %s samples · %s switches · %s lost · %s%s",
+			      (double)elapsed_ns / NS_PER_SECOND,
+			      text_count(progress->samples).text,
+			      text_count(progress->switches).text, text_count(progress->lost).text,
+			      text_size(progress->bytes).text,
+			      line->shares_terminal ? "" : " · Ctrl-C stops");
+	pthread_mutex_lock(&line->lock);
+	if (progress && may_draw(line))
+		draw(line, &text);
+	else
+		hide(line);
+	pthread_mutex_unlock(&line->lock);
+}
+
+void status_line_warn(void *context, const char *text)
+{
+	struct status_line *line = context;
+
+	pthread_mutex_lock(&line->lock);
+	hide(line);
+	warnf(&stderr_warner, "%s", text);
+	pthread_mutex_unlock(&line->lock);
+}

@@ -1,0 +1,24 @@
+/* The line that shows a recording's progress on a terminal. For any thread. */
+#pragma once
+
+#include <pthread.h>
+
+#include "record/recorder.h"
+
+struct status_line {
+	/* A launched command writes to the terminal too, so the line keeps a row to itself, below
+	 * the scrolling ones. */
+	bool shares_terminal;
+	/* The terminal's height when the line was drawn; 0 while it is not shown. */
+	unsigned shown_at_rows;
+	pthread_mutex_t lock;
+};
+
+/* Whether standard error can show one. */
+bool status_line_possible(void);
+
+/* As session_options.show_progress, with the line as context. */
+void status_line_show(void *context, const struct recorder_progress *progress, uint64_t elapsed_ns);
+
+/* As a warner, with the line as context: prints the warning without garbling the line. */
+void status_line_warn(void *context, const char *text);

@@ -1,0 +1,15 @@
+/* The values of options. Each error names the value and shows a right one. */
+#pragma once
+
+#include "base/error.h"
+#include "target/proc.h"
+
+/* A whole decimal number in [least, most]. `example` completes "such as". */
+int parse_number(const char *text, uint64_t least, uint64_t most, const char *example,
+		 uint64_t *number, struct error *err);
+
+/* Such as 500ms, 1.5s, 2m or 1h; a bare number is seconds. Must be above zero. */
+int parse_duration(const char *text, uint64_t *ns, struct error *err);
+
+/* Appends ids that commas or white space separate, as pgrep and pidof print them. */
+int parse_ids(const char *text, struct pid_list *ids, struct error *err);

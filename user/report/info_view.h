@@ -1,0 +1,13 @@
+/* A capture's metadata, counts and losses. docs/reading.md describes the JSON. */
+#pragma once
+
+#include "analysis/totals.h"
+#include "capture/reader.h"
+#include "format/json.h"
+
+void print_info(FILE *out, const struct totals *totals, const struct capture_facts *facts);
+void print_info_json(FILE *out, const struct totals *totals, const struct capture_facts *facts);
+
+/* Adds to an open object either the fields that are known at the start, or the others. */
+void json_recording_fields(struct json *json, const struct recording *recording,
+			   bool known_at_start);

@@ -1,0 +1,25 @@
+/* Text for people, fitted to where it is shown. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/bytes.h"
+
+struct terminal {
+	FILE *out;
+	size_t width;
+	/* Only on a terminal, and not under NO_COLOR. */
+	bool styled;
+};
+
+struct terminal terminal_for(FILE *out);
+
+/* Prints a name, which may hold any bytes, shortened or padded to exactly `width` characters. */
+void terminal_cell(const struct terminal *terminal, const char *name, size_t width);
+
+/* Prints text that is already printable, and a newline, within the width that `used` leaves. */
+void terminal_rest_of_line(const struct terminal *terminal, struct buffer *text, size_t used);
+
+/* Start and end of emphasis; empty where there is no styling. */
+const char *terminal_bold(const struct terminal *terminal);
+const char *terminal_plain(const struct terminal *terminal);
