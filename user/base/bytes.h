@@ -54,6 +54,16 @@ struct slice slice_take_sized(struct slice *slice);
 uint64_t slice_fixed(struct slice *slice, size_t width);
 int64_t slice_signed_fixed(struct slice *slice, size_t width);
 
+static inline uint8_t slice_byte(struct slice *slice)
+{
+	if (!slice->left) {
+		slice_fail(slice);
+		return 0;
+	}
+	slice->left--;
+	return *slice->next++;
+}
+
 /* LEB128, as in DWARF. */
 uint64_t slice_varint(struct slice *slice);
 int64_t slice_signed_varint(struct slice *slice);

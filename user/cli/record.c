@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <malloc.h>
 
 #include "base/text.h"
 #include "cli/messages.h"
@@ -7,6 +8,10 @@
 #include "cli/values.h"
 #include "record/session.h"
 #include "report/summary_view.h"
+
+enum {
+	OWN_MAPPING_BYTES = 256 << 10,
+};
 
 struct record_settings {
 	struct target_request target;
@@ -94,6 +99,9 @@ static int record(const struct record_settings *settings)
 	struct session_result result;
 	struct error err;
 
+	/* Tables and batches are large and short-lived. Left to itself, malloc would soon keep them
+	 * on its heap, copy them as they grow, and never give the memory back. */
+	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
 	if (session_run(&session, &result, &err)) {
 		print_error(&err);
 		if (!result.exit_status)

@@ -7,7 +7,7 @@
 #include "capture/event.h"
 
 enum {
-	LEAST_BYTES = 8 << 20,
+	LEAST_BYTES = 4 << 20,
 	BYTES_PER_CPU = 1 << 20,
 	MOST_BYTES = 64 << 20,
 };

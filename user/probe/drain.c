@@ -14,7 +14,7 @@
 #include "probe/order.h"
 
 enum {
-	QUEUE_MAX_BYTES = 12 << 20,
+	QUEUE_MAX_BYTES = 16 << 20,
 	IDLE_ROUND_MS = 100,
 	/* Every mmap on the machine wakes the drain; this turns a burst of them into one round. */
 	ROUND_SPACING_US = 200,

@@ -7,7 +7,7 @@
 /* Past any of these the catalog is emptied, and the capture starts a new segment. */
 #define SEGMENT_MAX_NS (300 * NS_PER_SECOND)
 enum {
-	SEGMENT_MAX_STACKS = 190000,
+	SEGMENT_MAX_STACKS = 150000,
 	SEGMENT_MAX_TASKS = 50000,
 };
 

@@ -79,11 +79,11 @@ static bool read_augmentation(struct cie *cie, const Dwarf_CIE *entry)
 	for (const char *letter = entry->augmentation + cie->has_augmentation_data; *letter;
 	     letter++) {
 		if (*letter == 'R')
-			cie->address_encoding = slice_fixed(&data, 1);
+			cie->address_encoding = slice_byte(&data);
 		else if (*letter == 'P')
-			take_encoded(&data, slice_fixed(&data, 1), 0);
+			take_encoded(&data, slice_byte(&data), 0);
 		else if (*letter == 'L')
-			slice_fixed(&data, 1);
+			slice_byte(&data);
 		else if (*letter == 'S')
 			cie->common.signal_frame = true;
 		else if (*letter != 'B' && *letter != 'G') /* arm64's signing key and memory tags */

@@ -5,7 +5,7 @@
 /* DW_OP_bregN OFFSET */
 static bool take_register_offset(struct slice *expression, uint16_t *number, int32_t *offset)
 {
-	uint64_t opcode = slice_fixed(expression, 1);
+	uint64_t opcode = slice_byte(expression);
 	int64_t operand = slice_signed_varint(expression);
 
 	*number = opcode - DW_OP_breg0;
@@ -34,10 +34,10 @@ static bool match_indirect(struct slice rest, int16_t *addend)
 {
 	uint64_t operand = 0;
 
-	if (slice_fixed(&rest, 1) != DW_OP_deref)
+	if (slice_byte(&rest) != DW_OP_deref)
 		return false;
 	if (rest.left) {
-		if (slice_fixed(&rest, 1) != DW_OP_plus_uconst)
+		if (slice_byte(&rest) != DW_OP_plus_uconst)
 			return false;
 		operand = slice_varint(&rest);
 	}

@@ -172,14 +172,14 @@ static bool run_cfa_instruction(struct machine *machine, uint8_t opcode)
 static uint64_t run_instruction(struct machine *machine)
 {
 	struct slice *code = &machine->code;
-	uint8_t opcode = slice_fixed(code, 1);
+	uint8_t opcode = slice_byte(code);
 	uint8_t operand = opcode & ~PRIMARY_OPCODE_MASK;
 
 	switch (opcode & PRIMARY_OPCODE_MASK ? opcode & PRIMARY_OPCODE_MASK : opcode) {
 	case DW_CFA_advance_loc:
 		return operand;
 	case DW_CFA_advance_loc1:
-		return slice_fixed(code, 1);
+		return slice_byte(code);
 	case DW_CFA_advance_loc2:
 		return slice_fixed(code, 2);
 	case DW_CFA_advance_loc4:
