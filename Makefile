@@ -59,5 +59,5 @@ $(SKELETON): $(BUILD)/bpf/recorder.bpf.o
 clean:
 	rm -rf $(BUILD)
 
--include tests/tests.mk
+include tests/tests.mk
 -include $(OBJECTS:.o=.d) $(BUILD)/bpf/recorder.bpf.d

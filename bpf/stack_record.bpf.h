@@ -137,8 +137,9 @@ __noinline int start_stack_copy(struct scratch *scratch)
 	scratch->record.stack.status = UNWIND_DEFERRED;
 
 	start = scratch->walker.cursor.registers[UNWIND_SP] - UNWIND_RED_ZONE_BYTES;
+	/* Whichever top is the nearer one above; one below wraps around to a huge length. */
 	length = scratch->main_stack_top - start;
-	if (length > MAX_THREAD_STACK_BYTES)
+	if (length > scratch->registers.thread_pointer - start)
 		length = scratch->registers.thread_pointer - start;
 	if (length > MAX_THREAD_STACK_BYTES)
 		length = STACK_COPY_BLIND_BYTES;

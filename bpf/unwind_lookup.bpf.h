@@ -49,7 +49,10 @@ static __always_inline __u64 step_if_not_above(__u64 key, __u64 wanted, __u64 st
 	__s64 mask = (__s64)(key - wanted - 1) >> 63;
 
 	barrier_var(mask);
-	return mask & step;
+	step &= mask;
+	/* Otherwise the compiler adds it with an OR, through which Linux 6.1 loses its bounds. */
+	barrier_var(step);
+	return step;
 }
 
 /* The value of the page's last row at or below pc. */

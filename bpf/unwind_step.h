@@ -69,6 +69,14 @@ SHARED_INLINE enum unwind_status unwind_find_cfa(const struct unwind_cursor *cur
 						 const struct unwind_rule *rule,
 						 struct unwind_memory *memory, __u64 *cfa)
 {
+#ifdef ARCH_ARM64
+	/* A frame record may lie anywhere in its frame, so following one leaves the stack pointer
+	 * unknown. This frame's own record shows where its CFA is. */
+	if (cursor->chained && rule->frame_pointer.kind == LOCATION_AT_CFA) {
+		*cfa = cursor->registers[UNWIND_FP] - rule->frame_pointer.offset;
+		return UNWIND_CONTINUE;
+	}
+#endif
 	if (!unwind_register(cursor, rule->cfa_register, cfa))
 		return UNWIND_BAD_RULE;
 	*cfa += rule->cfa_offset;
@@ -145,6 +153,28 @@ SHARED_INLINE enum unwind_status unwind_step_frame_pointer(struct unwind_cursor 
 	return UNWIND_CONTINUE;
 }
 
+#ifdef ARCH_ARM64
+/* A link register that points out of the vdso is the return address. If the frame record does not
+ * hold it, this function has pushed none. Returns whether it stepped. */
+SHARED_INLINE bool unwind_step_vdso_leaf(struct unwind_cursor *cursor, struct unwind_memory *memory)
+{
+	const __u64 vdso_bytes = 8192;
+	__u64 link = cursor->registers[UNWIND_LINK_REGISTER] & cursor->code_mask;
+	__u64 recorded = 0;
+
+	if (cursor->after_call || link - cursor->pc + vdso_bytes < 2 * vdso_bytes)
+		return false;
+	unwind_read(memory, cursor->registers[UNWIND_FP] + 8, &recorded);
+	if ((recorded & cursor->code_mask) == link)
+		return false;
+	cursor->pc = link;
+	cursor->known &= 1U << UNWIND_SP | 1U << UNWIND_FP;
+	cursor->after_call = 1;
+	cursor->chained = 1;
+	return true;
+}
+#endif
+
 /* The kernel saved every register of the interrupted frame in the signal's context. */
 SHARED_INLINE enum unwind_status unwind_step_signal(struct unwind_cursor *cursor,
 						    struct unwind_memory *memory)
@@ -168,7 +198,12 @@ SHARED_INLINE enum unwind_status unwind_step(struct unwind_cursor *cursor,
 					     const struct unwind_rule *rule,
 					     struct unwind_memory *memory)
 {
+#ifdef ARCH_ARM64
+	if (rule->kind == RULE_VDSO && unwind_step_vdso_leaf(cursor, memory))
+		return UNWIND_CONTINUE;
+#endif
 	switch (rule->kind) {
+	case RULE_VDSO:
 	case RULE_FRAME_POINTER:
 		return unwind_step_frame_pointer(cursor, memory);
 	case RULE_ROOT:

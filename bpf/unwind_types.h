@@ -48,6 +48,8 @@ enum unwind_rule_kind {
 	RULE_PLT,
 	/* Just after the clone system call: a root in the child, RULE_OFFSET in the parent. */
 	RULE_CLONE,
+	/* arm64's vdso: code that keeps frame pointers except in leaves, and calls only itself. */
+	RULE_VDSO,
 };
 
 enum unwind_location_kind {

@@ -3,7 +3,8 @@
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
-#include "base/bytes.h"
+#include "base/text.h"
+#include "binary/plt.h"
 
 enum {
 	/* Bounds the demangler's recursion, whose own limit refuses real template names. */
@@ -49,11 +50,13 @@ char *demangle(const char *name)
 {
 	/* ThinLTO adds this to the local functions that it exports, with a number for each build.
 	 */
-	const char *suffix = strstr(name, ".llvm.");
-	AUTO_FREE char *bare =
-		must_format("%.*s", (int)(suffix ? (size_t)(suffix - name) : strlen(name)), name);
+	const char *dropped = strstr(name, ".llvm.");
+	const char *kept = text_ends_with(name, PLT_SUFFIX) ? PLT_SUFFIX : "";
+	size_t length = dropped ? (size_t)(dropped - name) : strlen(name) - strlen(kept);
+	AUTO_FREE char *bare = must_format("%.*s", (int)length, name);
 	struct output output = { 0 };
 
 	demangle_into(&output, bare);
+	buffer_printf(&output.text, "%s", kept);
 	return buffer_text(&output.text);
 }

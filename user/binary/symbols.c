@@ -1,5 +1,8 @@
 #include "binary/symbols.h"
 
+#include "base/arena.h"
+#include "binary/plt.h"
+
 enum {
 	MAX_NAME_BYTES = 64 << 10,
 	MAX_TOTAL_NAME_BYTES = 1 << 30,
@@ -9,7 +12,7 @@ enum {
 struct candidate {
 	uint64_t start;
 	uint64_t end;
-	/* In libelf's copy of the string table. */
+	/* In libelf's copy of the string table, or the loader's arena. */
 	const char *name;
 	uint32_t name_length;
 	bool local;
@@ -18,6 +21,7 @@ struct candidate {
 
 struct loader {
 	VECTOR(struct candidate) candidates;
+	struct arena arena;
 };
 
 /* The end of the executable section or segment that holds the symbol; 0 if none does. */
@@ -148,6 +152,16 @@ static void add_dynamic_segment(struct loader *loader, const struct elf_file *fi
 		add_symbols(loader, file, symbols, slice_of(names->d_buf, names->d_size));
 }
 
+static void add_plt_entry(void *context, uint64_t start, uint64_t end, const char *target)
+{
+	struct loader *loader = context;
+	AUTO_FREE char *name = must_format("%s" PLT_SUFFIX, target);
+	struct candidate candidate = { .start = start, .end = end, .name_length = strlen(name) };
+
+	candidate.name = arena_copy(&loader->arena, name, candidate.name_length);
+	vector_push(&loader->candidates, candidate);
+}
+
 static uint32_t leading_underscores(const struct candidate *candidate)
 {
 	uint32_t count = 0;
@@ -250,10 +264,12 @@ void symbol_table_load(struct symbol_table *table, const struct elf_file *binary
 			  add_section(&loader, binary, SHT_SYMTAB);
 	if (!add_section(&loader, binary, SHT_DYNSYM))
 		add_dynamic_segment(&loader, binary);
+	plt_for_each_entry(binary, add_plt_entry, &loader);
 	vector_sort(&loader.candidates, compare_candidates);
 	drop_aliases(&loader);
 	flatten(table, &loader);
 	vector_free(&loader.candidates);
+	arena_free(&loader.arena);
 }
 
 const struct symbol_range *symbol_table_find(const struct symbol_table *table, uint64_t address)

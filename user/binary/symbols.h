@@ -19,8 +19,8 @@ struct symbol_table {
 	bool complete;
 };
 
-/* Reads .symtab of `debug`, which may be NULL, and .symtab and the dynamic symbols of `binary`.
- * What is malformed is left out. */
+/* Reads .symtab of `debug`, which may be NULL, and .symtab and the dynamic symbols and PLT of
+ * `binary`. What is malformed is left out. */
 void symbol_table_load(struct symbol_table *table, const struct elf_file *binary,
 		       const struct elf_file *debug);
 

@@ -204,7 +204,8 @@ static void read_event(struct decoder *decoder, enum event_type type)
 	struct event event = { .type = type, .syscall = SYSCALL_NONE };
 	unsigned fields = event_fields(type);
 
-	event.time = decoder->time + take_below(decoder, COLUMN_TIMES, INT64_MAX - decoder->time);
+	event.time = decoder->time +
+		     take_below(decoder, COLUMN_TIMES, decoder->last_time - decoder->time + 1);
 	decoder->time = event.time;
 	if (fields & HAS_THREAD)
 		event.thread = take_thread(decoder, true);
@@ -226,13 +227,14 @@ static void read_event(struct decoder *decoder, enum event_type type)
 }
 
 bool decoder_read_block(struct decoder *decoder, struct slice columns[EVENT_COLUMN_COUNT],
-			uint64_t first_time)
+			uint64_t first_time, uint64_t last_time)
 {
-	if (first_time < decoder->time || first_time >= INT64_MAX)
+	if (first_time < decoder->time || last_time < first_time || last_time >= INT64_MAX)
 		return false;
 	decoder->columns = columns;
 	decoder->failed = false;
 	decoder->time = first_time;
+	decoder->last_time = last_time;
 	decoder->block_threads.count = 0;
 	decoder->next_module = take(decoder, COLUMN_FIRST_NUMBERS);
 	decoder->next_frame = take(decoder, COLUMN_FIRST_NUMBERS);

@@ -28,6 +28,7 @@ struct decoder {
 
 	struct slice *columns;
 	uint64_t time;
+	uint64_t last_time;
 	bool failed;
 };
 
@@ -36,6 +37,6 @@ void decoder_start_segment(struct decoder *decoder);
 
 /* Returns false if the block is malformed; the events before the fault have been delivered. */
 bool decoder_read_block(struct decoder *decoder, struct slice columns[EVENT_COLUMN_COUNT],
-			uint64_t first_time);
+			uint64_t first_time, uint64_t last_time);
 
 void decoder_free(struct decoder *decoder);

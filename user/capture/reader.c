@@ -281,7 +281,8 @@ static bool read_block(struct capture_reader *reader, const struct capture_file 
 		start_without_segment_block(reader, file, block);
 	if (block->type == BLOCK_EVENTS)
 		return read_columns(reader, file, block, columns, EVENT_COLUMN_COUNT) &&
-		       decoder_read_block(&reader->decoder, columns, block->first_time);
+		       decoder_read_block(&reader->decoder, columns, block->first_time,
+					  block->last_time);
 	intact = read_fields(reader, file, block, &reader->recording);
 	stop_recording(reader, file);
 	return intact;

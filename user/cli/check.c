@@ -74,7 +74,7 @@ static int check(struct check_settings *settings)
 	else if (!failed)
 		failed = target_attach(&target, request, &stderr_warner, &err);
 	if (failed)
-		print_error(&err);
+		show_error(&err);
 	else
 		status = check_target(&target, settings->rate_hz);
 	target_close(&target);

@@ -115,7 +115,7 @@ void command_print_options(const struct command *command, FILE *out)
 
 int command_usage_error(const struct command *command, const struct error *err)
 {
-	print_error(err);
+	show_error(err);
 	if (!strchr(err->message, '\n'))
 		fprintf(stderr, "  see: bpfprof %s --help\n", command->name);
 	return EXIT_USAGE;

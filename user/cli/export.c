@@ -128,7 +128,7 @@ static int export_capture(const struct reading *reading, const void *settings)
 
 	output_file_close(&output);
 	if (failed)
-		print_error(&err);
+		show_error(&err);
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-void print_error(const struct error *err)
+void show_error(const struct error *err)
 {
 	fprintf(stderr, "bpfprof: %s\n", err->message);
 }

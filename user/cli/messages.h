@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 
-void print_error(const struct error *err);
+void show_error(const struct error *err);
 
 /* Prints each warning at once. For any thread. */
 extern const struct warner stderr_warner;

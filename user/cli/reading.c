@@ -16,7 +16,7 @@ static int open_and_use(struct reading *reading, const void *settings,
 	reading->reader =
 		capture_reader_open(files->words.items, files->words.count, &stderr_warner, &err);
 	if (!reading->reader) {
-		print_error(&err);
+		show_error(&err);
 		return EXIT_FAILURE;
 	}
 	status = use(reading, settings);

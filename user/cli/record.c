@@ -103,7 +103,7 @@ static int record(const struct record_settings *settings)
 	 * on its heap, copy them as they grow, and never give the memory back. */
 	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
 	if (session_run(&session, &result, &err)) {
-		print_error(&err);
+		show_error(&err);
 		if (!result.exit_status)
 			result.exit_status = is_launch ? EXIT_RECORDER_FAILED : EXIT_FAILURE;
 	} else if (!settings->quiet) {

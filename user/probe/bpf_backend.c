@@ -164,6 +164,9 @@ static int start(struct backend *backend, struct error *err)
 	    run_iterator(bpf, bpf->skeleton->links.find_tasks, err) ||
 	    run_iterator(bpf, bpf->skeleton->links.find_sleepers, err))
 		return -err->code;
+	/* From here on, the mappings of the processes that were found no longer depend on /proc. */
+	if (!target_is_launched(bpf->target))
+		drain_catch_up(bpf->drain);
 	return 0;
 }
 

@@ -20,6 +20,7 @@ enum {
 	ROUND_SPACING_US = 200,
 	WAKE_UPS_PER_ROUND = 64,
 	DRAIN_NICENESS = -10,
+	CATCH_UP_SECONDS = 2,
 };
 
 struct drain {
@@ -36,7 +37,10 @@ struct drain {
 	struct batch *first;
 	struct batch *last;
 	size_t queued_bytes;
+	/* Of the newest batch that was queued, taken, and dealt with. */
 	uint64_t last_watermark;
+	uint64_t taken_watermark;
+	uint64_t done_watermark;
 };
 
 struct drain *drain_new(struct error *err)
@@ -155,10 +159,10 @@ void drain_catch_up(struct drain *drain)
 	int timed_out = 0;
 
 	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_sec++;
+	deadline.tv_sec += CATCH_UP_SECONDS;
 	eventfd_write(drain->kick_fd, 1);
 	pthread_mutex_lock(&drain->lock);
-	while (drain->last_watermark < asked_at && !timed_out)
+	while (drain->done_watermark < asked_at && !timed_out)
 		timed_out = pthread_cond_clockwait(&drain->changed, &drain->lock, CLOCK_MONOTONIC,
 						   &deadline);
 	pthread_mutex_unlock(&drain->lock);
@@ -169,11 +173,14 @@ struct batch *drain_take(struct drain *drain)
 	struct batch *batch;
 
 	pthread_mutex_lock(&drain->lock);
+	drain->done_watermark = drain->taken_watermark;
+	pthread_cond_broadcast(&drain->changed);
 	while (!drain->first && drain->last_watermark != UINT64_MAX)
 		pthread_cond_wait(&drain->changed, &drain->lock);
 	batch = drain->first;
 	if (batch) {
 		drain->first = batch->next;
+		drain->taken_watermark = batch->watermark;
 		drain->queued_bytes -= batch->bytes;
 		pthread_cond_broadcast(&drain->changed);
 	}

@@ -154,7 +154,10 @@ static int start(struct backend *backend, struct error *err)
 {
 	struct task_backend *tasks = CONTAINER_OF(backend, struct task_backend, backend);
 
-	return drain_start(tasks->drain, err);
+	if (drain_start(tasks->drain, err))
+		return -err->code;
+	drain_catch_up(tasks->drain);
+	return 0;
 }
 
 static void stop(struct backend *backend)

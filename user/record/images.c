@@ -1,17 +1,11 @@
 #include "record/images.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
-#include <limits.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/rooted_open.h"
 
 #define DELETED_SUFFIX " (deleted)"
 
@@ -21,81 +15,6 @@ enum {
 	IMAGE_OVERHEAD_BYTES = 32 << 10,
 	MAX_WARNINGS = 5,
 };
-
-/* Only the inode is compared: on overlayfs and btrfs the kernel's device differs from stat's, and
- * overlayfs may put a layer's number in the inode's high bits. Closes fd unless it matches. */
-static int keep_if_inode(int fd, const struct code_mapping *mapping)
-{
-	struct stat status;
-
-	if (fd >= 0 &&
-	    (fstat(fd, &status) || (uint32_t)status.st_ino != (uint32_t)mapping->inode)) {
-		file_close(&fd);
-		errno = ESTALE;
-	}
-	return fd;
-}
-
-/* Reaches the very file, even one that is deleted, in memory or in another mount namespace. */
-static int open_through_process(int process, const struct code_mapping *mapping)
-{
-	AUTO_FREE char *link =
-		must_format("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
-	int fd = open_regular_proc_link(process, link);
-	char path[PATH_MAX] = "";
-
-	/* After a copy-up, overlayfs keeps showing the lower file's inode number. */
-	if (fd >= 0 && readlinkat(process, link, path, sizeof(path) - 1) > 0 &&
-	    !strcmp(path, mapping->path))
-		return fd;
-	fd = keep_if_inode(fd, mapping);
-	return fd >= 0 ? fd : keep_if_inode(open_regular_proc_link(process, "exe"), mapping);
-}
-
-static int open_root(int process)
-{
-	return process < 0 ? -1 : openat(process, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
-}
-
-/* A deleted file's inode number is soon given to the next one written, often at the same path. */
-static bool written_since(int fd, uint64_t age_ns)
-{
-	uint64_t now = clock_unix_now();
-	struct stat status;
-	uint64_t written;
-
-	if (fstat(fd, &status))
-		return true;
-	written = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
-	return written > now - age_ns && written <= now;
-}
-
-static int open_by_path(int root, const struct code_mapping *mapping, uint64_t age_ns)
-{
-	int fd = keep_if_inode(open_regular_in_root(root, mapping->path), mapping);
-
-	if (fd >= 0 && written_since(fd, age_ns)) {
-		file_close(&fd);
-		errno = ESTALE;
-	}
-	return fd;
-}
-
-static int open_mapped_file(const struct file_origin *origin, const struct code_mapping *mapping,
-			    uint64_t age_ns)
-{
-	for (size_t index = 0; index < origin->count; index++) {
-		AUTO_CLOSE int process = proc_open_live(origin->pids[index]);
-		AUTO_CLOSE int root = -1;
-		int fd = process >= 0 && !index ? open_through_process(process, mapping) : -1;
-
-		if (fd < 0 && (root = open_root(process)) >= 0)
-			fd = open_by_path(root, mapping, age_ns);
-		if (fd >= 0)
-			return fd;
-	}
-	return open_by_path(-1, mapping, age_ns);
-}
 
 static uint64_t digest_of(int fd, const char *path, const struct code_mapping *mapping)
 {
@@ -150,7 +69,7 @@ struct image *image_cache_get(struct image_cache *cache, const struct file_origi
 	if (!strcmp(path, "[vdso]") && mapping->start > UINT32_MAX)
 		return get_vdso(cache);
 	if (mapping->inode) {
-		fd = open_mapped_file(origin, mapping, age_ns);
+		fd = mapped_file_open(origin, mapping, age_ns);
 		open_error = fd < 0 ? errno : 0;
 	}
 	if (text_ends_with(path, DELETED_SUFFIX))
@@ -200,14 +119,8 @@ static void warn_about(struct image_cache *cache, const struct image *image)
 void image_cache_load(struct image_cache *cache, struct image *image,
 		      const struct file_origin *origin)
 {
-	AUTO_CLOSE int root = -1;
+	AUTO_CLOSE int root = image->kind == IMAGE_ELF ? file_origin_open_root(origin) : -1;
 
-	for (size_t index = 0; index < origin->count && root < 0 && image->kind == IMAGE_ELF;
-	     index++) {
-		AUTO_CLOSE int process = proc_open_live(origin->pids[index]);
-
-		root = open_root(process);
-	}
 	cache->open_files -= image->fd >= 0;
 	image_load(image, &cache->rules, root);
 	if (image->open_error || image->table.malformed_entries)

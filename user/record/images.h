@@ -1,9 +1,9 @@
-/* Finds and shares the files that traced processes map. One thread at a time. */
+/* Shares the images of the files that traced processes map. One thread at a time. */
 #pragma once
 
 #include "base/error.h"
 #include "probe/table_store.h"
-#include "target/proc.h"
+#include "record/mapped_file.h"
 
 /* Set the first two in a zeroed one; `tables` may be NULL. */
 struct image_cache {
@@ -17,13 +17,6 @@ struct image_cache {
 	size_t open_files;
 	size_t warnings_given;
 	uint64_t sweeps;
-};
-
-/* Where a process's files may be found. It may have ended by now, so its ancestors, which mostly
- * share its root directory, stand in for it. */
-struct file_origin {
-	pid_t pids[4];
-	size_t count;
 };
 
 /* Never NULL: a file that cannot be had is an IMAGE_UNREAD. `age_ns` is how long ago it was

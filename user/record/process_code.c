@@ -51,6 +51,7 @@ static void add_mapping(struct code_tracker *tracker, struct process_code *code,
 			const struct code_mapping *reported, uint64_t age_ns)
 {
 	struct mapping mapping = { .start = reported->start, .end = reported->end };
+	uint64_t code_end;
 
 	if (is_anonymous(reported)) {
 		mapping.image = image_cache_get_anonymous(&tracker->images, code->anonymous_digest);
@@ -60,6 +61,10 @@ static void add_mapping(struct code_tracker *tracker, struct process_code *code,
 								       reported->file_offset,
 								       mapping.end - mapping.start);
 	}
+	/* A loader may reserve a whole file as code, and then map its data on top unreported. */
+	code_end = image_code_end(mapping.image);
+	if (mapping.start - mapping.bias < code_end && code_end < mapping.end - mapping.bias)
+		mapping.end = code_end + mapping.bias;
 	code->version = ++tracker->last_version;
 	if (!address_space_map(&code->space, mapping,
 			       table_store_next_generation(tracker->images.tables)))
@@ -102,11 +107,16 @@ static void read_maps(struct code_tracker *tracker, struct process_code *code)
 	code->last_read_time = tracker->time;
 }
 
+void process_code_complete(struct code_tracker *tracker, struct process_code *code)
+{
+	if (code->incomplete)
+		read_maps(tracker, code);
+}
+
 void process_code_inherit(struct code_tracker *tracker, struct process_code *code,
 			  struct process_code *parent)
 {
-	if (parent->incomplete)
-		read_maps(tracker, parent);
+	process_code_complete(tracker, parent);
 	address_space_copy(&code->space, &parent->space);
 	code->incomplete = false;
 	code->last_read_time = tracker->time;

@@ -36,6 +36,9 @@ struct code_tracker {
 void process_code_init(struct code_tracker *tracker, struct process_code *code, pid_t pid,
 		       const struct process_code *parent, uint32_t space_id);
 
+/* Reads /proc now if mappings may be missing; by the first stack the process may be gone. */
+void process_code_complete(struct code_tracker *tracker, struct process_code *code);
+
 /* Gives a child that was just forked its parent's mappings. */
 void process_code_inherit(struct code_tracker *tracker, struct process_code *code,
 			  struct process_code *parent);

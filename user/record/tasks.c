@@ -168,6 +168,7 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 	bool was_watched = thread->watched;
 	struct event event = { .time = time, .thread = &thread->thread };
 
+	process_code_complete(table->code, &thread->owner->code);
 	thread->thread.tid = record->tid;
 	memcpy(thread->thread.name, record->name, THREAD_NAME_BYTES - 1);
 	thread->watched = record->watched;

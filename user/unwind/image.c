@@ -85,6 +85,19 @@ uint64_t image_address_of_offset(const struct image *image, uint64_t file_offset
 	return address;
 }
 
+uint64_t image_code_end(const struct image *image)
+{
+	uint64_t page_mask = (uint64_t)getpagesize() - 1;
+	uint64_t end = 0;
+
+	vector_for_each(segment, &image->segments) {
+		if (segment->p_flags & PF_X)
+			end = GREATER(end, (segment->p_vaddr + segment->p_memsz + page_mask) &
+						   ~page_mask);
+	}
+	return end ? end : UINT64_MAX;
+}
+
 bool image_find_function(const struct image *image, uint64_t address,
 			 struct image_function *function)
 {

@@ -51,6 +51,9 @@ void image_load(struct image *image, struct rule_set *rules, int root);
 /* The address, in the image's own terms, of the first byte of a mapping. */
 uint64_t image_address_of_offset(const struct image *image, uint64_t file_offset, uint64_t length);
 
+/* Where the image's code ends, in its own terms; UINT64_MAX if that is not known. */
+uint64_t image_code_end(const struct image *image);
+
 struct image_function {
 	uint64_t start;
 	uint64_t end;

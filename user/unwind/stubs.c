@@ -1,5 +1,7 @@
 #include "unwind/stubs.h"
 
+#include "binary/plt.h"
+
 enum {
 	/* The dynamic loader's entry code is the longest, at about 70 bytes. */
 	MAX_ENTRY_BYTES = 128,
@@ -29,36 +31,6 @@ uint64_t stub_find_code(const struct stub_finder *finder, uint64_t start, uint64
 	return found ? start + (found - code.items) : 0;
 }
 
-/* Going down, the rows that a visit inserts never move those still to come. */
-void stubs_for_each_gap(const struct stub_finder *finder,
-			void (*visit)(const struct stub_finder *, const struct code_gap *))
-{
-	const struct unwind_table *table = finder->table;
-
-	for (size_t index = table->rows.count; index--;) {
-		struct code_gap whole = { .start = table->base + table->rows.items[index].pc,
-					  .end = UINT64_MAX };
-
-		if (table->rows.items[index].value != UNWIND_RULE_NO_CFI)
-			continue;
-		if (index + 1 < table->rows.count) {
-			whole.end = table->base + table->rows.items[index + 1].pc;
-			whole.next_rule = rule_set_get(
-				finder->rules, unwind_row_rule(&table->rows.items[index + 1]));
-		}
-		vector_for_each(segment, &finder->binary->segments) {
-			struct code_gap gap = whole;
-
-			if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
-				continue;
-			gap.start = GREATER(gap.start, segment->p_vaddr);
-			gap.end = LESSER(gap.end, segment->p_vaddr + segment->p_filesz);
-			if (gap.start < gap.end)
-				visit(finder, &gap);
-		}
-	}
-}
-
 static void add_entry_point(const struct stub_finder *finder)
 {
 	uint64_t start = finder->binary->header.e_entry;
@@ -70,8 +42,27 @@ static void add_entry_point(const struct stub_finder *finder)
 	stub_fill(finder, start, end, (struct unwind_rule){ .kind = RULE_ROOT }, true);
 }
 
+static void add_init_or_fini(const struct stub_finder *finder, const char *section_name,
+			     int64_t dynamic_tag)
+{
+	GElf_Shdr section;
+
+	if (!elf_file_section(finder->binary, section_name, &section))
+		section.sh_addr = elf_file_dynamic(finder->binary, dynamic_tag);
+	if (section.sh_addr)
+		stubs_add_init_or_fini(finder, section.sh_addr);
+}
+
 void stubs_add_rules(const struct stub_finder *finder)
 {
+	GElf_Shdr section;
+
+	add_init_or_fini(finder, ".init", DT_INIT);
+	add_init_or_fini(finder, ".fini", DT_FINI);
+	for (size_t index = 0; index < PLT_SECTION_COUNT; index++) {
+		if (elf_file_section(finder->binary, plt_section_names[index], &section))
+			stubs_add_plt(finder, section.sh_addr, section.sh_addr + section.sh_size);
+	}
 	stubs_add_architecture_rules(finder);
 	if (elf_file_is_entered(finder->binary))
 		add_entry_point(finder);

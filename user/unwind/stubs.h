@@ -13,26 +13,27 @@ struct stub_finder {
 	const struct symbol_table *symbols;
 };
 
-/* Changes only code that has no CFI. */
+/* Where CFI exists it is left alone, except for glibc's known faults on arm64. */
 void stubs_add_rules(const struct stub_finder *finder);
 
 /* The rest is for the architectures' files. */
 
+enum {
+	/* Each stub shifts the table's rows, so a file made of nothing else must not be believed.
+	 */
+	MAX_STUBS_OF_A_KIND = 256,
+};
+
+/* Each architecture supplies these three. */
+void stubs_add_init_or_fini(const struct stub_finder *finder, uint64_t start);
+void stubs_add_plt(const struct stub_finder *finder, uint64_t start, uint64_t end);
 void stubs_add_architecture_rules(const struct stub_finder *finder);
 
 void stub_fill(const struct stub_finder *finder, uint64_t start, uint64_t end,
 	       struct unwind_rule rule, bool function_start);
 
-struct code_gap {
-	uint64_t start;
-	uint64_t end;
-	/* The rule of the code that follows; NULL at the end of the table. */
-	const struct unwind_rule *next_rule;
-};
-
-/* Calls `visit` for each stretch of executable addresses without CFI, highest first. */
-void stubs_for_each_gap(const struct stub_finder *finder,
-			void (*visit)(const struct stub_finder *, const struct code_gap *));
+/* A string literal as the last two arguments of the functions below. */
+#define CODE(bytes) bytes, sizeof(bytes) - 1
 
 /* Whether the instructions at the address start with these bytes. */
 bool stub_code_is(const struct stub_finder *finder, uint64_t address, const void *bytes,

@@ -10,7 +10,6 @@
 #define MOV_RBX_TO_RSP "\x48\x89\xdc"
 /* In __do_global_dtors_aux: movb $1, completed(%rip) ends in 01, then pop %rbp and ret. */
 #define DTORS_EPILOGUE "\x01\x5d\xc3"
-#define CODE(bytes) bytes, sizeof(bytes) - 1
 
 enum {
 	MAX_INIT_BYTES = 64,
@@ -21,6 +20,14 @@ enum {
 	MAX_SEARCHED_GAP_BYTES = 1024,
 	TM_CLONES_BYTES = 0x70,
 	PLT_ENTRY_BYTES = 16,
+};
+
+/* Executable addresses without CFI. */
+struct code_gap {
+	uint64_t start;
+	uint64_t end;
+	/* The rule of the code that follows; NULL at the end of the table. */
+	const struct unwind_rule *next_rule;
 };
 
 /* A frame that holds its return address and `pushed` bytes more. */
@@ -40,15 +47,14 @@ static uint64_t after_endbr(const struct stub_finder *finder, uint64_t address)
 }
 
 /* _init and _fini: sub $8,%rsp; ...; add $8,%rsp; ret */
-static void add_init_or_fini(const struct stub_finder *finder, uint64_t start)
+void stubs_add_init_or_fini(const struct stub_finder *finder, uint64_t start)
 {
 	uint64_t body = after_endbr(finder, start) + strlen(SUB_8_FROM_RSP);
 	uint64_t epilogue =
 		stub_find_code(finder, start, start + MAX_INIT_BYTES, CODE(ADD_8_TO_RSP_AND_RET));
 	uint64_t end = epilogue + strlen(ADD_8_TO_RSP_AND_RET);
 
-	if (!start || !epilogue ||
-	    !stub_code_is(finder, body - strlen(SUB_8_FROM_RSP), CODE(SUB_8_FROM_RSP)))
+	if (!epilogue || !stub_code_is(finder, body - strlen(SUB_8_FROM_RSP), CODE(SUB_8_FROM_RSP)))
 		return;
 	stub_fill(finder, start, body, frame_of(0), true);
 	stub_fill(finder, body, end - 1, frame_of(8), false);
@@ -57,17 +63,12 @@ static void add_init_or_fini(const struct stub_finder *finder, uint64_t start)
 
 /* lld and mold write no CFI for their PLTs. A lazy entry pushes one word at byte 6, or at byte 4
  * after an endbr64, and the header that all entries jump to pushes another. */
-static void add_plt(const struct stub_finder *finder, const char *name)
+void stubs_add_plt(const struct stub_finder *finder, uint64_t start, uint64_t end)
 {
 	struct unwind_rule lazy_entry = frame_of(0);
-	GElf_Shdr section;
-	uint64_t start;
 
-	if (!elf_file_section(finder->binary, name, &section))
-		return;
-	start = section.sh_addr;
 	if (!stub_code_is(finder, start, CODE("\xff\x35"))) {
-		stub_fill(finder, start, start + section.sh_size, frame_of(0), true);
+		stub_fill(finder, start, end, frame_of(0), true);
 		return;
 	}
 	lazy_entry.kind = RULE_PLT;
@@ -75,7 +76,7 @@ static void add_plt(const struct stub_finder *finder, const char *name)
 		stub_code_is(finder, start + PLT_ENTRY_BYTES, CODE(ENDBR64)) ? 9 : 11;
 	stub_fill(finder, start, start + 6, frame_of(8), true);
 	stub_fill(finder, start + 6, start + PLT_ENTRY_BYTES, frame_of(16), false);
-	stub_fill(finder, start + PLT_ENTRY_BYTES, start + section.sh_size, lazy_entry, false);
+	stub_fill(finder, start + PLT_ENTRY_BYTES, end, lazy_entry, false);
 }
 
 /* Of crtbegin.o's functions only __do_global_dtors_aux has a frame:
@@ -123,6 +124,36 @@ static void inspect_gap(const struct stub_finder *finder, const struct code_gap 
 		add_crtbegin(finder, gap);
 }
 
+/* Going down, the rows that are inserted never move those still to come. */
+static void inspect_gaps(const struct stub_finder *finder)
+{
+	const struct unwind_table *table = finder->table;
+	size_t most_rows = table->rows.count + MAX_STUBS_OF_A_KIND;
+
+	for (size_t index = table->rows.count; index-- && table->rows.count < most_rows;) {
+		struct code_gap whole = { .start = table->base + table->rows.items[index].pc,
+					  .end = UINT64_MAX };
+
+		if (table->rows.items[index].value != UNWIND_RULE_NO_CFI)
+			continue;
+		if (index + 1 < table->rows.count) {
+			whole.end = table->base + table->rows.items[index + 1].pc;
+			whole.next_rule = rule_set_get(
+				finder->rules, unwind_row_rule(&table->rows.items[index + 1]));
+		}
+		vector_for_each(segment, &finder->binary->segments) {
+			struct code_gap gap = whole;
+
+			if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+				continue;
+			gap.start = GREATER(gap.start, segment->p_vaddr);
+			gap.end = LESSER(gap.end, segment->p_vaddr + segment->p_filesz);
+			if (gap.start < gap.end)
+				inspect_gap(finder, &gap);
+		}
+	}
+}
+
 /* musl's signal trampoline. */
 static void add_restore_rt(const struct stub_finder *finder)
 {
@@ -161,18 +192,7 @@ static void add_context_root(const struct stub_finder *finder)
 
 void stubs_add_architecture_rules(const struct stub_finder *finder)
 {
-	static const char *const plt_sections[] = { ".plt", ".plt.got", ".plt.sec", ".iplt" };
-	GElf_Shdr section;
-
-	add_init_or_fini(finder, elf_file_section(finder->binary, ".init", &section)
-					 ? section.sh_addr
-					 : elf_file_dynamic(finder->binary, DT_INIT));
-	add_init_or_fini(finder, elf_file_section(finder->binary, ".fini", &section)
-					 ? section.sh_addr
-					 : elf_file_dynamic(finder->binary, DT_FINI));
-	for (size_t index = 0; index < ARRAY_LENGTH(plt_sections); index++)
-		add_plt(finder, plt_sections[index]);
-	stubs_for_each_gap(finder, inspect_gap);
+	inspect_gaps(finder);
 	add_restore_rt(finder);
 	add_context_root(finder);
 }

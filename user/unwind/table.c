@@ -59,24 +59,33 @@ static ptrdiff_t row_index(const struct unwind_table *table, uint64_t address)
 	return (ptrdiff_t)vector_count_up_to(&table->rows, pc, address - table->base) - 1;
 }
 
+void unwind_table_override(struct unwind_table *table, uint64_t start, uint64_t end, uint32_t rule,
+			   bool function_start)
+{
+	ptrdiff_t holder = row_index(table, start);
+	struct unwind_row old;
+	bool reaches_next_row;
+	bool replaces_row;
+	size_t index;
+
+	if (holder < 0 || end <= start || !unwind_table_spans(table, end))
+		return;
+	old = table->rows.items[holder];
+	reaches_next_row = row_index(table, end) > holder;
+	replaces_row = old.pc == start - table->base;
+	function_start |= replaces_row && old.value & UNWIND_ROW_FUNCTION_START;
+	index = holder + !replaces_row;
+	vector_splice(&table->rows, index, replaces_row, reaches_next_row ? 1 : 2);
+	table->rows.items[index] = make_row(table, start, rule, function_start);
+	if (!reaches_next_row)
+		table->rows.items[index + 1] = make_row(table, end, unwind_row_rule(&old), false);
+}
+
 void unwind_table_fill_gap(struct unwind_table *table, uint64_t start, uint64_t end, uint32_t rule,
 			   bool function_start)
 {
-	ptrdiff_t gap = row_index(table, start);
-	bool reaches_next_row;
-	bool replaces_gap_row;
-	size_t index;
-
-	if (gap < 0 || end <= start || !unwind_table_spans(table, end) ||
-	    unwind_row_rule(&table->rows.items[gap]) != UNWIND_RULE_NO_CFI)
-		return;
-	reaches_next_row = row_index(table, end) > gap;
-	replaces_gap_row = table->rows.items[gap].pc == start - table->base;
-	index = gap + !replaces_gap_row;
-	vector_splice(&table->rows, index, replaces_gap_row, reaches_next_row ? 1 : 2);
-	table->rows.items[index] = make_row(table, start, rule, function_start);
-	if (!reaches_next_row)
-		table->rows.items[index + 1] = make_row(table, end, UNWIND_RULE_NO_CFI, false);
+	if (unwind_table_rule(table, start) == UNWIND_RULE_NO_CFI)
+		unwind_table_override(table, start, end, rule, function_start);
 }
 
 uint32_t unwind_table_rule(const struct unwind_table *table, uint64_t address)

@@ -37,6 +37,10 @@ void unwind_table_append(struct unwind_table *table, uint64_t address, uint32_t 
 void unwind_table_fill_gap(struct unwind_table *table, uint64_t start, uint64_t end, uint32_t rule,
 			   bool function_start);
 
+/* The same, whatever rule the row at `start` has; it reaches no further than that row. */
+void unwind_table_override(struct unwind_table *table, uint64_t start, uint64_t end, uint32_t rule,
+			   bool function_start);
+
 uint32_t unwind_table_rule(const struct unwind_table *table, uint64_t address);
 
 /* The extent of the function that holds the address. Returns false where there is no CFI. */

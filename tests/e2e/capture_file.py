@@ -1,0 +1,64 @@
+"""The capture's framing, written from docs/capture-format.md alone."""
+import collections
+import ctypes
+import struct
+import zlib
+
+HEADER = struct.Struct("<4sIIIIQQII")
+MAGIC = b"\xb9BLK"
+SEGMENT, NAMES, EVENTS, END = 1, 2, 3, 4
+
+Block = collections.namedtuple("Block", "start end type segment first_time last_time payload")
+
+
+def decompress(stored, size):
+    payload = ctypes.create_string_buffer(size)
+    zstd = ctypes.CDLL("libzstd.so.1")
+    assert (
+        zstd.ZSTD_decompress(payload, ctypes.c_size_t(size), stored, ctypes.c_size_t(len(stored)))
+        == size
+    )
+    return payload.raw
+
+
+def read_blocks(path):
+    contents = path.read_bytes()
+    assert contents[:12] == b"BPFPROF\0" + struct.pack("<I", 1)
+    blocks, start = [], 12
+    while start < len(contents):
+        magic, kind, segment, stored_size, size, first, last, stored_crc, crc = HEADER.unpack_from(
+            contents, start
+        )
+        end = start + HEADER.size + stored_size
+        stored = contents[start + HEADER.size : end]
+        assert magic == MAGIC and crc == zlib.crc32(contents[start : start + HEADER.size - 4])
+        assert stored_crc == zlib.crc32(stored)
+        blocks.append(Block(start, end, kind, segment, first, last, decompress(stored, size)))
+        start = end
+    return blocks
+
+
+def make_block(kind, payload, like):
+    """A block in the segment and time range of another, as a zstd frame of one raw block."""
+    stored = b"\x28\xb5\x2f\xfd\xa0" + struct.pack("<I", len(payload))
+    stored += struct.pack("<I", len(payload) << 3 | 1)[:3] + payload
+    header = HEADER.pack(
+        MAGIC,
+        kind,
+        like.segment,
+        len(stored),
+        len(payload),
+        like.first_time,
+        like.last_time,
+        zlib.crc32(stored),
+        0,
+    )[:-4]
+    return header + struct.pack("<I", zlib.crc32(header)) + stored
+
+
+def varint(number):
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
+
+
+def sized(contents):
+    return varint(len(contents)) + contents

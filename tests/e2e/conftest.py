@@ -1,0 +1,73 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, IN_GUEST, Bpfprof
+
+PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
+
+
+def pytest_collection_modifyitems(config, items):
+    elsewhere = "host" if IN_GUEST else "guest"
+    config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker(elsewhere)])
+    items[:] = [item for item in items if not item.get_closest_marker(elsewhere)]
+    items.sort(key=lambda item: bool(item.get_closest_marker("last")))
+
+
+def pytest_runtest_setup(item):
+    if os.geteuid() and not item.get_closest_marker("unprivileged"):
+        pytest.skip("NOT TESTED: loading BPF programs needs root; run scripts/test")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    report = (yield).get_result()
+    if report.skipped and (os.environ.get("CI") or IN_GUEST):
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure here: {report.longrepr}"
+
+
+@pytest.fixture
+def directory():
+    """A scratch directory that any user can reach, unlike pytest's own."""
+    path = Path(tempfile.mkdtemp(prefix="bpfprof-test-"))
+    path.chmod(0o777)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def bpfprof(directory):
+    with Bpfprof(BUILD / "bpfprof", directory) as program:
+        yield program
+
+
+@pytest.fixture
+def sysctl():
+    """Sets a sysctl until the test ends. For guests only."""
+    assert IN_GUEST
+    originals = {}
+
+    def change(name, value):
+        path = Path("/proc/sys") / name.replace(".", "/")
+        originals.setdefault(path, path.read_text())
+        path.write_text(str(value))
+
+    yield change
+    for path, value in reversed(originals.items()):
+        path.write_text(value)
+
+
+@pytest.fixture
+def nobody(request, directory):
+    """bpfprof as an ordinary user, on a kernel that lets such users open perf events."""
+    if IN_GUEST:
+        request.getfixturevalue("sysctl")("kernel.perf_event_paranoid", 2)
+    elif int(PARANOID.read_text()) > 2:
+        pytest.skip("NOT TESTED: perf_event_paranoid is above 2 here; the guests cover this")
+    with Bpfprof(shutil.copy(BUILD / "bpfprof", directory), directory) as program:
+        program.become_nobody()
+        yield program

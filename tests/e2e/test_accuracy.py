@@ -1,0 +1,47 @@
+"""Counts agree with the kernel's own accounts, and with how the workloads are built."""
+import pytest
+
+from harness import weight, workload
+
+
+@pytest.mark.host
+def test_samples_times_period_is_the_cpu_time(bpfprof):
+    # The clock also ticks while a virtual CPU is stolen, so scripts/measure has the close figure.
+    info = bpfprof.record("--", workload("threads"), "join", 800, "a", "b").info
+    assert info["cpu_ns"] == info["samples"] * info["period_ns"]
+    assert info["cpu_ns"] == pytest.approx(1.6e9, rel=0.15)
+    assert info["rusage_user_ns"] + info["rusage_system_ns"] == pytest.approx(1.6e9, rel=0.05)
+
+
+@pytest.mark.host
+def test_a_60_30_10_split(bpfprof):
+    stacks = bpfprof.record("-F", 4999, "--", workload("split"), 1500).stacks_in("work")
+    for function, share in [("sixty", 60), ("thirty", 30), ("ten", 10)]:
+        measured = 100 * weight(s for s in stacks if s.has(function, "work")) / weight(stacks)
+        assert measured == pytest.approx(share, abs=2)
+
+
+@pytest.mark.host
+def test_nothing_is_lost_at_10_khz(bpfprof):
+    info = bpfprof.record("-F", 10000, "--", workload("threads"), "join", 500, "a", "b").info
+    assert info["period_ns"] == 100_000 and info["samples"] > 5000
+    assert not any(info["lost"].values())
+
+
+def test_switch_counts_agree_with_rusage(bpfprof):
+    info = bpfprof.record("--", workload("ping_pong"), 1000).info
+    counted = info["rusage_voluntary_switches"] + info["rusage_involuntary_switches"]
+    assert counted >= 2000
+    # rusage also holds the few switches of the command before its exec.
+    assert info["switches"] == pytest.approx(counted, rel=0.02)
+    assert info["preemptions"] == pytest.approx(info["rusage_involuntary_switches"], abs=40)
+
+
+def test_events_are_in_time_order_and_switches_alternate(bpfprof):
+    events = bpfprof.record("--", workload("handoff"), "pipe", 30).all_events
+    assert [event["time_ns"] for event in events] == sorted(event["time_ns"] for event in events)
+    for tid in {event["tid"] for event in events if event["type"] == "begin"}:
+        switches = [
+            e["type"] for e in events if e.get("tid") == tid and e["type"].startswith("switch")
+        ]
+        assert len(switches) >= 60 and all(a != b for a, b in zip(switches, switches[1:]))

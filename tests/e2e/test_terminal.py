@@ -1,0 +1,100 @@
+"""On a terminal: the status line, Ctrl-C and Ctrl-Z."""
+import fcntl
+import os
+import pty
+import select
+import signal
+import termios
+
+import pytest
+
+from harness import PATIENCE_S, children_of, state_of, wait_until, workload
+
+
+class Terminal:
+    def __init__(self, bpfprof):
+        self.bpfprof = bpfprof
+        self.keyboard, self.device = pty.openpty()
+        self.screen = b""
+
+    def start(self, *arguments, under=()):
+        return self.bpfprof.start(
+            *arguments,
+            under=under,
+            stdin=self.device,
+            stdout=self.device,
+            stderr=self.device,
+            env={"TERM": "xterm"},
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+        )
+
+    def read_until(self, text):
+        while text not in self.screen:
+            assert select.select([self.keyboard], [], [], PATIENCE_S)[0], self.screen
+            self.screen += os.read(self.keyboard, 65536)
+
+    def type(self, keys):
+        os.write(self.keyboard, keys)
+
+
+@pytest.fixture
+def terminal(bpfprof):
+    opened = Terminal(bpfprof)
+    yield opened
+    os.close(opened.keyboard)
+    os.close(opened.device)
+
+
+def test_the_status_line_counts_until_ctrl_c_and_gives_way_to_the_summary(bpfprof, terminal):
+    target = bpfprof.spawn(workload("chain"), 600000)
+    recorder = terminal.start("-p", target.pid)
+    terminal.read_until("lost · ".encode())
+    assert b"\rrecording " in terminal.screen
+    terminal.type(b"\x03")
+    terminal.read_until(b"next: bpfprof report")
+    assert recorder.wait(timeout=PATIENCE_S) == 0 and target.poll() is None
+    assert b"\r\x1b[K" in terminal.screen.rpartition(b"Ctrl-C stops")[2]
+    assert bpfprof.capture().info["ending"] == "signal"
+
+
+def test_ctrl_c_reaches_the_command_once_and_the_terminal_is_restored(terminal):
+    recorder = terminal.start("--", workload("count_signal"), int(signal.SIGINT))
+    terminal.read_until(b"ready")
+    terminal.read_until(b"recording ")
+    terminal.type(b"\x03")
+    terminal.read_until(b"next: bpfprof report")
+    assert b"got 1" in terminal.screen and recorder.wait(timeout=PATIENCE_S) == 7
+    assert terminal.screen.rindex(b"\x1b[r") > terminal.screen.rindex(b"\x1b[1;23r")
+
+
+def test_the_command_keeps_the_terminal(terminal):
+    recorder = terminal.start(
+        "-q", "--", "sh", "-c", 'read word </dev/tty; test -t 1 && echo "heard $word"'
+    )
+    terminal.type(b"hello\n")
+    terminal.read_until(b"heard hello")
+    assert recorder.wait(timeout=PATIENCE_S) == 0 and b"recording " not in terminal.screen
+
+
+def test_ctrl_z_stops_both_and_fg_resumes_the_recording(bpfprof, terminal):
+    job_control = ["sh", "-mc", '"$@"; echo suspended; read line; fg', "sh"]
+    shell = terminal.start("--", workload("count_signal"), int(signal.SIGINT), under=job_control)
+    terminal.read_until(b"ready")
+    (recorder,) = children_of(shell.pid)
+    (command,) = children_of(recorder)
+    terminal.type(b"\x1a")
+    terminal.read_until(b"suspended")
+    wait_until(lambda: state_of(recorder) == state_of(command) == "T")
+    terminal.type(b"\n")
+    wait_until(lambda: state_of(command) != "T")
+    terminal.type(b"\x03")
+    terminal.read_until(b"next: bpfprof report")
+    assert shell.wait(timeout=PATIENCE_S) == 7
+    assert bpfprof.capture().events("switch_out", state="stopped")
+
+
+def test_a_capture_is_not_written_to_a_terminal(terminal):
+    recorder = terminal.start("-o", "-", "--", "true")
+    terminal.read_until(b"will not write a capture to a terminal")
+    assert recorder.wait(timeout=PATIENCE_S) == 125

@@ -1,0 +1,274 @@
+#include <inttypes.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "analysis/summary.h"
+#include "base/file.h"
+#include "capture/block.h"
+#include "capture/columns.h"
+#include "capture/reader.h"
+#include "capture/writer.h"
+#include "unit.h"
+
+enum {
+	THREADS = 5,
+};
+
+/* Writes down each event in full, so that two streams can be compared as text. */
+struct transcript {
+	struct sink sink;
+	const struct catalog *catalog;
+	struct buffer text;
+};
+
+static void transcribe(struct sink *sink, const struct event *event)
+{
+	struct transcript *transcript = CONTAINER_OF(sink, struct transcript, sink);
+	const struct catalog *catalog = transcript->catalog;
+	struct buffer *text = &transcript->text;
+
+	if (event->type >= EVENT_STORED_TYPES)
+		return;
+	buffer_printf(text, "%d %" PRIu64 " %u %d %d %d", event->type, event->time, event->cpu,
+		      event->state, event->syscall, event->after_loss);
+	if (event->thread)
+		buffer_printf(text, " %u/%u %s (%s)", event->thread->process->pid,
+			      event->thread->tid, event->thread->name,
+			      event->thread->process->command);
+	if (event->other)
+		buffer_printf(text, " by %u %d", event->other->tid, event->other->outside);
+	if (event->type == EVENT_WAKE)
+		buffer_printf(text, " source %d", event->source);
+	if (event->type == EVENT_LOSS)
+		buffer_printf(text, " %d %" PRIu64 " %" PRIu64, event->loss.kind, event->loss.count,
+			      event->loss.since);
+	for (uint32_t stack = event->stack; !stack_is_empty(stack);
+	     stack = stack_caller(catalog, stack))
+		buffer_printf(text, " %s@%" PRIx64, frame_name(catalog, stack_leaf(catalog, stack)),
+			      stack_leaf(catalog, stack)->offset);
+	buffer_printf(text, " cut %d\n", stack_cut(catalog, event->stack));
+}
+
+/* Functions are 0x100 long; every third has no name, and every fifth no symbol at all. */
+static uint32_t random_stack(struct catalog *catalog, uint64_t *seed)
+{
+	uint32_t stack = next_random(seed) % CUT_DAMAGED;
+
+	for (uint64_t depth = next_random(seed) % 6; depth; depth--) {
+		uint64_t which = next_random(seed) % 3;
+		struct module module = { MODULE_ELF, which, module_id_from_digest(which),
+					 which ? "/lib/a.so" : "/bin/b" };
+		uint64_t function = next_random(seed) % 30;
+		AUTO_FREE char *name = must_format("f%" PRIu64 "_%" PRIu64, which, function);
+		struct symbol symbol = { function << 8, 0x100, function % 3 ? name : "" };
+
+		stack = catalog_add_stack(
+			catalog, stack,
+			catalog_add_frame(catalog, catalog_add_module(catalog, &module),
+					  symbol.start + next_random(seed) % 4 * 0x55,
+					  function % 5 ? &symbol : NULL));
+	}
+	return stack;
+}
+
+static struct event random_event(struct catalog *catalog, struct thread *threads, uint64_t time,
+				 uint64_t *seed)
+{
+	struct event event = { .type = next_random(seed) % EVENT_STORED_TYPES,
+			       .time = time,
+			       .syscall = SYSCALL_NONE };
+	struct thread *thread = &threads[next_random(seed) % THREADS];
+	unsigned fields = event_fields(event.type);
+
+	if (event.type == EVENT_RENAME)
+		thread->name[0] = (char)('a' + next_random(seed) % 26);
+	event.thread = fields & HAS_THREAD ? thread : NULL;
+	event.other = fields & HAS_OTHER && next_random(seed) % 2 ? &threads[0] : NULL;
+	event.cpu = fields & HAS_CPU ? next_random(seed) % 300 : 0;
+	event.stack = fields & HAS_STACK ? random_stack(catalog, seed) : 0;
+	event.state = fields & HAS_STATE ? next_random(seed) % THREAD_STATE_COUNT : 0;
+	event.after_loss = fields & HAS_AFTER_LOSS && next_random(seed) % 2;
+	if (fields & HAS_SYSCALL)
+		event.syscall = (int32_t)(next_random(seed) % 400) - 1;
+	if (event.type == EVENT_WAKE)
+		event.source = next_random(seed) % WAKE_SOURCE_COUNT;
+	if (event.type == EVENT_LOSS)
+		event.loss = (typeof(event.loss)){ LOSS_WAKES, next_random(seed), time - 7 };
+	if (event.type == EVENT_NOTE)
+		event.note = "a note";
+	return event;
+}
+
+/* Several blocks in several segments. Returns the file, and what went into it in `expected`. */
+static int write_random_capture(int event_count, struct buffer *expected)
+{
+	struct catalog *catalog = catalog_new();
+	int fd = file_holding(NULL, 0);
+	struct capture_writer *writer = capture_writer_new(fd, catalog);
+	struct sink *sink = capture_writer_sink(writer);
+	struct transcript transcript = { { transcribe }, catalog, { 0 } };
+	struct process process = { .id = 9, .pid = 100, .command = "server --flag" };
+	struct recording recording = recording_blank();
+	struct thread threads[THREADS];
+	uint64_t time = 1000;
+	uint64_t seed = 2;
+
+	for (uint32_t index = 0; index < THREADS; index++)
+		threads[index] =
+			(struct thread){ index + 1, 100 + index, !index, "name", &process };
+	recording.has_scheduler_events = true;
+	recording.ending = ENDING_SIGNAL;
+	sink_add(sink,
+		 &(struct event){ .type = EVENT_START, .time = time, .recording = &recording });
+	for (int index = 1; index <= event_count; index++) {
+		struct event event = random_event(catalog, threads,
+						  time += next_random(&seed) % 3 * 999999, &seed);
+
+		sink_add(sink, &event);
+		sink_add(&transcript.sink, &event);
+		if (index % (event_count / 7) == 0)
+			assert_int_equal(capture_writer_flush(writer), 0);
+		if (index % (event_count / 3 + 1) == 0) {
+			sink_add(sink,
+				 &(struct event){ .type = EVENT_FORGET_STACKS, .time = time });
+			catalog_clear(catalog);
+		}
+	}
+	sink_add(sink,
+		 &(struct event){ .type = EVENT_STOP, .time = time, .recording = &recording });
+	capture_writer_free(writer);
+	catalog_free(catalog);
+	*expected = transcript.text;
+	return fd;
+}
+
+struct replay {
+	struct sink sink;
+	struct transcript transcript;
+	struct summary *summary;
+};
+
+static void transcribe_and_summarize(struct sink *sink, const struct event *event)
+{
+	struct replay *replay = CONTAINER_OF(sink, struct replay, sink);
+
+	sink_add(&replay->transcript.sink, event);
+	sink_add(&replay->summary->sink, event);
+}
+
+/* Returns the transcript, which is empty if the file cannot be opened. Its error counts as a
+ * warning. */
+static struct buffer read_back(int fd, struct buffer *warnings)
+{
+	AUTO_FREE char *path = must_format("/proc/self/fd/%d", fd);
+	struct warner warner = warner_into(warnings);
+	struct replay replay = { .sink = { transcribe_and_summarize },
+				 .transcript.sink = { transcribe } };
+	struct error err;
+	struct capture_reader *reader =
+		capture_reader_open((const char *[]){ path }, 1, &warner, &err);
+
+	if (!reader) {
+		warnf(&warner, "%s", err.message);
+		return replay.transcript.text;
+	}
+	replay.transcript.catalog = capture_reader_catalog(reader);
+	replay.summary = summary_new(replay.transcript.catalog);
+	capture_reader_replay(reader, &replay.sink);
+	summary_finish(replay.summary);
+	summary_free(replay.summary);
+	capture_reader_free(reader);
+	return replay.transcript.text;
+}
+
+TEST(what_is_written_is_read_back_across_blocks_and_segments)
+{
+	AUTO_BUFFER struct buffer expected = { 0 };
+	AUTO_BUFFER struct buffer warnings = { 0 };
+	AUTO_CLOSE int fd = write_random_capture(20000, &expected);
+	AUTO_BUFFER struct buffer actual = read_back(fd, &warnings);
+
+	assert_string_equal(buffer_text(&warnings), "");
+	assert_true(!strcmp(buffer_text(&actual), buffer_text(&expected)));
+}
+
+TEST(a_capture_cut_at_any_byte_gives_a_true_beginning_and_says_so)
+{
+	AUTO_BUFFER struct buffer expected = { 0 };
+	AUTO_CLOSE int fd = write_random_capture(70, &expected);
+	size_t longest = 0;
+
+	for (off_t length = lseek(fd, 0, SEEK_END) - 1; length >= 0; length--) {
+		AUTO_BUFFER struct buffer warnings = { 0 };
+		AUTO_BUFFER struct buffer actual = { 0 };
+
+		assert_int_equal(ftruncate(fd, length), 0);
+		actual = read_back(fd, &warnings);
+		assert_true(warnings.count > 0 && actual.count <= expected.count);
+		assert_true(!strncmp(buffer_text(&actual), buffer_text(&expected), actual.count));
+		longest = GREATER(longest, actual.count);
+	}
+	assert_int_equal(longest, expected.count);
+}
+
+TEST(a_flipped_bit_anywhere_is_noticed)
+{
+	AUTO_BUFFER struct buffer expected = { 0 };
+	AUTO_CLOSE int fd = write_random_capture(70, &expected);
+	uint8_t byte;
+
+	for (off_t offset = 0; pread(fd, &byte, 1, offset) == 1; offset++) {
+		AUTO_BUFFER struct buffer warnings = { 0 };
+		AUTO_BUFFER struct buffer actual = { 0 };
+		uint8_t flipped = byte ^ 1 << offset % 8;
+
+		assert_int_equal(pwrite(fd, &flipped, 1, offset), 1);
+		actual = read_back(fd, &warnings);
+		assert_true(warnings.count > 0);
+		assert_int_equal(pwrite(fd, &byte, 1, offset), 1);
+	}
+}
+
+/* Right checksums around a wrong payload, as only a faulty or hostile writer makes them. */
+static int with_garbled_payload(int fd, const struct block_index *index, uint64_t *seed)
+{
+	const struct block *victim = &index->blocks.items[next_random(seed) % index->blocks.count];
+	ZSTD_CCtx *compressor = ZSTD_createCCtx();
+	AUTO_BUFFER struct buffer payload = { 0 };
+	AUTO_BUFFER struct buffer file = { 0 };
+
+	ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, -5);
+	block_append_file_header(&file);
+	vector_for_each(block, &index->blocks) {
+		assert_true(block_read_payload(fd, block, &payload));
+		for (int changes = 0; block == victim && changes < 3; changes++)
+			payload.items[next_random(seed) % payload.count] = next_random(seed);
+		block_append(&file, compressor, block, &payload, 1);
+	}
+	ZSTD_freeCCtx(compressor);
+	return file_holding(file.items, file.count);
+}
+
+TEST(garbled_payloads_are_refused_or_read_without_harm)
+{
+	AUTO_BUFFER struct buffer expected = { 0 };
+	AUTO_CLOSE int fd = write_random_capture(200, &expected);
+	struct block_index index;
+	struct error err;
+	uint64_t seed = 3;
+	int refused = 0;
+	int mostly_read = 0;
+
+	assert_int_equal(block_index_build(&index, fd, "capture", &err), 0);
+	for (int round = 0; round < 500; round++) {
+		AUTO_CLOSE int garbled = with_garbled_payload(fd, &index, &seed);
+		AUTO_BUFFER struct buffer warnings = { 0 };
+		AUTO_BUFFER struct buffer actual = read_back(garbled, &warnings);
+
+		mostly_read += actual.count > expected.count / 2;
+		refused += strstr(buffer_text(&warnings), "malformed") != NULL;
+	}
+	assert_true(refused > 50);
+	assert_int_equal(mostly_read, 500);
+	block_index_free(&index);
+}

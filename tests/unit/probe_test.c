@@ -1,0 +1,136 @@
+#include <fnmatch.h>
+
+#include "probe/name_matcher.h"
+#include "probe/order.h"
+#include "record/kernel_frames.h"
+#include "unit.h"
+
+static void random_text(char *text, size_t most, const char *const *pieces, size_t count,
+			uint64_t *seed)
+{
+	for (size_t left = next_random(seed) % (most + 1); left; left--)
+		text = stpcpy(text, pieces[next_random(seed) % count]);
+	*text = 0;
+}
+
+TEST(thread_globs_agree_with_fnmatch)
+{
+	static const char *const steps[] = { "a",    "b",    "-",     "*",    "*",  "?",
+					     "[ab]", "[!a]", "[a-c]", "[]a]", "\\*" };
+	static const char *const letters[] = { "a", "a", "b", "c", "-", "*", "]" };
+	uint64_t seed = 5;
+	int matches = 0;
+
+	for (int round = 0; round < 20000; round++) {
+		char globs[2][64];
+		char name[TASK_NAME_BYTES];
+		struct name_matcher matcher;
+		struct error err;
+		bool expected;
+
+		random_text(globs[0], 5, steps, ARRAY_LENGTH(steps), &seed);
+		random_text(globs[1], 5, steps, ARRAY_LENGTH(steps), &seed);
+		random_text(name, 6, letters, ARRAY_LENGTH(letters), &seed);
+		assert_int_equal(name_matcher_compile(
+					 &matcher, (const char *[]){ globs[0], globs[1] }, 2, &err),
+				 0);
+		expected = !fnmatch(globs[0], name, 0) || !fnmatch(globs[1], name, 0);
+		if (name_matcher_accepts(&matcher, name) != expected)
+			fail_msg("'%s' or '%s' against '%s'", globs[0], globs[1], name);
+		matches += expected;
+	}
+	assert_true(matches > 1000);
+}
+
+TEST(a_glob_longer_than_a_thread_name_matches_the_cut_name)
+{
+	const char *glob = "tokio-runtime-worker";
+	const char *too_many[] = { glob, glob, glob, glob, glob };
+	struct name_matcher matcher;
+	struct error err;
+
+	assert_int_equal(name_matcher_compile(&matcher, &glob, 1, &err), 0);
+	assert_true(name_matcher_accepts(&matcher, "tokio-runtime-w"));
+	assert_false(name_matcher_accepts(&matcher, "tokio-runtime-"));
+	assert_int_not_equal(name_matcher_compile(&matcher, too_many, ARRAY_LENGTH(too_many), &err),
+			     0);
+}
+
+static void note_item(void *delivered, const struct item *item)
+{
+	buffer_printf(delivered, "%c%d ", item->payload[0], (int)item->time);
+}
+
+/* Each source is a string of one-digit times. */
+static void add_round(struct order *order, uint64_t watermark, const char *const sources[3],
+		      struct buffer *delivered)
+{
+	struct batch *batch = must_calloc(1, sizeof(*batch));
+
+	batch->watermark = watermark;
+	for (size_t source = 0; source < 3; source++) {
+		struct chunk *chunk = *sources[source] ? must_calloc(1, sizeof(*chunk)) : NULL;
+
+		if (!chunk)
+			continue;
+		*chunk = (struct chunk){ .next = batch->chunks, .source = source };
+		batch->chunks = chunk;
+		for (const char *time = sources[source]; *time; time++)
+			item_append(&chunk->items, ITEM_NOTE, *time - '0', &"abc"[source], 1);
+	}
+	order_add(order, batch, note_item, delivered);
+	buffer_printf(delivered, "| ");
+}
+
+TEST(rings_merge_by_time_up_to_the_watermark_and_a_late_record_keeps_its_place)
+{
+	AUTO_BUFFER struct buffer delivered = { 0 };
+	struct order order = { 0 };
+
+	add_round(&order, 5, (const char *[]){ "147", "26", "3" }, &delivered);
+	add_round(&order, 8, (const char *[]){ "9", "", "28" }, &delivered);
+	add_round(&order, UINT64_MAX, (const char *[]){ "", "", "" }, &delivered);
+	assert_string_equal(buffer_text(&delivered), "a1 b2 c3 a4 | c4 b6 a7 c8 | a9 | ");
+	order_free(&order);
+}
+
+/* `names` is a kernel stack, leaf first, separated by spaces. */
+static void assert_wake(const char *names, enum wake_source expected, size_t frames_kept)
+{
+	AUTO_FREE char *copy = must_strdup(names);
+	struct kallsyms symbols = { 0 };
+	struct kernel_frames frames = { .symbols = &symbols, .catalog = catalog_new() };
+	__u64 addresses[16];
+	struct kernel_stack stack = { .addresses = addresses };
+
+	vector_push(&symbols.modules, (struct kernel_module){ must_strdup("[kernel]"), 0x1000 });
+	for (char *rest = copy, *name; (name = strsep(&rest, " ")); stack.count++) {
+		addresses[stack.count] = 0x1008 + stack.count * 0x100;
+		vector_push(&symbols.symbols, (struct kernel_symbol){ addresses[stack.count] - 8,
+								      symbols.names.count, 0 });
+		buffer_append(&symbols.names, name, strlen(name) + 1);
+	}
+	kernel_frames_strip_tracing(&frames, &stack);
+	assert_int_equal(kernel_frames_wake_source(&frames, &stack), expected);
+	assert_int_equal(stack.count, frames_kept);
+	kernel_frames_forget(&frames);
+	catalog_free(frames.catalog);
+	kallsyms_free(&symbols);
+}
+
+TEST(only_thread_context_is_blamed_on_the_thread)
+{
+	assert_wake("bpf_prog_x bpf_trace_run1 try_to_wake_up futex_wake do_syscall_64",
+		    WAKE_THREAD, 3);
+	assert_wake("try_to_wake_up hrtimer_wakeup sysvec_apic_timer_interrupt vfs_write",
+		    WAKE_TIMER, 3);
+	assert_wake("try_to_wake_up blk_done_softirq handle_softirqs irq_exit_rcu el1_interrupt",
+		    WAKE_INTERRUPT, 4);
+	assert_wake("try_to_wake_up process_backlog __do_softirq __local_bh_enable_ip tcp_sendmsg",
+		    WAKE_THREAD_SOFTIRQ, 5);
+	assert_wake("try_to_wake_up mlx5e_napi_poll __do_softirq __local_bh_enable_ip tcp_sendmsg",
+		    WAKE_INTERRUPT, 4);
+	assert_wake("try_to_wake_up do_exit get_signal irqentry_exit asm_sysvec_reschedule_ipi",
+		    WAKE_THREAD, 5);
+	assert_wake("bpf_trace_run1", WAKE_INTERRUPT, 0);
+}
