@@ -65,7 +65,7 @@ lint: $(SKELETON)
 	clang-format --dry-run --Werror $(C_FILES)
 	scripts/check-includes
 	shellcheck $(SHELL_SCRIPTS)
-	$(PYTHON) -m flake8 --max-line-length 100 tests $(PYTHON_SCRIPTS)
+	$(PYTHON) -m flake8 --max-line-length 100 --extend-ignore E203 tests $(PYTHON_SCRIPTS)
 	$(PYTHON) -m mypy --strict --scripts-are-modules --cache-dir $(BUILD)/mypy $(PYTHON_SCRIPTS)
 	$(MAKE) $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 

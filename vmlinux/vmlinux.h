@@ -2,6 +2,8 @@
  * CO-RE finds each field's real offset at load time, so building needs no kernel BTF. */
 #pragma once
 
+/* NOLINTBEGIN(bugprone-reserved-identifier): the names are the kernel's. */
+
 typedef signed char __s8;
 typedef unsigned char __u8;
 typedef short __s16;
@@ -137,3 +139,4 @@ struct bpf_iter__task {
 };
 
 #pragma clang attribute pop
+/* NOLINTEND(bugprone-reserved-identifier) */

@@ -27,10 +27,13 @@ def test_a_command_that_makes_its_own_pid_namespace(bpfprof):
 @pytest.mark.parametrize("proc", [["--mount-proc"], []], ids=["own /proc", "outer /proc"])
 @pytest.mark.parametrize("how", ["launch", "pid", "name"])
 def test_bpfprof_in_a_pid_namespace(bpfprof, proc, how):
+    background = (
+        f"mkfifo said; HOLD=1 {workload('chain')} 600000 >said & echo $!; read -r ready <said"
+    )
     scripts = {
         "launch": f"$0 -- sh -c 'echo $$; exec {workload('chain')} 100'",
-        "pid": f"{workload('chain')} 600000 & echo $!; sleep 0.3; $0 -d 0.3 -p $!",
-        "name": f"{workload('chain')} 600000 & echo $!; until $0 -d 0.3 -n chain; do sleep 0.1; done",
+        "pid": f"{background}; $0 -d 0.3 -p $!",
+        "name": f"{background}; $0 -d 0.3 -n chain",
     }
     result = bpfprof.run(under=[*NEW_PID_NAMESPACE, *proc, "sh", "-c", scripts[how]], status=0)
     capture = bpfprof.capture()
@@ -96,7 +99,8 @@ def load_modules(*names):
 def overlay(copied_up):
     load_modules("overlay")
     return (
-        f"mkdir lower upper; mount -t tmpfs none upper; mkdir upper/files upper/work; cp {workload('chain')} lower/program; "
+        "mkdir lower upper; mount -t tmpfs none upper; mkdir upper/files upper/work; "
+        f"cp {workload('chain')} lower/program; "
         "mount -t overlay -o lowerdir=lower,upperdir=upper/files,workdir=upper/work none mount; "
         + ("touch mount/program" if copied_up else "true")
     )
@@ -114,7 +118,8 @@ def btrfs():
         "btrfs",
     )
     return (
-        "truncate -s 32M image; mkfs.btrfs -q --mixed image >/dev/null; mount -t btrfs -o loop image mount; "
+        "truncate -s 32M image; mkfs.btrfs -q --mixed image >/dev/null; "
+        "mount -t btrfs -o loop image mount; "
         f"btrfs -q subvolume create mount/volume; cp {workload('chain')} mount/volume/program; "
         "ln -s volume/program mount/program"
     )

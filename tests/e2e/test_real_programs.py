@@ -57,7 +57,8 @@ def test_a_parallel_build_of_short_lived_compilers(bpfprof, directory):
         [
             "python3",
             "-c",
-            "import json, sys; json.loads('[{}]', object_hook=lambda _: print('ready', flush=True) or sys.stdin.read())",
+            "import json, sys\n"
+            "json.loads('[{}]', object_hook=lambda _: print('ready', flush=True) or input())",
         ],
         ["perl", "-e", '$| = 1; @x = sort { print "ready\\n"; <STDIN>; 0 } 1, 2'],
         ["hung", "0"],

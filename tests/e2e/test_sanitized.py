@@ -21,11 +21,14 @@ def read_every_way(capture):
 
 @pytest.mark.parametrize("under", [[], [workload("deny"), "bpf"]], ids=["bpf", "per-task events"])
 def test_a_launch(sanitized, under):
-    script = (
-        f"echo 'int x;' | {need('gcc')} -x c -c -; {workload('handoff')} tcp 10; {workload('jit')} framed 50; "
-        f"{workload('plugin_host')} 50 {workload('alpha.so')} {workload('beta.so')}; {workload('names')} 10"
-    )
-    read_every_way(sanitized.record("-c", script, under=under))
+    commands = [
+        f"echo 'int x;' | {need('gcc')} -x c -c -",
+        f"{workload('handoff')} tcp 10",
+        f"{workload('jit')} framed 50",
+        f"{workload('plugin_host')} 50 {workload('alpha.so')} {workload('beta.so')}",
+        f"{workload('names')} 10",
+    ]
+    read_every_way(sanitized.record("-c", "; ".join(commands), under=under))
 
 
 def test_an_attach(sanitized):

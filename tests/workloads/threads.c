@@ -27,14 +27,16 @@ FRAME void after_rename(void)
 
 FRAME void *worker(void *name)
 {
+	const char *next_program = getenv("EXEC");
+
 	prctl(PR_SET_NAME, name);
 	pthread_barrier_wait(&barrier);
 	pthread_barrier_wait(&barrier);
 	spin_ms(number(duration));
 	if (!strcmp(ending, "rename"))
 		after_rename();
-	if (!strcmp(ending, "exec"))
-		execl(getenv("EXEC"), "next", duration, NULL);
+	if (!strcmp(ending, "exec") && next_program)
+		execl(next_program, "next", duration, NULL);
 	return NULL;
 }
 

@@ -36,9 +36,11 @@ void hash_map_free(struct hash_map *map);
 void hash_map_free_with_pointers(struct hash_map *map);
 
 /* The map must not change inside the loop. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
 #define hash_map_for_each(entry, map)                                      \
 	for (struct hash_entry *entry = hash_map_next(map, NULL); (entry); \
 	     (entry) = hash_map_next(map, entry))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 struct hash_entry *hash_map_next(const struct hash_map *map, struct hash_entry *previous);
 

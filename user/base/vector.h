@@ -48,9 +48,11 @@
 
 #define vector_free(vector) (free((vector)->items), (void)memset(vector, 0, sizeof(*(vector))))
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
 #define vector_for_each(item, vector)            \
 	for (__auto_type item = (vector)->items; \
 	     (item) && (item) < (vector)->items + (vector)->count; (item)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void *vector_grown(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {

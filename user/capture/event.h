@@ -108,12 +108,12 @@ enum loss_kind {
 };
 
 struct event {
-	enum event_type type;
 	uint64_t time;
 	/* NULL from EVENT_LOSS on. */
 	const struct thread *thread;
 	/* The waker, if a thread is to blame; for EVENT_BEGIN the creator. May be NULL. */
 	const struct thread *other;
+	enum event_type type;
 	/* Samples, switches and wakes. */
 	uint32_t cpu;
 	/* Samples, switch-outs and EVENT_ASLEEP; for a wake, the waker's. */

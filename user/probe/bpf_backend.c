@@ -30,7 +30,8 @@ struct bpf_backend {
 };
 
 /* libbpf's own words name its internals; they are for reporting a bug. */
-static int print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
+static __attribute__((format(printf, 2, 0))) int
+print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
 {
 	if (level == LIBBPF_DEBUG || !getenv("BPFPROF_DEBUG"))
 		return 0;

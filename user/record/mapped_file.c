@@ -56,14 +56,35 @@ static int keep_if_inode(int fd, const struct code_mapping *mapping)
 	return fd;
 }
 
-/* Reaches even a file that is deleted, in memory or in another mount namespace. */
-static int open_through_process(int process, const struct code_mapping *mapping)
-{
-	AUTO_FREE char *link =
-		must_format("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
-	int fd = keep_if_inode(open_regular_proc_link(process, link), mapping);
+struct link_search {
+	int process;
+	const struct code_mapping *wanted;
+	int fd;
+};
 
-	return fd >= 0 ? fd : keep_if_inode(open_regular_proc_link(process, "exe"), mapping);
+static void try_link(void *context, const struct code_mapping *mapping)
+{
+	struct link_search *search = context;
+	AUTO_FREE char *link = NULL;
+
+	if (search->fd >= 0 || mapping->start >= search->wanted->end ||
+	    mapping->end <= search->wanted->start)
+		return;
+	link = must_format("map_files/%" PRIx64 "-%" PRIx64, mapping->start, mapping->end);
+	search->fd = keep_if_inode(open_regular_proc_link(search->process, link), search->wanted);
+}
+
+/* Reaches even a file that is deleted, in memory or in another mount namespace. */
+static int open_through_process(pid_t pid, int process, const struct code_mapping *mapping)
+{
+	struct link_search search = { process, mapping, -1 };
+
+	try_link(&search, mapping);
+	/* A link is named by its exact range, which a loader may have split since. */
+	if (search.fd < 0 && errno == ENOENT)
+		proc_read_maps(pid, try_link, &search);
+	return search.fd >= 0 ? search.fd
+			      : keep_if_inode(open_regular_proc_link(process, "exe"), mapping);
 }
 
 static int open_root(int process)
@@ -101,7 +122,9 @@ int mapped_file_open(const struct file_origin *origin, const struct code_mapping
 	for (size_t index = 0; index < origin->count; index++) {
 		AUTO_CLOSE int process = proc_open_live(origin->pids[index]);
 		AUTO_CLOSE int root = -1;
-		int fd = process >= 0 && !index ? open_through_process(process, mapping) : -1;
+		int fd = process >= 0 && !index
+				 ? open_through_process(origin->pids[0], process, mapping)
+				 : -1;
 
 		if (fd < 0 && (root = open_root(process)) >= 0)
 			fd = open_by_path(root, mapping, age_ns);

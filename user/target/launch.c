@@ -120,20 +120,21 @@ static void add_descendants(pid_t root, struct pidfd_list *pidfds)
 {
 	AUTO_PIDS struct pid_list family = { 0 };
 	AUTO_PIDS struct pid_list all = { 0 };
-	AUTO_PIDS struct pid_list parents = { 0 };
+	AUTO_FREE long *parents = NULL;
 
 	/* /proc gives parents by its own ids. */
 	if (!proc_is_ours())
 		return;
 	proc_list_processes(&all);
-	vector_for_each(pid, &all)
-		vector_push(&parents, (pid_t)proc_status_number(*pid, "PPid"));
+	parents = must_calloc(all.count, sizeof(*parents));
+	for (size_t index = 0; index < all.count; index++)
+		parents[index] = proc_status_number(all.items[index], "PPid");
 	vector_push(&family, root);
 	for (size_t done = 0; done < family.count; done++) {
 		for (size_t index = 0; index < all.count; index++) {
 			AUTO_CLOSE int pidfd = -1;
 
-			if (parents.items[index] != family.items[done])
+			if (parents[index] != family.items[done])
 				continue;
 			/* Asked again with the pidfd held, in case the id has been reused. */
 			pidfd = proc_open_pidfd(all.items[index]);
