@@ -91,6 +91,11 @@ def test_the_summary_names_the_kind_of_wait_and_the_waker(bpfprof):
     assert re.search(r"sleep +usleep ← nap ← main\n", summary)
 
 
+def test_a_child_that_ends_a_wait_is_shown_as_exiting(bpfprof):
+    summary = bpfprof.record("--", "sh", "-c", "sleep 0.3; true").recording.stderr
+    assert re.search(r"child +wait4 ← .*\n +woken by sleep: exit\n", summary)
+
+
 def test_cpu_only_records_no_scheduler_events(bpfprof):
     capture = bpfprof.record("--cpu-only", "-c", f"{workload('chain')} 100; sleep 0.05")
     assert capture.info["samples"] and not capture.info["switches"] and not capture.info["wakes"]

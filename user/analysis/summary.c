@@ -40,6 +40,20 @@ static uint32_t skip_c_library(const struct catalog *catalog, uint32_t stack)
 	return stack;
 }
 
+/* A thread has no user stack during these, and their kernel frames would say less than the word. */
+static const char *exit_or_exec(const struct catalog *catalog, uint32_t stack)
+{
+	for (; !stack_is_empty(stack); stack = stack_caller(catalog, stack)) {
+		const char *name = frame_name(catalog, stack_leaf(catalog, stack));
+
+		if (!strcmp(name, "do_exit"))
+			return "exit";
+		if (text_starts_with(name, "bprm_execve"))
+			return "exec";
+	}
+	return NULL;
+}
+
 static uint32_t site_of(struct summary *summary, uint32_t stack)
 {
 	const struct catalog *catalog = summary->totals.catalog;
@@ -48,8 +62,12 @@ static uint32_t site_of(struct summary *summary, uint32_t stack)
 
 	if (stack_is_empty(stack))
 		return 0;
-	if (!stack_is_empty(user))
+	if (!stack_is_empty(user)) {
 		stack = skip_c_library(catalog, user);
+	} else if (exit_or_exec(catalog, stack)) {
+		site.functions[0] = interner_add_text(&summary->names, exit_or_exec(catalog, stack));
+		stack = user;
+	}
 	for (int depth = 0; depth < SITE_DEPTH && !stack_is_empty(stack);
 	     stack = stack_caller(catalog, stack)) {
 		const char *name = frame_name(catalog, stack_leaf(catalog, stack));

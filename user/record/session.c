@@ -300,7 +300,8 @@ static int watch(struct session *session, struct pollfd *watched, struct error *
 			      strerror(recorder_write_error(session->recorder)));
 			watched[WATCH_WRITE_FAILURE].fd = -1;
 		}
-		if (!session->finished)
+		/* A command that ends at once should not make the terminal flicker. */
+		if (!session->finished && clock_now() - session->started_at >= PROGRESS_INTERVAL_NS)
 			show_progress(session, false);
 	}
 	return ENDING_DURATION;
