@@ -6,6 +6,8 @@
 
 #include "bpf/stack_record.bpf.h"
 
+#define LOCK_ATTEMPTS 8
+
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
@@ -23,6 +25,34 @@ static long copy_other_stack_page(__u32 index __attribute__((unused)), struct st
 	return error || finish_stack_page(copy->scratch, 0) ? 1 : 0;
 }
 
+static long note_stack_limit(struct task_struct *task __attribute__((unused)),
+			     struct vm_area_struct *area, struct stack_copy *copy)
+{
+	copy->scratch->stack_limit = area->vm_end;
+	return 0;
+}
+
+/* Reading faults pages in, so it must stay inside the stack's own mapping. It also waits for the
+ * process's mmap lock, which may be the very thing that hangs; this only tries the lock.
+ * Returns the number of pages sent. */
+static __always_inline __u32 copy_stack(struct stack_copy *copy)
+{
+	struct scratch *scratch = copy->scratch;
+	__u64 stack_pointer = scratch->walker.cursor.registers[UNWIND_SP];
+	long error = -1;
+	__u32 pages;
+
+	for (int attempt = 0; attempt < LOCK_ATTEMPTS && error; attempt++)
+		error = bpf_find_vma(copy->task, stack_pointer, note_stack_limit, copy, 0);
+	if (error) {
+		cut_at_cursor(scratch, UNWIND_UNREADABLE);
+		return 0;
+	}
+	pages = start_stack_copy(scratch);
+	bpf_loop(pages, copy_other_stack_page, copy, 0);
+	return pages;
+}
+
 static __always_inline bool still_in_first_sleep(struct task_struct *task,
 						 const struct task_state *state)
 {
@@ -37,7 +67,7 @@ int find_sleepers(struct bpf_iter__task *context)
 	struct scratch *scratch = bpf_map_lookup_elem(&iterator_scratch, &only);
 	struct stack_copy copy = { .scratch = scratch, .task = task };
 	struct task_state *state;
-	char progress = 0;
+	__u64 pages = 0;
 
 	if (!task || !scratch)
 		return 0;
@@ -51,10 +81,13 @@ int find_sleepers(struct bpf_iter__task *context)
 				 bpf_get_task_stack(task, scratch->record.stack.frames,
 						    KERNEL_MAX_FRAMES * sizeof(__u64), 0));
 	if (load_user_context(scratch, task, state) && start_cursor(scratch))
-		bpf_loop(start_stack_copy(scratch), copy_other_stack_page, &copy, 0);
+		pages = copy_stack(&copy);
 	if (still_in_first_sleep(task, state) && !send_stack_record(scratch, 0))
 		count_lost(LOST_SWITCH);
-	/* A byte for each thread lets the reader set the pace, so that the ring keeps up. */
-	bpf_seq_write(context->meta->seq, &progress, sizeof(progress));
+	/* A byte for each page lets the reader set the pace, so that the ring keeps up. No walk
+	 * uses this scratch's window, so it holds only zeros. */
+	barrier_var(pages);
+	bpf_seq_write(context->meta->seq, scratch->walker.memory.bytes,
+		      (pages & (STACK_PAGE_BYTES - 1)) + 1);
 	return 0;
 }

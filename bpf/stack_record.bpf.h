@@ -6,13 +6,12 @@
 #include "bpf/task_state.bpf.h"
 #include "bpf/unwind_walk.bpf.h"
 
-/* A thread's control block sits at the top of its stack, if it is no further away than this. */
-#define MAX_THREAD_STACK_BYTES (1ULL << 30)
-
 struct scratch {
 	struct user_registers registers;
 	/* Where the main thread's stack began. */
 	__u64 main_stack_top;
+	/* A copy goes no further than this. */
+	__u64 stack_limit;
 	struct walker walker;
 	union {
 		struct cursor_record cursor;
@@ -75,6 +74,7 @@ static __always_inline bool load_user_context(struct scratch *scratch, struct ta
 	if (!state->mm || (__u64)task->mm != state->mm)
 		return false;
 	scratch->main_stack_top = task->mm->start_stack;
+	scratch->stack_limit = ~0ULL;
 	scratch->record.stack.space = state->space;
 	return true;
 }
@@ -137,14 +137,15 @@ __noinline int start_stack_copy(struct scratch *scratch)
 	scratch->record.stack.status = UNWIND_DEFERRED;
 
 	start = scratch->walker.cursor.registers[UNWIND_SP] - UNWIND_RED_ZONE_BYTES;
-	/* Whichever top is the nearer one above; one below wraps around to a huge length. */
+	/* A thread's control block sits at the top of its stack. Take the nearer top above; one
+	 * below wraps around to a huge length. With neither near, this is a coroutine's stack. */
 	length = scratch->main_stack_top - start;
 	if (length > scratch->registers.thread_pointer - start)
 		length = scratch->registers.thread_pointer - start;
-	if (length > MAX_THREAD_STACK_BYTES)
+	if (length > STACK_COPY_MAX_BYTES || length >= scratch->stack_limit - start)
 		length = STACK_COPY_BLIND_BYTES;
-	if (length > STACK_COPY_MAX_BYTES)
-		length = STACK_COPY_MAX_BYTES;
+	if (length >= scratch->stack_limit - start)
+		length = scratch->stack_limit - start - 1;
 	scratch->copy.page.address = start;
 	return (int)((start % STACK_PAGE_BYTES + length) / STACK_PAGE_BYTES + 1);
 }

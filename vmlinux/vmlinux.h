@@ -93,6 +93,10 @@ struct mm_struct {
 	unsigned long arg_end;
 };
 
+struct vm_area_struct {
+	unsigned long vm_end;
+};
+
 struct kernfs_node {
 	__u64 id;
 };

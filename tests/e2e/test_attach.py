@@ -164,6 +164,21 @@ def test_2000_threads_with_256_descriptors_and_64_kib_of_locked_memory(bpfprof):
     assert len(capture.stacks_in("take_lock", "--view", "wait")) == 1
 
 
+def test_sleeping_stacks_that_together_exceed_the_ring_are_all_whole(bpfprof):
+    target = bpfprof.hold(workload("hung"), 150, 100_000)
+    tasks = os.listdir(f"/proc/{target.pid}/task")
+    wait_until(lambda: all(state_of(tid) == "S" for tid in tasks))
+    assert bpfprof.record("-p", target.pid, "-d", "10ms").info["stacks"]["sleeps"]["whole"] == 151
+
+
+def test_attach_touches_no_memory_beyond_a_sleeping_stack(bpfprof):
+    target = bpfprof.hold(workload("coroutine"))
+    wait_until(lambda: state_of(target.pid) == "S")
+    (parked,) = bpfprof.record("-p", target.pid, "-d", "10ms").stacks_in("parked", "--view", "wait")
+    assert not parked.cut
+    assert re.search(r"^RssShmem:\s+0 kB", Path(f"/proc/{target.pid}/status").read_text(), re.M)
+
+
 def test_more_libraries_than_descriptors(bpfprof, directory):
     for number in range(300):
         shutil.copy(workload("alpha.so"), directory / f"{number}.so")

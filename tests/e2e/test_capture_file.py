@@ -119,6 +119,11 @@ def test_several_captures_read_as_one_and_so_do_joined_ones(bpfprof, original):
     assert weight(joined.stacks()) == 2 * original.info["samples"]
 
 
+def test_captures_of_different_rates_are_not_mixed_in_silence(bpfprof, original):
+    slower = bpfprof.record("-F", 99, "--", "true")
+    assert "different rates" in bpfprof.run("report", original.path, slower.path, status=0).stderr
+
+
 def test_each_segment_of_a_long_capture_reads_alone(bpfprof):
     recorder = bpfprof.start_recording("-F", 2000, "--", workload("wander"), 600000)
     wait_until(
@@ -161,11 +166,28 @@ def test_an_earlier_capture_becomes_old_and_the_new_one_is_private(bpfprof, dire
 
 
 def test_a_failed_start_leaves_earlier_captures_alone(bpfprof, directory):
-    files = {"bpfprof.data": "new", "bpfprof.data.old": "old"}
+    files = {"bpfprof.data": "BPFPROF\0\1\0\0\0", "bpfprof.data.old": "old"}
     for name, text in files.items():
         (directory / name).write_text(text)
     bpfprof.run("--", "no-such-command", status=127)
     assert {path.name: path.read_text() for path in directory.iterdir()} == files
+
+
+def test_a_file_named_by_mistake_costs_no_other_file(bpfprof, directory):
+    for name in ("notes", "notes.old"):
+        (directory / name).write_text(name)
+    assert "is not a capture" in bpfprof.run("-o", "notes", "--", "true", status=125).stderr
+    assert [(directory / name).read_text() for name in ("notes", "notes.old")] == [
+        "notes",
+        "notes.old",
+    ]
+
+
+def test_nothing_else_is_written_into_a_capture_on_a_pipe(bpfprof):
+    result = bpfprof.run("-o", "/dev/fd/1", "--", "echo", "hello", status=0)
+    assert "hello\n" in result.stderr and "hello\n" not in result.stdout
+    merged = bpfprof.run("-o", "-", "--", "true", stderr=subprocess.STDOUT, status=125)
+    assert "where the messages go" in merged.stdout
 
 
 @pytest.mark.parametrize("victim_exists", [True, False])
@@ -236,6 +258,7 @@ def test_an_overflowing_ring_is_counted_in_the_capture_and_shown(bpfprof):
     assert info["switches"] + info["lost"]["switches"] >= usage.ru_nvcsw + usage.ru_nivcsw - 50
     assert f"{sum(info['lost'].values()):,} lost" in capture.recording.stderr
     assert "warning: lost" in capture.recording.stderr
+    assert "recording lost" in bpfprof.run("export", "-f", "folded", status=0).stderr
 
 
 @pytest.mark.host

@@ -125,6 +125,7 @@ def test_a_signal_reaches_every_part_of_a_pipeline(bpfprof):
 def test_the_time_limit_ends_the_command_with_sigterm_and_status_0(bpfprof):
     capture = bpfprof.record("-d", "1500ms", "--", workload("count_signal"), int(signal.SIGTERM))
     assert capture.recording.stdout == "ready\ngot 1\n"
+    assert capture.info["wait_status"] is None
     assert capture.info["ending"] == "duration" and capture.info["wall_ns"] >= 1.5e9
 
 

@@ -108,6 +108,7 @@ def test_an_ordinary_user_gets_whole_stacks_and_one_line_on_what_is_missing(nobo
         r"bpfprof: warning: recording without kernel time, .*; run bpfprof with sudo\n",
         capture.recording.stderr,
     )
+    assert not capture.info["has_kernel_time"]
     assert capture.info["processes"] == 2 and not capture.info["stacks_walked_in_kernel"]
 
 
@@ -151,6 +152,12 @@ def test_without_privilege_too_many_threads_name_the_limit(nobody):
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256)),
     )
     assert "each thread needs one for each CPU" in result.stderr and "ulimit -n" in result.stderr
+
+
+def test_without_privilege_a_program_that_may_not_be_recorded_is_named_as_the_cause(nobody):
+    program = nobody.copy("chain")
+    os.chmod(program, 0o711)
+    assert "only root may record" in nobody.record("--", program, 50).recording.stderr
 
 
 def test_another_users_process_is_refused_with_the_fix(nobody):

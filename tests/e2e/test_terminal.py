@@ -83,8 +83,10 @@ def test_ctrl_z_stops_both_and_fg_resumes_the_recording(bpfprof, terminal):
     terminal.read_until(b"ready")
     (recorder,) = children_of(shell.pid)
     (command,) = children_of(recorder)
+    terminal.read_until(b"recording ")
     terminal.type(b"\x1a")
     terminal.read_until(b"suspended")
+    assert b"\x1b[r" in terminal.screen
     wait_until(lambda: state_of(recorder) == state_of(command) == "T")
     terminal.type(b"\n")
     wait_until(lambda: state_of(command) != "T")
@@ -92,6 +94,14 @@ def test_ctrl_z_stops_both_and_fg_resumes_the_recording(bpfprof, terminal):
     terminal.read_until(b"next: bpfprof report")
     assert shell.wait(timeout=PATIENCE_S) == 7
     assert bpfprof.capture().events("switch_out", state="stopped")
+
+
+def test_ctrl_s_does_not_hold_up_the_time_limit(bpfprof, terminal):
+    terminal.type(b"\x13")
+    recorder = terminal.start("-d", 1, "--", workload("chain"), 600000)
+    wait_until(lambda: '"ending":"duration"' in bpfprof.run("info", "--json").stdout)
+    terminal.type(b"\x11")
+    assert recorder.wait(timeout=PATIENCE_S) == 0
 
 
 def test_a_capture_is_not_written_to_a_terminal(terminal):

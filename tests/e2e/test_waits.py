@@ -13,9 +13,10 @@ def functions(event):
 
 def sleeps_and_their_wakes(capture, thread, function):
     """Each sleep of the thread below the function, with the wake-up that ended it."""
+    (renamed,) = capture.events("rename", thread=thread)
     pairs, sleep, wake = [], None, None
     for event in capture.all_events:
-        if event.get("thread") != thread:
+        if event.get("tid") != renamed["tid"]:
             continue
         if event["type"] == "switch_out" and event["state"] == "sleeping":
             sleep = event

@@ -174,6 +174,15 @@ def test_refused_kernel_frames_leave_user_space_and_a_warning(bpfprof, sysctl, n
     assert not capture.info["has_kernel_stacks"]
 
 
+def test_a_kernel_stack_past_the_kernels_limit_is_marked(bpfprof, sysctl):
+    sysctl("kernel.perf_event_max_stack", 6)
+    capture = bpfprof.record("--", "sleep", "0.05")
+    assert all(
+        event["cut"] == "too_deep" for event in capture.events("switch_out", state="sleeping")
+    )
+    assert capture.info["stacks"]["sleeps"]["too_deep"]
+
+
 @pytest.mark.last
 def test_lockdown_is_named(bpfprof):
     Path("/sys/kernel/security/lockdown").write_text("confidentiality")

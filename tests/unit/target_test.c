@@ -52,8 +52,8 @@ TEST(commands_split_as_the_shell_splits_them)
 TEST(pipes_redirections_and_expansions_go_to_the_shell)
 {
 	static const char *const texts[] = {
-		"a | b", "a >f",  "a; b",  "a && b", "a $x", "a \"$x\"",
-		"a `b`", "a *.c", "a ~/f", "X=1 a",  "a\nb", "a # note",
+		"a | b", "a >f",  "a; b",  "a && b", "a $x", "a \"$x\"", "a `b`",
+		"a *.c", "a ~/f", "X=1 a", "exec a", "a\nb", "a # note",
 	};
 
 	for (size_t index = 0; index < ARRAY_LENGTH(texts); index++) {

@@ -25,7 +25,8 @@ static void write_down(struct thread_states *states, const struct interval *inte
 }
 
 /* One letter for each nanosecond: a thread begins running or asleep (b, a), is switched in (i, or
- * I after a loss), sleeps (s), is preempted (p), is woken (w), exits (x) or dies (d). */
+ * I after a loss), sleeps (s), is preempted (p), is woken (w), exits (x) or dies (d). L tells of
+ * switches lost since time 3. */
 static void assert_intervals(const char *story, const char *expected)
 {
 	static const struct event meanings[128] = {
@@ -36,6 +37,7 @@ static void assert_intervals(const char *story, const char *expected)
 		['s'] = { .type = EVENT_SWITCH_OUT, .state = THREAD_SLEEPING },
 		['p'] = { .type = EVENT_SWITCH_OUT, .state = THREAD_RUNNABLE },
 		['d'] = { .type = EVENT_SWITCH_OUT, .state = THREAD_DEAD },
+		['L'] = { .type = EVENT_LOSS, .loss = { LOSS_SWITCHES, 1, 3 } },
 		['w'] = { .type = EVENT_WAKE },
 		['x'] = { .type = EVENT_END },
 	};
@@ -47,7 +49,7 @@ static void assert_intervals(const char *story, const char *expected)
 		struct event event = meanings[(int)story[time]];
 
 		event.time = time;
-		event.thread = &thread;
+		event.thread = event.type == EVENT_LOSS ? NULL : &thread;
 		if (story[time] != '.')
 			thread_states_add(&timeline.states, &event);
 	}
@@ -82,6 +84,12 @@ TEST(a_wake_that_prevented_a_sleep_is_not_credited_with_the_next)
 TEST(time_across_a_loss_is_unknown)
 {
 	assert_intervals("bs..I.", "run 0-1, unknown 1-4, run 4-6, ");
+}
+
+TEST(a_loss_that_no_later_switch_bounds_is_unknown_to_the_end)
+{
+	assert_intervals("bs...L..", "run 0-1, wait 1-3, unknown 3-8, ");
+	assert_intervals("bs...Li.", "run 0-1, wait 1-6, run 6-8, ");
 }
 
 TEST(a_thread_whose_last_switch_is_missing_ends_at_its_exit)

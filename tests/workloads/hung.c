@@ -1,9 +1,11 @@
-/* hung COUNT: COUNT threads block for good on a lock that the main thread holds, then it holds. */
+/* hung COUNT [BYTES]: COUNT threads, each with BYTES on its stack, block for good on a lock that
+ * the main thread has taken. Then the main thread holds. */
 #include <pthread.h>
 #include <sys/prctl.h>
 
 #include "work.h"
 
+static long frame_bytes;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 FRAME void take_lock(void)
@@ -14,6 +16,10 @@ FRAME void take_lock(void)
 
 FRAME void *stuck(void *unused)
 {
+	char frame[frame_bytes + 1];
+
+	memset(frame, 1, sizeof(frame));
+	__asm__ volatile("" : : "r"(frame) : "memory");
 	prctl(PR_SET_NAME, "stuck");
 	take_lock();
 	return unused;
@@ -24,7 +30,8 @@ int main(int argc, char **argv)
 	pthread_attr_t attributes;
 	pthread_t thread;
 
-	must(argc == 2, "usage");
+	must(argc > 1, "usage");
+	frame_bytes = argc > 2 ? number(argv[2]) : 0;
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, 256 << 10);
 	pthread_mutex_lock(&lock);

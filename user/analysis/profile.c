@@ -50,6 +50,8 @@ static void add_event(struct sink *sink, const struct event *event)
 		profile->lacks_scheduler_events |=
 			profile->view != VIEW_CPU && !event->recording->has_scheduler_events;
 	}
+	if (event->type == EVENT_LOSS)
+		profile->lost_events += event->loss.count;
 	if (profile->view != VIEW_CPU)
 		thread_states_add(&profile->states, event);
 	if (event->type == EVENT_SAMPLE && profile->view != VIEW_WAIT) {

@@ -37,6 +37,7 @@ struct profile {
 	/* An interrupt is "[interrupt]" here, and a timer "[timer]". */
 	struct interner thread_names;
 	uint64_t total_weight;
+	uint64_t lost_events;
 	/* Some recording had none of the events that the view needs. */
 	bool lacks_scheduler_events;
 

@@ -65,7 +65,8 @@ static uint32_t site_of(struct summary *summary, uint32_t stack)
 	if (!stack_is_empty(user)) {
 		stack = skip_c_library(catalog, user);
 	} else if (exit_or_exec(catalog, stack)) {
-		site.functions[0] = interner_add_text(&summary->names, exit_or_exec(catalog, stack));
+		site.functions[0] =
+			interner_add_text(&summary->names, exit_or_exec(catalog, stack));
 		stack = user;
 	}
 	for (int depth = 0; depth < SITE_DEPTH && !stack_is_empty(stack);

@@ -103,11 +103,16 @@ static void stop(struct thread_states *states, uint64_t time)
 {
 	hash_map_for_each(entry, &states->threads) {
 		struct thread_track *track = entry->pointer;
+		uint64_t end = track->exit_time ? track->exit_time : time;
 
-		change_to(states, track, INTERVAL_UNKNOWN,
-			  track->exit_time ? track->exit_time : time);
+		/* Only a thread's next switch would tell whether the lost events were its own. */
+		if (states->losses_until && track->open.start <= states->losses_until)
+			change_to(states, track, INTERVAL_UNKNOWN,
+				  LESSER(states->losses_since, end));
+		change_to(states, track, INTERVAL_UNKNOWN, end);
 	}
 	hash_map_free_with_pointers(&states->threads);
+	states->losses_until = 0;
 }
 
 void thread_states_add(struct thread_states *states, const struct event *event)
@@ -118,6 +123,12 @@ void thread_states_add(struct thread_states *states, const struct event *event)
 		states->has_scheduler_events = event->recording->has_scheduler_events;
 	if (event->type == EVENT_STOP)
 		stop(states, event->time);
+	if (event->type == EVENT_LOSS &&
+	    (event->loss.kind == LOSS_SWITCHES || event->loss.kind == LOSS_WAKES)) {
+		if (!states->losses_until)
+			states->losses_since = event->loss.since;
+		states->losses_until = event->time;
+	}
 	/* A switch settles it for a recording whose metadata is lost. */
 	states->has_scheduler_events |= event->type == EVENT_SWITCH_OUT;
 	if (!event->thread || !states->has_scheduler_events)

@@ -42,6 +42,9 @@ struct thread_states {
 
 	bool has_scheduler_events;
 	struct hash_map threads;
+	/* The span of all scheduler losses so far; `losses_until` is 0 if there are none. */
+	uint64_t losses_since;
+	uint64_t losses_until;
 };
 
 /* Takes every event. EVENT_STOP ends the intervals that are still open, and frees everything. */

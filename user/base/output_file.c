@@ -118,6 +118,15 @@ int output_file_open(struct output_file *output, const char *path, mode_t mode, 
 	return output->fd < 0 ? output_file_explain(output, errno, err) : 0;
 }
 
+bool output_file_is_descriptor(const struct output_file *output, int fd)
+{
+	struct stat ours;
+	struct stat theirs;
+
+	return !fstat(output->fd, &ours) && !fstat(fd, &theirs) && !S_ISCHR(ours.st_mode) &&
+	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+}
+
 int output_file_commit(struct output_file *output, bool keep_old, struct error *err)
 {
 	AUTO_FREE char *old_path = must_format("%s.old", output->path);

@@ -20,6 +20,9 @@ int output_file_open(struct output_file *output, const char *path, mode_t mode, 
 /* With `keep_old`, a file already there becomes PATH.old. Writing may go on afterwards. */
 int output_file_commit(struct output_file *output, bool keep_old, struct error *err);
 
+/* Whether what is written to `fd` would land in this output. /dev/null does not count. */
+bool output_file_is_descriptor(const struct output_file *output, int fd);
+
 /* Fills err for a write that failed with this errno, and returns -code. */
 int output_file_explain(const struct output_file *output, int code, struct error *err);
 

@@ -133,8 +133,7 @@ static void note_damage(struct block_index *index, uint64_t start, uint64_t end)
 		vector_push(&index->damage, (struct byte_range){ start, end });
 }
 
-/* Returns the version in a file header at the offset, or 0 if there is none. */
-static uint32_t read_file_header(int fd, uint64_t offset)
+uint32_t block_file_version(int fd, uint64_t offset)
 {
 	uint8_t bytes[CAPTURE_HEADER_BYTES];
 	struct slice version = slice_of(bytes + FILE_MAGIC_BYTES, 4);
@@ -155,7 +154,7 @@ static void scan_blocks(struct block_index *index, int fd)
 		if (read_block(fd, offset, &block, &stored)) {
 			vector_push(&index->blocks, block);
 			offset += BLOCK_HEADER_BYTES + (uint64_t)block.stored_bytes;
-		} else if (read_file_header(fd, offset) == CAPTURE_VERSION) {
+		} else if (block_file_version(fd, offset) == CAPTURE_VERSION) {
 			/* Also further in, where captures were joined with cat. */
 			offset += CAPTURE_HEADER_BYTES;
 		} else {
@@ -187,7 +186,7 @@ int block_index_build(struct block_index *index, int fd, const char *name, struc
 {
 	struct stat status;
 
-	*index = (struct block_index){ .version = read_file_header(fd, 0) };
+	*index = (struct block_index){ .version = block_file_version(fd, 0) };
 	if (fstat(fd, &status))
 		return error_set(err, errno, "cannot read %s: %s", name, strerror(errno));
 	if (index->version > CAPTURE_VERSION)

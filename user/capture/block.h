@@ -58,6 +58,9 @@ struct block_index {
 	VECTOR(struct byte_range) damage;
 };
 
+/* The version in a file header at the offset, or 0 if there is none. */
+uint32_t block_file_version(int fd, uint64_t offset);
+
 /* Finds every intact block of a seekable file; `name` is for messages. */
 int block_index_build(struct block_index *index, int fd, const char *name, struct error *err);
 void block_index_free(struct block_index *index);

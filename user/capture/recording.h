@@ -35,6 +35,8 @@ struct recording {
 	uint64_t start_unix_ns;
 	uint64_t has_scheduler_events;
 	uint64_t has_kernel_stacks;
+	/* Otherwise only time in user space is sampled. */
+	uint64_t has_kernel_time;
 
 	/* Known at EVENT_STOP. */
 	uint64_t end_ns;
@@ -53,6 +55,8 @@ struct recording {
 enum field_type {
 	FIELD_TEXT,
 	FIELD_NUMBER,
+	/* A number that is known only after ENDING_COMMAND. */
+	FIELD_COMMAND_NUMBER,
 	FIELD_FLAG,
 	FIELD_ENDING,
 };

@@ -1,5 +1,8 @@
 #include "cli/status_line.h"
 
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
 #include <termios.h>
@@ -17,6 +20,7 @@
 #define SCROLL_ROWS_UP_TO "\033[1;%ur"
 #define SCROLL_ALL_ROWS "\033[r"
 #define GO_TO_ROW "\033[%u;1H"
+#define RELEASE_LAST_ROW SAVE_CURSOR SCROLL_ALL_ROWS "\033[999;1H" CLEAR_TO_LINE_END RESTORE_CURSOR
 
 enum {
 	DEFAULT_ROWS = 24,
@@ -30,16 +34,35 @@ bool status_line_possible(void)
 	return isatty(STDERR_FILENO) && !(type && !strcmp(type, "dumb"));
 }
 
+static volatile sig_atomic_t was_suspended;
+
+/* The shell is about to get the terminal back, and must get all its rows. */
+static void give_rows_back(int signal_number)
+{
+	int saved_errno = errno;
+
+	was_suspended = write(STDERR_FILENO, RELEASE_LAST_ROW, strlen(RELEASE_LAST_ROW)) > 0;
+	raise(signal_number);
+	errno = saved_errno;
+}
+
+/* The handler lasts for one signal, so that raising it again stops the process as usual. */
+static void watch_for_suspension(bool watching)
+{
+	struct sigaction action = { .sa_handler = watching ? give_rows_back : SIG_DFL,
+				    .sa_flags = SA_RESETHAND | SA_RESTART };
+	struct sigaction current;
+
+	if (!sigaction(SIGTSTP, NULL, &current) && current.sa_handler != SIG_IGN)
+		sigaction(SIGTSTP, &action, NULL);
+}
+
 static void hide(struct status_line *line)
 {
-	if (!line->shown_at_rows)
-		return;
-	if (line->shares_terminal)
-		fprintf(stderr,
-			SAVE_CURSOR SCROLL_ALL_ROWS GO_TO_ROW CLEAR_TO_LINE_END RESTORE_CURSOR,
-			line->shown_at_rows);
-	else
-		fputs("\r" CLEAR_TO_LINE_END, stderr);
+	watch_for_suspension(false);
+	if (line->shown_at_rows && !was_suspended)
+		fputs(line->shares_terminal ? RELEASE_LAST_ROW : "\r" CLEAR_TO_LINE_END, stderr);
+	was_suspended = false;
 	line->shown_at_rows = 0;
 }
 
@@ -63,8 +86,9 @@ static void draw(struct status_line *line, struct buffer *text)
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
 	rows = size.ws_row > 1 ? size.ws_row : DEFAULT_ROWS;
 	text_shorten(text, (size.ws_col > 1 ? size.ws_col : DEFAULT_COLUMNS) - 1);
-	if (line->shown_at_rows != rows)
+	if (line->shown_at_rows != rows || was_suspended)
 		hide(line);
+	watch_for_suspension(line->shares_terminal);
 	if (line->shares_terminal)
 		fprintf(stderr,
 			"%s" SAVE_CURSOR SCROLL_ROWS_UP_TO GO_TO_ROW
@@ -79,8 +103,12 @@ static void draw(struct status_line *line, struct buffer *text)
 void status_line_show(void *context, const struct recorder_progress *progress, uint64_t elapsed_ns)
 {
 	struct status_line *line = context;
+	struct pollfd writable = { .fd = STDERR_FILENO, .events = POLLOUT };
 	AUTO_BUFFER struct buffer text = { 0 };
 
+	/* After Ctrl-S a write would block, and with it the time limit and the signals. */
+	if (progress && poll(&writable, 1, 0) <= 0)
+		return;
 	if (progress)
 		buffer_printf(&text, "recording %.1f s · %s samples · %s switches · %s lost · %s%s",
 			      (double)elapsed_ns / NS_PER_SECOND,

@@ -28,7 +28,7 @@ extern const size_t exporter_count;
 const struct exporter *exporter_named(const char *name);
 const struct exporter *exporter_for_path(const char *path);
 
-/* Replays the capture into a profile, and warns if that comes out empty. */
+/* Replays the capture into a profile, and warns if that is empty or incomplete. */
 void export_load_profile(struct profile *profile, struct capture_reader *reader,
 			 const struct export_options *options);
 

@@ -11,7 +11,7 @@ struct backend {
 	int (*start)(struct backend *backend, struct error *err);
 	/* No new event is recorded after this. */
 	void (*stop)(struct backend *backend);
-	/* Handles a perf record other than a mapping, on the delivering thread. */
+	/* Sees every perf record, after any mapping in it is reported, on the delivering thread. */
 	void (*translate)(struct backend *backend, const struct perf_event_header *record,
 			  uint64_t time, struct probe_listener *listener);
 	void (*free)(struct backend *backend);

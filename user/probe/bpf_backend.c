@@ -15,8 +15,8 @@
 #include "recorder.skel.h"
 
 enum {
-	/* Their stacks fit the ring many times over, unless they are very deep. */
-	SLEEPERS_PER_READ = 128,
+	/* Half of what copies may take of the smallest ring. */
+	STACK_PAGES_PER_READ = 256,
 };
 
 struct bpf_backend {
@@ -141,7 +141,7 @@ static int run_iterator(const struct bpf_backend *bpf, const struct bpf_link *li
 			struct error *err)
 {
 	AUTO_CLOSE int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
-	char progress[SLEEPERS_PER_READ];
+	char progress[STACK_PAGES_PER_READ];
 	ssize_t length = fd < 0 ? -1 : 1;
 
 	if (!link)

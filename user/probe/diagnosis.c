@@ -131,7 +131,7 @@ int check_bpf_prerequisites(struct error *err)
 
 const char *kernel_stack_obstacle(void)
 {
-	if (!file_read_number("/proc/sys/kernel/perf_event_max_stack", 1))
+	if (!file_read_number(MAX_STACK_PATH, 1))
 		return "kernel stacks are turned off; run: sudo sysctl kernel.perf_event_max_stack=127";
 	if (kallsyms_visible())
 		return NULL;

@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 
+#define MAX_STACK_PATH "/proc/sys/kernel/perf_event_max_stack"
+
 #define THROTTLED_NOTE \
 	"the kernel throttled sampling, so some samples are missing; lower -F, or raise kernel.perf_event_max_sample_rate"
 

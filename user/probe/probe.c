@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "probe/backend.h"
 #include "probe/diagnosis.h"
 #include "probe/order.h"
@@ -85,8 +86,10 @@ struct probe *probe_open(const struct probe_options *options, const struct warne
 			 struct error *err)
 {
 	struct probe *probe = must_calloc(1, sizeof(*probe));
+	long frame_limit = file_read_number(MAX_STACK_PATH, KERNEL_MAX_FRAMES);
 
 	probe->abilities.period_ns = NS_PER_SECOND / options->rate_hz;
+	probe->abilities.kernel_frame_limit = GREATER(LESSER(frame_limit, KERNEL_MAX_FRAMES), 1);
 	raise_soft_limits();
 	if (check_sample_rate(options->rate_hz, err) ||
 	    (open_with_bpf(probe, options, warner, err) &&
@@ -127,7 +130,6 @@ static void deliver_perf_record(struct probe *probe, const struct perf_event_hea
 		struct code_mapping mapping = perf_record_mapping(record);
 
 		listener->mapped(listener, pid, &mapping, time);
-		return;
 	}
 	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC)
 		listener->unmapped_all(listener, pid);

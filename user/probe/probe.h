@@ -23,6 +23,8 @@ struct probe_abilities {
 	/* False for per-task perf events, which need no privilege. */
 	bool uses_bpf;
 	bool kernel_stacks;
+	/* A kernel stack of this many frames may have had more. Never 0. */
+	size_t kernel_frame_limit;
 };
 
 /* Called in time order. A target's Nth process has the serial number N, counted from 1. */

@@ -203,6 +203,8 @@ static struct perf_event_attr attributes_for(const struct probe_options *options
 	attributes.sample_stack_user = STACK_COPY_BYTES;
 	attributes.exclude_kernel = 1;
 	attributes.exclude_hv = 1;
+	/* A wake-up for every switch would slow the target several times over. */
+	attributes.wakeup_watermark = LEAST_RING_BYTES / 2;
 	attributes.inherit = 1;
 	attributes.inherit_thread = options->target->request->no_children;
 	attributes.task = 1;

@@ -9,6 +9,8 @@ struct known_thread {
 	 * one owner count; 0 until the first record shows whose. */
 	uint64_t event_owner;
 	bool held;
+	/* It has called exec, and mapped nothing since. */
+	bool loading;
 };
 
 struct fork_record {
@@ -134,6 +136,7 @@ static void translate_comm(struct task_translator *translator, const struct comm
 	if (is_exec) {
 		thread->description.space = ++translator->last_serial;
 		thread->held = false;
+		thread->loading = true;
 	}
 	report(translator, thread, is_exec ? TASK_EXECUTED : TASK_RENAMED);
 }
@@ -264,6 +267,11 @@ static enum run_state state_after_switch(const struct perf_event_header *record)
 static void translate_exit(struct task_translator *translator, struct known_thread *thread,
 			   const struct perf_identity *identity)
 {
+	/* The kernel ends the events of a program that gains privilege as if it had exited. */
+	if (thread->loading)
+		translator->listener->note(
+			translator->listener,
+			"a set-user-ID, set-group-ID or unreadable program was started, which only root may record; run bpfprof with sudo");
 	report(translator, thread, TASK_EXITED);
 	if (translator->scheduler_events)
 		send_switch(translator, thread, identity, RUN_STATE_DEAD);
@@ -292,6 +300,8 @@ void task_translator_translate(struct task_translator *translator,
 	else if (record->type == PERF_RECORD_SWITCH)
 		send_switch(translator, thread, perf_record_identity(record),
 			    state_after_switch(record));
+	else if (record->type == PERF_RECORD_MMAP2)
+		thread->loading = false;
 	else if (record->type == PERF_RECORD_FORK)
 		translate_fork(translator, thread, (const void *)record);
 	else if (record->type == PERF_RECORD_COMM)

@@ -113,6 +113,9 @@ static void explain_no_samples(struct recorder *recorder, const struct recording
 	else if (!recorder->threads_watched)
 		warnf(warner,
 		      "nothing was recorded: the target ended before it ran any code of its own");
+	else if (request->kind == TARGET_PROCESSES || request->kind == TARGET_NAME)
+		warnf(warner,
+		      "no samples: the target was on no CPU at any tick; if children that it already had do its work, add them: -p PID,CHILD");
 	else
 		warnf(warner, "no samples: the target was on no CPU at any tick, one every %s; %s",
 		      text_duration(recording->period_ns).text,

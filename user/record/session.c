@@ -1,6 +1,7 @@
 #include "record/session.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/sysinfo.h>
@@ -8,9 +9,11 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "capture/block.h"
 
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
 #define TERMINATION_GRACE_NS (2 * NS_PER_SECOND)
@@ -46,6 +49,21 @@ static bool is_launch(const struct session *session)
 	return session->options->target->kind == TARGET_COMMAND;
 }
 
+/* An earlier capture may push FILE.old out; some other file named by mistake may not. */
+static int check_nothing_is_lost(const char *path, struct error *err)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	AUTO_FREE char *old_path = must_format("%s.old", path);
+
+	if (fd < 0 || lseek(fd, 0, SEEK_END) <= 0 || block_file_version(fd, 0) ||
+	    access(old_path, F_OK))
+		return 0;
+	return error_set(
+		err, EEXIST,
+		"%s is not a capture, and moving it aside would overwrite %s\n  choose another name with -o FILE",
+		path, old_path);
+}
+
 static int open_output(struct session *session, struct error *err)
 {
 	struct recorder_options options = {
@@ -60,6 +78,12 @@ static int open_output(struct session *session, struct error *err)
 		return error_set(
 			err, EINVAL,
 			"will not write a capture to a terminal\n  redirect it, or name a file with -o FILE");
+	if (output_file_is_descriptor(&session->output, STDERR_FILENO))
+		return error_set(
+			err, EINVAL,
+			"will not write a capture where the messages go\n  send standard error elsewhere, or name a file with -o FILE");
+	if (session->output.temporary_path && check_nothing_is_lost(session->output.path, err))
+		return -err->code;
 	if (session->invoker.known && session->output.temporary_path &&
 	    fchown(session->output.fd, session->invoker.uid, session->invoker.gid))
 		warnf(session->options->warner, "the capture stays root's: %s", strerror(errno));
@@ -71,15 +95,16 @@ static int open_output(struct session *session, struct error *err)
 static int open_target(struct session *session, struct error *err)
 {
 	const struct target_request *request = session->options->target;
-	const char *output_path = session->options->output_path;
 	struct launch_options launch = {
 		.command = &request->command,
 		.signals = &session->signals,
 		.user = session->invoker.known && !request->keep_root ? &session->invoker : NULL,
-		.stdout_to_stderr =
-			!strcmp(output_path, "-") || !strcmp(output_path, "/dev/stdout"),
+		.stdout_to_stderr = output_file_is_descriptor(&session->output, STDOUT_FILENO),
 	};
 
+	if (request->command.through_shell && request->no_children)
+		warnf(recorder_warner(session->recorder),
+		      "the command needs a shell, and --no-children leaves out whatever that shell starts");
 	if (is_launch(session))
 		return target_launch(&session->target, request, &launch, err);
 	return target_attach(&session->target, request, recorder_warner(session->recorder), err);
@@ -132,6 +157,7 @@ static void describe_recording(struct session *session)
 		.start_unix_ns = clock_unix_now(),
 		.has_scheduler_events = session->options->scheduler_events,
 		.has_kernel_stacks = abilities->kernel_stacks,
+		.has_kernel_time = abilities->uses_bpf,
 	};
 }
 
@@ -222,7 +248,6 @@ static void finish(struct session *session, enum recording_ending ending)
 	session->recording.ending = ending;
 	session->recording.end_ns = session->probe ? probe_now(session->probe) : 0;
 	recorder_finish(session->recorder, &session->recording);
-	show_progress(session, true);
 }
 
 /* An earlier capture is moved aside only once the command is known to have started. */
@@ -360,6 +385,8 @@ int session_run(const struct session_options *options, struct session_result *re
 	*result = (struct session_result){ 0 };
 	failed = start(&session, err) || record(&session, err);
 	finish(&session, ENDING_UNFINISHED);
+	if (session.recorder)
+		show_progress(&session, true);
 	wait_for_recorder(&session);
 	if (!failed && check_writes(&session, err)) {
 		error_append(err, "\n  the %s written before that can be read",

@@ -184,7 +184,10 @@ static struct resolved_stack resolve(struct stack_resolver *resolver,
 		kernel_frames_strip_tracing(&resolver->kernel, &kernel);
 	if (record->header.type == RECORD_WAKE)
 		resolved.source = find_wake_source(resolver, record, &kernel);
-	if (resolved.source == WAKE_THREAD || resolved.source == WAKE_THREAD_SOFTIRQ)
+	/* Below a kernel stack that filled its room, user frames would hide the gap. */
+	if (record->stack.kernel_count >= resolver->kernel_frame_limit)
+		resolved.stack = CUT_TOO_DEEP;
+	else if (resolved.source == WAKE_THREAD || resolved.source == WAKE_THREAD_SOFTIRQ)
 		resolved.stack = resolve_user_stack(resolver, record, code);
 	resolved.stack = kernel_frames_push(&resolver->kernel, kernel, resolved.stack);
 	return resolved;

@@ -22,10 +22,11 @@ struct recent_stack {
 	struct resolved_stack resolved;
 };
 
-/* Set `catalog`, `tracker` and the first two fields of `kernel` in a zeroed one. */
+/* Set the first three, and the first two of `kernel`, in a zeroed one. */
 struct stack_resolver {
 	struct catalog *catalog;
 	struct code_tracker *tracker;
+	size_t kernel_frame_limit;
 	struct kernel_frames kernel;
 
 	uint64_t walked_in_kernel;

@@ -179,6 +179,7 @@ struct translator *translator_new(const struct translator_options *options)
 	translator->tasks.sink = options->sink;
 	translator->stacks.catalog = options->catalog;
 	translator->stacks.tracker = &translator->code;
+	translator->stacks.kernel_frame_limit = probe_abilities(options->probe)->kernel_frame_limit;
 	translator->stacks.kernel.symbols = options->kernel_symbols;
 	translator->stacks.kernel.catalog = options->catalog;
 	if (target_is_launched(options->target))

@@ -134,6 +134,8 @@ void json_recording_fields(struct json *json, const struct recording *recording,
 			json_string(json, field->name, recording_text(recording, field));
 		else if (field->type == FIELD_FLAG)
 			json_bool(json, field->name, recording_number(recording, field));
+		else if (field->type == FIELD_COMMAND_NUMBER && recording->ending != ENDING_COMMAND)
+			json_null(json, field->name);
 		else if (field->type == FIELD_ENDING)
 			json_string(json, field->name, recording_ending_names[recording->ending]);
 		else

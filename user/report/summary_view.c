@@ -50,9 +50,10 @@ static void print_headline(const struct terminal *terminal, const struct totals 
 		text_shorten(&subject, TARGET_WIDTH);
 		buffer_printf(&subject, " %s", ending);
 	}
-	fprintf(terminal->out, "%s%s%s · %s wall · %s CPU · %s %s, %s %s\n",
-		terminal_bold(terminal), buffer_text(&subject), terminal_plain(terminal),
+	fprintf(terminal->out, "%s%s%s · %s wall · %s %s · %s %s, %s %s\n", terminal_bold(terminal),
+		buffer_text(&subject), terminal_plain(terminal),
 		text_duration(totals->wall_ns).text, text_duration(totals->cpu_ns).text,
+		totals->recording.has_kernel_time ? "CPU" : "user CPU",
 		text_count(totals->processes).text,
 		text_plural(totals->processes, "process", "processes"),
 		text_count(totals->threads).text,

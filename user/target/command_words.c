@@ -72,12 +72,26 @@ static bool starts_with_assignment(const char *text)
 	return name_end > text && *name_end == '=';
 }
 
+static bool starts_with_shell_word(const char *text)
+{
+	static const char *const words[] = { "exec",   "eval",  "exit", "cd", "export",
+					     "ulimit", "umask", ".",    ":",  "!" };
+	size_t length = strcspn(text, BLANKS);
+
+	for (size_t index = 0; index < ARRAY_LENGTH(words); index++) {
+		if (strlen(words[index]) == length && !strncmp(words[index], text, length))
+			return true;
+	}
+	return false;
+}
+
 int command_words_split(struct command_words *command, const char *text, struct error *err)
 {
 	struct splitter splitter = { .next = text + strspn(text, BLANKS) };
 	char *shell_words[] = { "/bin/sh", "-c", (char *)text };
 
-	splitter.needs_shell = starts_with_assignment(splitter.next);
+	splitter.needs_shell =
+		starts_with_assignment(splitter.next) || starts_with_shell_word(splitter.next);
 	while (*splitter.next && !splitter.needs_shell) {
 		take_word(&splitter);
 		vector_push(&command->words, must_strdup(buffer_text(&splitter.word)));
