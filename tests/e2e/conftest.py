@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -8,6 +9,14 @@ import pytest
 from harness import BUILD, IN_GUEST, Bpfprof
 
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
+
+
+def pytest_configure():
+    # A background job starts with some of these ignored, which every program here would inherit.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM, signal.SIGTSTP):
+        signal.signal(number, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
 
 
 def pytest_collection_modifyitems(config, items):

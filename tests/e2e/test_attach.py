@@ -171,12 +171,17 @@ def test_sleeping_stacks_that_together_exceed_the_ring_are_all_whole(bpfprof):
     assert bpfprof.record("-p", target.pid, "-d", "10ms").info["stacks"]["sleeps"]["whole"] == 151
 
 
+def shared_memory_in_use(pid):
+    return re.search(r"^RssShmem:.*", Path(f"/proc/{pid}/status").read_text(), re.M)[0]
+
+
 def test_attach_touches_no_memory_beyond_a_sleeping_stack(bpfprof):
     target = bpfprof.hold(workload("coroutine"))
     wait_until(lambda: state_of(target.pid) == "S")
-    (parked,) = bpfprof.record("-p", target.pid, "-d", "10ms").stacks_in("parked", "--view", "wait")
-    assert not parked.cut
-    assert re.search(r"^RssShmem:\s+0 kB", Path(f"/proc/{target.pid}/status").read_text(), re.M)
+    before = shared_memory_in_use(target.pid)
+    capture = bpfprof.record("-p", target.pid, "-d", "10ms")
+    (parked,) = capture.stacks_in("parked", "--view", "wait")
+    assert not parked.cut and shared_memory_in_use(target.pid) == before
 
 
 def test_more_libraries_than_descriptors(bpfprof, directory):

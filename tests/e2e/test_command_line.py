@@ -6,6 +6,7 @@ import pytest
 
 from harness import workload
 
+pytestmark = pytest.mark.host
 ABSENT_PID = 2**22 + 1
 
 
