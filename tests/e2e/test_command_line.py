@@ -6,7 +6,6 @@ import pytest
 
 from harness import workload
 
-pytestmark = pytest.mark.host
 ABSENT_PID = 2**22 + 1
 
 

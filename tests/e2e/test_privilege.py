@@ -154,6 +154,30 @@ def test_without_privilege_too_many_threads_name_the_limit(nobody):
     assert "each thread needs one for each CPU" in result.stderr and "ulimit -n" in result.stderr
 
 
+def test_a_low_soft_limit_on_descriptors_is_raised(nobody):
+    target = nobody.hold(*as_nobody(nobody, nobody.copy("hung"), 40))
+    limits = (32, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    capture = nobody.record(
+        "-p",
+        target.pid,
+        "-d",
+        "10ms",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits),
+    )
+    assert capture.info["threads"] == 41
+
+
+def test_a_start_failure_that_no_check_predicts_is_reported(bpfprof, directory):
+    result = bpfprof.run(
+        "--",
+        "touch",
+        "ran",
+        status=125,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (20, 20)),
+    )
+    assert "out of descriptors at the limit of 20" in result.stderr and not os.listdir(directory)
+
+
 def test_without_privilege_a_program_that_may_not_be_recorded_is_named_as_the_cause(nobody):
     program = nobody.copy("chain")
     os.chmod(program, 0o711)

@@ -43,11 +43,11 @@ int output_file_explain(const struct output_file *output, int code, struct error
 		text_printable(is_standard_output(output) ? "standard output" : output->path);
 
 	if (code == ELOOP)
-		return error_set(
-			err, code,
-			"cannot write %s: it is a symbolic link, and bpfprof never writes through one\n"
-			"  remove it, or name the file itself with -o FILE",
-			name);
+		return error_set(err, code,
+				 "cannot write %s: it is a symbolic link, "
+				 "and bpfprof never writes through one\n"
+				 "  remove it, or name the file itself with -o FILE",
+				 name);
 	return error_set(err, code, "cannot write %s: %s\n  %s", name, strerror(code),
 			 advice_for(code));
 }

@@ -197,9 +197,9 @@ static void start_recording(struct capture_reader *reader, const struct recordin
 
 	if (reader->recording.period_ns && recording->period_ns &&
 	    reader->recording.period_ns != recording->period_ns)
-		warnf(reader->warner,
-		      "the recordings were sampled at different rates, so their samples do not weigh the same; "
-		      "read them apart, or export with --view wall");
+		warnf(reader->warner, "the recordings were sampled at different rates, "
+				      "so their samples do not weigh the same; "
+				      "read them apart, or export with --view wall");
 	reader->recording = *recording;
 	reader->in_recording = true;
 	decoder_start_recording(&reader->decoder);

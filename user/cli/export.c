@@ -93,10 +93,10 @@ static int check_not_an_input(const struct reading *reading, const char *path, s
 	vector_for_each(file, &reading->files.words) {
 		if (!stat(*file, &input) && input.st_dev == output.st_dev &&
 		    input.st_ino == output.st_ino)
-			return error_set(
-				err, EINVAL,
-				"will not write over %s, the capture being read\n  choose another name with -o OUT",
-				path);
+			return error_set(err, EINVAL,
+					 "will not write over %s, the capture being read\n"
+					 "  choose another name with -o OUT",
+					 path);
 	}
 	return 0;
 }

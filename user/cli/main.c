@@ -13,7 +13,8 @@ static const struct command *const commands[] = {
 
 static void print_overview(FILE *out)
 {
-	fputs("bpfprof tells where a program's time went: running, waiting, and waiting for whom.\n\n"
+	fputs("bpfprof tells where a program's time went: running, waiting, "
+	      "and waiting for whom.\n\n"
 	      "Usage: bpfprof [record] TARGET [OPTION...]\n"
 	      "       bpfprof COMMAND [ARGUMENT...]\n"
 	      "       bpfprof [COMMAND] --help, or --version\n\nCommands:\n",
@@ -38,7 +39,9 @@ static int refuse_unknown_command(const char *word)
 	AUTO_FREE char *shown = text_printable(word);
 
 	fprintf(stderr,
-		"bpfprof: \"%s\" is not a bpfprof command\n  to profile it, write: bpfprof -- %s\n  the commands are:",
+		"bpfprof: \"%s\" is not a bpfprof command\n"
+		"  to profile it, write: bpfprof -- %s\n"
+		"  the commands are:",
 		shown, shown);
 	for (size_t index = 0; index < ARRAY_LENGTH(commands); index++)
 		fprintf(stderr, "%s %s", index ? "," : "", commands[index]->name);

@@ -127,7 +127,8 @@ static int check_settings(struct record_settings *settings, const struct operand
 		return error_set(
 			err, EINVAL,
 			"nothing to record\n"
-			"  launch a command with -c 'CMD' or -- CMD, or attach with -p PID; see bpfprof --help");
+			"  launch a command with -c 'CMD' or -- CMD, or attach with -p PID; "
+			"see bpfprof --help");
 	return 0;
 }
 
@@ -157,7 +158,8 @@ static void print_examples(FILE *out)
 	      "  sudo bpfprof -F 9999 -- ./bench 3     a short run, sampled more often\n"
 	      "  bpfprof report                        the top functions of the last capture\n"
 	      "  bpfprof export -f folded | flamegraph.pl > cpu.svg\n"
-	      "\nA launch exits with its command's status; 125 if bpfprof fails, 126 or 127 if the\n"
+	      "\nA launch exits with its command's status; 125 if bpfprof fails, "
+	      "126 or 127 if the\n"
 	      "command cannot run. All else exits 0, 1 on failure, or 2 on a usage error.\n",
 	      out);
 }

@@ -9,9 +9,9 @@
 static int set_kind(struct target_request *request, enum target_kind kind, struct error *err)
 {
 	if (request->kind != TARGET_NONE && (request->kind != kind || kind != TARGET_PROCESSES))
-		return error_set(
-			err, EINVAL,
-			"a target was given already\n  choose one of -c, --, -p, -n, --cgroup and -a");
+		return error_set(err, EINVAL,
+				 "a target was given already\n"
+				 "  choose one of -c, --, -p, -n, --cgroup and -a");
 	request->kind = kind;
 	return 0;
 }
@@ -121,18 +121,18 @@ int target_options_finish(struct target_request *request, const struct operands 
 	if (request->kind == TARGET_NONE && request->tids.count)
 		request->kind = TARGET_PROCESSES;
 	if (request->tids.count && request->kind == TARGET_COMMAND)
-		return error_set(
-			err, EINVAL,
-			"-t would record nothing: a command that has not started has no thread ids\n"
-			"  choose its threads by name with --thread GLOB");
+		return error_set(err, EINVAL,
+				 "-t would record nothing: "
+				 "a command that has not started has no thread ids\n"
+				 "  choose its threads by name with --thread GLOB");
 	if (request->tids.count && target_is_system_wide(request))
-		return error_set(
-			err, EINVAL,
-			"-t does not go with -a or --cgroup\n  -t TID alone records that thread");
+		return error_set(err, EINVAL,
+				 "-t does not go with -a or --cgroup\n"
+				 "  -t TID alone records that thread");
 	if (request->no_children && target_is_system_wide(request))
-		return error_set(
-			err, EINVAL,
-			"--no-children does not go with -a or --cgroup\n  use it with -c, -p or -n");
+		return error_set(err, EINVAL,
+				 "--no-children does not go with -a or --cgroup\n"
+				 "  use it with -c, -p or -n");
 	return 0;
 }
 

@@ -47,15 +47,17 @@ int parse_duration(const char *text, uint64_t *ns, struct error *err)
 		if (strcmp(unit, units[index].name) != 0)
 			continue;
 		if (scaled < 1 || scaled > (double)MAX_DURATION_NS)
-			return error_set(
-				err, ERANGE,
-				"%s is out of range\n  give a time above zero, such as 500ms, 10s or 2m",
-				shown);
+			return error_set(err, ERANGE,
+					 "%s is out of range\n"
+					 "  give a time above zero, such as 500ms, 10s or 2m",
+					 shown);
 		*ns = (uint64_t)(scaled + 0.5);
 		return 0;
 	}
 	return error_set(err, EINVAL,
-			 "\"%s\" is not a duration\n  give one such as 500ms, 10s or 2m", shown);
+			 "\"%s\" is not a duration\n"
+			 "  give one such as 500ms, 10s or 2m",
+			 shown);
 }
 
 int parse_ids(const char *text, struct pid_list *ids, struct error *err)
@@ -73,8 +75,8 @@ int parse_ids(const char *text, struct pid_list *ids, struct error *err)
 		vector_push(ids, (pid_t)id);
 	}
 	if (ids->count == before)
-		return error_set(
-			err, EINVAL,
-			"no id was given\n  if it came from pgrep or pidof, nothing matched");
+		return error_set(err, EINVAL,
+				 "no id was given\n"
+				 "  if it came from pgrep or pidof, nothing matched");
 	return 0;
 }

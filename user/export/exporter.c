@@ -33,7 +33,8 @@ void export_load_profile(struct profile *profile, struct capture_reader *reader,
 	capture_reader_replay(reader, &profile->sink);
 	if (profile->lost_events)
 		warnf(options->warner,
-		      "the recording lost %s events, which the export lacks; bpfprof info has their kinds",
+		      "the recording lost %s events, which the export lacks; "
+		      "bpfprof info has their kinds",
 		      text_count(profile->lost_events).text);
 	if (profile->lacks_scheduler_events)
 		warnf(options->warner, "the capture has no waits: it was recorded with --cpu-only");

@@ -48,7 +48,8 @@ static int configure(struct bpf_backend *bpf, const struct probe_options *option
 
 	if (stat("/proc/self/ns/pid", &pid_namespace))
 		return error_set(err, errno,
-				 "cannot read /proc/self: %s\n  mount it: mount -t proc proc /proc",
+				 "cannot read /proc/self: %s\n"
+				 "  mount it: mount -t proc proc /proc",
 				 strerror(errno));
 	*settings = (struct settings){
 		.code_mask = code_address_mask(),
@@ -112,10 +113,10 @@ static int seed(const struct bpf_backend *bpf, struct error *err)
 	vector_for_each(tid, &target->request->tids) {
 		if (bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.chosen_threads), tid,
 					&chosen, BPF_ANY))
-			return error_set(
-				err, errno,
-				"cannot choose thread %d: %s\n  -t takes up to %d ids; try --thread GLOB",
-				*tid, strerror(errno), MAX_CHOSEN_THREADS);
+			return error_set(err, errno,
+					 "cannot choose thread %d: %s\n"
+					 "  -t takes up to %d ids; try --thread GLOB",
+					 *tid, strerror(errno), MAX_CHOSEN_THREADS);
 	}
 	vector_for_each(process, &target->processes) {
 		uint32_t serial = process - target->processes.items + 1;

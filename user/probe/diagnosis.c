@@ -74,7 +74,8 @@ int check_kernel_version(struct error *err)
 	if (major > 6 || (major == 6 && *after_major && strtol(after_major + 1, NULL, 10) >= 1))
 		return 0;
 	return error_set(err, ENOTSUP,
-			 "Linux %s is too old for bpfprof's BPF programs\n  use Linux 6.1 or later",
+			 "Linux %s is too old for bpfprof's BPF programs\n"
+			 "  use Linux 6.1 or later",
 			 system.release);
 }
 
@@ -115,10 +116,10 @@ int check_lockdown(struct error *err)
 
 	if (!modes || !strstr(modes, "[confidentiality]"))
 		return 0;
-	return error_set(
-		err, EPERM,
-		"kernel lockdown is in confidentiality mode, which forbids BPF to read kernel memory\n"
-		"  boot with lockdown=integrity");
+	return error_set(err, EPERM,
+			 "kernel lockdown is in confidentiality mode, "
+			 "which forbids BPF to read kernel memory\n"
+			 "  boot with lockdown=integrity");
 }
 
 int check_bpf_prerequisites(struct error *err)
@@ -132,7 +133,8 @@ int check_bpf_prerequisites(struct error *err)
 const char *kernel_stack_obstacle(void)
 {
 	if (!file_read_number(MAX_STACK_PATH, 1))
-		return "kernel stacks are turned off; run: sudo sysctl kernel.perf_event_max_stack=127";
+		return "kernel stacks are turned off; run: "
+		       "sudo sysctl kernel.perf_event_max_stack=127";
 	if (kallsyms_visible())
 		return NULL;
 	if (file_read_number("/proc/sys/kernel/kptr_restrict", 0) > 1)
@@ -153,20 +155,20 @@ static bool has_seccomp_filter(void)
 static int explain_refusal(const char *system_call, struct error *err)
 {
 	if (has_seccomp_filter())
-		return error_set(
-			err, EPERM,
-			"a seccomp filter seems to forbid %s()\n"
-			"  allow it in the container's profile, or use --security-opt seccomp=unconfined",
-			system_call);
+		return error_set(err, EPERM,
+				 "a seccomp filter seems to forbid %s()\n"
+				 "  allow it in the container's profile, "
+				 "or use --security-opt seccomp=unconfined",
+				 system_call);
 	if (is_in_user_namespace())
-		return error_set(
-			err, EPERM,
-			"%s() ignores capabilities inside a user namespace\n  run bpfprof on the host",
-			system_call);
-	return error_set(
-		err, EPERM,
-		"the kernel refused %s()\n  look for a denial by SELinux, AppArmor or lockdown in dmesg",
-		system_call);
+		return error_set(err, EPERM,
+				 "%s() ignores capabilities inside a user namespace\n"
+				 "  run bpfprof on the host",
+				 system_call);
+	return error_set(err, EPERM,
+			 "the kernel refused %s()\n"
+			 "  look for a denial by SELinux, AppArmor or lockdown in dmesg",
+			 system_call);
 }
 
 static int explain_descriptor_shortage(const char *why, struct error *err)
@@ -175,7 +177,8 @@ static int explain_descriptor_shortage(const char *why, struct error *err)
 
 	getrlimit(RLIMIT_NOFILE, &limit);
 	return error_set(err, EMFILE,
-			 "out of descriptors at the limit of %ju: %s\n  raise ulimit -n",
+			 "out of descriptors at the limit of %ju: %s\n"
+			 "  raise ulimit -n",
 			 (uintmax_t)limit.rlim_cur, why);
 }
 
@@ -196,9 +199,8 @@ int explain_bpf_failure(const char *verb, int code, struct error *err)
 		  strerror(code));
 	if (code == ENOMEM)
 		return error_append(err, "\n  free some memory, or raise this cgroup's limit");
-	return error_append(
-		err,
-		"\n  this is not expected; report it with the output of BPFPROF_DEBUG=1 bpfprof check");
+	return error_append(err, "\n  this is not expected; "
+				 "report it with the output of BPFPROF_DEBUG=1 bpfprof check");
 }
 
 int explain_perf_failure(int code, enum perf_scope scope, struct error *err)
@@ -209,20 +211,22 @@ int explain_perf_failure(int code, enum perf_scope scope, struct error *err)
 		return explain_descriptor_shortage(
 			scope == PERF_PER_CPU
 				? "each CPU needs one"
-				: "without privilege, each thread needs one for each CPU; with sudo it needs none",
+				: "without privilege, each thread needs one for each CPU; "
+				  "with sudo it needs none",
 			err);
 	if (code != EACCES && code != EPERM && code != ENOSYS)
 		return error_set(err, code, "cannot open a perf clock event: %s", strerror(code));
 	if (code == EACCES && paranoid > USUAL_PARANOID_LEVEL && !has_capability(CAP_SYS_ADMIN))
 		return error_set(
 			err, EPERM,
-			"kernel.perf_event_paranoid is %ld, which forbids perf events to all but root\n"
+			"kernel.perf_event_paranoid is %ld, "
+			"which forbids perf events to all but root\n"
 			"  run bpfprof with sudo, or run: sudo sysctl kernel.perf_event_paranoid=2",
 			paranoid);
 	if (code == EACCES && scope == PERF_PER_TASK)
-		return error_set(
-			err, EPERM,
-			"no permission to open perf events on the target\n  run bpfprof with sudo");
+		return error_set(err, EPERM,
+				 "no permission to open perf events on the target\n"
+				 "  run bpfprof with sudo");
 	return explain_refusal("perf_event_open", err);
 }
 

@@ -79,9 +79,9 @@ int name_matcher_compile(struct name_matcher *matcher, const char *const *globs,
 	for (size_t index = 0; index < count; index++)
 		state = add_glob(matcher, globs[index], state);
 	if (state > MAX_STATES)
-		return error_set(
-			err, EINVAL,
-			"the --thread globs are too long: together they may have about 60 characters\n"
-			"  use fewer, or shorten them with *");
+		return error_set(err, EINVAL,
+				 "the --thread globs are too long: "
+				 "together they may have about 60 characters\n"
+				 "  use fewer, or shorten them with *");
 	return 0;
 }

@@ -271,7 +271,8 @@ static void translate_exit(struct task_translator *translator, struct known_thre
 	if (thread->loading)
 		translator->listener->note(
 			translator->listener,
-			"a set-user-ID, set-group-ID or unreadable program was started, which only root may record; run bpfprof with sudo");
+			"a set-user-ID, set-group-ID or unreadable program was started, "
+			"which only root may record; run bpfprof with sudo");
 	report(translator, thread, TASK_EXITED);
 	if (translator->scheduler_events)
 		send_switch(translator, thread, identity, RUN_STATE_DEAD);

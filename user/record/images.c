@@ -107,11 +107,13 @@ static void warn_about(struct image_cache *cache, const struct image *image)
 		      image->table.malformed_entries);
 	} else if (is_gone) {
 		warnf(cache->warner,
-		      "%s was deleted or replaced, so its frames have no names; while its process runs, root or CAP_CHECKPOINT_RESTORE can read it",
+		      "%s was deleted or replaced, so its frames have no names; "
+		      "while its process runs, root or CAP_CHECKPOINT_RESTORE can read it",
 		      path);
 	} else {
 		warnf(cache->warner,
-		      "cannot read %s (%s), so its frames have no names; root or CAP_DAC_READ_SEARCH may help",
+		      "cannot read %s (%s), so its frames have no names; "
+		      "root or CAP_DAC_READ_SEARCH may help",
 		      path, strerror(image->open_error));
 	}
 }

@@ -100,7 +100,8 @@ static void read_maps(struct code_tracker *tracker, struct process_code *code)
 	if ((result == -EACCES || result == -EPERM) && code->incomplete && !tracker->refusal_told) {
 		tracker->refusal_told = true;
 		warnf(tracker->images.warner,
-		      "no permission to read the mappings of process %d, so its stacks are cut; root or CAP_SYS_PTRACE can",
+		      "no permission to read the mappings of process %d, "
+		      "so its stacks are cut; root or CAP_SYS_PTRACE can",
 		      code->origin.pids[0]);
 	}
 	code->incomplete = false;

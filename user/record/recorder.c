@@ -105,8 +105,8 @@ static void explain_no_samples(struct recorder *recorder, const struct recording
 	const struct warner *warner = &recorder->warner;
 
 	if (!recorder->threads_watched && request->thread_globs.count)
-		warnf(warner,
-		      "nothing was recorded: no thread's name matched --thread; list names with: ps -T -p PID");
+		warnf(warner, "nothing was recorded: no thread's name matched --thread; "
+			      "list names with: ps -T -p PID");
 	else if (!recorder->threads_watched && request->kind == TARGET_CGROUP)
 		warnf(warner, "nothing was recorded: no process was in %s",
 		      recorder->target->description);
@@ -115,7 +115,8 @@ static void explain_no_samples(struct recorder *recorder, const struct recording
 		      "nothing was recorded: the target ended before it ran any code of its own");
 	else if (request->kind == TARGET_PROCESSES || request->kind == TARGET_NAME)
 		warnf(warner,
-		      "no samples: the target was on no CPU at any tick; if children that it already had do its work, add them: -p PID,CHILD");
+		      "no samples: the target was on no CPU at any tick; "
+		      "if children that it already had do its work, add them: -p PID,CHILD");
 	else
 		warnf(warner, "no samples: the target was on no CPU at any tick, one every %s; %s",
 		      text_duration(recording->period_ns).text,
@@ -139,12 +140,14 @@ static void send_stop(struct recorder *recorder)
 		explain_no_samples(recorder, &recording);
 	if (recording.ending != ENDING_UNFINISHED && recorder->counted.lost)
 		warnf(&recorder->warner,
-		      "lost %s events that came faster than they could be stored; try --cpu-only, a lower -F or a faster output",
+		      "lost %s events that came faster than they could be stored; "
+		      "try --cpu-only, a lower -F or a faster output",
 		      text_count(recorder->counted.lost).text);
 	if ((recording.ending == ENDING_COMMAND || recording.ending == ENDING_TARGET_GONE) &&
 	    left_running && !recorder->counted.lost)
 		warnf(&recorder->warner,
-		      "the recording ended with its target; %zu %s that it started %s still running",
+		      "the recording ended with its target; "
+		      "%zu %s that it started %s still running",
 		      left_running, text_plural(left_running, "process", "processes"),
 		      text_plural(left_running, "was", "were"));
 	send_notes(recorder);

@@ -1,7 +1,6 @@
 #include "record/session.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/sysinfo.h>
@@ -9,16 +8,13 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/output_file.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "capture/block.h"
+#include "record/capture_output.h"
 
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
 #define TERMINATION_GRACE_NS (2 * NS_PER_SECOND)
 #define FINISH_PATIENCE_NS (5 * NS_PER_SECOND)
-#define CAPTURE_MODE 0600
 
 struct session {
 	const struct session_options *options;
@@ -49,21 +45,6 @@ static bool is_launch(const struct session *session)
 	return session->options->target->kind == TARGET_COMMAND;
 }
 
-/* An earlier capture may push FILE.old out; some other file named by mistake may not. */
-static int check_nothing_is_lost(const char *path, struct error *err)
-{
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	AUTO_FREE char *old_path = must_format("%s.old", path);
-
-	if (fd < 0 || lseek(fd, 0, SEEK_END) <= 0 || block_file_version(fd, 0) ||
-	    access(old_path, F_OK))
-		return 0;
-	return error_set(
-		err, EEXIST,
-		"%s is not a capture, and moving it aside would overwrite %s\n  choose another name with -o FILE",
-		path, old_path);
-}
-
 static int open_output(struct session *session, struct error *err)
 {
 	struct recorder_options options = {
@@ -72,21 +53,9 @@ static int open_output(struct session *session, struct error *err)
 		.warner = session->options->warner,
 	};
 
-	if (output_file_open(&session->output, session->options->output_path, CAPTURE_MODE, err))
+	if (capture_output_open(&session->output, session->options->output_path, &session->invoker,
+				session->options->warner, err))
 		return -err->code;
-	if (isatty(session->output.fd))
-		return error_set(
-			err, EINVAL,
-			"will not write a capture to a terminal\n  redirect it, or name a file with -o FILE");
-	if (output_file_is_descriptor(&session->output, STDERR_FILENO))
-		return error_set(
-			err, EINVAL,
-			"will not write a capture where the messages go\n  send standard error elsewhere, or name a file with -o FILE");
-	if (session->output.temporary_path && check_nothing_is_lost(session->output.path, err))
-		return -err->code;
-	if (session->invoker.known && session->output.temporary_path &&
-	    fchown(session->output.fd, session->invoker.uid, session->invoker.gid))
-		warnf(session->options->warner, "the capture stays root's: %s", strerror(errno));
 	options.output_fd = session->output.fd;
 	session->recorder = recorder_new(&options, err);
 	return session->recorder ? 0 : -err->code;
@@ -104,7 +73,8 @@ static int open_target(struct session *session, struct error *err)
 
 	if (request->command.through_shell && request->no_children)
 		warnf(recorder_warner(session->recorder),
-		      "the command needs a shell, and --no-children leaves out whatever that shell starts");
+		      "the command needs a shell, "
+		      "and --no-children leaves out whatever that shell starts");
 	if (is_launch(session))
 		return target_launch(&session->target, request, &launch, err);
 	return target_attach(&session->target, request, recorder_warner(session->recorder), err);

@@ -90,15 +90,17 @@ static int explain_failure(const char *program, const struct child_failure *fail
 				 "  check its #! line, or the loader that `file` names",
 				 name);
 	if (failure->code == ENOENT && !has_path && !access(program, X_OK))
-		return error_set(
-			err, ENOENT,
-			"cannot run \"%s\": command not found\n  for the file here, write ./%s",
-			name, name);
+		return error_set(err, ENOENT,
+				 "cannot run \"%s\": command not found\n"
+				 "  for the file here, write ./%s",
+				 name, name);
 	if (failure->code == ENOENT)
-		return error_set(
-			err, ENOENT, "cannot run \"%s\": command not found\n  check the spelling%s",
-			name,
-			has_path ? "" : ", or give its full path; sudo has a PATH of its own");
+		return error_set(err, ENOENT,
+				 "cannot run \"%s\": command not found\n"
+				 "  check the spelling%s",
+				 name,
+				 has_path ? ""
+					  : ", or give its full path; sudo has a PATH of its own");
 	error_set(err, failure->code, "cannot run \"%s\": %s", name, strerror(failure->code));
 	if (failure->code == EACCES)
 		error_append(err, "\n  check that it is a file, and executable: chmod +x");

@@ -72,11 +72,11 @@ static int add_process(struct target *target, pid_t pid, struct error *err)
 				 "  find the id with pgrep NAME, or attach by name with -n NAME",
 				 pid);
 	if (!pidfd_is_alive(pidfd))
-		return error_set(
-			err, ESRCH,
-			"cannot attach to process %d: it has exited, and is a zombie until its parent reaps it\n"
-			"  to record a short run, launch it: bpfprof -- COMMAND",
-			pid);
+		return error_set(err, ESRCH,
+				 "cannot attach to process %d: it has exited, "
+				 "and is a zombie until its parent reaps it\n"
+				 "  to record a short run, launch it: bpfprof -- COMMAND",
+				 pid);
 	if (check_readable(pid, err))
 		return -err->code;
 	vector_push(&target->processes, (struct target_process){ pid, file_release(&pidfd) });
@@ -99,7 +99,8 @@ static int add_requested(struct target *target, const struct warner *warner, str
 
 		if (pid != *id)
 			warnf(warner,
-			      "%d is a thread of process %d, which is recorded whole; -t %d records that thread alone",
+			      "%d is a thread of process %d, which is recorded whole; "
+			      "-t %d records that thread alone",
 			      *id, pid, *id);
 		if (add_process(target, pid, err))
 			return -err->code;
