@@ -131,10 +131,16 @@ static struct process *process_with_id(struct decoder *decoder, uint64_t id)
 	return process;
 }
 
+static uint32_t take_near(struct decoder *decoder, uint32_t near)
+{
+	return near + (uint32_t)unzigzag(take(decoder, COLUMN_DEFINITIONS));
+}
+
 static void read_process(struct decoder *decoder)
 {
-	struct process *process = process_with_id(decoder, take(decoder, COLUMN_DEFINITIONS));
-	uint64_t parent_id = take(decoder, COLUMN_DEFINITIONS);
+	uint32_t id = take_near(decoder, decoder->last_thread_id);
+	uint32_t parent_id = take_near(decoder, id);
+	struct process *process = process_with_id(decoder, id);
 
 	process->parent_id = parent_id ? process_with_id(decoder, parent_id)->id : 0;
 	process->command = take_text(decoder, COLUMN_DEFINITIONS);
@@ -142,7 +148,7 @@ static void read_process(struct decoder *decoder)
 
 static void read_thread(struct decoder *decoder)
 {
-	uint64_t id = take(decoder, COLUMN_DEFINITIONS);
+	uint32_t id = take_near(decoder, decoder->last_thread_id);
 	struct thread *thread = hash_map_get_pointer(&decoder->threads, id);
 	struct process *process;
 	struct slice name;
@@ -152,9 +158,11 @@ static void read_thread(struct decoder *decoder)
 		thread->id = ++decoder->last_id;
 		hash_map_set_pointer(&decoder->threads, id, thread);
 	}
-	thread->tid = take(decoder, COLUMN_DEFINITIONS);
-	process = process_with_id(decoder, take(decoder, COLUMN_DEFINITIONS));
-	process->pid = take(decoder, COLUMN_DEFINITIONS);
+	thread->tid = take_near(decoder, decoder->last_tid);
+	decoder->last_thread_id = id;
+	decoder->last_tid = thread->tid;
+	process = process_with_id(decoder, take_near(decoder, id));
+	process->pid = take_near(decoder, thread->tid);
 	thread->process = process;
 	thread->outside = take(decoder, COLUMN_DEFINITIONS);
 	name = take_bytes(decoder, COLUMN_DEFINITIONS);
@@ -169,7 +177,7 @@ static const struct thread *take_thread(struct decoder *decoder, bool required)
 	uint64_t number = take_below(decoder, COLUMN_THREADS, decoder->block_threads.count + 1);
 
 	decoder->failed |= required && !number;
-	return number ? decoder->block_threads.items[number - 1] : NULL;
+	return number ? decoder->block_threads.items[decoder->block_threads.count - number] : NULL;
 }
 
 static void take_own_fields(struct decoder *decoder, struct event *event)
@@ -236,6 +244,8 @@ bool decoder_read_block(struct decoder *decoder, struct slice columns[EVENT_COLU
 	decoder->time = first_time;
 	decoder->last_time = last_time;
 	decoder->block_threads.count = 0;
+	decoder->last_thread_id = 0;
+	decoder->last_tid = 0;
 	decoder->next_module = take(decoder, COLUMN_FIRST_NUMBERS);
 	decoder->next_frame = take(decoder, COLUMN_FIRST_NUMBERS);
 	decoder->next_stack = take(decoder, COLUMN_FIRST_NUMBERS);

@@ -24,6 +24,9 @@ struct decoder {
 	struct hash_map processes;
 	uint32_t last_id;
 	VECTOR(struct thread *) block_threads;
+	/* As stored, of the block's latest definition. */
+	uint32_t last_thread_id;
+	uint32_t last_tid;
 	struct interner texts;
 
 	struct slice *columns;

@@ -35,6 +35,8 @@ void encoder_start_block(struct encoder *encoder)
 	encoder->new_name_bytes = 0;
 	encoder->event_count = 0;
 	encoder->thread_count = 0;
+	encoder->last_thread_id = 0;
+	encoder->last_tid = 0;
 	hash_map_free(&encoder->threads);
 	put(encoder, COLUMN_FIRST_NUMBERS, encoder->modules.next);
 	put(encoder, COLUMN_FIRST_NUMBERS, encoder->frames.next);
@@ -114,11 +116,17 @@ static void put_stack(struct encoder *encoder, uint32_t stack)
 	}
 }
 
+/* Ids come in runs and a process shares its leader's, so the differences are tiny. */
+static void put_near(struct encoder *encoder, uint32_t value, uint32_t near)
+{
+	put(encoder, COLUMN_DEFINITIONS, zigzag((int32_t)(value - near)));
+}
+
 static void define_process(struct encoder *encoder, const struct process *process)
 {
 	put(encoder, COLUMN_TYPES, DEFINE_PROCESS);
-	put(encoder, COLUMN_DEFINITIONS, process->id);
-	put(encoder, COLUMN_DEFINITIONS, process->parent_id);
+	put_near(encoder, process->id, encoder->last_thread_id);
+	put_near(encoder, process->parent_id, process->id);
 	buffer_append_sized_text(&encoder->columns[COLUMN_DEFINITIONS], process->command);
 	hash_map_set(&encoder->processes, process->id, true);
 }
@@ -127,12 +135,14 @@ static void define_process(struct encoder *encoder, const struct process *proces
 static uint32_t define_thread(struct encoder *encoder, const struct thread *thread)
 {
 	put(encoder, COLUMN_TYPES, DEFINE_THREAD);
-	put(encoder, COLUMN_DEFINITIONS, thread->id);
-	put(encoder, COLUMN_DEFINITIONS, thread->tid);
-	put(encoder, COLUMN_DEFINITIONS, thread->process->id);
-	put(encoder, COLUMN_DEFINITIONS, thread->process->pid);
+	put_near(encoder, thread->id, encoder->last_thread_id);
+	put_near(encoder, thread->tid, encoder->last_tid);
+	put_near(encoder, thread->process->id, thread->id);
+	put_near(encoder, thread->process->pid, thread->tid);
 	put(encoder, COLUMN_DEFINITIONS, thread->outside);
 	buffer_append_sized_text(&encoder->columns[COLUMN_DEFINITIONS], thread->name);
+	encoder->last_thread_id = thread->id;
+	encoder->last_tid = thread->tid;
 	hash_map_set(&encoder->threads, thread->id, ++encoder->thread_count);
 	return encoder->thread_count;
 }
@@ -146,6 +156,12 @@ static uint32_t thread_number(struct encoder *encoder, const struct thread *thre
 	if (!hash_map_get(&encoder->processes, thread->process->id))
 		define_process(encoder, thread->process);
 	return define_thread(encoder, thread);
+}
+
+/* Counted back from the latest definition, since the newest threads are the busiest. */
+static void put_thread(struct encoder *encoder, uint32_t number)
+{
+	put(encoder, COLUMN_THREADS, number ? encoder->thread_count - number + 1 : 0);
 }
 
 static void put_own_fields(struct encoder *encoder, const struct event *event)
@@ -193,9 +209,9 @@ void encoder_add(struct encoder *encoder, const struct event *event)
 	put(encoder, COLUMN_TIMES, event->time - encoder->last_time);
 	encoder->last_time = event->time;
 	if (fields & HAS_THREAD)
-		put(encoder, COLUMN_THREADS, thread);
+		put_thread(encoder, thread);
 	if (fields & HAS_OTHER)
-		put(encoder, COLUMN_THREADS, other);
+		put_thread(encoder, other);
 	if (fields & HAS_STACK)
 		put_stack(encoder, event->stack);
 	if (fields & HAS_CPU)

@@ -30,6 +30,8 @@ struct encoder {
 	/* Thread id to its number in this block. */
 	struct hash_map threads;
 	uint32_t thread_count;
+	uint32_t last_thread_id;
+	uint32_t last_tid;
 	/* The ids of the processes that this segment has defined. */
 	struct hash_map processes;
 };

@@ -10,7 +10,7 @@ enum {
 	/* Small blocks can afford a thorough search; under a flood of events speed matters more. */
 	THOROUGH_LEVEL = 12,
 	FAST_LEVEL = 1,
-	THOROUGH_MAX_BYTES = 64 << 10,
+	THOROUGH_MAX_BYTES = 256 << 10,
 	/* A block is cut early when it holds this much. */
 	BLOCK_TARGET_BYTES = 1 << 20,
 	/* Shorter columns would not pay for entropy tables of their own. */
