@@ -82,8 +82,7 @@ struct task_record {
 	__s32 exit_code;
 	__u8 change;
 	__u8 watched;
-	__u8 run_state;
-	__u8 kernel_thread;
+	__u16 run_state;
 	char name[TASK_NAME_BYTES];
 };
 

@@ -150,7 +150,6 @@ __noinline int describe_task(__u64 task_address, struct task_state *state,
 	record->exit_code = BPF_CORE_READ(task, exit_code);
 	record->watched = is_watched(state);
 	record->run_state = current_run_state(task_address);
-	record->kernel_thread = (BPF_CORE_READ(task, flags) & PF_KTHREAD) != 0;
 	return true;
 }
 

@@ -126,6 +126,7 @@ def test_an_ordinary_user_has_the_same_filters(nobody):
     script = f"{nobody.copy('chain')} 50; exec {nobody.copy('threads')} join 100 a b"
     capture = nobody.record("--no-children", "--thread", "[ac]*", "--", "sh", "-c", script)
     assert {stack.thread for stack in capture.stacks()} == {"a"}
+    assert "still running" not in capture.recording.stderr
 
 
 def test_an_ordinary_user_follows_a_thread_through_exec(nobody):

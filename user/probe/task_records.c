@@ -110,7 +110,8 @@ static void translate_fork(struct task_translator *translator, const struct know
 	struct task_record description = creator->description;
 	struct known_thread *thread;
 
-	if (hash_map_get_pointer(&translator->threads, record->tid))
+	if (hash_map_get_pointer(&translator->threads, record->tid) ||
+	    (record->pid == record->tid && translator->request->no_children))
 		return;
 	description.pid = record->pid;
 	description.tid = record->tid;

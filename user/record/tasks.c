@@ -4,6 +4,8 @@
 #include "base/text.h"
 
 #define EXITED_THREAD_KEPT_NS NS_PER_SECOND
+/* An exit can block for long, in closing a file for one; but the last switch may also be lost. */
+#define LAST_SWITCH_AWAITED_NS (300 * NS_PER_SECOND)
 
 /* The kernel's serial numbers count up from 1, and outsiders' ids down from here. */
 #define FIRST_OUTSIDER_ID UINT32_MAX
@@ -257,8 +259,10 @@ void task_table_sweep(struct task_table *table, uint64_t time)
 
 	hash_map_for_each(entry, &table->threads) {
 		struct traced_thread *thread = entry->pointer;
+		uint64_t kept_ns = thread->watched && thread->switches ? LAST_SWITCH_AWAITED_NS
+								       : EXITED_THREAD_KEPT_NS;
 
-		if (thread->exited && time > thread->last_seen + EXITED_THREAD_KEPT_NS)
+		if (thread->exited && time > thread->last_seen + kept_ns)
 			vector_push(&gone, thread);
 	}
 	vector_for_each(thread, &gone)

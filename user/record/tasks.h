@@ -21,6 +21,8 @@ struct traced_thread {
 	struct traced_process *owner;
 	bool watched;
 	bool exited;
+	/* Its switches are recorded, so its last one is to be expected. */
+	bool switches;
 	uint64_t last_seen;
 };
 

@@ -93,6 +93,7 @@ static void send_stack_event(struct translator *translator, const struct stack_r
 		return;
 	}
 	event.thread = &thread->thread;
+	thread->switches |= type == EVENT_SWITCH_OUT;
 	if (type == EVENT_WAKE)
 		fill_wake(translator, record, &event);
 	else
