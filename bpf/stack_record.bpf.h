@@ -12,6 +12,8 @@ struct scratch {
 	__u64 main_stack_top;
 	/* A copy goes no further than this. */
 	__u64 stack_limit;
+	/* In a handler on an alternate stack, the top of the thread's usual one; otherwise 0. */
+	__u64 interrupted_stack_top;
 	struct walker walker;
 	union {
 		struct cursor_record cursor;
@@ -75,6 +77,11 @@ static __always_inline bool load_user_context(struct scratch *scratch, struct ta
 		return false;
 	scratch->main_stack_top = task->mm->start_stack;
 	scratch->stack_limit = ~0ULL;
+	scratch->interrupted_stack_top = 0;
+	if (scratch->registers.saved.sp - task->sas_ss_sp < task->sas_ss_size)
+		scratch->interrupted_stack_top = task->pid == task->tgid
+							 ? scratch->main_stack_top
+							 : scratch->registers.thread_pointer;
 	scratch->record.stack.space = state->space;
 	return true;
 }
@@ -191,8 +198,16 @@ __noinline int walk_or_defer(struct scratch *scratch)
 	if (!scratch || !start_cursor(scratch))
 		return 0;
 	walk_user_stack(&scratch->walker, &scratch->record.stack);
-	if (scratch->record.stack.status == UNWIND_DEFERRED)
-		bpf_loop(start_stack_copy(scratch), copy_own_stack_page, &copy, 0);
+	if (scratch->record.stack.status != UNWIND_DEFERRED)
+		return 0;
+	bpf_loop(start_stack_copy(scratch), copy_own_stack_page, &copy, 0);
+	/* Only the walk could tell how deep the interrupted stack is, so its top has to do. */
+	if (scratch->interrupted_stack_top && scratch->record.stack.status == UNWIND_DEFERRED) {
+		scratch->copy.page.address =
+			scratch->interrupted_stack_top - STACK_COPY_BLIND_BYTES;
+		bpf_loop(STACK_COPY_BLIND_BYTES / STACK_PAGE_BYTES + 1, copy_own_stack_page, &copy,
+			 0);
+	}
 	return 0;
 }
 

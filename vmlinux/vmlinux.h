@@ -123,6 +123,9 @@ struct task_struct {
 	struct mm_struct *mm;
 	int exit_code;
 	int pid;
+	int tgid;
+	unsigned long sas_ss_sp;
+	unsigned long sas_ss_size;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	__u64 start_time;

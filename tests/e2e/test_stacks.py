@@ -62,11 +62,13 @@ def test_a_stack_past_the_limit_keeps_its_top_and_is_marked(bpfprof):
     assert "more than 2,048 user frames" in capture.recording.stderr
 
 
+@pytest.mark.parametrize("rate", [999, 20], ids=["in the kernel", "first in user space"])
 @pytest.mark.parametrize(
     "case, caller", [("signal", "in_signal"), ("altstack", "on_alternate_stack")]
 )
-def test_through_a_signal_handler(bpfprof, case, caller):
-    for stack in bpfprof.record("--", workload("edges"), case, 300).stacks_in("leaf"):
+def test_through_a_signal_handler(bpfprof, case, caller, rate):
+    capture = bpfprof.record("--cpu-only", "-F", rate, "--", workload("edges"), case, 300)
+    for stack in capture.stacks_in("leaf"):
         assert not stack.cut and stack.has("main", caller, "raise_signal", "kill"), stack
         assert stack.user.index("handler") == stack.user.index("kill") + 2
 

@@ -44,9 +44,6 @@ FRAME void on_alternate_stack(void)
 {
 	stack_t stack = { .ss_sp = other_stack, .ss_size = sizeof(other_stack) };
 
-	/* A copy holds only the stack that is in use, so this needs the kernel to have its tables.
-	 */
-	spin_ms(duration_ms);
 	sigaltstack(&stack, NULL);
 	raise_signal(SA_ONSTACK);
 	NO_TAIL_CALL();

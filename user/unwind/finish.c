@@ -29,13 +29,17 @@ void stack_copy_start(struct stack_copy *copy, const struct unwind_cursor *curso
 
 void stack_copy_add(struct stack_copy *copy, uint64_t address, const void *bytes, size_t length)
 {
-	struct stack_piece *last = copy->pieces.count ? vector_last(&copy->pieces) : NULL;
+	size_t index = vector_count_up_to(&copy->pieces, address, address);
+	struct stack_piece *below = index ? &copy->pieces.items[index - 1] : NULL;
 
-	if (last && last->address + last->length == address)
-		last->length += length;
-	else
-		vector_push(&copy->pieces,
-			    (struct stack_piece){ address, copy->bytes.count, length });
+	if (below && below->address + below->length == address &&
+	    below->offset + below->length == copy->bytes.count) {
+		below->length += length;
+	} else {
+		vector_splice(&copy->pieces, index, 0, 1);
+		copy->pieces.items[index] =
+			(struct stack_piece){ address, copy->bytes.count, length };
+	}
 	buffer_append(&copy->bytes, bytes, length);
 }
 

@@ -13,13 +13,13 @@ struct stack_piece {
 /* Pieces of a thread's stack. A zeroed copy is empty. It must never reach a file. */
 struct stack_copy {
 	struct unwind_cursor cursor;
+	/* Sorted by address. */
 	VECTOR(struct stack_piece) pieces;
 	struct buffer bytes;
 };
 
 void stack_copy_start(struct stack_copy *copy, const struct unwind_cursor *cursor);
 
-/* Pieces must come in rising order. */
 void stack_copy_add(struct stack_copy *copy, uint64_t address, const void *bytes, size_t length);
 void stack_copy_free(struct stack_copy *copy);
 
