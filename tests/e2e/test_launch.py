@@ -146,17 +146,15 @@ def start_and_freeze_before_the_release(bpfprof, *command):
     """Returns the stopped recorder and its child, which has not called exec yet."""
     while True:
         recorder = bpfprof.start("--", *command)
-        while not (children := children_of(recorder.pid)):
-            assert recorder.poll() is None
-        recorder.send_signal(signal.SIGSTOP)
+        while not (children := children_of(recorder.pid)) and is_alive(recorder.pid):
+            continue
+        os.kill(recorder.pid, signal.SIGSTOP)
         wait_until(lambda: state_of(recorder.pid) in "TZ")
-        # The drain's thread starts after the last look at pending signals, and before the release.
-        if (
-            len(os.listdir(f"/proc/{recorder.pid}/task")) == 1
-            and state_of(children[0]) == "S"
-            and os.path.samefile(f"/proc/{children[0]}/exe", bpfprof.program)
-        ):
-            return recorder, children[0]
+        # The recorder's thread starts before the last look at pending signals.
+        alone = len(os.listdir(f"/proc/{recorder.pid}/task")) == 1
+        if alone and children and state_of(children[0]) == "S":
+            if os.path.samefile(f"/proc/{children[0]}/exe", bpfprof.program):
+                return recorder, children[0]
         recorder.send_signal(signal.SIGCONT)
         bpfprof.wait(recorder)
         for path in bpfprof.directory.iterdir():

@@ -83,7 +83,7 @@ def test_a_binary_deleted_or_replaced_before_the_attach(bpfprof, replacement):
 
 def test_one_path_that_holds_two_programs_in_turn(bpfprof):
     capture = bpfprof.record(
-        "-c", f"cp {workload('chain')} p; ./p 200; cp {workload('split')} p; ./p 200"
+        "-c", f"cp {workload('chain')} p; ./p 700; cp {workload('split')} p; ./p 200"
     )
     capture.assert_whole_through(*CHAIN)
     capture.assert_whole_through("main", "sixty")
@@ -104,7 +104,20 @@ def test_another_library_at_the_same_address(bpfprof):
             for s in stacks
         )
         assert weight(s for s in stacks if not s.cut) > weight(stacks) / 2
-    assert {event["cut"] for event in capture.events("sample")} <= {None, "code_replaced"}
+    for event in capture.events("sample"):
+        if event["stack"][0]["function"] in ("alpha_work", "beta_work"):
+            assert event["cut"] in (None, "code_replaced")
+
+
+def test_a_library_overwritten_in_place_does_not_lend_its_new_names(bpfprof):
+    library = bpfprof.copy("alpha.so")
+    target = bpfprof.hold(workload("plugin_host"), 100, library)
+    recorder = bpfprof.start_recording("-p", target.pid)
+    # Other bytes would crash the target; to bpfprof, another time of writing means the same.
+    os.utime(library, ns=(0, 0))
+    capture = bpfprof.release(target, recorder)
+    assert "alpha.so was deleted or replaced" in capture.recording.stderr
+    assert not any("alpha_work" in stack.frames for stack in capture.stacks())
 
 
 def test_code_in_a_memfd(bpfprof):

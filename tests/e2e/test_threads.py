@@ -1,7 +1,7 @@
 """Which tasks are recorded: threads, children, and the filters on them."""
 import pytest
 
-from harness import threads_of, workload
+from harness import threads_of, weight, workload
 
 
 def spinners(capture, function="worker"):
@@ -59,7 +59,8 @@ def test_a_rename_moves_a_thread_into_or_out_of_the_filter(bpfprof, glob, seen, 
     capture = bpfprof.record("--thread", glob, "--", workload("threads"), "rename", 100, "first")
     spinning = [stack for stack in capture.stacks() if "prctl" not in stack.frames]
     assert {stack.thread for stack in spinning} == {glob}
-    assert spinners(capture, seen) and not any(unseen in stack.frames for stack in spinning)
+    # One sample may fall just before the call that renames the thread.
+    assert spinners(capture, seen) and weight(s for s in spinning if unseen in s.frames) <= 1
 
 
 def test_a_filter_that_matches_nothing_says_so(bpfprof):

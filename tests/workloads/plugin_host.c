@@ -29,6 +29,7 @@ FRAME void take_turn(int turn, const char *library, long ms)
 	char name[16];
 
 	must(run, library);
+	hold();
 	printf("%p\n", (void *)run);
 	snprintf(name, sizeof(name), "turn-%d", turn % 100);
 	prctl(PR_SET_NAME, name);

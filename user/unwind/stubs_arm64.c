@@ -129,11 +129,19 @@ static void add_context_root(const struct stub_finder *finder)
 			 (struct unwind_rule){ .kind = RULE_PLANTED_ROOT });
 }
 
+static void set_row_rule(const struct stub_finder *finder, struct unwind_row *row,
+			 struct unwind_rule rule)
+{
+	row->value = rule_set_add(finder->rules, &rule) | (row->value & UNWIND_ROW_FUNCTION_START);
+}
+
 /* glibc's lazy resolver leaves out of its CFA the 16 bytes that the PLT pushed, and so has its
  * return address above its frame. */
 static void mend_resolver_row(const struct stub_finder *finder, struct unwind_row *row)
 {
 	struct unwind_rule rule = *rule_set_get(finder->rules, unwind_row_rule(row));
+	bool follows_first_row = row->pc && row[-1].value & UNWIND_ROW_FUNCTION_START &&
+				 !(row->value & UNWIND_ROW_FUNCTION_START) && !rule.cfa_offset;
 
 	if (rule.kind != RULE_OFFSET || rule.cfa_register != UNWIND_SP ||
 	    rule.cfa_offset > INT16_MAX || rule.return_address.kind != LOCATION_AT_CFA ||
@@ -142,7 +150,10 @@ static void mend_resolver_row(const struct stub_finder *finder, struct unwind_ro
 		return;
 	rule.cfa_offset += 16;
 	rule.return_address.offset -= 16;
-	row->value = rule_set_add(finder->rules, &rule) | (row->value & UNWIND_ROW_FUNCTION_START);
+	/* By its last instruction it has popped the return address. */
+	set_row_rule(finder, row, rule.cfa_offset ? rule : leaf_frame(0));
+	if (follows_first_row)
+		set_row_rule(finder, row - 1, leaf_frame(16));
 }
 
 /* The vdso has no CFI at all, and its fast paths push no frame record. */
