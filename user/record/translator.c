@@ -47,7 +47,7 @@ static void send_switch_in(struct translator *translator, uint32_t serial, uint3
 		.type = EVENT_SWITCH_IN, .time = time, .cpu = cpu, .after_loss = after_loss
 	};
 
-	if (!thread)
+	if (!thread || !thread->watched)
 		return;
 	event.thread = &thread->thread;
 	sink_add(translator->sink, &event);
@@ -92,6 +92,9 @@ static void send_stack_event(struct translator *translator, const struct stack_r
 			  type == EVENT_SAMPLE ? LOSS_SAMPLES : LOSS_SWITCHES, 1, time, time);
 		return;
 	}
+	/* The kernel watches a renamed thread an instant before it says so. */
+	if (!thread->watched)
+		return;
 	event.thread = &thread->thread;
 	thread->switches |= type == EVENT_SWITCH_OUT;
 	if (type == EVENT_WAKE)
