@@ -42,6 +42,9 @@ static void transcribe(struct sink *sink, const struct event *event)
 	if (event->type == EVENT_LOSS)
 		buffer_printf(text, " %d %" PRIu64 " %" PRIu64, event->loss.kind, event->loss.count,
 			      event->loss.since);
+	if (event_fields(event->type) & HAS_NAME)
+		buffer_printf(text, " %s/%s %g %" PRIu64, event->mark.category, event->mark.name,
+			      event->mark.value, event->mark.flow_id);
 	for (uint32_t stack = event->stack; !stack_is_empty(stack);
 	     stack = stack_caller(catalog, stack))
 		buffer_printf(text, " %s@%" PRIx64, frame_name(catalog, stack_leaf(catalog, stack)),
@@ -96,6 +99,14 @@ static struct event random_event(struct catalog *catalog, struct thread *threads
 		event.loss = (typeof(event.loss)){ LOSS_WAKES, next_random(seed), time - 7 };
 	if (event.type == EVENT_NOTE)
 		event.note = "a note";
+	if (fields & HAS_NAME) {
+		event.mark.name = event_type_names[next_random(seed) % EVENT_STORED_TYPES];
+		event.mark.category = next_random(seed) % 2 ? "audio" : "";
+	}
+	if (event.type == EVENT_COUNTER)
+		event.mark.value = (double)(next_random(seed) % 1000) / -8;
+	if (event.type == EVENT_FLOW_BEGIN || event.type == EVENT_FLOW_END)
+		event.mark.flow_id = next_random(seed);
 	return event;
 }
 

@@ -33,7 +33,8 @@ static enum interval_kind kind_of(enum thread_state state)
 {
 	if (state == THREAD_RUNNING)
 		return INTERVAL_RUNNING;
-	return state == THREAD_RUNNABLE ? INTERVAL_RUNNABLE : INTERVAL_WAITING;
+	return state == THREAD_RUNNABLE || state == THREAD_THROTTLED ? INTERVAL_RUNNABLE
+								     : INTERVAL_WAITING;
 }
 
 static struct thread_track *track_of(struct thread_states *states, const struct event *event)

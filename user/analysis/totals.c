@@ -48,7 +48,8 @@ void totals_add(struct totals *totals, const struct event *event)
 		count_stack(totals, STACKS_OF_SAMPLES, event->stack);
 		break;
 	case EVENT_SWITCH_OUT:
-		totals->preemptions += event->state == THREAD_RUNNABLE;
+		totals->preemptions +=
+			event->state == THREAD_RUNNABLE || event->state == THREAD_THROTTLED;
 		count_stack(totals, STACKS_OF_SLEEPS, event->stack);
 		break;
 	case EVENT_ASLEEP:

@@ -77,8 +77,14 @@ struct frame {
 	uint32_t symbol;
 	/* A number in `functions`. */
 	uint32_t function;
+	/* 0 if unknown. */
+	uint32_t line;
 	/* For a caller, inside its call instruction. */
 	uint64_t offset;
+	/* NULL if unknown. Equal paths are the same pointer. */
+	const char *file;
+	/* Its code was inlined into its caller, whose module and offset it shares. */
+	bool inlined;
 };
 
 /* What a report shows as one row: the frames of a module that have the same name. */

@@ -34,6 +34,8 @@ enum event_field {
 	HAS_STATE = 1 << 4,
 	HAS_SYSCALL = 1 << 5,
 	HAS_AFTER_LOSS = 1 << 6,
+	/* And a category. */
+	HAS_NAME = 1 << 7,
 };
 
 /* Which of struct event's common fields an event of this type has. */
@@ -50,6 +52,13 @@ static inline unsigned event_fields(enum event_type type)
 		[EVENT_RENAME] = HAS_THREAD,
 		[EVENT_EXEC] = HAS_THREAD,
 		[EVENT_ASLEEP] = HAS_THREAD | HAS_STACK | HAS_SYSCALL,
+		[EVENT_ZONE_END] = HAS_THREAD,
+		[EVENT_ZONE_BEGIN] = HAS_THREAD | HAS_NAME,
+		[EVENT_INSTANT] = HAS_THREAD | HAS_NAME,
+		[EVENT_COUNTER] = HAS_THREAD | HAS_NAME,
+		[EVENT_FLOW_BEGIN] = HAS_THREAD | HAS_NAME,
+		[EVENT_FLOW_END] = HAS_THREAD | HAS_NAME,
+		[EVENT_FRAME_MARK] = HAS_THREAD | HAS_NAME,
 	};
 
 	return type < EVENT_STORED_TYPES ? fields[type] : 0;

@@ -180,6 +180,26 @@ static const struct thread *take_thread(struct decoder *decoder, bool required)
 	return number ? decoder->block_threads.items[decoder->block_threads.count - number] : NULL;
 }
 
+static const char *take_mark_text(struct decoder *decoder)
+{
+	uint64_t number = take_below(decoder, COLUMN_DETAILS, decoder->block_texts.count + 1);
+
+	if (number)
+		return decoder->block_texts.items[number - 1];
+	vector_push(&decoder->block_texts, take_text(decoder, COLUMN_DEFINITIONS));
+	return *vector_last(&decoder->block_texts);
+}
+
+static double take_double(struct decoder *decoder)
+{
+	uint64_t bits = slice_fixed(&decoder->columns[COLUMN_DETAILS], sizeof(bits));
+	double value;
+
+	decoder->failed |= decoder->columns[COLUMN_DETAILS].failed;
+	memcpy(&value, &bits, sizeof(value));
+	return value;
+}
+
 static void take_own_fields(struct decoder *decoder, struct event *event)
 {
 	switch (event->type) {
@@ -198,6 +218,16 @@ static void take_own_fields(struct decoder *decoder, struct event *event)
 		event->loss.count = take(decoder, COLUMN_DETAILS);
 		event->loss.since =
 			event->time - take_below(decoder, COLUMN_DETAILS, event->time + 1);
+		break;
+	case EVENT_ZONE_END:
+		event->mark.name = event->mark.category = "";
+		break;
+	case EVENT_COUNTER:
+		event->mark.value = take_double(decoder);
+		break;
+	case EVENT_FLOW_BEGIN:
+	case EVENT_FLOW_END:
+		event->mark.flow_id = take(decoder, COLUMN_DETAILS);
 		break;
 	case EVENT_NOTE:
 		event->note = take_text(decoder, COLUMN_DETAILS);
@@ -229,6 +259,10 @@ static void read_event(struct decoder *decoder, enum event_type type)
 		event.syscall = (int32_t)unzigzag(take(decoder, COLUMN_DETAILS));
 	if (fields & HAS_AFTER_LOSS)
 		event.after_loss = take(decoder, COLUMN_DETAILS);
+	if (fields & HAS_NAME) {
+		event.mark.name = take_mark_text(decoder);
+		event.mark.category = take_mark_text(decoder);
+	}
 	take_own_fields(decoder, &event);
 	if (!decoder->failed)
 		sink_add(decoder->sink, &event);
@@ -244,6 +278,7 @@ bool decoder_read_block(struct decoder *decoder, struct slice columns[EVENT_COLU
 	decoder->time = first_time;
 	decoder->last_time = last_time;
 	decoder->block_threads.count = 0;
+	decoder->block_texts.count = 0;
 	decoder->last_thread_id = 0;
 	decoder->last_tid = 0;
 	decoder->next_module = take(decoder, COLUMN_FIRST_NUMBERS);
@@ -270,5 +305,6 @@ void decoder_free(struct decoder *decoder)
 {
 	decoder_start_recording(decoder);
 	vector_free(&decoder->block_threads);
+	vector_free(&decoder->block_texts);
 	interner_free(&decoder->texts);
 }

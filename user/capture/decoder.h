@@ -24,6 +24,7 @@ struct decoder {
 	struct hash_map processes;
 	uint32_t last_id;
 	VECTOR(struct thread *) block_threads;
+	VECTOR(const char *) block_texts;
 	/* As stored, of the block's latest definition. */
 	uint32_t last_thread_id;
 	uint32_t last_tid;

@@ -38,6 +38,7 @@ void encoder_start_block(struct encoder *encoder)
 	encoder->last_thread_id = 0;
 	encoder->last_tid = 0;
 	hash_map_free(&encoder->threads);
+	interner_free(&encoder->mark_texts);
 	put(encoder, COLUMN_FIRST_NUMBERS, encoder->modules.next);
 	put(encoder, COLUMN_FIRST_NUMBERS, encoder->frames.next);
 	put(encoder, COLUMN_FIRST_NUMBERS, encoder->stacks.next);
@@ -164,6 +165,17 @@ static void put_thread(struct encoder *encoder, uint32_t number)
 	put(encoder, COLUMN_THREADS, number ? encoder->thread_count - number + 1 : 0);
 }
 
+/* Writes the text's number in this block, or 0 and the text. */
+static void put_mark_text(struct encoder *encoder, const char *text)
+{
+	size_t known = encoder->mark_texts.strings.count;
+	uint32_t number = interner_add_text(&encoder->mark_texts, text);
+
+	put(encoder, COLUMN_DETAILS, number <= known ? number : 0);
+	if (number > known)
+		buffer_append_sized_text(&encoder->columns[COLUMN_DEFINITIONS], text);
+}
+
 static void put_own_fields(struct encoder *encoder, const struct event *event)
 {
 	switch (event->type) {
@@ -181,6 +193,14 @@ static void put_own_fields(struct encoder *encoder, const struct event *event)
 		put(encoder, COLUMN_DETAILS, event->loss.kind);
 		put(encoder, COLUMN_DETAILS, event->loss.count);
 		put(encoder, COLUMN_DETAILS, event->time - event->loss.since);
+		break;
+	case EVENT_COUNTER:
+		buffer_append(&encoder->columns[COLUMN_DETAILS], &event->mark.value,
+			      sizeof(event->mark.value));
+		break;
+	case EVENT_FLOW_BEGIN:
+	case EVENT_FLOW_END:
+		put(encoder, COLUMN_DETAILS, event->mark.flow_id);
 		break;
 	case EVENT_NOTE:
 		buffer_append_sized_text(&encoder->columns[COLUMN_DETAILS], event->note);
@@ -222,6 +242,10 @@ void encoder_add(struct encoder *encoder, const struct event *event)
 		put(encoder, COLUMN_DETAILS, zigzag(event->syscall));
 	if (fields & HAS_AFTER_LOSS)
 		put(encoder, COLUMN_DETAILS, event->after_loss);
+	if (fields & HAS_NAME) {
+		put_mark_text(encoder, event->mark.name);
+		put_mark_text(encoder, event->mark.category);
+	}
 	put_own_fields(encoder, event);
 }
 
@@ -235,6 +259,7 @@ void encoder_free(struct encoder *encoder)
 	vector_free(&encoder->frames.assigned);
 	vector_free(&encoder->stacks.assigned);
 	vector_free(&encoder->chain);
+	interner_free(&encoder->mark_texts);
 	hash_map_free(&encoder->threads);
 	hash_map_free(&encoder->processes);
 }

@@ -34,6 +34,8 @@ struct encoder {
 	uint32_t last_tid;
 	/* The ids of the processes that this segment has defined. */
 	struct hash_map processes;
+	/* The names and categories that this block has defined. */
+	struct interner mark_texts;
 };
 
 /* Forgets all definitions, and starts a block. */

@@ -12,12 +12,20 @@ const char *const event_type_names[EVENT_STORED_TYPES] = {
 	[EVENT_ASLEEP] = "asleep",
 	[EVENT_LOSS] = "loss",
 	[EVENT_NOTE] = "note",
+	[EVENT_ZONE_BEGIN] = "zone_begin",
+	[EVENT_ZONE_END] = "zone_end",
+	[EVENT_INSTANT] = "instant",
+	[EVENT_COUNTER] = "counter",
+	[EVENT_FLOW_BEGIN] = "flow_begin",
+	[EVENT_FLOW_END] = "flow_end",
+	[EVENT_FRAME_MARK] = "frame_mark",
 };
 
 const char *const thread_state_names[THREAD_STATE_COUNT] = {
-	[THREAD_RUNNING] = "running",   [THREAD_RUNNABLE] = "runnable",
-	[THREAD_SLEEPING] = "sleeping", [THREAD_UNINTERRUPTIBLE] = "uninterruptible",
-	[THREAD_STOPPED] = "stopped",   [THREAD_DEAD] = "dead",
+	[THREAD_RUNNING] = "running",     [THREAD_RUNNABLE] = "runnable",
+	[THREAD_SLEEPING] = "sleeping",   [THREAD_UNINTERRUPTIBLE] = "uninterruptible",
+	[THREAD_STOPPED] = "stopped",     [THREAD_DEAD] = "dead",
+	[THREAD_THROTTLED] = "throttled",
 };
 
 const char *const wake_source_names[WAKE_SOURCE_COUNT] = {
@@ -41,5 +49,5 @@ const char *const end_reason_names[END_REASON_COUNT] = {
 
 const char *const loss_kind_names[LOSS_KIND_COUNT] = {
 	[LOSS_SAMPLES] = "samples", [LOSS_SWITCHES] = "switches", [LOSS_WAKES] = "wakes",
-	[LOSS_TASKS] = "tasks",     [LOSS_MAPPINGS] = "mappings",
+	[LOSS_TASKS] = "tasks",     [LOSS_MAPPINGS] = "mappings", [LOSS_ZONES] = "zones",
 };

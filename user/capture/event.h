@@ -53,6 +53,15 @@ enum event_type {
 	EVENT_LOSS = 9,
 	/* A warning that the recorder gave. */
 	EVENT_NOTE = 10,
+	/* From libbpfprof, with `mark` set. A thread's zones nest, and an end closes the innermost
+	 * one. A capture that starts or stops inside a zone lacks its begin or its end. */
+	EVENT_ZONE_BEGIN = 11,
+	EVENT_ZONE_END = 12,
+	EVENT_INSTANT = 13,
+	EVENT_COUNTER = 14,
+	EVENT_FLOW_BEGIN = 15,
+	EVENT_FLOW_END = 16,
+	EVENT_FRAME_MARK = 17,
 	EVENT_STORED_TYPES,
 
 	/* First and last of each recording, with `recording` set. */
@@ -69,6 +78,8 @@ enum thread_state {
 	THREAD_UNINTERRUPTIBLE = 3,
 	THREAD_STOPPED = 4,
 	THREAD_DEAD = 5,
+	/* Runnable, but its cgroup has used up its CPU quota. */
+	THREAD_THROTTLED = 6,
 	THREAD_STATE_COUNT,
 };
 
@@ -104,12 +115,14 @@ enum loss_kind {
 	LOSS_WAKES = 2,
 	LOSS_TASKS = 3,
 	LOSS_MAPPINGS = 4,
+	/* Any of libbpfprof's events. */
+	LOSS_ZONES = 5,
 	LOSS_KIND_COUNT,
 };
 
 struct event {
 	uint64_t time;
-	/* NULL from EVENT_LOSS on. */
+	/* NULL for a loss, a note, and the types that are not stored. */
 	const struct thread *thread;
 	/* The waker, if a thread is to blame; for EVENT_BEGIN the creator. May be NULL. */
 	const struct thread *other;
@@ -138,10 +151,24 @@ struct event {
 			/* They were lost between this time and the event's. */
 			uint64_t since;
 		} loss;
+		struct {
+			/* Never NULL. The end of a zone need not repeat them. */
+			const char *name;
+			const char *category;
+			/* A counter's. */
+			double value;
+			/* Joins the two ends of a flow, within a process. */
+			uint64_t flow_id;
+		} mark;
 		const char *note;
 		const struct recording *recording;
 	};
 };
+
+static inline bool event_is_mark(const struct event *event)
+{
+	return event->type >= EVENT_ZONE_BEGIN && event->type <= EVENT_FRAME_MARK;
+}
 
 /* Embed one, and get back to the whole with CONTAINER_OF. */
 struct sink {

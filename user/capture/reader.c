@@ -313,7 +313,7 @@ void capture_reader_replay(struct capture_reader *reader, struct sink *sink)
 		      text_plural(reader->facts.skipped_blocks, "block", "blocks"));
 }
 
-const struct catalog *capture_reader_catalog(const struct capture_reader *reader)
+struct catalog *capture_reader_catalog(const struct capture_reader *reader)
 {
 	return reader->decoder.catalog;
 }

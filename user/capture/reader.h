@@ -23,7 +23,7 @@ struct capture_reader *capture_reader_open(const char *const *paths, size_t coun
 					   const struct warner *warner, struct error *err);
 
 /* Owned by the reader. It only grows: the reader never sends EVENT_FORGET_STACKS. */
-const struct catalog *capture_reader_catalog(const struct capture_reader *reader);
+struct catalog *capture_reader_catalog(const struct capture_reader *reader);
 
 /* Sends every recording, each between its EVENT_START and EVENT_STOP. Call once. */
 void capture_reader_replay(struct capture_reader *reader, struct sink *sink);

@@ -44,6 +44,12 @@ static void dump_stack(struct json *json, const struct catalog *catalog, uint32_
 		json_string(json, "module", catalog->modules.items[frame->module].path);
 		json_unsigned(json, "offset", frame->offset);
 		json_bool(json, "kernel", frame_is_kernel(catalog, frame));
+		if (frame->file) {
+			json_string(json, "file", frame->file);
+			json_unsigned(json, "line", frame->line);
+		}
+		if (frame->inlined)
+			json_bool(json, "inlined", true);
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -72,6 +78,10 @@ static void dump_own_fields(struct json *json, const struct event *event)
 		json_string(json, "kind", loss_kind_names[event->loss.kind]);
 		json_unsigned(json, "count", event->loss.count);
 		json_unsigned(json, "since_ns", event->loss.since);
+		break;
+	case EVENT_FLOW_BEGIN:
+	case EVENT_FLOW_END:
+		json_unsigned(json, "flow_id", event->mark.flow_id);
 		break;
 	case EVENT_NOTE:
 		json_string(json, "text", event->note);
@@ -113,6 +123,10 @@ static void dump_event(struct sink *sink, const struct event *event)
 		json_unsigned(json, "syscall", event->syscall);
 	if (fields & HAS_AFTER_LOSS)
 		json_bool(json, "after_loss", event->after_loss);
+	if (fields & HAS_NAME) {
+		json_string(json, "name", event->mark.name);
+		json_string(json, "category", event->mark.category);
+	}
 	dump_own_fields(json, event);
 	if (fields & HAS_STACK)
 		dump_stack(json, dumper->catalog, event->stack);
