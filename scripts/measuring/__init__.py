@@ -1,0 +1,1 @@
+"""The sections of scripts/measure. Each module but `common` lists its own in SECTIONS."""
