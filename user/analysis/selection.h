@@ -1,0 +1,100 @@
+/* A view of a timeline, after the filters: what every report and export is made from. */
+#pragma once
+
+#include "analysis/critical_path.h"
+
+enum view {
+	/* Weights are samples. In the other views they are nanoseconds. */
+	VIEW_CPU,
+	/* Blocked or runnable. */
+	VIEW_WAIT,
+	/* Both. A thread's running time is spread over its samples, so weights add up to its life.
+	 */
+	VIEW_WALL,
+	/* The same, along the critical path only. Filters of threads choose where the walk starts.
+	 */
+	VIEW_CRITICAL,
+	/* Stacks are nested zones, and weights their self time. */
+	VIEW_ZONES,
+	VIEW_COUNT,
+};
+
+extern const char *const view_names[VIEW_COUNT];
+
+/* A zeroed filter takes everything in the cpu view. Texts are borrowed. */
+struct filter {
+	enum view view;
+	VECTOR(uint32_t) pids;
+	VECTOR(uint32_t) tids;
+	VECTOR(const char *) thread_globs;
+	uint64_t from;
+	/* 0 for the end. */
+	uint64_t to;
+	/* Extended regular expressions, or NULL: a stack must, or must not, hold such a function.
+	 */
+	const char *focus;
+	const char *ignore;
+};
+
+void filter_free(struct filter *filter);
+
+/* Anyone may read the fields. A copy with another `view` is as good, but is not to be freed. */
+struct selection {
+	const struct timeline *timeline;
+	enum view view;
+	/* Clipped to the timeline. */
+	uint64_t from;
+	uint64_t to;
+	/* Whether the filter leaves anything out. */
+	bool is_narrowed;
+	/* Found in every view. */
+	struct critical_path path;
+
+	/* By thread: whether the filters match it, and the places of its steps in `path`. */
+	bool *matching_threads;
+	struct thread_steps *steps;
+	/* By stack; NULL if all pass. */
+	bool *passing_stacks;
+};
+
+/* Fails if a filter matches nothing; the error lists what there is. Free it either way. */
+int selection_init(struct selection *selection, const struct timeline *timeline,
+		   const struct filter *filter, struct error *err);
+void selection_free(struct selection *selection);
+
+/* Never one outside the target. In the critical view, those that the path visits. */
+bool selection_has_thread(const struct selection *selection, uint32_t thread);
+
+static inline bool selection_has_stack(const struct selection *selection, uint32_t stack)
+{
+	return !selection->passing_stacks || selection->passing_stacks[stack];
+}
+
+/* One weighted stack of a view: a sample, a wait, or a zone's time between those inside it. */
+struct cost {
+	uint32_t thread;
+	/* At that time. */
+	const char *thread_name;
+	uint32_t stack;
+	/* A sample's, or the start of the stretch, clipped to the selection. */
+	uint64_t time;
+	uint64_t weight;
+	/* The weight as time, in the cpu view too. */
+	uint64_t ns;
+	/* Set for a thread that is off the CPU, or whose state is unknown. */
+	const struct span *span;
+	/* Set for a sample. */
+	const struct sample *sample;
+};
+
+typedef void cost_visitor(void *context, const struct cost *cost);
+
+/* Visits one thread's costs in order of time; nothing if the selection does not have it. */
+void selection_visit_thread(const struct selection *selection, uint32_t thread, cost_visitor *visit,
+			    void *context);
+
+/* The same for each thread in turn. */
+void selection_visit(const struct selection *selection, cost_visitor *visit, void *context);
+
+/* Why the view has no weight, and what to try instead. */
+const char *selection_why_empty(const struct selection *selection);

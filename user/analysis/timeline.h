@@ -1,0 +1,167 @@
+/* A whole capture in memory, thread by thread. Anyone may read the fields.
+ *
+ * Times are nanoseconds since the first recording's start. Several recordings lie end to end, and
+ * the threads of one that continues the one before, as after a rotation, are the same threads.
+ * Threads and processes are numbered by their place in the vectors, and number 0 is a blank. */
+#pragma once
+
+#include "analysis/thread_states.h"
+#include "analysis/totals.h"
+#include "analysis/wait_kind.h"
+#include "capture/reader.h"
+
+enum {
+	/* In `wake_source`: the wait had not ended, or its wake-up was not recorded. */
+	WAKE_UNKNOWN = WAKE_SOURCE_COUNT,
+};
+
+/* A stretch of a thread's life in one state. */
+struct span {
+	uint64_t start;
+	uint64_t end;
+	/* Where the thread left the CPU; an empty stack while it runs, or if that is unknown. */
+	uint32_t stack;
+	/* The thread that ended the wait, which may be outside the target, and its stack; 0 for a
+	 * timer or an interrupt. The runnable span after a wait repeats these and `wake_source`. */
+	uint32_t waker;
+	uint32_t waker_stack;
+	/* Where it runs, or else where it last ran. */
+	uint16_t cpu;
+	/* An enum interval_kind. */
+	uint8_t state : 3;
+	/* An enum wake_source, or WAKE_UNKNOWN. */
+	uint8_t wake_source : 3;
+	/* Switched out as uninterruptible. */
+	uint8_t uninterruptible : 1;
+	/* An enum wait_kind, if waiting or runnable. */
+	uint8_t wait;
+};
+
+struct sample {
+	uint64_t time;
+	uint32_t stack;
+	uint32_t cpu;
+};
+
+/* One that is open when its thread or the recording ends is closed there. */
+struct zone {
+	uint64_t start;
+	uint64_t end;
+	/* The names of the zones around it and its own, as a stack in the catalog. */
+	uint32_t stack;
+	/* 0 for an outermost one. */
+	uint32_t depth;
+	/* Equal texts are the same pointer, here and in marks. */
+	const char *name;
+	const char *category;
+};
+
+/* An instant, a counter's value, an end of a flow, or a frame mark. */
+struct mark {
+	uint64_t time;
+	enum event_type type;
+	const char *name;
+	const char *category;
+	double value;
+	uint64_t flow_id;
+};
+
+struct thread_name {
+	uint64_t since;
+	const char *name;
+};
+
+struct timeline_thread {
+	uint32_t tid;
+	uint32_t process;
+	/* 0 if it was there before the recording, or its creator was not recorded. */
+	uint32_t creator;
+	/* Known only as a waker: it has no spans or samples. */
+	bool outside;
+	bool exited;
+	/* Its last. Names are never empty, may hold any bytes, and are the same pointer if equal.
+	 */
+	const char *name;
+	uint64_t start;
+	uint64_t end;
+	/* These are in order of time. The spans leave no gap, unless a filter let the thread go for
+	 * a while; there are none under --cpu-only. A zone comes before those inside it. */
+	VECTOR(struct span) spans;
+	VECTOR(struct sample) samples;
+	VECTOR(struct zone) zones;
+	VECTOR(struct mark) marks;
+	VECTOR(struct thread_name) names;
+};
+
+struct timeline_process {
+	uint32_t pid;
+	/* 0 if the parent was not recorded. */
+	uint32_t parent;
+	/* A place in `recordings`. */
+	uint32_t recording;
+	bool outside;
+	/* All its threads exited, and `wait_status` is as from wait(2). */
+	bool exited;
+	uint32_t wait_status;
+	/* Its main thread's. */
+	const char *name;
+	/* The last that it ran; empty if unknown. */
+	const char *command;
+	uint64_t start;
+	uint64_t end;
+};
+
+struct timeline_recording {
+	/* Its own times are on its host's clock. */
+	struct recording facts;
+	uint64_t start;
+	uint64_t end;
+};
+
+struct loss {
+	uint64_t start;
+	uint64_t end;
+	enum loss_kind kind;
+	uint64_t count;
+};
+
+struct timeline {
+	/* The reader's, with the frames of zones and of the two stacks below added. */
+	struct catalog *catalog;
+	struct totals totals;
+	uint64_t end;
+	VECTOR(struct timeline_recording) recordings;
+	VECTOR(struct timeline_process) processes;
+	VECTOR(struct timeline_thread) threads;
+	VECTOR(struct loss) losses;
+	/* "[running]" stands for time on a CPU that no sample fell in, "[unknown]" for lost events.
+	 */
+	uint32_t unsampled_stack;
+	uint32_t unknown_stack;
+
+	struct interner texts;
+	struct arena arena;
+};
+
+/* Replays the capture. The reader must outlive the timeline. */
+struct timeline *timeline_load(struct capture_reader *reader);
+void timeline_free(struct timeline *timeline);
+
+const char *thread_name_at(const struct timeline_thread *thread, uint64_t time);
+
+/* The place of the first span that ends after `time`; the count of spans if there is none. */
+static inline size_t thread_span_after(const struct timeline_thread *thread, uint64_t time)
+{
+	return vector_count_up_to(&thread->spans, end, time);
+}
+
+static inline const struct recording *thread_recording(const struct timeline *timeline,
+						       const struct timeline_thread *thread)
+{
+	uint32_t recording = timeline->processes.items[thread->process].recording;
+
+	return &timeline->recordings.items[recording].facts;
+}
+
+/* The waking thread's name at that time, "[timer]" or "[interrupt]"; NULL if unknown. */
+const char *span_waker_name(const struct timeline *timeline, const struct span *span);

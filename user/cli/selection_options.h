@@ -1,0 +1,19 @@
+/* The views and filters of the commands that read captures. */
+#pragma once
+
+#include "analysis/selection.h"
+#include "cli/reading.h"
+
+/* Must be the first member of the settings of a command that takes these options. */
+struct selection_settings {
+	struct filter filter;
+	bool no_inlines;
+};
+
+extern const struct option selection_options[];
+
+/* As run_on_captures(), but also loads the timeline and applies the settings' filter. */
+int run_on_selection(const struct command *command, char **words, void *settings,
+		     int (*check)(void *settings, struct error *err),
+		     int (*use)(const struct reading *reading, const struct selection *selection,
+				const void *settings));
