@@ -21,7 +21,7 @@ LIBRARIES := -lbpf -ldw -lelf -lzstd -lz -lxxhash -liberty
 BPF_ARCH := $(if $(filter aarch64 arm64,$(ARCH)),arm64,x86)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $(WERROR) -D__TARGET_ARCH_$(BPF_ARCH) -iquote .
 
-SOURCES := $(wildcard user/*/*.c)
+SOURCES := $(filter-out user/lib/%,$(wildcard user/*/*.c user/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 SKELETON := $(BUILD)/generated/recorder.skel.h
 
@@ -60,4 +60,5 @@ clean:
 	rm -rf $(BUILD)
 
 include tests/tests.mk
+include $(filter-out tests/tests.mk,$(wildcard user/*/*.mk tests/*.mk))
 -include $(OBJECTS:.o=.d) $(BUILD)/bpf/recorder.bpf.d

@@ -17,10 +17,10 @@ WORKLOAD_NAMES += spin_i386
 endif
 WORKLOADS := $(addprefix $(WORKLOAD_DIRECTORY)/,$(WORKLOAD_NAMES))
 
-C_FILES := $(wildcard bpf/*.[ch] vmlinux/*.h user/*/*.[ch] tests/*/*.[ch])
+C_FILES := $(shell find bpf vmlinux user tests docs -name '*.[ch]')
 SCRIPTS := $(shell find scripts .ci tests/guest -type f -perm -u+x 2>/dev/null)
 SHELL_SCRIPTS := $(if $(SCRIPTS),$(shell grep -l '^#!.*sh$$' $(SCRIPTS)))
-PYTHON_SCRIPTS := $(filter-out $(SHELL_SCRIPTS),$(SCRIPTS))
+PYTHON_SCRIPTS := $(filter-out $(SHELL_SCRIPTS),$(SCRIPTS)) $(wildcard scripts/*/*.py)
 
 .PHONY: test-programs quick sanitized test lint format
 

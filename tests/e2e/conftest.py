@@ -32,9 +32,10 @@ def pytest_runtest_setup(item):
 
 
 @pytest.hookimpl(hookwrapper=True)
-def pytest_runtest_makereport():
+def pytest_runtest_makereport(item):
     report = (yield).get_result()
-    if report.skipped and (os.environ.get("CI") or IN_GUEST):
+    must_run = (os.environ.get("CI") or IN_GUEST) and not item.get_closest_marker("optional")
+    if report.skipped and must_run:
         report.outcome = "failed"
         report.longrepr = f"a skip is a failure here: {report.longrepr}"
 

@@ -12,8 +12,7 @@ struct check_settings {
 
 static int set_rate(void *settings, const char *value, struct error *err)
 {
-	return parse_number(value, 1, INT32_MAX, "999",
-			    &((struct check_settings *)settings)->rate_hz, err);
+	return parse_rate(value, &((struct check_settings *)settings)->rate_hz, err);
 }
 
 static const struct option options[] = {

@@ -7,8 +7,9 @@
 #include "cli/messages.h"
 
 static const struct command *const commands[] = {
-	&record_command, &report_command, &export_command,
-	&info_command,   &dump_command,   &check_command,
+	&record_command, &report_command,    &export_command, &view_command,
+	&diff_command,   &symbolize_command, &info_command,   &dump_command,
+	&top_command,    &replay_command,    &run_command,    &check_command,
 };
 
 static void print_overview(FILE *out)
@@ -20,7 +21,9 @@ static void print_overview(FILE *out)
 	      "       bpfprof [COMMAND] --help, or --version\n\nCommands:\n",
 	      out);
 	for (size_t index = 0; index < ARRAY_LENGTH(commands); index++)
-		fprintf(out, "  %-8s%s\n", commands[index]->name, commands[index]->purpose);
+		if (commands[index])
+			fprintf(out, "  %-11s%s\n", commands[index]->name,
+				commands[index]->purpose);
 	command_print_options(&record_command, out);
 }
 
@@ -44,7 +47,8 @@ static int refuse_unknown_command(const char *word)
 		"  the commands are:",
 		shown, shown);
 	for (size_t index = 0; index < ARRAY_LENGTH(commands); index++)
-		fprintf(stderr, "%s %s", index ? "," : "", commands[index]->name);
+		if (commands[index])
+			fprintf(stderr, "%s %s", index ? "," : "", commands[index]->name);
 	fputc('\n', stderr);
 	return EXIT_USAGE;
 }
@@ -65,7 +69,7 @@ int main(int argc, char **argv)
 		return finish_standard_output();
 	}
 	for (size_t index = 0; index < ARRAY_LENGTH(commands); index++) {
-		if (!strcmp(argv[1], commands[index]->name))
+		if (commands[index] && !strcmp(argv[1], commands[index]->name))
 			return commands[index]->run(argv + 2);
 	}
 	return argv[1][0] == '-' ? record_command.run(argv + 1) : refuse_unknown_command(argv[1]);

@@ -80,3 +80,14 @@ int parse_ids(const char *text, struct pid_list *ids, struct error *err)
 				 "  if it came from pgrep or pidof, nothing matched");
 	return 0;
 }
+
+int parse_rate(const char *text, uint64_t *rate_hz, struct error *err)
+{
+	return parse_number(text, 1, INT32_MAX, "999", rate_hz, err);
+}
+
+int parse_path(const char *text, const char **path, struct error *err)
+{
+	*path = text;
+	return *text ? 0 : error_set(err, EINVAL, "the path is empty");
+}

@@ -13,3 +13,8 @@ int parse_duration(const char *text, uint64_t *ns, struct error *err);
 
 /* Appends ids that commas or white space separate, as pgrep and pidof print them. */
 int parse_ids(const char *text, struct pid_list *ids, struct error *err);
+
+int parse_rate(const char *text, uint64_t *rate_hz, struct error *err);
+
+/* Borrows the text, which must not be empty. */
+int parse_path(const char *text, const char **path, struct error *err);
