@@ -1,0 +1,62 @@
+/* A primitive of the language, with both of its back ends. */
+#pragma once
+
+#include "lang/environment.h"
+
+struct generator;
+struct interpreter;
+struct place;
+
+/* A call as the interpreter makes it. */
+struct builtin_call {
+	const struct builtin *builtin;
+	struct interpreter *interpreter;
+	/* runtime_options.context. */
+	void *context;
+	const struct ir_constant *arguments;
+	/* The result, or after a failure the error's message in `text`. */
+	int64_t number;
+	struct buffer text;
+};
+
+struct builtin {
+	struct primitive primitive;
+	/* Returns false for a script error. NULL if it means nothing outside an event. */
+	bool (*interpret)(struct builtin_call *call);
+
+	enum builtin_method {
+		/* Refused in event handlers. */
+		METHOD_NONE,
+		/* `generate` emits code. A number goes to r0, and a string to `result`. */
+		METHOD_GENERATED,
+		/* `routine` is called with the arguments, which are numbers, as is its result. */
+		METHOD_ROUTINE,
+		/* The same, but the program's context comes first. */
+		METHOD_CONTEXT_ROUTINE,
+		/* It takes nothing and its number never changes, so it is interpreted once. */
+		METHOD_CONSTANT,
+		/* A string for each number below `table_size`, interpreted beforehand; else "". */
+		METHOD_TABLE,
+		/* Numbers give a string that only user space can make. An event handler gets a
+		 * short token, which serves as a key or a value and is interpreted when it is
+		 * printed. */
+		METHOD_DEFERRED,
+		/* It yields nothing, and is interpreted when its turn in the output comes. */
+		METHOD_QUEUED,
+	} method;
+	void (*generate)(struct generator *generator, const struct ir_node *call,
+			 struct place result);
+	const char *routine;
+	uint32_t table_size;
+	/* For METHOD_GENERATED with a string: the most that it can take, terminator included, or
+	 * 0 for MAXSTRINGLEN. */
+	uint32_t result_bytes;
+};
+
+/* The back ends' own, for environment.primitive. NULL past the last. */
+const struct builtin *builtin_at(size_t index);
+
+static inline const struct builtin *builtin_of(const struct ir_node *call)
+{
+	return CONTAINER_OF(call->primitive, const struct builtin, primitive);
+}

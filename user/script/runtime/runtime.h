@@ -1,0 +1,124 @@
+/* A compiled script's state, and the two ways to run its handlers over it: as BPF programs, and
+ * interpreted. One thread at a time. */
+#pragma once
+
+#include <linux/bpf.h>
+#include <stdio.h>
+
+#include "bpf/script_event.h"
+#include "script/codegen/routines.h"
+#include "script/runtime/builtin.h"
+
+struct runtime;
+
+struct script_limits {
+	uint32_t max_action;
+	uint32_t max_map_entries;
+	uint32_t max_string_bytes;
+	uint32_t max_nesting;
+	uint32_t max_errors;
+	uint32_t max_skipped;
+	uint32_t output_kib;
+};
+
+struct script_limits script_limits_default(void);
+
+/* Takes NAME=N, from -D. */
+int script_limits_set(struct script_limits *limits, const char *assignment, struct error *err);
+
+struct runtime_options {
+	/* Like everything here, it must outlive the runtime. */
+	const struct ir_program *program;
+	struct script_limits limits;
+	FILE *output;
+	/* Gets the text of warn(), and of each run-time error with its position, line and caret. */
+	struct warner warnings;
+	struct warner errors;
+	/* Failures then include the verifier's log. */
+	bool verbose;
+
+	void *context;
+	/* Whether the handler runs in the kernel. */
+	bool (*is_event)(void *context, const struct ir_handler *handler);
+	/* For entries and METHOD_ROUTINE. It may load them when first asked. */
+	const struct routine *(*find_routine)(void *context, const char *name, struct error *err);
+	/* What ppfunc() gives. May be NULL, or return it. */
+	const char *(*function_of)(void *context, const struct probe_point *point);
+};
+
+/* Sets the globals. It needs no privilege unless there are event handlers. */
+struct runtime *runtime_create(const struct runtime_options *options, struct error *err);
+void runtime_destroy(struct runtime *runtime);
+
+/* For context_variable.slot: 64 bits at a byte offset of the program's context; one of
+ * script_event.values; or 64 bits at a byte offset from the kernel address in either of those. */
+#define SLOT_IN_CONTEXT(offset) ((uint32_t)(offset))
+#define SLOT_IN_EVENT(index) (1U << 14 | (uint32_t)(index))
+#define SLOT_BEHIND(slot, offset) (1U << 15 | (uint32_t)(offset) << 16 | (slot))
+
+struct program_request {
+	/* For bpftool and the like; cut to 15 bytes. */
+	const char *name;
+	enum bpf_prog_type type;
+	enum bpf_attach_type attach_type;
+	uint32_t attach_btf_id;
+	/* A module's BTF, or 0. */
+	int attach_btf_fd;
+
+	const struct ir_handler *const *handlers;
+	size_t handler_count;
+
+	/* The routine that the program starts in, which filters and calls script_run. Without one
+	 * the program runs `site`, or with `site_is_cookie` the site in its attachment's cookie. */
+	const char *entry;
+	uint32_t site;
+	bool site_is_cookie;
+	/* The entry sets script_event.subject; otherwise the subject is the current task. */
+	bool has_subject;
+};
+
+/* Sites are numbered through the whole program, each handler's in a row. */
+uint32_t runtime_first_site(const struct runtime *runtime, const struct ir_handler *handler);
+
+/* Compiles and loads a program, and returns its descriptor, which the caller attaches and closes.
+ * err->code is EPERM, ENOTSUP and so on when the kernel refuses this kind of program. */
+int runtime_load(struct runtime *runtime, const struct program_request *request, struct error *err);
+
+/* Drains the output, then interprets a handler. Errors go to options.errors and the status. */
+void runtime_run(struct runtime *runtime, const struct ir_handler *handler, size_t site_index);
+
+/* Loaded programs do nothing before the start, or after the stop, exit() or a fatal error.
+ * Stopping waits for the handlers that are under way, and drains the output. */
+void runtime_start_events(struct runtime *runtime);
+void runtime_stop_events(struct runtime *runtime);
+
+enum {
+	RUNTIME_DRAIN_INTERVAL_MS = 20,
+};
+
+/* Readable when the output is piling up or a handler has ended the script; otherwise events wake
+ * nobody, so drain at the interval above too. -1 without event handlers. */
+int runtime_descriptor(const struct runtime *runtime);
+
+/* Prints and flushes what event handlers have sent, and reports their errors. */
+void runtime_drain(struct runtime *runtime);
+
+struct runtime_status {
+	/* exit() or abort() was called, or the script failed. */
+	bool is_over;
+	/* More than MAXERRORS errors or MAXSKIPPED skips: `error` handlers run, and `end` do not.
+	 */
+	bool has_failed;
+	uint64_t errors;
+	/* Handlers whose output did not fit the ring. */
+	uint64_t dropped;
+	/* Events that found too many handlers under way on their CPU. */
+	uint64_t skipped;
+	/* The errno of the first write to the output that failed. */
+	int output_error;
+};
+
+struct runtime_status runtime_status(const struct runtime *runtime);
+
+/* Call last: warns of whatever was dropped or skipped, with the limit to raise. */
+void runtime_report_losses(const struct runtime *runtime);
