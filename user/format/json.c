@@ -1,50 +1,111 @@
 #include "format/json.h"
 
-#include <inttypes.h>
+#include <ctype.h>
+#include <math.h>
 
 #include "base/text.h"
 
-static void write_string(FILE *out, const char *text)
+static inline void put(struct json *json, const char *bytes, size_t length)
 {
-	putc_unlocked('"', out);
-	while (*text) {
-		uint32_t code_point;
-		size_t length = text_decode(text, &code_point);
+	if (json->stream)
+		stream_write(json->stream, bytes, length);
+	else
+		fwrite_unlocked(bytes, 1, length, json->out);
+}
 
-		if (!length)
-			fprintf(out, "\\\\x%02x", (uint8_t)*text);
-		else if (code_point == '"' || code_point == '\\')
-			fprintf(out, "\\%c", *text);
-		else if (text_is_control(code_point))
-			fprintf(out, "\\u%04x", code_point);
-		else
-			fwrite_unlocked(text, 1, length, out);
-		text += length ? length : 1;
+static inline void put_byte(struct json *json, char byte)
+{
+	if (json->stream)
+		stream_write(json->stream, &byte, 1);
+	else
+		putc_unlocked(byte, json->out);
+}
+
+static void put_text(struct json *json, const char *text)
+{
+	put(json, text, strlen(text));
+}
+
+/* Returns how many bytes it took. */
+static size_t put_unusual_character(struct json *json, const char *text)
+{
+	uint32_t code_point;
+	size_t length = text_decode(text, &code_point);
+	char escaped[16] = { 0 };
+
+	if (!length)
+		snprintf(escaped, sizeof(escaped), "\\\\x%02x", (uint8_t)*text);
+	else if (code_point == '"' || code_point == '\\')
+		snprintf(escaped, sizeof(escaped), "\\%c", *text);
+	else if (text_is_control(code_point))
+		snprintf(escaped, sizeof(escaped), "\\u%04x", code_point);
+	else
+		memcpy(escaped, text, length);
+	put_text(json, escaped);
+	return length ? length : 1;
+}
+
+static inline bool is_plain(char byte)
+{
+	return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+}
+
+static void write_string(struct json *json, const char *text)
+{
+	put_byte(json, '"');
+	while (*text) {
+		size_t length = 0;
+
+		while (is_plain(text[length]))
+			length++;
+		put(json, text, length);
+		text += length;
+		if (*text)
+			text += put_unusual_character(json, text);
 	}
-	putc_unlocked('"', out);
+	put_byte(json, '"');
+}
+
+static void put_number(struct json *json, uint64_t value, unsigned int decimals)
+{
+	char digits[24];
+	char *end = digits + sizeof(digits);
+	char *first = end;
+
+	for (; decimals; decimals--, value /= 10) {
+		if (first != end || value % 10)
+			*--first = (char)('0' + value % 10);
+	}
+	if (first != end)
+		*--first = '.';
+	do {
+		*--first = (char)('0' + value % 10);
+		value /= 10;
+	} while (value);
+	put(json, first, end - first);
 }
 
 static void start_value(struct json *json, const char *key)
 {
 	if (json->needs_comma)
-		putc_unlocked(',', json->out);
+		put_byte(json, ',');
 	json->needs_comma = true;
 	if (!key)
 		return;
-	write_string(json->out, key);
-	putc_unlocked(':', json->out);
+	write_string(json, key);
+	put_byte(json, ':');
 }
 
 static void open_container(struct json *json, const char *key, char bracket)
 {
 	start_value(json, key);
-	putc_unlocked(bracket, json->out);
+	put_byte(json, bracket);
 	json->needs_comma = false;
 }
 
 static void close_container(struct json *json, char bracket)
 {
-	putc_unlocked(bracket, json->out);
+	put_byte(json, bracket);
 	json->needs_comma = true;
 }
 
@@ -72,21 +133,61 @@ void json_string(struct json *json, const char *key, const char *text)
 {
 	start_value(json, key);
 	if (text)
-		write_string(json->out, text);
+		write_string(json, text);
 	else
-		fputs_unlocked("null", json->out);
+		put_text(json, "null");
 }
 
 void json_unsigned(struct json *json, const char *key, uint64_t value)
 {
 	start_value(json, key);
-	fprintf(json->out, "%" PRIu64, value);
+	put_number(json, value, 0);
+}
+
+void json_signed(struct json *json, const char *key, int64_t value)
+{
+	start_value(json, key);
+	if (value < 0)
+		put_byte(json, '-');
+	put_number(json, value < 0 ? -(uint64_t)value : (uint64_t)value, 0);
+}
+
+void json_decimal(struct json *json, const char *key, uint64_t value, unsigned int decimals)
+{
+	start_value(json, key);
+	put_number(json, value, decimals);
+}
+
+void json_double(struct json *json, const char *key, double value)
+{
+	char digits[48];
+
+	if (!isfinite(value)) {
+		json_null(json, key);
+		return;
+	}
+	if (fabs(value) < 1e15 && value == (double)(int64_t)value) {
+		json_signed(json, key, (int64_t)value);
+		return;
+	}
+	snprintf(digits, sizeof(digits), "%.15g", value);
+	if (strtod(digits, NULL) != value)
+		snprintf(digits, sizeof(digits), "%.17g", value);
+	start_value(json, key);
+	/* A host program's locale may spell the decimal point otherwise, even with several bytes.
+	 */
+	for (const char *next = digits; *next; next++) {
+		if (strchr("0123456789+-e", *next))
+			put_byte(json, *next);
+		else if (isdigit((uint8_t)next[1]))
+			put_byte(json, '.');
+	}
 }
 
 void json_bool(struct json *json, const char *key, bool value)
 {
 	start_value(json, key);
-	fputs_unlocked(value ? "true" : "false", json->out);
+	put_text(json, value ? "true" : "false");
 }
 
 void json_null(struct json *json, const char *key)
@@ -96,6 +197,6 @@ void json_null(struct json *json, const char *key)
 
 void json_end_line(struct json *json)
 {
-	putc_unlocked('\n', json->out);
+	put_byte(json, '\n');
 	json->needs_comma = false;
 }

@@ -5,9 +5,12 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* Set `out` in a zeroed one. Write errors are left on the stream. */
+#include "format/stream.h"
+
+/* Set `out` or `stream` in a zeroed one. Write errors are left there. It needs no heap. */
 struct json {
 	FILE *out;
+	struct stream *stream;
 	bool needs_comma;
 };
 
@@ -19,6 +22,13 @@ void json_close_array(struct json *json);
 /* Takes any bytes: one that is not UTF-8 becomes the four characters \xNN. NULL gives null. */
 void json_string(struct json *json, const char *key, const char *text);
 void json_unsigned(struct json *json, const char *key, uint64_t value);
+void json_signed(struct json *json, const char *key, int64_t value);
+
+/* Exactly `value` divided by ten to the power of `decimals`, which is at most 19. */
+void json_decimal(struct json *json, const char *key, uint64_t value, unsigned int decimals);
+
+/* Digits that read back as `value`, in any locale. Infinities and NaN give null. */
+void json_double(struct json *json, const char *key, double value);
 void json_bool(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
 

@@ -1,0 +1,89 @@
+/* The field numbers and values of perfetto.protos.Trace that bpfprof writes, one enum for each
+ * message. Perfetto never renumbers them. */
+#pragma once
+
+enum {
+	TRACE_PACKET = 1
+};
+
+enum {
+	PACKET_FTRACE_EVENTS = 1,
+	PACKET_PROCESS_TREE = 2,
+	PACKET_TIMESTAMP = 8,
+	PACKET_SEQUENCE_ID = 10,
+	PACKET_TRACK_EVENT = 11,
+	PACKET_INTERNED_DATA = 12,
+	PACKET_SEQUENCE_FLAGS = 13,
+	PACKET_SYSTEM_INFO = 45,
+	PACKET_DEFAULTS = 59,
+	PACKET_TRACK_DESCRIPTOR = 60,
+	PACKET_PERF_SAMPLE = 66,
+};
+
+enum {
+	SEQUENCE_STATE_CLEARED = 1,
+	SEQUENCE_NEEDS_STATE = 2
+};
+
+/* Each sequence has interned data of its own. */
+enum {
+	SEQUENCE_OF_TRACK_EVENTS = 1,
+	SEQUENCE_OF_SAMPLES = 2
+};
+
+enum {
+	INTERNED_EVENT_CATEGORIES = 1,
+	INTERNED_EVENT_NAMES = 2
+};
+
+/* Every interned message starts with its id. */
+enum {
+	INTERNED_ID = 1,
+	INTERNED_TEXT = 2
+};
+
+enum {
+	TRACK_UUID = 1,
+	TRACK_NAME = 2,
+	TRACK_PROCESS = 3,
+	TRACK_THREAD = 4,
+	TRACK_PARENT_UUID = 5,
+	TRACK_COUNTER = 8,
+};
+
+enum {
+	TRACK_PROCESS_PID = 1,
+	TRACK_PROCESS_NAME = 6
+};
+
+enum {
+	TRACK_THREAD_PID = 1,
+	TRACK_THREAD_TID = 2,
+	TRACK_THREAD_NAME = 5
+};
+
+enum {
+	TRACK_EVENT_CATEGORY_ID = 3,
+	TRACK_EVENT_ANNOTATION = 4,
+	TRACK_EVENT_TYPE = 9,
+	TRACK_EVENT_NAME_ID = 10,
+	TRACK_EVENT_TRACK_UUID = 11,
+	TRACK_EVENT_CATEGORY = 22,
+	TRACK_EVENT_NAME = 23,
+	TRACK_EVENT_COUNTER_VALUE = 44,
+	TRACK_EVENT_FLOW_ID = 47,
+	TRACK_EVENT_ENDING_FLOW_ID = 48,
+};
+
+enum {
+	TRACK_TYPE_BEGIN = 1,
+	TRACK_TYPE_END = 2,
+	TRACK_TYPE_INSTANT = 3,
+	TRACK_TYPE_COUNTER = 4
+};
+
+enum {
+	ANNOTATION_NUMBER = 4,
+	ANNOTATION_TEXT = 6,
+	ANNOTATION_NAME = 10
+};
