@@ -13,6 +13,7 @@ struct probe {
 	struct drain *drain;
 	struct backend *backend;
 	struct order order;
+	uint64_t delivered_until;
 	struct probe_listener *listener;
 };
 
@@ -165,8 +166,15 @@ bool probe_deliver(struct probe *probe, struct probe_listener *listener)
 	if (!batch)
 		return false;
 	probe->listener = listener;
+	if (batch->watermark != UINT64_MAX)
+		probe->delivered_until = batch->watermark;
 	order_add(&probe->order, batch, deliver_item, probe);
 	return true;
+}
+
+uint64_t probe_delivered_until(const struct probe *probe)
+{
+	return probe->delivered_until;
 }
 
 void probe_stop(struct probe *probe)

@@ -60,5 +60,8 @@ int probe_start(struct probe *probe, struct error *err);
 /* Waits at most about 100 ms and delivers what has come. Returns false after the last record. */
 bool probe_deliver(struct probe *probe, struct probe_listener *listener);
 
+/* Every record up to this time has been delivered. For the thread that calls probe_deliver(). */
+uint64_t probe_delivered_until(const struct probe *probe);
+
 void probe_stop(struct probe *probe);
 void probe_free(struct probe *probe);
