@@ -18,6 +18,7 @@ enum block_type {
 	BLOCK_NAMES = 2,
 	BLOCK_EVENTS = 3,
 	BLOCK_END = 4,
+	BLOCK_LINES = 5,
 };
 
 struct block {

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "capture/source.h"
 
 const struct cut_description cut_descriptions[CUT_CAUSE_COUNT] = {
 	[CUT_NONE] = { "whole", "reached its root" },
@@ -47,6 +48,8 @@ static void free_contents(struct catalog *catalog)
 	vector_free(&catalog->functions);
 	vector_free(&catalog->frames);
 	vector_free(&catalog->stacks);
+	catalog->late_names_cleared += catalog->late_names.count;
+	vector_free(&catalog->late_names);
 	vector_free(&catalog->cuts);
 	vector_free(&catalog->indexes);
 	interner_free(&catalog->texts);
@@ -65,8 +68,11 @@ struct catalog *catalog_new(void)
 
 void catalog_free(struct catalog *catalog)
 {
-	if (catalog)
-		free_contents(catalog);
+	if (!catalog)
+		return;
+	if (catalog->sources)
+		catalog->sources->free(catalog->sources);
+	free_contents(catalog);
 	free(catalog);
 }
 
@@ -161,6 +167,38 @@ uint32_t catalog_add_frame(struct catalog *catalog, uint32_t module, uint64_t of
 	return catalog->frames.count - 1;
 }
 
+void catalog_add_source(struct catalog *catalog, const struct source *source, bool expand)
+{
+	struct frame frame = *vector_last(&catalog->frames);
+
+	vector_for_each(level, &source->levels) {
+		frame.file = *level->file ? keep_text(catalog, level->file) : NULL;
+		frame.line = level->line;
+		if (level == source->levels.items) {
+			*vector_last(&catalog->frames) = frame;
+		} else if (expand) {
+			frame.inlined = true;
+			frame.function =
+				add_function(catalog, frame.module,
+					     *level->function ? level->function : "[inlined]");
+			vector_push(&catalog->frames, frame);
+		}
+	}
+}
+
+void catalog_add_late_name(struct catalog *catalog, uint32_t module, const struct symbol *symbol)
+{
+	uint32_t frame = catalog_find_frame(catalog, module, symbol->start);
+	uint32_t number = add_symbol(catalog, module, symbol);
+
+	vector_push(&catalog->late_names,
+		    (struct late_name){ module, catalog->symbols.items[number] });
+	if (!frame)
+		return;
+	catalog->frames.items[frame].symbol = number;
+	catalog->frames.items[frame].function = add_function(catalog, module, symbol->name);
+}
+
 uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t frame)
 {
 	uint32_t number = hash_map_get(&catalog->stack_numbers, pair_key(caller, frame));
@@ -173,6 +211,14 @@ uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t fr
 	vector_push(&catalog->stacks, (struct stack){ caller, frame });
 	vector_push(&catalog->cuts, cut);
 	return catalog->stacks.count - 1;
+}
+
+uint32_t catalog_add_expanded_stack(struct catalog *catalog, uint32_t caller, uint32_t frame)
+{
+	do
+		caller = catalog_add_stack(catalog, caller, frame++);
+	while (frame < catalog->frames.count && catalog->frames.items[frame].inlined);
+	return caller;
 }
 
 uint32_t stack_user_part(const struct catalog *catalog, uint32_t stack)

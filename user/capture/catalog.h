@@ -99,6 +99,14 @@ struct stack {
 	uint32_t frame;
 };
 
+/* A name that was learnt after the frames that it is for. */
+struct late_name {
+	uint32_t module;
+	struct symbol symbol;
+};
+
+struct source;
+
 /* Anyone may read the vectors. Number 0 of each is a blank, except for stacks. */
 struct catalog {
 	VECTOR(struct module) modules;
@@ -106,7 +114,12 @@ struct catalog {
 	VECTOR(struct function) functions;
 	VECTOR(struct frame) frames;
 	VECTOR(struct stack) stacks;
+	/* Owned by the catalog, and NULL unless it is a recorder's. See capture/source.h. */
+	struct source_finder *sources;
 
+	VECTOR(struct late_name) late_names;
+	/* How many went with earlier clearings. */
+	size_t late_names_cleared;
 	/* The cause of each stack's cut. */
 	VECTOR(uint8_t) cuts;
 	struct interner texts;
@@ -133,7 +146,17 @@ uint32_t catalog_find_frame(const struct catalog *catalog, uint32_t module, uint
 uint32_t catalog_add_frame(struct catalog *catalog, uint32_t module, uint64_t offset,
 			   const struct symbol *symbol);
 
+/* Gives the newest frame its line. With `expand`, its inlined calls become frames that follow it.
+ */
+void catalog_add_source(struct catalog *catalog, const struct source *source, bool expand);
+
+/* Names the frame at the symbol's start, if there is one, and has the writers store the name. */
+void catalog_add_late_name(struct catalog *catalog, uint32_t module, const struct symbol *symbol);
+
 uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t frame);
+
+/* The same, with the calls that are inlined at the frame on top of it. */
+uint32_t catalog_add_expanded_stack(struct catalog *catalog, uint32_t caller, uint32_t frame);
 
 static inline bool stack_is_empty(uint32_t stack)
 {

@@ -69,10 +69,24 @@ static void read_modules(struct decoder *decoder)
 	}
 }
 
+static uint32_t add_frame(struct decoder *decoder, uint32_t module, uint64_t offset)
+{
+	struct catalog *catalog = decoder->catalog;
+	const struct module_id *id = &catalog->modules.items[module].id;
+	uint32_t frame = catalog_find_frame(catalog, module, offset);
+
+	if (frame)
+		return frame;
+	frame = catalog_add_frame(catalog, module, offset,
+				  name_table_find(decoder->names, id, offset));
+	if (line_table_find(decoder->lines, id, offset, &decoder->source))
+		catalog_add_source(catalog, &decoder->source, decoder->expand_inlines);
+	return frame;
+}
+
 /* 0 if the frame's or its module's definition was lost. */
 static uint32_t take_frame(struct decoder *decoder)
 {
-	struct catalog *catalog = decoder->catalog;
 	uint64_t number = take(decoder, COLUMN_CHAIN_FRAMES);
 	uint32_t module;
 	uint64_t offset;
@@ -85,9 +99,7 @@ static uint32_t take_frame(struct decoder *decoder)
 	offset = take(decoder, COLUMN_FRAME_OFFSETS);
 	if (!module || decoder->failed)
 		return 0;
-	frame = catalog_add_frame(
-		catalog, module, offset,
-		name_table_find(decoder->names, &catalog->modules.items[module].id, offset));
+	frame = add_frame(decoder, module, offset);
 	hash_map_set(&decoder->frames, number, frame);
 	return frame;
 }
@@ -113,7 +125,8 @@ static uint32_t take_stack(struct decoder *decoder)
 	for (uint64_t left = take(decoder, COLUMN_CHAINS); left && !decoder->failed; left--) {
 		uint32_t frame = take_frame(decoder);
 
-		stack = frame ? catalog_add_stack(decoder->catalog, stack, frame) : CUT_DAMAGED;
+		stack = frame ? catalog_add_expanded_stack(decoder->catalog, stack, frame)
+			      : CUT_DAMAGED;
 		hash_map_set(&decoder->stacks, decoder->next_stack++, stack);
 	}
 	return stack;
@@ -307,4 +320,5 @@ void decoder_free(struct decoder *decoder)
 	vector_free(&decoder->block_threads);
 	vector_free(&decoder->block_texts);
 	interner_free(&decoder->texts);
+	source_free(&decoder->source);
 }

@@ -3,12 +3,15 @@
 
 #include "capture/catalog.h"
 #include "capture/columns.h"
+#include "capture/lines.h"
 #include "capture/names.h"
 
-/* Set the first three in a zeroed one, then start a recording. */
+/* Set the first five in a zeroed one, then start a recording. */
 struct decoder {
 	struct catalog *catalog;
 	struct name_table *names;
+	struct line_table *lines;
+	bool expand_inlines;
 	struct sink *sink;
 
 	/* Segment numbers to catalog numbers. One that a damaged block defined is absent. */
@@ -29,6 +32,7 @@ struct decoder {
 	uint32_t last_thread_id;
 	uint32_t last_tid;
 	struct interner texts;
+	struct source source;
 
 	struct slice *columns;
 	uint64_t time;

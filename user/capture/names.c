@@ -18,7 +18,13 @@ static int compare_ranges(const void *left_pointer, const void *right_pointer)
 	const struct named_range *right = right_pointer;
 	int by_module = memcmp(&left->module, &right->module, sizeof(left->module));
 
-	return by_module ? by_module : COMPARE(left->symbol.start, right->symbol.start);
+	if (by_module)
+		return by_module;
+	if (left->symbol.start != right->symbol.start)
+		return COMPARE(left->symbol.start, right->symbol.start);
+	if (left->symbol.size != right->symbol.size)
+		return COMPARE(left->symbol.size, right->symbol.size);
+	return strcmp(left->symbol.name, right->symbol.name);
 }
 
 static void encode_module(const struct named_range *ranges, size_t count,
@@ -42,7 +48,14 @@ static void encode_module(const struct named_range *ranges, size_t count,
 void names_encode(struct named_range *ranges, size_t count,
 		  struct buffer columns[NAMES_COLUMN_COUNT])
 {
+	size_t kept = 0;
+
 	qsort(ranges, count, sizeof(*ranges), compare_ranges);
+	for (size_t index = 0; index < count; index++) {
+		if (!kept || compare_ranges(&ranges[index], &ranges[kept - 1]))
+			ranges[kept++] = ranges[index];
+	}
+	count = kept;
 	for (size_t first = 0, end = 0; first < count; first = end) {
 		while (end < count &&
 		       !memcmp(&ranges[end].module, &ranges[first].module, sizeof(ranges->module)))
@@ -59,14 +72,22 @@ static struct module_names *names_of(struct name_table *table, const void *id, s
 	return &table->modules.items[number - 1];
 }
 
-static const char *take_text(struct name_table *table, struct slice *texts)
+struct slice names_take_text(struct slice *texts)
 {
 	size_t length = texts->left ? strnlen((const char *)texts->next, texts->left) : 0;
 	struct slice text = slice_take(texts, length + 1);
 
+	text.left = LESSER(text.left, length);
+	return text;
+}
+
+static const char *take_text(struct name_table *table, struct slice *texts)
+{
+	struct slice text = names_take_text(texts);
+
 	if (text.failed)
 		return NULL;
-	return interner_bytes(&table->texts, interner_add(&table->texts, text.next, length));
+	return interner_bytes(&table->texts, interner_add(&table->texts, text.next, text.left));
 }
 
 bool name_table_add_block(struct name_table *table, struct slice columns[NAMES_COLUMN_COUNT])

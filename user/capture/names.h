@@ -15,9 +15,12 @@ struct named_range {
 	struct symbol symbol;
 };
 
-/* Sorts the ranges and appends them to the columns. */
+/* Sorts the ranges and appends them, each once, to the columns. */
 void names_encode(struct named_range *ranges, size_t count,
 		  struct buffer columns[NAMES_COLUMN_COUNT]);
+
+/* A text that ends in a zero byte, without that byte. */
+struct slice names_take_text(struct slice *texts);
 
 /* The names of all blocks read so far. A zeroed table is empty. */
 struct name_table {

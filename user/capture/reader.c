@@ -1,4 +1,4 @@
-/* Two passes: all names first, since a later block may improve on an earlier one, then events. */
+/* Two passes: names and lines, since a later block may improve on an earlier one, then events. */
 #include "capture/reader.h"
 
 #include <errno.h>
@@ -32,6 +32,7 @@ struct capture_reader {
 	const struct warner *warner;
 	struct capture_facts facts;
 	struct name_table names;
+	struct line_table lines;
 	struct decoder decoder;
 	struct buffer payload;
 	struct arena arena;
@@ -140,15 +141,20 @@ static bool read_columns(struct capture_reader *reader, const struct capture_fil
 	return !payload.failed;
 }
 
-static void read_names(struct capture_reader *reader, const struct capture_file *file)
+static void read_names_and_lines(struct capture_reader *reader, const struct capture_file *file)
 {
 	vector_for_each(block, &file->index.blocks) {
-		struct slice columns[NAMES_COLUMN_COUNT];
+		struct slice names[NAMES_COLUMN_COUNT];
+		struct slice lines[LINES_COLUMN_COUNT];
+		bool intact = true;
 
-		if (block->type != BLOCK_NAMES)
-			continue;
-		if (!read_columns(reader, file, block, columns, NAMES_COLUMN_COUNT) ||
-		    !name_table_add_block(&reader->names, columns))
+		if (block->type == BLOCK_NAMES)
+			intact = read_columns(reader, file, block, names, NAMES_COLUMN_COUNT) &&
+				 name_table_add_block(&reader->names, names);
+		if (block->type == BLOCK_LINES)
+			intact = read_columns(reader, file, block, lines, LINES_COLUMN_COUNT) &&
+				 line_table_add_block(&reader->lines, lines);
+		if (!intact)
 			report_malformed(reader, file, block);
 	}
 }
@@ -161,6 +167,8 @@ struct capture_reader *capture_reader_open(const char *const *paths, size_t coun
 	reader->warner = warner;
 	reader->decoder.catalog = catalog_new();
 	reader->decoder.names = &reader->names;
+	reader->decoder.lines = &reader->lines;
+	reader->decoder.expand_inlines = true;
 	for (size_t index = 0; index < count; index++) {
 		struct capture_file *file;
 
@@ -175,7 +183,7 @@ struct capture_reader *capture_reader_open(const char *const *paths, size_t coun
 		reader->facts.bytes += file->index.file_bytes;
 		reader->facts.blocks += file->index.blocks.count;
 		report_damage(reader, file);
-		read_names(reader, file);
+		read_names_and_lines(reader, file);
 		if (file->path)
 			file_close(&file->fd);
 	}
@@ -268,7 +276,7 @@ static bool read_block(struct capture_reader *reader, const struct capture_file 
 	struct slice columns[EVENT_COLUMN_COUNT];
 	bool intact;
 
-	if (block->type == BLOCK_NAMES)
+	if (block->type == BLOCK_NAMES || block->type == BLOCK_LINES)
 		return true;
 	if (block->type != BLOCK_SEGMENT && block->type != BLOCK_EVENTS &&
 	    block->type != BLOCK_END) {
@@ -291,6 +299,11 @@ static bool read_block(struct capture_reader *reader, const struct capture_file 
 	intact = read_fields(reader, file, block, &reader->recording);
 	stop_recording(reader, file);
 	return intact;
+}
+
+void capture_reader_keep_inlines_folded(struct capture_reader *reader)
+{
+	reader->decoder.expand_inlines = false;
 }
 
 void capture_reader_replay(struct capture_reader *reader, struct sink *sink)
@@ -337,6 +350,7 @@ void capture_reader_free(struct capture_reader *reader)
 	catalog_free(reader->decoder.catalog);
 	decoder_free(&reader->decoder);
 	name_table_free(&reader->names);
+	line_table_free(&reader->lines);
 	buffer_free(&reader->payload);
 	arena_free(&reader->arena);
 	free(reader);

@@ -25,6 +25,9 @@ struct capture_reader *capture_reader_open(const char *const *paths, size_t coun
 /* Owned by the reader. It only grows: the reader never sends EVENT_FORGET_STACKS. */
 struct catalog *capture_reader_catalog(const struct capture_reader *reader);
 
+/* Call before the replay: inlined calls then count as the function that they were inlined into. */
+void capture_reader_keep_inlines_folded(struct capture_reader *reader);
+
 /* Sends every recording, each between its EVENT_START and EVENT_STOP. Call once. */
 void capture_reader_replay(struct capture_reader *reader, struct sink *sink);
 
