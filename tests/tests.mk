@@ -5,6 +5,7 @@ SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 UNIT_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(BUILD)/tests/unit-tests
+SYNTHESIZE := $(BUILD)/tests/synthesize
 
 WORKLOAD_DIRECTORY := $(BUILD)/tests/workloads
 WORKLOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -fomit-frame-pointer -pthread -Wall -Wextra $(WERROR)
@@ -24,7 +25,10 @@ PYTHON_SCRIPTS := $(filter-out $(SHELL_SCRIPTS),$(SCRIPTS)) $(wildcard scripts/*
 
 .PHONY: test-programs quick sanitized test lint format
 
-test-programs: $(BUILD)/bpfprof $(UNIT_TESTS) $(WORKLOADS)
+test-programs: $(BUILD)/bpfprof $(UNIT_TESTS) $(SYNTHESIZE) $(WORKLOADS)
+
+$(SYNTHESIZE): $(BUILD)/tests/tools/synthesize.o $(filter $(BUILD)/user/base/% $(BUILD)/user/capture/%,$(OBJECTS))
+	$(CC) -pthread $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(LDLIBS)
 
 $(UNIT_TESTS): $(UNIT_OBJECTS) $(filter-out %/cli/main.o,$(OBJECTS))
 	echo "  LINK  $@"
@@ -78,4 +82,4 @@ tidy/%:
 format:
 	clang-format -i $(C_FILES)
 
--include $(UNIT_OBJECTS:.o=.d)
+-include $(UNIT_OBJECTS:.o=.d) $(BUILD)/tests/tools/synthesize.d

@@ -211,6 +211,13 @@ class Bpfprof:
     def run(self, *arguments, status=None, input=None, **options):
         return self.wait(self.start(*arguments, **options), status, input)
 
+    def synthesize(self, path="bpfprof.data", **settings):
+        """A made-up capture; tests/tools/synthesize.c lists the settings."""
+        words = [f"{name}={int(value)}" for name, value in settings.items()]
+        with open(self.directory / path, "wb") as file:
+            subprocess.run([BUILD / "tests" / "synthesize", *words], stdout=file, check=True)
+        return self.capture(path)
+
     def capture(self, path="bpfprof.data", recording=None):
         return Capture(self, path, recording)
 
