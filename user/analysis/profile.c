@@ -1,11 +1,5 @@
 #include "analysis/profile.h"
 
-const char *const view_names[VIEW_COUNT] = {
-	[VIEW_CPU] = "cpu",
-	[VIEW_WAIT] = "wait",
-	[VIEW_WALL] = "wall",
-};
-
 static void add_weight(struct profile *profile, const struct profile_key *key, uint64_t weight)
 {
 	tally_add(&profile->weights, key, sizeof(*key), weight);

@@ -2,21 +2,10 @@
  */
 #pragma once
 
+#include "analysis/selection.h"
 #include "analysis/tally.h"
 #include "analysis/thread_states.h"
 #include "capture/catalog.h"
-
-enum view {
-	/* Weights are samples. */
-	VIEW_CPU,
-	/* Blocked or runnable; weights are nanoseconds. */
-	VIEW_WAIT,
-	/* Both; a sample weighs its period in nanoseconds. */
-	VIEW_WALL,
-	VIEW_COUNT,
-};
-
-extern const char *const view_names[VIEW_COUNT];
 
 /* The key of each row. Names are numbers in `thread_names`. */
 struct profile_key {

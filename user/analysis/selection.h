@@ -21,11 +21,17 @@ enum view {
 
 extern const char *const view_names[VIEW_COUNT];
 
+struct id_list {
+	uint32_t *items;
+	size_t count;
+	size_t capacity;
+};
+
 /* A zeroed filter takes everything in the cpu view. Texts are borrowed. */
 struct filter {
 	enum view view;
-	VECTOR(uint32_t) pids;
-	VECTOR(uint32_t) tids;
+	struct id_list pids;
+	struct id_list tids;
 	VECTOR(const char *) thread_globs;
 	uint64_t from;
 	/* 0 for the end. */
@@ -38,6 +44,9 @@ struct filter {
 
 void filter_free(struct filter *filter);
 
+/* Whether it will do for `focus` or `ignore`. */
+int filter_check_pattern(const char *pattern, struct error *err);
+
 /* Anyone may read the fields. A copy with another `view` is as good, but is not to be freed. */
 struct selection {
 	const struct timeline *timeline;
@@ -47,12 +56,16 @@ struct selection {
 	uint64_t to;
 	/* Whether the filter leaves anything out. */
 	bool is_narrowed;
+	/* No function matches its `ignore`. */
+	bool ignores_nothing;
 	/* Found in every view. */
 	struct critical_path path;
 
 	/* By thread: whether the filters match it, and the places of its steps in `path`. */
 	bool *matching_threads;
-	struct thread_steps *steps;
+	VECTOR(uint32_t) *steps;
+	/* By function; NULL without a `focus`. */
+	bool *focused_functions;
 	/* By stack; NULL if all pass. */
 	bool *passing_stacks;
 };
@@ -90,11 +103,11 @@ struct cost {
 typedef void cost_visitor(void *context, const struct cost *cost);
 
 /* Visits one thread's costs in order of time; nothing if the selection does not have it. */
-void selection_visit_thread(const struct selection *selection, uint32_t thread, cost_visitor *visit,
-			    void *context);
+void selection_visit_thread(const struct selection *selection, uint32_t thread,
+			    cost_visitor *visitor, void *context);
 
 /* The same for each thread in turn. */
-void selection_visit(const struct selection *selection, cost_visitor *visit, void *context);
+void selection_visit(const struct selection *selection, cost_visitor *visitor, void *context);
 
 /* Why the view has no weight, and what to try instead. */
 const char *selection_why_empty(const struct selection *selection);

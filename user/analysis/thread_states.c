@@ -4,6 +4,24 @@
 
 #include "base/memory.h"
 
+const char *const interval_kind_names[INTERVAL_KIND_COUNT] = {
+	[INTERVAL_RUNNING] = "running",
+	[INTERVAL_RUNNABLE] = "runnable",
+	[INTERVAL_WAITING] = "waiting",
+	[INTERVAL_UNKNOWN] = "unknown",
+};
+
+enum wait_kind interval_wait_kind(const struct interval *interval, enum wait_kind blocked_on)
+{
+	if (interval->kind == INTERVAL_WAITING)
+		return interval->state == THREAD_STOPPED ? WAIT_STOPPED : blocked_on;
+	if (interval->kind != INTERVAL_RUNNABLE)
+		return WAIT_OTHER;
+	if (interval->queued)
+		return WAIT_QUEUED;
+	return interval->state == THREAD_THROTTLED ? WAIT_THROTTLED : WAIT_PREEMPTED;
+}
+
 struct thread_track {
 	struct interval open;
 	/* A wake-up can overtake the switch that it answers. Whether this one did shows when the
@@ -53,6 +71,14 @@ static struct thread_track *track_of(struct thread_states *states, const struct 
 	return track;
 }
 
+static void begin(struct thread_states *states, struct thread_track *track,
+		  const struct event *event)
+{
+	change_to(states, track, kind_of(event->state), event->time);
+	track->open.state = event->state;
+	track->open.queued = true;
+}
+
 static void switch_in(struct thread_states *states, struct thread_track *track,
 		      const struct event *event)
 {
@@ -60,9 +86,11 @@ static void switch_in(struct thread_states *states, struct thread_track *track,
 		track->open.kind = INTERVAL_UNKNOWN;
 	} else if (track->open.kind == INTERVAL_WAITING && track->early_waker.known) {
 		track->open.kind = INTERVAL_RUNNABLE;
+		track->open.queued = true;
 		track->open.waker = track->early_waker;
 	}
 	change_to(states, track, INTERVAL_RUNNING, event->time);
+	track->open.cpu = event->cpu;
 	track->open.label = 0;
 	track->open.waker = track->early_waker = (struct waker){ 0 };
 }
@@ -76,7 +104,10 @@ static void switch_out(struct thread_states *states, struct thread_track *track,
 		end_track(states, track, event->time);
 		return;
 	}
+	track->open.cpu = event->cpu;
 	change_to(states, track, kind_of(event->state), event->time);
+	track->open.state = event->state;
+	track->open.queued = false;
 	track->open.label = states->label(states, event);
 	track->open.waker = (struct waker){ 0 };
 }
@@ -89,6 +120,7 @@ static void wake(struct thread_states *states, struct thread_track *track,
 			       .label = states->label(states, event) };
 
 	if (event->other) {
+		waker.thread_id = event->other->id;
 		waker.outside = event->other->outside;
 		memcpy(waker.name, event->other->name, THREAD_NAME_BYTES);
 	}
@@ -97,6 +129,7 @@ static void wake(struct thread_states *states, struct thread_track *track,
 	} else if (track->open.kind != INTERVAL_RUNNABLE) {
 		track->open.waker = waker;
 		change_to(states, track, INTERVAL_RUNNABLE, event->time);
+		track->open.queued = true;
 	}
 }
 
@@ -132,14 +165,14 @@ void thread_states_add(struct thread_states *states, const struct event *event)
 	}
 	/* A switch settles it for a recording whose metadata is lost. */
 	states->has_scheduler_events |= event->type == EVENT_SWITCH_OUT;
-	if (!event->thread || !states->has_scheduler_events)
+	if (!event->thread || event_is_mark(event) || !states->has_scheduler_events)
 		return;
 	track = track_of(states, event);
 	if (track->exit_time || event->type == EVENT_END)
 		track->exit_time = event->time;
 
 	if (event->type == EVENT_BEGIN)
-		change_to(states, track, kind_of(event->state), event->time);
+		begin(states, track, event);
 	else if (event->type == EVENT_SWITCH_IN)
 		switch_in(states, track, event);
 	else if (event->type == EVENT_SWITCH_OUT)

@@ -9,6 +9,8 @@ const char *const wait_kind_names[WAIT_KIND_COUNT] = {
 	[WAIT_NETWORK] = "network",       [WAIT_POLL] = "poll",
 	[WAIT_CHILD] = "child",           [WAIT_TERMINAL] = "terminal",
 	[WAIT_SIGNAL] = "signal",         [WAIT_STOPPED] = "stopped",
+	[WAIT_QUEUED] = "queued",         [WAIT_PREEMPTED] = "preempted",
+	[WAIT_THROTTLED] = "throttled",
 };
 
 /* The earliest row that matches any frame wins: a page fault may wait for the disk, say. */

@@ -16,10 +16,19 @@ enum wait_kind {
 	WAIT_TERMINAL,
 	WAIT_SIGNAL,
 	WAIT_STOPPED,
+	/* These are waits for a CPU: after a wake-up, after losing it, and for a cgroup's quota. */
+	WAIT_QUEUED,
+	WAIT_PREEMPTED,
+	WAIT_THROTTLED,
 	WAIT_KIND_COUNT,
 };
 
 extern const char *const wait_kind_names[WAIT_KIND_COUNT];
+
+static inline bool wait_is_for_cpu(enum wait_kind kind)
+{
+	return kind >= WAIT_QUEUED;
+}
 
 /* From the kernel frames; WAIT_OTHER if they do not tell. */
 enum wait_kind wait_kind_of_stack(const struct catalog *catalog, uint32_t stack);

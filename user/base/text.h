@@ -49,3 +49,8 @@ struct short_text text_signal(int signal_number); /* SIGTERM */
 
 /* With one decimal; only all of `whole` reads 100%. */
 struct short_text text_percent(uint64_t part, uint64_t whole);
+
+static inline const char *text_or_unnamed(const char *name)
+{
+	return *name ? name : "[unnamed]";
+}

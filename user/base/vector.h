@@ -37,6 +37,9 @@
 		 ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) \
 		 : (void)0)
 
+#define vector_reverse(vector) \
+	vector_reverse_items((vector)->items, (vector)->count, sizeof(*(vector)->items))
+
 /* In a vector sorted by an unsigned integer field: how many items have it at or below `key`. */
 #define vector_count_up_to(vector, field, key)                                         \
 	sorted_count_up_to((vector)->items, (vector)->count, sizeof(*(vector)->items), \
@@ -76,6 +79,19 @@ static inline void vector_shift(void *items, size_t *count, size_t from, size_t 
 	memmove((char *)items + to * item_size, (char *)items + from * item_size,
 		(*count - from) * item_size);
 	*count = *count - from + to;
+}
+
+static inline void vector_reverse_items(void *items, size_t count, size_t item_size)
+{
+	for (size_t low = 0; low < count / 2; low++) {
+		char *left = (char *)items + low * item_size;
+		char *right = (char *)items + (count - 1 - low) * item_size;
+		char spare[item_size];
+
+		memcpy(spare, left, item_size);
+		memcpy(left, right, item_size);
+		memcpy(right, spare, item_size);
+	}
 }
 
 static inline size_t sorted_count_up_to(const void *items, size_t count, size_t item_size,

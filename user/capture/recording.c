@@ -37,6 +37,7 @@ const char *const recording_ending_names[ENDING_COUNT] = {
 	[ENDING_TARGET_GONE] = "target_ended",
 	[ENDING_DURATION] = "duration",
 	[ENDING_SIGNAL] = "signal",
+	[ENDING_CONTINUED] = "continued",
 };
 
 static void *field_in(const struct recording *recording, const struct recording_field *field)

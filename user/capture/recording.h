@@ -16,6 +16,8 @@ enum recording_ending {
 	ENDING_TARGET_GONE = 2,
 	ENDING_DURATION = 3,
 	ENDING_SIGNAL = 4,
+	/* A piece of a rotation, or a flight recorder's dump: the recording went on. */
+	ENDING_CONTINUED = 5,
 	ENDING_COUNT,
 };
 

@@ -2,13 +2,19 @@
 
 #include "cli/messages.h"
 
-static int open_and_use(struct reading *reading, const void *settings,
-			int (*use)(const struct reading *reading, const void *settings))
+bool reading_open(struct reading *reading, const struct command *command, char **words,
+		  void *settings, int (*check)(void *settings, struct error *err), int *exit_status)
 {
 	struct operands *files = &reading->files;
 	struct error err;
-	int status;
 
+	reading->reader = NULL;
+	if (!command_parse(command, words, settings, files, exit_status))
+		return false;
+	if (check && check(settings, &err)) {
+		*exit_status = command_usage_error(command, &err);
+		return false;
+	}
 	for (char **word = files->after_dashes; word && *word; word++)
 		vector_push(&files->words, *word);
 	if (!files->words.count)
@@ -17,11 +23,16 @@ static int open_and_use(struct reading *reading, const void *settings,
 		capture_reader_open(files->words.items, files->words.count, &stderr_warner, &err);
 	if (!reading->reader) {
 		show_error(&err);
-		return EXIT_FAILURE;
+		*exit_status = EXIT_FAILURE;
 	}
-	status = use(reading, settings);
-	capture_reader_free(reading->reader);
-	return status;
+	return reading->reader;
+}
+
+void reading_close(struct reading *reading)
+{
+	if (reading->reader)
+		capture_reader_free(reading->reader);
+	operands_free(&reading->files);
 }
 
 int run_on_captures(const struct command *command, char **words, void *settings,
@@ -29,12 +40,10 @@ int run_on_captures(const struct command *command, char **words, void *settings,
 		    int (*use)(const struct reading *reading, const void *settings))
 {
 	struct reading reading;
-	struct error err;
 	int status;
 
-	if (command_parse(command, words, settings, &reading.files, &status))
-		status = check && check(settings, &err) ? command_usage_error(command, &err)
-							: open_and_use(&reading, settings, use);
-	operands_free(&reading.files);
+	if (reading_open(&reading, command, words, settings, check, &status))
+		status = use(&reading, settings);
+	reading_close(&reading);
 	return status;
 }

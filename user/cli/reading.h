@@ -10,7 +10,14 @@ struct reading {
 };
 
 /* Parses the command's words, whose operands are captures, and opens those. `check`, which may be
- * NULL, vets the settings first. `use` returns the exit status, and so does this. */
+ * NULL, vets the settings first. Returns false, with the status to exit with, if the command
+ * should not go on. Close it either way. */
+bool reading_open(struct reading *reading, const struct command *command, char **words,
+		  void *settings, int (*check)(void *settings, struct error *err),
+		  int *exit_status);
+void reading_close(struct reading *reading);
+
+/* Opens, uses and closes. `use` returns the exit status, and so does this. */
 int run_on_captures(const struct command *command, char **words, void *settings,
 		    int (*check)(void *settings, struct error *err),
 		    int (*use)(const struct reading *reading, const void *settings));

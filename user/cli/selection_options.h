@@ -12,6 +12,17 @@ struct selection_settings {
 
 extern const struct option selection_options[];
 
+/* A zeroed one is empty. */
+struct selected_capture {
+	struct timeline *timeline;
+	struct selection selection;
+};
+
+/* Free it either way, before the reader. */
+int selected_capture_load(struct selected_capture *capture, struct capture_reader *reader,
+			  const struct selection_settings *settings, struct error *err);
+void selected_capture_free(struct selected_capture *capture);
+
 /* As run_on_captures(), but also loads the timeline and applies the settings' filter. */
 int run_on_selection(const struct command *command, char **words, void *settings,
 		     int (*check)(void *settings, struct error *err),

@@ -27,7 +27,16 @@ int parse_number(const char *text, uint64_t least, uint64_t most, const char *ex
 	return 0;
 }
 
-int parse_duration(const char *text, uint64_t *ns, struct error *err)
+/* What follows the digits and the point; NULL if the text does not start with a number. */
+static const char *take_decimal(const char *text, double *number)
+{
+	char *rest;
+
+	*number = strtod(text, &rest);
+	return rest > text && (size_t)(rest - text) <= strspn(text, DIGITS ".") ? rest : NULL;
+}
+
+static int parse_at_least(const char *text, double least_ns, uint64_t *ns, struct error *err)
 {
 	static const struct {
 		const char *name;
@@ -37,16 +46,15 @@ int parse_duration(const char *text, uint64_t *ns, struct error *err)
 		{ "s", NS_PER_SECOND }, { "m", 60 * NS_PER_SECOND }, { "h", 3600 * NS_PER_SECOND },
 	};
 	AUTO_FREE char *shown = text_printable(text);
-	char *unit;
-	double amount = strtod(text, &unit);
-	bool is_plain_decimal = unit > text && (size_t)(unit - text) <= strspn(text, DIGITS ".");
+	double amount;
+	const char *unit = take_decimal(text, &amount);
 
-	for (size_t index = 0; is_plain_decimal && index < ARRAY_LENGTH(units); index++) {
+	for (size_t index = 0; unit && index < ARRAY_LENGTH(units); index++) {
 		double scaled = amount * (double)units[index].ns;
 
 		if (strcmp(unit, units[index].name) != 0)
 			continue;
-		if (scaled < 1 || scaled > (double)MAX_DURATION_NS)
+		if (scaled < least_ns || scaled > (double)MAX_DURATION_NS)
 			return error_set(err, ERANGE,
 					 "%s is out of range\n"
 					 "  give a time above zero, such as 500ms, 10s or 2m",
@@ -57,6 +65,27 @@ int parse_duration(const char *text, uint64_t *ns, struct error *err)
 	return error_set(err, EINVAL,
 			 "\"%s\" is not a duration\n"
 			 "  give one such as 500ms, 10s or 2m",
+			 shown);
+}
+
+int parse_duration(const char *text, uint64_t *ns, struct error *err)
+{
+	return parse_at_least(text, 1, ns, err);
+}
+
+int parse_time(const char *text, uint64_t *ns, struct error *err)
+{
+	return parse_at_least(text, 0, ns, err);
+}
+
+int parse_percent(const char *text, double *percent, struct error *err)
+{
+	AUTO_FREE char *shown = text_printable(text);
+	const char *rest = take_decimal(text, percent);
+
+	if (rest && (!*rest || !strcmp(rest, "%")))
+		return 0;
+	return error_set(err, EINVAL, "\"%s\" is not a percentage\n  give one such as 5 or 2.5",
 			 shown);
 }
 

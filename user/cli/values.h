@@ -11,6 +11,12 @@ int parse_number(const char *text, uint64_t least, uint64_t most, const char *ex
 /* Such as 500ms, 1.5s, 2m or 1h; a bare number is seconds. Must be above zero. */
 int parse_duration(const char *text, uint64_t *ns, struct error *err);
 
+/* The same, or 0. */
+int parse_time(const char *text, uint64_t *ns, struct error *err);
+
+/* Such as 5 or 2.5, with or without a % sign. */
+int parse_percent(const char *text, double *percent, struct error *err);
+
 /* Appends ids that commas or white space separate, as pgrep and pidof print them. */
 int parse_ids(const char *text, struct pid_list *ids, struct error *err);
 

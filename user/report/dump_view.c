@@ -79,6 +79,9 @@ static void dump_own_fields(struct json *json, const struct event *event)
 		json_unsigned(json, "count", event->loss.count);
 		json_unsigned(json, "since_ns", event->loss.since);
 		break;
+	case EVENT_COUNTER:
+		json_double(json, "value", event->mark.value);
+		break;
 	case EVENT_FLOW_BEGIN:
 	case EVENT_FLOW_END:
 		json_unsigned(json, "flow_id", event->mark.flow_id);

@@ -33,6 +33,8 @@ char *describe_ending(const struct recording *recording)
 		return must_strdup("recorded until the time limit");
 	case ENDING_SIGNAL:
 		return must_strdup("recorded until interrupted");
+	case ENDING_CONTINUED:
+		return must_strdup("ran on");
 	default:
 		return must_strdup("recorded in part");
 	}

@@ -1,0 +1,209 @@
+/* Turns a selection's samples, spans and zones into weighted stacks. */
+#include "analysis/selection.h"
+
+struct visit {
+	const struct selection *selection;
+	const struct timeline_thread *thread;
+	uint32_t number;
+	cost_visitor *visitor;
+	void *context;
+
+	/* Running time, and the samples that it is yet to be spread over. */
+	uint64_t running_ns;
+	uint64_t samples;
+	bool is_sampled;
+	uint64_t last_time;
+};
+
+typedef void span_visitor(struct visit *visit, const struct span *span, uint64_t from, uint64_t to);
+
+static void emit(struct visit *visit, struct cost cost)
+{
+	if (!selection_has_stack(visit->selection, cost.stack))
+		return;
+	cost.thread = visit->number;
+	cost.thread_name = thread_name_at(visit->thread, cost.time);
+	cost.weight = visit->selection->view == VIEW_CPU ? 1 : cost.ns;
+	visit->visitor(visit->context, &cost);
+}
+
+static size_t samples_before(const struct timeline_thread *thread, uint64_t time)
+{
+	return time ? vector_count_up_to(&thread->samples, time, time - 1) : 0;
+}
+
+static void emit_sample(struct visit *visit, size_t place, uint64_t ns)
+{
+	const struct sample *sample = &visit->thread->samples.items[place];
+
+	emit(visit,
+	     (struct cost){
+		     .stack = sample->stack, .time = sample->time, .ns = ns, .sample = sample });
+}
+
+static void visit_samples(struct visit *visit)
+{
+	const struct selection *selection = visit->selection;
+	uint64_t period_ns = thread_recording(selection->timeline, visit->thread)->period_ns;
+	/* The capture's last moment is inside it. */
+	size_t end = samples_before(visit->thread,
+				    selection->to + (selection->to == selection->timeline->end));
+
+	for (size_t place = samples_before(visit->thread, selection->from); place < end; place++)
+		emit_sample(visit, place, period_ns);
+}
+
+static void visit_spans_between(struct visit *visit, uint64_t from, uint64_t to, span_visitor *take)
+{
+	const struct timeline_thread *thread = visit->thread;
+
+	for (size_t place = thread_span_after(thread, from);
+	     place < thread->spans.count && thread->spans.items[place].start < to; place++) {
+		const struct span *span = &thread->spans.items[place];
+
+		take(visit, span, GREATER(span->start, from), LESSER(span->end, to));
+	}
+}
+
+static void visit_spans(struct visit *visit, span_visitor *take)
+{
+	const struct selection *selection = visit->selection;
+
+	if (selection->view != VIEW_CRITICAL) {
+		visit_spans_between(visit, selection->from, selection->to, take);
+		return;
+	}
+	vector_for_each(place, &selection->steps[visit->number]) {
+		const struct path_step *step = &selection->path.items[*place];
+
+		visit_spans_between(visit, step->start, step->end, take);
+	}
+}
+
+static void emit_wait(struct visit *visit, const struct span *span, uint64_t from, uint64_t to)
+{
+	uint32_t stack = span->state == INTERVAL_UNKNOWN ? visit->selection->timeline->unknown_stack
+							 : span->stack;
+
+	if (span->state != INTERVAL_RUNNING)
+		emit(visit,
+		     (struct cost){ .stack = stack, .time = from, .ns = to - from, .span = span });
+}
+
+static void emit_unsampled(struct visit *visit, uint64_t time, uint64_t ns)
+{
+	visit->running_ns -= ns;
+	emit(visit, (struct cost){ .stack = visit->selection->timeline->unsampled_stack,
+				   .time = time,
+				   .ns = ns });
+}
+
+static void count_running(struct visit *visit, const struct span *span, uint64_t from, uint64_t to)
+{
+	if (span->state != INTERVAL_RUNNING)
+		return;
+	visit->running_ns += to - from;
+	visit->samples += samples_before(visit->thread, to) - samples_before(visit->thread, from);
+}
+
+/* A sample can stand for little more than its period, and never for time that is not sampled. */
+static uint64_t most_for_a_sample(const struct visit *visit)
+{
+	const struct recording *recording =
+		thread_recording(visit->selection->timeline, visit->thread);
+
+	return recording->period_ns * (recording->has_kernel_time ? 2 : 1);
+}
+
+static void emit_span(struct visit *visit, const struct span *span, uint64_t from, uint64_t to)
+{
+	const struct timeline_thread *thread = visit->thread;
+
+	visit->last_time = to - 1;
+	if (span->state != INTERVAL_RUNNING) {
+		emit_wait(visit, span, from, to);
+	} else if (!visit->is_sampled) {
+		emit_unsampled(visit, from, to - from);
+	} else {
+		for (size_t place = samples_before(thread, from);
+		     place < thread->samples.count && thread->samples.items[place].time < to;
+		     place++) {
+			uint64_t ns = LESSER(visit->running_ns / visit->samples,
+					     most_for_a_sample(visit));
+
+			visit->running_ns -= ns;
+			visit->samples--;
+			emit_sample(visit, place, ns);
+		}
+	}
+}
+
+static void visit_elapsed_time(struct visit *visit)
+{
+	visit_spans(visit, count_running);
+	visit->is_sampled = visit->samples;
+	visit_spans(visit, emit_span);
+	if (visit->running_ns)
+		emit_unsampled(visit, visit->last_time, visit->running_ns);
+}
+
+/* Gives the zone the time from the last one's up to `until`. */
+static void emit_zone(struct visit *visit, const struct zone *zone, uint64_t until)
+{
+	uint64_t from = GREATER(visit->last_time, visit->selection->from);
+	uint64_t to = LESSER(until, visit->selection->to);
+
+	if (from < to)
+		emit(visit, (struct cost){ .stack = zone->stack, .time = from, .ns = to - from });
+	visit->last_time = until;
+}
+
+static void visit_zones(struct visit *visit)
+{
+	VECTOR(const struct zone *) open = { 0 };
+
+	for (size_t place = 0; place <= visit->thread->zones.count; place++) {
+		const struct zone *next = place < visit->thread->zones.count
+						  ? &visit->thread->zones.items[place]
+						  : NULL;
+
+		for (; open.count > (next ? next->depth : 0); open.count--)
+			emit_zone(visit, *vector_last(&open), (*vector_last(&open))->end);
+		if (!next)
+			break;
+		if (open.count)
+			emit_zone(visit, *vector_last(&open), next->start);
+		visit->last_time = next->start;
+		vector_push(&open, next);
+	}
+	vector_free(&open);
+}
+
+void selection_visit_thread(const struct selection *selection, uint32_t thread,
+			    cost_visitor *visitor, void *context)
+{
+	struct visit visit = {
+		.selection = selection,
+		.thread = &selection->timeline->threads.items[thread],
+		.number = thread,
+		.visitor = visitor,
+		.context = context,
+	};
+
+	if (!selection_has_thread(selection, thread))
+		return;
+	if (selection->view == VIEW_ZONES)
+		visit_zones(&visit);
+	else if (selection->view == VIEW_WAIT)
+		visit_spans(&visit, emit_wait);
+	else if (selection->view == VIEW_CPU || !visit.thread->spans.count)
+		visit_samples(&visit);
+	else
+		visit_elapsed_time(&visit);
+}
+
+void selection_visit(const struct selection *selection, cost_visitor *visitor, void *context)
+{
+	for (uint32_t thread = 1; thread < selection->timeline->threads.count; thread++)
+		selection_visit_thread(selection, thread, visitor, context);
+}

@@ -1,0 +1,30 @@
+/* The call trees of two captures laid over each other, with functions matched by name. */
+#pragma once
+
+#include "analysis/selection.h"
+
+enum diff_side {
+	DIFF_OLD,
+	DIFF_NEW,
+	DIFF_SIDES,
+};
+
+struct diff_node {
+	/* Lower than its own number. Node 0 is the root, "all"; its children are threads' names. */
+	uint32_t parent;
+	bool is_kernel;
+	/* Any bytes. */
+	const char *name;
+	/* With its callees. In the cpu view too: samples times their period. */
+	uint64_t ns[DIFF_SIDES];
+};
+
+struct diff_tree {
+	enum view view;
+	VECTOR(struct diff_node) nodes;
+	struct interner names;
+};
+
+/* Both have the same view. The tree does not refer to them. */
+void diff_tree_build(struct diff_tree *tree, const struct selection *const sides[DIFF_SIDES]);
+void diff_tree_free(struct diff_tree *tree);

@@ -1,0 +1,320 @@
+/* Applies the filters. costs.c walks the result. */
+#include "analysis/selection.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <regex.h>
+
+#include "analysis/tally.h"
+#include "base/text.h"
+
+enum {
+	LISTED_CHOICES = 12,
+	LISTED_WIDTH = 70,
+};
+
+const char *const view_names[VIEW_COUNT] = {
+	[VIEW_CPU] = "cpu",           [VIEW_WAIT] = "wait",   [VIEW_WALL] = "wall",
+	[VIEW_CRITICAL] = "critical", [VIEW_ZONES] = "zones",
+};
+
+void filter_free(struct filter *filter)
+{
+	vector_free(&filter->pids);
+	vector_free(&filter->tids);
+	vector_free(&filter->thread_globs);
+}
+
+static void offer(struct tally *choices, uint64_t weight, char *choice)
+{
+	tally_add(choices, choice, strlen(choice), weight);
+	free(choice);
+}
+
+/* Ends the error with the weightiest choices, and frees them. */
+static int list_choices(struct tally *choices, const char *title, struct error *err)
+{
+	tally_sort(choices);
+	error_append(err, choices->rows.count ? "\n  its %s:" : "\n  it has no %s", title);
+	for (size_t index = 0; index < LESSER(choices->rows.count, LISTED_CHOICES); index++) {
+		AUTO_BUFFER struct buffer line = { 0 };
+
+		text_append_printable(&line, choices->rows.items[index].key);
+		text_shorten(&line, LISTED_WIDTH);
+		error_append(err, "\n    %s", buffer_text(&line));
+	}
+	if (choices->rows.count > LISTED_CHOICES)
+		error_append(err, "\n    and %s more: bpfprof report --show %s --top 0",
+			     text_count(choices->rows.count - LISTED_CHOICES).text, title);
+	tally_free(choices);
+	return -err->code;
+}
+
+static int list_processes(const struct timeline *timeline, struct error *err)
+{
+	struct tally choices = { 0 };
+
+	vector_for_each(thread, &timeline->threads) {
+		const struct timeline_process *process =
+			&timeline->processes.items[thread->process];
+
+		if (!thread->outside)
+			offer(&choices, thread->samples.count,
+			      must_format("%7u  %s", process->pid,
+					  *process->command ? process->command : process->name));
+	}
+	return list_choices(&choices, "processes", err);
+}
+
+static int list_threads(const struct timeline *timeline, struct error *err)
+{
+	struct tally choices = { 0 };
+
+	vector_for_each(thread, &timeline->threads) {
+		if (!thread->outside)
+			offer(&choices, thread->samples.count,
+			      must_format("%7u  %s, of process %u", thread->tid, thread->name,
+					  timeline->processes.items[thread->process].pid));
+	}
+	return list_choices(&choices, "threads", err);
+}
+
+static void offer_leaf(void *context, const struct cost *cost)
+{
+	struct hash_map *weights = context;
+
+	if (!stack_is_empty(cost->stack) && cost->weight)
+		hash_map_add(weights, cost->stack, cost->weight);
+}
+
+static int list_functions(const struct selection *selection, struct error *err)
+{
+	const struct catalog *catalog = selection->timeline->catalog;
+	struct hash_map weights = { 0 };
+	struct tally choices = { 0 };
+
+	selection_visit(selection, offer_leaf, &weights);
+	hash_map_for_each(entry, &weights) {
+		uint32_t user = stack_user_part(catalog, entry->key);
+		const struct frame *leaf =
+			stack_leaf(catalog, stack_is_empty(user) ? entry->key : user);
+
+		offer(&choices, entry->value, must_strdup(frame_name(catalog, leaf)));
+	}
+	hash_map_free(&weights);
+	return list_choices(&choices, "functions", err);
+}
+
+/* Marks the target's threads that have this tid, this pid or such a name. Returns how many. */
+static size_t mark_threads(const struct timeline *timeline, bool *marks, uint32_t tid, uint32_t pid,
+			   const char *glob)
+{
+	size_t count = 0;
+
+	for (uint32_t number = 1; number < timeline->threads.count; number++) {
+		const struct timeline_thread *thread = &timeline->threads.items[number];
+		bool matches =
+			(tid && thread->tid == tid) ||
+			(pid && timeline->processes.items[thread->process].pid == pid) ||
+			(glob && (!strcmp(glob, thread->name) || !fnmatch(glob, thread->name, 0)));
+
+		if (matches && !thread->outside) {
+			marks[number] = true;
+			count++;
+		}
+	}
+	return count;
+}
+
+static int mark_named_threads(const struct timeline *timeline, const struct filter *filter,
+			      bool *marks, struct error *err)
+{
+	vector_for_each(tid, &filter->tids) {
+		if (mark_threads(timeline, marks, *tid, 0, NULL))
+			continue;
+		error_set(err, ENOENT, "the capture has no thread %u", *tid);
+		return list_threads(timeline, err);
+	}
+	vector_for_each(glob, &filter->thread_globs) {
+		AUTO_FREE char *shown = text_printable(*glob);
+
+		if (mark_threads(timeline, marks, 0, 0, *glob))
+			continue;
+		error_set(err, ENOENT, "no thread of the capture has a name like \"%s\"", shown);
+		return list_threads(timeline, err);
+	}
+	return 0;
+}
+
+static int match_threads(struct selection *selection, const struct filter *filter,
+			 struct error *err)
+{
+	const struct timeline *timeline = selection->timeline;
+	AUTO_FREE bool *in_process = must_calloc(timeline->threads.count, sizeof(*in_process));
+	bool names_threads = filter->tids.count || filter->thread_globs.count;
+	bool *matching = selection->matching_threads;
+	bool any = false;
+
+	vector_for_each(pid, &filter->pids) {
+		if (mark_threads(timeline, in_process, 0, *pid, NULL))
+			continue;
+		error_set(err, ENOENT, "the capture has no process %u", *pid);
+		return list_processes(timeline, err);
+	}
+	if (mark_named_threads(timeline, filter, matching, err))
+		return -err->code;
+	for (uint32_t number = 1; number < timeline->threads.count; number++) {
+		matching[number] = !timeline->threads.items[number].outside &&
+				   (!names_threads || matching[number]) &&
+				   (!filter->pids.count || in_process[number]);
+		any |= matching[number];
+	}
+	if (any || !names_threads)
+		return 0;
+	error_set(err, ENOENT, "none of those threads is in a process that --pid names");
+	return list_threads(timeline, err);
+}
+
+int filter_check_pattern(const char *pattern, struct error *err)
+{
+	AUTO_FREE char *shown = text_printable(pattern);
+	char reason[128];
+	regex_t regex;
+	int code = regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB);
+
+	if (!code) {
+		regfree(&regex);
+		return 0;
+	}
+	regerror(code, &regex, reason, sizeof(reason));
+	return error_set(err, EINVAL,
+			 "\"%s\" is not a regular expression: %s\n"
+			 "  put \\ before any of .[]()*+?{}|^$ that stands for itself",
+			 shown, reason);
+}
+
+/* By function; NULL if none matches. The caller frees it. */
+static bool *match_functions(const struct catalog *catalog, const char *pattern)
+{
+	bool *matches = NULL;
+	regex_t regex;
+
+	if (!pattern || regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB))
+		return NULL;
+	for (uint32_t function = 1; function < catalog->functions.count; function++) {
+		const char *name = catalog->functions.items[function].name;
+
+		/* A name copied from a report is meant as it stands, + and () included. */
+		if (strcmp(name, pattern) != 0 && regexec(&regex, name, 0, NULL, 0))
+			continue;
+		if (!matches)
+			matches = must_calloc(catalog->functions.count, sizeof(*matches));
+		matches[function] = true;
+	}
+	regfree(&regex);
+	return matches;
+}
+
+/* By stack: whether it holds one of the functions, which may be NULL. The caller frees it. */
+static bool *stacks_holding(const struct catalog *catalog, const bool *functions)
+{
+	bool *holds = must_calloc(catalog->stacks.count, sizeof(*holds));
+
+	/* A caller's number is the lower. */
+	for (uint32_t stack = STACK_ROOT_COUNT; functions && stack < catalog->stacks.count; stack++)
+		holds[stack] = holds[stack_caller(catalog, stack)] ||
+			       functions[stack_leaf(catalog, stack)->function];
+	return holds;
+}
+
+static int match_stacks(struct selection *selection, const struct filter *filter, struct error *err)
+{
+	const struct catalog *catalog = selection->timeline->catalog;
+	AUTO_FREE bool *ignored_functions = match_functions(catalog, filter->ignore);
+	AUTO_FREE bool *ignored = NULL;
+	bool *passing;
+
+	selection->ignores_nothing = filter->ignore && !ignored_functions;
+	selection->focused_functions = match_functions(catalog, filter->focus);
+	if (filter->focus && !selection->focused_functions) {
+		AUTO_FREE char *shown = text_printable(filter->focus);
+
+		error_set(err, ENOENT, "no function of the capture matches \"%s\"", shown);
+		return list_functions(selection, err);
+	}
+	if (!filter->focus && !ignored_functions)
+		return 0;
+	ignored = stacks_holding(catalog, ignored_functions);
+	passing = stacks_holding(catalog, selection->focused_functions);
+	for (uint32_t stack = 0; stack < catalog->stacks.count; stack++)
+		passing[stack] = (passing[stack] || !filter->focus) && !ignored[stack];
+	selection->passing_stacks = passing;
+	return 0;
+}
+
+int selection_init(struct selection *selection, const struct timeline *timeline,
+		   const struct filter *filter, struct error *err)
+{
+	bool picks_threads = filter->pids.count || filter->tids.count || filter->thread_globs.count;
+
+	*selection = (struct selection){
+		.timeline = timeline,
+		.view = filter->view,
+		.from = filter->from,
+		.to = filter->to ? LESSER(filter->to, timeline->end) : timeline->end,
+		.is_narrowed = picks_threads || filter->from || filter->to || filter->focus ||
+			       filter->ignore,
+		.matching_threads = must_calloc(timeline->threads.count, sizeof(bool)),
+		.steps = must_calloc(timeline->threads.count, sizeof(*selection->steps)),
+	};
+	if (filter->from && filter->from >= timeline->end)
+		return error_set(err, ERANGE,
+				 "the capture has nothing from %s on\n"
+				 "  times count from its start, and it lasts %s",
+				 text_duration(filter->from).text,
+				 text_duration(timeline->end).text);
+	if (match_threads(selection, filter, err))
+		return -err->code;
+	critical_path_find(&selection->path, timeline,
+			   picks_threads ? selection->matching_threads : NULL, selection->from,
+			   selection->to);
+	for (size_t place = 0; place < selection->path.count; place++)
+		vector_push(&selection->steps[selection->path.items[place].thread], place);
+	return match_stacks(selection, filter, err);
+}
+
+void selection_free(struct selection *selection)
+{
+	for (size_t thread = 0; selection->steps && thread < selection->timeline->threads.count;
+	     thread++)
+		vector_free(&selection->steps[thread]);
+	free(selection->steps);
+	vector_free(&selection->path);
+	free(selection->matching_threads);
+	free(selection->focused_functions);
+	free(selection->passing_stacks);
+}
+
+bool selection_has_thread(const struct selection *selection, uint32_t thread)
+{
+	if (selection->view == VIEW_CRITICAL)
+		return selection->steps[thread].count;
+	return selection->matching_threads[thread];
+}
+
+const char *selection_why_empty(const struct selection *selection)
+{
+	const struct totals *totals = &selection->timeline->totals;
+	bool needs_switches = selection->view == VIEW_WAIT || selection->view == VIEW_CRITICAL;
+
+	if (selection->view == VIEW_ZONES && !totals->events[EVENT_ZONE_BEGIN])
+		return "the capture has no zones; they come from a program that uses libbpfprof";
+	if (needs_switches && !totals->recording.has_scheduler_events)
+		return "the capture has no waits: it was recorded with --cpu-only";
+	if (selection->view == VIEW_CPU && !totals->events[EVENT_SAMPLE])
+		return "the capture has no samples; try --view wait";
+	if (selection->is_narrowed)
+		return "the filters leave nothing in this view; widen them, or try --view wall";
+	return selection->view == VIEW_WAIT ? "the capture has no waits"
+					    : "the capture has no events";
+}

@@ -1,0 +1,449 @@
+#include "analysis/timeline.h"
+
+#include "base/text.h"
+
+/* What loading needs to know of a thread, beside what it keeps. */
+struct thread_progress {
+	/* Places in its `zones`, outermost first. */
+	VECTOR(uint32_t) open_zones;
+	/* Those of them that were open at the seam, and have yet to be begun again. */
+	uint32_t zones_to_resume;
+};
+
+struct loader {
+	struct sink sink;
+	struct timeline *timeline;
+	struct thread_states states;
+	/* From the reader's ids. */
+	VECTOR(uint32_t) thread_numbers;
+	VECTOR(uint32_t) process_numbers;
+	VECTOR(struct thread_progress) progress;
+	/* By stack: its kind of wait, plus 1 once known. */
+	VECTOR(uint8_t) wait_kinds;
+	uint32_t label_module;
+
+	/* The piece being read: its start on its own clock, and on the timeline's. */
+	uint64_t origin;
+	uint64_t seam;
+	size_t first_thread;
+	/* Those alive at the seam, by pid and tid, if this piece continues the one before. */
+	struct hash_map continued_threads;
+	struct hash_map continued_processes;
+};
+
+static uint64_t placed(const struct loader *loader, uint64_t time)
+{
+	return loader->seam + (GREATER(time, loader->origin) - loader->origin);
+}
+
+static const char *keep_text(struct timeline *timeline, const char *text)
+{
+	return interner_bytes(&timeline->texts, interner_add_text(&timeline->texts, text));
+}
+
+/* A frame that stands for no code. */
+static uint32_t add_label(struct loader *loader, uint32_t caller, const char *name)
+{
+	struct timeline *timeline = loader->timeline;
+	uint32_t number = interner_add_text(&timeline->texts, name);
+	struct symbol symbol = { .start = number, .size = 1, .name = text_or_unnamed(name) };
+
+	if (!loader->label_module)
+		loader->label_module = catalog_add_module(
+			timeline->catalog,
+			&(struct module){ .kind = MODULE_ANONYMOUS, .path = "" });
+	return catalog_add_stack(
+		timeline->catalog, caller,
+		catalog_add_frame(timeline->catalog, loader->label_module, number, &symbol));
+}
+
+static uint32_t known_process(const struct loader *loader, uint32_t id)
+{
+	return id < loader->process_numbers.count ? loader->process_numbers.items[id] : 0;
+}
+
+static uint32_t process_number(struct loader *loader, const struct process *process)
+{
+	struct timeline *timeline = loader->timeline;
+	uint32_t number = known_process(loader, process->id);
+
+	if (!number)
+		number = hash_map_get(&loader->continued_processes, process->pid);
+	if (!number) {
+		number = timeline->processes.count;
+		vector_push(&timeline->processes,
+			    (struct timeline_process){
+				    .pid = process->pid,
+				    .parent = known_process(loader, process->parent_id),
+				    .recording = timeline->recordings.count - 1,
+				    .command = keep_text(timeline, process->command),
+				    .outside = true,
+			    });
+	}
+	hash_map_remove(&loader->continued_processes, process->pid);
+	vector_extend_to(&loader->process_numbers, (size_t)process->id + 1);
+	loader->process_numbers.items[process->id] = number;
+	return number;
+}
+
+static uint32_t add_thread(struct loader *loader, const struct thread *thread, uint64_t time)
+{
+	struct timeline *timeline = loader->timeline;
+	uint32_t process = process_number(loader, thread->process);
+	uint64_t key = pair_key(process, thread->tid);
+	uint32_t number = hash_map_get(&loader->continued_threads, key);
+
+	hash_map_remove(&loader->continued_threads, key);
+	if (number)
+		return number;
+	vector_push(&timeline->threads, (struct timeline_thread){ .tid = thread->tid,
+								  .process = process,
+								  .outside = true,
+								  .start = time,
+								  .end = time });
+	vector_extend_to(&loader->progress, timeline->threads.count);
+	return timeline->threads.count - 1;
+}
+
+static uint32_t thread_number(struct loader *loader, const struct thread *thread, uint64_t time)
+{
+	const char *name = text_or_unnamed(thread->name);
+	struct timeline_thread *kept;
+	uint32_t *number;
+
+	vector_extend_to(&loader->thread_numbers, (size_t)thread->id + 1);
+	number = &loader->thread_numbers.items[thread->id];
+	if (!*number)
+		*number = add_thread(loader, thread, time);
+	kept = &loader->timeline->threads.items[*number];
+	if (!kept->name || strcmp(kept->name, name) != 0) {
+		kept->name = keep_text(loader->timeline, name);
+		vector_push(&kept->names, (struct thread_name){ time, kept->name });
+	}
+	return *number;
+}
+
+/* The kind of wait in the high half, the stack in the low. */
+static uint64_t label_wait(struct thread_states *states, const struct event *event)
+{
+	struct loader *loader = CONTAINER_OF(states, struct loader, states);
+	struct timeline *timeline = loader->timeline;
+	uint8_t *known;
+
+	if (event->type == EVENT_WAKE || event->state == THREAD_RUNNABLE)
+		return event->stack;
+	vector_extend_to(&loader->wait_kinds, (size_t)event->stack + 1);
+	known = &loader->wait_kinds.items[event->stack];
+	if (!*known)
+		*known = wait_kind_of_stack(timeline->catalog, event->stack) + 1;
+	if (*known - 1 != WAIT_OTHER)
+		return pair_key(*known - 1, event->stack);
+	return pair_key(wait_kind_of_syscall(vector_last(&timeline->recordings)->facts.arch,
+					     event->syscall),
+			event->stack);
+}
+
+static void add_span(struct thread_states *states, const struct interval *interval)
+{
+	struct loader *loader = CONTAINER_OF(states, struct loader, states);
+	const uint32_t *numbers = loader->thread_numbers.items;
+	struct timeline_thread *thread =
+		&loader->timeline->threads.items[numbers[interval->thread_id]];
+	struct span *last = thread->spans.count ? vector_last(&thread->spans) : NULL;
+	struct span span = {
+		.start = placed(loader, interval->start),
+		.end = placed(loader, interval->end),
+		.stack = interval->kind == INTERVAL_UNKNOWN ? 0 : (uint32_t)interval->label,
+		.waker = numbers[interval->waker.thread_id],
+		.waker_stack = interval->waker.label,
+		.cpu = interval->cpu,
+		.state = interval->kind,
+		.wake_source = interval->waker.known ? interval->waker.source : WAKE_UNKNOWN,
+		.uninterruptible = interval->kind == INTERVAL_WAITING &&
+				   interval->state == THREAD_UNINTERRUPTIBLE,
+		.wait = interval_wait_kind(interval, interval->label >> 32),
+	};
+
+	if (span.end == span.start)
+		return;
+	if (last && last->end == loader->seam && span.start == loader->seam &&
+	    last->state == span.state) {
+		span.start = last->start;
+		span.stack = last->stack;
+		span.wait = last->wait;
+		*last = span;
+	} else {
+		vector_push(&thread->spans, span);
+	}
+	thread->end = GREATER(thread->end, span.end);
+}
+
+static void begin_zone(struct loader *loader, uint32_t number, const struct event *event)
+{
+	struct timeline_thread *thread = &loader->timeline->threads.items[number];
+	struct thread_progress *progress = &loader->progress.items[number];
+	struct zone zone = {
+		.start = placed(loader, event->time),
+		.depth = progress->open_zones.count,
+		.name = keep_text(loader->timeline, event->mark.name),
+		.category = keep_text(loader->timeline, event->mark.category),
+	};
+	uint32_t outer =
+		zone.depth ? thread->zones.items[*vector_last(&progress->open_zones)].stack : 0;
+
+	if (progress->zones_to_resume && zone.start == loader->seam) {
+		progress->zones_to_resume--;
+		return;
+	}
+	zone.stack = add_label(loader, outer, zone.name);
+	vector_push(&progress->open_zones, thread->zones.count);
+	vector_push(&thread->zones, zone);
+}
+
+static void end_zone(struct loader *loader, uint32_t number, uint64_t time)
+{
+	struct timeline_thread *thread = &loader->timeline->threads.items[number];
+	struct thread_progress *progress = &loader->progress.items[number];
+
+	if (progress->open_zones.count)
+		thread->zones.items[progress->open_zones.items[--progress->open_zones.count]].end =
+			time;
+}
+
+static void add_mark(struct timeline *timeline, struct timeline_thread *thread,
+		     const struct event *event, uint64_t time)
+{
+	vector_push(&thread->marks, (struct mark){
+					    .time = time,
+					    .type = event->type,
+					    .name = keep_text(timeline, event->mark.name),
+					    .category = keep_text(timeline, event->mark.category),
+					    .value = event->mark.value,
+					    .flow_id = event->mark.flow_id,
+				    });
+}
+
+static void add_thread_event(struct loader *loader, const struct event *event)
+{
+	struct timeline *timeline = loader->timeline;
+	uint64_t time = placed(loader, event->time);
+	uint32_t other = event->other ? thread_number(loader, event->other, time) : 0;
+	uint32_t number = thread_number(loader, event->thread, time);
+	struct timeline_thread *thread = &timeline->threads.items[number];
+	struct timeline_process *process = &timeline->processes.items[thread->process];
+
+	if (thread->outside)
+		thread->start = time;
+	thread->outside = false;
+	thread->end = time;
+	if (event->type == EVENT_SAMPLE) {
+		vector_push(&thread->samples, (struct sample){ time, event->stack, event->cpu });
+	} else if (event->type == EVENT_BEGIN || event->type == EVENT_EXEC) {
+		if (event->type == EVENT_BEGIN && event->begin_reason == BEGIN_CREATED)
+			thread->creator = other;
+		/* An exec gives a thread the id of its process. */
+		thread->tid = event->thread->tid;
+		process->command = keep_text(timeline, event->thread->process->command);
+	} else if (event->type == EVENT_END && event->end.reason == END_EXITED) {
+		thread->exited = true;
+		process->wait_status = event->end.status;
+	} else if (event->type == EVENT_ZONE_BEGIN) {
+		begin_zone(loader, number, event);
+	} else if (event->type == EVENT_ZONE_END) {
+		end_zone(loader, number, time);
+	} else if (event_is_mark(event)) {
+		add_mark(timeline, thread, event, time);
+	}
+}
+
+static void add_to_process(struct timeline_process *process, const struct timeline_thread *thread)
+{
+	bool is_first = !process->name || (process->outside && !thread->outside);
+
+	if (is_first || thread->tid == process->pid)
+		process->name = thread->name;
+	if (thread->outside)
+		return;
+	process->start = is_first ? thread->start : LESSER(process->start, thread->start);
+	process->end = GREATER(process->end, thread->end);
+	process->exited = thread->exited && (is_first || process->exited);
+	process->outside = false;
+}
+
+static void close_recording(struct loader *loader)
+{
+	struct timeline *timeline = loader->timeline;
+
+	for (size_t number = loader->first_thread; number < timeline->threads.count; number++) {
+		struct timeline_thread *thread = &timeline->threads.items[number];
+
+		if (!thread->exited && !thread->spans.count && !thread->outside)
+			thread->end = timeline->end;
+		while (loader->progress.items[number].open_zones.count)
+			end_zone(loader, number, thread->end);
+		add_to_process(&timeline->processes.items[thread->process], thread);
+	}
+	loader->first_thread = timeline->threads.count;
+}
+
+static void continue_recording(struct loader *loader)
+{
+	const struct timeline *timeline = loader->timeline;
+
+	for (size_t number = loader->first_thread; number < timeline->threads.count; number++) {
+		const struct timeline_thread *thread = &timeline->threads.items[number];
+		struct thread_progress *progress = &loader->progress.items[number];
+
+		if (thread->exited)
+			continue;
+		hash_map_set(&loader->continued_threads, pair_key(thread->process, thread->tid),
+			     number);
+		hash_map_set(&loader->continued_processes,
+			     timeline->processes.items[thread->process].pid, thread->process);
+		progress->zones_to_resume = progress->open_zones.count;
+	}
+}
+
+static void start_piece(struct loader *loader, const struct event *event)
+{
+	struct timeline *timeline = loader->timeline;
+	const struct recording *before =
+		timeline->recordings.count ? &vector_last(&timeline->recordings)->facts : NULL;
+
+	hash_map_free(&loader->continued_threads);
+	hash_map_free(&loader->continued_processes);
+	loader->origin = event->time;
+	loader->seam = timeline->end;
+	if (before && before->end_ns == event->time &&
+	    !strcmp(before->host, event->recording->host)) {
+		continue_recording(loader);
+		return;
+	}
+	close_recording(loader);
+	vector_push(&timeline->recordings,
+		    (struct timeline_recording){
+			    .facts = recording_copy(event->recording, &timeline->arena),
+			    .start = timeline->end,
+		    });
+}
+
+static void stop_piece(struct loader *loader, const struct event *event)
+{
+	struct timeline *timeline = loader->timeline;
+	struct timeline_recording *recording = vector_last(&timeline->recordings);
+	struct recording facts = recording_copy(event->recording, &timeline->arena);
+
+	facts.start_ns = recording->facts.start_ns;
+	facts.start_unix_ns = recording->facts.start_unix_ns;
+	facts.end_ns = event->time;
+	recording->facts = facts;
+	recording->end = timeline->end = placed(loader, event->time);
+}
+
+static void add_event(struct sink *sink, const struct event *event)
+{
+	struct loader *loader = CONTAINER_OF(sink, struct loader, sink);
+
+	totals_add(&loader->timeline->totals, event);
+	if (event->thread)
+		add_thread_event(loader, event);
+	else if (event->type == EVENT_START)
+		start_piece(loader, event);
+	else if (event->type == EVENT_STOP)
+		stop_piece(loader, event);
+	else if (event->type == EVENT_LOSS)
+		vector_push(&loader->timeline->losses,
+			    (struct loss){ placed(loader, event->loss.since),
+					   placed(loader, event->time), event->loss.kind,
+					   event->loss.count });
+	thread_states_add(&loader->states, event);
+}
+
+/* The pieces of a rotation each count themselves and their threads. */
+static void recount(struct timeline *timeline)
+{
+	struct totals *totals = &timeline->totals;
+
+	totals->recordings = timeline->recordings.count;
+	if (totals->recordings)
+		totals->recording = timeline->recordings.items->facts;
+	totals->threads = totals->processes = 0;
+	vector_for_each(thread, &timeline->threads)
+		totals->threads += !thread->outside;
+	vector_for_each(process, &timeline->processes)
+		totals->processes += !process->outside;
+}
+
+struct timeline *timeline_load(struct capture_reader *reader)
+{
+	struct timeline *timeline = must_calloc(1, sizeof(*timeline));
+	struct loader loader = {
+		.sink.add = add_event,
+		.timeline = timeline,
+		.states = { .label = label_wait, .interval_ended = add_span },
+		.first_thread = 1,
+	};
+
+	timeline->catalog = capture_reader_catalog(reader);
+	timeline->totals.catalog = timeline->catalog;
+	vector_push(&timeline->threads, (struct timeline_thread){ .outside = true, .name = "" });
+	vector_push(&timeline->processes,
+		    (struct timeline_process){ .outside = true, .name = "", .command = "" });
+	capture_reader_replay(reader, &loader.sink);
+	close_recording(&loader);
+	recount(timeline);
+	timeline->unsampled_stack = add_label(&loader, 0, "[running]");
+	timeline->unknown_stack = add_label(&loader, 0, "[unknown]");
+
+	vector_for_each(progress, &loader.progress)
+		vector_free(&progress->open_zones);
+	vector_free(&loader.progress);
+	vector_free(&loader.thread_numbers);
+	vector_free(&loader.process_numbers);
+	vector_free(&loader.wait_kinds);
+	hash_map_free(&loader.continued_threads);
+	hash_map_free(&loader.continued_processes);
+	return timeline;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+	if (!timeline)
+		return;
+	vector_for_each(thread, &timeline->threads) {
+		vector_free(&thread->spans);
+		vector_free(&thread->samples);
+		vector_free(&thread->zones);
+		vector_free(&thread->marks);
+		vector_free(&thread->names);
+	}
+	vector_free(&timeline->threads);
+	vector_free(&timeline->processes);
+	vector_free(&timeline->recordings);
+	vector_free(&timeline->losses);
+	totals_free(&timeline->totals);
+	interner_free(&timeline->texts);
+	arena_free(&timeline->arena);
+	free(timeline);
+}
+
+const char *thread_name_at(const struct timeline_thread *thread, uint64_t time)
+{
+	size_t given;
+
+	if (thread->names.count < 2 || time >= vector_last(&thread->names)->since)
+		return thread->name;
+	given = vector_count_up_to(&thread->names, since, time);
+	return thread->names.items[given ? given - 1 : 0].name;
+}
+
+const char *span_waker_name(const struct timeline *timeline, const struct span *span)
+{
+	uint64_t woken_at = span->state == INTERVAL_WAITING ? span->end : span->start;
+
+	if (span->wake_source == WAKE_TIMER)
+		return "[timer]";
+	if (span->wake_source == WAKE_INTERRUPT)
+		return "[interrupt]";
+	return span->waker ? thread_name_at(&timeline->threads.items[span->waker], woken_at) : NULL;
+}

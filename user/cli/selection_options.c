@@ -1,0 +1,156 @@
+#include "cli/selection_options.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "cli/messages.h"
+#include "cli/values.h"
+
+static struct filter *filter_of(void *settings)
+{
+	return &((struct selection_settings *)settings)->filter;
+}
+
+static int set_view(void *settings, const char *value, struct error *err)
+{
+	AUTO_FREE char *shown = text_printable(value);
+
+	error_set(err, EINVAL, "there is no view \"%s\"\n  choose one of:", shown);
+	for (enum view view = 0; view < VIEW_COUNT; view++) {
+		error_append(err, "%s %s", view ? "," : "", view_names[view]);
+		if (!strcmp(value, view_names[view])) {
+			filter_of(settings)->view = view;
+			return 0;
+		}
+	}
+	return -err->code;
+}
+
+static int add_ids(struct id_list *list, const char *value, struct error *err)
+{
+	struct pid_list ids = { 0 };
+	int result = parse_ids(value, &ids, err);
+
+	vector_for_each(id, &ids)
+		vector_push(list, *id);
+	vector_free(&ids);
+	return result;
+}
+
+static int add_pids(void *settings, const char *value, struct error *err)
+{
+	return add_ids(&filter_of(settings)->pids, value, err);
+}
+
+static int add_tids(void *settings, const char *value, struct error *err)
+{
+	return add_ids(&filter_of(settings)->tids, value, err);
+}
+
+static int add_thread_glob(void *settings, const char *value, struct error *err)
+{
+	(void)err;
+	vector_push(&filter_of(settings)->thread_globs, value);
+	return 0;
+}
+
+static int check_range(const struct filter *filter, struct error *err)
+{
+	if (!filter->to || filter->from < filter->to)
+		return 0;
+	return error_set(err, EINVAL,
+			 "the range from %s to %s is empty\n"
+			 "  both times count from the capture's start",
+			 text_duration(filter->from).text, text_duration(filter->to).text);
+}
+
+static int set_from(void *settings, const char *value, struct error *err)
+{
+	struct filter *filter = filter_of(settings);
+
+	return parse_time(value, &filter->from, err) ? -err->code : check_range(filter, err);
+}
+
+static int set_to(void *settings, const char *value, struct error *err)
+{
+	struct filter *filter = filter_of(settings);
+
+	return parse_duration(value, &filter->to, err) ? -err->code : check_range(filter, err);
+}
+
+static int set_pattern(const char **pattern, const char *value, struct error *err)
+{
+	if (*pattern)
+		return error_set(err, EINVAL,
+				 "it was given twice\n  join the patterns as 'ONE|OTHER'");
+	*pattern = value;
+	return filter_check_pattern(value, err);
+}
+
+static int set_focus(void *settings, const char *value, struct error *err)
+{
+	return set_pattern(&filter_of(settings)->focus, value, err);
+}
+
+static int set_ignore(void *settings, const char *value, struct error *err)
+{
+	return set_pattern(&filter_of(settings)->ignore, value, err);
+}
+
+const struct option selection_options[] = {
+	OPTION(0, "view", "VIEW", "cpu (default), wait, wall, critical or zones", set_view),
+	OPTION(0, "pid", "PID[,PID...]", "only these processes", add_pids),
+	OPTION(0, "tid", "TID[,TID...]", "only these threads", add_tids),
+	OPTION(0, "thread", "GLOB", "only threads with such a name", add_thread_glob),
+	OPTION(0, "from", "TIME", "only from this time after the start, such as 1.5s", set_from),
+	OPTION(0, "to", "TIME", "only up to this time after the start", set_to),
+	OPTION(0, "focus", "REGEX", "only stacks that hold such a function", set_focus),
+	OPTION(0, "ignore", "REGEX", "no stacks that hold such a function", set_ignore),
+	FLAG_OPTION(0, "no-inlines", "count inlined code as the function that holds it",
+		    struct selection_settings, no_inlines),
+	{ 0 },
+};
+
+int selected_capture_load(struct selected_capture *capture, struct capture_reader *reader,
+			  const struct selection_settings *settings, struct error *err)
+{
+	if (settings->no_inlines)
+		capture_reader_keep_inlines_folded(reader);
+	capture->timeline = timeline_load(reader);
+	if (selection_init(&capture->selection, capture->timeline, &settings->filter, err))
+		return -err->code;
+	if (capture->selection.ignores_nothing)
+		warnf(&stderr_warner, "--ignore matches no function of the capture; "
+				      "bpfprof report --top 0 lists them");
+	return 0;
+}
+
+void selected_capture_free(struct selected_capture *capture)
+{
+	selection_free(&capture->selection);
+	timeline_free(capture->timeline);
+}
+
+int run_on_selection(const struct command *command, char **words, void *settings,
+		     int (*check)(void *settings, struct error *err),
+		     int (*use)(const struct reading *reading, const struct selection *selection,
+				const void *settings))
+{
+	struct selected_capture capture = { 0 };
+	struct reading reading;
+	struct error err;
+	int status;
+
+	if (reading_open(&reading, command, words, settings, check, &status)) {
+		if (selected_capture_load(&capture, reading.reader, settings, &err)) {
+			show_error(&err);
+			status = EXIT_FAILURE;
+		} else {
+			status = use(&reading, &capture.selection, settings);
+		}
+	}
+	selected_capture_free(&capture);
+	reading_close(&reading);
+	filter_free(filter_of(settings));
+	return status;
+}
