@@ -1,5 +1,7 @@
 #include "binary/debug_file.h"
 
+#include <limits.h>
+#include <unistd.h>
 #include <zlib.h>
 
 #include "base/file.h"
@@ -36,11 +38,29 @@ static bool has_checksum(const struct elf_file *file, uint32_t expected)
 	return checksum == expected;
 }
 
+/* DWARF 5's link holds a version, whether this is the shared file, that file's path, and its id. */
+static struct build_id read_supplement(const struct elf_file *file, bool is_shared,
+				       const char **path)
+{
+	GElf_Shdr header;
+	struct slice link = elf_section_bytes(elf_file_section(file, ".debug_sup", &header));
+	struct slice id;
+
+	slice_take(&link, 2);
+	if (slice_byte(&link) != is_shared || link.failed)
+		return (struct build_id){ 0 };
+	*path = (const char *)link.next;
+	slice_take(&link, strnlen(*path, link.left) + 1);
+	id = slice_take_sized(&link);
+	return build_id_from_bytes(id.next, id.left);
+}
+
 /* Frees `path`. */
 static int open_if_matching(int root, char *path, const struct wanted *wanted)
 {
 	AUTO_CLOSE int fd = open_regular_in_root(root, path);
 	AUTO_ELF struct elf_file file = { 0 };
+	const char *unused;
 	struct build_id id;
 
 	free(path);
@@ -49,18 +69,16 @@ static int open_if_matching(int root, char *path, const struct wanted *wanted)
 	if (!wanted->id.length)
 		return has_checksum(&file, wanted->checksum) ? file_release(&fd) : -1;
 	id = elf_file_build_id(&file);
+	if (!id.length)
+		id = read_supplement(&file, true, &unused);
 	return memcmp(&id, &wanted->id, sizeof(id)) ? -1 : file_release(&fd);
 }
 
 static char *build_id_path(const struct build_id *id)
 {
-	struct buffer path = { 0 };
+	AUTO_FREE char *text = build_id_text(id);
 
-	buffer_printf(&path, DEBUG_DIRECTORY "/.build-id/%02x/", id->bytes[0]);
-	for (size_t index = 1; index < id->length; index++)
-		buffer_printf(&path, "%02x", id->bytes[index]);
-	buffer_printf(&path, ".debug");
-	return buffer_text(&path);
+	return must_format(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", text, text + 2);
 }
 
 static int search_root(int root, const char *path, const struct wanted *wanted)
@@ -101,12 +119,83 @@ static void read_link(const struct elf_file *binary, struct wanted *wanted)
 		wanted->link = name;
 }
 
+static int search(int root, const char *path, const struct wanted *wanted)
+{
+	int fd = root >= 0 ? search_root(root, path, wanted) : -1;
+
+	return fd >= 0 ? fd : search_root(-1, path, wanted);
+}
+
 int debug_file_open(const struct elf_file *binary, const char *path, int root)
 {
 	struct wanted wanted = { .id = elf_file_build_id(binary) };
-	int fd;
 
 	read_link(binary, &wanted);
-	fd = root >= 0 ? search_root(root, path, &wanted) : -1;
-	return fd >= 0 ? fd : search_root(-1, path, &wanted);
+	return search(root, path, &wanted);
+}
+
+int debug_file_open_by_id(const struct build_id *id, int root)
+{
+	return search(root, "", &(struct wanted){ .id = *id });
+}
+
+bool debug_file_has_dwarf(const struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	return elf_file_section(file, ".debug_info", &header) ||
+	       elf_file_section(file, ".zdebug_info", &header);
+}
+
+bool debug_file_is_compressed(const struct elf_file *file)
+{
+	GElf_Shdr header;
+
+	return !elf_file_section(file, ".debug_info", &header) || header.sh_flags & SHF_COMPRESSED;
+}
+
+/* GNU's link holds the shared file's path and then its build id. */
+static struct build_id read_shared_link(const struct elf_file *file, const char **path)
+{
+	GElf_Shdr header;
+	struct slice link = elf_section_bytes(elf_file_section(file, ".gnu_debugaltlink", &header));
+
+	if (!link.left)
+		return read_supplement(file, false, path);
+	*path = (const char *)link.next;
+	slice_take(&link, strnlen(*path, link.left) + 1);
+	return build_id_from_bytes(link.next, link.left);
+}
+
+struct build_id debug_file_shared_id(const struct elf_file *file)
+{
+	const char *path;
+
+	return read_shared_link(file, &path);
+}
+
+/* A relative link counts from where the file really is, whatever symlink led to it. */
+static char *shared_path(const struct elf_file *file, const char *link)
+{
+	AUTO_FREE char *own_link = must_format("/proc/self/fd/%d", file->fd);
+	char own_path[PATH_MAX] = "";
+
+	if (*link == '/' || readlink(own_link, own_path, sizeof(own_path) - 1) < 0)
+		return must_strdup(link);
+	return must_format("%.*s%s", (int)(text_base_name(own_path) - own_path), own_path, link);
+}
+
+int debug_file_open_shared(const struct elf_file *file, int root)
+{
+	const char *link = "";
+	struct wanted wanted = { .id = read_shared_link(file, &link) };
+	int fd = -1;
+
+	if (!wanted.id.length)
+		return -1;
+	if (root >= 0)
+		fd = open_if_matching(root, shared_path(file, link), &wanted);
+	if (fd < 0)
+		fd = open_if_matching(-1, shared_path(file, link), &wanted);
+	return fd >= 0 ? fd : search(root, "", &wanted);
 }

@@ -71,7 +71,6 @@ static void skip_padding(struct slice *notes, size_t total, size_t alignment)
 
 struct build_id build_id_from_notes(struct slice notes, size_t alignment)
 {
-	struct build_id id = { 0 };
 	size_t total = notes.left;
 
 	while (notes.left) {
@@ -87,11 +86,38 @@ struct build_id build_id_from_notes(struct slice notes, size_t alignment)
 		if (type != NT_GNU_BUILD_ID || !value.left || name.left != sizeof(ELF_NOTE_GNU) ||
 		    memcmp(name.next, ELF_NOTE_GNU, name.left) != 0)
 			continue;
-		id.length = LESSER(value.left, sizeof(id.bytes));
-		memcpy(id.bytes, value.next, id.length);
-		break;
+		return build_id_from_bytes(value.next, value.left);
 	}
+	return (struct build_id){ 0 };
+}
+
+struct build_id build_id_from_bytes(const void *bytes, size_t length)
+{
+	struct build_id id = { .length = LESSER(length, BUILD_ID_MAX_BYTES) };
+
+	if (length)
+		memcpy(id.bytes, bytes, id.length);
 	return id;
+}
+
+char *build_id_text(const struct build_id *id)
+{
+	struct buffer text = { 0 };
+
+	for (size_t index = 0; index < id->length; index++)
+		buffer_printf(&text, "%02x", id->bytes[index]);
+	return buffer_text(&text);
+}
+
+bool elf_has_build_id(int fd, const struct build_id *id)
+{
+	AUTO_ELF struct elf_file file = { 0 };
+	struct build_id found;
+
+	if (!elf_file_open(&file, fd))
+		return false;
+	found = elf_file_build_id(&file);
+	return !memcmp(&found, id, sizeof(found));
 }
 
 static void read_offset(const struct elf_file *file, uint64_t offset, uint64_t length,

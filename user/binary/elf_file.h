@@ -42,6 +42,15 @@ bool elf_file_is_entered(const struct elf_file *file);
 struct build_id elf_file_build_id(const struct elf_file *file);
 struct build_id build_id_from_notes(struct slice notes, size_t alignment);
 
+/* Longer ones are cut to fit. */
+struct build_id build_id_from_bytes(const void *bytes, size_t length);
+
+/* In hexadecimal, as a string that the caller frees. */
+char *build_id_text(const struct build_id *id);
+
+/* Whether the descriptor is that of an ELF file from this build. */
+bool elf_has_build_id(int fd, const struct build_id *id);
+
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type);
 
 /* The loaded segment whose file contents hold the address, or NULL. */

@@ -1,6 +1,8 @@
 #include "binary/symbols.h"
 
 #include "base/arena.h"
+#include "base/file.h"
+#include "binary/mini_debug.h"
 #include "binary/plt.h"
 
 enum {
@@ -17,11 +19,15 @@ struct candidate {
 	uint32_t name_length;
 	bool local;
 	bool size_guessed;
+	uint8_t type;
 };
 
 struct loader {
 	VECTOR(struct candidate) candidates;
 	struct arena arena;
+	struct elf_file mini_debug;
+	bool complete;
+	bool mini_debug_is_broken;
 };
 
 /* The end of the executable section or segment that holds the symbol; 0 if none does. */
@@ -45,6 +51,7 @@ static void add_candidate(struct loader *loader, const struct elf_file *file,
 		.end = symbol->st_value + symbol->st_size,
 		.local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL,
 		.size_guessed = !symbol->st_size,
+		.type = type,
 	};
 	/* Assembly often leaves its entry points untyped; a local one without a size is a label. */
 	bool is_untyped_entry = type == STT_NOTYPE && (symbol->st_size || !candidate.local);
@@ -255,21 +262,72 @@ static void flatten(struct symbol_table *table, const struct loader *loader)
 	vector_free(&open);
 }
 
+static void add_mini_debug(struct loader *loader, const struct elf_file *binary)
+{
+	GElf_Shdr header;
+	AUTO_CLOSE int fd = mini_debug_open(binary);
+
+	loader->complete = elf_file_open(&loader->mini_debug, fd) &&
+			   add_section(loader, &loader->mini_debug, SHT_SYMTAB);
+	loader->mini_debug_is_broken =
+		!loader->complete && elf_file_section(binary, MINI_DEBUG_SECTION, &header);
+}
+
+static void add_files(struct loader *loader, const struct elf_file *binary,
+		      const struct elf_file *debug)
+{
+	loader->complete = (debug && add_section(loader, debug, SHT_SYMTAB)) ||
+			   add_section(loader, binary, SHT_SYMTAB);
+	if (!loader->complete)
+		add_mini_debug(loader, binary);
+	if (!add_section(loader, binary, SHT_DYNSYM))
+		add_dynamic_segment(loader, binary);
+}
+
+static void loader_free(struct loader *loader)
+{
+	vector_free(&loader->candidates);
+	arena_free(&loader->arena);
+	elf_file_close(&loader->mini_debug);
+}
+
 void symbol_table_load(struct symbol_table *table, const struct elf_file *binary,
 		       const struct elf_file *debug)
 {
 	struct loader loader = { 0 };
 
-	table->complete = (debug && add_section(&loader, debug, SHT_SYMTAB)) ||
-			  add_section(&loader, binary, SHT_SYMTAB);
-	if (!add_section(&loader, binary, SHT_DYNSYM))
-		add_dynamic_segment(&loader, binary);
+	add_files(&loader, binary, debug);
+	table->complete = loader.complete;
+	table->mini_debug_is_broken = loader.mini_debug_is_broken;
 	plt_for_each_entry(binary, add_plt_entry, &loader);
 	vector_sort(&loader.candidates, compare_candidates);
 	drop_aliases(&loader);
 	flatten(table, &loader);
-	vector_free(&loader.candidates);
-	arena_free(&loader.arena);
+	loader_free(&loader);
+}
+
+void symbols_for_each_function(const struct elf_file *binary, const struct elf_file *debug,
+			       void (*visit)(void *context, const struct function_symbol *),
+			       void *context)
+{
+	struct loader loader = { 0 };
+
+	add_files(&loader, binary, debug);
+	vector_for_each(candidate, &loader.candidates) {
+		AUTO_FREE char *name =
+			must_format("%.*s", (int)candidate->name_length, candidate->name);
+		struct function_symbol symbol = {
+			.name = name,
+			.start = candidate->start,
+			.size = candidate->size_guessed ? 0 : candidate->end - candidate->start,
+			.is_local = candidate->local,
+			.is_indirect = candidate->type == STT_GNU_IFUNC,
+		};
+
+		if (candidate->type != STT_NOTYPE)
+			visit(context, &symbol);
+	}
+	loader_free(&loader);
 }
 
 const struct symbol_range *symbol_table_find(const struct symbol_table *table, uint64_t address)

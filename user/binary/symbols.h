@@ -17,12 +17,29 @@ struct symbol_table {
 	struct buffer names;
 	/* It came from a .symtab, so static functions are in it too. */
 	bool complete;
+	bool mini_debug_is_broken;
 };
 
-/* Reads .symtab of `debug`, which may be NULL, and .symtab and the dynamic symbols and PLT of
- * `binary`. What is malformed is left out. */
+/* Reads .symtab of `debug`, which may be NULL, and .symtab or MiniDebugInfo, the dynamic symbols
+ * and the PLT of `binary`. What is malformed is left out. */
 void symbol_table_load(struct symbol_table *table, const struct elf_file *binary,
 		       const struct elf_file *debug);
+
+struct function_symbol {
+	/* Without a version suffix, and valid only during the visit. */
+	const char *name;
+	uint64_t start;
+	/* 0 if the symbol has none. */
+	uint64_t size;
+	bool is_local;
+	/* It is a resolver, which picks the real function when the program is loaded. */
+	bool is_indirect;
+};
+
+/* Visits every alias, unlike a table, and some more than once. PLT entries are left out. */
+void symbols_for_each_function(const struct elf_file *binary, const struct elf_file *debug,
+			       void (*visit)(void *context, const struct function_symbol *),
+			       void *context);
 
 /* NULL if no symbol holds the address. */
 const struct symbol_range *symbol_table_find(const struct symbol_table *table, uint64_t address);

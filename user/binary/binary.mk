@@ -1,0 +1,2 @@
+# For MiniDebugInfo.
+LIBRARIES += -llzma

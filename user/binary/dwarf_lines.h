@@ -1,0 +1,26 @@
+/* Finds the file, line and inlined calls of an address. Units are read when first asked about.
+ * Like binary/dwarf_file.h, it is only for a process that may crash. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct dwarf_lines;
+
+/* `shared_fd` is the file that dwz moved common parts to, or -1. Nothing is ever freed. */
+struct dwarf_lines *dwarf_lines_open(int fd, int shared_fd);
+
+/* The texts are empty if unknown, and last only for the call. `function` is demangled. */
+typedef void dwarf_level_visitor(void *context, const char *function, const char *file,
+				 uint32_t line);
+
+/* Visits the function that holds the address, without its name, and then each inlined call. */
+void dwarf_lines_find(struct dwarf_lines *lines, uint64_t address, size_t max_levels,
+		      dwarf_level_visitor *visit, void *context);
+
+/* What the first broken part was that has been met so far, or NULL. */
+const char *dwarf_lines_fault(const struct dwarf_lines *lines);
+
+/* Whether a unit has been met whose inlined calls are in a .dwo file. */
+bool dwarf_lines_are_split(const struct dwarf_lines *lines);
