@@ -1,53 +1,25 @@
-#include <errno.h>
-#include <malloc.h>
+#include <inttypes.h>
+#include <unistd.h>
 
 #include "base/text.h"
-#include "cli/messages.h"
+#include "cli/always_on_options.h"
 #include "cli/status_line.h"
 #include "cli/target_options.h"
-#include "cli/values.h"
-#include "record/session.h"
 #include "report/summary_view.h"
 
-enum {
-	OWN_MAPPING_BYTES = 256 << 10,
+struct record_host {
+	struct session_host host;
+	const struct recording_settings *settings;
+	struct status_line line;
+	struct warner announcer;
+	struct live_sink summary_sink;
+	struct summary *summary;
 };
 
-struct record_settings {
-	struct target_request target;
-	const char *output_path;
-	uint64_t rate_hz;
-	uint64_t duration_ns;
-	bool cpu_only;
-	bool quiet;
-};
-
-static int set_rate(void *settings, const char *value, struct error *err)
-{
-	return parse_number(value, 1, INT32_MAX, "999",
-			    &((struct record_settings *)settings)->rate_hz, err);
-}
-
-static int set_duration(void *settings, const char *value, struct error *err)
-{
-	return parse_duration(value, &((struct record_settings *)settings)->duration_ns, err);
-}
-
-static int set_output(void *settings, const char *value, struct error *err)
-{
-	((struct record_settings *)settings)->output_path = value;
-	return *value ? 0 : error_set(err, EINVAL, "the path is empty");
-}
-
-static const struct option options[] = {
-	OPTION('F', "frequency", "HZ", "samples a second on each CPU (default 999)", set_rate),
-	OPTION('d', "duration", "TIME", "stop after 500ms, 10s, 2m...; a launched command is ended",
-	       set_duration),
+static const struct option output_options[] = {
 	OPTION('o', "output", "FILE",
 	       "the capture (default " DEFAULT_CAPTURE_PATH "); - is standard output", set_output),
-	FLAG_OPTION(0, "cpu-only", "no scheduler events: no waits or wakers, less overhead",
-		    struct record_settings, cpu_only),
-	FLAG_OPTION('q', "quiet", "no status line or summary", struct record_settings, quiet),
+	FLAG_OPTION('q', "quiet", "no status line or summary", struct recording_settings, quiet),
 	{ 0 },
 };
 
@@ -68,85 +40,94 @@ static void print_next_steps(const char *path, uint64_t bytes)
 		buffer_text(&argument));
 }
 
-static void ignore_event(struct sink *sink, const struct event *event)
+static void print_rotation_steps(const char *path, const struct session_result *result)
 {
-	(void)sink;
-	(void)event;
+	AUTO_FREE char *shown = text_printable(path);
+	AUTO_BUFFER struct buffer argument = { 0 };
+
+	text_append_shell_word(&argument, shown);
+	fprintf(stderr, "\nwrote %s, up to %s.%" PRIu64 " · next: bpfprof report %s.[0-9]*\n",
+		text_size(result->bytes_written).text, shown, result->file_number,
+		buffer_text(&argument));
 }
 
-static int record(const struct record_settings *settings)
+static void print_outcome(struct record_host *host, const struct session_result *result)
 {
-	bool is_launch = settings->target.kind == TARGET_COMMAND;
-	struct status_line line = { .shares_terminal = is_launch,
-				    .lock = PTHREAD_MUTEX_INITIALIZER };
-	struct warner warner = { status_line_warn, &line };
+	const char *path = host->settings->store.path;
+	struct terminal terminal = terminal_for(stderr);
+
+	summary_finish(host->summary);
+	print_summary(&terminal, host->summary, true);
+	if (result->file_number)
+		print_rotation_steps(path, result);
+	else
+		print_next_steps(path, result->bytes_written);
+}
+
+static void add_to_summary(struct sink *sink, const struct event *event)
+{
+	sink_add(&CONTAINER_OF(sink, struct record_host, summary_sink.sink)->summary->sink, event);
+}
+
+static int start(struct session_host *session_host, struct error *err)
+{
+	struct record_host *host = CONTAINER_OF(session_host, struct record_host, host);
+	const struct store_request *store = &host->settings->store;
+
+	(void)err;
+	if (store->flight_ns && !host->settings->quiet)
+		warnf(&host->announcer, "keeping the last %s in memory; to write it: kill -USR2 %d",
+		      text_duration(store->flight_ns).text, getpid());
+	return 0;
+}
+
+static enum session_wish show_progress(struct session_host *host,
+				       const struct recorder_progress *progress,
+				       uint64_t elapsed_ns)
+{
+	status_line_show(&CONTAINER_OF(host, struct record_host, host)->line, progress, elapsed_ns);
+	return WISH_NOTHING;
+}
+
+static void hide_progress(struct session_host *host)
+{
+	show_progress(host, NULL, 0);
+}
+
+static int record(const struct recording_settings *settings)
+{
 	struct catalog *catalog = catalog_new();
-	struct summary *summary = summary_new(catalog);
-	struct sink no_summary = { ignore_event };
+	struct record_host host = {
+		.host = { .start = start, .end = hide_progress, .input_fd = -1 },
+		.settings = settings,
+		.line = { .shares_terminal = settings->target.kind == TARGET_COMMAND,
+			  .lock = PTHREAD_MUTEX_INITIALIZER },
+		.announcer = { status_line_announce, &host.line },
+		.summary_sink.sink.add = add_to_summary,
+		.summary = summary_new(catalog),
+	};
+	struct live_sink *sinks[] = { settings->quiet ? NULL : &host.summary_sink, NULL };
 	struct session_options session = {
-		.target = &settings->target,
-		.output_path = settings->output_path,
-		.rate_hz = settings->rate_hz,
-		.duration_ns = settings->duration_ns,
-		.scheduler_events = !settings->cpu_only,
-		.sink = settings->quiet ? &no_summary : &summary->sink,
+		.sinks = sinks,
 		.catalog = catalog,
-		.warner = &warner,
-		.show_progress =
-			!settings->quiet && status_line_possible() ? status_line_show : NULL,
-		.progress_context = &line,
+		.warner = &(struct warner){ status_line_warn, &host.line },
+		.announcer = &host.announcer,
+		.host = &host.host,
 	};
 	struct session_result result;
-	struct error err;
 
-	/* Tables and batches are large and short-lived. Left to itself, malloc would soon keep them
-	 * on its heap, copy them as they grow, and never give the memory back. */
-	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
-	if (session_run(&session, &result, &err)) {
-		show_error(&err);
-		if (!result.exit_status)
-			result.exit_status = is_launch ? EXIT_RECORDER_FAILED : EXIT_FAILURE;
-	} else if (!settings->quiet) {
-		struct terminal terminal = terminal_for(stderr);
-
-		summary_finish(summary);
-		print_summary(&terminal, summary, true);
-		print_next_steps(settings->output_path, result.bytes_written);
-	}
-	summary_free(summary);
+	if (!settings->quiet && status_line_possible())
+		host.host.attend = show_progress;
+	if (run_session(settings, &session, &result) && !settings->quiet)
+		print_outcome(&host, &result);
+	summary_free(host.summary);
 	catalog_free(catalog);
 	return result.exit_status;
 }
 
-static int check_settings(struct record_settings *settings, const struct operands *operands,
-			  struct error *err)
-{
-	if (target_options_finish(&settings->target, operands, err))
-		return -err->code;
-	if (settings->target.kind == TARGET_NONE)
-		return error_set(
-			err, EINVAL,
-			"nothing to record\n"
-			"  launch a command with -c 'CMD' or -- CMD, or attach with -p PID; "
-			"see bpfprof --help");
-	return 0;
-}
-
 static int run(char **words)
 {
-	struct record_settings settings = { .output_path = DEFAULT_CAPTURE_PATH,
-					    .rate_hz = DEFAULT_RATE_HZ };
-	struct operands operands;
-	struct error err;
-	int status;
-
-	if (command_parse(&record_command, words, &settings, &operands, &status))
-		status = check_settings(&settings, &operands, &err)
-				 ? command_usage_error(&record_command, &err)
-				 : record(&settings);
-	operands_free(&operands);
-	target_request_free(&settings.target);
-	return status;
+	return run_recording_command(&record_command, words, check_always_on_options, record);
 }
 
 static void print_examples(FILE *out)
@@ -156,6 +137,7 @@ static void print_examples(FILE *out)
 	      "  sudo bpfprof -p 1234 -d 10s           ten seconds of a running server\n"
 	      "  sudo bpfprof -n redis-server -d 1     what a process is waiting for\n"
 	      "  sudo bpfprof -F 9999 -- ./bench 3     a short run, sampled more often\n"
+	      "  sudo bpfprof -p 1234 --flight 30s --trigger lock:100ms    catch a rare stall\n"
 	      "  bpfprof report                        the top functions of the last capture\n"
 	      "  bpfprof export -f folded | flamegraph.pl > cpu.svg\n"
 	      "\nA launch exits with its command's status; 125 if bpfprof fails, "
@@ -170,7 +152,9 @@ const struct command record_command = {
 	.purpose = "Record where a program's time goes (the default command)",
 	.groups = (const struct option_group[]){ { "Target", target_options },
 						 { "Threads and children", thread_options },
-						 { "Recording", options },
+						 { "Recording", sampling_options },
+						 { "Output", output_options },
+						 { "Always on", always_on_options },
 						 { 0 } },
 	.print_more_help = print_examples,
 	.refuse_operand = refuse_stray_word,

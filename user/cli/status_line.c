@@ -22,6 +22,8 @@
 #define GO_TO_ROW "\033[%u;1H"
 #define RELEASE_LAST_ROW SAVE_CURSOR SCROLL_ALL_ROWS "\033[999;1H" CLEAR_TO_LINE_END RESTORE_CURSOR
 
+#define FIRST_SHOWN_NS (250 * NS_PER_MS)
+
 enum {
 	DEFAULT_ROWS = 24,
 	DEFAULT_COLUMNS = 80,
@@ -100,12 +102,15 @@ static void draw(struct status_line *line, struct buffer *text)
 	line->shown_at_rows = rows;
 }
 
-void status_line_show(void *context, const struct recorder_progress *progress, uint64_t elapsed_ns)
+void status_line_show(struct status_line *line, const struct recorder_progress *progress,
+		      uint64_t elapsed_ns)
 {
-	struct status_line *line = context;
 	struct pollfd writable = { .fd = STDERR_FILENO, .events = POLLOUT };
 	AUTO_BUFFER struct buffer text = { 0 };
 
+	/* A command that ends at once should not make the terminal flicker. */
+	if (progress && elapsed_ns < FIRST_SHOWN_NS)
+		return;
 	/* After Ctrl-S a write would block, and with it the time limit and the signals. */
 	if (progress && poll(&writable, 1, 0) <= 0)
 		return;
@@ -131,5 +136,15 @@ void status_line_warn(void *context, const char *text)
 	pthread_mutex_lock(&line->lock);
 	hide(line);
 	warnf(&stderr_warner, "%s", text);
+	pthread_mutex_unlock(&line->lock);
+}
+
+void status_line_announce(void *context, const char *text)
+{
+	struct status_line *line = context;
+
+	pthread_mutex_lock(&line->lock);
+	hide(line);
+	fprintf(stderr, "bpfprof: %s\n", text);
 	pthread_mutex_unlock(&line->lock);
 }

@@ -17,8 +17,11 @@ struct status_line {
 /* Whether standard error can show one. */
 bool status_line_possible(void);
 
-/* As session_options.show_progress, with the line as context. */
-void status_line_show(void *context, const struct recorder_progress *progress, uint64_t elapsed_ns);
+/* Takes the line away if `progress` is NULL. */
+void status_line_show(struct status_line *line, const struct recorder_progress *progress,
+		      uint64_t elapsed_ns);
 
-/* As a warner, with the line as context: prints the warning without garbling the line. */
+/* As warners, with the line as context: they print a warning, or news, without garbling the line.
+ */
 void status_line_warn(void *context, const char *text);
+void status_line_announce(void *context, const char *text);

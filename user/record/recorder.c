@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "binary/demangle.h"
-#include "capture/writer.h"
 
 /* With the drain's idle rounds on top, no event waits longer than a second. */
 #define FLUSH_INTERVAL_NS (880 * NS_PER_MS)
@@ -17,8 +17,9 @@
 struct recorder {
 	struct recorder_options options;
 	struct sink fan_out;
+	/* The store first. */
+	VECTOR(struct live_sink *) sinks;
 	struct warner warner;
-	struct capture_writer *writer;
 	int failure_fd;
 	struct probe *probe;
 	const struct target *target;
@@ -33,7 +34,7 @@ struct recorder {
 
 	pthread_mutex_t lock;
 	struct recorder_progress published;
-	int write_error;
+	bool write_failed;
 	struct recording recording;
 	struct interner notes;
 	size_t notes_sent;
@@ -50,8 +51,17 @@ static void fan_out(struct sink *sink, const struct event *original)
 	recorder->counted.switches += event.type == EVENT_SWITCH_OUT;
 	recorder->counted.lost += event.type == EVENT_LOSS ? event.loss.count : 0;
 	recorder->threads_watched += event.type == EVENT_BEGIN;
-	sink_add(capture_writer_sink(recorder->writer), &event);
-	sink_add(recorder->options.sink, &event);
+	vector_for_each(live, &recorder->sinks)
+		sink_add(&(*live)->sink, &event);
+}
+
+static void advance(struct recorder *recorder, uint64_t now)
+{
+	recorder->last_time = GREATER(now, recorder->last_time);
+	vector_for_each(live, &recorder->sinks) {
+		if ((*live)->advance)
+			(*live)->advance(*live, recorder->last_time);
+	}
 }
 
 static void add_note(void *context, const char *text)
@@ -87,15 +97,17 @@ static void send_notes(struct recorder *recorder)
 		sink_add(&recorder->fan_out, &event);
 }
 
-static void publish_progress(struct recorder *recorder, int write_result)
+static void publish_progress(struct recorder *recorder, bool flush)
 {
-	recorder->counted.bytes = capture_writer_bytes(recorder->writer);
+	struct store *store = recorder->options.store;
+	bool failed = flush && !store->flush(store);
+
+	recorder->counted.bytes = store->bytes;
 	pthread_mutex_lock(&recorder->lock);
 	recorder->published = recorder->counted;
-	if (write_result)
-		recorder->write_error = -write_result;
+	recorder->write_failed |= failed;
 	pthread_mutex_unlock(&recorder->lock);
-	if (write_result)
+	if (failed)
 		eventfd_write(recorder->failure_fd, 1);
 }
 
@@ -161,20 +173,19 @@ static void *run_recorder(void *context)
 	struct recorder *recorder = context;
 	uint64_t next_flush = clock_now() + FLUSH_INTERVAL_NS;
 
-	pthread_setname_np(pthread_self(), "bpfprof-record");
 	while (probe_deliver(recorder->probe, translator_listener(recorder->translator))) {
-		int write_result = 0;
+		bool flush = clock_now() >= next_flush;
 
 		send_notes(recorder);
-		if (clock_now() >= next_flush) {
+		advance(recorder, probe_delivered_until(recorder->probe));
+		if (flush) {
 			next_flush = clock_now() + FLUSH_INTERVAL_NS;
 			translator_tidy(recorder->translator);
-			write_result = capture_writer_flush(recorder->writer);
 		}
-		publish_progress(recorder, write_result);
+		publish_progress(recorder, flush);
 	}
 	send_stop(recorder);
-	publish_progress(recorder, capture_writer_flush(recorder->writer));
+	publish_progress(recorder, true);
 	return NULL;
 }
 
@@ -185,7 +196,9 @@ struct recorder *recorder_new(const struct recorder_options *options, struct err
 	recorder->options = *options;
 	recorder->fan_out.add = fan_out;
 	recorder->warner = (struct warner){ add_note, recorder };
-	recorder->writer = capture_writer_new(options->output_fd, options->catalog);
+	vector_push(&recorder->sinks, &options->store->live);
+	for (struct live_sink *const *live = options->sinks; *live; live++)
+		vector_push(&recorder->sinks, *live);
 	pthread_mutex_init(&recorder->lock, NULL);
 	recorder->failure_fd = eventfd(0, EFD_CLOEXEC);
 	if (recorder->failure_fd >= 0)
@@ -198,22 +211,6 @@ struct recorder *recorder_new(const struct recorder_options *options, struct err
 const struct warner *recorder_warner(struct recorder *recorder)
 {
 	return &recorder->warner;
-}
-
-static int start_thread(struct recorder *recorder, struct error *err)
-{
-	pthread_attr_t attributes;
-	int code;
-
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, DEMANGLE_STACK_BYTES);
-	code = pthread_create(&recorder->thread, &attributes, run_recorder, recorder);
-	pthread_attr_destroy(&attributes);
-	if (code)
-		return error_set(err, code, "cannot start a thread: %s\n  check ulimit -u",
-				 strerror(code));
-	recorder->running = true;
-	return 0;
 }
 
 int recorder_start(struct recorder *recorder, struct probe *probe, const struct target *target,
@@ -237,8 +234,12 @@ int recorder_start(struct recorder *recorder, struct probe *probe, const struct 
 	recorder->translator = translator_new(&options);
 	sink_add(&recorder->fan_out, &start);
 	send_notes(recorder);
-	publish_progress(recorder, capture_writer_flush(recorder->writer));
-	return start_thread(recorder, err);
+	publish_progress(recorder, true);
+	if (thread_start(&recorder->thread, "bpfprof-record", DEMANGLE_STACK_BYTES, run_recorder,
+			 recorder, err))
+		return -err->code;
+	recorder->running = true;
+	return 0;
 }
 
 struct recorder_progress recorder_progress(struct recorder *recorder)
@@ -256,14 +257,17 @@ int recorder_failure_fd(const struct recorder *recorder)
 	return recorder->failure_fd;
 }
 
-int recorder_write_error(struct recorder *recorder)
+int recorder_check_writes(struct recorder *recorder, struct error *err)
 {
-	int code;
+	bool failed;
 
 	pthread_mutex_lock(&recorder->lock);
-	code = recorder->write_error;
+	failed = recorder->write_failed;
 	pthread_mutex_unlock(&recorder->lock);
-	return code;
+	if (!failed)
+		return 0;
+	*err = recorder->options.store->failure;
+	return -err->code;
 }
 
 void recorder_finish(struct recorder *recorder, const struct recording *outcome)
@@ -294,7 +298,7 @@ void recorder_free(struct recorder *recorder)
 	if (recorder->running)
 		pthread_join(recorder->thread, NULL);
 	translator_free(recorder->translator);
-	capture_writer_free(recorder->writer);
+	vector_free(&recorder->sinks);
 	file_close(&recorder->failure_fd);
 	interner_free(&recorder->notes);
 	free(recorder);

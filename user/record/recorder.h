@@ -1,6 +1,7 @@
-/* The thread behind the drain: it names stacks and feeds the capture and one more sink. */
+/* The thread behind the drain: it names stacks and feeds the store and the other sinks. */
 #pragma once
 
+#include "record/store.h"
 #include "record/translator.h"
 
 struct recorder;
@@ -12,11 +13,12 @@ struct recorder_progress {
 	uint64_t bytes;
 };
 
-/* All borrowed. The sink, and the catalog, belong to the recorder's thread while it runs. */
+/* All borrowed. The sinks, and the catalog, belong to the recorder's thread while it runs. */
 struct recorder_options {
-	int output_fd;
+	struct store *store;
 	struct catalog *catalog;
-	struct sink *sink;
+	/* Ends with NULL. */
+	struct live_sink *const *sinks;
 	/* Called on any thread. */
 	const struct warner *warner;
 };
@@ -37,8 +39,8 @@ struct recorder_progress recorder_progress(struct recorder *recorder);
 /* Turns readable when a write has failed. */
 int recorder_failure_fd(const struct recorder *recorder);
 
-/* The errno of the write that failed, or 0. */
-int recorder_write_error(struct recorder *recorder);
+/* Fails, as the store did, if a write has failed. */
+int recorder_check_writes(struct recorder *recorder, struct error *err);
 
 /* Stops the probe. The thread then takes what is left, and ends the capture with this outcome. */
 void recorder_finish(struct recorder *recorder, const struct recording *outcome);

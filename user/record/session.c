@@ -2,15 +2,15 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "base/version.h"
-#include "record/capture_output.h"
+#include "probe/diagnosis.h"
 
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
 #define TERMINATION_GRACE_NS (2 * NS_PER_SECOND)
@@ -22,7 +22,7 @@ struct session {
 	struct signal_watch signals;
 	struct invoker invoker;
 	struct target target;
-	struct output_file output;
+	struct store *store;
 	struct kallsyms kernel_symbols;
 	struct probe *probe;
 	struct recorder *recorder;
@@ -37,6 +37,7 @@ enum {
 	WATCH_SIGNALS,
 	WATCH_WRITE_FAILURE,
 	WATCH_EXEC,
+	WATCH_INPUT,
 	WATCH_FIRST_PROCESS,
 };
 
@@ -47,17 +48,32 @@ static bool is_launch(const struct session *session)
 
 static int open_output(struct session *session, struct error *err)
 {
-	struct recorder_options options = {
-		.catalog = session->options->catalog,
-		.sink = session->options->sink,
-		.warner = session->options->warner,
+	const struct session_options *options = session->options;
+	struct store_options store = {
+		.request = options->store,
+		.catalog = options->catalog,
+		.invoker = &session->invoker,
+		.warner = options->warner,
+		.announcer = options->announcer,
+	};
+	struct recorder_options recorder = {
+		.catalog = options->catalog,
+		.sinks = options->sinks,
+		.warner = options->warner,
 	};
 
-	if (capture_output_open(&session->output, session->options->output_path, &session->invoker,
-				session->options->warner, err))
+	if (options->store->flight_ns) {
+		signal_watch_add(&session->signals, SIGUSR2);
+		session->store = flight_store_open(&store, err);
+	} else if (options->store->rotate_ns) {
+		session->store = rotating_store_open(&store, err);
+	} else {
+		session->store = file_store_open(&store, err);
+	}
+	if (!session->store)
 		return -err->code;
-	options.output_fd = session->output.fd;
-	session->recorder = recorder_new(&options, err);
+	recorder.store = session->store;
+	session->recorder = recorder_new(&recorder, err);
 	return session->recorder ? 0 : -err->code;
 }
 
@@ -68,7 +84,7 @@ static int open_target(struct session *session, struct error *err)
 		.command = &request->command,
 		.signals = &session->signals,
 		.user = session->invoker.known && !request->keep_root ? &session->invoker : NULL,
-		.stdout_to_stderr = output_file_is_descriptor(&session->output, STDOUT_FILENO),
+		.stdout_to_stderr = session->store->uses_standard_output,
 	};
 
 	if (request->command.through_shell && request->no_children)
@@ -94,19 +110,21 @@ static int open_probe(struct session *session, struct error *err)
 		.rate_hz = session->options->rate_hz,
 		.scheduler_events = session->options->scheduler_events,
 	};
+	struct kallsyms *symbols = &session->kernel_symbols;
 	pthread_t loader;
 	bool in_parallel =
-		!pthread_create(&loader, NULL, load_kernel_symbols, &session->kernel_symbols);
+		!check_bpf_prerequisites(err) && !kernel_stack_obstacle() &&
+		!thread_start(&loader, "bpfprof-symbols", 0, load_kernel_symbols, symbols, err);
 
 	session->probe = probe_open(&options, recorder_warner(session->recorder), err);
 	if (in_parallel)
 		pthread_join(loader, NULL);
-	else
-		load_kernel_symbols(&session->kernel_symbols);
 	if (!session->probe)
 		return -err->code;
 	if (!probe_abilities(session->probe)->kernel_stacks)
-		kallsyms_free(&session->kernel_symbols);
+		kallsyms_free(symbols);
+	else if (!in_parallel)
+		load_kernel_symbols(symbols);
 	return 0;
 }
 
@@ -131,18 +149,28 @@ static void describe_recording(struct session *session)
 	};
 }
 
-static int check_writes(struct session *session, struct error *err)
+static void ask_for_dump(struct session *session, const char *cause)
 {
-	int code = recorder_write_error(session->recorder);
+	if (session->store->dump)
+		session->store->dump(session->store, probe_now(session->probe), cause);
+}
 
-	return code ? output_file_explain(&session->output, code, err) : 0;
+/* Deals with requests for a dump, and returns whether there was another signal. */
+static bool take_signal(struct session *session, struct received_signal *received)
+{
+	while (signal_watch_take(&session->signals, received)) {
+		if (received->number != SIGUSR2)
+			return true;
+		ask_for_dump(session, "got SIGUSR2");
+	}
+	return false;
 }
 
 static int check_not_interrupted(struct session *session, struct error *err)
 {
 	struct received_signal received;
 
-	if (!signal_watch_take(&session->signals, &received))
+	if (!take_signal(session, &received))
 		return 0;
 	if (is_launch(session))
 		session->result->exit_status = 128 + received.number;
@@ -165,6 +193,8 @@ static int release_command(struct session *session, struct error *err)
 
 static int start(struct session *session, struct error *err)
 {
+	struct session_host *host = session->options->host;
+
 	invoker_find(&session->invoker);
 	if (signal_watch_open(&session->signals, err) || open_output(session, err) ||
 	    open_target(session, err) || open_probe(session, err))
@@ -172,13 +202,13 @@ static int start(struct session *session, struct error *err)
 	describe_recording(session);
 	if (recorder_start(session->recorder, session->probe, &session->target,
 			   &session->kernel_symbols, &session->recording, err) ||
-	    check_writes(session, err) || check_not_interrupted(session, err) ||
+	    recorder_check_writes(session->recorder, err) || check_not_interrupted(session, err) ||
 	    (!is_launch(session) && target_check_alive(&session->target, err)) ||
-	    probe_start(session->probe, err))
+	    probe_start(session->probe, err) || host->start(host, err))
 		return -err->code;
 	session->started_at = clock_now();
 	return is_launch(session) ? release_command(session, err)
-				  : output_file_commit(&session->output, true, err);
+				  : session->store->publish(session->store, false, err);
 }
 
 static uint64_t timeval_ns(struct timeval time)
@@ -200,14 +230,19 @@ static void note_command_ended(struct session *session)
 	recording->rusage_involuntary_switches = launch->usage.ru_nivcsw;
 }
 
-static void show_progress(const struct session *session, bool ended)
+/* Returns whether the user wants the recording to end. */
+static bool attend_to_host(struct session *session)
 {
-	const struct session_options *options = session->options;
+	struct session_host *host = session->options->host;
 	struct recorder_progress progress = recorder_progress(session->recorder);
+	enum session_wish wish;
 
-	if (options->show_progress)
-		options->show_progress(options->progress_context, ended ? NULL : &progress,
-				       clock_now() - session->started_at);
+	if (!host->attend || session->finished)
+		return false;
+	wish = host->attend(host, &progress, clock_now() - session->started_at);
+	if (wish == WISH_DUMP)
+		ask_for_dump(session, "saved on request");
+	return wish == WISH_STOP;
 }
 
 static void finish(struct session *session, enum recording_ending ending)
@@ -215,7 +250,7 @@ static void finish(struct session *session, enum recording_ending ending)
 	if (session->finished || !session->recorder)
 		return;
 	session->finished = true;
-	session->recording.ending = ending;
+	session->recording.ending = session->result->ending = ending;
 	session->recording.end_ns = session->probe ? probe_now(session->probe) : 0;
 	recorder_finish(session->recorder, &session->recording);
 }
@@ -228,13 +263,9 @@ static int handle_exec(struct session *session, struct error *err)
 			err->code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 		return -err->code;
 	}
-	if (output_file_commit(&session->output, true, err)) {
-		/* The command runs by now, and is not to be killed for this. */
-		warnf(session->options->warner, "%s\n  the capture is %s instead", err->message,
-		      session->output.temporary_path);
-		free(session->output.temporary_path);
-		session->output.temporary_path = NULL;
-	}
+	/* The command runs by now, and is not to be killed for this. */
+	if (session->store->publish(session->store, true, err))
+		warnf(session->options->warner, "%s", err->message);
 	return 0;
 }
 
@@ -243,7 +274,7 @@ static bool handle_signals(struct session *session)
 {
 	struct received_signal received;
 
-	while (signal_watch_take(&session->signals, &received)) {
+	while (take_signal(session, &received)) {
 		if (!is_launch(session))
 			return true;
 		launch_forward(&session->target.launch, &received);
@@ -252,15 +283,22 @@ static bool handle_signals(struct session *session)
 }
 
 /* Returns whether every process has ended. A negative descriptor is left out of later polls. */
-static bool handle_exits(struct pollfd *processes, size_t count)
+static bool handle_exits(struct session *session, struct pollfd *processes)
 {
+	size_t count = session->target.processes.count;
+	AUTO_FREE char *cause = NULL;
 	size_t alive = 0;
 
 	for (size_t index = 0; index < count; index++) {
+		if (processes[index].revents && !cause)
+			cause = must_format("process %d ended",
+					    session->target.processes.items[index].pid);
 		if (processes[index].revents)
 			processes[index].fd = -1;
 		alive += processes[index].fd >= 0;
 	}
+	if (cause && alive && !session->options->store->on_request_only)
+		ask_for_dump(session, cause);
 	return count && !alive;
 }
 
@@ -270,13 +308,13 @@ static int watch(struct session *session, struct pollfd *watched, struct error *
 	uint64_t duration_ns = session->options->duration_ns;
 	uint64_t deadline = duration_ns ? session->started_at + duration_ns : UINT64_MAX;
 	size_t process_count = session->target.processes.count;
+	const struct session_host *host = session->options->host;
 
 	while (clock_now() < deadline) {
-		uint64_t wake_at = session->options->show_progress
-					   ? clock_now() + PROGRESS_INTERVAL_NS
-					   : UINT64_MAX;
+		uint64_t wake_at = host->attend ? clock_now() + PROGRESS_INTERVAL_NS : UINT64_MAX;
 
 		watched[WATCH_EXEC].fd = is_launch(session) ? session->target.launch.channel : -1;
+		watched[WATCH_INPUT].fd = session->finished ? -1 : host->input_fd;
 		if (poll(watched, WATCH_FIRST_PROCESS + process_count,
 			 clock_ms_until(LESSER(wake_at, deadline))) < 0)
 			continue;
@@ -284,7 +322,7 @@ static int watch(struct session *session, struct pollfd *watched, struct error *
 			return -err->code;
 		if (handle_signals(session))
 			return ENDING_SIGNAL;
-		if (handle_exits(watched + WATCH_FIRST_PROCESS, process_count))
+		if (handle_exits(session, watched + WATCH_FIRST_PROCESS))
 			return is_launch(session) ? ENDING_COMMAND : ENDING_TARGET_GONE;
 		if (watched[WATCH_WRITE_FAILURE].revents) {
 			if (!is_launch(session))
@@ -292,12 +330,11 @@ static int watch(struct session *session, struct pollfd *watched, struct error *
 			finish(session, ENDING_UNFINISHED);
 			warnf(session->options->warner,
 			      "the recording has stopped (%s); the command runs on",
-			      strerror(recorder_write_error(session->recorder)));
+			      strerror(-recorder_check_writes(session->recorder, err)));
 			watched[WATCH_WRITE_FAILURE].fd = -1;
 		}
-		/* A command that ends at once should not make the terminal flicker. */
-		if (!session->finished && clock_now() - session->started_at >= PROGRESS_INTERVAL_NS)
-			show_progress(session, false);
+		if (attend_to_host(session))
+			return ENDING_SIGNAL;
 	}
 	return ENDING_DURATION;
 }
@@ -322,7 +359,7 @@ static int record(struct session *session, struct error *err)
 	if (ending == ENDING_COMMAND)
 		note_command_ended(session);
 	finish(session, ending);
-	if (ending == ENDING_DURATION && is_launch(session))
+	if ((ending == ENDING_DURATION || ending == ENDING_SIGNAL) && is_launch(session))
 		launch_terminate(&session->target.launch, TERMINATION_GRACE_NS);
 	/* The command may have ended, or been stopped all along, before its exec was noticed. */
 	return is_launch(session) && session->target.launch.channel >= 0 ? handle_exec(session, err)
@@ -344,34 +381,42 @@ static void wait_for_recorder(struct session *session)
 		continue;
 }
 
+static int complete_output(struct session *session, struct error *err)
+{
+	struct store *store = session->store;
+
+	if (recorder_check_writes(session->recorder, err))
+		return error_append(err, "\n  the %s written before that can be read",
+				    text_size(store->bytes).text);
+	if (store->complete && store->complete(store, err))
+		return -err->code;
+	session->result->bytes_written = store->bytes;
+	session->result->file_number = store->file_number;
+	return 0;
+}
+
 int session_run(const struct session_options *options, struct session_result *result,
 		struct error *err)
 {
-	struct session session = {
-		.options = options, .result = result, .signals.fd = -1, .output.fd = -1
-	};
+	struct session session = { .options = options, .result = result, .signals.fd = -1 };
 	bool failed;
 
 	*result = (struct session_result){ 0 };
 	failed = start(&session, err) || record(&session, err);
 	finish(&session, ENDING_UNFINISHED);
-	if (session.recorder)
-		show_progress(&session, true);
+	options->host->end(options->host);
 	wait_for_recorder(&session);
-	if (!failed && check_writes(&session, err)) {
-		error_append(err, "\n  the %s written before that can be read",
-			     text_size(recorder_progress(session.recorder).bytes).text);
+	if (!failed && complete_output(&session, err)) {
 		result->exit_status = 0;
 		failed = true;
 	}
-	if (!failed)
-		result->bytes_written = recorder_progress(session.recorder).bytes;
 
 	recorder_free(session.recorder);
 	probe_free(session.probe);
 	target_close(&session.target);
 	kallsyms_free(&session.kernel_symbols);
-	output_file_close(&session.output);
+	if (session.store)
+		session.store->free(session.store);
 	signal_watch_close(&session.signals);
 	invoker_free(&session.invoker);
 	return failed ? -err->code : 0;

@@ -3,29 +3,51 @@
 
 #include "record/recorder.h"
 
+enum session_wish {
+	WISH_NOTHING,
+	/* Of a flight recorder. */
+	WISH_DUMP,
+	/* A launched command is ended too. */
+	WISH_STOP,
+};
+
+/* What the user sees of a session. Embed one; its functions are called on the session's thread. */
+struct session_host {
+	/* The probes are live, and threads may start. A launched command is still held. */
+	int (*start)(struct session_host *host, struct error *err);
+	/* Called a few times a second, and when `input_fd` is readable. May be NULL. */
+	enum session_wish (*attend)(struct session_host *host,
+				    const struct recorder_progress *progress, uint64_t elapsed_ns);
+	/* Called when the recording has ended, or failed to start. */
+	void (*end)(struct session_host *host);
+	/* Negative if there is none. */
+	int input_fd;
+};
+
 struct session_options {
 	const struct target_request *target;
-	const char *output_path;
+	const struct store_request *store;
 	uint64_t rate_hz;
 	/* 0 for no limit. */
 	uint64_t duration_ns;
 	bool scheduler_events;
 
-	/* Gets every event too, with stacks in this catalog. */
-	struct sink *sink;
+	/* These get every event too, with stacks in this catalog. The list ends with NULL. */
+	struct live_sink *const *sinks;
 	struct catalog *catalog;
-	/* Called on any thread. */
+	/* Both are called on any thread. The second tells of what went well. */
 	const struct warner *warner;
-	/* Called a few times a second, and with NULL when the recording ends. May be NULL. */
-	void (*show_progress)(void *context, const struct recorder_progress *progress,
-			      uint64_t elapsed_ns);
-	void *progress_context;
+	const struct warner *announcer;
+	struct session_host *host;
 };
 
 struct session_result {
 	/* For a launch, or a failure that has a status of its own; otherwise 0. */
 	int exit_status;
+	enum recording_ending ending;
 	uint64_t bytes_written;
+	/* Of a rotation's last file; otherwise 0. */
+	uint64_t file_number;
 };
 
 /* Call once in a process, before it has threads. Whatever happens, no launched command is left. */

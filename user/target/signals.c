@@ -24,6 +24,7 @@ int signal_watch_open(struct signal_watch *watch, struct error *err)
 	/* Under nohup, a hang-up must end nothing. */
 	if (!is_ignored(SIGHUP))
 		sigaddset(&signals, SIGHUP);
+	watch->watched = signals;
 	watch->fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (watch->fd < 0)
 		return error_set(err, errno, "cannot watch for signals: %s", strerror(errno));
@@ -35,6 +36,13 @@ int signal_watch_open(struct signal_watch *watch, struct error *err)
 	watch->inherited_child_ignored = is_ignored(SIGCHLD);
 	signal(SIGCHLD, SIG_DFL);
 	return 0;
+}
+
+void signal_watch_add(struct signal_watch *watch, int number)
+{
+	sigaddset(&watch->watched, number);
+	sigprocmask(SIG_BLOCK, &watch->watched, NULL);
+	signalfd(watch->fd, &watch->watched, 0);
 }
 
 bool signal_watch_take(struct signal_watch *watch, struct received_signal *received)

@@ -10,6 +10,7 @@
 struct signal_watch {
 	/* Readable when SIGINT, SIGTERM, SIGHUP or SIGQUIT is pending. */
 	int fd;
+	sigset_t watched;
 	sigset_t inherited_mask;
 	bool inherited_child_ignored;
 };
@@ -22,6 +23,9 @@ struct received_signal {
 
 /* Call before any thread starts. Also turns SIGPIPE and SIGXFSZ into failed writes. */
 int signal_watch_open(struct signal_watch *watch, struct error *err);
+
+/* Watches one more signal. Call it, too, before any thread starts. */
+void signal_watch_add(struct signal_watch *watch, int number);
 
 /* Returns false if none is pending. */
 bool signal_watch_take(struct signal_watch *watch, struct received_signal *received);

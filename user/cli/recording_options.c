@@ -1,0 +1,91 @@
+#include "cli/recording_options.h"
+
+#include <errno.h>
+#include <malloc.h>
+
+#include "cli/messages.h"
+#include "cli/target_options.h"
+#include "cli/values.h"
+
+enum {
+	OWN_MAPPING_BYTES = 256 << 10,
+};
+
+static int set_rate(void *settings, const char *value, struct error *err)
+{
+	return parse_rate(value, &((struct recording_settings *)settings)->rate_hz, err);
+}
+
+static int set_duration(void *settings, const char *value, struct error *err)
+{
+	return parse_duration(value, &((struct recording_settings *)settings)->duration_ns, err);
+}
+
+int set_output(void *settings, const char *value, struct error *err)
+{
+	return parse_path(value, &((struct recording_settings *)settings)->store.path, err);
+}
+
+const struct option sampling_options[] = {
+	OPTION('F', "frequency", "HZ", "samples a second on each CPU (default 999)", set_rate),
+	OPTION('d', "duration", "TIME", "stop after 500ms, 10s, 2m...; a launched command is ended",
+	       set_duration),
+	FLAG_OPTION(0, "cpu-only", "no scheduler events: no waits or wakers, less overhead",
+		    struct recording_settings, cpu_only),
+	{ 0 },
+};
+
+static int check_target(struct target_request *target, const struct operands *operands,
+			struct error *err)
+{
+	if (target_options_finish(target, operands, err))
+		return -err->code;
+	if (target->kind == TARGET_NONE)
+		return error_set(
+			err, EINVAL,
+			"nothing to record\n"
+			"  launch a command with -c 'CMD' or -- CMD, or attach with -p PID; "
+			"see bpfprof --help");
+	return 0;
+}
+
+int run_recording_command(const struct command *command, char **words,
+			  int (*check)(struct recording_settings *settings, struct error *err),
+			  int (*use)(const struct recording_settings *settings))
+{
+	struct recording_settings settings = { .store.path = DEFAULT_CAPTURE_PATH,
+					       .rate_hz = DEFAULT_RATE_HZ };
+	struct operands operands;
+	struct error err;
+	int status;
+
+	if (command_parse(command, words, &settings, &operands, &status))
+		status = check_target(&settings.target, &operands, &err) || check(&settings, &err)
+				 ? command_usage_error(command, &err)
+				 : use(&settings);
+	operands_free(&operands);
+	target_request_free(&settings.target);
+	vector_free(&settings.store.triggers);
+	return status;
+}
+
+bool run_session(const struct recording_settings *settings, struct session_options *options,
+		 struct session_result *result)
+{
+	struct error err;
+
+	options->target = &settings->target;
+	options->store = &settings->store;
+	options->rate_hz = settings->rate_hz;
+	options->duration_ns = settings->duration_ns;
+	options->scheduler_events = !settings->cpu_only;
+	/* Tables and batches are large and short-lived. Left to itself, malloc would soon keep them
+	 * on its heap, copy them as they grow, and never give the memory back. */
+	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
+	if (!session_run(options, result, &err))
+		return true;
+	show_error(&err);
+	if (!result->exit_status)
+		result->exit_status = failure_status(settings);
+	return false;
+}

@@ -1,0 +1,216 @@
+/* A series of captures. Each event is in exactly one, and each starts where the last one ends.
+ *
+ * A piece takes its name only once the one before is complete, so all but the newest can be moved
+ * away at any time. */
+#include <stdatomic.h>
+
+#include "capture/writer.h"
+#include "record/excerpt.h"
+#include "record/series.h"
+
+struct piece {
+	struct series_file file;
+	/* NULL if there is no such piece. */
+	struct capture_writer *writer;
+	struct recording recording;
+};
+
+struct rotating_store {
+	struct store store;
+	struct store_options options;
+	struct series series;
+	struct roster roster;
+	atomic_bool published;
+
+	struct recording whole;
+	struct arena arena;
+	struct piece current;
+	/* Has all its events, and waits for their source lines. */
+	struct piece ending;
+	uint64_t next_seam;
+	uint64_t earlier_bytes;
+};
+
+static struct rotating_store *rotation_of(struct store *store)
+{
+	return CONTAINER_OF(store, struct rotating_store, store);
+}
+
+static void flush_piece(struct rotating_store *rotation, struct piece *piece)
+{
+	int result = capture_writer_flush(piece->writer);
+
+	if (result && !rotation->store.failure.code)
+		output_file_explain(&piece->file.output, -result, &rotation->store.failure);
+}
+
+static void close_piece(struct piece *piece)
+{
+	capture_writer_free(piece->writer);
+	series_file_close(&piece->file);
+	piece->writer = NULL;
+}
+
+static void send_bound(struct piece *piece, enum event_type type, uint64_t time)
+{
+	struct event event = { .type = type, .time = time, .recording = &piece->recording };
+
+	sink_add(capture_writer_sink(piece->writer), &event);
+}
+
+static int open_piece(struct rotating_store *rotation, struct piece *piece, struct error *err)
+{
+	if (series_open_next(&rotation->series, &piece->file, err)) {
+		close_piece(piece);
+		return -err->code;
+	}
+	piece->writer = capture_writer_new(piece->file.output.fd, rotation->options.catalog);
+	return 0;
+}
+
+static void finish_ending_piece(struct rotating_store *rotation)
+{
+	struct piece *piece = &rotation->ending;
+
+	if (!piece->writer)
+		return;
+	send_bound(piece, EVENT_STOP, piece->recording.end_ns);
+	flush_piece(rotation, piece);
+	rotation->earlier_bytes += capture_writer_bytes(piece->writer);
+	close_piece(piece);
+}
+
+static void name_current_piece(struct rotating_store *rotation)
+{
+	struct store *store = &rotation->store;
+	struct series_file *file = &rotation->current.file;
+
+	if (!rotation->published || store->file_number == file->number || store->failure.code)
+		return;
+	flush_piece(rotation, &rotation->current);
+	if (!store->failure.code && !series_commit(&rotation->series, file, &store->failure))
+		store->file_number = file->number;
+}
+
+/* After a long stop of the recorder, empty pieces would only push the others out. */
+static void rotate(struct rotating_store *rotation, uint64_t now)
+{
+	uint64_t length = rotation->options.request->rotate_ns;
+	uint64_t seam = rotation->next_seam;
+	struct piece next = { .recording = excerpt_from(&rotation->whole, seam) };
+
+	finish_ending_piece(rotation);
+	name_current_piece(rotation);
+	if (rotation->store.failure.code || open_piece(rotation, &next, &rotation->store.failure))
+		return;
+	rotation->ending = rotation->current;
+	rotation->ending.recording =
+		excerpt_between(&rotation->whole, rotation->current.recording.start_ns, seam);
+	flush_piece(rotation, &rotation->ending);
+	rotation->current = next;
+	send_bound(&rotation->current, EVENT_START, seam);
+	roster_replay(&rotation->roster, seam, capture_writer_sink(next.writer));
+	rotation->next_seam += (now - seam) / length * length + length;
+}
+
+static void rotate_if_due(struct rotating_store *rotation, uint64_t now)
+{
+	if (!rotation->published || now < rotation->next_seam) {
+		/* No piece may end before its last event. */
+		rotation->next_seam = GREATER(rotation->next_seam, now);
+		return;
+	}
+	rotate(rotation, now);
+}
+
+static void add_event(struct sink *sink, const struct event *event)
+{
+	struct rotating_store *rotation =
+		CONTAINER_OF(sink, struct rotating_store, store.live.sink);
+	struct piece *current = &rotation->current;
+
+	if (event->type == EVENT_START) {
+		rotation->whole = recording_copy(event->recording, &rotation->arena);
+		current->recording = rotation->whole;
+		rotation->next_seam = event->time + rotation->options.request->rotate_ns;
+	} else if (event->type == EVENT_STOP) {
+		finish_ending_piece(rotation);
+	} else if (!rotation->store.failure.code) {
+		rotate_if_due(rotation, event->time);
+	}
+	sink_add(capture_writer_sink(current->writer), event);
+	roster_add(&rotation->roster, event);
+}
+
+static void advance(struct live_sink *live, uint64_t now)
+{
+	struct rotating_store *rotation = CONTAINER_OF(live, struct rotating_store, store.live);
+	struct piece *ending = &rotation->ending;
+
+	if (!rotation->store.failure.code)
+		rotate_if_due(rotation, now);
+	if (ending->writer) {
+		flush_piece(rotation, ending);
+		if (capture_writer_awaits_lines(ending->writer) &&
+		    now < ending->recording.end_ns + EXCERPT_LINES_PATIENCE_NS)
+			return;
+	}
+	finish_ending_piece(rotation);
+	name_current_piece(rotation);
+}
+
+static bool flush(struct store *store)
+{
+	struct rotating_store *rotation = rotation_of(store);
+
+	flush_piece(rotation, &rotation->current);
+	store->bytes = rotation->earlier_bytes + capture_writer_bytes(rotation->current.writer);
+	return !store->failure.code;
+}
+
+static int publish(struct store *store, bool must_keep, struct error *err)
+{
+	(void)must_keep;
+	(void)err;
+	rotation_of(store)->published = true;
+	return 0;
+}
+
+static int complete(struct store *store, struct error *err)
+{
+	name_current_piece(rotation_of(store));
+	*err = store->failure;
+	return -err->code;
+}
+
+static void free_store(struct store *store)
+{
+	struct rotating_store *rotation = rotation_of(store);
+
+	close_piece(&rotation->ending);
+	close_piece(&rotation->current);
+	roster_free(&rotation->roster);
+	arena_free(&rotation->arena);
+	free(rotation);
+}
+
+struct store *rotating_store_open(const struct store_options *options, struct error *err)
+{
+	struct rotating_store *rotation = must_calloc(1, sizeof(*rotation));
+
+	rotation->options = *options;
+	rotation->roster.catalog = options->catalog;
+	rotation->store = (struct store){
+		.live = { { add_event }, advance },
+		.flush = flush,
+		.publish = publish,
+		.complete = complete,
+		.free = free_store,
+	};
+	if (series_open(&rotation->series, &rotation->options, err) ||
+	    open_piece(rotation, &rotation->current, err)) {
+		free_store(&rotation->store);
+		return NULL;
+	}
+	return &rotation->store;
+}
