@@ -4,9 +4,13 @@
 #include "bpf/types.h"
 
 enum {
-	SCRIPT_EVENT_VALUES = 8,
-	/* Not a helper of the kernel's: the linker turns such a call into one to generated code. */
+	SCRIPT_EVENT_VALUES = 16,
+	SCRIPT_CONSTANTS = 4,
+	/* The most that MAXSTRINGLEN can be. */
+	SCRIPT_TEXT_BYTES = 4096,
+	/* Not helpers of the kernel's: the linker rewrites these calls. */
 	SCRIPT_RUN_HELPER = 0x7fff0000,
+	SCRIPT_CONSTANT_HELPER = 0x7fff0010,
 };
 
 struct script_event {
@@ -14,8 +18,13 @@ struct script_event {
 	__u64 site;
 	/* The address of the task that pid() and its kin describe. */
 	__u64 subject;
-	/* Only those that a handler reads need be set. */
+	/* Set those that a handler reads: all, if it may call __event_value(variable). */
 	__u64 values[SCRIPT_EVENT_VALUES];
+};
+
+/* A string as routines see it. It may be far shorter, but this much can always be addressed. */
+struct script_text {
+	char bytes[SCRIPT_TEXT_BYTES];
 };
 
 #ifdef __bpf__
@@ -26,4 +35,7 @@ struct script_event {
 /* The verifier walks the handlers again for each call that it meets, so keep those few. */
 static long (*const script_run)(void *context,
 				struct script_event *event) = (void *)SCRIPT_RUN_HELPER;
+
+/* One of program_request.constants; the index must be a literal. */
+#define script_constant(index) (((__u32(*)(void))(long)(SCRIPT_CONSTANT_HELPER + (index)))())
 #endif

@@ -6,6 +6,7 @@
 struct generator;
 struct interpreter;
 struct place;
+struct plan;
 
 /* A call as the interpreter makes it. */
 struct builtin_call {
@@ -29,7 +30,8 @@ struct builtin {
 		METHOD_NONE,
 		/* `generate` emits code. A number goes to r0, and a string to `result`. */
 		METHOD_GENERATED,
-		/* `routine` is called with the arguments, which are numbers, as is its result. */
+		/* `routine` is called with the arguments, which are numbers. It returns a number,
+		 * or for a string takes a `struct script_text *` and its size before them. */
 		METHOD_ROUTINE,
 		/* The same, but the program's context comes first. */
 		METHOD_CONTEXT_ROUTINE,
@@ -48,9 +50,12 @@ struct builtin {
 			 struct place result);
 	const char *routine;
 	uint32_t table_size;
-	/* For METHOD_GENERATED with a string: the most that it can take, terminator included, or
-	 * 0 for MAXSTRINGLEN. */
+	/* The most that its string can take, terminator included; 0 stands for MAXSTRINGLEN. */
 	uint32_t result_bytes;
+	/* In place of that, where it depends on the call. */
+	uint32_t (*result_bytes_of)(const struct plan *plan, const struct ir_node *call);
+	/* It makes sense of the tokens of METHOD_DEFERRED, which otherwise are expanded for it. */
+	bool takes_tokens;
 };
 
 /* The back ends' own, for environment.primitive. NULL past the last. */

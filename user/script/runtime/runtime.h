@@ -40,6 +40,8 @@ struct runtime_options {
 	void *context;
 	/* Whether the handler runs in the kernel. */
 	bool (*is_event)(void *context, const struct ir_handler *handler);
+	/* Whether it is interpreted while events go on. */
+	bool (*is_timer)(void *context, const struct ir_handler *handler);
 	/* For entries and METHOD_ROUTINE. It may load them when first asked. */
 	const struct routine *(*find_routine)(void *context, const char *name, struct error *err);
 	/* What ppfunc() gives. May be NULL, or return it. */
@@ -75,6 +77,8 @@ struct program_request {
 	bool site_is_cookie;
 	/* The entry sets script_event.subject; otherwise the subject is the current task. */
 	bool has_subject;
+	/* For script_constant(). */
+	uint32_t constants[SCRIPT_CONSTANTS];
 };
 
 /* Sites are numbered through the whole program, each handler's in a row. */
