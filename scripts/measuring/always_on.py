@@ -1,0 +1,126 @@
+"""The figures of docs/always-on.md."""
+import ctypes
+import json
+import os
+import platform
+import re
+import struct
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from .common import BPFPROF, WORKLOADS, print_table, status_mib
+
+SYS_BPF = 280 if platform.machine() == "aarch64" else 321
+BPF_MAP_GET_NEXT_KEY = 4
+BPF_MAP_GET_FD_BY_ID = 14
+BPF_MAP_TYPE_HASH = 1
+CHURN_MODES = {
+    "flight": ["--flight", "30s", "--trigger", "lock:100ms", "--keep", "5"],
+    "rotate": ["--rotate", "10s", "--keep", "6"],
+}
+
+
+def bpf(command: int, attributes: bytes) -> int:
+    return int(ctypes.CDLL(None).syscall(SYS_BPF, command, attributes, len(attributes)))
+
+
+def count_keys(map_id: int) -> int:
+    fd = bpf(BPF_MAP_GET_FD_BY_ID, struct.pack("<III", map_id, 0, 0))
+    key = ctypes.create_string_buffer(512)
+    address = ctypes.addressof(key)
+    count = 0
+    while not bpf(BPF_MAP_GET_NEXT_KEY, struct.pack("<IIQQ", fd, 0, count and address, address)):
+        count += 1
+    os.close(fd)
+    return count
+
+
+def usage(pid: int) -> tuple[float, int, int, float]:
+    """Resident MiB, descriptors, entries in hash maps, and the maps' MiB as the kernel has it."""
+    descriptors = list(Path(f"/proc/{pid}/fdinfo").iterdir())
+    maps = {}
+    for path in descriptors:
+        try:
+            fields = dict(re.findall(r"^(\w+):\s*(\d+)$", path.read_text(), re.M))
+        except OSError:
+            continue
+        if "map_id" in fields:
+            maps[int(fields["map_id"])] = fields
+    return (
+        status_mib(pid, "VmRSS"),
+        len(descriptors),
+        sum(count_keys(id) for id in maps if int(maps[id]["map_type"]) == BPF_MAP_TYPE_HASH),
+        sum(int(fields["memlock"]) for fields in maps.values()) / 2**20,
+    )
+
+
+def measure_churn() -> None:
+    """Takes 20 minutes, or CHURN_MINUTES. Each figure is the peak of its quarter."""
+    quarter_s = 15 * float(os.environ.get("CHURN_MINUTES", 20))
+    churn = [sys.executable, str(Path(__file__).with_name("churn.py")), str(WORKLOADS)]
+    recorders = {
+        mode: subprocess.Popen([BPFPROF, "--keep-root", "-o", mode, *options, "--", *churn])
+        for mode, options in CHURN_MODES.items()
+    }
+    rows = []
+    for quarter in range(4):
+        readings: dict[str, list[tuple[float, int, int, float]]] = {mode: [] for mode in recorders}
+        end = time.monotonic() + quarter_s
+        while time.monotonic() < end:
+            time.sleep(2.9)
+            for mode, recorder in recorders.items():
+                readings[mode].append(usage(recorder.pid))
+        for mode in recorders:
+            memory, descriptors, entries, maps = map(max, zip(*readings[mode]))
+            minutes = f"{quarter * quarter_s / 60:g}–{(quarter + 1) * quarter_s / 60:g}"
+            rows.append(
+                [mode, minutes, f"{memory:.1f}", f"{descriptors}", f"{entries}", f"{maps:.1f}"]
+            )
+            print(rows[-1], file=sys.stderr)
+    for recorder in recorders.values():
+        recorder.terminate()
+        recorder.wait()
+    print_table(
+        ["Mode", "Minutes", "Resident MiB", "Descriptors", "Map entries", "Maps' MiB"],
+        sorted(rows, key=lambda row: row[0]),
+    )
+
+
+def events_of(path: Path) -> list[dict[str, Any]]:
+    return [
+        json.loads(line) for line in subprocess.check_output([BPFPROF, "dump", path]).splitlines()
+    ]
+
+
+def measure_stall() -> None:
+    """One stall of 200 ms, 45 s into a run of 60."""
+    command = [BPFPROF, "-q", "--keep-root", "--flight", "30s", "--trigger", "wait:100ms:worker"]
+    subprocess.run([*command, "--", WORKLOADS / "stall", "45000", "14800"], check=True)
+    rows = []
+    for path in sorted(Path().glob("bpfprof.data.*")):
+        events = events_of(path)
+        left = {}
+        waits = []
+        for event in events:
+            if event["type"] == "switch_out":
+                left[event["tid"]] = event["time_ns"]
+            elif event["type"] == "wake" and event["thread"] == "worker" and event["tid"] in left:
+                waits.append((event["time_ns"] - left[event["tid"]], event))
+        length, wake = max(waits, key=lambda wait: wait[0])
+        frames = [frame["function"] for frame in wake["stack"] if not frame["kernel"]]
+        rows.append(
+            [
+                path.name,
+                f"{(events[-1]['time_ns'] - events[0]['time_ns']) / 1e9:.1f} s",
+                f"{path.stat().st_size / 1000:.0f} KB",
+                f"{length / 1e6:.1f} ms",
+                f"{(wake['waker'] or {}).get('thread')}: {' ← '.join(frames[:4])}",
+            ]
+        )
+    print_table(["Dump", "Holds", "Size", "The worker's longest wait", "Woken by"], rows)
+
+
+SECTIONS = {"stall": measure_stall, "churn": measure_churn}

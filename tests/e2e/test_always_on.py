@@ -1,0 +1,201 @@
+"""The flight recorder and rotation."""
+import re
+import signal
+
+import pytest
+
+from harness import ROOT, need, wait_until, weight, workload
+
+pytestmark = pytest.mark.host
+
+MS = 1_000_000
+
+
+def numbers(bpfprof):
+    return sorted(int(path.suffix[1:]) for path in bpfprof.directory.glob("bpfprof.data.[0-9]*"))
+
+
+def numbered(bpfprof):
+    return [bpfprof.capture(f"bpfprof.data.{number}") for number in numbers(bpfprof)]
+
+
+def names(bpfprof):
+    return sorted(path.name for path in bpfprof.directory.iterdir())
+
+
+def start_flight(bpfprof, *arguments):
+    recorder = bpfprof.start("--flight", *arguments)
+    assert f"kill -USR2 {recorder.pid}" in recorder.stderr.readline()
+    return recorder
+
+
+def assert_reads_alone(capture):
+    """Also a thread that fell asleep long before is there, with its stack."""
+    assert capture.bpfprof.run("report", capture.path, status=0).stderr == ""
+    threads = {event["thread"] for event in capture.events("begin")}
+    assert threads == {"flusher", "worker", "sleeper"}
+    assert all(s.has("sleeper", "pause") for s in capture.stacks_in("pause", "--view", "wait"))
+
+
+def test_a_stall_is_dumped_with_its_waker_and_the_recording_goes_on(bpfprof):
+    options = ["--flight", "1s", "--trigger", "lock:100ms:handle_*"]
+    last = bpfprof.record(*options, "--", workload("stall"), 1200, 400)
+    [dump] = numbered(bpfprof)
+    assert_reads_alone(dump)
+    stalls = dump.stacks_in("pthread_mutex_lock", "--view", "wait", "--wakers")
+    assert weight(s for s in stalls if "flush_log" in s.waker and s.waker[-1] == "flusher") > 100e3
+    assert re.search(
+        r"wrote bpfprof.data.1 .*: worker \(tid \d+\) waited .* \(lock\) in "
+        r"pthread_mutex_lock ← handle_request, woken by flusher",
+        last.recording.stderr,
+    )
+    assert dump.info["ending"] == "continued" and not dump.events("begin", reason="launched")
+    assert dump.info["end_ns"] - dump.info["start_ns"] >= 1000 * MS
+    assert last.info["ending"] == "command_ended" and last.info["end_ns"] >= dump.info["end_ns"]
+
+
+def test_triggers_that_do_not_match_write_nothing(bpfprof):
+    triggers = ["lock:1m", "pipe:1ms", "page-fault:1m", "wait:1ms:no_such_function", "zone:1ms"]
+    options = [word for trigger in triggers for word in ("--trigger", trigger)]
+    bpfprof.record("--flight", "10s", *options, "--", workload("stall"), 0, 0)
+    assert names(bpfprof) == ["bpfprof.data"]
+
+
+def test_a_wait_that_never_ends_is_dumped_once(bpfprof):
+    options = ["200ms", "--trigger", "signal:50ms:sleeper", "--", workload("stall"), 0, 0, 0]
+    recorder = bpfprof.start("-q", "--flight", *options, env={"HOLD": "1"})
+    assert re.search(r"sleeper \(tid \d+\) has been waiting for", recorder.stderr.readline())
+    assert "has been waiting" not in bpfprof.wait(recorder, status=0, input="x").stderr
+
+
+def test_stalls_too_soon_after_a_dump_are_counted(bpfprof):
+    options = ["--flight", "1s", "--trigger", "lock:100ms", "--trigger-gap", "1h"]
+    said = bpfprof.record(*options, "--", workload("stall"), 0, 0, 4).recording.stderr
+    assert len(numbered(bpfprof)) == 1
+    others = re.findall(r"(\d) other stall|(\d) stalls? came too soon", said)
+    assert sum(int(dumped or passed_over) for dumped, passed_over in others) == 3
+
+
+def test_sigusr2_dumps_at_most_once_a_second(bpfprof):
+    target = bpfprof.hold(workload("stall"), 0, 0, 0)
+    (bpfprof.directory / "bpfprof.data.7").write_text("not ours")
+    recorder = start_flight(bpfprof, "200ms", "-p", target.pid, "--keep", 1)
+    recorder.send_signal(signal.SIGUSR2)
+    assert re.search("wrote bpfprof.data.8 .* SIGUSR2", recorder.stderr.readline())
+    first_end = bpfprof.capture("bpfprof.data.8").info["end_ns"]
+    recorder.send_signal(signal.SIGUSR2)
+    assert "wrote bpfprof.data.9" in recorder.stderr.readline()
+    second = bpfprof.capture("bpfprof.data.9")
+    assert second.info["end_ns"] - first_end >= 1000 * MS and second.info["start_ns"] > first_end
+    assert_reads_alone(second)
+    bpfprof.release(target, recorder)
+    assert names(bpfprof) == ["bpfprof.data", "bpfprof.data.7", "bpfprof.data.9"]
+
+
+def test_the_crash_of_a_child_is_dumped(bpfprof):
+    script = "exec 2>/dev/null; ulimit -c 0; sh -c 'kill -SEGV $$'; read line"
+    recorder = start_flight(bpfprof, "10s", "--", "sh", "-c", script)
+    assert re.search(r"data.1 .*: sh \(pid \d+\) crashed with SIGSEGV", recorder.stderr.readline())
+    bpfprof.wait(recorder, status=0, input="\n")
+
+
+def test_the_exit_of_one_of_two_targets_is_dumped(bpfprof):
+    first, second = (bpfprof.hold(workload("stall"), 0, 0, 0) for _ in range(2))
+    recorder = start_flight(bpfprof, "10s", "-p", f"{first.pid},{second.pid}")
+    bpfprof.wait(first, status=0, input="x")
+    assert f"process {first.pid} ended" in recorder.stderr.readline()
+    assert bpfprof.release(second, recorder).info["ending"] == "target_ended"
+
+
+def test_a_dump_that_cannot_be_written_does_not_end_the_recording(bpfprof):
+    target = bpfprof.hold(workload("stall"), 0, 0, 0)
+    place = bpfprof.directory / "place"
+    place.mkdir()
+    recorder = start_flight(bpfprof, "10s", "-p", target.pid, "-o", place / "capture")
+    place.rmdir()
+    recorder.send_signal(signal.SIGUSR2)
+    assert re.search("a dump is lost .* No such file", recorder.stderr.readline())
+    place.mkdir()
+    bpfprof.release(target, recorder)
+    assert bpfprof.capture(place / "capture").info["threads"] == 3
+
+
+def test_rotation_loses_nothing_at_the_seams(bpfprof):
+    handoffs = 250
+    said = bpfprof.run("--rotate", "100ms", "--", workload("handoff"), "pipe", handoffs, status=0)
+    pieces = numbered(bpfprof)
+    assert len(pieces) >= 2 and len(pieces) == len(names(bpfprof))
+    for piece, following in zip(pieces, pieces[1:]):
+        assert piece.info["end_ns"] == following.info["start_ns"]
+        assert piece.info["ending"] == "continued"
+    assert pieces[-1].info["ending"] == "command_ended"
+    wakes = [wake for piece in pieces for wake in piece.events("wake", thread="consumer")]
+    by_delivery = [w for w in wakes if "deliver" in [frame["function"] for frame in w["stack"]]]
+    assert len(by_delivery) == handoffs
+    samples, switches = (
+        sum(piece.info[key] for piece in pieces) for key in ("samples", "switches")
+    )
+    assert re.search(f"^{samples:,} samples? · {switches:,} switches", said.stderr, re.M)
+
+
+def test_rotation_keeps_the_newest_and_numbers_on_after_a_restart(bpfprof):
+    target = bpfprof.hold(workload("stall"), 0, 0, 0)
+    newest = 0
+    for _ in range(2):
+        recorder = bpfprof.start("--rotate", "100ms", "--keep", 2, "-p", target.pid)
+        wait_until(lambda: max(numbers(bpfprof), default=0) > newest + 2)
+        recorder.terminate()
+        newest = int(re.search(r"up to bpfprof.data.(\d+)", bpfprof.wait(recorder, 0).stderr)[1])
+        assert numbers(bpfprof) == [newest - 1, newest] and len(names(bpfprof)) == 2
+    assert_reads_alone(numbered(bpfprof)[0])
+
+
+def test_a_rotation_that_cannot_go_on_says_why(bpfprof):
+    target = bpfprof.hold(workload("stall"), 0, 0, 0)
+    place = bpfprof.directory / "place"
+    place.mkdir()
+    recorder = bpfprof.start("--rotate", "100ms", "-p", target.pid, "-o", place / "capture")
+    wait_until((place / "capture.1").exists)
+    place.rename(bpfprof.directory / "moved")
+    assert re.search("cannot write .*capture.* No such file", bpfprof.wait(recorder, 1).stderr)
+    assert bpfprof.capture("moved/capture.1").info["threads"] == 3
+
+
+@pytest.mark.parametrize("mode", ["--flight", "--rotate"])
+def test_a_command_that_cannot_run_leaves_no_file(bpfprof, mode):
+    bpfprof.run(mode, "1s", "--", "./missing", status=127)
+    assert not names(bpfprof)
+
+
+@pytest.mark.parametrize(
+    "options, status, message",
+    [
+        ("--flight 1s --rotate 1s", 2, "exclude each other"),
+        ("--keep 3", 2, "--keep needs"),
+        ("--rotate 1s --keep 0", 2, "out of range"),
+        ("--rotate 1ms", 2, "at least 100ms"),
+        ("--trigger wait:1s", 2, "needs --flight"),
+        ("--flight 1s --trigger 1s", 2, "WHAT:TIME"),
+        ("--flight 1s --trigger nap:1s", 2, "wait, zone, other, lock"),
+        ("--flight 1s --trigger lock:soon", 2, "not a duration"),
+        ("--flight 1s --trigger lock:1s --cpu-only", 2, "records no waits"),
+        ("--flight 1s -o -", 125, "name a file"),
+        ("--rotate 1s -o /dev/null", 125, "name a file"),
+        ("--flight 1s -o missing/capture", 125, "No such file"),
+    ],
+)
+def test_bad_options_are_refused_before_the_command_runs(bpfprof, options, status, message):
+    assert message in bpfprof.run(*options.split(), "--", "touch", "ran", status=status).stderr
+    assert not names(bpfprof)
+
+
+def test_the_example_unit_is_valid_and_its_command_records(bpfprof):
+    text = (ROOT / "docs" / "bpfprof@.service").read_text()
+    text = text.replace("=/usr/local/bin/bpfprof", f"={bpfprof.program}")
+    (bpfprof.directory / "bpfprof@example.service").write_text(text)
+    (bpfprof.directory / "example.service").write_text("[Service]\nExecStart=/bin/true\n")
+    verify = bpfprof.spawn(need("systemd-analyze"), "verify", "./bpfprof@example.service")
+    assert "bpfprof" not in bpfprof.wait(verify, status=0).stderr
+    options = re.search(r"^ExecStart=\S+(.*)--cgroup \S+(.*)", text, re.M).expand(r"\1 \2")
+    bpfprof.run(*options.split(), "--", "true", status=0)
+    assert len(numbered(bpfprof)) == 1
