@@ -9,8 +9,7 @@
 
 #include "base/file.h"
 
-/* An O_PATH handle has opened nothing yet, so the file's type can be checked first. */
-static int open_if_regular(int handle)
+int open_if_regular(int handle)
 {
 	AUTO_FREE char *link = NULL;
 	struct stat status;
@@ -26,14 +25,19 @@ static int open_if_regular(int handle)
 	return open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 }
 
-int open_regular_in_root(int root, const char *path)
+int open_path_in_root(int root, const char *path)
 {
 	struct open_how how = {
 		.flags = O_PATH | O_CLOEXEC,
 		.resolve = RESOLVE_NO_MAGICLINKS | (root >= 0 ? RESOLVE_IN_ROOT : 0),
 	};
-	AUTO_CLOSE int handle =
-		(int)syscall(SYS_openat2, root >= 0 ? root : AT_FDCWD, path, &how, sizeof(how));
+
+	return (int)syscall(SYS_openat2, root >= 0 ? root : AT_FDCWD, path, &how, sizeof(how));
+}
+
+int open_regular_in_root(int root, const char *path)
+{
+	AUTO_CLOSE int handle = open_path_in_root(root, path);
 
 	return open_if_regular(handle);
 }

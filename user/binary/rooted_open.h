@@ -6,5 +6,9 @@
  */
 int open_regular_in_root(int root, const char *path);
 
+/* The two halves of that: an O_PATH handle, which has opened nothing yet, and then the file. */
+int open_path_in_root(int root, const char *path);
+int open_if_regular(int handle);
+
 /* The same for a link in /proc, such as map_files/RANGE, relative to the directory `at`. */
 int open_regular_proc_link(int at, const char *link);

@@ -102,6 +102,9 @@ static void warn_about(struct image_cache *cache, const struct image *image)
 		if (cache->warnings_given == MAX_WARNINGS + 1)
 			warnf(cache->warner,
 			      "more files could not be read in full; they are not listed");
+	} else if (image->symbols.mini_debug_is_broken) {
+		warnf(cache->warner, "%s has broken MiniDebugInfo, so some frames have no names",
+		      path);
 	} else if (!image->open_error) {
 		warnf(cache->warner,
 		      "%s has malformed unwind data in %zu places; stacks there may be cut", path,
@@ -119,6 +122,27 @@ static void warn_about(struct image_cache *cache, const struct image *image)
 	}
 }
 
+struct module_id image_module_id(const struct image *image)
+{
+	if (image->build_id.length)
+		return module_id_from_bytes(image->build_id.bytes, image->build_id.length);
+	return module_id_from_digest(image->digest);
+}
+
+/* Only now are the file and its process's root at hand. */
+static void offer_debug_files(struct image_cache *cache, const struct image *image, int root)
+{
+	struct module_id id = image_module_id(image);
+	AUTO_ELF struct elf_file binary = { 0 };
+	struct debug_files files;
+
+	if (!elf_file_open(&binary, image->fd) ||
+	    !debug_files_find(&files, &binary, image->path, root))
+		return;
+	line_service_add(cache->lines, &id, image->path, &files);
+	hash_map_set(&cache->with_lines, image->digest, true);
+}
+
 void image_cache_load(struct image_cache *cache, struct image *image,
 		      const struct file_origin *origin)
 {
@@ -132,13 +156,21 @@ void image_cache_load(struct image_cache *cache, struct image *image,
 		file_close(&image->fd);
 		image->open_error = ESTALE;
 	}
+	if (cache->lines)
+		offer_debug_files(cache, image, root);
 	image_load(image, &cache->rules, root);
-	if (image->open_error || image->table.malformed_entries)
+	if (image->open_error || image->table.malformed_entries ||
+	    image->symbols.mini_debug_is_broken)
 		warn_about(cache, image);
 }
 
 static void forget(struct image_cache *cache, struct image *image)
 {
+	struct module_id id = image_module_id(image);
+
+	if (hash_map_get(&cache->with_lines, image->digest))
+		line_service_release(cache->lines, &id);
+	hash_map_remove(&cache->with_lines, image->digest);
 	if (cache->tables)
 		table_store_remove_table(cache->tables, image);
 	cache->open_files -= image->fd >= 0;
@@ -193,5 +225,6 @@ void image_cache_free(struct image_cache *cache)
 	hash_map_for_each(entry, &cache->images)
 		image_free(entry->pointer);
 	hash_map_free(&cache->images);
+	hash_map_free(&cache->with_lines);
 	rule_set_free(&cache->rules);
 }

@@ -3,16 +3,20 @@
 
 #include "base/error.h"
 #include "probe/table_store.h"
+#include "record/line_service.h"
 #include "record/mapped_file.h"
 
-/* Set the first two in a zeroed one; `tables` may be NULL. */
+/* Set the first three in a zeroed one; `tables` and `lines` may be NULL. */
 struct image_cache {
 	struct table_store *tables;
 	const struct warner *warner;
+	struct line_service *lines;
 
 	struct rule_set rules;
 	/* By digest. */
 	struct hash_map images;
+	/* The digests of those that the line service has. */
+	struct hash_map with_lines;
 	struct image *vdso;
 	size_t open_files;
 	size_t warnings_given;
@@ -30,6 +34,8 @@ struct image *image_cache_get_anonymous(struct image_cache *cache, uint64_t dige
 /* Call for an image that is not loaded yet, when a stack first passes through it. */
 void image_cache_load(struct image_cache *cache, struct image *image,
 		      const struct file_origin *origin);
+
+struct module_id image_module_id(const struct image *image);
 
 /* Frees images that nothing maps, keeping the most recent for processes still to come. */
 void image_cache_sweep(struct image_cache *cache);

@@ -22,6 +22,25 @@ static uint64_t fresh_digest(struct code_tracker *tracker)
 	return hash_bytes(&version, sizeof(version), clock_unix_now());
 }
 
+void code_tracker_tidy(struct code_tracker *tracker)
+{
+	jit_tidy(tracker, false);
+	image_cache_sweep(&tracker->images);
+}
+
+void code_tracker_finish(struct code_tracker *tracker, uint64_t recorded_ns)
+{
+	jit_tidy(tracker, true);
+	line_service_finish(tracker->images.lines, recorded_ns);
+}
+
+void code_tracker_free(struct code_tracker *tracker)
+{
+	line_service_stop(tracker->images.lines);
+	jit_tracker_free(&tracker->jit);
+	image_cache_free(&tracker->images);
+}
+
 void process_code_init(struct code_tracker *tracker, struct process_code *code, pid_t pid,
 		       const struct process_code *parent, uint32_t space_id)
 {
@@ -30,6 +49,7 @@ void process_code_init(struct code_tracker *tracker, struct process_code *code, 
 	*code = (struct process_code){ .space_id = space_id, .incomplete = true };
 	code->anonymous_digest = fresh_digest(tracker);
 	code->version = tracker->last_version;
+	code->first_seen = tracker->time ? tracker->time : clock_now() - tracker->clock_offset;
 	origin->pids[origin->count++] = pid;
 	for (size_t index = 0;
 	     parent && index < parent->origin.count && origin->count < ARRAY_LENGTH(origin->pids);
@@ -128,6 +148,7 @@ void process_code_clear(struct code_tracker *tracker, struct process_code *code)
 	if (code->published)
 		table_store_remove_view(tracker->images.tables, code->space_id);
 	address_space_clear(&code->space);
+	jit_end_process(tracker, code);
 	code->anonymous_digest = fresh_digest(tracker);
 	code->version = tracker->last_version;
 	code->space_id = 0;

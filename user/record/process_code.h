@@ -2,6 +2,7 @@
 #pragma once
 
 #include "record/images.h"
+#include "record/jit_code.h"
 
 struct process_code {
 	struct address_space space;
@@ -11,6 +12,7 @@ struct process_code {
 	/* Changes with every mapping, and is never the same for two processes. */
 	uint64_t version;
 	uint64_t anonymous_digest;
+	uint64_t first_seen;
 
 	/* Mappings may be missing, so /proc must be read before the next stack. */
 	bool incomplete;
@@ -24,6 +26,7 @@ struct process_code {
  * one. */
 struct code_tracker {
 	struct image_cache images;
+	struct jit_tracker jit;
 	/* Subtracted from clock_now() to give event times. */
 	int64_t clock_offset;
 	/* Of the event in hand. */
@@ -31,6 +34,14 @@ struct code_tracker {
 	uint64_t last_version;
 	bool refusal_told;
 };
+
+/* Call about once a second: lets go of what has ended. */
+void code_tracker_tidy(struct code_tracker *tracker);
+
+/* Call after the last stack: gets the names and lines that are still to come, in a few seconds. */
+void code_tracker_finish(struct code_tracker *tracker, uint64_t recorded_ns);
+
+void code_tracker_free(struct code_tracker *tracker);
 
 /* For a process whose mappings are not known yet. `parent` may be NULL. */
 void process_code_init(struct code_tracker *tracker, struct process_code *code, pid_t pid,

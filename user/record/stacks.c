@@ -18,7 +18,6 @@ static const enum cut_cause cut_causes[UNWIND_STATUS_COUNT] = {
 static const enum module_kind module_kinds[] = {
 	[IMAGE_ELF] = MODULE_ELF,
 	[IMAGE_UNREAD] = MODULE_UNREAD,
-	[IMAGE_ANONYMOUS] = MODULE_ANONYMOUS,
 };
 
 struct code_context {
@@ -61,17 +60,14 @@ static uint32_t module_of(struct stack_resolver *resolver, const struct image *i
 
 	if (number)
 		return number;
-	if (module.has_build_id)
-		module.id = module_id_from_bytes(image->build_id.bytes, image->build_id.length);
-	else
-		module.id = module_id_from_digest(image->digest);
+	module.id = image_module_id(image);
 	number = catalog_add_module(resolver->catalog, &module);
 	hash_map_set(&resolver->modules, image->digest, number);
 	return number;
 }
 
-static uint32_t frame_at(struct stack_resolver *resolver, const struct mapping *mapping,
-			 uint64_t address)
+static uint32_t file_frame_at(struct stack_resolver *resolver, const struct mapping *mapping,
+			      uint64_t address)
 {
 	uint32_t module = module_of(resolver, mapping->image);
 	uint64_t offset = address - mapping->bias;
@@ -81,12 +77,23 @@ static uint32_t frame_at(struct stack_resolver *resolver, const struct mapping *
 
 	if (frame)
 		return frame;
+	line_service_ask(resolver->tracker->images.lines,
+			 &resolver->catalog->modules.items[module].id, offset);
 	if (!image_find_function(mapping->image, offset, &function))
 		return catalog_add_frame(resolver->catalog, module, offset, NULL);
 	name = demangle(function.name);
 	return catalog_add_frame(
 		resolver->catalog, module, offset,
 		&(struct symbol){ function.start, function.end - function.start, name });
+}
+
+static uint32_t frame_at(struct stack_resolver *resolver, const struct process_code *code,
+			 const struct mapping *mapping, uint64_t address)
+{
+	if (mapping->image->kind == IMAGE_ANONYMOUS)
+		return jit_frame_at(resolver->tracker, resolver->catalog, code,
+				    mapping->image->digest, address);
+	return file_frame_at(resolver, mapping, address);
 }
 
 static const struct mapping *find_code(void *context_pointer, uint64_t address)
@@ -148,7 +155,7 @@ static uint32_t resolve_user_stack(struct stack_resolver *resolver,
 
 		stack = mapping ? catalog_add_stack(
 					  resolver->catalog, stack,
-					  frame_at(resolver, mapping, user->frames[index]))
+					  frame_at(resolver, code, mapping, user->frames[index]))
 				: CUT_UNMAPPED;
 	}
 	if (user->status != UNWIND_ROOT || record->stack.status == UNWIND_DEFERRED)
@@ -213,6 +220,8 @@ struct resolved_stack stack_resolver_resolve(struct stack_resolver *resolver,
 	struct recent_stack *recent;
 	uint64_t hash;
 
+	if (code && jit_catch_up(resolver->tracker, code))
+		code->version = ++resolver->tracker->last_version;
 	if (record->stack.status == UNWIND_DEFERRED) {
 		resolver->finished_here++;
 		return resolve(resolver, record, code);
@@ -228,6 +237,7 @@ struct resolved_stack stack_resolver_resolve(struct stack_resolver *resolver,
 void stack_resolver_forget(struct stack_resolver *resolver)
 {
 	kernel_frames_forget(&resolver->kernel);
+	line_service_forget(resolver->tracker->images.lines);
 	hash_map_free(&resolver->modules);
 	memset(resolver->recent, 0, sizeof(resolver->recent));
 }
