@@ -6,7 +6,7 @@ import zlib
 
 HEADER = struct.Struct("<4sIIIIQQII")
 MAGIC = b"\xb9BLK"
-SEGMENT, NAMES, EVENTS, END = 1, 2, 3, 4
+SEGMENT, NAMES, EVENTS, END, LINES = 1, 2, 3, 4, 5
 
 Block = collections.namedtuple("Block", "start end type segment first_time last_time payload")
 

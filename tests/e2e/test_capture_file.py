@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from capture_file import END, EVENTS, NAMES, SEGMENT, make_block, read_blocks, sized, varint
+from capture_file import END, EVENTS, LINES, NAMES, SEGMENT, make_block, read_blocks, sized, varint
 from harness import BUILD, Bpfprof, is_alive, wait_until, weight, workload
 
 
@@ -42,7 +42,7 @@ def events_blocks(capture):
 def test_the_layout_is_as_documented(original):
     blocks = read_blocks(original.path)
     assert (blocks[0].type, blocks[-1].type) == (SEGMENT, END)
-    assert {block.type for block in blocks[1:-1]} == {NAMES, EVENTS}
+    assert {block.type for block in blocks[1:-1]} - {LINES} == {NAMES, EVENTS}
     assert samples_in(original, *events_blocks(original)) == original.info["samples"]
     assert len(events_blocks(original)) >= 3
 
