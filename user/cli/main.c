@@ -5,6 +5,7 @@
 #include "base/version.h"
 #include "cli/command.h"
 #include "cli/messages.h"
+#include "record/debug_reader.h"
 
 static const struct command *const commands[] = {
 	&record_command, &report_command,    &export_command, &view_command,
@@ -64,6 +65,8 @@ int main(int argc, char **argv)
 		print_overview(stdout);
 		return finish_standard_output();
 	}
+	if (!strcmp(argv[1], DEBUG_READER_ARGUMENT))
+		debug_reader_main();
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
 		puts("bpfprof " BPFPROF_VERSION);
 		return finish_standard_output();
