@@ -133,7 +133,7 @@ static void deliver_perf_record(struct probe *probe, const struct perf_event_hea
 		listener->mapped(listener, pid, &mapping, time);
 	}
 	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC)
-		listener->unmapped_all(listener, pid);
+		listener->unmapped_all(listener, pid, time);
 	probe->backend->translate(probe->backend, record, time, listener);
 }
 

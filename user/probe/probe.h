@@ -35,7 +35,7 @@ struct probe_listener {
 	void (*mapped)(struct probe_listener *listener, pid_t pid,
 		       const struct code_mapping *mapping, uint64_t time);
 	/* An exec has dropped all the process's mappings. Its task record follows the new ones. */
-	void (*unmapped_all)(struct probe_listener *listener, pid_t pid);
+	void (*unmapped_all)(struct probe_listener *listener, pid_t pid, uint64_t time);
 	void (*lost)(struct probe_listener *listener, enum loss_kind kind, uint64_t count,
 		     uint64_t since, uint64_t time);
 	void (*note)(struct probe_listener *listener, const char *text);

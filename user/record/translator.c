@@ -154,11 +154,12 @@ static void add_mapping(struct probe_listener *listener, pid_t pid,
 		process_code_map(&translator->code, &process->code, mapping);
 }
 
-static void drop_mappings(struct probe_listener *listener, pid_t pid)
+static void drop_mappings(struct probe_listener *listener, pid_t pid, uint64_t time)
 {
 	struct translator *translator = translator_of(listener);
 	struct traced_process *process = task_table_process_by_pid(&translator->tasks, pid);
 
+	translator->code.time = time;
 	if (process)
 		process_code_clear(&translator->code, &process->code);
 }
