@@ -48,6 +48,7 @@ enum run_state {
 	RUN_STATE_UNINTERRUPTIBLE,
 	RUN_STATE_STOPPED,
 	RUN_STATE_DEAD,
+	RUN_STATE_THROTTLED,
 };
 
 struct record_header {

@@ -28,6 +28,13 @@ static __always_inline void send_switch_in(struct task_state *state)
 	note_switch(state, !state->report_owed && ring_send(&record, sizeof(record), false));
 }
 
+/* By the time of the switch, the scheduler has marked a group that is out of quota. */
+static __always_inline bool is_throttled(struct task_struct *task)
+{
+	return bpf_core_field_exists(struct cfs_rq, throttle_count) &&
+	       BPF_CORE_READ(task, se.cfs_rq, throttle_count);
+}
+
 SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
@@ -51,6 +58,8 @@ int on_switch(__u64 *arguments)
 	if (preempted || previous->__state == TASK_RUNNING)
 		kernel_state = TASK_RUNNING;
 	scratch->record.run_state = classify_kernel_state(kernel_state);
+	if (kernel_state == TASK_RUNNING && is_throttled(previous))
+		scratch->record.run_state = RUN_STATE_THROTTLED;
 	scratch->record.header.flags = loss_flag(leaving, RECORD_AFTER_LOSS);
 	if (entering && !entering->report_owed) {
 		scratch->record.other = entering->thread;
