@@ -15,6 +15,8 @@ struct backend {
 	void (*translate)(struct backend *backend, const struct perf_event_header *record,
 			  uint64_t time, struct probe_listener *listener);
 	void (*free)(struct backend *backend);
+	/* NULL without BPF. */
+	const struct bpf_object *object;
 };
 
 /* Both add sources to the drain, which must stop before they are freed. */

@@ -2,15 +2,13 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/file.h"
 #include "bpf/control.h"
 #include "probe/backend.h"
 #include "probe/bpf_ring.h"
 #include "probe/cpu_clocks.h"
 #include "probe/diagnosis.h"
+#include "probe/loading.h"
 #include "probe/name_matcher.h"
 #include "recorder.skel.h"
 
@@ -29,33 +27,15 @@ struct bpf_backend {
 	struct table_store tables;
 };
 
-/* libbpf's own words name its internals; they are for reporting a bug. */
-static __attribute__((format(printf, 2, 0))) int
-print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
-{
-	if (level == LIBBPF_DEBUG || !getenv("BPFPROF_DEBUG"))
-		return 0;
-	return vfprintf(stderr, format, arguments);
-}
-
 static int configure(struct bpf_backend *bpf, const struct probe_options *options,
 		     const struct probe_abilities *abilities, struct error *err)
 {
 	const struct target_request *request = bpf->target->request;
 	struct settings *settings = (struct settings *)&bpf->skeleton->rodata->settings;
 	bool attaching = !target_is_launched(bpf->target);
-	struct stat pid_namespace;
 
-	if (stat("/proc/self/ns/pid", &pid_namespace))
-		return error_set(err, errno,
-				 "cannot read /proc/self: %s\n"
-				 "  mount it: mount -t proc proc /proc",
-				 strerror(errno));
 	*settings = (struct settings){
-		.code_mask = code_address_mask(),
-		.ring_bytes = bpf_ring_bytes(),
 		.cgroup_id = bpf->target->cgroup_id,
-		.pid_namespace = pid_namespace.st_ino,
 		.follow_all = target_is_system_wide(request),
 		/* No thread of a child could be among those chosen by id. */
 		.follow_children = !request->no_children &&
@@ -63,6 +43,9 @@ static int configure(struct bpf_backend *bpf, const struct probe_options *option
 		.kernel_stacks = abilities->kernel_stacks,
 		.filter_threads = request->tids.count || request->thread_globs.count,
 	};
+	if (settings_describe_host(settings, err))
+		return -err->code;
+	bpf_program__set_autoload(bpf->skeleton->progs.on_tick, options->rate_hz != 0);
 	bpf_map__set_max_entries(bpf->skeleton->maps.ring, settings->ring_bytes);
 	bpf_program__set_autoload(bpf->skeleton->progs.on_switch, options->scheduler_events);
 	bpf_program__set_autoload(bpf->skeleton->progs.on_waking, options->scheduler_events);
@@ -79,7 +62,7 @@ static int load(struct bpf_backend *bpf, const struct probe_options *options,
 	struct recorder_bpf *skeleton;
 	int result;
 
-	libbpf_set_print(print_if_debugging);
+	quieten_libbpf();
 	skeleton = bpf->skeleton = recorder_bpf__open();
 	if (!skeleton)
 		return explain_bpf_failure("open", errno, err);
@@ -88,6 +71,7 @@ static int load(struct bpf_backend *bpf, const struct probe_options *options,
 	result = recorder_bpf__load(skeleton);
 	if (result)
 		return explain_bpf_failure("load", -result, err);
+	bpf->backend.object = skeleton->obj;
 	bpf->tables.rules_fd = bpf_map__fd(skeleton->maps.unwind_rules);
 	bpf->tables.pages_fd = bpf_map__fd(skeleton->maps.unwind_pages);
 	bpf->tables.views_fd = bpf_map__fd(skeleton->maps.unwind_views);
@@ -108,16 +92,10 @@ static int load(struct bpf_backend *bpf, const struct probe_options *options,
 static int seed(const struct bpf_backend *bpf, struct error *err)
 {
 	const struct target *target = bpf->target;
-	bool chosen = true;
 
-	vector_for_each(tid, &target->request->tids) {
-		if (bpf_map_update_elem(bpf_map__fd(bpf->skeleton->maps.chosen_threads), tid,
-					&chosen, BPF_ANY))
-			return error_set(err, errno,
-					 "cannot choose thread %d: %s\n"
-					 "  -t takes up to %d ids; try --thread GLOB",
-					 *tid, strerror(errno), MAX_CHOSEN_THREADS);
-	}
+	if (store_chosen_threads(bpf_map__fd(bpf->skeleton->maps.chosen_threads),
+				 &target->request->tids, err))
+		return -err->code;
 	vector_for_each(process, &target->processes) {
 		uint32_t serial = process - target->processes.items + 1;
 		struct task_state state = {
@@ -137,24 +115,18 @@ static int seed(const struct bpf_backend *bpf, struct error *err)
 	return 0;
 }
 
-/* An iterator runs as its output is read, and stops whenever it has written what was asked for. */
+static void catch_up(void *drain)
+{
+	drain_catch_up(drain);
+}
+
 static int run_iterator(const struct bpf_backend *bpf, const struct bpf_link *link,
 			struct error *err)
 {
-	AUTO_CLOSE int fd = link ? bpf_iter_create(bpf_link__fd(link)) : -1;
-	char progress[STACK_PAGES_PER_READ];
-	ssize_t length = fd < 0 ? -1 : 1;
-
 	if (!link)
 		return 0;
-	while (fd >= 0 && (length > 0 || (length < 0 && errno == EAGAIN))) {
-		length = TEMP_FAILURE_RETRY(read(fd, progress, sizeof(progress)));
-		if (length == sizeof(progress))
-			drain_catch_up(bpf->drain);
-	}
-	if (length < 0)
-		return error_set(err, errno, "cannot list the running tasks: %s", strerror(errno));
-	return 0;
+	return run_task_iterator(bpf_link__fd(link), STACK_PAGES_PER_READ, catch_up, bpf->drain,
+				 err);
 }
 
 static int start(struct backend *backend, struct error *err)
@@ -205,7 +177,7 @@ struct backend *bpf_backend_open(const struct probe_options *options,
 {
 	struct bpf_backend *bpf = must_calloc(1, sizeof(*bpf));
 
-	bpf->backend = (struct backend){ &bpf->tables, start, stop, translate, free_backend };
+	bpf->backend = (struct backend){ &bpf->tables, start, stop, translate, free_backend, NULL };
 	bpf->target = options->target;
 	bpf->drain = drain;
 	if (!load(bpf, options, abilities, err))

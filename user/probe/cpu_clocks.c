@@ -50,7 +50,8 @@ static int open_clock(struct cpu_clocks *clocks, struct cpu_clock *clock, struct
 	result = perf_ring_map(&clock->ring, clock->fd, RING_BYTES, LEAST_RING_BYTES);
 	if (result)
 		result = explain_ring_failure(-result, err);
-	else if (ioctl(clock->fd, PERF_EVENT_IOC_SET_BPF, clocks->program_fd))
+	else if (clocks->attributes.sample_period &&
+		 ioctl(clock->fd, PERF_EVENT_IOC_SET_BPF, clocks->program_fd))
 		result = error_set(err, errno, "cannot attach the sampler to a CPU's clock: %s",
 				   strerror(errno));
 	if (result)
@@ -119,6 +120,8 @@ struct cpu_clocks *cpu_clocks_open(struct drain *drain, uint64_t period_ns, int 
 	clocks->drain = drain;
 	clocks->attributes = perf_clock_attributes(period_ns);
 	clocks->attributes.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	if (!period_ns)
+		clocks->attributes.config = PERF_COUNT_SW_DUMMY;
 	clocks->program_fd = program_fd;
 	for (int cpu = 0; cpu < possible; cpu++)
 		vector_push(&clocks->cpus, (struct cpu_clock){ .fd = -1 });

@@ -6,7 +6,8 @@
 
 struct cpu_clocks;
 
-/* Adds its rings to the drain, which must stop before this is freed. `program_fd` is borrowed. */
+/* Adds its rings to the drain, which must stop before this is freed. `program_fd` is borrowed.
+ * With a period of 0 there are only the mappings. */
 struct cpu_clocks *cpu_clocks_open(struct drain *drain, uint64_t period_ns, int program_fd,
 				   struct error *err);
 

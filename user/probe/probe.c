@@ -45,7 +45,7 @@ static int open_with_bpf(struct probe *probe, const struct probe_options *option
 	probe->abilities.kernel_stacks = !obstacle;
 	if (open_backend(probe, options, err))
 		return -err->code;
-	if (obstacle)
+	if (obstacle && options->rate_hz)
 		warnf(warner, "recording user space only: %s", obstacle);
 	return 0;
 }
@@ -73,7 +73,7 @@ static int open_without_bpf(struct probe *probe, const struct probe_options *opt
 	bool was_refused = err->code == EPERM || err->code == ENOTSUP;
 	AUTO_FREE char *reason = on_one_line(err->message);
 
-	if (!was_refused || target_is_system_wide(options->target->request))
+	if (!was_refused || !options->rate_hz || target_is_system_wide(options->target->request))
 		return -err->code;
 	probe->abilities.uses_bpf = false;
 	probe->abilities.kernel_stacks = false;
@@ -89,7 +89,7 @@ struct probe *probe_open(const struct probe_options *options, const struct warne
 	struct probe *probe = must_calloc(1, sizeof(*probe));
 	long frame_limit = file_read_number(MAX_STACK_PATH, KERNEL_MAX_FRAMES);
 
-	probe->abilities.period_ns = NS_PER_SECOND / options->rate_hz;
+	probe->abilities.period_ns = options->rate_hz ? NS_PER_SECOND / options->rate_hz : 0;
 	probe->abilities.kernel_frame_limit = GREATER(LESSER(frame_limit, KERNEL_MAX_FRAMES), 1);
 	raise_soft_limits();
 	if (check_sample_rate(options->rate_hz, err) ||
@@ -109,6 +109,11 @@ const struct probe_abilities *probe_abilities(const struct probe *probe)
 struct table_store *probe_tables(struct probe *probe)
 {
 	return probe->backend->tables;
+}
+
+const struct bpf_object *probe_object(const struct probe *probe)
+{
+	return probe->backend->object;
 }
 
 uint64_t probe_now(const struct probe *probe)
@@ -175,6 +180,11 @@ bool probe_deliver(struct probe *probe, struct probe_listener *listener)
 uint64_t probe_delivered_until(const struct probe *probe)
 {
 	return probe->delivered_until;
+}
+
+void probe_catch_up(struct probe *probe)
+{
+	drain_catch_up(probe->drain);
 }
 
 void probe_stop(struct probe *probe)

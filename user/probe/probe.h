@@ -8,11 +8,13 @@
 #include "probe/table_store.h"
 #include "target/target.h"
 
+struct bpf_object;
 struct probe;
 
 struct probe_options {
 	/* Must outlive the probe. */
 	const struct target *target;
+	/* 0 for no sampling, which needs BPF: other programs then send the stacks. */
 	uint64_t rate_hz;
 	bool scheduler_events;
 };
@@ -51,6 +53,9 @@ const struct probe_abilities *probe_abilities(const struct probe *probe);
 /* NULL if the kernel walks no stacks. For the thread that calls probe_deliver(). */
 struct table_store *probe_tables(struct probe *probe);
 
+/* For other programs to share its maps. NULL without BPF. */
+const struct bpf_object *probe_object(const struct probe *probe);
+
 /* The time on the records' clock. */
 uint64_t probe_now(const struct probe *probe);
 
@@ -62,6 +67,9 @@ bool probe_deliver(struct probe *probe, struct probe_listener *listener);
 
 /* Every record up to this time has been delivered. For the thread that calls probe_deliver(). */
 uint64_t probe_delivered_until(const struct probe *probe);
+
+/* Returns once all that is in the rings now has been delivered, or after two seconds. */
+void probe_catch_up(struct probe *probe);
 
 void probe_stop(struct probe *probe);
 void probe_free(struct probe *probe);
