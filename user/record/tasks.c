@@ -71,6 +71,20 @@ static struct traced_thread *add_thread(struct task_table *table, const struct t
 	return thread;
 }
 
+/* An exec gives its thread the process's id, which the old main thread may not have let go of. */
+static void set_inner_tid(struct task_table *table, struct traced_thread *thread, uint32_t tid)
+{
+	uint32_t process_id = thread->owner->process.id;
+
+	if (task_table_thread_by_tid(table, process_id, thread->inner_tid) == thread)
+		hash_map_remove(&table->threads_by_inner_tid,
+				pair_key(process_id, thread->inner_tid));
+	thread->inner_tid = tid;
+	if (tid)
+		hash_map_set_pointer(&table->threads_by_inner_tid, pair_key(process_id, tid),
+				     thread);
+}
+
 static void note_exit(struct task_table *table, struct traced_thread *thread)
 {
 	struct traced_process *owner = thread->owner;
@@ -78,6 +92,7 @@ static void note_exit(struct task_table *table, struct traced_thread *thread)
 	if (thread->exited)
 		return;
 	thread->exited = true;
+	set_inner_tid(table, thread, 0);
 	if (--owner->live_threads)
 		return;
 	table->live_processes--;
@@ -166,13 +181,21 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 	struct traced_thread *known = task_table_thread(table, record->header.thread, time);
 	struct traced_thread *thread = known ? known : add_thread(table, record);
 	bool executed = follow_exec(table, thread->owner, record, size);
-	bool renamed = strncmp(thread->thread.name, record->name, THREAD_NAME_BYTES) != 0;
+	bool renamed = (executed || !thread->named_by_program) &&
+		       strncmp(thread->thread.name, record->name, THREAD_NAME_BYTES) != 0;
 	bool was_watched = thread->watched;
 	struct event event = { .time = time, .thread = &thread->thread };
 
 	process_code_complete(table->code, &thread->owner->code);
 	thread->thread.tid = record->tid;
-	memcpy(thread->thread.name, record->name, THREAD_NAME_BYTES - 1);
+	if (!thread->exited)
+		set_inner_tid(table, thread, record->tid);
+	if (executed) {
+		thread->owner->executed_at = time;
+		thread->named_by_program = false;
+	}
+	if (renamed)
+		memcpy(thread->thread.name, record->name, THREAD_NAME_BYTES - 1);
 	thread->watched = record->watched;
 	thread->last_seen = time;
 
@@ -204,6 +227,24 @@ struct traced_thread *task_table_thread(struct task_table *table, uint32_t seria
 struct traced_process *task_table_process_by_pid(const struct task_table *table, pid_t pid)
 {
 	return hash_map_get_pointer(&table->processes_by_pid, pid);
+}
+
+struct traced_thread *task_table_thread_by_tid(const struct task_table *table, uint32_t process_id,
+					       uint32_t inner_tid)
+{
+	return hash_map_get_pointer(&table->threads_by_inner_tid, pair_key(process_id, inner_tid));
+}
+
+void task_table_name_thread(struct task_table *table, struct traced_thread *thread,
+			    const char *name, uint64_t time)
+{
+	struct event event = { .type = EVENT_RENAME, .time = time, .thread = &thread->thread };
+
+	thread->named_by_program = true;
+	if (!strncmp(thread->thread.name, name, THREAD_NAME_BYTES - 1))
+		return;
+	strncpy(thread->thread.name, name, THREAD_NAME_BYTES - 1);
+	sink_add(table->sink, &event);
 }
 
 /* Each is given a process of its own: nothing tells whether two with one pid are related. */
@@ -286,6 +327,7 @@ void task_table_free(struct task_table *table)
 		free_process(table, entry->pointer);
 	hash_map_free(&table->processes);
 	hash_map_free(&table->processes_by_pid);
+	hash_map_free(&table->threads_by_inner_tid);
 	hash_map_free_with_pointers(&table->threads);
 	task_table_forget_outsiders(table);
 }

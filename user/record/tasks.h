@@ -10,6 +10,7 @@ struct traced_process {
 	struct process_code code;
 	/* Outlasts code.space_id, which is 0 during an exec. */
 	uint32_t last_space_id;
+	uint64_t executed_at;
 	size_t threads;
 	size_t live_threads;
 	/* The launched command, until its first exec. */
@@ -24,6 +25,10 @@ struct traced_thread {
 	/* Its switches are recorded, so its last one is to be expected. */
 	bool switches;
 	uint64_t last_seen;
+	/* In the process's own PID namespace. */
+	uint32_t inner_tid;
+	/* Through libbpfprof. Until an exec, that name counts and not the kernel's. */
+	bool named_by_program;
 };
 
 /* Set the first two in a zeroed one. */
@@ -36,6 +41,7 @@ struct task_table {
 	struct hash_map processes;
 	/* Live ones only. */
 	struct hash_map processes_by_pid;
+	struct hash_map threads_by_inner_tid;
 	struct hash_map outsiders;
 	uint32_t outsider_count;
 	size_t live_processes;
@@ -65,6 +71,11 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 /* NULL if unknown. */
 struct traced_thread *task_table_thread(struct task_table *table, uint32_t serial, uint64_t time);
 struct traced_process *task_table_process_by_pid(const struct task_table *table, pid_t pid);
+struct traced_thread *task_table_thread_by_tid(const struct task_table *table, uint32_t process_id,
+					       uint32_t inner_tid);
+
+void task_table_name_thread(struct task_table *table, struct traced_thread *thread,
+			    const char *name, uint64_t time);
 
 /* Valid until task_table_forget_outsiders(). */
 const struct thread *task_table_outsider(struct task_table *table, const struct outsider *outsider);

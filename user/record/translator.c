@@ -1,8 +1,8 @@
 #include "record/translator.h"
 
 #include "base/clock.h"
+#include "record/library_events.h"
 #include "record/stacks.h"
-#include "record/tasks.h"
 
 /* Past any of these the catalog is emptied, and the capture starts a new segment. */
 #define SEGMENT_MAX_NS (300 * NS_PER_SECOND)
@@ -17,6 +17,7 @@ struct translator {
 	struct code_tracker code;
 	struct task_table tasks;
 	struct stack_resolver stacks;
+	struct library_events library;
 	uint64_t segment_start;
 	size_t segment_tasks;
 };
@@ -24,6 +25,12 @@ struct translator {
 static struct translator *translator_of(struct probe_listener *listener)
 {
 	return CONTAINER_OF(listener, struct translator, listener);
+}
+
+void translator_advance(struct translator *translator, uint64_t time)
+{
+	library_events_advance(&translator->library, time);
+	translator->code.time = time;
 }
 
 static void send_loss(struct probe_listener *listener, enum loss_kind kind, uint64_t count,
@@ -34,6 +41,7 @@ static void send_loss(struct probe_listener *listener, enum loss_kind kind, uint
 			       .time = time,
 			       .loss = { kind, count, LESSER(since, time) } };
 
+	translator_advance(translator, time);
 	if (kind == LOSS_MAPPINGS)
 		task_table_distrust_mappings(&translator->tasks);
 	sink_add(translator->sink, &event);
@@ -114,7 +122,7 @@ static void translate_record(struct probe_listener *listener, const struct recor
 	struct translator *translator = translator_of(listener);
 	const struct stack_record *with_stack = (const void *)record;
 
-	translator->code.time = time;
+	translator_advance(translator, time);
 	switch (record->type) {
 	case RECORD_TASK:
 		translator->segment_tasks++;
@@ -149,7 +157,7 @@ static void add_mapping(struct probe_listener *listener, pid_t pid,
 	struct translator *translator = translator_of(listener);
 	struct traced_process *process = task_table_process_by_pid(&translator->tasks, pid);
 
-	translator->code.time = time;
+	translator_advance(translator, time);
 	if (process)
 		process_code_map(&translator->code, &process->code, mapping);
 }
@@ -172,6 +180,7 @@ static void pass_note(struct probe_listener *listener, const char *text)
 struct translator *translator_new(const struct translator_options *options)
 {
 	struct translator *translator = must_calloc(1, sizeof(*translator));
+	bool is_launch = target_is_launched(options->target);
 
 	translator->listener = (struct probe_listener){ translate_record, add_mapping,
 							drop_mappings, send_loss, pass_note };
@@ -181,13 +190,16 @@ struct translator *translator_new(const struct translator_options *options)
 	translator->code.images.warner = options->warner;
 	translator->code.clock_offset = clock_namespace_offset();
 	translator->tasks.code = &translator->code;
-	translator->tasks.sink = options->sink;
+	translator->tasks.sink = &translator->library.lifecycle;
 	translator->stacks.catalog = options->catalog;
 	translator->stacks.tracker = &translator->code;
 	translator->stacks.kernel_frame_limit = probe_abilities(options->probe)->kernel_frame_limit;
 	translator->stacks.kernel.symbols = options->kernel_symbols;
 	translator->stacks.kernel.catalog = options->catalog;
-	if (target_is_launched(options->target))
+	library_events_init(&translator->library,
+			    is_launch ? options->target->launch.library_listener : -1,
+			    &translator->tasks, options->sink, options->warner);
+	if (is_launch)
 		task_table_expect_launch(&translator->tasks, options->target->launch.pid);
 	return translator;
 }
@@ -216,6 +228,11 @@ void translator_tidy(struct translator *translator)
 	translator->segment_tasks = 0;
 }
 
+void translator_finish(struct translator *translator, uint64_t end_time)
+{
+	library_events_finish(&translator->library, GREATER(end_time, translator->code.time));
+}
+
 void translator_add_totals(const struct translator *translator, struct recording *recording)
 {
 	recording->stacks_walked_in_kernel = translator->stacks.walked_in_kernel;
@@ -231,6 +248,7 @@ void translator_free(struct translator *translator)
 {
 	if (!translator)
 		return;
+	library_events_free(&translator->library);
 	stack_resolver_free(&translator->stacks);
 	task_table_free(&translator->tasks);
 	image_cache_free(&translator->code.images);

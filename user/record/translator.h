@@ -21,6 +21,12 @@ struct translator *translator_new(const struct translator_options *options);
 
 struct probe_listener *translator_listener(struct translator *translator);
 
+/* Call when every record up to `time` has been delivered: sends libbpfprof's events that far. */
+void translator_advance(struct translator *translator, uint64_t time);
+
+/* Call after the last record. */
+void translator_finish(struct translator *translator, uint64_t end_time);
+
 /* Call about once a second: lets go of what has ended, so that memory stays flat. */
 void translator_tidy(struct translator *translator);
 

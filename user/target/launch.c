@@ -4,11 +4,13 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/library_protocol.h"
 #include "base/text.h"
 #include "target/proc.h"
 
@@ -22,6 +24,18 @@ struct pidfd_list {
 	size_t count;
 	size_t capacity;
 };
+
+/* The kernel picks a free abstract name. A socket outlasts closed descriptors and changes of user,
+ * and the command inherits nothing but its name. */
+static int listen_for_library(struct launch *launch, struct sockaddr_un *address)
+{
+	socklen_t size = sizeof(*address);
+	int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	launch->library_listener = fd;
+	return fd < 0 || bind(fd, address, sizeof(address->sun_family)) ||
+	       getsockname(fd, address, &size) || listen(fd, SOMAXCONN);
+}
 
 /* The child changes user before it waits, so that per-task events opened on it stay valid. */
 static __attribute__((noreturn)) void run_child(const struct launch_options *options, int channel)
@@ -47,15 +61,21 @@ static __attribute__((noreturn)) void run_child(const struct launch_options *opt
 
 int launch_fork(struct launch *launch, const struct launch_options *options, struct error *err)
 {
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	int channel[2];
 
-	*launch = (struct launch){ .command = options->command, .pidfd = -1, .channel = -1 };
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel))
+	*launch = (struct launch){
+		.command = options->command, .pidfd = -1, .channel = -1, .library_listener = -1
+	};
+	if ((options->listen_for_library && listen_for_library(launch, &address)) ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel))
 		return error_set(err, errno, "cannot start the command: %s", strerror(errno));
 	launch->channel = channel[0];
 	launch->pid = fork();
 	if (!launch->pid) {
 		close(channel[0]);
+		if (options->listen_for_library)
+			setenv(RECORDER_VARIABLE, address.sun_path + 1, 1);
 		run_child(options, channel[1]);
 	}
 	file_close(&channel[1]);
@@ -231,5 +251,6 @@ void launch_close(struct launch *launch)
 		kill(launch->pid, SIGKILL);
 	launch_reap(launch);
 	file_close(&launch->pidfd);
+	file_close(&launch->library_listener);
 	file_close(&launch->channel);
 }

@@ -21,6 +21,8 @@ struct launch {
 	int pidfd;
 	/* After the release, readable once the exec has succeeded or failed; then -1. */
 	int channel;
+	/* Where libbpfprof offers its rings, if that was asked for; otherwise -1. */
+	int library_listener;
 
 	/* Set by reaping. */
 	int wait_status;
@@ -33,6 +35,7 @@ struct launch_options {
 	/* NULL to run it as ourselves. */
 	const struct invoker *user;
 	bool stdout_to_stderr;
+	bool listen_for_library;
 };
 
 /* Call before starting threads or changing limits. */

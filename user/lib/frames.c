@@ -1,0 +1,316 @@
+#include "lib/frames.h"
+
+#include "lib/modules.h"
+#include "lib/texts.h"
+#include "lib/threads.h"
+
+#define RARELY(condition) __builtin_expect(!!(condition), false)
+
+enum {
+	/* A function calls its entry hook within this many bytes of its start. */
+	PROLOGUE_MAX_BYTES = 512,
+	MAX_CARRIED_ZONES = 8,
+};
+
+static struct frame *top_of(struct writer *writer)
+{
+	return &writer->frames[writer->depth];
+}
+
+/* Ends the frame at `level`, and those above it. */
+static void end_frames(struct writer *writer, uint32_t level)
+{
+	bool any_recorded = false;
+
+	for (; writer->depth >= level; writer->depth--)
+		any_recorded |= top_of(writer)->is_recorded;
+	writer->overflowed = 0;
+	if (any_recorded)
+		writer_append(writer, (struct ring_record){ .kind = RING_END,
+							    .level = level,
+							    .time = tracer_now(writer->tracer) });
+}
+
+void frames_unwind_to(struct writer *writer, uintptr_t sp)
+{
+	uint32_t depth = writer->depth;
+
+	while (writer->frames[depth].sp < sp)
+		depth--;
+	if (depth < writer->depth)
+		end_frames(writer, depth + 1);
+}
+
+/* Whether the call's return address is stored below `limit`. It is somewhere in the function's own
+ * frame, so this reads no further than that. */
+__attribute__((no_sanitize("address", "thread"))) static inline bool
+returns_below(const struct call *call, uintptr_t limit)
+{
+	for (const uintptr_t *word = (const void *)call->sp; (uintptr_t)word < limit; word++) {
+		if ((uint32_t)*word == (uint32_t)call->call_site)
+			return true;
+	}
+	return false;
+}
+
+/* A handler may run on a stack of its own, which says nothing about the calls it interrupted. */
+static bool is_signal_handler(const struct call *call)
+{
+#if defined(__x86_64__)
+	static const uint8_t sigreturn[] = { 0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05 };
+#else
+	static const uint8_t sigreturn[] = { 0x68, 0x11, 0x80, 0xd2, 0x01, 0, 0, 0xd4 };
+#endif
+	const uint8_t *code = (const void *)call->call_site;
+	size_t same = 0;
+
+	while (same < sizeof(sigreturn) && code[same] == sigreturn[same])
+		same++;
+	return same == sizeof(sigreturn);
+}
+
+/* Whether the call is inlined in the function of `frame`. Both then have one call site, but so
+ * have two functions that a loop calls through a pointer. Those call their hooks from their own
+ * prologues, and no hook is reached again while its call is open. */
+static bool is_inlined_in(const struct frame *frame, const struct call *call)
+{
+	uintptr_t into_function = call->hook_site - call->function;
+
+	if (frame->call_site != (uint32_t)call->call_site || call->sp > frame->sp)
+		return false;
+	for (; frame->is_inlined || frame->is_zone; frame--) {
+		if (!frame->is_zone && frame->hook_site == (uint32_t)call->hook_site)
+			return false;
+	}
+	if (frame->hook_site == (uint32_t)call->hook_site)
+		return false;
+	return into_function > PROLOGUE_MAX_BYTES ||
+	       frame->hook_site - (uint32_t)call->function < into_function;
+}
+
+/* Ends the calls that the new one is not inside. Returns whether it is inlined in the last one. */
+__attribute__((noinline)) static bool find_caller(struct writer *writer, const struct call *call)
+{
+	uint32_t kept = writer->depth;
+	bool is_inlined = false;
+
+	for (uint32_t level = writer->depth; level; level--) {
+		const struct frame *frame = &writer->frames[level];
+
+		if (frame->is_zone)
+			continue;
+		is_inlined = is_inlined_in(frame, call);
+		if (is_inlined || returns_below(call, frame->sp) || is_signal_handler(call))
+			break;
+		kept = level - 1;
+	}
+	if (kept < writer->depth)
+		end_frames(writer, kept + 1);
+	return is_inlined;
+}
+
+/* A module cannot have been unloaded while the caller in it is running. */
+__attribute__((noinline)) static uint64_t tag_of_library(struct tracer *tracer, struct frame *frame)
+{
+	const struct frame *caller = frame - 1;
+	uint32_t module = caller->is_zone ? TEXT_NO_ROOM : caller->text;
+
+	if (module == TEXT_NO_ROOM ||
+	    !code_range_holds(&module_entry_of(tracer, module)->range, frame->identity))
+		module = modules_find(tracer, frame->identity);
+	frame->text = module;
+	return module == TEXT_NO_ROOM ? 0 : module_entry_of(tracer, module)->range.tag;
+}
+
+static bool is_last_record(const struct writer *writer, const struct frame *frame)
+{
+	return frame->is_recorded && writer->chunk && frame->position == writer_position(writer);
+}
+
+/* A short call can be taken back only from the chunk in hand, so a run of them needs room there. */
+static void make_room_for_short_calls(struct writer *writer)
+{
+	const struct frame *caller = top_of(writer) - 1;
+
+	if (writer_words_used(writer) > RING_CHUNK_WORDS / 2 &&
+	    (caller->is_zone || !is_last_record(writer, caller)))
+		writer_seal(writer);
+}
+
+static inline void record_call(struct writer *writer, struct frame *frame)
+{
+	struct tracer *tracer = writer->tracer;
+	struct ring_record record = { .kind = RING_CALL, .level = writer->depth };
+
+	if (RARELY(!code_range_holds(&tracer->program, frame->identity)))
+		record.subject = frame->identity + tag_of_library(tracer, frame);
+	else
+		record.subject = frame->identity + tracer->program.tag;
+	if (RARELY(tracer->min_duration))
+		make_room_for_short_calls(writer);
+	record.time = tracer_now(tracer);
+	writer_append(writer, record);
+	frame->position = writer_position(writer);
+}
+
+static inline void enter_call(struct writer *writer, const struct call *call)
+{
+	struct tracer *tracer = writer->tracer;
+	bool is_inlined = false;
+	struct frame *frame;
+
+	if (RARELY(!tracer->call_levels))
+		return;
+	if (top_of(writer)->sp != UINTPTR_MAX && !returns_below(call, top_of(writer)->sp))
+		is_inlined = find_caller(writer, call);
+	if (RARELY(writer->depth == RING_MAX_LEVEL)) {
+		writer->overflowed++;
+		if (tracer->call_levels > RING_MAX_LEVEL)
+			tracer_count(&tracer->ring.header->too_deep, 1);
+		return;
+	}
+	frame = top_of(writer) + 1;
+	*frame = (struct frame){
+		.identity = call->function,
+		.sp = is_inlined ? frame[-1].sp : call->sp,
+		.call_site = call->call_site,
+		.hook_site = call->hook_site,
+		.is_inlined = is_inlined,
+		.is_recorded = writer->depth < tracer->call_levels,
+	};
+	if (writer->depth++ < tracer->call_levels)
+		record_call(writer, frame);
+}
+
+/* A function may jump to the exit hook, with its own frame gone. */
+static inline bool is_frame_of(const struct frame *frame, const struct call *call)
+{
+	bool has_returned = call->hook_site == call->call_site;
+
+	return frame->identity == call->function && frame->call_site == (uint32_t)call->call_site &&
+	       frame[-has_returned].sp >= call->sp;
+}
+
+static inline void end_top_call(struct writer *writer)
+{
+	const struct frame *frame = top_of(writer);
+	struct ring_record record = { .kind = RING_END, .level = writer->depth-- };
+
+	if (RARELY(!frame->is_recorded))
+		return;
+	record.time = tracer_now(writer->tracer);
+	if (RARELY(writer->tracer->min_duration) && is_last_record(writer, frame) &&
+	    record.time - writer_last_begin_time(writer) < writer->tracer->min_duration &&
+	    writer_take_back_begin(writer))
+		return;
+	writer_append(writer, record);
+}
+
+/* A function may begin a zone for its caller, as the constructor of a guard does. Slices must nest,
+ * so the zone begins again after the call. */
+static void end_call_under_frames(struct writer *writer, uint32_t level)
+{
+	struct frame carried[MAX_CARRIED_ZONES];
+	const struct frame *call = &writer->frames[level];
+	const struct frame *frame = call + 1;
+	size_t count = 0;
+
+	while (frame <= top_of(writer) && frame->is_zone && frame->zone_sp >= call->sp &&
+	       count < MAX_CARRIED_ZONES)
+		carried[count++] = *frame++;
+	if (count == 1 && frame > top_of(writer) && is_last_record(writer, carried))
+		writer_take_back_begin(writer);
+	end_frames(writer, level);
+	for (frame = carried; frame < carried + count; frame++)
+		frames_begin_zone(writer, frame->identity, frame->text, top_of(writer)->sp);
+}
+
+__attribute__((noinline)) static void exit_call_slowly(struct writer *writer,
+						       const struct call *call)
+{
+	uint32_t level = writer->depth;
+
+	if (writer->overflowed && call->sp <= top_of(writer)->sp) {
+		writer->overflowed--;
+		return;
+	}
+	if (top_of(writer)->identity != call->function || !is_signal_handler(call)) {
+		while (level && !is_frame_of(&writer->frames[level], call))
+			level--;
+	}
+	if (level)
+		end_call_under_frames(writer, level);
+	else if (!is_signal_handler(call))
+		frames_unwind_to(writer, call->sp);
+}
+
+static inline void exit_call(struct writer *writer, const struct call *call)
+{
+	if (RARELY(writer->overflowed || !is_frame_of(top_of(writer), call)))
+		exit_call_slowly(writer, call);
+	else
+		end_top_call(writer);
+}
+
+void frames_enter_call(const struct call *call)
+{
+	struct thread_slot *slot = thread_enter(call->sp);
+
+	if (!slot)
+		return;
+	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+		struct writer *writer = thread_writer(slot, lane);
+
+		if (writer)
+			enter_call(writer, call);
+	}
+	thread_leave(slot);
+}
+
+void frames_exit_call(const struct call *call)
+{
+	struct thread_slot *slot = thread_enter(call->sp);
+
+	if (!slot)
+		return;
+	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+		struct writer *writer = thread_writer(slot, lane);
+
+		if (writer)
+			exit_call(writer, call);
+	}
+	thread_leave(slot);
+}
+
+bool frames_begin_zone(struct writer *writer, bpfprof_zone zone, uint32_t text, uintptr_t sp)
+{
+	struct frame *frame = top_of(writer) + 1;
+	struct ring_record record = { .kind = RING_ZONE, .subject = text };
+
+	if (writer->depth == RING_MAX_LEVEL) {
+		tracer_count(&writer->tracer->ring.header->too_deep, 1);
+		return false;
+	}
+	*frame = (struct frame){ .identity = zone,
+				 .sp = frame[-1].sp,
+				 .zone_sp = sp,
+				 .text = text,
+				 .is_zone = true,
+				 .is_recorded = true };
+	record.level = ++writer->depth;
+	record.time = tracer_now(writer->tracer);
+	writer_append(writer, record);
+	frame->position = writer_position(writer);
+	return true;
+}
+
+bool frames_end_zone(struct writer *writer, bpfprof_zone zone)
+{
+	for (uint32_t level = writer->depth; level; level--) {
+		if (writer->frames[level].is_zone && writer->frames[level].identity == zone) {
+			end_frames(writer, level);
+			return true;
+		}
+	}
+	return false;
+}

@@ -1,0 +1,23 @@
+/* Talking to the outside from within someone else's program. Nothing here allocates. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* One line on stderr. */
+void host_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The text for a negative errno value. Unlike strerror(), it loads no translations. */
+const char *host_error_text(int error);
+
+/* Writes all of it, or gives a negative errno value. It raises neither SIGPIPE nor SIGXFSZ. Adds
+ * what was written to `written`. */
+int host_write(int fd, const void *bytes, size_t length, uint64_t *written);
+
+/* The start of a small file, as a string. Empty if it cannot be read. */
+void host_read_text(const char *path, char *text, size_t capacity);
+
+/* Zeroed memory that is touched only as used and that a forked child does not get. `fd` is -1 for
+ * private memory. NULL on failure. */
+void *host_map(size_t bytes, int fd);

@@ -1,0 +1,132 @@
+#include "lib/modules.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#include "base/memory.h"
+#include "lib/texts.h"
+
+enum {
+	/* This much of a module's start is sure to be mapped. */
+	FIRST_PAGE_BYTES = 4096,
+};
+
+struct loaded_module {
+	uintptr_t start;
+	uintptr_t end;
+	uintptr_t bias;
+	const char *path;
+	struct module_build_id build_id;
+};
+
+static size_t note_padded(size_t length)
+{
+	return (length + 3) & ~(size_t)3;
+}
+
+void modules_find_build_id(const void *notes, size_t size, struct module_build_id *build_id)
+{
+	for (size_t offset = 0; offset + sizeof(Elf64_Nhdr) <= size;) {
+		const Elf64_Nhdr *note = (const void *)((const char *)notes + offset);
+		size_t contents = offset + sizeof(*note) + note_padded(note->n_namesz);
+
+		offset = contents + note_padded(note->n_descsz);
+		if (offset > size || note->n_type != NT_GNU_BUILD_ID ||
+		    note->n_namesz != sizeof(ELF_NOTE_GNU))
+			continue;
+		build_id->length = LESSER(note->n_descsz, MODULE_BUILD_ID_BYTES);
+		memcpy(build_id->bytes, (const char *)notes + contents, build_id->length);
+		return;
+	}
+}
+
+/* Only notes that end below `readable_end` are looked at. */
+static void read_build_id(struct loaded_module *module, const Elf64_Phdr *segments, size_t count,
+			  uintptr_t readable_end)
+{
+	for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+		uintptr_t notes = module->bias + segment->p_vaddr;
+
+		if (segment->p_type == PT_NOTE && notes >= module->start &&
+		    notes + segment->p_memsz <= readable_end)
+			modules_find_build_id((const void *)notes, segment->p_memsz,
+					      &module->build_id);
+	}
+}
+
+static uint32_t add_module(struct tracer *tracer, const struct loaded_module *module)
+{
+	size_t length = strlen(module->path);
+	uint64_t hash = texts_hash(module->build_id.bytes, module->build_id.length,
+				   texts_hash(module->path, length, module->start));
+	uint32_t number = texts_find(tracer, hash);
+	struct module_entry *entry;
+
+	if (number != TEXT_NO_ROOM || (module->end - module->bias) >> MODULE_OFFSET_BITS)
+		return number;
+	number = texts_reserve(tracer, sizeof(*entry) + length + 1);
+	if (number == TEXT_NO_ROOM)
+		return number;
+	entry = (void *)(tracer->ring.texts + number);
+	entry->range = (struct code_range){
+		.start = module->start,
+		.size = module->end - module->start,
+		.tag = (MODULE_TAGGED | (uint64_t)number << MODULE_OFFSET_BITS) - module->bias,
+	};
+	entry->build_id = module->build_id;
+	memcpy(entry->path, module->path, length);
+	texts_publish(tracer, hash, number);
+	return number;
+}
+
+uint32_t modules_find(struct tracer *tracer, uintptr_t address)
+{
+	struct dl_find_object found;
+	struct loaded_module module;
+	const Elf64_Ehdr *header;
+
+	if (_dl_find_object((void *)address, &found))
+		return TEXT_NO_ROOM;
+	module = (struct loaded_module){ .start = (uintptr_t)found.dlfo_map_start,
+					 .end = (uintptr_t)found.dlfo_map_end,
+					 .bias = found.dlfo_link_map->l_addr,
+					 .path = found.dlfo_link_map->l_name };
+	header = found.dlfo_map_start;
+	if (!memcmp(header->e_ident, ELFMAG, SELFMAG) &&
+	    header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) <= FIRST_PAGE_BYTES)
+		read_build_id(&module, (const void *)(module.start + header->e_phoff),
+			      header->e_phnum, module.start + FIRST_PAGE_BYTES);
+	return add_module(tracer, &module);
+}
+
+/* The loader gives only one segment of a program whose segments lie apart. */
+void modules_init(struct tracer *tracer)
+{
+	const Elf64_Phdr *segments = (const void *)getauxval(AT_PHDR);
+	size_t count = getauxval(AT_PHNUM);
+	struct loaded_module module = { .start = UINTPTR_MAX, .path = "" };
+	struct dl_find_object found;
+	uint32_t number;
+
+	if (tracer->is_shared) {
+		tracer->program.size = UINTPTR_MAX;
+		return;
+	}
+	if (_dl_find_object((void *)getauxval(AT_ENTRY), &found))
+		return;
+	module.bias = found.dlfo_link_map->l_addr;
+	for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
+		uintptr_t start = module.bias + segment->p_vaddr;
+
+		if (segment->p_type != PT_LOAD)
+			continue;
+		module.start = LESSER(module.start, start);
+		module.end = GREATER(module.end, start + segment->p_memsz);
+	}
+	read_build_id(&module, segments, count, module.end);
+	number = add_module(tracer, &module);
+	if (number != TEXT_NO_ROOM)
+		tracer->program = module_entry_of(tracer, number)->range;
+}

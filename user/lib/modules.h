@@ -1,0 +1,46 @@
+/* Notes which file a traced function is in while it runs, so that it can be named after the file
+ * is unloaded, even if another then takes its addresses. Entries live in the ring's text area. */
+#pragma once
+
+#include "lib/tracer.h"
+
+enum {
+	MODULE_BUILD_ID_BYTES = 32,
+	/* A tagged address is MODULE_TAGGED, the module's number, and an offset of this many bits.
+	 */
+	MODULE_OFFSET_BITS = 40,
+};
+
+#define MODULE_TAGGED (1ULL << 63)
+
+struct module_build_id {
+	uint32_t length;
+	uint8_t bytes[MODULE_BUILD_ID_BYTES];
+};
+
+struct module_entry {
+	struct code_range range;
+	struct module_build_id build_id;
+	/* As the loader has it: empty for the program, and maybe relative. */
+	char path[];
+};
+
+/* Sets `tracer->program`. For the recorder, which follows mappings itself, that is everything. */
+void modules_init(struct tracer *tracer);
+
+/* The number of the module that holds the address, or TEXT_NO_ROOM. Takes no lock. */
+uint32_t modules_find(struct tracer *tracer, uintptr_t address);
+
+/* Leaves `build_id` alone if the notes hold none. */
+void modules_find_build_id(const void *notes, size_t size, struct module_build_id *build_id);
+
+static inline const struct module_entry *module_entry_of(const struct tracer *tracer,
+							 uint32_t number)
+{
+	return (const void *)(tracer->ring.texts + number);
+}
+
+static inline bool code_range_holds(const struct code_range *range, uintptr_t address)
+{
+	return address - range->start < range->size;
+}

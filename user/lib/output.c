@@ -1,0 +1,171 @@
+#include "lib/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "lib/settings.h"
+
+#define TEMPORARY_EXTENSION ".pftrace"
+
+static const char *extension_of(const char *path)
+{
+	const char *dot = strrchr(path, '.');
+
+	return dot && !strchr(dot, '/') ? dot : path + strlen(path);
+}
+
+bool output_is_json(const struct output *output)
+{
+	return !strcasecmp(extension_of(output->path), ".json");
+}
+
+/* The host may change its directory before the trace is written. */
+static int append_path(struct output *output, const char *text, size_t length)
+{
+	size_t used = strlen(output->path);
+
+	if (!used && *text != '/' && getcwd(output->path, sizeof(output->path) - 1)) {
+		used = strlen(output->path);
+		if (used > 1)
+			output->path[used++] = '/';
+	}
+	if (used + length >= sizeof(output->path))
+		return -ENAMETOOLONG;
+	memcpy(output->path + used, text, length);
+	output->path[used + length] = '\0';
+	return 0;
+}
+
+static int set_path(struct output *output, const char *stem, size_t stem_length, const char *middle,
+		    const char *extension)
+{
+	output->path[0] = '\0';
+	if (append_path(output, stem, stem_length) || append_path(output, middle, strlen(middle)))
+		return -ENAMETOOLONG;
+	return append_path(output, extension, strlen(extension));
+}
+
+/* A host that has closed its standard streams must not print into the trace. */
+static int adopt(struct output *output, int fd)
+{
+	struct stat status;
+
+	if (fd < 0)
+		return -errno;
+	output->fd = fd;
+	if (fd <= STDERR_FILENO) {
+		output->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+		close(fd);
+	}
+	if (output->fd < 0 || fstat(output->fd, &status))
+		return -EMFILE;
+	output->device = status.st_dev;
+	output->inode = status.st_ino;
+	fcntl(output->fd, F_SETFL, 0);
+	if (S_ISREG(status.st_mode) && flock(output->fd, LOCK_EX | LOCK_NB) &&
+	    errno == EWOULDBLOCK) {
+		close(output->fd);
+		output->fd = -1;
+		return -EWOULDBLOCK;
+	}
+	return 0;
+}
+
+/* O_NONBLOCK refuses a FIFO that nobody reads. */
+static int open_path(struct output *output)
+{
+	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+
+	return adopt(output, open(output->path, flags | (output->is_temporary ? O_NOFOLLOW : 0),
+				  output->is_temporary ? 0600 : 0666));
+}
+
+static int open_temporary(struct output *output)
+{
+	const char *directory = settings_text("TMPDIR");
+	char name[64];
+
+	if (!directory)
+		directory = "/tmp";
+	snprintf(name, sizeof(name), "/bpfprof-%d-XXXXXX", getpid());
+	if (set_path(output, directory, strlen(directory), name, TEMPORARY_EXTENSION))
+		return -ENAMETOOLONG;
+	return adopt(output, mkostemps(output->path, strlen(TEMPORARY_EXTENSION), O_CLOEXEC));
+}
+
+static int open_variant(struct output *output, const char *path, const char *middle)
+{
+	const char *extension = extension_of(path);
+	int error = set_path(output, path, extension - path, middle, extension);
+
+	return error ? error : open_path(output);
+}
+
+int output_open(struct output *output, const char *path, uint64_t repeat)
+{
+	int error = -EWOULDBLOCK;
+	char middle[48];
+
+	output->fd = -1;
+	output->is_temporary = !path;
+	if (!path)
+		return open_temporary(output);
+	if (!repeat)
+		error = open_variant(output, path, "");
+	if (error != -EWOULDBLOCK)
+		return error;
+	if (repeat)
+		snprintf(middle, sizeof(middle), ".%d.%ju", getpid(), (uintmax_t)repeat);
+	else
+		snprintf(middle, sizeof(middle), ".%d", getpid());
+	return open_variant(output, path, middle);
+}
+
+static bool is_our_file(const struct output *output, const struct stat *status)
+{
+	return status->st_dev == output->device && status->st_ino == output->inode;
+}
+
+/* A daemon closes all descriptors, and the number may be another file's by now. */
+static bool has_descriptor(const struct output *output)
+{
+	struct stat status;
+
+	return !fstat(output->fd, &status) && is_our_file(output, &status);
+}
+
+int output_begin(struct output *output)
+{
+	struct stat status;
+	bool was_moved =
+		stat(output->path, &status) ? errno == ENOENT : !is_our_file(output, &status);
+	int error = 0;
+
+	if (was_moved || !has_descriptor(output)) {
+		output_close(output);
+		error = open_path(output);
+	}
+	if (!error && ftruncate(output->fd, 0) && errno != EINVAL)
+		error = -errno;
+	return error;
+}
+
+int output_close(struct output *output)
+{
+	int error = 0;
+
+	if (has_descriptor(output)) {
+		/* A forked child shares the lock, and would keep it. */
+		flock(output->fd, LOCK_UN);
+		if (close(output->fd) && errno != EINTR)
+			error = -errno;
+	}
+	output->fd = -1;
+	return error;
+}

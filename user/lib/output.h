@@ -1,0 +1,28 @@
+/* A trace's file. It is opened and locked when the session starts, so that a bad path fails then,
+ * and so that a child with the same environment picks another. It is emptied only at the end. */
+#pragma once
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct output {
+	char path[PATH_MAX];
+	bool is_temporary;
+	int fd;
+	dev_t device;
+	ino_t inode;
+};
+
+/* NULL makes a temporary file. If another process is tracing to `path`, the name gets this one's
+ * id; with a `repeat` above 0, it gets that number too. On failure `output->path` is what failed.
+ */
+int output_open(struct output *output, const char *path, uint64_t repeat);
+
+/* Makes `fd` ready for the trace, whatever the host has done to the descriptor or the file. */
+int output_begin(struct output *output);
+
+int output_close(struct output *output);
+
+bool output_is_json(const struct output *output);

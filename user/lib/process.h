@@ -1,0 +1,61 @@
+/* The library's state. A forked child finds it zeroed, which is how it starts out. */
+#pragma once
+
+#include <pthread.h>
+
+#include "lib/session.h"
+
+enum lane {
+	LANE_SESSION,
+	LANE_RECORDER,
+	LANE_COUNT,
+};
+
+enum {
+	SLOT_NAME_BYTES = 64,
+	LARGEST_PAGE_BYTES = 64 << 10,
+};
+
+struct thread_slot {
+	/* The stack pointer at which the thread entered the library; 0 while it is outside. */
+	_Atomic uintptr_t busy_at;
+	/* The address of the thread's own_slot. */
+	void *_Atomic owner;
+	_Atomic pid_t tid;
+	uint32_t index;
+	/* Never reused, and not 0. */
+	uint32_t serial;
+	uint32_t zones_begun;
+	/* By the program; otherwise `name` is what the kernel had at the thread's first event. */
+	bool is_named;
+	char name[SLOT_NAME_BYTES];
+} __attribute__((aligned(64)));
+
+struct process_state {
+	/* Only whole pages can be wiped, and these margins make those cover the rest. */
+	char margin_before[LARGEST_PAGE_BYTES];
+
+	struct tracer *_Atomic tracers[LANE_COUNT];
+	/* The environment has been acted on. */
+	atomic_bool is_prepared;
+	/* 0 if there is no session. */
+	_Atomic uint64_t generation;
+
+	/* Held by whatever starts, stops or clears. */
+	pthread_mutex_t lock;
+	struct session session;
+
+	_Atomic uint32_t slots_used;
+	_Atomic uint32_t next_slot_to_check;
+	struct thread_slot slots[MAX_THREADS];
+
+	char margin_after[LARGEST_PAGE_BYTES];
+};
+
+extern struct process_state process __attribute__((visibility("hidden")));
+
+/* Changes whenever a tracer comes or goes. Forks keep it. */
+extern _Atomic uint32_t tracer_epoch __attribute__((visibility("hidden")));
+
+/* Starts what the environment asks for, unless that was done. The thread must be muted. */
+void process_prepare(void);

@@ -1,0 +1,234 @@
+#include "lib/threads.h"
+
+#include <linux/membarrier.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "lib/host.h"
+#include "lib/texts.h"
+#include "lib/writer.h"
+
+/* A thread may be stopped in a debugger, or never come back from a signal handler. */
+#define LEAVE_PATIENCE_NS (2 * NS_PER_SECOND)
+#define LEAVE_POLL_NS (50 * NS_PER_US)
+/* Far longer than a store can stay unseen by another CPU. */
+#define STORE_DRAIN_NS (10 * NS_PER_MS)
+
+enum {
+	SLOTS_CHECKED_FIRST = 8,
+};
+
+__thread struct thread_slot *own_slot __attribute__((tls_model("initial-exec")));
+struct process_state process;
+_Atomic uint32_t tracer_epoch;
+int bpfprof_listeners;
+
+/* What own_slot points to when it is no slot. */
+static struct thread_slot muted;
+static struct thread_slot refused;
+
+bool thread_mute(struct thread_slot **saved)
+{
+	*saved = own_slot;
+	own_slot = &muted;
+	atomic_signal_fence(memory_order_seq_cst);
+	return *saved != &muted;
+}
+
+void thread_unmute(struct thread_slot *saved)
+{
+	atomic_signal_fence(memory_order_seq_cst);
+	own_slot = saved;
+}
+
+bool thread_is_alive(pid_t tid)
+{
+	return !tgkill(getpid(), tid, 0) || errno != ESRCH;
+}
+
+static struct thread_slot *take_dead_slot(pid_t own_tid, uint32_t most_checks)
+{
+	uint32_t used = process.slots_used;
+	uint32_t first = atomic_fetch_add(&process.next_slot_to_check, SLOTS_CHECKED_FIRST);
+
+	for (uint32_t check = 0; check < LESSER(used, most_checks); check++) {
+		struct thread_slot *slot = &process.slots[(first + check) % used];
+		pid_t tid = slot->tid;
+
+		if (tid && (tid == own_tid || !thread_is_alive(tid)) &&
+		    atomic_compare_exchange_strong(&slot->tid, &tid, own_tid))
+			return slot;
+	}
+	return NULL;
+}
+
+static struct thread_slot *take_new_slot(pid_t own_tid)
+{
+	uint32_t used = process.slots_used;
+
+	do {
+		if (used == MAX_THREADS)
+			return NULL;
+	} while (!atomic_compare_exchange_weak(&process.slots_used, &used, used + 1));
+	process.slots[used].tid = own_tid;
+	return &process.slots[used];
+}
+
+static struct thread_slot *claim_slot(void)
+{
+	static _Atomic uint32_t last_serial;
+	static atomic_bool warned;
+	pid_t tid = gettid();
+	struct thread_slot *slot = take_dead_slot(tid, SLOTS_CHECKED_FIRST);
+
+	if (!slot)
+		slot = take_new_slot(tid);
+	if (!slot)
+		slot = take_dead_slot(tid, MAX_THREADS);
+	if (!slot) {
+		if (!atomic_exchange(&warned, true))
+			host_say("over %d threads are alive at once; further ones are not traced",
+				 MAX_THREADS);
+		return &refused;
+	}
+	/* This also orders us after all that the dead thread wrote. */
+	atomic_exchange(&slot->busy_at, 0);
+	slot->owner = &own_slot;
+	slot->index = slot - process.slots;
+	slot->serial = ++last_serial;
+	slot->is_named = false;
+	prctl(PR_GET_NAME, slot->name);
+	return slot;
+}
+
+static void register_thread(void)
+{
+	struct thread_slot *none;
+	int cancel_state;
+	int saved_errno = errno;
+
+	thread_mute(&none);
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	process_prepare();
+	thread_unmute(claim_slot());
+	pthread_setcancelstate(cancel_state, NULL);
+	errno = saved_errno;
+}
+
+/* A handler that interrupted the library runs below it, or on a stack of its own. Anything else
+ * has been reached by a longjmp out of such a handler. */
+static bool was_abandoned(const struct thread_slot *slot, uintptr_t sp)
+{
+	stack_t stack;
+
+	return sp >= slot->busy_at && !sigaltstack(NULL, &stack) && !(stack.ss_flags & SS_ONSTACK);
+}
+
+static void count_interrupting_event(void)
+{
+	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+		struct tracer *tracer = process.tracers[lane];
+
+		if (tracer)
+			tracer_count(&tracer->ring.header->dropped, 1);
+	}
+}
+
+struct thread_slot *thread_enter_slowly(uintptr_t sp)
+{
+	struct thread_slot *slot = own_slot;
+
+	if (slot != &muted && slot != &refused && !thread_owns(slot)) {
+		register_thread();
+		slot = own_slot;
+	}
+	if (!thread_owns(slot))
+		return NULL;
+	if (slot->busy_at && !was_abandoned(slot, sp)) {
+		count_interrupting_event();
+		return NULL;
+	}
+	thread_mark_busy(slot, sp);
+	return slot;
+}
+
+void thread_record_name(const struct thread_slot *slot, struct writer *writer)
+{
+	writer->thread_name = texts_of_thread_name(writer->tracer, slot->name);
+	writer->is_named = slot->is_named;
+	if (slot->is_named)
+		writer_append(writer, (struct ring_record){ .kind = RING_THREAD_NAME,
+							    .level = writer->depth + 1,
+							    .time = tracer_now(writer->tracer),
+							    .subject = writer->thread_name });
+}
+
+void thread_set_up_writer(const struct thread_slot *slot, struct tracer *tracer,
+			  struct writer *writer)
+{
+	writer->tracer = tracer;
+	writer_seal(writer);
+	writer->tid = slot->tid;
+	writer->gap_level = RING_NO_GAP;
+	writer->depth = 0;
+	writer->overflowed = 0;
+	writer->frames[0].sp = UINTPTR_MAX;
+	writer->serial = slot->serial;
+	thread_record_name(slot, writer);
+}
+
+/* Copies of the library in one process may share the exported counter. */
+void threads_listen(bool listening)
+{
+	static bool was_listening;
+
+	__atomic_fetch_add(&bpfprof_listeners, listening - was_listening, __ATOMIC_SEQ_CST);
+	was_listening = listening;
+}
+
+static void sleep_for(uint64_t ns)
+{
+	struct timespec left = { .tv_nsec = (long)ns };
+
+	TEMP_FAILURE_RETRY(nanosleep(&left, &left));
+}
+
+/* Afterwards a thread either shows as busy, or will see what was stored before. */
+static void force_barrier_on_all_threads(void)
+{
+	if (syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) ||
+	    syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0))
+		sleep_for(STORE_DRAIN_NS);
+}
+
+static bool wait_for_threads_to_leave(void)
+{
+	uint32_t used = process.slots_used;
+	uint64_t deadline = clock_now() + LEAVE_PATIENCE_NS;
+	bool all_left = true;
+
+	if (used > 1 || (used && process.slots[0].owner != &own_slot))
+		force_barrier_on_all_threads();
+	for (struct thread_slot *slot = process.slots; slot < process.slots + used; slot++) {
+		/* Our own is busy if a signal handler has called exit(). */
+		while (slot->busy_at && slot->owner != &own_slot && clock_now() < deadline)
+			sleep_for(LEAVE_POLL_NS);
+		if (slot->owner == &own_slot || clock_now() >= deadline)
+			all_left &= !slot->busy_at;
+	}
+	return all_left;
+}
+
+bool threads_replace_tracer(enum lane lane, struct tracer *tracer)
+{
+	struct tracer *before = atomic_exchange(&process.tracers[lane], tracer);
+
+	tracer_epoch++;
+	threads_listen(process.tracers[LANE_SESSION] || process.tracers[LANE_RECORDER]);
+	return !before || wait_for_threads_to_leave();
+}

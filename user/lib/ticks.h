@@ -1,0 +1,32 @@
+/* The processor's counter, which is a third of the cost of clock_gettime(). */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/clock.h"
+
+/* The counter and CLOCK_MONOTONIC at one instant. */
+struct same_time {
+	uint64_t ticks;
+	uint64_t ns;
+};
+
+static inline uint64_t ticks_now(void)
+{
+#if defined(__x86_64__)
+	return __builtin_ia32_rdtsc();
+#else
+	uint64_t ticks;
+
+	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+	return ticks;
+#endif
+}
+
+/* Whether the counter is steady, the same on all CPUs, and ours to read. */
+bool ticks_are_usable(void);
+
+struct same_time ticks_and_clock(void);
+
+/* Measures the counter's rate since `start`, first waiting until that is long enough ago. */
+double ticks_per_ns(struct same_time start);

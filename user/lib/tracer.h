@@ -1,0 +1,109 @@
+/* One destination of events, with all the memory that recording into it will need: the program's
+ * own session has one, and the recorder another. It is mapped whole and touched only as used. */
+#pragma once
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/library_protocol.h"
+#include "lib/bpfprof.h"
+#include "lib/ticks.h"
+
+enum {
+	MAX_THREADS = 4096,
+	TEXT_SLOTS = 1 << 17,
+	CATEGORIES_BYTES = 4096,
+};
+
+/* An open call or zone. Addresses of code that are only compared keep just their low half. */
+struct frame {
+	/* A function's address, or a bpfprof_zone. */
+	uint64_t identity;
+	/* The stack pointer at entry. An inlined call and a zone have that of the frame below. */
+	uintptr_t sp;
+	union {
+		struct {
+			uint32_t call_site;
+			uint32_t hook_site;
+		};
+		uintptr_t zone_sp;
+	};
+	/* A call's module or a zone's text, by its number. */
+	uint32_t text : 29;
+	uint32_t is_zone : 1;
+	uint32_t is_inlined : 1;
+	uint32_t is_recorded : 1;
+	/* writer_position() after its record. */
+	uint32_t position;
+};
+
+/* What one thread has in one tracer. */
+struct writer {
+	struct tracer *tracer;
+	/* Of the thread that it was set up for. */
+	uint32_t serial;
+	pid_t tid;
+	uint32_t thread_name;
+	bool is_named;
+
+	/* NULL if it has none; `fill` then says full. */
+	struct ring_chunk *chunk;
+	uint64_t base;
+	uint32_t fill;
+	uint32_t ordinal;
+	uint32_t gap_level;
+
+	uint32_t depth;
+	/* Open calls that found the stack full. */
+	uint32_t overflowed;
+	/* The first is a blank that is never left. */
+	struct frame frames[1 + RING_MAX_LEVEL];
+} __attribute__((aligned(64)));
+
+/* Where a file is loaded. A call's record holds its address plus `tag`. */
+struct code_range {
+	uintptr_t start;
+	uintptr_t size;
+	uint64_t tag;
+};
+
+struct tracer {
+	struct ring ring;
+	/* The recorder's ring frees its chunks as they are read; a session's overwrites them. */
+	bool is_shared;
+	bool uses_ticks;
+	/* Calls are recorded up to this level; 0 if their category is off. */
+	uint32_t call_levels;
+	/* In the unit of the records' times. */
+	uint64_t min_duration;
+	/* Needs no look-up, since it is never unloaded. */
+	struct code_range program;
+
+	struct same_time started;
+	/* Empty for all. */
+	char categories[CATEGORIES_BYTES];
+	/* The working directory at the start, for libraries loaded by a relative path. */
+	char directory[PATH_MAX];
+
+	_Atomic size_t texts_used;
+	_Atomic uint64_t text_slots[TEXT_SLOTS];
+	struct writer writers[MAX_THREADS];
+};
+
+/* `options` has its defaults filled in. `shared_fd` is an empty memfd for the recorder, or -1. */
+int tracer_new(const struct bpfprof_options *options, int shared_fd, struct tracer **result);
+
+/* No thread may be in it. */
+void tracer_free(struct tracer *tracer);
+
+bool tracer_wants_category(const struct tracer *tracer, const char *category);
+
+static inline uint64_t tracer_now(const struct tracer *tracer)
+{
+	return __builtin_expect(tracer->uses_ticks, true) ? ticks_now() : clock_now();
+}
+
+static inline void tracer_count(_Atomic uint64_t *counter, uint64_t amount)
+{
+	atomic_fetch_add_explicit(counter, amount, memory_order_relaxed);
+}

@@ -1,0 +1,19 @@
+/* Takes the rings that processes offer on a launch's socket. Anyone on the machine can connect. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/vector.h"
+
+/* Set `listener` in a zeroed one. It is borrowed, and may be -1. */
+struct ring_offers {
+	int listener;
+	/* Connections that have sent nothing yet, oldest first. */
+	VECTOR(int) waiting;
+};
+
+/* Never blocks. `take` borrows the descriptor; the pid is the kernel's word, in our namespace. */
+void ring_offers_collect(struct ring_offers *offers, void (*take)(void *context, pid_t pid, int fd),
+			 void *context);
+
+void ring_offers_free(struct ring_offers *offers);
