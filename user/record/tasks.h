@@ -56,6 +56,7 @@ static inline enum thread_state thread_state_of(enum run_state state)
 		[RUN_STATE_UNINTERRUPTIBLE] = THREAD_UNINTERRUPTIBLE,
 		[RUN_STATE_STOPPED] = THREAD_STOPPED,
 		[RUN_STATE_DEAD] = THREAD_DEAD,
+		[RUN_STATE_THROTTLED] = THREAD_THROTTLED,
 	};
 
 	return states[state];

@@ -167,7 +167,7 @@ static void drop_mappings(struct probe_listener *listener, pid_t pid, uint64_t t
 	struct translator *translator = translator_of(listener);
 	struct traced_process *process = task_table_process_by_pid(&translator->tasks, pid);
 
-	translator->code.time = time;
+	translator_advance(translator, time);
 	if (process)
 		process_code_clear(&translator->code, &process->code);
 }
@@ -188,6 +188,7 @@ struct translator *translator_new(const struct translator_options *options)
 	translator->segment_start = probe_now(options->probe);
 	translator->code.images.tables = probe_tables(options->probe);
 	translator->code.images.warner = options->warner;
+	translator->code.images.lines = line_service_new(options->catalog, options->warner);
 	translator->code.clock_offset = clock_namespace_offset();
 	translator->tasks.code = &translator->code;
 	translator->tasks.sink = &translator->library.lifecycle;
@@ -215,7 +216,7 @@ void translator_tidy(struct translator *translator)
 	struct catalog *catalog = translator->stacks.catalog;
 
 	task_table_sweep(&translator->tasks, forget.time);
-	image_cache_sweep(&translator->code.images);
+	code_tracker_tidy(&translator->code);
 	if (catalog->stacks.count < SEGMENT_MAX_STACKS &&
 	    forget.time < translator->segment_start + SEGMENT_MAX_NS &&
 	    translator->segment_tasks + translator->tasks.outsiders.count < SEGMENT_MAX_TASKS)
@@ -228,9 +229,17 @@ void translator_tidy(struct translator *translator)
 	translator->segment_tasks = 0;
 }
 
-void translator_finish(struct translator *translator, uint64_t end_time)
+void translator_finish(struct translator *translator, const struct recording *recording)
 {
-	library_events_finish(&translator->library, GREATER(end_time, translator->code.time));
+	uint64_t end = GREATER(recording->end_ns, translator->code.time);
+
+	library_events_finish(&translator->library, end);
+	code_tracker_finish(&translator->code, end - LESSER(end, recording->start_ns));
+}
+
+const struct user_stack *translator_finished_stack(const struct translator *translator)
+{
+	return &translator->stacks.user;
 }
 
 void translator_add_totals(const struct translator *translator, struct recording *recording)
@@ -251,6 +260,6 @@ void translator_free(struct translator *translator)
 	library_events_free(&translator->library);
 	stack_resolver_free(&translator->stacks);
 	task_table_free(&translator->tasks);
-	image_cache_free(&translator->code.images);
+	code_tracker_free(&translator->code);
 	free(translator);
 }

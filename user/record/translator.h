@@ -4,6 +4,7 @@
 #include "binary/kallsyms.h"
 #include "capture/catalog.h"
 #include "probe/probe.h"
+#include "unwind/finish.h"
 
 struct translator;
 
@@ -24,8 +25,12 @@ struct probe_listener *translator_listener(struct translator *translator);
 /* Call when every record up to `time` has been delivered: sends libbpfprof's events that far. */
 void translator_advance(struct translator *translator, uint64_t time);
 
-/* Call after the last record. */
-void translator_finish(struct translator *translator, uint64_t end_time);
+/* Call after the last record: ends open zones, and waits a few seconds at most for the names and
+ * lines that are still to come. */
+void translator_finish(struct translator *translator, const struct recording *recording);
+
+/* The addresses of the last stack that was finished in user space. */
+const struct user_stack *translator_finished_stack(const struct translator *translator);
 
 /* Call about once a second: lets go of what has ended, so that memory stays flat. */
 void translator_tidy(struct translator *translator);

@@ -251,6 +251,7 @@ void launch_close(struct launch *launch)
 		kill(launch->pid, SIGKILL);
 	launch_reap(launch);
 	file_close(&launch->pidfd);
-	file_close(&launch->library_listener);
+	if (launch->command)
+		file_close(&launch->library_listener);
 	file_close(&launch->channel);
 }
