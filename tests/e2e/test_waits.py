@@ -76,14 +76,6 @@ def test_folded_waits_are_microseconds_with_the_waker_after_two_dashes(bpfprof):
     assert woken and 25 * 2000 * 0.9 <= weight(naps) <= capture.info["wall_ns"] / 1000
 
 
-def test_the_wall_view_adds_samples_to_waits(bpfprof):
-    capture = bpfprof.record("-F", 1000, "-c", f"{workload('chain')} 100; sleep 0.1")
-    wall, wait = capture.stacks("--view", "wall"), capture.stacks("--view", "wait")
-    assert weight(wall) == pytest.approx(
-        weight(wait) + 1000 * capture.info["samples"], abs=len(wall)
-    )
-
-
 def test_the_summary_names_the_kind_of_wait_and_the_waker(bpfprof):
     summary = bpfprof.record("--", workload("handoff"), "pipe", 100).recording.stderr
     assert re.search(

@@ -1,9 +1,28 @@
 #include "export/exporter.h"
 
+#include <errno.h>
+
 #include "base/text.h"
 
+enum {
+	/* The largest protobuf message must fit: a stack, at a few bytes for each frame. */
+	STREAM_BUFFER_BYTES = 1 << 20,
+};
+
+/* An extension comes before any shorter one that it ends in. */
 const struct exporter exporters[] = {
-	{ "folded", ".folded", "one line per stack, for flame graph tools", export_folded },
+	{ "folded", ".folded", "one line per stack, for flame graph tools",
+	  .write = export_folded },
+	{ "svg", ".svg", "an interactive flame graph", .write = export_svg },
+	{ "html", ".html", "the page that bpfprof view opens", export_html, .has_timeline = true },
+	{ "pprof", ".pb.gz", "for go tool pprof", export_pprof, .is_binary = true },
+	{ "perfetto", ".pftrace", "for Perfetto", export_perfetto, .is_binary = true,
+	  .has_timeline = true },
+	{ "firefox", ".firefox.json", "for the Firefox Profiler", export_firefox,
+	  .has_timeline = true },
+	{ "speedscope", ".speedscope.json", "for speedscope", export_speedscope,
+	  .has_timeline = true },
+	{ "chrome", ".json", "Chrome's trace events", export_chrome, .has_timeline = true },
 };
 
 const size_t exporter_count = ARRAY_LENGTH(exporters);
@@ -11,7 +30,7 @@ const size_t exporter_count = ARRAY_LENGTH(exporters);
 const struct exporter *exporter_named(const char *name)
 {
 	for (size_t index = 0; index < exporter_count; index++) {
-		if (!strcmp(exporters[index].name, name))
+		if (exporters[index].write && !strcmp(exporters[index].name, name))
 			return &exporters[index];
 	}
 	return NULL;
@@ -20,25 +39,75 @@ const struct exporter *exporter_named(const char *name)
 const struct exporter *exporter_for_path(const char *path)
 {
 	for (size_t index = 0; index < exporter_count; index++) {
-		if (text_ends_with(path, exporters[index].extension))
+		if (exporters[index].write && text_ends_with(path, exporters[index].extension))
 			return &exporters[index];
 	}
 	return NULL;
 }
 
-void export_load_profile(struct profile *profile, struct capture_reader *reader,
-			 const struct export_options *options)
+static void note_weight(void *has_weight, const struct cost *cost)
 {
-	profile_init(profile, capture_reader_catalog(reader), options->view, options->with_wakers);
-	capture_reader_replay(reader, &profile->sink);
-	if (profile->lost_events)
-		warnf(options->warner,
+	*(bool *)has_weight |= cost->weight > 0;
+}
+
+void export_warn_of_gaps(const struct exporter *exporter, const struct selection *selection,
+			 const struct warner *warner)
+{
+	const struct timeline *timeline = selection->timeline;
+	uint64_t lost = totals_lost(&timeline->totals);
+	bool has_weight = false;
+	bool has_threads = false;
+
+	if (lost)
+		warnf(warner,
 		      "the recording lost %s events, which the export lacks; "
 		      "bpfprof info has their kinds",
-		      text_count(profile->lost_events).text);
-	if (profile->lacks_scheduler_events)
-		warnf(options->warner, "the capture has no waits: it was recorded with --cpu-only");
-	else if (!profile->total_weight)
-		warnf(options->warner, "the export is empty: the capture has no %s",
-		      options->view == VIEW_CPU ? "samples; try --view wait" : "waits");
+		      text_count(lost).text);
+	for (uint32_t thread = 1; thread < timeline->threads.count && !has_weight; thread++) {
+		has_threads |= selection_has_thread(selection, thread);
+		selection_visit_thread(selection, thread, note_weight, &has_weight);
+	}
+	if (!has_weight)
+		warnf(warner, "the export %s: %s",
+		      exporter->has_timeline && has_threads ? "has no stacks" : "is empty",
+		      selection_why_empty(selection));
+}
+
+static int drain_to_file(void *file, const void *bytes, size_t length)
+{
+	return fwrite(bytes, 1, length, file) == length ? 0 : -(errno ? errno : EIO);
+}
+
+struct stream export_stream_open(FILE *out)
+{
+	return (struct stream){
+		.bytes = must_calloc(STREAM_BUFFER_BYTES, 1),
+		.capacity = STREAM_BUFFER_BYTES,
+		.drain = drain_to_file,
+		.context = out,
+	};
+}
+
+int export_stream_close(struct stream *stream)
+{
+	int error = stream_flush(stream);
+
+	free(stream->bytes);
+	return error;
+}
+
+const char *export_title(const struct selection *selection)
+{
+	const char *target = selection->timeline->totals.recording.target;
+
+	return target && *target ? target : "bpfprof";
+}
+
+struct build_id_text export_build_id(const struct module *module)
+{
+	struct build_id_text id = { 0 };
+
+	for (size_t index = 0; module->has_build_id && index < module->id.length; index++)
+		snprintf(id.text + 2 * index, 3, "%02x", module->id.bytes[index]);
+	return id;
 }

@@ -3,125 +3,61 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "export/exporter.h"
+#include "export/flame_tree.h"
 
-struct folder {
-	const struct profile *profile;
-	/* The words of all lines, ready to print. */
-	struct interner words;
-	/* Function number to word number. */
-	struct hash_map function_words;
-	/* The line in hand, as word numbers. */
-	VECTOR(uint32_t) line;
-	struct tally lines;
-};
-
-static uint32_t word_for(struct folder *folder, const char *name, const char *suffix)
+/* The frame as it is printed, with the separator that follows it. */
+static struct buffer word_for(const struct table_function *function)
 {
-	AUTO_BUFFER struct buffer word = { 0 };
+	struct buffer word = { 0 };
 
-	text_append_printable(&word, *name ? name : "[unnamed]");
+	text_append_printable(&word, function->name);
 	vector_for_each(byte, &word) {
 		if (*byte == ';')
 			*byte = ':';
 	}
-	buffer_printf(&word, "%s", suffix);
-	return interner_add(&folder->words, word.items, word.count);
-}
-
-static uint32_t frame_word(struct folder *folder, const struct frame *frame)
-{
-	const struct catalog *catalog = folder->profile->catalog;
-	uint32_t word = hash_map_get(&folder->function_words, frame->function);
-
-	if (!word) {
-		word = word_for(folder, frame_name(catalog, frame),
-				frame_is_kernel(catalog, frame) ? "_[k]" : "");
-		hash_map_set(&folder->function_words, frame->function, word);
-	}
+	buffer_printf(&word, "%s;", function->is_kernel ? "_[k]" : "");
 	return word;
 }
 
-/* Leaf first, then [cut] if it was, then the thread. */
-static void add_words(struct folder *folder, uint32_t stack, uint32_t thread_name)
+static void print_lines(const struct flame_tree *tree, const struct buffer *words, enum view view,
+			FILE *out)
 {
-	const struct profile *profile = folder->profile;
+	AUTO_BUFFER struct buffer line = { 0 };
+	/* By depth. */
+	VECTOR(size_t) line_lengths = { 0 };
+	size_t depth = 0;
 
-	for (; !stack_is_empty(stack); stack = stack_caller(profile->catalog, stack))
-		vector_push(&folder->line, frame_word(folder, stack_leaf(profile->catalog, stack)));
-	if (stack != CUT_NONE)
-		vector_push(&folder->line, interner_add_text(&folder->words, "[cut]"));
-	vector_push(&folder->line,
-		    word_for(folder, interner_bytes(&profile->thread_names, thread_name), ""));
+	for (uint32_t node = 0; (node = flame_tree_next(tree, node, true, &depth));) {
+		const struct buffer *word = &words[tree->table.nodes.items[node].frame];
+		uint64_t weight = tree->nodes.items[node].now.self;
+
+		vector_extend_to(&line_lengths, depth + 1);
+		line.count = line_lengths.items[depth - 1];
+		buffer_append(&line, word->items, word->count);
+		line_lengths.items[depth] = line.count;
+		if (view != VIEW_CPU)
+			weight = (weight + NS_PER_US / 2) / NS_PER_US;
+		if (!weight)
+			continue;
+		fwrite_unlocked(line.items, 1, line.count - 1, out);
+		fprintf(out, " %" PRIu64 "\n", weight);
+	}
+	vector_free(&line_lengths);
 }
 
-static void add_line(struct folder *folder, const struct profile_key *key, uint64_t weight)
+int export_folded(const struct selection *selection, const struct export_options *options,
+		  FILE *out)
 {
-	uint32_t *words;
+	struct flame_tree tree;
+	AUTO_FREE struct buffer *words = NULL;
 
-	folder->line.count = 0;
-	add_words(folder, key->stack, key->thread_name);
-	words = folder->line.items;
-	for (size_t low = 0, high = folder->line.count - 1; low < high; low++, high--) {
-		uint32_t word = words[low];
-
-		words[low] = words[high];
-		words[high] = word;
-	}
-	if (key->waker_name) {
-		vector_push(&folder->line, interner_add_text(&folder->words, "--"));
-		add_words(folder, key->waker_stack, key->waker_name);
-	}
-	vector_push(&folder->line, 0);
-	tally_add(&folder->lines, folder->line.items, folder->line.count * sizeof(*words), weight);
-}
-
-static int compare_lines(const void *left_row, const void *right_row, void *words)
-{
-	const uint32_t *left = ((const struct tally_row *)left_row)->key;
-	const uint32_t *right = ((const struct tally_row *)right_row)->key;
-
-	while (*left && *left == *right) {
-		left++;
-		right++;
-	}
-	if (!*left || !*right)
-		return COMPARE(*left, *right);
-	return strcmp(interner_bytes(words, *left), interner_bytes(words, *right));
-}
-
-static void print_line(const struct folder *folder, const struct tally_row *row, FILE *out)
-{
-	uint64_t weight = folder->profile->view == VIEW_CPU
-				  ? row->amount
-				  : (row->amount + NS_PER_US / 2) / NS_PER_US;
-
-	if (!weight)
-		return;
-	for (const uint32_t *word = row->key; *word; word++) {
-		fputs_unlocked(interner_bytes(&folder->words, *word), out);
-		putc_unlocked(word[1] ? ';' : ' ', out);
-	}
-	fprintf(out, "%" PRIu64 "\n", weight);
-}
-
-void export_folded(struct capture_reader *reader, const struct export_options *options, FILE *out)
-{
-	struct profile profile;
-	struct folder folder = { .profile = &profile };
-
-	export_load_profile(&profile, reader, options);
-	vector_for_each(row, &profile.weights.rows)
-		add_line(&folder, row->key, row->amount);
-	if (folder.lines.rows.count)
-		qsort_r(folder.lines.rows.items, folder.lines.rows.count, sizeof(struct tally_row),
-			compare_lines, &folder.words);
-	vector_for_each(row, &folder.lines.rows)
-		print_line(&folder, row, out);
-
-	tally_free(&folder.lines);
-	vector_free(&folder.line);
-	hash_map_free(&folder.function_words);
-	interner_free(&folder.words);
-	profile_free(&profile);
+	flame_tree_init(&tree, selection, options);
+	words = must_calloc(tree.table.frames.count, sizeof(*words));
+	for (uint32_t frame = 1; frame < tree.table.frames.count; frame++)
+		words[frame] = word_for(stack_table_function(&tree.table, frame));
+	print_lines(&tree, words, selection->view, out);
+	for (uint32_t frame = 1; frame < tree.table.frames.count; frame++)
+		buffer_free(&words[frame]);
+	flame_tree_free(&tree);
+	return 0;
 }

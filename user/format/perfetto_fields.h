@@ -2,8 +2,10 @@
  * message. Perfetto never renumbers them. */
 #pragma once
 
+#include <stdint.h>
+
 enum {
-	TRACE_PACKET = 1
+	TRACE_PACKET = 1,
 };
 
 enum {
@@ -18,29 +20,50 @@ enum {
 	PACKET_DEFAULTS = 59,
 	PACKET_TRACK_DESCRIPTOR = 60,
 	PACKET_PERF_SAMPLE = 66,
+	PACKET_TASK_STATE = 117,
 };
 
 enum {
 	SEQUENCE_STATE_CLEARED = 1,
-	SEQUENCE_NEEDS_STATE = 2
+	SEQUENCE_NEEDS_STATE = 2,
 };
 
 /* Each sequence has interned data of its own. */
 enum {
 	SEQUENCE_OF_TRACK_EVENTS = 1,
-	SEQUENCE_OF_SAMPLES = 2
+	SEQUENCE_OF_SAMPLES = 2,
 };
 
 enum {
 	INTERNED_EVENT_CATEGORIES = 1,
-	INTERNED_EVENT_NAMES = 2
+	INTERNED_EVENT_NAMES = 2,
+	INTERNED_FUNCTION_NAMES = 5,
+	INTERNED_FRAMES = 6,
+	INTERNED_CALLSTACKS = 7,
+	INTERNED_BUILD_IDS = 16,
+	INTERNED_MAPPING_PATHS = 17,
+	INTERNED_SOURCE_PATHS = 18,
+	INTERNED_MAPPINGS = 19,
 };
 
 /* Every interned message starts with its id. */
 enum {
 	INTERNED_ID = 1,
-	INTERNED_TEXT = 2
+	INTERNED_TEXT = 2,
 };
+
+/* Not Perfetto's: the low bits of our tracks' uuids. */
+enum track_kind {
+	TRACK_OF_WAITS,
+	TRACK_OF_THREAD,
+	TRACK_OF_PROCESS,
+	TRACK_OF_COUNTER
+};
+
+static inline uint64_t track_uuid(enum track_kind kind, uint64_t id)
+{
+	return id << 2 | kind;
+}
 
 enum {
 	TRACK_UUID = 1,
@@ -53,13 +76,13 @@ enum {
 
 enum {
 	TRACK_PROCESS_PID = 1,
-	TRACK_PROCESS_NAME = 6
+	TRACK_PROCESS_NAME = 6,
 };
 
 enum {
 	TRACK_THREAD_PID = 1,
 	TRACK_THREAD_TID = 2,
-	TRACK_THREAD_NAME = 5
+	TRACK_THREAD_NAME = 5,
 };
 
 enum {
@@ -73,17 +96,149 @@ enum {
 	TRACK_EVENT_COUNTER_VALUE = 44,
 	TRACK_EVENT_FLOW_ID = 47,
 	TRACK_EVENT_ENDING_FLOW_ID = 48,
+	TRACK_EVENT_CALLSTACK_ID = 56,
+	TRACK_EVENT_CALLSTACK_WEIGHT = 57,
 };
 
 enum {
 	TRACK_TYPE_BEGIN = 1,
 	TRACK_TYPE_END = 2,
 	TRACK_TYPE_INSTANT = 3,
-	TRACK_TYPE_COUNTER = 4
+	TRACK_TYPE_COUNTER = 4,
 };
 
 enum {
 	ANNOTATION_NUMBER = 4,
 	ANNOTATION_TEXT = 6,
-	ANNOTATION_NAME = 10
+	ANNOTATION_NAME = 10,
+};
+
+enum {
+	SYSTEM_UTSNAME = 1,
+	SYSTEM_CPU_COUNT = 8,
+};
+
+enum {
+	UTSNAME_SYSTEM = 1,
+	UTSNAME_RELEASE = 3,
+	UTSNAME_MACHINE = 4,
+};
+
+enum {
+	TREE_PROCESS = 1,
+	TREE_THREAD = 2,
+};
+
+enum {
+	TREE_PROCESS_PID = 1,
+	TREE_PROCESS_PARENT = 2,
+	TREE_PROCESS_WORD = 3,
+};
+
+enum {
+	TREE_THREAD_TID = 1,
+	TREE_THREAD_NAME = 2,
+	TREE_THREAD_PID = 3,
+};
+
+enum {
+	BUNDLE_CPU = 1,
+	BUNDLE_EVENT = 2,
+	BUNDLE_COMPACT = 4,
+};
+
+enum {
+	FTRACE_TIMESTAMP = 1,
+	FTRACE_TID = 2,
+	FTRACE_FLAGS = 5,
+	FTRACE_WAKING = 20,
+};
+
+enum {
+	FTRACE_FLAG_INTERRUPT = 0x08,
+};
+
+enum {
+	WAKING_TID = 2,
+	WAKING_CPU = 5,
+};
+
+enum {
+	COMPACT_TIMESTAMPS = 1,
+	COMPACT_STATES = 2,
+	COMPACT_TIDS = 3,
+	COMPACT_PRIORITIES = 4,
+	COMPACT_NAME = 5,
+	COMPACT_NAME_PLACES = 6,
+};
+
+/* The state that a switch leaves a task in, as Linux reports it since 4.14. */
+enum {
+	SWITCH_RUNNABLE = 0,
+	SWITCH_SLEEPING = 1,
+	SWITCH_UNINTERRUPTIBLE = 2,
+	SWITCH_STOPPED = 4,
+	SWITCH_ZOMBIE = 0x20,
+	SWITCH_PREEMPTED = 0x100,
+};
+
+enum {
+	TASK_NAME = 2,
+	TASK_TID = 3,
+	TASK_STATE = 4,
+};
+
+enum {
+	TASK_RUNNABLE = 2,
+	TASK_SLEEPING = 4,
+	TASK_UNINTERRUPTIBLE = 5,
+	TASK_STOPPED = 6,
+	TASK_DEAD = 7,
+};
+
+enum {
+	DEFAULTS_OF_SAMPLES = 12,
+};
+
+enum {
+	SAMPLE_DEFAULTS_TIMEBASE = 1,
+};
+
+enum {
+	TIMEBASE_PERIOD = 1,
+	TIMEBASE_COUNTER = 4,
+};
+
+enum {
+	COUNTER_CPU_CLOCK = 1,
+};
+
+enum {
+	SAMPLE_CPU = 1,
+	SAMPLE_PID = 2,
+	SAMPLE_TID = 3,
+	SAMPLE_CALLSTACK_ID = 4,
+	SAMPLE_MODE = 5,
+};
+
+enum {
+	SAMPLE_MODE_KERNEL = 1,
+	SAMPLE_MODE_USER = 2,
+};
+
+enum {
+	MAPPING_BUILD_ID = 2,
+	MAPPING_PATH_ID = 7,
+};
+
+enum {
+	FRAME_NAME_ID = 2,
+	FRAME_MAPPING_ID = 3,
+	FRAME_OFFSET = 4,
+	FRAME_SOURCE_PATH_ID = 5,
+	FRAME_LINE = 6,
+};
+
+enum {
+	CALLSTACK_FRAME_ID = 2,
 };

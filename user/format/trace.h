@@ -13,7 +13,7 @@ enum {
 
 enum trace_event_type {
 	TRACE_BEGIN,
-	/* Ends the thread's innermost open slice, and needs no name. */
+	/* Ends the thread's innermost open slice. Some of Chrome's readers want its name again. */
 	TRACE_END,
 	/* A whole slice. Write it before the slices inside it. */
 	TRACE_SLICE,

@@ -29,8 +29,7 @@ void trace_chrome_open_event(struct json *json, const char *phase, const struct 
 	json_unsigned(json, "pid", event->pid);
 	json_unsigned(json, "tid", event->tid);
 	json_decimal(json, "ts", event->time_ns, US_DECIMALS);
-	if (event->name)
-		json_string(json, "name", event->name);
+	json_string(json, "name", event->name ? event->name : "");
 	if (event->category)
 		json_string(json, "cat", event->category);
 }

@@ -10,18 +10,6 @@ enum {
 	SCOPE_FIRST_COUNTER,
 };
 
-/* The low bits of a track's uuid. */
-enum track_kind {
-	TRACK_OF_THREAD = 1,
-	TRACK_OF_PROCESS = 2,
-	TRACK_OF_COUNTER = 3,
-};
-
-static uint64_t track_uuid(enum track_kind kind, uint64_t id)
-{
-	return id << 2 | kind;
-}
-
 /* By the name's text (FNV-1a), so that equal names at two addresses are one counter. */
 static uint64_t counter_uuid(const struct trace_event *event)
 {

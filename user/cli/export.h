@@ -1,0 +1,11 @@
+/* Writing an export safely, for the commands that make one. */
+#pragma once
+
+#include "cli/reading.h"
+#include "export/exporter.h"
+
+/* Gives the warnings and shows the progress. `path` may be "-"; a file there is replaced only by a
+ * whole one. Only `with_wakers` need be set in the options. */
+int write_export(const struct reading *reading, const struct selection *selection,
+		 const struct exporter *exporter, struct export_options options, const char *path,
+		 struct error *err);

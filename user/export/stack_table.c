@@ -1,0 +1,196 @@
+#include "export/stack_table.h"
+
+#include "base/text.h"
+
+#define CUT_NAME "[cut]"
+
+void stack_table_init(struct stack_table *table, const struct timeline *timeline,
+		      enum stack_detail detail, bool with_wakers)
+{
+	*table = (struct stack_table){ .timeline = timeline,
+				       .detail = detail,
+				       .with_wakers = with_wakers };
+	vector_extend_to(&table->nodes, 1);
+	vector_extend_to(&table->frames, 1);
+	vector_extend_to(&table->functions, 1);
+	vector_extend_to(&table->modules, 1);
+	if (timeline)
+		vector_extend_to(&table->frames_of_frames, timeline->catalog->frames.count);
+}
+
+void stack_table_free(struct stack_table *table)
+{
+	vector_free(&table->nodes);
+	vector_free(&table->frames);
+	vector_free(&table->functions);
+	vector_free(&table->modules);
+	interner_free(&table->names);
+	hash_map_free(&table->node_numbers);
+	hash_map_free(&table->function_numbers);
+	vector_free(&table->whole_frames);
+	hash_map_free(&table->nodes_of_stacks);
+	hash_map_free(&table->nodes_of_wakers);
+	vector_free(&table->frames_of_frames);
+	hash_map_free(&table->module_numbers);
+	vector_free(&table->path);
+}
+
+static uint32_t add_function(struct stack_table *table, struct table_function function)
+{
+	uint32_t name = interner_add_text(&table->names, function.name);
+	uint64_t key = pair_key(function.module << 1 | function.is_kernel, name);
+	uint32_t number = hash_map_get(&table->function_numbers, key);
+
+	if (!number) {
+		number = table->functions.count;
+		function.name = interner_bytes(&table->names, name);
+		vector_push(&table->functions, function);
+		hash_map_set(&table->function_numbers, key, number);
+	}
+	if (!table->functions.items[number].file)
+		table->functions.items[number].file = function.file;
+	return number;
+}
+
+static uint32_t add_frame(struct stack_table *table, uint32_t function, const struct frame *place)
+{
+	vector_push(&table->frames, (struct table_frame){ function, place });
+	return table->frames.count - 1;
+}
+
+static uint32_t whole_frame(struct stack_table *table, uint32_t function)
+{
+	vector_extend_to(&table->whole_frames, function + 1);
+	if (!table->whole_frames.items[function])
+		table->whole_frames.items[function] = add_frame(table, function, NULL);
+	return table->whole_frames.items[function];
+}
+
+uint32_t stack_table_named_frame(struct stack_table *table, const char *name, bool is_kernel)
+{
+	struct table_function function = { .name = text_or_unnamed(name), .is_kernel = is_kernel };
+
+	return whole_frame(table, add_function(table, function));
+}
+
+static uint32_t module_number(struct stack_table *table, uint32_t module)
+{
+	const struct module *facts = &table->timeline->catalog->modules.items[module];
+	uint32_t number = hash_map_get(&table->module_numbers, module);
+
+	if (number || table->detail == STACKS_BY_NAME || !facts->path || !*facts->path)
+		return number;
+	hash_map_set(&table->module_numbers, module, table->modules.count);
+	vector_push(&table->modules, facts);
+	return table->modules.count - 1;
+}
+
+static uint32_t leaf_frame(struct stack_table *table, uint32_t stack)
+{
+	const struct catalog *catalog = table->timeline->catalog;
+	uint32_t *number = &table->frames_of_frames.items[catalog->stacks.items[stack].frame];
+	const struct frame *frame;
+	struct table_function facts;
+	uint32_t function;
+
+	if (*number)
+		return *number;
+	frame = stack_leaf(catalog, stack);
+	facts = (struct table_function){
+		.name = frame_name(catalog, frame),
+		.file = frame->file,
+		.module = module_number(table, frame->module),
+		.is_kernel = frame_is_kernel(catalog, frame),
+	};
+	function = add_function(table, facts);
+	*number = facts.module ? add_frame(table, function, frame) : whole_frame(table, function);
+	return *number;
+}
+
+uint32_t stack_table_push_frame(struct stack_table *table, uint32_t caller, uint32_t frame)
+{
+	uint32_t node = hash_map_get(&table->node_numbers, pair_key(caller, frame));
+
+	if (node)
+		return node;
+	hash_map_set(&table->node_numbers, pair_key(caller, frame), table->nodes.count);
+	vector_push(&table->nodes, (struct table_node){ caller, frame });
+	return table->nodes.count - 1;
+}
+
+uint32_t stack_table_push_name(struct stack_table *table, uint32_t base, const char *name)
+{
+	return stack_table_push_frame(table, base, stack_table_named_frame(table, name, false));
+}
+
+uint32_t stack_table_push_stack(struct stack_table *table, uint32_t base, uint32_t stack)
+{
+	const struct catalog *catalog = table->timeline->catalog;
+	uint32_t node;
+
+	table->path.count = 0;
+	while (!(node = hash_map_get(&table->nodes_of_stacks, pair_key(base, stack))) &&
+	       !stack_is_empty(stack)) {
+		vector_push(&table->path, stack);
+		stack = stack_caller(catalog, stack);
+	}
+	if (!node && stack != CUT_NONE)
+		node = stack_table_push_name(table, base, CUT_NAME);
+	else if (!node)
+		node = base || table->path.count ? base
+						 : stack_table_push_name(table, 0, "[no stack]");
+	while (table->path.count) {
+		stack = table->path.items[--table->path.count];
+		node = stack_table_push_frame(table, node, leaf_frame(table, stack));
+		hash_map_set(&table->nodes_of_stacks, pair_key(base, stack), node);
+	}
+	return node;
+}
+
+/* In this order an inlined frame would seem to be its callee's, so these have no place. */
+static uint32_t push_waker_stack(struct stack_table *table, uint32_t base, uint32_t waker_stack)
+{
+	uint32_t node = hash_map_get(&table->nodes_of_wakers, pair_key(base, waker_stack));
+	uint32_t stack = waker_stack;
+
+	if (node)
+		return node;
+	node = stack_table_push_name(table, base, "--");
+	for (; !stack_is_empty(stack); stack = stack_caller(table->timeline->catalog, stack)) {
+		uint32_t frame = leaf_frame(table, stack);
+
+		frame = whole_frame(table, table->frames.items[frame].function);
+		node = stack_table_push_frame(table, node, frame);
+	}
+	if (stack != CUT_NONE)
+		node = stack_table_push_name(table, node, CUT_NAME);
+	hash_map_set(&table->nodes_of_wakers, pair_key(base, waker_stack), node);
+	return node;
+}
+
+uint32_t stack_table_push_cost(struct stack_table *table, uint32_t base, const struct cost *cost)
+{
+	uint32_t node = stack_table_push_stack(table, base, cost->stack);
+	const char *waker = table->with_wakers && cost->span
+				    ? span_waker_name(table->timeline, cost->span)
+				    : NULL;
+
+	if (!waker)
+		return node;
+	node = push_waker_stack(table, node, cost->span->waker_stack);
+	return stack_table_push_name(table, node, waker);
+}
+
+const uint32_t *stack_table_path(struct stack_table *table, uint32_t node, size_t *count)
+{
+	const struct table_node *nodes = table->nodes.items;
+	size_t depth = 0;
+
+	for (uint32_t at = node; at; at = nodes[at].caller)
+		depth++;
+	*count = depth;
+	vector_reserve(&table->path, depth);
+	for (; node; node = nodes[node].caller)
+		table->path.items[--depth] = nodes[node].frame;
+	return table->path.items;
+}

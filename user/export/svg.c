@@ -1,0 +1,270 @@
+/* A flame graph that reads well as a picture, and that a browser makes interactive. Places are
+ * percentages, so it takes its window's width. Names appear only as escaped text. */
+#include <inttypes.h>
+
+#include "base/embed.h"
+#include "base/text.h"
+#include "export/flame_tree.h"
+
+EMBED_FILE(svg_script, "user/export/svg_script.js");
+EMBED_FILE(svg_style, "user/export/svg_style.css");
+
+enum {
+	ROW_PIXELS = 17,
+	HEAD_PIXELS = 62,
+	FOOT_PIXELS = 30,
+	/* Labels are cut for this width until the script has measured the real one. */
+	ASSUMED_COLUMNS = 160,
+	TITLE_COLUMNS = 90,
+	/* A frame is drawn if it has at least one part in so many of the whole. */
+	NARROWEST_PART = 10000,
+};
+
+struct flame_graph {
+	const struct flame_tree *tree;
+	FILE *out;
+	const char *title;
+	enum view view;
+	bool is_difference;
+	bool counts_samples;
+	uint64_t total;
+	size_t rows;
+	size_t narrow_count;
+	/* The largest change of a drawn frame's own time. */
+	uint64_t greatest_change;
+};
+
+/* Cut to `columns`, unless that is 0. */
+static void print_text(FILE *out, const char *text, size_t columns)
+{
+	AUTO_BUFFER struct buffer shown = { 0 };
+
+	text_append_printable(&shown, text);
+	if (columns)
+		text_shorten(&shown, columns);
+	for (const char *next = buffer_text(&shown); *next;) {
+		uint32_t code_point;
+		size_t length = text_decode(next, &code_point);
+
+		/* XML has no way to write these two. */
+		if (code_point == 0xfffe || code_point == 0xffff)
+			fprintf(out, "\\u%x", code_point);
+		else if (code_point == '<' || code_point == '>' || code_point == '&')
+			fprintf(out, "&#%u;", code_point);
+		else
+			fwrite_unlocked(next, 1, length, out);
+		next += length;
+	}
+}
+
+static void print_weight(const struct flame_graph *graph, uint64_t weight)
+{
+	if (graph->counts_samples)
+		fprintf(graph->out, "%s %s", text_count(weight).text,
+			text_plural(weight, "sample", "samples"));
+	else
+		fputs(text_duration(weight).text, graph->out);
+}
+
+static bool is_drawn(const struct flame_graph *graph, uint32_t node)
+{
+	uint64_t total = graph->tree->nodes.items[node].now.total;
+
+	return total && total >= graph->total / NARROWEST_PART;
+}
+
+static uint64_t change_of(const struct flame_node *node)
+{
+	return GREATER(node->now.self, node->before.self) -
+	       LESSER(node->now.self, node->before.self);
+}
+
+static void measure(struct flame_graph *graph)
+{
+	const struct flame_tree *tree = graph->tree;
+	uint32_t node = 0;
+	size_t depth = 0;
+
+	graph->total = tree->nodes.items[0].now.total;
+	while ((node = flame_tree_next(tree, node, is_drawn(graph, node), &depth))) {
+		if (!is_drawn(graph, node)) {
+			graph->narrow_count += tree->nodes.items[node].now.total > 0;
+			continue;
+		}
+		graph->rows = GREATER(graph->rows, depth);
+		graph->greatest_change =
+			GREATER(graph->greatest_change, change_of(&tree->nodes.items[node]));
+	}
+	graph->rows++;
+}
+
+static void print_change_colour(const struct flame_graph *graph, const struct flame_node *node)
+{
+	double strength = (double)change_of(node) / (double)GREATER(graph->greatest_change, 1);
+	int pale = 240 - (int)(150 * strength);
+	int bright = 240 + (int)(15 * strength);
+	bool has_grown = node->now.self > node->before.self;
+
+	fprintf(graph->out, "#%02x%02x%02x", has_grown ? bright : pale, pale,
+		has_grown ? pale : bright);
+}
+
+/* Warm for time on a CPU and cool for waits. A name always gets the same shade. */
+static void print_colour(const struct flame_graph *graph, const struct table_function *function,
+			 size_t depth)
+{
+	static const struct palette {
+		uint8_t base[3];
+		uint8_t spread[3];
+	} plain = { { 205, 205, 210 }, { 0 } }, warm = { { 235, 120, 60 }, { 20, 100, 30 } },
+	  cool = { { 110, 160, 225 }, { 50, 45, 30 } },
+	  kernel = { { 185, 160, 220 }, { 25, 25, 25 } };
+	const struct palette *palette = graph->view == VIEW_WAIT ? &cool : &warm;
+	uint64_t shade = hash_bytes(function->name, strlen(function->name), 0) % 256;
+
+	if (depth <= 1 || *function->name == '[' || !strcmp(function->name, "--"))
+		palette = &plain;
+	else if (function->is_kernel)
+		palette = &kernel;
+	putc('#', graph->out);
+	for (int part = 0; part < 3; part++)
+		fprintf(graph->out, "%02x",
+			(int)(palette->base[part] + palette->spread[part] * shade / 255));
+}
+
+static void print_tooltip(const struct flame_graph *graph, const struct flame_node *node,
+			  const struct table_function *function)
+{
+	FILE *out = graph->out;
+
+	fputs("<title>", out);
+	print_text(out, function->name, 0);
+	fprintf(out, "\n%s", function->is_kernel ? "kernel · " : "");
+	print_weight(graph, node->now.total);
+	fprintf(out, " · %s · self ", text_percent(node->now.total, graph->total).text);
+	print_weight(graph, node->now.self);
+	if (graph->is_difference)
+		fprintf(out, " · was %s, self %s", text_duration(node->before.total).text,
+			text_duration(node->before.self).text);
+	fputs("</title>", out);
+}
+
+static void print_frame(const struct flame_graph *graph, uint32_t number, size_t depth,
+			uint64_t start)
+{
+	static const struct table_function root = { .name = "all" };
+	const struct stack_table *table = &graph->tree->table;
+	const struct flame_node *node = &graph->tree->nodes.items[number];
+	const struct table_function *function =
+		number ? stack_table_function(table, table->nodes.items[number].frame) : &root;
+	double left = 100.0 * (double)start / (double)graph->total;
+	double width = 100.0 * (double)node->now.total / (double)graph->total;
+	size_t top = HEAD_PIXELS + (graph->rows - 1 - depth) * ROW_PIXELS;
+	size_t columns = (size_t)(width * ASSUMED_COLUMNS / 100);
+	FILE *out = graph->out;
+
+	fprintf(out, "<g data-span=\"%zu %" PRIu64 " %" PRIu64 "\">", depth, start,
+		node->now.total);
+	print_tooltip(graph, node, function);
+	fprintf(out, "<rect x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\" fill=\"", left,
+		top, width, ROW_PIXELS - 1);
+	if (graph->is_difference)
+		print_change_colour(graph, node);
+	else
+		print_colour(graph, function, depth);
+	fprintf(out, "\"/><text x=\"%.4f%%\" y=\"%zu\" dx=\"3\">", left, top + ROW_PIXELS - 5);
+	if (columns > 3)
+		print_text(out, function->name, columns - 1);
+	fputs("</text></g>\n", out);
+}
+
+static void print_frames(const struct flame_graph *graph)
+{
+	const struct flame_tree *tree = graph->tree;
+	/* By depth: where the next frame starts. */
+	AUTO_FREE uint64_t *starts = must_calloc(graph->rows + 1, sizeof(*starts));
+	uint32_t node = 0;
+	size_t depth = 0;
+
+	do {
+		if (is_drawn(graph, node)) {
+			print_frame(graph, node, depth, starts[depth]);
+			starts[depth + 1] = starts[depth];
+		}
+		starts[depth] += tree->nodes.items[node].now.total;
+	} while ((node = flame_tree_next(tree, node, is_drawn(graph, node), &depth)));
+}
+
+static void print_heading(const struct flame_graph *graph)
+{
+	FILE *out = graph->out;
+
+	fputs("<text id=\"heading\" x=\"10\" y=\"24\">", out);
+	print_text(out, graph->title, TITLE_COLUMNS);
+	fprintf(out, "</text>\n<text id=\"summary\" x=\"10\" y=\"45\">%s view · ",
+		view_names[graph->view]);
+	print_weight(graph, graph->total);
+	if (graph->is_difference)
+		fprintf(out, ", was %s · red frames' own time grew, blue ones' shrank",
+			text_duration(graph->tree->nodes.items[0].before.total).text);
+	if (graph->narrow_count)
+		fprintf(out, " · %s %s below 0.01%% not drawn",
+			text_count(graph->narrow_count).text,
+			text_plural(graph->narrow_count, "branch", "branches"));
+	fputs("</text>\n", out);
+}
+
+static void print_graph(struct flame_graph *graph)
+{
+	FILE *out = graph->out;
+	size_t height;
+
+	measure(graph);
+	height = HEAD_PIXELS + graph->rows * ROW_PIXELS + FOOT_PIXELS;
+	fprintf(out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%zu\">\n"
+		"<style><![CDATA[\n%s]]></style>\n"
+		"<rect id=\"background\" width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n",
+		height, svg_style);
+	print_heading(graph);
+	fputs("<g id=\"frames\">\n", out);
+	print_frames(graph);
+	fprintf(out,
+		"</g>\n<text id=\"details\" x=\"10\" y=\"%zu\"/>\n"
+		"<script><![CDATA[\n%s]]></script>\n</svg>\n",
+		height - 10, svg_script);
+}
+
+int export_svg(const struct selection *selection, const struct export_options *options, FILE *out)
+{
+	struct flame_tree tree;
+	struct flame_graph graph = {
+		.tree = &tree,
+		.out = out,
+		.title = export_title(selection),
+		.view = selection->view,
+		.counts_samples = selection->view == VIEW_CPU,
+	};
+
+	flame_tree_init(&tree, selection, options);
+	print_graph(&graph);
+	flame_tree_free(&tree);
+	return 0;
+}
+
+void export_diff_svg(const struct diff_tree *difference, FILE *out)
+{
+	struct flame_tree tree;
+	struct flame_graph graph = {
+		.tree = &tree,
+		.out = out,
+		.title = "What changed",
+		.view = difference->view,
+		.is_difference = true,
+	};
+
+	flame_tree_init_difference(&tree, difference);
+	print_graph(&graph);
+	flame_tree_free(&tree);
+}

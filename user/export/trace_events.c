@@ -1,0 +1,163 @@
+#include "export/trace_events.h"
+
+enum {
+	PATH_TID = CAPTURE_PID - 1,
+	/* Losses of different kinds overlap, so each kind has a track. */
+	FIRST_LOSS_TID = PATH_TID - LOSS_KIND_COUNT,
+};
+
+static void write_names(struct trace_export *export)
+{
+	const struct timeline *timeline = export->timeline;
+	AUTO_FREE bool *named = must_calloc(timeline->processes.count, sizeof(*named));
+
+	for (uint32_t number = 1; number < timeline->threads.count; number++) {
+		const struct timeline_thread *thread = &timeline->threads.items[number];
+		struct trace_event ids = trace_export_event(export, number);
+
+		if (!selection_has_thread(export->selection, number))
+			continue;
+		if (!named[thread->process])
+			trace_name_process(&export->writer, ids.pid,
+					   timeline->processes.items[thread->process].name);
+		named[thread->process] = true;
+		trace_name_thread(&export->writer, ids.pid, ids.tid, thread->name);
+	}
+}
+
+struct trace_export *trace_export_open(const struct selection *selection,
+				       const struct export_options *options,
+				       const struct trace_format *format, enum stack_detail detail,
+				       FILE *out)
+{
+	struct trace_export *export = must_calloc(1, sizeof(*export));
+
+	export->selection = selection;
+	export->timeline = selection->timeline;
+	export->ids = task_ids_assign(selection->timeline);
+	export->stream = export_stream_open(out);
+	stack_table_init(&export->stacks, selection->timeline, detail, options->with_wakers);
+	trace_open(&export->writer, format, &export->stream);
+	write_names(export);
+	return export;
+}
+
+static void write_slice(struct trace_export *export, struct trace_event event, uint64_t start,
+			uint64_t end)
+{
+	struct stretch shown = stretch_within(export->selection, start, end);
+
+	event.type = TRACE_SLICE;
+	event.time_ns = shown.start;
+	event.duration_ns = shown.end - shown.start;
+	trace_add(&export->writer, &event);
+}
+
+static void write_mark(struct trace_export *export, struct trace_event event,
+		       const struct mark *mark)
+{
+	event.time_ns = mark->time;
+	event.name = mark->name;
+	event.category = mark->category;
+	switch (mark->type) {
+	case EVENT_COUNTER:
+		event.type = TRACE_COUNTER;
+		event.value = mark->value;
+		break;
+	case EVENT_FLOW_BEGIN:
+	case EVENT_FLOW_END:
+		event.type = mark->type == EVENT_FLOW_END ? TRACE_FLOW_END : TRACE_FLOW_BEGIN;
+		event.flow = mark->flow_id;
+		break;
+	default:
+		event.type = mark->type == EVENT_FRAME_MARK ? TRACE_PROCESS_INSTANT : TRACE_INSTANT;
+	}
+	trace_add(&export->writer, &event);
+}
+
+void trace_export_marks(struct trace_export *export, uint32_t number)
+{
+	const struct timeline_thread *thread = &export->timeline->threads.items[number];
+	struct trace_event event = trace_export_event(export, number);
+
+	vector_for_each(zone, &thread->zones) {
+		event.name = zone->name;
+		event.category = zone->category;
+		if (selection_has_zone(export->selection, zone))
+			write_slice(export, event, zone->start, zone->end);
+	}
+	vector_for_each(mark, &thread->marks) {
+		if (selection_has_time(export->selection, mark->time))
+			write_mark(export, event, mark);
+	}
+}
+
+static void name_capture_track(struct trace_export *export, uint32_t tid, const char *name)
+{
+	trace_name_process(&export->writer, CAPTURE_PID, "bpfprof");
+	trace_name_thread(&export->writer, CAPTURE_PID, tid, name);
+}
+
+static void write_losses(struct trace_export *export, enum loss_kind kind)
+{
+	AUTO_FREE char *track_name = must_format("lost %s", loss_kind_names[kind]);
+	struct trace_argument count = { .name = "count" };
+	const struct trace_event event = {
+		.pid = CAPTURE_PID,
+		.tid = FIRST_LOSS_TID + kind,
+		.name = "events lost",
+		.category = "loss",
+		.arguments = &count,
+		.argument_count = 1,
+	};
+	bool is_named = false;
+	uint64_t last_end = 0;
+
+	vector_for_each(loss, &export->timeline->losses) {
+		if (loss->kind != kind || loss->end < GREATER(export->selection->from, last_end) ||
+		    loss->start > export->selection->to)
+			continue;
+		if (!is_named)
+			name_capture_track(export, event.tid, track_name);
+		is_named = true;
+		count.number = (int64_t)loss->count;
+		write_slice(export, event, GREATER(loss->start, last_end), loss->end);
+		last_end = LESSER(loss->end, export->selection->to);
+	}
+}
+
+static void write_critical_path(struct trace_export *export)
+{
+	struct trace_argument tid = { .name = "tid" };
+	struct trace_event event = {
+		.pid = CAPTURE_PID,
+		.tid = PATH_TID,
+		.category = "critical",
+		.arguments = &tid,
+		.argument_count = 1,
+	};
+
+	name_capture_track(export, event.tid, "critical path");
+	vector_for_each(step, &export->selection->path) {
+		event.name =
+			thread_name_at(&export->timeline->threads.items[step->thread], step->start);
+		tid.number = export->ids.tids[step->thread];
+		write_slice(export, event, step->start, step->end);
+	}
+}
+
+int trace_export_close(struct trace_export *export)
+{
+	int error;
+
+	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
+		write_losses(export, kind);
+	if (export->selection->view == VIEW_CRITICAL && export->selection->path.count)
+		write_critical_path(export);
+	trace_close(&export->writer);
+	error = export_stream_close(&export->stream);
+	stack_table_free(&export->stacks);
+	task_ids_free(&export->ids);
+	free(export);
+	return error;
+}
