@@ -58,7 +58,7 @@ static int spool(int fd)
 	return length ? -1 : file_release(&copy);
 }
 
-static int explain_open_failure(const char *name, int code, struct error *err)
+int capture_explain_open_failure(const char *name, int code, struct error *err)
 {
 	error_set(err, code, "cannot read %s: %s", name, strerror(code));
 	if (code == ENOENT || code == EISDIR)
@@ -77,7 +77,7 @@ static int open_file(struct capture_file *file, const char *path, struct error *
 
 	file->name = is_stdin ? must_strdup("standard input") : text_printable(path);
 	if (fd < 0 || fstat(fd, &status))
-		return explain_open_failure(file->name, errno, err);
+		return capture_explain_open_failure(file->name, errno, err);
 	if (S_ISCHR(status.st_mode))
 		return error_set(err, EINVAL,
 				 "%s is a device, not a bpfprof capture\n"
@@ -90,7 +90,7 @@ static int open_file(struct capture_file *file, const char *path, struct error *
 		file->fd = spool(fd);
 	}
 	if (file->fd < 0)
-		return explain_open_failure(file->name, errno, err);
+		return capture_explain_open_failure(file->name, errno, err);
 	return block_index_build(&file->index, file->fd, file->name, err);
 }
 

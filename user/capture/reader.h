@@ -22,6 +22,9 @@ struct capture_facts {
 struct capture_reader *capture_reader_open(const char *const *paths, size_t count,
 					   const struct warner *warner, struct error *err);
 
+/* Fills err for an errno from opening a capture, whose name is printable, and returns -code. */
+int capture_explain_open_failure(const char *name, int code, struct error *err);
+
 /* Owned by the reader. It only grows: the reader never sends EVENT_FORGET_STACKS. */
 struct catalog *capture_reader_catalog(const struct capture_reader *reader);
 

@@ -16,8 +16,7 @@ enum {
 	MAX_WARNINGS = 5,
 };
 
-/* `inode` stands in for a file that could not be opened. */
-static uint64_t digest_of(int fd, const char *path, uint64_t inode)
+uint64_t image_digest_of(int fd, const char *path, uint64_t inode)
 {
 	struct stat status = { .st_ino = inode };
 	uint64_t facts[5];
@@ -75,7 +74,7 @@ struct image *image_cache_get(struct image_cache *cache, const struct file_origi
 	}
 	if (text_ends_with(path, DELETED_SUFFIX))
 		path[strlen(path) - strlen(DELETED_SUFFIX)] = 0;
-	digest = digest_of(fd, path, mapping->inode);
+	digest = image_digest_of(fd, path, mapping->inode);
 	image = hash_map_get_pointer(&cache->images, digest);
 	if (!image)
 		image = remember(cache, image_new(path, file_release(&fd), digest));
@@ -152,7 +151,7 @@ void image_cache_load(struct image_cache *cache, struct image *image,
 	/* An open file can still be overwritten in place, and would then name another program's
 	 * code. */
 	if (image->fd >= 0 && image != cache->vdso &&
-	    digest_of(image->fd, image->path, 0) != image->digest) {
+	    image_digest_of(image->fd, image->path, 0) != image->digest) {
 		file_close(&image->fd);
 		image->open_error = ESTALE;
 	}

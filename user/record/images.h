@@ -35,6 +35,9 @@ struct image *image_cache_get_anonymous(struct image_cache *cache, uint64_t dige
 void image_cache_load(struct image_cache *cache, struct image *image,
 		      const struct file_origin *origin);
 
+/* Tells files apart that have no build id. `inode` stands in for one that could not be opened. */
+uint64_t image_digest_of(int fd, const char *path, uint64_t inode);
+
 struct module_id image_module_id(const struct image *image);
 
 /* Frees images that nothing maps, keeping the most recent for processes still to come. */
