@@ -10,9 +10,7 @@
 #define SHORTEST_STRETCH_NS (100 * NS_PER_MS)
 
 enum {
-	BYTES_PER_MIB = 1 << 20,
-	DEFAULT_FLIGHT_MIB = 64,
-	MAX_FLIGHT_MIB = 1 << 16,
+	DEFAULT_FLIGHT_BYTES = 64 << 20,
 };
 
 static struct store_request *store_of(void *settings)
@@ -46,12 +44,7 @@ static int set_keep(void *settings, const char *value, struct error *err)
 
 static int set_flight_memory(void *settings, const char *value, struct error *err)
 {
-	uint64_t mib = 0;
-
-	if (parse_number(value, 1, MAX_FLIGHT_MIB, "256", &mib, err))
-		return -err->code;
-	store_of(settings)->flight_bytes = mib * BYTES_PER_MIB;
-	return 0;
+	return parse_mebibytes(value, &store_of(settings)->flight_bytes, err);
 }
 
 static int set_trigger_gap(void *settings, const char *value, struct error *err)
@@ -147,7 +140,7 @@ int check_always_on_options(struct recording_settings *settings, struct error *e
 				"  leave it out");
 	}
 	if (!store->flight_bytes)
-		store->flight_bytes = (uint64_t)DEFAULT_FLIGHT_MIB * BYTES_PER_MIB;
+		store->flight_bytes = DEFAULT_FLIGHT_BYTES;
 	if (!store->trigger_gap_ns)
 		store->trigger_gap_ns = store->flight_ns / 2;
 	return 0;

@@ -3,17 +3,22 @@
 
 #include "base/text.h"
 #include "cli/always_on_options.h"
+#include "cli/messages.h"
 #include "cli/status_line.h"
 #include "cli/target_options.h"
+#include "cli/tracy_options.h"
 #include "report/summary_view.h"
 
 struct record_host {
 	struct session_host host;
 	const struct recording_settings *settings;
 	struct status_line line;
+	struct warner warner;
 	struct warner announcer;
 	struct live_sink summary_sink;
 	struct summary *summary;
+	/* NULL without --tracy. */
+	struct tracy_server *tracy;
 };
 
 static const struct option output_options[] = {
@@ -74,11 +79,10 @@ static int start(struct session_host *session_host, struct error *err)
 	struct record_host *host = CONTAINER_OF(session_host, struct record_host, host);
 	const struct store_request *store = &host->settings->store;
 
-	(void)err;
 	if (store->flight_ns && !host->settings->quiet)
 		warnf(&host->announcer, "keeping the last %s in memory; to write it: kill -USR2 %d",
 		      text_duration(store->flight_ns).text, getpid());
-	return 0;
+	return host->tracy ? tracy_server_start(host->tracy, err) : 0;
 }
 
 static enum session_wish show_progress(struct session_host *host,
@@ -94,6 +98,46 @@ static void hide_progress(struct session_host *host)
 	show_progress(host, NULL, 0);
 }
 
+/* Whoever has just interrupted the recording does not want to wait for a viewer. */
+static void finish_stream(struct tracy_server *tracy, const struct session_result *result)
+{
+	struct signal_watch signals = { .fd = -1 };
+	struct error err;
+
+	if (signal_watch_open(&signals, &err))
+		show_error(&err);
+	else
+		tracy_server_finish(tracy, !result->interrupted, signals.fd);
+	signal_watch_close(&signals);
+}
+
+static int run_hosted(struct record_host *host, struct catalog *catalog)
+{
+	const struct recording_settings *settings = host->settings;
+	struct live_sink *sinks[3] = { NULL };
+	struct session_options session = {
+		.sinks = sinks,
+		.catalog = catalog,
+		.warner = &host->warner,
+		.announcer = &host->announcer,
+		.host = &host->host,
+	};
+	struct session_result result;
+	size_t sink_count = 0;
+
+	if (!settings->quiet)
+		sinks[sink_count++] = &host->summary_sink;
+	if (host->tracy)
+		sinks[sink_count] = tracy_server_sink(host->tracy);
+	if (!run_session(settings, &session, &result))
+		return result.exit_status;
+	if (!settings->quiet)
+		print_outcome(host, &result);
+	if (host->tracy)
+		finish_stream(host->tracy, &result);
+	return result.exit_status;
+}
+
 static int record(const struct recording_settings *settings)
 {
 	struct catalog *catalog = catalog_new();
@@ -102,32 +146,40 @@ static int record(const struct recording_settings *settings)
 		.settings = settings,
 		.line = { .shares_terminal = settings->target.kind == TARGET_COMMAND,
 			  .lock = PTHREAD_MUTEX_INITIALIZER },
+		.warner = { status_line_warn, &host.line },
 		.announcer = { status_line_announce, &host.line },
 		.summary_sink.sink.add = add_to_summary,
 		.summary = summary_new(catalog),
 	};
-	struct live_sink *sinks[] = { settings->quiet ? NULL : &host.summary_sink, NULL };
-	struct session_options session = {
-		.sinks = sinks,
-		.catalog = catalog,
-		.warner = &(struct warner){ status_line_warn, &host.line },
-		.announcer = &host.announcer,
-		.host = &host.host,
-	};
-	struct session_result result;
+	struct tracy_options tracy = { .request = &settings->tracy,
+				       .catalog = catalog,
+				       .warner = &host.warner,
+				       .announcer = &host.announcer };
+	int status = failure_status(settings);
+	struct error err;
 
 	if (!settings->quiet && status_line_possible())
 		host.host.attend = show_progress;
-	if (run_session(settings, &session, &result) && !settings->quiet)
-		print_outcome(&host, &result);
+	if (settings->tracy.enabled && !(host.tracy = tracy_server_open(&tracy, &err)))
+		show_error(&err);
+	else
+		status = run_hosted(&host, catalog);
+	tracy_server_free(host.tracy);
 	summary_free(host.summary);
 	catalog_free(catalog);
-	return result.exit_status;
+	return status;
+}
+
+static int check_settings(struct recording_settings *settings, struct error *err)
+{
+	if (check_always_on_options(settings, err))
+		return -err->code;
+	return check_tracy_options(&settings->tracy, err);
 }
 
 static int run(char **words)
 {
-	return run_recording_command(&record_command, words, check_always_on_options, record);
+	return run_recording_command(&record_command, words, check_settings, record);
 }
 
 static void print_examples(FILE *out)
@@ -138,6 +190,7 @@ static void print_examples(FILE *out)
 	      "  sudo bpfprof -n redis-server -d 1     what a process is waiting for\n"
 	      "  sudo bpfprof -F 9999 -- ./bench 3     a short run, sampled more often\n"
 	      "  sudo bpfprof -p 1234 --flight 30s --trigger lock:100ms    catch a rare stall\n"
+	      "  sudo bpfprof --tracy -n game          watch it live in the Tracy profiler\n"
 	      "  bpfprof report                        the top functions of the last capture\n"
 	      "  bpfprof export -f folded | flamegraph.pl > cpu.svg\n"
 	      "\nA launch exits with its command's status; 125 if bpfprof fails, "
@@ -155,6 +208,8 @@ const struct command record_command = {
 						 { "Recording", sampling_options },
 						 { "Output", output_options },
 						 { "Always on", always_on_options },
+						 { "Tracy", tracy_options },
+						 { "Tracy's backlog", live_tracy_options },
 						 { 0 } },
 	.print_more_help = print_examples,
 	.refuse_operand = refuse_stray_word,

@@ -9,6 +9,7 @@
 
 enum {
 	OWN_MAPPING_BYTES = 256 << 10,
+	MAX_MEBIBYTES = 1 << 16,
 };
 
 static int set_rate(void *settings, const char *value, struct error *err)
@@ -24,6 +25,14 @@ static int set_duration(void *settings, const char *value, struct error *err)
 int set_output(void *settings, const char *value, struct error *err)
 {
 	return parse_path(value, &((struct recording_settings *)settings)->store.path, err);
+}
+
+int parse_mebibytes(const char *text, uint64_t *bytes, struct error *err)
+{
+	if (parse_number(text, 1, MAX_MEBIBYTES, "256", bytes, err))
+		return -err->code;
+	*bytes <<= 20;
+	return 0;
 }
 
 const struct option sampling_options[] = {

@@ -3,10 +3,12 @@
 
 #include "cli/command.h"
 #include "record/session.h"
+#include "tracy/server.h"
 
 struct recording_settings {
 	struct target_request target;
 	struct store_request store;
+	struct tracy_request tracy;
 	uint64_t rate_hz;
 	uint64_t duration_ns;
 	bool cpu_only;
@@ -17,6 +19,8 @@ extern const struct option sampling_options[];
 
 /* For a row of options, since each command explains -o in its own way. */
 int set_output(void *settings, const char *value, struct error *err);
+
+int parse_mebibytes(const char *text, uint64_t *bytes, struct error *err);
 
 /* Parses the command's words, of which some must name a target. `check` vets the other settings
  * and fills in their defaults. `use` returns the exit status, and so does this. */

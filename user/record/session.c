@@ -250,7 +250,7 @@ static void finish(struct session *session, enum recording_ending ending)
 	if (session->finished || !session->recorder)
 		return;
 	session->finished = true;
-	session->recording.ending = session->result->ending = ending;
+	session->recording.ending = ending;
 	session->recording.end_ns = session->probe ? probe_now(session->probe) : 0;
 	recorder_finish(session->recorder, &session->recording);
 }
@@ -275,6 +275,7 @@ static bool handle_signals(struct session *session)
 	struct received_signal received;
 
 	while (take_signal(session, &received)) {
+		session->result->interrupted = true;
 		if (!is_launch(session))
 			return true;
 		launch_forward(&session->target.launch, &received);

@@ -44,7 +44,8 @@ struct session_options {
 struct session_result {
 	/* For a launch, or a failure that has a status of its own; otherwise 0. */
 	int exit_status;
-	enum recording_ending ending;
+	/* A signal asked bpfprof, or through it the command, to end. */
+	bool interrupted;
 	uint64_t bytes_written;
 	/* Of a rotation's last file; otherwise 0. */
 	uint64_t file_number;

@@ -1,0 +1,38 @@
+/* Turns events into the backlog's records, which need no catalog. It runs on the events' thread. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "capture/live_sink.h"
+#include "tracy/addresses.h"
+#include "tracy/backlog.h"
+#include "tracy/wire.h"
+
+struct feed {
+	struct live_sink live;
+	const struct catalog *catalog;
+	struct backlog *backlog;
+	struct address_book *book;
+
+	/* Once this is set, any thread may read the three below. */
+	atomic_bool described;
+	struct welcome welcome;
+	bool has_scheduler_events;
+	struct source_finder *sources;
+
+	/* By the catalog's number of a frame; 0 until it has one. */
+	VECTOR(uint64_t) addresses;
+	struct buffer records;
+	struct event_count count;
+	bool started;
+	uint64_t first_time;
+	uint64_t last_time;
+	/* Puts recordings that are read as one in a row. */
+	uint64_t time_shift;
+};
+
+/* The arguments are borrowed. */
+void feed_init(struct feed *feed, const struct catalog *catalog, struct backlog *backlog,
+	       struct address_book *book);
+
+void feed_free(struct feed *feed);

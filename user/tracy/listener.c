@@ -1,0 +1,171 @@
+#include "tracy/listener.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "tracy/wire.h"
+
+#define GREETING_MAGIC "TracyPrf"
+
+enum {
+	FIRST_PORT = 8086,
+	LAST_PORT = 8105,
+	REFUSAL_PROTOCOL = 2,
+	REFUSAL_BUSY = 3,
+};
+
+/* Returns a socket, or a negative errno. Two can share a port until one of them listens, so only
+ * listening tells whether it is free. */
+static int listen_on(const struct addrinfo *place, uint16_t port)
+{
+	AUTO_CLOSE int fd = socket(place->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	int on = 1;
+
+	if (place->ai_family == AF_INET6)
+		((struct sockaddr_in6 *)place->ai_addr)->sin6_port = htons(port);
+	else
+		((struct sockaddr_in *)place->ai_addr)->sin_port = htons(port);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) ||
+	    bind(fd, place->ai_addr, place->ai_addrlen) || listen(fd, LISTENER_CALLERS))
+		return -errno;
+	return file_release(&fd);
+}
+
+static int explain_failure(const struct listener *listener, bool is_pinned, struct error *err)
+{
+	int code = -listener->fd;
+
+	if (code == EADDRINUSE && !is_pinned)
+		return error_set(err, code,
+				 "cannot listen for Tracy: the ports %d to %d are all taken\n"
+				 "  choose another with --port N",
+				 FIRST_PORT, LAST_PORT);
+	error_set(err, code, "cannot listen for Tracy on %s: %s", listener->address,
+		  code == EADDRINUSE ? "the port is taken" : strerror(code));
+	if (code == EADDRINUSE || code == EACCES)
+		return error_append(err, "\n  choose another with --port N; without --port and "
+					 "TRACY_PORT, a free one is found");
+	return error_append(err, "\n  give --listen one of this machine's addresses");
+}
+
+int listener_open(struct listener *listener, const char *host, uint16_t port, struct error *err)
+{
+	struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST };
+	AUTO_FREE char *shown = NULL;
+	uint16_t chosen = port ? port : FIRST_PORT;
+	struct addrinfo *place;
+
+	*listener = (struct listener){ .fd = -1 };
+	for (int index = 0; index < LISTENER_CALLERS; index++)
+		listener->callers[index].fd = -1;
+	if (!host || !strcmp(host, "localhost"))
+		host = "127.0.0.1";
+	shown = text_printable(host);
+	if (getaddrinfo(host, NULL, &hints, &place))
+		return error_set(
+			err, EINVAL,
+			"cannot listen for Tracy on \"%s\": it is not an IP address\n"
+			"  give --listen one such as 127.0.0.1 or ::1; the port goes in --port",
+			shown);
+	while ((listener->fd = listen_on(place, chosen)) == -EADDRINUSE && !port &&
+	       chosen < LAST_PORT)
+		chosen++;
+	listener->address =
+		must_format(place->ai_family == AF_INET6 ? "[%s]:%u" : "%s:%u", shown, chosen);
+	freeaddrinfo(place);
+	return listener->fd < 0 ? explain_failure(listener, port, err) : 0;
+}
+
+void listener_prepare_poll(const struct listener *listener,
+			   struct pollfd watched[LISTENER_POLL_COUNT])
+{
+	watched[0] = (struct pollfd){ .fd = listener->fd, .events = POLLIN };
+	for (int index = 0; index < LISTENER_CALLERS; index++)
+		watched[1 + index] =
+			(struct pollfd){ .fd = listener->callers[index].fd, .events = POLLIN };
+}
+
+static void accept_caller(struct listener *listener)
+{
+	int fd = accept4(listener->fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	struct caller *caller = &listener->callers[listener->next_caller % LISTENER_CALLERS];
+	int on = 1;
+
+	if (fd < 0)
+		return;
+	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
+	file_close(&caller->fd);
+	*caller = (struct caller){ .fd = fd };
+	listener->next_caller++;
+}
+
+/* Returns whether the greeting is complete. */
+static bool listen_to(struct caller *caller)
+{
+	ssize_t length = recv(caller->fd, caller->greeting + caller->received,
+			      GREETING_BYTES - caller->received, 0);
+
+	if (length > 0)
+		caller->received += length;
+	else if (!length || errno != EAGAIN)
+		file_close(&caller->fd);
+	return caller->received == GREETING_BYTES;
+}
+
+static void refuse(struct caller *caller, uint8_t reason)
+{
+	send(caller->fd, &reason, 1, MSG_NOSIGNAL);
+	file_close(&caller->fd);
+}
+
+static bool is_news(struct listener *listener, uint64_t refusal)
+{
+	bool news = listener->last_refusal != refusal;
+
+	listener->last_refusal = refusal;
+	return news;
+}
+
+int listener_serve(struct listener *listener, bool busy, uint32_t *protocol,
+		   const struct warner *warner)
+{
+	accept_caller(listener);
+	for (int index = 0; index < LISTENER_CALLERS; index++) {
+		struct caller *caller = &listener->callers[index];
+
+		if (caller->fd < 0 || !listen_to(caller))
+			continue;
+		memcpy(protocol, caller->greeting + strlen(GREETING_MAGIC), sizeof(*protocol));
+		if (memcmp(caller->greeting, GREETING_MAGIC, strlen(GREETING_MAGIC)) != 0) {
+			if (is_news(listener, UINT64_MAX))
+				warnf(warner, "hung up on a peer at %s that is not Tracy",
+				      listener->address);
+			file_close(&caller->fd);
+		} else if (*protocol != TRACY_PROTOCOL_0_13 && *protocol != TRACY_PROTOCOL_0_14) {
+			if (is_news(listener, *protocol + 1ULL))
+				warnf(warner,
+				      "refused a viewer that speaks protocol %u; "
+				      "bpfprof works with " TRACY_RELEASES,
+				      *protocol);
+			refuse(caller, REFUSAL_PROTOCOL);
+		} else if (busy) {
+			refuse(caller, REFUSAL_BUSY);
+		} else {
+			return file_release(&caller->fd);
+		}
+	}
+	return -1;
+}
+
+void listener_close(struct listener *listener)
+{
+	file_close(&listener->fd);
+	for (int index = 0; index < LISTENER_CALLERS; index++)
+		file_close(&listener->callers[index].fd);
+	free(listener->address);
+}
