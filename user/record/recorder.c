@@ -30,6 +30,8 @@ struct recorder {
 	struct translator *translator;
 	struct recorder_progress counted;
 	uint64_t threads_watched;
+	/* Not the library's events, whose loss has another cure. */
+	uint64_t lost_in_kernel;
 	uint64_t last_time;
 
 	pthread_mutex_t lock;
@@ -50,6 +52,8 @@ static void fan_out(struct sink *sink, const struct event *original)
 	recorder->counted.samples += event.type == EVENT_SAMPLE;
 	recorder->counted.switches += event.type == EVENT_SWITCH_OUT;
 	recorder->counted.lost += event.type == EVENT_LOSS ? event.loss.count : 0;
+	if (event.type == EVENT_LOSS && event.loss.kind != LOSS_ZONES)
+		recorder->lost_in_kernel += event.loss.count;
 	recorder->threads_watched += event.type == EVENT_BEGIN;
 	vector_for_each(live, &recorder->sinks)
 		sink_add(&(*live)->sink, &event);
@@ -146,15 +150,16 @@ static void send_stop(struct recorder *recorder)
 	pthread_mutex_lock(&recorder->lock);
 	recording = recorder->recording;
 	pthread_mutex_unlock(&recorder->lock);
+	translator_finish(recorder->translator, &recording);
 	/* A recording that is given up needs no explanations beside its error. */
 	if (recording.ending != ENDING_UNFINISHED && !recorder->counted.samples &&
 	    !recorder->counted.lost)
 		explain_no_samples(recorder, &recording);
-	if (recording.ending != ENDING_UNFINISHED && recorder->counted.lost)
+	if (recording.ending != ENDING_UNFINISHED && recorder->lost_in_kernel)
 		warnf(&recorder->warner,
 		      "lost %s events that came faster than they could be stored; "
 		      "try --cpu-only, a lower -F or a faster output",
-		      text_count(recorder->counted.lost).text);
+		      text_count(recorder->lost_in_kernel).text);
 	if ((recording.ending == ENDING_COMMAND || recording.ending == ENDING_TARGET_GONE) &&
 	    left_running && !recorder->counted.lost)
 		warnf(&recorder->warner,
@@ -176,6 +181,7 @@ static void *run_recorder(void *context)
 	while (probe_deliver(recorder->probe, translator_listener(recorder->translator))) {
 		bool flush = clock_now() >= next_flush;
 
+		translator_advance(recorder->translator, probe_delivered_until(recorder->probe));
 		send_notes(recorder);
 		advance(recorder, probe_delivered_until(recorder->probe));
 		if (flush) {

@@ -85,6 +85,7 @@ static int open_target(struct session *session, struct error *err)
 		.signals = &session->signals,
 		.user = session->invoker.known && !request->keep_root ? &session->invoker : NULL,
 		.stdout_to_stderr = session->store->uses_standard_output,
+		.listen_for_library = true,
 	};
 
 	if (request->command.through_shell && request->no_children)
