@@ -1,0 +1,68 @@
+/* One page that holds both the viewer, from user/viewer/, and the capture. */
+#include "export/html.h"
+
+#include "base/clock.h"
+
+enum {
+	MOST_EVENTS_IN_NS = 200000,
+	MOST_EVENTS_IN_100_NS = 1000000,
+};
+
+/* Noise in the last digits of times is most of a page's size, so large captures give those up. */
+static uint64_t choose_tick_ns(const struct html_export *export)
+{
+	const struct timeline *timeline = export->selection->timeline;
+	uint64_t events = 0;
+
+	for (uint32_t number = 1; number < timeline->threads.count; number++) {
+		const struct timeline_thread *thread = &timeline->threads.items[number];
+		const struct html_thread *part = &export->threads[number];
+
+		if (part->shown)
+			events += thread_span_after(thread, part->end) -
+				  thread_span_after(thread, part->start) +
+				  vector_count_up_to(&thread->samples, time, part->end) -
+				  vector_count_up_to(&thread->samples, time, part->start) +
+				  thread->zones.count;
+	}
+	if (events <= MOST_EVENTS_IN_NS)
+		return 1;
+	return events <= MOST_EVENTS_IN_100_NS ? 100 : NS_PER_US;
+}
+
+/* Threads that the filters leave out stay if the critical path needs them. */
+static struct html_thread *choose_threads(const struct selection *selection)
+{
+	const struct timeline *timeline = selection->timeline;
+	struct html_thread *parts = must_calloc(timeline->threads.count, sizeof(*parts));
+
+	for (uint32_t number = 1; number < timeline->threads.count; number++) {
+		const struct timeline_thread *thread = &timeline->threads.items[number];
+		struct html_thread part = { .shown = true,
+					    .start = GREATER(thread->start, selection->from),
+					    .end = LESSER(thread->end, selection->to) };
+
+		if ((selection->matching_threads[number] || selection->steps[number].count) &&
+		    part.start <= part.end)
+			parts[number] = part;
+	}
+	return parts;
+}
+
+int export_html(const struct selection *selection, const struct export_options *options, FILE *out)
+{
+	AUTO_FREE struct html_thread *threads = choose_threads(selection);
+	struct html_export export = {
+		.selection = selection,
+		.options = options,
+		.page = html_page_open(out),
+		.stacks.selection = selection,
+		.threads = threads,
+	};
+
+	export.tick_ns = choose_tick_ns(&export);
+	html_write_events(&export);
+	html_write_facts(&export);
+	html_stacks_write(&export.stacks, export.page);
+	return html_page_close(export.page);
+}

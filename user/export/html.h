@@ -1,0 +1,39 @@
+/* What the files that make a capture's page share. */
+#pragma once
+
+#include "export/exporter.h"
+#include "export/html_stacks.h"
+
+struct html_thread {
+	/* It has a row. The others may still be named as wakers. */
+	bool shown;
+	/* Its life inside the selection. */
+	uint64_t start;
+	uint64_t end;
+	/* How many the page holds. */
+	uint64_t spans;
+	uint64_t samples;
+	uint64_t zones;
+};
+
+struct html_export {
+	const struct selection *selection;
+	const struct export_options *options;
+	struct html_page *page;
+	struct html_stacks stacks;
+	/* By the timeline's numbers. */
+	struct html_thread *threads;
+	/* Times on the page are whole ticks. */
+	uint64_t tick_ns;
+};
+
+static inline uint64_t html_ticks(const struct html_export *export, uint64_t time)
+{
+	return time / export->tick_ns;
+}
+
+/* Spans, samples and zones. Fills in the threads' counts. */
+void html_write_events(struct html_export *export);
+
+/* What is known of the capture as a whole, and of its processes and threads. */
+void html_write_facts(struct html_export *export);

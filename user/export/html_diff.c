@@ -1,0 +1,51 @@
+/* user/viewer/diff_page.js reads this. */
+#include "export/html_diff.h"
+
+#include "export/html_stacks.h"
+
+static const char *kind_of(const struct diff_node *node)
+{
+	if (!node->parent)
+		return "thread";
+	if (!strcmp(node->name, "[cut]"))
+		return "cut";
+	return node->is_kernel ? "kernel" : "program";
+}
+
+static void write_diff(const struct diff_tree *tree, const char *const titles[DIFF_SIDES],
+		       struct html_page *page)
+{
+	struct json *json = html_page_open_object(page);
+
+	json_string(json, "view", view_names[tree->view]);
+	json_string(json, "old", titles[DIFF_OLD]);
+	json_string(json, "new", titles[DIFF_NEW]);
+	html_page_close_object(page, "diff");
+}
+
+int export_diff_html(const struct diff_tree *tree, const char *const titles[DIFF_SIDES], FILE *out)
+{
+	AUTO_FREE uint32_t *numbers = must_calloc(tree->nodes.count + 1, sizeof(*numbers));
+	struct html_page *page = html_page_open(out);
+	struct html_column times[DIFF_SIDES] = { 0 };
+	struct html_column nodes = { 0 };
+	struct html_stacks stacks = { 0 };
+
+	for (size_t number = 1; number < tree->nodes.count; number++) {
+		const struct diff_node *node = &tree->nodes.items[number];
+		uint32_t label = html_label(&stacks, node->name, kind_of(node),
+					    node->is_kernel ? "[kernel]" : "");
+
+		numbers[number] = html_stack_add(
+			&stacks, (struct html_stack){ numbers[node->parent], label, 0 });
+		html_column_add(&nodes, numbers[number]);
+		for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+			html_column_add(&times[side], node->ns[side]);
+	}
+	write_diff(tree, titles, page);
+	html_page_add_column(page, "nodes", &nodes);
+	html_page_add_column(page, "old times", &times[DIFF_OLD]);
+	html_page_add_column(page, "new times", &times[DIFF_NEW]);
+	html_stacks_write(&stacks, page);
+	return html_page_close(page);
+}

@@ -1,0 +1,294 @@
+/* The page's spans, samples and zones. user/viewer/events.js reads them.
+ *
+ * Spans, each at its end, and samples go in one order of time across all threads. Steps of time are
+ * then small, and an event's thread is mostly one that was named just before: together that takes a
+ * third less room than thread after thread would. */
+#include "export/html.h"
+
+enum {
+	/* After the states of a span: a gap between spans, and a sample. */
+	KIND_ABSENT = INTERVAL_KIND_COUNT,
+	KIND_SAMPLE,
+	KIND_COUNT,
+	/* A shape is a kind, whether the span repeats the last one's wait, and the wake's source.
+	 */
+	SHAPE_REPEATS = 8,
+	SHAPE_SOURCE_SHIFT = 4,
+	RECENT_THREADS = 32,
+	/* The processor cannot foresee thousands of interleaved arrays. */
+	PREFETCH_DISTANCE = 4,
+	PROGRESS_STRIDE = 4096,
+};
+
+enum column {
+	SHAPES,
+	FAR_THREADS,
+	WAITS,
+	WAIT_STACKS,
+	WAKERS,
+	WAKER_STACKS,
+	SAMPLE_STACKS,
+	NEW_STACKS,
+	ZONE_GAPS,
+	ZONE_LENGTHS,
+	ZONE_STACKS,
+	/* One of each for each kind. */
+	STEPS,
+	THREADS = STEPS + KIND_COUNT,
+	COLUMN_COUNT = THREADS + KIND_COUNT,
+};
+
+static const char *const column_names[STEPS] = {
+	"shapes",        "far threads", "waits",     "wait stacks",  "wakers",      "waker stacks",
+	"sample stacks", "new stacks",  "zone gaps", "zone lengths", "zone stacks",
+};
+
+/* The next event among one thread's spans, or among its samples. */
+struct cursor {
+	uint64_t time;
+	uint32_t kind;
+	uint32_t thread;
+	size_t place;
+};
+
+/* A column numbers its stacks as they first come, so that the common ones get short numbers. */
+struct dictionary {
+	/* By the catalog's numbers, and by the page's; 0 until seen. */
+	VECTOR(uint32_t) by_catalog;
+	struct hash_map by_page;
+};
+
+struct event_writer {
+	struct html_export *export;
+	const struct timeline_thread *threads;
+	struct html_column columns[COLUMN_COUNT];
+	struct dictionary dictionaries[STEPS];
+	/* A heap, with the earliest on top. */
+	VECTOR(struct cursor) cursors;
+	/* The latest first. */
+	uint32_t recent[RECENT_THREADS];
+	uint64_t last_ticks;
+	uint64_t last_sample_ticks;
+};
+
+static void add(struct event_writer *writer, unsigned int column, uint64_t value)
+{
+	html_column_add(&writer->columns[column], value);
+}
+
+static void add_thread(struct event_writer *writer, unsigned int column, uint32_t thread)
+{
+	uint32_t moved = thread;
+	int rank;
+
+	for (rank = 0; rank < RECENT_THREADS; rank++) {
+		uint32_t here = writer->recent[rank];
+
+		writer->recent[rank] = moved;
+		moved = here;
+		if (here == thread)
+			break;
+	}
+	add(writer, column, rank);
+	if (rank == RECENT_THREADS)
+		add(writer, FAR_THREADS, thread);
+}
+
+static void add_stack(struct event_writer *writer, enum column column, uint32_t stack)
+{
+	struct dictionary *dictionary = &writer->dictionaries[column];
+	bool with_lines = column == WAIT_STACKS || column == WAKER_STACKS;
+	uint32_t on_page = 0;
+	uint32_t *number;
+
+	vector_extend_to(&dictionary->by_catalog, stack + 1);
+	number = &dictionary->by_catalog.items[stack];
+	if (!*number) {
+		on_page = html_stack_of(&writer->export->stacks, stack, with_lines);
+		*number = hash_map_get(&dictionary->by_page, on_page);
+	}
+	add(writer, column, *number);
+	if (*number)
+		return;
+	add(writer, NEW_STACKS, on_page);
+	*number = dictionary->by_page.count + 1;
+	hash_map_set(&dictionary->by_page, on_page, *number);
+}
+
+static void add_span(struct event_writer *writer, const struct cursor *cursor)
+{
+	const struct span *span = &writer->threads[cursor->thread].spans.items[cursor->place];
+	/* A wait that the selection cuts short must not seem to have been woken at the cut. */
+	bool cut_short = span->state == INTERVAL_WAITING && span->end > cursor->time;
+	unsigned int source = cut_short ? WAKE_UNKNOWN : span->wake_source;
+	bool repeats = writer->export->threads[cursor->thread].spans &&
+		       span[-1].end == span->start && span[-1].state == INTERVAL_WAITING &&
+		       span[-1].stack == span->stack && span[-1].waker == span->waker &&
+		       span[-1].waker_stack == span->waker_stack;
+
+	add(writer, SHAPES,
+	    span->state | (repeats ? SHAPE_REPEATS : 0) | source << SHAPE_SOURCE_SHIFT);
+	add(writer, WAITS, span->wait);
+	if (repeats)
+		return;
+	add_stack(writer, WAIT_STACKS, span->stack);
+	if (source > WAKE_THREAD_SOFTIRQ)
+		return;
+	add_thread(writer, WAKERS, span->waker);
+	add_stack(writer, WAKER_STACKS, span->waker_stack);
+}
+
+static void add_event(struct event_writer *writer, const struct cursor *cursor)
+{
+	const struct timeline_thread *thread = &writer->threads[cursor->thread];
+	struct html_thread *part = &writer->export->threads[cursor->thread];
+	uint64_t ticks = html_ticks(writer->export, cursor->time);
+	bool is_sample = cursor->kind == KIND_SAMPLE;
+
+	add_thread(writer, THREADS + cursor->kind, cursor->thread);
+	/* Samples keep a beat of their own. */
+	add(writer, STEPS + cursor->kind,
+	    ticks - (is_sample ? writer->last_sample_ticks : writer->last_ticks));
+	writer->last_ticks = ticks;
+	if (is_sample || cursor->kind == KIND_ABSENT || cursor->kind == INTERVAL_RUNNING)
+		add(writer, SHAPES, cursor->kind | WAKE_UNKNOWN << SHAPE_SOURCE_SHIFT);
+	else
+		add_span(writer, cursor);
+	if (is_sample) {
+		add_stack(writer, SAMPLE_STACKS, thread->samples.items[cursor->place].stack);
+		writer->last_sample_ticks = ticks;
+		part->samples++;
+	} else {
+		part->spans++;
+	}
+}
+
+/* Aims the cursor at the event in its place, or at the gap before. False if there is none. */
+static bool aim(const struct event_writer *writer, struct cursor *cursor)
+{
+	const struct selection *selection = writer->export->selection;
+	const struct timeline_thread *thread = &writer->threads[cursor->thread];
+	const struct span *span;
+
+	if (cursor->kind == KIND_SAMPLE) {
+		if (cursor->place == thread->samples.count)
+			return false;
+		cursor->time = thread->samples.items[cursor->place].time;
+		__builtin_prefetch(&thread->samples.items[cursor->place] + PREFETCH_DISTANCE);
+		return cursor->time < selection->to || selection->to == selection->timeline->end;
+	}
+	if (cursor->place == thread->spans.count)
+		return false;
+	span = &thread->spans.items[cursor->place];
+	__builtin_prefetch(span + PREFETCH_DISTANCE);
+	cursor->kind = span->start > cursor->time ? KIND_ABSENT : span->state;
+	cursor->time = cursor->kind == KIND_ABSENT ? span->start : LESSER(span->end, selection->to);
+	return span->start < selection->to;
+}
+
+static bool is_earlier(const struct cursor *left, const struct cursor *right)
+{
+	return left->time != right->time ? left->time < right->time : left->kind < right->kind;
+}
+
+static void sift_down(struct cursor *heap, size_t count, size_t at)
+{
+	struct cursor sinking = heap[at];
+
+	for (size_t child; (child = 2 * at + 1) < count; at = child) {
+		child += child + 1 < count && is_earlier(&heap[child + 1], &heap[child]);
+		if (!is_earlier(&heap[child], &sinking))
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = sinking;
+}
+
+static void add_cursors(struct event_writer *writer, uint32_t number)
+{
+	const struct timeline_thread *thread = &writer->threads[number];
+	uint64_t start = writer->export->threads[number].start;
+	struct cursor spans = { start, KIND_ABSENT, number, thread_span_after(thread, start) };
+	struct cursor samples = { start, KIND_SAMPLE, number,
+				  start ? vector_count_up_to(&thread->samples, time, start - 1)
+					: 0 };
+
+	if (aim(writer, &spans))
+		vector_push(&writer->cursors, spans);
+	if (aim(writer, &samples))
+		vector_push(&writer->cursors, samples);
+}
+
+static void add_events_in_order(struct event_writer *writer)
+{
+	const struct selection *selection = writer->export->selection;
+	struct cursor *heap = writer->cursors.items;
+	size_t count = writer->cursors.count;
+
+	for (size_t at = count / 2; at; at--)
+		sift_down(heap, count, at - 1);
+	for (size_t done = 0; count; done++) {
+		/* Deflating is the other half of the work. */
+		if (!(done % PROGRESS_STRIDE))
+			export_progress(writer->export->options, heap->time - selection->from,
+					2 * (selection->to - selection->from));
+		add_event(writer, heap);
+		heap->place += heap->kind != KIND_ABSENT;
+		if (!aim(writer, heap))
+			*heap = heap[--count];
+		sift_down(heap, count, 0);
+	}
+}
+
+static void add_zones(struct event_writer *writer, uint32_t number)
+{
+	struct html_export *export = writer->export;
+	const struct selection *selection = export->selection;
+	uint64_t last = 0;
+
+	vector_for_each(zone, &writer->threads[number].zones) {
+		uint64_t start = html_ticks(export, GREATER(zone->start, selection->from));
+
+		if (zone->end < selection->from || zone->start > selection->to)
+			continue;
+		add(writer, ZONE_GAPS, start - last);
+		add(writer, ZONE_LENGTHS,
+		    html_ticks(export, LESSER(zone->end, selection->to)) - start);
+		add_stack(writer, ZONE_STACKS, zone->stack);
+		export->threads[number].zones++;
+		last = start;
+	}
+}
+
+static char *column_name(unsigned int column)
+{
+	if (column < STEPS)
+		return must_strdup(column_names[column]);
+	return column < THREADS ? must_format("steps %u", column - STEPS)
+				: must_format("threads %u", column - THREADS);
+}
+
+void html_write_events(struct html_export *export)
+{
+	const struct timeline *timeline = export->selection->timeline;
+	struct event_writer writer = { .export = export, .threads = timeline->threads.items };
+
+	for (uint32_t number = 1; number < timeline->threads.count; number++) {
+		if (!export->threads[number].shown)
+			continue;
+		add_cursors(&writer, number);
+		add_zones(&writer, number);
+	}
+	add_events_in_order(&writer);
+	vector_free(&writer.cursors);
+	for (enum column column = 0; column < STEPS; column++) {
+		vector_free(&writer.dictionaries[column].by_catalog);
+		hash_map_free(&writer.dictionaries[column].by_page);
+	}
+	for (unsigned int column = 0; column < COLUMN_COUNT; column++) {
+		AUTO_FREE char *name = column_name(column);
+
+		export_progress(export->options, COLUMN_COUNT + column, 2 * (uint64_t)COLUMN_COUNT);
+		html_page_add_column(export->page, name, &writer.columns[column]);
+	}
+}

@@ -1,0 +1,194 @@
+// A capture as the page holds it.
+import { EventReader } from "./events.js";
+import { shortName } from "./format.js";
+import { jsonSection } from "./payload.js";
+import { Stacks } from "./stacks.js";
+import { RUNNING, Thread, UNKNOWN } from "./thread.js";
+
+const MOST_SAMPLES_POLLED = 200;
+
+/**
+ * @typedef {object} Recording
+ * @property {number} start
+ * @property {number} end
+ * @property {boolean} target_ended
+ * @property {boolean} has_kernel_time
+ *
+ * @typedef {object} ProcessFacts
+ * @property {number} pid
+ * @property {number} parent
+ * @property {number} recording
+ * @property {string} name
+ * @property {string} command
+ *
+ * @typedef {object} Facts As user/export/html_facts.c writes them.
+ * @property {string} target
+ * @property {string} ending
+ * @property {boolean} failed
+ * @property {string} host
+ * @property {string} kernel
+ * @property {number} start_unix_ms
+ * @property {string} view
+ * @property {boolean} narrowed
+ * @property {number} from
+ * @property {number} to
+ * @property {number} tick_ns
+ * @property {number} wall_ns
+ * @property {number} cpu_ns
+ * @property {number} samples
+ * @property {number} switches
+ * @property {number} stacks
+ * @property {{count: number, why: string}[]} cuts
+ * @property {string[]} notes
+ * @property {{start: number, end: number, count: number, kind: string}[]} losses
+ * @property {string[]} wait_names
+ * @property {Recording[]} recordings
+ * @property {ProcessFacts[]} processes
+ * @property {import("./thread.js").ThreadFacts[]} threads
+ * @property {number} unsampled_stack
+ * @property {number} unknown_stack
+ */
+
+export class Process {
+  /**
+   * @param {number} id
+   * @param {ProcessFacts} facts
+   */
+  constructor(id, { pid, parent, recording, name, command }) {
+    this.id = id;
+    this.pid = pid;
+    this.parent = parent;
+    this.recording = recording;
+    this.name = name;
+    this.command = command;
+    this.subject = subjectOf(command);
+    this.depth = 0;
+    this.start = Infinity;
+    this.end = 0;
+    /** @type {Thread[]} Those shown. */
+    this.threads = [];
+  }
+}
+
+/**
+ * The file that a command seems to work on, which tells the compilers of a build apart.
+ * @param {string} command
+ */
+function subjectOf(command) {
+  const words = command.split(" ");
+  const files = words.filter(
+    (word, at) => at && /^[^-=][^=]*\.[a-z+]{1,4}$/.test(word) && !word.endsWith(".so"),
+  );
+  const source = files.find((word) => /\.(c|cc|cpp|cxx|rs|go|java|py|js|sh|pl)$/.test(word));
+  const output = words.includes("-o") ? words[words.indexOf("-o") + 1] : undefined;
+  return (source ?? output ?? files[0] ?? "").replace(/.*\//, "");
+}
+
+export class Capture {
+  /** @param {import("./payload.js").Payload} payload */
+  constructor(payload) {
+    /** @type {Facts} */
+    this.facts = jsonSection(payload, "facts");
+    this.stacks = new Stacks(payload);
+    this.whole = [this.facts.from, this.facts.to];
+    /** The label of each kind of wait. */
+    this.waitLabels = this.facts.wait_names.map(
+      (wait) => this.stacks.labels.push({ name: `[${wait}]`, kind: "wait", place: "" }) - 1,
+    );
+    /** Number 0 is a blank, here and among the threads. */
+    this.processes = this.facts.processes.map((facts, id) => new Process(id, facts));
+    this.threads = this.facts.threads.map(
+      (facts, id) => new Thread(id, facts, this.stacks.labels[facts.label].name),
+    );
+    const reader = new EventReader(payload, this.facts.tick_ns);
+    for (const thread of this.threads) reader.readZones(thread, this.stacks);
+    reader.readSpansAndSamples(this.threads);
+
+    this.shownThreads = this.threads.filter((thread) => thread.facts.shown);
+    this.hasSpans = this.threads.some((thread) => thread.spans.count);
+    this.hasZones = this.threads.some((thread) => thread.zones.length);
+    for (const thread of this.shownThreads) {
+      const process = this.processOf(thread);
+      process.threads.push(thread);
+      process.start = Math.min(process.start, thread.start);
+      process.end = Math.max(process.end, thread.end);
+    }
+    this.processTree = inTreeOrder(this.processes);
+  }
+
+  /** @param {Thread} thread */
+  processOf(thread) {
+    return this.processes[thread.facts.process];
+  }
+
+  /** @param {Thread} thread */
+  title(thread) {
+    const { threads, subject } = this.processOf(thread);
+    return threads.length === 1 && subject ? `${thread.name} ${subject}` : thread.name;
+  }
+
+  /**
+   * @param {Thread} thread
+   * @param {number} span
+   */
+  waitName(thread, span) {
+    return this.facts.wait_names[thread.spans.waits[span]];
+  }
+
+  /**
+   * The commonest stack among the samples of a time, judged from some of them; 0 if it has none.
+   * @param {Thread} thread
+   * @param {number} from
+   * @param {number} to
+   */
+  usualStack(thread, from, to) {
+    const first = thread.sampleFrom(from);
+    const count = thread.sampleFrom(to) - first;
+    const votes = new Map([[0, 0]]);
+    let usual = 0;
+    for (let at = 0; at < count; at += Math.ceil(count / MOST_SAMPLES_POLLED)) {
+      const stack = thread.samples.stacks[first + at];
+      votes.set(stack, (votes.get(stack) ?? 0) + 1);
+      if ((votes.get(stack) ?? 0) > (votes.get(usual) ?? 0)) usual = stack;
+    }
+    return usual;
+  }
+
+  /**
+   * A few words to write on the part of a span that is in view.
+   * @param {Thread} thread
+   * @param {number} span
+   * @param {number} from
+   * @param {number} to
+   */
+  caption(thread, span, from, to) {
+    const state = thread.spans.states[span];
+    if (state >= UNKNOWN) return state === UNKNOWN ? "unknown: events were lost" : "";
+    const running = state === RUNNING;
+    const stack = running ? this.usualStack(thread, from, to) : thread.spans.stacks[span];
+    const names = this.stacks.site(stack, running ? 1 : 2).map(shortName);
+    const words = running ? names : [this.waitName(thread, span), names.join(" ← ")];
+    return words.filter(Boolean).join(" · ");
+  }
+}
+
+/**
+ * Those with threads to show, each before its children.
+ * @param {Process[]} processes
+ */
+function inTreeOrder(processes) {
+  const children = processes.map(() => /** @type {Process[]} */ ([]));
+  for (const process of processes.slice(1)) {
+    children[process.parent < process.id ? process.parent : 0].push(process);
+  }
+  const ordered = [];
+  const pending = children[0].reverse();
+  for (let process; (process = pending.pop());) {
+    if (process.threads.length) ordered.push(process);
+    for (const child of children[process.id].reverse()) {
+      child.depth = process.depth + Math.min(process.threads.length, 1);
+      pending.push(child);
+    }
+  }
+  return ordered;
+}

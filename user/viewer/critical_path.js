@@ -1,0 +1,150 @@
+// The walk of analysis/critical_path.c, here too so that it can start from any range and thread.
+// tests/e2e/test_page.py holds the two to the same answers.
+import { ABSENT, RUNNING, WAITING, countUpTo } from "./thread.js";
+
+/** @typedef {import("./thread.js").Thread} Thread */
+
+/** Its steps are in order of time. */
+export class CriticalPath {
+  /**
+   * @param {import("./capture.js").Capture} capture
+   * @param {Thread[]} picked Where it may start; empty for any thread.
+   * @param {number[]} range
+   */
+  constructor(capture, picked, [from, to]) {
+    /** @type {number[]} */
+    this.starts = [];
+    /** @type {number[]} */
+    this.ends = [];
+    /** @type {number[]} */
+    this.threads = [];
+    for (const recording of [...capture.facts.recordings].reverse()) {
+      const walk = new Walk(this, capture, Math.max(from, recording.start));
+      walk.cross(picked, Math.min(to, recording.end), recording);
+    }
+    for (const column of [this.starts, this.ends, this.threads]) column.reverse();
+    /** The places of each thread's steps. */
+    this.stepsOf = capture.threads.map(() => /** @type {number[]} */ ([]));
+    this.threads.forEach((thread, step) => this.stepsOf[thread].push(step));
+  }
+
+  /**
+   * @param {number} thread
+   * @param {number} from
+   * @param {number} to
+   * @param {(start: number, end: number) => void} visit
+   */
+  visitThread(thread, from, to, visit) {
+    const steps = this.stepsOf[thread];
+    const first = countUpTo(steps, countUpTo(this.ends, from) - 1);
+    for (let at = first; at < steps.length && this.starts[steps[at]] < to; at++) {
+      visit(this.starts[steps[at]], this.ends[steps[at]]);
+    }
+  }
+}
+
+class Walk {
+  /**
+   * @param {CriticalPath} path
+   * @param {import("./capture.js").Capture} capture
+   * @param {number} from
+   */
+  constructor(path, capture, from) {
+    this.path = path;
+    this.capture = capture;
+    this.from = from;
+    /** The walk has explained everything after this. */
+    this.time = from;
+  }
+
+  /**
+   * @param {Thread[]} picked
+   * @param {number} to
+   * @param {import("./capture.js").Recording} recording
+   */
+  cross(picked, to, recording) {
+    const { capture } = this;
+    const starts = picked.length ? picked : capture.shownThreads;
+    // A child that the command left running did not hold up its end.
+    const rootsFirst = recording.target_ended && !picked.length && to === recording.end;
+    const roots = rootsFirst ? starts.filter((thread) => !capture.processOf(thread).parent) : [];
+    this.time = to;
+    let thread = this.chooseStart(roots) ?? this.chooseStart(starts);
+    for (; thread; thread = this.chooseStart(starts)) this.follow(thread);
+  }
+
+  /**
+   * Of the threads that were watched latest, the busiest. Moves the walk to that time.
+   * @param {Thread[]} threads
+   */
+  chooseStart(threads) {
+    let best;
+    let bestTime = this.from;
+    let bestNs = 0;
+    for (const thread of threads) {
+      const time = this.lastWatched(thread);
+      if (time <= this.from || time < bestTime) continue;
+      const ns = thread.timeIn(RUNNING, this.from, this.time);
+      if (time > bestTime || ns > bestNs) [best, bestTime, bestNs] = [thread, time, ns];
+    }
+    if (best) this.time = bestTime;
+    return best;
+  }
+
+  /** @param {Thread} thread */
+  lastWatched({ spans: { count, edges, states } }) {
+    let begun = Math.min(countUpTo(edges, this.time - 1), count);
+    while (begun && (states[begun - 1] === ABSENT || edges[begun - 1] === edges[begun])) begun--;
+    return begun ? Math.min(edges[begun], this.time) : 0;
+  }
+
+  /**
+   * The span that holds the moment before the walk's time; -1 if the thread was not watched then.
+   * @param {Thread} thread
+   */
+  spanBefore({ spans: { count, edges, states } }) {
+    const span = countUpTo(edges, this.time - 1) - 1;
+    return span < count && states[span] !== ABSENT ? span : -1;
+  }
+
+  /** @param {Thread} thread */
+  canHandOverTo(thread) {
+    const span = this.spanBefore(thread);
+    return span >= 0 && thread.spans.states[span] !== WAITING;
+  }
+
+  /** @param {Thread} thread */
+  follow(thread) {
+    const { threads } = this.capture;
+    while (this.time > this.from) {
+      const { edges, states, wakers } = thread.spans;
+      const span = this.spanBefore(thread);
+      const woken = span >= 0 && states[span] === WAITING && edges[span + 1] === this.time;
+      if (span < 0) {
+        thread = threads[thread.facts.creator];
+        if (!this.canHandOverTo(thread)) return;
+      } else if (woken && this.canHandOverTo(threads[wakers[span]])) {
+        thread = threads[wakers[span]];
+      } else {
+        this.stepBackTo(thread, Math.max(edges[span], this.from));
+      }
+    }
+  }
+
+  /**
+   * @param {Thread} thread
+   * @param {number} time
+   */
+  stepBackTo(thread, time) {
+    const { starts, ends, threads } = this.path;
+    const later = starts.length - 1;
+    if (later >= 0 && threads[later] === thread.id && starts[later] === this.time) {
+      starts[later] = time;
+    } else {
+      starts.push(time);
+      ends.push(this.time);
+      threads.push(thread.id);
+    }
+    this.time = time;
+  }
+}

@@ -1,0 +1,174 @@
+// Puts together the page of a diff: red where time has grown, and blue where it has shrunk.
+import { chip, connectControls, pressable, toggle } from "./controls.js";
+import { byId, element, fill, refill, swatch } from "./dom.js";
+import { Explorer } from "./explorer.js";
+import { FlameGraph } from "./flame_graph.js";
+import { formatDuration, formatPercent } from "./format.js";
+import { FunctionTable, shareCell } from "./function_table.js";
+import { drawTitle, figure } from "./header.js";
+import { Palette } from "./palette.js";
+import { Column, jsonSection } from "./payload.js";
+import { NO_LABEL, ProfileBuilder } from "./profile.js";
+import { Stacks } from "./stacks.js";
+import { DEFAULT_STATE, Store, derived } from "./store.js";
+
+/**
+ * @typedef {import("./profile.js").Amount} Amount
+ * @typedef {{before: number, after: number}} Change
+ */
+
+/**
+ * Each stack's own time in the old capture and in the new.
+ * @param {import("./payload.js").Payload} payload
+ * @param {Stacks} stacks
+ */
+function readSelfTimes(payload, { callers }) {
+  return ["old times", "new times"].map((name) => {
+    const nodes = new Column(payload, "nodes");
+    const totals = new Column(payload, name);
+    const selves = new Float64Array(callers.length);
+    for (let left = nodes.heads.length; left; left--) {
+      const stack = nodes.next();
+      const ns = totals.next();
+      selves[stack] += ns;
+      selves[callers[stack]] -= ns;
+    }
+    return selves;
+  });
+}
+
+/**
+ * @param {Stacks} stacks
+ * @param {Float64Array} weights
+ * @param {Float64Array} asides
+ */
+function diffProfile(stacks, weights, asides) {
+  const builder = new ProfileBuilder(stacks);
+  for (let stack = 1; stack < weights.length; stack++) {
+    if (weights[stack] || asides[stack])
+      builder.add(stack, NO_LABEL, weights[stack], asides[stack]);
+  }
+  return builder.finish();
+}
+
+/** @param {Change} change */
+function formatDifference({ before, after }) {
+  const sign = after > before ? "+" : after < before ? "−" : "";
+  return sign + formatDuration(Math.abs(after - before));
+}
+
+/** @param {Change} change */
+function formatRatio({ before, after }) {
+  if (!before || !after) return before ? "gone" : after ? "new" : "";
+  if (after >= 2 * before) return `×${(after / before).toFixed(after < 10 * before ? 1 : 0)}`;
+  return (after < before ? "−" : "+") + formatPercent(Math.abs(after - before), before);
+}
+
+/**
+ * @param {Change} change
+ * @param {number} whole
+ */
+function changeCell(change, whole) {
+  const size = Math.abs(change.after - change.before);
+  const cell = shareCell(formatDifference(change), size, whole, formatRatio(change));
+  cell.classList.add(change.after > change.before ? "grown" : "shrunk");
+  return cell;
+}
+
+/**
+ * @param {import("./profile.js").Profile} profile Its weights are those that set the widths.
+ * @param {boolean} showsOld
+ * @param {Palette} palette
+ * @returns {import("./explorer.js").Reading}
+ */
+function readDiff(profile, showsOld, palette) {
+  const changeOf = (/** @type {Amount} */ { weight, aside }) =>
+    showsOld ? { before: weight, after: aside } : { before: aside, after: weight };
+  const whole = Math.max(profile.weight, profile.aside);
+  const cell = (/** @type {Amount} */ amount) => changeCell(changeOf(amount), whole);
+  /** @type {(key: "self" | "total", title: string) => import("./explorer.js").TableColumn} */
+  const column = (key, title) => ({
+    key,
+    title,
+    value: (row) => Math.abs(row[key].weight - row[key].aside),
+    cell: (row) => cell(row[key]),
+  });
+  return {
+    profile,
+    cell,
+    format: formatDuration,
+    whyEmpty: `The ${showsOld ? "old" : "new"} capture has nothing in this view.`,
+    columns: [column("self", "Self change"), column("total", "Total change")],
+    colour: (_, amount) => {
+      const { before, after } = changeOf(amount);
+      const share = Math.abs(after - before) / Math.max(before, after);
+      return palette.mix("thread-a", after > before ? "grown" : "shrunk", Math.sqrt(share));
+    },
+    describe: (amount) => {
+      const change = changeOf(amount);
+      return [
+        element("div", element("b", formatDifference(change)), ` ${formatRatio(change)}`),
+        element("div.muted", `${formatDuration(change.before)} → ${formatDuration(change.after)}`),
+      ];
+    },
+  };
+}
+
+/** @param {Store} store */
+function drawDiffTools(store) {
+  const side = (/** @type {string} */ key, /** @type {string} */ title) =>
+    pressable(key, title, `Widths from the ${key} capture`, store.state.view === key, () =>
+      store.set({ view: key }),
+    );
+  const meanings = ["grown", "shrunk"].map((word) =>
+    element("span", swatch(`var(--${word})`), word),
+  );
+  refill(
+    byId("profile-tools"),
+    element("div.segments", side("old", "Old widths"), side("new", "New widths")),
+    toggle(store, "inverted", "Inverted", "Leaves on top, and their callers below"),
+    element("span.grow"),
+    chip(store, "zoom", () => "Zoomed"),
+    element("div.legend", ...meanings),
+  );
+}
+
+/** @param {import("./payload.js").Payload} payload */
+export function showDiff(payload) {
+  /** @type {{view: string, old: string, new: string}} */
+  const facts = jsonSection(payload, "diff");
+  const stacks = new Stacks(payload);
+  const times = readSelfTimes(payload, stacks);
+  const store = new Store({ ...DEFAULT_STATE, view: "new" }, (state) => ({
+    ...state,
+    function: state.function.slice(0, 1).filter((label) => label < stacks.labels.length),
+  }));
+  const palette = new Palette(store);
+  const reading = derived(
+    () => [store.state.view],
+    () => {
+      const showsOld = store.state.view === "old";
+      const [weights, asides] = showsOld ? times : [times[1], times[0]];
+      return readDiff(diffProfile(stacks, weights, asides), showsOld, palette);
+    },
+  );
+  const explorer = new Explorer(store, palette, stacks, reading);
+  const [before, after] = times.map((selves) => Math.abs(selves[0]));
+
+  drawTitle(`${facts.old} → ${facts.new}`, "");
+  fill(
+    byId("figures"),
+    element("span.badge", `${facts.view} view`),
+    figure("old", formatDuration(before), "old"),
+    figure("new", formatDuration(after), "new"),
+    figure("change", formatDifference({ before, after }), formatRatio({ before, after })),
+  );
+  store.watch(
+    (state) => [state],
+    () => drawDiffTools(store),
+  );
+  new FlameGraph(explorer);
+  new FunctionTable(explorer);
+  connectControls(explorer, []);
+  return store;
+}

@@ -1,0 +1,190 @@
+// The flame graph: root on top, the heaviest on the left.
+import { byId, element } from "./dom.js";
+import { FlameTree, lineage } from "./flame_tree.js";
+import { clamp, shortName } from "./format.js";
+import { NO_LABEL } from "./profile.js";
+import { isFunction } from "./stacks.js";
+import { derived } from "./store.js";
+import { Surface } from "./surface.js";
+import { hideTooltip, showTooltip } from "./tooltip.js";
+
+/** @typedef {import("./flame_tree.js").FlameNode} FlameNode */
+
+const LEVEL_PX = 18;
+const THINNEST_BOX_PX = 0.5;
+
+export class FlameGraph {
+  /** @param {import("./explorer.js").Explorer} explorer */
+  constructor(explorer) {
+    const { store, palette } = explorer;
+    this.explorer = explorer;
+    this.scroller = byId("flame");
+    this.surface = new Surface(byId("flame-canvas"), () => store.redraw());
+    const tree = derived(
+      () => [explorer.reading(), store.state.inverted],
+      () => new FlameTree(explorer.reading().profile, store.state.inverted),
+    );
+    this.layout = derived(
+      () => [tree(), store.state.zoom, this.surface.width],
+      () => layOutFlame(tree(), store.state.zoom, this.surface.width),
+    );
+    /** @type {FlameNode | undefined} Under the pointer, or reached by the arrow keys. */
+    this.pointed = undefined;
+    this.listen();
+    store.watch(
+      () => [
+        this.layout(),
+        explorer.marked(),
+        palette.theme,
+        this.surface.size,
+        this.scroller.scrollTop,
+        this.pointed,
+      ],
+      () => this.draw(),
+    );
+  }
+
+  listen() {
+    const { canvas } = this.surface;
+    this.scroller.addEventListener("scroll", () => this.explorer.store.redraw());
+    this.scroller.addEventListener("keydown", (event) => this.pressKey(event));
+    this.scroller.addEventListener("blur", () => this.pointAt(undefined));
+    canvas.addEventListener("pointermove", (event) => this.pointAt(this.nodeAt(event), event));
+    canvas.addEventListener("pointerleave", () => this.pointAt(undefined));
+    canvas.addEventListener("click", (event) => {
+      this.activate(this.nodeAt(event), event.shiftKey);
+      this.pointAt(undefined);
+    });
+  }
+
+  /** @param {FlameNode} node */
+  boxOf(node) {
+    const { top } = this.layout();
+    const y = node.depth * LEVEL_PX - this.scroller.scrollTop;
+    if (node.depth <= top.depth) return { x: 0, y, width: this.surface.width };
+    const scale = this.surface.width / top.weight;
+    return { x: (node.offset - top.offset) * scale, y, width: node.weight * scale };
+  }
+
+  /** @param {MouseEvent} event */
+  nodeAt(event) {
+    const { x, y } = this.surface.pointOf(event);
+    const level = this.layout().levels[Math.floor((y + this.scroller.scrollTop) / LEVEL_PX)];
+    return level?.find((node) => {
+      const box = this.boxOf(node);
+      return box.x <= x && x < box.x + box.width;
+    });
+  }
+
+  /**
+   * @param {FlameNode | undefined} node
+   * @param {boolean} forNeighbours Otherwise it zooms.
+   */
+  activate(node, forNeighbours) {
+    if (!node) return;
+    if (!forNeighbours) {
+      const zoom = lineage(node).map((above) => above.label);
+      this.explorer.store.set({ zoom: zoom.slice(1) });
+    } else if (node.label !== NO_LABEL && isFunction(this.explorer.labels[node.label])) {
+      this.explorer.toggleFunction(node.label);
+    }
+  }
+
+  /**
+   * @param {FlameNode | undefined} node
+   * @param {{clientX: number, clientY: number}} [pointer]
+   */
+  pointAt(node, pointer) {
+    this.pointed = node;
+    this.surface.canvas.style.cursor = node ? "pointer" : "";
+    this.explorer.store.redraw();
+    if (!node || !pointer) return hideTooltip();
+    const label = this.explorer.labels[node.label];
+    showTooltip(
+      pointer,
+      element("div.name.mono", label?.name ?? "all"),
+      Boolean(label?.place) && element("div.muted", label.place),
+      ...this.explorer.reading().describe(node),
+    );
+  }
+
+  /** @param {KeyboardEvent} event */
+  pressKey(event) {
+    const { levels, top } = this.layout();
+    const shown = this.pointed && levels[this.pointed.depth]?.includes(this.pointed);
+    const from = shown && this.pointed ? this.pointed : top;
+    const level = levels[from.depth] ?? [];
+    /** @type {Record<string, FlameNode | null | undefined>} */
+    const moves = {
+      ArrowUp: from.parent,
+      ArrowDown: levels[from.depth + 1]?.find((node) => node.parent === from),
+      ArrowLeft: level[level.indexOf(from) - 1],
+      ArrowRight: level[level.indexOf(from) + 1],
+    };
+    if (event.key === "Enter" || event.key === " ") this.activate(from, event.key === " ");
+    else if (event.key in moves) this.reveal(moves[event.key] ?? from);
+    else return;
+    event.preventDefault();
+  }
+
+  /** @param {FlameNode} node */
+  reveal(node) {
+    const { scroller, surface } = this;
+    const y = node.depth * LEVEL_PX;
+    scroller.scrollTop = clamp(scroller.scrollTop, y + LEVEL_PX - surface.height, y);
+    const { left, top } = surface.canvas.getBoundingClientRect();
+    const box = this.boxOf(node);
+    this.pointAt(node, { clientX: left + box.x, clientY: top + box.y + LEVEL_PX / 2 });
+  }
+
+  draw() {
+    const { levels } = this.layout();
+    const reading = this.explorer.reading();
+    byId("flame-extent").style.height = `${levels.length * LEVEL_PX}px`;
+    byId("flame-empty").textContent = levels.length ? "" : reading.whyEmpty;
+    this.surface.clear();
+    const first = Math.floor(this.scroller.scrollTop / LEVEL_PX);
+    const visible = levels.slice(first, first + Math.ceil(this.surface.height / LEVEL_PX) + 1);
+    for (const node of visible.flat()) this.drawNode(node, reading);
+  }
+
+  /**
+   * @param {FlameNode} node
+   * @param {import("./explorer.js").Reading} reading
+   */
+  drawNode(node, reading) {
+    const { context } = this.surface;
+    const { palette, labels } = this.explorer;
+    const marked = this.explorer.marked();
+    const { x, y, width } = this.boxOf(node);
+    const isRoot = node.label === NO_LABEL;
+    const isMarked = Boolean(marked?.[node.label]);
+    const faded = node.depth < this.layout().top.depth || (marked && !isMarked);
+
+    context.globalAlpha = faded && node !== this.pointed ? 0.45 : 1;
+    context.fillStyle = isRoot ? palette.colour("thread-a") : reading.colour(node.label, node);
+    if (isMarked) context.fillStyle = palette.colour("match");
+    context.beginPath();
+    context.roundRect(x, y, width > 2 ? width - 1 : width, LEVEL_PX - 1, width > 6 ? 2.5 : 0);
+    context.fill();
+    if (node === this.pointed) {
+      context.strokeStyle = palette.colour("text");
+      context.stroke();
+    }
+    context.globalAlpha = faded ? 0.7 : 1;
+    context.fillStyle = palette.colour(isMarked ? "on-match" : "on-box");
+    const name = isRoot ? `all · ${reading.format(node.weight)}` : labels[node.label].name;
+    this.surface.write(shortName(name), x + 5, y + LEVEL_PX / 2, width - 9);
+  }
+}
+
+/**
+ * @param {FlameTree} tree
+ * @param {number[]} zoom
+ * @param {number} width
+ */
+function layOutFlame(tree, zoom, width) {
+  const top = tree.find(zoom);
+  const least = (top.weight * THINNEST_BOX_PX) / width;
+  return { top, levels: top.weight ? tree.levels(top, least) : [] };
+}

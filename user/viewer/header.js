@@ -1,0 +1,88 @@
+// The top line: what was recorded, its counts, and whatever makes it less than whole.
+import { byId, element, fill, swatch, titled } from "./dom.js";
+import { formatCount, formatCounted, formatDuration, formatPercent } from "./format.js";
+import { waitColour } from "./strip.js";
+import { UNKNOWN, WAITING } from "./thread.js";
+
+// More cut stacks than one in this many are worth a warning.
+const NEGLIGIBLE_CUTS = 100;
+
+/**
+ * @param {string} key
+ * @param {string} value
+ * @param {string} name
+ */
+export function figure(key, value, name) {
+  return element(`span.figure.${key}`, element("b", value), ` ${name}`);
+}
+
+/**
+ * @param {string} title
+ * @param {string} details
+ */
+export function drawTitle(title, details) {
+  document.title = `${title} · bpfprof`;
+  fill(titled(byId("target"), `${title}\n${details}`), title);
+}
+
+/** @param {import("./capture.js").Capture} capture */
+export function drawHeader({ facts, shownThreads, processTree, hasSpans }) {
+  const cut = facts.cuts.reduce((sum, { count }) => sum + count, 0);
+  const lost = facts.losses.reduce((sum, { count }) => sum + count, 0);
+  const whole = figure("whole", formatPercent(facts.stacks - cut, facts.stacks), "of stacks whole");
+  const cutLines = facts.cuts.map(({ count, why }) => `${formatCount(count)} cut: ${why}`);
+  const when = facts.start_unix_ms ? new Date(facts.start_unix_ms).toLocaleString() : "";
+  const origin = [facts.host, facts.kernel && `Linux ${facts.kernel}`, when].filter(Boolean);
+
+  drawTitle(facts.target, origin.join(" · "));
+  fill(
+    byId("figures"),
+    element(facts.failed ? "span.badge.alarm" : "span.badge", facts.ending),
+    figure("wall", formatDuration(facts.wall_ns), "wall"),
+    figure("cpu", formatDuration(facts.cpu_ns), "CPU"),
+    titled(
+      figure("samples", formatCount(facts.samples), "samples"),
+      `${formatCounted(processTree.length, "process", "processes")}, ` +
+        formatCounted(shownThreads.length, "thread"),
+    ),
+    hasSpans && figure("switches", formatCount(facts.switches), "switches"),
+    figure(lost ? "lost.alarm" : "lost", formatCount(lost), "lost"),
+    facts.stacks > 0 && titled(whole, cutLines.join("\n")),
+  );
+
+  const warnings = [...facts.notes];
+  if (cut * NEGLIGIBLE_CUTS > facts.stacks) warnings.unshift(`${cutLines.join("; ")}.`);
+  if (lost) {
+    warnings.unshift(
+      `${formatCounted(lost, "event")} lost, in the times marked red on the timeline. ` +
+        "Totals there are too low, and thread states unknown.",
+    );
+  }
+  if (facts.narrowed) warnings.push("Filters left part of the capture out of this page.");
+  fill(byId("warnings"), ...warnings.map((warning) => element("p", warning)));
+}
+
+/**
+ * Only the colours that the capture uses.
+ * @param {import("./capture.js").Capture} capture
+ */
+export function drawLegend({ facts, shownThreads, hasSpans }) {
+  const seen = new Uint8Array(facts.wait_names.length);
+  let hasUnknown = false;
+  for (const { spans } of shownThreads) {
+    hasUnknown ||= spans.states.includes(UNKNOWN);
+    for (let span = 0; span < spans.count; span++) {
+      if (spans.states[span] === WAITING) seen[spans.waits[span]] = 1;
+    }
+  }
+  const names = new Map([["running", ["running"]]]);
+  if (hasSpans) names.set("runnable", ["runnable"]);
+  for (const wait of facts.wait_names.filter((_, at) => seen[at])) {
+    names.set(waitColour(wait), [...(names.get(waitColour(wait)) ?? []), wait]);
+  }
+  if (hasUnknown) names.set("unknown", ["unknown"]);
+  const entries = [...names].map(([colour, words]) =>
+    element("span", swatch(`var(--${colour})`), words.join(", ")),
+  );
+  fill(byId("legend"), ...entries);
+}

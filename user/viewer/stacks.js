@@ -1,0 +1,99 @@
+// The tree of stacks, and the labels of its frames. Stack 0 is the empty one.
+import { Column, jsonSection } from "./payload.js";
+
+/**
+ * @typedef {"program" | "library" | "kernel" | "zone" | "thread" | "cut" | "wait" | "note"} LabelKind
+ * @typedef {object} Label What a box of the flame graph or a row of the table stands for.
+ * @property {string} name
+ * @property {LabelKind} kind
+ * @property {string} place A function's module, or why a stack is cut.
+ *
+ * @typedef {object} StackFacts As user/export/html_stacks.c writes them.
+ * @property {number} count
+ * @property {boolean} excludes_empty
+ * @property {[string, LabelKind, string][]} labels
+ * @property {string[]} sources
+ */
+
+/** @type {Label} */
+const BLANK_LABEL = { name: "", kind: "note", place: "" };
+
+export class Stacks {
+  /** @param {import("./payload.js").Payload} payload */
+  constructor(payload) {
+    /** @type {StackFacts} */
+    const facts = jsonSection(payload, "stacks");
+    const numbers = (/** @type {string} */ name) => {
+      const column = new Column(payload, name);
+      return new Int32Array(facts.count + 1).map((_, stack) => stack && column.next());
+    };
+    const below = (/** @type {string} */ name) =>
+      numbers(name).map((distance, stack) => stack - distance);
+
+    /** @type {Label[]} */
+    this.labels = [
+      BLANK_LABEL,
+      ...facts.labels.map(([name, kind, place]) => ({ name, kind, place })),
+    ];
+    /** A caller's number is always the lower. */
+    this.callers = below("caller distances");
+    this.leaves = numbers("stack labels");
+    /** As "file:line". Only the stacks of waits and wakers have them. */
+    this.sources = ["", ...facts.sources];
+    this.sourceNumbers = numbers("stack sources");
+    /** Each stack as far as the call that left the program. */
+    this.siteTops = below("site distances");
+    /** By --focus or --ignore. */
+    this.excluded = numbers("stack exclusions").fill(Number(facts.excludes_empty), 0, 1);
+    this.depths = new Int32Array(facts.count + 1);
+    /** Each stack without its kernel frames. */
+    this.userParts = new Int32Array(facts.count + 1);
+    for (let stack = 1; stack <= facts.count; stack++) {
+      const caller = this.callers[stack];
+      this.depths[stack] = this.depths[caller] + 1;
+      this.userParts[stack] = this.leaf(stack).kind === "kernel" ? this.userParts[caller] : stack;
+    }
+  }
+
+  /** @param {number} stack */
+  leaf(stack) {
+    return this.labels[this.leaves[stack]];
+  }
+
+  /**
+   * The stack itself, then each caller's.
+   * @param {number} stack
+   */
+  frames(stack, most = Infinity) {
+    const frames = [];
+    for (; stack && frames.length < most; stack = this.callers[stack]) frames.push(stack);
+    return frames;
+  }
+
+  /**
+   * The names that tell best where a thread is, leaf first.
+   * @param {number} stack
+   * @param {number} most
+   */
+  site(stack, most) {
+    return this.frames(this.siteTops[stack], most).map((at) => this.leaf(at).name);
+  }
+
+  /**
+   * Marks the stacks that hold a marked label.
+   * @param {Uint8Array | null} marked
+   */
+  holding(marked) {
+    if (!marked) return null;
+    const held = new Uint8Array(this.callers.length);
+    for (let stack = 1; stack < held.length; stack++) {
+      held[stack] = held[this.callers[stack]] | marked[this.leaves[stack]];
+    }
+    return held;
+  }
+}
+
+/** @param {Label} label */
+export function isFunction(label) {
+  return label.kind !== "thread" && label.kind !== "cut";
+}

@@ -1,0 +1,120 @@
+// The timeline: lays its parts out, and keeps them in step with the state.
+import { byId } from "./dom.js";
+import { clamp } from "./format.js";
+import { Scene } from "./scene.js";
+import { derived } from "./store.js";
+import { Surface } from "./surface.js";
+import { TimeScale } from "./time_scale.js";
+import { ArrowLayer } from "./timeline_arrows.js";
+import { TimelineHead } from "./timeline_head.js";
+import { drawGrid, drawRange, drawRow, drawVeil } from "./timeline_lanes.js";
+import { drawNames } from "./timeline_names.js";
+import { ROW_PX, TimelineRows } from "./timeline_rows.js";
+
+export class Timeline {
+  /** @param {import("./session.js").Session} session */
+  constructor(session) {
+    const { store, capture, palette } = session;
+    const redraw = () => store.redraw();
+    this.session = session;
+    this.scroller = byId("lanes");
+    this.surface = new Surface(byId("lanes-canvas"), redraw);
+    /** @type {number[] | null} The range that is being dragged out. */
+    this.dragged = null;
+    /** @type {number[]} The thread and span under the pointer, or empty. */
+    this.hovered = [];
+    this.rows = derived(
+      () => [store.state.collapsed],
+      () => new TimelineRows(capture, store.state.collapsed),
+    );
+    this.scale = derived(
+      () => [session.window(), this.surface.width, this.surface.scale],
+      () => new TimeScale(session.window(), this.surface.width),
+    );
+    const critical = () => store.state.view === "critical";
+    const path = () =>
+      capture.hasSpans && (critical() || store.state.path) ? session.path() : null;
+    this.scene = derived(
+      () => [this.scale(), path(), critical(), session.markedStacks(), palette.theme],
+      () => new Scene(capture, palette, this.scale(), path(), critical(), session.markedStacks()),
+    );
+    this.head = new TimelineHead(session, this.scene);
+    this.scroller.addEventListener("scroll", redraw);
+    this.watch();
+  }
+
+  watch() {
+    const { session, scroller } = this;
+    const placement = () => [this.rows(), scroller.scrollTop, this.surface.size];
+    session.store.watch(
+      () => [this.rows()],
+      () => this.fitRows(),
+    );
+    session.store.watch(
+      (state) => [state.interval],
+      (state) => this.revealInterval(state.interval),
+    );
+    session.store.watch(
+      (state) => [...placement(), state.threads, state.search, state.interval],
+      () => drawNames(session, this.rowsInView(), scroller.scrollTop),
+    );
+    session.store.watch(
+      (state) => [this.scene(), state.threads, this.range(), this.head.surface.size],
+      () => this.head.draw(this.range()),
+    );
+    session.store.watch(
+      (state) => [...placement(), this.scene(), state, this.dragged, String(this.hovered)],
+      () => this.drawLanes(),
+    );
+  }
+
+  rowsInView() {
+    const { scrollTop, clientHeight } = this.scroller;
+    return this.rows().between(scrollTop, scrollTop + clientHeight);
+  }
+
+  range() {
+    return this.dragged ?? this.session.store.state.range;
+  }
+
+  fitRows() {
+    byId("timeline").style.setProperty("--rows-height", `${this.rows().height}px`);
+  }
+
+  /**
+   * Scrolls to the span's waker, and keeps the span in view too if there is room for both.
+   * @param {number[]} interval
+   */
+  revealInterval([thread, span]) {
+    const { scroller } = this;
+    const waker = this.session.capture.threads[thread]?.spans.wakers[span];
+    for (const id of this.session.followsWaker ? [thread, waker] : [thread]) {
+      const row = this.rows().byThread.get(id);
+      if (!row) continue;
+      const least = row.top + ROW_PX - scroller.clientHeight;
+      scroller.scrollTop = clamp(scroller.scrollTop, least, row.top);
+    }
+  }
+
+  drawLanes() {
+    const { surface, session } = this;
+    const { scrollTop } = this.scroller;
+    const scene = this.scene();
+    const rows = this.rowsInView();
+    const picked = session.pickedIds();
+    surface.clear();
+    for (const row of rows) {
+      drawRow(surface, scene, row, row.top - scrollTop);
+      if (picked.size && !scene.fadeOffPath && !row.drawn.some(({ id }) => picked.has(id))) {
+        drawVeil(surface, scene, [0, row.top - scrollTop, surface.width, row.height]);
+      }
+    }
+    drawGrid(surface, scene);
+    const arrows = new ArrowLayer(surface, scene, this.rows(), scrollTop);
+    arrows.drawWakes(rows.flatMap((row) => row.thread ?? []));
+    arrows.drawHops();
+    drawRange(surface, scene, this.range());
+    arrows.drawInterval(this.hovered, 1);
+    arrows.drawInterval(session.store.state.interval, 2);
+  }
+}

@@ -1,0 +1,143 @@
+// The views of a capture, and how each one's numbers read.
+import { Costs, NO_SPAN } from "./costs.js";
+import { element } from "./dom.js";
+import { formatCount, formatCounted, formatDuration, formatPercent } from "./format.js";
+import { shareCell } from "./function_table.js";
+import { NO_LABEL, ProfileBuilder } from "./profile.js";
+import { waitColour } from "./strip.js";
+import { UNKNOWN } from "./thread.js";
+
+/**
+ * @typedef {import("./session.js").Session} Session
+ * @typedef {import("./profile.js").Amount} Amount
+ * @typedef {import("./profile.js").Profile} Profile
+ * @typedef {object} View
+ * @property {string} key
+ * @property {string} title
+ * @property {string} help
+ * @property {string} things What it would lack if it were empty.
+ * @property {(costs: Costs, session: Session) => void} weigh
+ */
+
+/** @type {View[]} */
+export const VIEWS = [
+  {
+    key: "cpu",
+    title: "CPU",
+    help: "Samples on a CPU",
+    things: "samples",
+    weigh: (costs) => costs.samples(1),
+  },
+  {
+    key: "wait",
+    title: "Wait",
+    help: "Time blocked or runnable",
+    things: "waits",
+    weigh: (costs) => costs.waits(),
+  },
+  {
+    key: "wall",
+    title: "Wall",
+    help: "All of each thread's time",
+    things: "events",
+    weigh: (costs) => costs.elapsed(),
+  },
+  {
+    key: "critical",
+    title: "Critical",
+    help: "What the elapsed time depended on, back from the end of the range and the picked threads",
+    things: "scheduler events",
+    weigh: (costs, session) => costs.elapsed(session.path()),
+  },
+  {
+    key: "zones",
+    title: "Zones",
+    help: "Time in the zones that the program marked",
+    things: "zones",
+    weigh: (costs) => costs.zones(),
+  },
+];
+
+/**
+ * @param {Session} session
+ * @param {View} view
+ */
+function weighView(session, view) {
+  const { capture } = session;
+  const { kernel, byThread } = session.store.state;
+  const builder = new ProfileBuilder(capture.stacks);
+  const threads = view.key === "critical" ? capture.shownThreads : session.threads();
+  for (const thread of [...threads].sort((left, right) => left.facts.label - right.facts.label)) {
+    const { waits, states } = thread.spans;
+    /** @type {import("./costs.js").CostVisitor} */
+    const add = (stack, weight, span) => {
+      const offCpu = span !== NO_SPAN;
+      const named = offCpu && !kernel && states[span] !== UNKNOWN;
+      const kept = kernel ? stack : capture.stacks.userParts[stack] || (named ? 0 : stack);
+      builder.add(
+        kept,
+        named ? capture.waitLabels[waits[span]] : NO_LABEL,
+        weight,
+        offCpu ? weight : 0,
+      );
+    };
+    builder.setRoot(byThread ? thread.facts.label : NO_LABEL);
+    view.weigh(new Costs(capture, thread, session.range(), add), session);
+  }
+  return builder.finish();
+}
+
+/**
+ * @param {Session} session
+ * @param {number} number
+ * @param {Amount} amount
+ */
+function boxColour({ palette, capture }, number, { weight, aside }) {
+  const { kind, name } = capture.stacks.labels[number];
+  if (kind === "wait") return palette.colour(waitColour(name.slice(1, -1)));
+  const isCode = kind === "program" || kind === "library" || kind === "kernel";
+  return palette.shade(isCode && aside > weight / 2 ? `waiting-${kind}` : kind, name);
+}
+
+/**
+ * @param {Session} session
+ * @returns {import("./explorer.js").Reading}
+ */
+export function readView(session) {
+  const { state } = session.store;
+  const view = VIEWS.find(({ key }) => key === state.view) ?? VIEWS[0];
+  const profile = weighView(session, view);
+  const inSamples = view.key === "cpu";
+  const mixed = view.key === "wall" || view.key === "critical";
+  const format = inSamples
+    ? (/** @type {number} */ n) => formatCounted(n, "sample")
+    : formatDuration;
+  const cell = (/** @type {Amount} */ { weight }) =>
+    shareCell((inSamples ? formatCount : formatDuration)(weight), weight, profile.weight);
+  const narrowed = state.range.length || state.threads.length;
+  return {
+    profile,
+    format,
+    cell,
+    whyEmpty: `No ${view.things} in ${narrowed ? "this selection" : "this capture"}.`,
+    colour: (label, amount) => boxColour(session, label, amount),
+    describe: ({ weight, aside }) => [
+      element("div", element("b", format(weight)), ` · ${formatPercent(weight, profile.weight)}`),
+      ...(mixed ? [element("div.muted", `${formatPercent(aside, weight)} of it off the CPU`)] : []),
+    ],
+    columns: [
+      {
+        key: "self",
+        title: "Self",
+        value: (row) => row.self.weight,
+        cell: (row) => cell(row.self),
+      },
+      {
+        key: "total",
+        title: "Total",
+        value: (row) => row.total.weight,
+        cell: (row) => cell(row.total),
+      },
+    ],
+  };
+}
