@@ -1,4 +1,4 @@
-/* templates MS: spins in the standard library's templates, lambdas and a local class. */
+/* templates MS: spins in the standard library's templates, a lambda and file-local classes. */
 #include <algorithm>
 #include <map>
 
@@ -17,6 +17,13 @@ struct Generator {
 	}
 };
 
+struct ByRemainder {
+	bool operator()(uint64_t left, uint64_t right) const
+	{
+		return left % 97 < right % 97;
+	}
+};
+
 } // namespace
 
 FRAME uint64_t one_round(uint64_t seed)
@@ -26,8 +33,7 @@ FRAME uint64_t one_round(uint64_t seed)
 	uint64_t values[2000];
 
 	std::generate(values, std::end(values), [&] { return generator.next(); });
-	std::sort(values, std::end(values),
-		  [](uint64_t left, uint64_t right) { return left % 97 < right % 97; });
+	std::sort(values, std::end(values), ByRemainder());
 	for (uint64_t value : values)
 		counts[value % 500]++;
 	return seed + counts.size();

@@ -176,13 +176,6 @@ static bool find_call(struct dwarf_lines *lines, Dwarf_Die *scope, uint64_t addr
 	return false;
 }
 
-static const char *text_of(Dwarf_Die *entry, unsigned name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(entry, name, &attribute));
-}
-
 static uint64_t number_of(Dwarf_Die *entry, unsigned name, uint64_t fallback)
 {
 	Dwarf_Attribute attribute;
@@ -191,18 +184,43 @@ static uint64_t number_of(Dwarf_Die *entry, unsigned name, uint64_t fallback)
 	return dwarf_formudata(dwarf_attr(entry, name, &attribute), &number) ? fallback : number;
 }
 
+/* libdw 0.188 looks for the target of DWARF 5's form of a shared reference in the wrong file. */
+static bool find_target(Dwarf_Attribute *reference, Dwarf_Die *target)
+{
+	struct slice offset = slice_of(reference->valp, sizeof(uint32_t));
+	Dwarf *shared;
+
+	if (dwarf_whatform(reference) != DW_FORM_ref_sup4)
+		return dwarf_formref_die(reference, target);
+	shared = dwarf_getalt(dwarf_cu_getdwarf(reference->cu));
+	return dwarf_offdie(shared, slice_fixed(&offset, sizeof(uint32_t)), target);
+}
+
 /* Replaces the entry with the one that it is an instance or the definition of, if any. */
 static bool follow_reference(Dwarf_Die *entry)
 {
-	Dwarf_Attribute attribute;
+	Dwarf_Attribute reference;
 	Dwarf_Die target;
 
-	if ((!dwarf_attr(entry, DW_AT_abstract_origin, &attribute) &&
-	     !dwarf_attr(entry, DW_AT_specification, &attribute)) ||
-	    !dwarf_formref_die(&attribute, &target))
+	if ((!dwarf_attr(entry, DW_AT_abstract_origin, &reference) &&
+	     !dwarf_attr(entry, DW_AT_specification, &reference)) ||
+	    !find_target(&reference, &target))
 		return false;
 	*entry = target;
 	return true;
+}
+
+/* The entry's own, or that of one that it refers to. NULL if there is none. */
+static const char *text_of(const Dwarf_Die *entry, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Die holder = *entry;
+
+	for (int step = 0; !dwarf_attr(&holder, name, &attribute); step++) {
+		if (step == MAX_REFERENCES || !follow_reference(&holder))
+			return NULL;
+	}
+	return dwarf_formstring(&attribute);
 }
 
 /* The child that is, or has within it, the entry at the offset. */

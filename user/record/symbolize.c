@@ -139,7 +139,8 @@ static void take_answers(struct symbolizer *symbolizer, uint32_t number)
 			capture_writer_want_lines(symbolizer->writer, &module->id, frame->offset);
 	}
 	outcome.path = keep_text(symbolizer->result, module->path);
-	if (!outcome.names_added && !outcome.lines_added && module->kind == MODULE_ELF)
+	if (gaps->frames.count == gaps->frame_count && !outcome.names_added &&
+	    !outcome.lines_added && module->kind == MODULE_ELF)
 		outcome.other_build =
 			keep_text(symbolizer->result,
 				  debug_search_find_other_build(&symbolizer->search, module));
