@@ -1,7 +1,9 @@
 #include "base/clock.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/file.h"
 
@@ -23,10 +25,13 @@ uint64_t clock_unix_now(void)
 	return read_clock(CLOCK_REALTIME);
 }
 
+/* libbpfprof calls this too, and may not allocate. */
 int64_t clock_namespace_offset(void)
 {
-	AUTO_FREE char *offsets = file_read_text("/proc/self/timens_offsets");
-	char *line = offsets ? strstr(offsets, "monotonic") : NULL;
+	AUTO_CLOSE int fd = open("/proc/self/timens_offsets", O_RDONLY | O_CLOEXEC);
+	char offsets[128] = "";
+	bool was_read = fd >= 0 && read(fd, offsets, sizeof(offsets) - 1) > 0;
+	char *line = was_read ? strstr(offsets, "monotonic") : NULL;
 	int64_t seconds;
 
 	if (!line)
