@@ -16,7 +16,7 @@ WERROR ?= -Werror
 WARNINGS := -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wmissing-prototypes -Wundef
 INCLUDES := -iquote user -iquote . -isystem $(BUILD)/generated
 HOST_FLAGS := -std=gnu11 -D_GNU_SOURCE -pthread $(INCLUDES) $(WARNINGS)
-LIBRARIES := -lbpf -ldw -lelf -lzstd -lz -lxxhash -liberty
+LIBRARIES := -lbpf -ldw -lelf -lzstd -lz -lxxhash -liberty -lm
 
 BPF_ARCH := $(if $(filter aarch64 arm64,$(ARCH)),arm64,x86)
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $(WERROR) -D__TARGET_ARCH_$(BPF_ARCH) -iquote .

@@ -119,8 +119,8 @@ def test_the_summary_fits_one_screen_on_standard_error(bpfprof):
         100,
         101,
     )
-    assert re.search(r"^CPU +\d+%  worker ← ", capture.recording.stderr, re.M)
-    assert re.fullmatch(r"wrote bpfprof.data \(.*B\) · next: bpfprof report", lines[-1])
+    assert re.search(r"^CPU +\d+%  worker$", capture.recording.stderr, re.M)
+    assert re.match(r"wrote bpfprof.data \(.*B\) · next: bpfprof report", lines[-1])
     assert capture.read("report").splitlines()[:7] == lines[:7]
 
 

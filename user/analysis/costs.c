@@ -55,14 +55,8 @@ static void visit_samples(struct visit *visit)
 
 static void visit_spans_between(struct visit *visit, uint64_t from, uint64_t to, span_visitor *take)
 {
-	const struct timeline_thread *thread = visit->thread;
-
-	for (size_t place = thread_span_after(thread, from);
-	     place < thread->spans.count && thread->spans.items[place].start < to; place++) {
-		const struct span *span = &thread->spans.items[place];
-
+	thread_for_each_span(span, visit->thread, from, to)
 		take(visit, span, GREATER(span->start, from), LESSER(span->end, to));
-	}
 }
 
 static void visit_spans(struct visit *visit, span_visitor *take)

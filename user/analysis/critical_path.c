@@ -75,13 +75,9 @@ static uint64_t running_ns(const struct walk *walk, uint32_t number)
 	const struct timeline_thread *thread = &walk->timeline->threads.items[number];
 	uint64_t ns = 0;
 
-	for (size_t place = thread_span_after(thread, walk->from);
-	     place < thread->spans.count && thread->spans.items[place].start < walk->time;
-	     place++) {
-		const struct span *span = &thread->spans.items[place];
-
+	thread_for_each_span(span, thread, walk->from, walk->time) {
 		if (span->state == INTERVAL_RUNNING)
-			ns += LESSER(span->end, walk->time) - GREATER(span->start, walk->from);
+			ns += span_overlap(span, walk->from, walk->time);
 	}
 	return ns;
 }

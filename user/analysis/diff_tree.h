@@ -17,6 +17,8 @@ struct diff_node {
 	const char *name;
 	/* With its callees. In the cpu view too: samples times their period. */
 	uint64_t ns[DIFF_SIDES];
+	/* No change of its function is beyond the noise. Set by diff_mark_noise(). */
+	bool is_noise;
 };
 
 struct diff_tree {
@@ -24,6 +26,10 @@ struct diff_tree {
 	VECTOR(struct diff_node) nodes;
 	struct interner names;
 };
+
+/* What NEW's times are multiplied by. Two runs that were recorded to their ends did the same job,
+ * but of two stretches of a server's life only the rates can be compared. */
+double diff_scale(const struct selection *const sides[DIFF_SIDES]);
 
 /* Both have the same view. The tree does not refer to them. */
 void diff_tree_build(struct diff_tree *tree, const struct selection *const sides[DIFF_SIDES]);

@@ -1,49 +1,57 @@
-/* A view of a capture as weighted stacks. Needs a catalog that is never cleared, as the reader's.
- */
+/* A selection's weight by stack, and from that by function, module and source line. */
 #pragma once
 
 #include "analysis/selection.h"
-#include "analysis/tally.h"
-#include "analysis/thread_states.h"
-#include "capture/catalog.h"
-
-/* The key of each row. Names are numbers in `thread_names`. */
-struct profile_key {
-	uint32_t thread_name;
-	uint32_t stack;
-	/* These are 0 unless wakers were asked for and the wait has one. */
-	uint32_t waker_name;
-	uint32_t waker_stack;
-};
 
 struct profile {
-	struct sink sink;
 	const struct catalog *catalog;
-	enum view view;
-	bool with_wakers;
-
-	struct tally weights;
-	/* An interrupt is "[interrupt]" here, and a timer "[timer]". */
-	struct interner thread_names;
 	uint64_t total_weight;
-	uint64_t lost_events;
-	/* Some recording had none of the events that the view needs. */
-	bool lacks_scheduler_events;
-
-	struct thread_states states;
-	uint64_t period_ns;
+	/* By stack: its own weight, and that with all the stacks on top of it. */
+	uint64_t *self;
+	uint64_t *total;
+	/* By stack: a list of the stacks with weight that it calls; 0 ends one. */
+	uint32_t *first_callee;
+	uint32_t *next_callee;
+	/* By function: the first with its name in a file of its name. Builds of one program differ
+	 * between hosts, and still make one row. */
+	uint32_t *merged_functions;
 };
 
-void profile_init(struct profile *profile, const struct catalog *catalog, enum view view,
-		  bool with_wakers);
+enum profile_frames {
+	PROFILE_ALL_FRAMES,
+	/* Every wait ends in the same scheduler functions. */
+	PROFILE_WAITS_WITHOUT_KERNEL,
+};
+
+void profile_init(struct profile *profile, const struct selection *selection,
+		  enum profile_frames frames);
 void profile_free(struct profile *profile);
 
-struct function_weight {
-	uint32_t function;
+/* The merged function on top of the stack; 0 if it is empty. */
+static inline uint32_t profile_function(const struct profile *profile, uint32_t stack)
+{
+	return stack_is_empty(stack)
+		       ? 0
+		       : profile->merged_functions[stack_leaf(profile->catalog, stack)->function];
+}
+
+struct ranked_row {
+	/* A function, a module or a frame. */
+	uint32_t number;
 	/* As the leaf, and anywhere in the stack; recursion counts once. */
 	uint64_t self;
 	uint64_t total;
 };
 
-/* Every function with weight, by falling self weight. The caller frees the array. */
-struct function_weight *profile_functions(const struct profile *profile, size_t *count);
+/* Those with weight, by falling self weight. Free it with vector_free(). */
+struct ranking {
+	struct ranked_row *items;
+	size_t count;
+	size_t capacity;
+};
+
+struct ranking profile_rank_functions(const struct profile *profile);
+struct ranking profile_rank_modules(const struct profile *profile);
+
+/* A frame stands for each line. Time in the kernel or the C library is the calling line's own. */
+struct ranking profile_rank_lines(const struct profile *profile);

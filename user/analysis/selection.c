@@ -168,6 +168,8 @@ static int match_threads(struct selection *selection, const struct filter *filte
 				   (!names_threads || matching[number]) &&
 				   (!filter->pids.count || in_process[number]);
 		any |= matching[number];
+		matching[number] &= timeline->threads.items[number].start <= selection->to &&
+				    timeline->threads.items[number].end >= selection->from;
 	}
 	if (any || !names_threads)
 		return 0;

@@ -47,7 +47,7 @@ void filter_free(struct filter *filter);
 /* Whether it will do for `focus` or `ignore`. */
 int filter_check_pattern(const char *pattern, struct error *err);
 
-/* Anyone may read the fields. A copy with another `view` is as good, but is not to be freed. */
+/* Anyone may read the fields. */
 struct selection {
 	const struct timeline *timeline;
 	enum view view;
@@ -74,6 +74,29 @@ struct selection {
 int selection_init(struct selection *selection, const struct timeline *timeline,
 		   const struct filter *filter, struct error *err);
 void selection_free(struct selection *selection);
+
+/* A copy that is not to be freed. */
+static inline struct selection selection_in_view(const struct selection *selection, enum view view)
+{
+	struct selection copy = *selection;
+
+	copy.view = view;
+	return copy;
+}
+
+/* The same, in the view that covers all of the time that this one is about. */
+static inline struct selection selection_of_elapsed_time(const struct selection *selection)
+{
+	return selection_in_view(selection,
+				 selection->view == VIEW_CRITICAL ? VIEW_CRITICAL : VIEW_WALL);
+}
+
+/* And in one whose costs hold all of its samples. */
+static inline struct selection selection_of_samples(const struct selection *selection)
+{
+	return selection_in_view(selection,
+				 selection->view == VIEW_CRITICAL ? VIEW_CRITICAL : VIEW_CPU);
+}
 
 /* Never one outside the target. In the critical view, those that the path visits. */
 bool selection_has_thread(const struct selection *selection, uint32_t thread);

@@ -1,147 +1,121 @@
 #include "analysis/summary.h"
 
-#include <stdio.h>
-
 #include "base/clock.h"
 #include "base/text.h"
 
 #define RETIREMENT_DELAY_NS (2 * NS_PER_SECOND)
 
+enum {
+	/* A thread that runs for less than this part of its life is idle. */
+	IDLE_RATIO = 50,
+	/* Any thread may wake, or be woken, this many times just by starting and ending. */
+	WAKES_OF_ANY_LIFE = 2,
+	LEAST_POOL_THREADS = 4,
+};
+
 struct live_thread {
 	struct thread_group own;
 	char name[THREAD_NAME_BYTES];
+	bool is_main;
+	uint64_t wakes;
+	uint64_t times_woken;
+	/* Nanoseconds by site and kind, for waits that a thread of the target ended, and the rest.
+	 */
+	struct hash_map waits_for_target;
+	struct hash_map waits_for_outside;
 	uint64_t last_seen;
 	bool exited;
 };
 
-static bool is_c_library(const struct catalog *catalog, uint32_t stack)
+static struct live_thread *live_thread(struct summary *summary, uint32_t id)
 {
-	static const char *const prefixes[] = { "libc.so", "libc-", "libpthread", "ld-musl" };
-	const char *file =
-		text_base_name(catalog->modules.items[stack_leaf(catalog, stack)->module].path);
+	struct live_thread *thread = hash_map_get_pointer(&summary->live_threads, id);
 
-	for (size_t index = 0; index < ARRAY_LENGTH(prefixes); index++) {
-		if (text_starts_with(file, prefixes[index]))
-			return true;
+	if (!thread) {
+		thread = must_calloc(1, sizeof(*thread));
+		hash_map_set_pointer(&summary->live_threads, id, thread);
 	}
-	return false;
+	return thread;
 }
 
-/* The C library's outermost frame of those on top; the stack itself if nothing else lies below. */
-static uint32_t skip_c_library(const struct catalog *catalog, uint32_t stack)
+static void add_sample(struct summary *summary, struct live_thread *thread, uint32_t stack)
 {
-	uint32_t entered = stack;
+	uint32_t site = sites_add(&summary->sites, stack);
 
-	for (uint32_t below = stack; !stack_is_empty(below); below = stack_caller(catalog, below)) {
-		if (!is_c_library(catalog, below))
-			return entered;
-		entered = below;
-	}
-	return stack;
+	tally_add(&summary->cpu_sites, &site, sizeof(site), 1);
+	thread->own.samples++;
+	summary->samples++;
 }
 
-/* A thread has no user stack during these, and their kernel frames would say less than the word. */
-static const char *exit_or_exec(const struct catalog *catalog, uint32_t stack)
+/* Returns whether a thread of the target did it. The waker's label is its site. */
+static bool add_waker(struct summary *summary, const struct wait_site *wait,
+		      const struct waker *waker, uint64_t ns)
 {
-	for (; !stack_is_empty(stack); stack = stack_caller(catalog, stack)) {
-		const char *name = frame_name(catalog, stack_leaf(catalog, stack));
+	struct wait_waker key = { .wait = *wait, .source = waker->source };
+	struct live_thread *thread = hash_map_get_pointer(&summary->live_threads, waker->thread_id);
 
-		if (!strcmp(name, "do_exit"))
-			return "exit";
-		if (text_starts_with(name, "bprm_execve"))
-			return "exec";
-	}
-	return NULL;
-}
-
-static uint32_t site_of(struct summary *summary, uint32_t stack)
-{
-	const struct catalog *catalog = summary->totals.catalog;
-	uint32_t user = stack_user_part(catalog, stack);
-	struct site site = { .in_kernel = user != stack };
-
-	if (stack_is_empty(stack))
-		return 0;
-	if (!stack_is_empty(user)) {
-		stack = skip_c_library(catalog, user);
-	} else if (exit_or_exec(catalog, stack)) {
-		site.functions[0] =
-			interner_add_text(&summary->names, exit_or_exec(catalog, stack));
-		stack = user;
-	}
-	for (int depth = 0; depth < SITE_DEPTH && !stack_is_empty(stack);
-	     stack = stack_caller(catalog, stack)) {
-		const char *name = frame_name(catalog, stack_leaf(catalog, stack));
-
-		/* Every sleep ends in these. */
-		if (!depth && stack_is_empty(user) &&
-		    (!strcmp(name, "__schedule") || !strcmp(name, "schedule")))
-			continue;
-		site.functions[depth++] = interner_add_text(&summary->names, name);
-	}
-	return interner_add(&summary->sites, &site, sizeof(site));
-}
-
-/* The kind of wait in the high half, the site in the low. */
-static uint64_t label_of(struct summary *summary, const struct event *event)
-{
-	uint64_t label = hash_map_get(&summary->labels, event->stack);
-
-	if (!label && !stack_is_empty(event->stack)) {
-		label = pair_key(wait_kind_of_stack(summary->totals.catalog, event->stack),
-				 site_of(summary, event->stack));
-		hash_map_set(&summary->labels, event->stack, label);
-	}
-	return label;
-}
-
-static uint64_t label_wait(struct thread_states *states, const struct event *event)
-{
-	struct summary *summary = CONTAINER_OF(states, struct summary, states);
-	uint64_t label = label_of(summary, event);
-
-	if (event->type == EVENT_WAKE || label >> 32 != WAIT_OTHER)
-		return label;
-	if (event->state == THREAD_STOPPED)
-		return pair_key(WAIT_STOPPED, label);
-	return pair_key(wait_kind_of_syscall(summary->arch, event->syscall), label);
-}
-
-static void add_wait(struct summary *summary, const struct interval *interval)
-{
-	const struct waker *waker = &interval->waker;
-	uint64_t length = interval->end - interval->start;
-	struct wait_waker key = {
-		.wait = { .site = (uint32_t)interval->label, .kind = interval->label >> 32 },
-		.source = waker->source,
-	};
-
-	tally_add(&summary->waits, &key.wait, sizeof(key.wait), length);
-	if (!waker->known)
-		return;
 	if (waker->source == WAKE_THREAD || waker->source == WAKE_THREAD_SOFTIRQ) {
-		key.thread_name = interner_add_text(&summary->names, waker->name);
+		key.thread_name =
+			interner_add_text(&summary->sites.names, text_or_unnamed(waker->name));
 		key.outside = waker->outside;
 		key.site = waker->outside ? 0 : (uint32_t)waker->label;
 	}
-	tally_add(&summary->wakers, &key, sizeof(key), length);
+	tally_add(&summary->wakers, &key, sizeof(key), ns);
+	if (thread)
+		thread->wakes++;
+	return waker->thread_id && !waker->outside;
 }
 
-static void add_interval(struct thread_states *states, const struct interval *interval)
+static void add_time(struct summary *summary, struct live_thread *thread, enum interval_kind state,
+		     uint64_t ns, struct wait_site wait, const struct waker *waker)
 {
-	struct summary *summary = CONTAINER_OF(states, struct summary, states);
-	struct live_thread *thread =
-		hash_map_get_pointer(&summary->live_threads, interval->thread_id);
+	bool by_target;
 
-	if (thread)
-		thread->own.time_ns[interval->kind] += interval->end - interval->start;
-	if (interval->kind == INTERVAL_WAITING)
-		add_wait(summary, interval);
+	thread->own.time_ns[state] += ns;
+	if (state != INTERVAL_WAITING && state != INTERVAL_RUNNABLE)
+		return;
+	if (state == INTERVAL_RUNNABLE)
+		wait.site = 0;
+	tally_add(&summary->wait_times, &wait, sizeof(wait), ns);
+	if (state == INTERVAL_RUNNABLE)
+		return;
+	by_target = waker->known && add_waker(summary, &wait, waker, ns);
+	thread->times_woken += by_target;
+	hash_map_add(by_target ? &thread->waits_for_target : &thread->waits_for_outside,
+		     pair_key(wait.kind, wait.site), ns);
+}
+
+static void park_waits(struct summary *summary, const struct hash_map *waits, bool has_work)
+{
+	hash_map_for_each(entry, waits) {
+		struct wait_site wait = { .site = (uint32_t)entry->key, .kind = entry->key >> 32 };
+		bool is_obstacle =
+			wait.kind == WAIT_DISK || wait.kind == WAIT_PAGE_FAULT ||
+			(wait.kind == WAIT_LOCK && site_takes_lock(&summary->sites, wait.site));
+		bool only_in_a_pool = has_work && !site_joins_thread(&summary->sites, wait.site);
+
+		if (!is_obstacle)
+			tally_add(only_in_a_pool ? &summary->pooled_times : &summary->parked_times,
+				  &wait, sizeof(wait), entry->value);
+	}
+}
+
+/* An idle thread's wait for the target matters if it is one of a few that work is handed to. Its
+ * wait for anything else matters if something depends on it. */
+static void find_parked_waits(struct summary *summary, const struct live_thread *thread)
+{
+	const uint64_t *ns = thread->own.time_ns;
+
+	if (summary->nothing_is_parked || ns[INTERVAL_RUNNING] > ns[INTERVAL_WAITING] / IDLE_RATIO)
+		return;
+	park_waits(summary, &thread->waits_for_target, thread->times_woken > WAKES_OF_ANY_LIFE);
+	if (!thread->is_main && thread->wakes <= WAKES_OF_ANY_LIFE)
+		park_waits(summary, &thread->waits_for_outside, false);
 }
 
 static void add_to_group(struct summary *summary, const struct live_thread *thread)
 {
-	uint32_t name = interner_add_text(&summary->names, thread->name);
+	uint32_t name = interner_add_text(&summary->sites.names, text_or_unnamed(thread->name));
 	struct thread_group *group;
 
 	if (!hash_map_get(&summary->groups_by_name, name)) {
@@ -172,45 +146,59 @@ static void retire_threads(struct summary *summary, uint64_t ended_before)
 			hash_map_get_pointer(&summary->live_threads, *id);
 
 		add_to_group(summary, thread);
+		find_parked_waits(summary, thread);
+		hash_map_free(&thread->waits_for_target);
+		hash_map_free(&thread->waits_for_outside);
 		hash_map_remove(&summary->live_threads, *id);
 	}
 	vector_free(&retired);
 }
 
+/* The kind of wait in the high half, the site in the low. */
+static uint64_t label_wait(struct thread_states *states, const struct event *event)
+{
+	struct summary *summary = CONTAINER_OF(states, struct summary, states);
+
+	return pair_key(wait_classifier_kind(&summary->classifier, event),
+			sites_add(&summary->sites, event->stack));
+}
+
+static void add_interval(struct thread_states *states, const struct interval *interval)
+{
+	struct summary *summary = CONTAINER_OF(states, struct summary, states);
+	struct live_thread *thread =
+		hash_map_get_pointer(&summary->live_threads, interval->thread_id);
+	struct wait_site wait = { (uint32_t)interval->label,
+				  interval_wait_kind(interval, interval->label >> 32) };
+
+	if (thread)
+		add_time(summary, thread, interval->kind, interval->end - interval->start, wait,
+			 &interval->waker);
+}
+
 static void follow_thread(struct summary *summary, const struct event *event)
 {
-	struct live_thread *thread =
-		hash_map_get_pointer(&summary->live_threads, event->thread->id);
+	struct live_thread *thread = live_thread(summary, event->thread->id);
 
-	if (!thread) {
-		thread = must_calloc(1, sizeof(*thread));
-		hash_map_set_pointer(&summary->live_threads, event->thread->id, thread);
-	}
 	memcpy(thread->name, event->thread->name, THREAD_NAME_BYTES);
+	thread->is_main = event->thread->tid == event->thread->process->pid;
 	thread->last_seen = event->time;
 	thread->exited |= event->type == EVENT_END && event->end.reason == END_EXITED;
-	thread->own.samples += event->type == EVENT_SAMPLE;
+	if (event->type == EVENT_SAMPLE)
+		add_sample(summary, thread, event->stack);
 }
 
 static void add_event(struct sink *sink, const struct event *event)
 {
 	struct summary *summary = CONTAINER_OF(sink, struct summary, sink);
 
-	totals_add(&summary->totals, event);
+	totals_add(&summary->live_totals, event);
+	wait_classifier_add(&summary->classifier, event);
 	if (event->thread)
 		follow_thread(summary, event);
 	thread_states_add(&summary->states, event);
-
-	if (event->type == EVENT_SAMPLE) {
-		uint32_t site = (uint32_t)label_of(summary, event);
-
-		tally_add(&summary->cpu_sites, &site, sizeof(site), 1);
-	} else if (event->type == EVENT_START) {
-		snprintf(summary->arch, sizeof(summary->arch), "%s", event->recording->arch);
-	} else if (event->type == EVENT_STOP) {
-		retire_threads(summary, UINT64_MAX);
-	} else if (event->type == EVENT_FORGET_STACKS) {
-		hash_map_free(&summary->labels);
+	if (event->type == EVENT_FORGET_STACKS) {
+		sites_forget_stacks(&summary->sites);
 		retire_threads(summary, event->time - LESSER(event->time, RETIREMENT_DELAY_NS));
 	}
 }
@@ -220,10 +208,80 @@ struct summary *summary_new(const struct catalog *catalog)
 	struct summary *summary = must_calloc(1, sizeof(*summary));
 
 	summary->sink.add = add_event;
-	summary->totals.catalog = catalog;
+	summary->totals = &summary->live_totals;
+	summary->live_totals.catalog = catalog;
+	summary->sites.catalog = catalog;
+	summary->classifier.catalog = catalog;
 	summary->states.label = label_wait;
 	summary->states.interval_ended = add_interval;
 	return summary;
+}
+
+struct selection_feed {
+	struct summary *summary;
+	const struct timeline *timeline;
+	struct live_thread *thread;
+};
+
+static void feed_sample(void *context, const struct cost *cost)
+{
+	struct selection_feed *feed = context;
+
+	if (cost->sample)
+		add_sample(feed->summary, feed->thread, cost->stack);
+}
+
+static void feed_time(void *context, const struct cost *cost)
+{
+	struct selection_feed *feed = context;
+	struct summary *summary = feed->summary;
+	const struct span *span = cost->span;
+	struct wait_site wait = { .kind = span ? span->wait : WAIT_OTHER };
+	struct waker waker = { 0 };
+
+	if (span && span->state == INTERVAL_WAITING) {
+		wait.site = sites_add(&summary->sites, span->stack);
+		waker.known = span->wake_source != WAKE_UNKNOWN;
+		waker.source = span->wake_source;
+	}
+	if (waker.known && span->waker) {
+		waker.thread_id = span->waker;
+		waker.outside = feed->timeline->threads.items[span->waker].outside;
+		waker.label = sites_add(&summary->sites, span->waker_stack);
+		strncpy(waker.name, span_waker_name(feed->timeline, span), THREAD_NAME_BYTES - 1);
+	}
+	add_time(summary, feed->thread, span ? span->state : INTERVAL_RUNNING, cost->ns, wait,
+		 &waker);
+}
+
+struct summary *summary_of_selection(const struct selection *selection)
+{
+	const struct timeline *timeline = selection->timeline;
+	struct selection_feed feed = { summary_new(timeline->catalog), timeline, NULL };
+	struct selection elapsed = selection_of_elapsed_time(selection);
+	struct selection samples = selection_of_samples(selection);
+
+	feed.summary->totals = &timeline->totals;
+	feed.summary->nothing_is_parked = selection->view == VIEW_CRITICAL;
+	for (uint32_t number = 1; number < timeline->threads.count; number++) {
+		const struct timeline_thread *thread = &timeline->threads.items[number];
+
+		if (!selection_has_thread(selection, number))
+			continue;
+		feed.thread = live_thread(feed.summary, number);
+		strncpy(feed.thread->name, thread->name, THREAD_NAME_BYTES - 1);
+		feed.thread->is_main =
+			thread->tid == timeline->processes.items[thread->process].pid;
+	}
+	for (uint32_t number = 1; number < timeline->threads.count; number++) {
+		feed.thread = hash_map_get_pointer(&feed.summary->live_threads, number);
+		if (!feed.thread)
+			continue;
+		selection_visit_thread(&elapsed, number, feed_time, &feed);
+		selection_visit_thread(&samples, number, feed_sample, &feed);
+	}
+	summary_finish(feed.summary);
+	return feed.summary;
 }
 
 static int compare_groups(const void *left_pointer, const void *right_pointer, void *names)
@@ -238,43 +296,86 @@ static int compare_groups(const void *left_pointer, const void *right_pointer, v
 	return strcmp(interner_bytes(names, left->name), interner_bytes(names, right->name));
 }
 
+static int compare_waits(const void *left_pointer, const void *right_pointer)
+{
+	const struct wait_row *left = left_pointer;
+	const struct wait_row *right = right_pointer;
+
+	if (wait_row_is_parked(left) != wait_row_is_parked(right))
+		return wait_row_is_parked(left) ? 1 : -1;
+	if (!wait_row_is_parked(left) && left->ns - left->parked_ns != right->ns - right->parked_ns)
+		return COMPARE(right->ns - right->parked_ns, left->ns - left->parked_ns);
+	if (left->ns != right->ns)
+		return COMPARE(right->ns, left->ns);
+	return memcmp(&left->at, &right->at, sizeof(left->at));
+}
+
+/* Rows are in the order of `wait_times` until they are sorted. */
+static struct wait_row *row_of_wait(struct summary *summary, const struct wait_site *wait)
+{
+	return &summary->waits
+			.items[interner_add(&summary->wait_times.keys, wait, sizeof(*wait)) - 1];
+}
+
+static void rank_waits(struct summary *summary)
+{
+	vector_for_each(row, &summary->wait_times.rows)
+		vector_push(&summary->waits,
+			    (struct wait_row){ .at = *(const struct wait_site *)row->key,
+					       .ns = row->amount,
+					       .count = row->count,
+					       .longest_ns = row->greatest });
+	vector_for_each(row, &summary->parked_times.rows)
+		row_of_wait(summary, row->key)->parked_ns = row->amount;
+	vector_for_each(row, &summary->pooled_times.rows) {
+		if (row->count >= LEAST_POOL_THREADS)
+			row_of_wait(summary, row->key)->parked_ns += row->amount;
+	}
+	vector_for_each(row, &summary->wakers.rows) {
+		const struct wait_waker *waker = row->key;
+		struct wait_row *wait = row_of_wait(summary, &waker->wait);
+
+		if (row->amount > wait->waker_ns) {
+			wait->waker = waker;
+			wait->waker_ns = row->amount;
+		}
+	}
+	vector_sort(&summary->waits, compare_waits);
+}
+
 void summary_finish(struct summary *summary)
 {
+	retire_threads(summary, UINT64_MAX);
 	vector_for_each(row, &summary->cpu_sites.rows) {
-		const struct site *site = summary_site(summary, *(const uint32_t *)row->key);
-		struct site leaf = { 0 };
+		const struct site *site = sites_get(&summary->sites, *(const uint32_t *)row->key);
+		struct site leaf = { .functions = { site->functions[0] },
+				     .in_kernel = site->in_kernel };
 
-		if (site)
-			leaf = (struct site){ .functions = { site->functions[0] },
-					      .in_kernel = site->in_kernel };
 		tally_add(&summary->cpu_leaves, &leaf, sizeof(leaf), row->amount);
 	}
 	if (summary->groups.count)
 		qsort_r(summary->groups.items, summary->groups.count, sizeof(struct thread_group),
-			compare_groups, &summary->names);
+			compare_groups, &summary->sites.names);
 	tally_sort(&summary->cpu_sites);
 	tally_sort(&summary->cpu_leaves);
-	tally_sort(&summary->waits);
-	tally_sort(&summary->wakers);
-}
-
-const struct site *summary_site(const struct summary *summary, uint32_t number)
-{
-	return number ? (const void *)interner_bytes(&summary->sites, number) : NULL;
+	rank_waits(summary);
 }
 
 void summary_free(struct summary *summary)
 {
-	totals_free(&summary->totals);
-	interner_free(&summary->names);
-	interner_free(&summary->sites);
+	retire_threads(summary, UINT64_MAX);
+	totals_free(&summary->live_totals);
+	sites_free(&summary->sites);
+	wait_classifier_free(&summary->classifier);
 	vector_free(&summary->groups);
+	vector_free(&summary->waits);
 	tally_free(&summary->cpu_sites);
 	tally_free(&summary->cpu_leaves);
-	tally_free(&summary->waits);
+	tally_free(&summary->wait_times);
 	tally_free(&summary->wakers);
-	hash_map_free(&summary->labels);
-	hash_map_free_with_pointers(&summary->live_threads);
+	tally_free(&summary->parked_times);
+	tally_free(&summary->pooled_times);
+	hash_map_free(&summary->live_threads);
 	hash_map_free(&summary->groups_by_name);
 	free(summary);
 }

@@ -1,31 +1,17 @@
-/* What the one-screen summary needs, gathered as the events come. It keeps names, not stacks, so it
- * works the same on a live recording of any length and on a capture. */
+/* What the one-screen summary needs. It is gathered either as the events of a live recording come,
+ * in memory that stays flat, or from a selection. */
 #pragma once
 
+#include "analysis/selection.h"
+#include "analysis/sites.h"
 #include "analysis/tally.h"
-#include "analysis/thread_states.h"
-#include "analysis/totals.h"
-#include "analysis/wait_kind.h"
 
-enum {
-	SITE_DEPTH = 3,
-};
-
-/* The top of a stack, leaf first, as numbers in the summary's `names`; unused ones are 0. Frames
- * inside the C library are left out, up to the one that the program called. */
-struct site {
-	uint32_t functions[SITE_DEPTH];
-	/* There were kernel frames on top of these. */
-	uint32_t in_kernel;
-};
-
-/* The key of `waits`. */
 struct wait_site {
+	/* 0 for a wait for a CPU: where a thread was preempted says nothing. */
 	uint32_t site;
 	uint32_t kind;
 };
 
-/* The key of `wakers`. */
 struct wait_waker {
 	struct wait_site wait;
 	uint32_t source;
@@ -34,6 +20,23 @@ struct wait_waker {
 	uint32_t outside;
 	uint32_t site;
 };
+
+struct wait_row {
+	struct wait_site at;
+	uint64_t ns;
+	uint64_t count;
+	uint64_t longest_ns;
+	/* The part that held nobody up. docs/reading.md has the rule. */
+	uint64_t parked_ns;
+	/* The one that ended most of the time, and how much; NULL if none is known. */
+	const struct wait_waker *waker;
+	uint64_t waker_ns;
+};
+
+static inline bool wait_row_is_parked(const struct wait_row *row)
+{
+	return row->parked_ns > row->ns - row->ns / 10;
+}
 
 /* The threads that ended with one name. */
 struct thread_group {
@@ -45,35 +48,42 @@ struct thread_group {
 
 struct summary {
 	struct sink sink;
-	struct totals totals;
-	struct interner names;
-	struct interner sites;
+	const struct totals *totals;
+	/* Threads' names are among its texts. */
+	struct sites sites;
 
-	/* These are complete, and sorted with the greatest first, after summary_finish(). */
+	/* These are complete, and sorted with what matters most first, after summary_finish(). */
+	uint64_t samples;
 	VECTOR(struct thread_group) groups;
 	/* Samples by site number, and by a site that holds only its leaf. */
 	struct tally cpu_sites;
 	struct tally cpu_leaves;
-	/* Nanoseconds. */
-	struct tally waits;
-	struct tally wakers;
+	VECTOR(struct wait_row) waits;
 
-	struct thread_states states;
-	char arch[16];
-	/* Stack number to its site and kind of wait. */
-	struct hash_map labels;
+	/* Nanoseconds by wait_waker, and by wait_site: all, the parked, and what is parked if
+	 * enough threads share it. */
+	struct tally wakers;
+	struct tally wait_times;
+	struct tally parked_times;
+	struct tally pooled_times;
+	bool nothing_is_parked;
 	/* By thread id; each joins its group once it has ended. */
 	struct hash_map live_threads;
 	struct hash_map groups_by_name;
+
+	/* For a live recording. */
+	struct totals live_totals;
+	struct thread_states states;
+	struct wait_classifier classifier;
 };
 
-/* The events' stacks are in this catalog. */
+/* For a live recording, whose events go to `sink`, with their stacks in this catalog. */
 struct summary *summary_new(const struct catalog *catalog);
 
 /* Call once, after the last event. */
 void summary_finish(struct summary *summary);
 
-/* NULL for number 0, which stands for no stack. */
-const struct site *summary_site(const struct summary *summary, uint32_t number);
+/* Already finished. It covers the threads' whole time, or in the critical view the path. */
+struct summary *summary_of_selection(const struct selection *selection);
 
 void summary_free(struct summary *summary);

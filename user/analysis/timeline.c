@@ -18,8 +18,7 @@ struct loader {
 	VECTOR(uint32_t) thread_numbers;
 	VECTOR(uint32_t) process_numbers;
 	VECTOR(struct thread_progress) progress;
-	/* By stack: its kind of wait, plus 1 once known. */
-	VECTOR(uint8_t) wait_kinds;
+	struct wait_classifier classifier;
 	uint32_t label_module;
 
 	/* The piece being read: its start on its own clock, and on the timeline's. */
@@ -127,20 +126,8 @@ static uint32_t thread_number(struct loader *loader, const struct thread *thread
 static uint64_t label_wait(struct thread_states *states, const struct event *event)
 {
 	struct loader *loader = CONTAINER_OF(states, struct loader, states);
-	struct timeline *timeline = loader->timeline;
-	uint8_t *known;
 
-	if (event->type == EVENT_WAKE || event->state == THREAD_RUNNABLE)
-		return event->stack;
-	vector_extend_to(&loader->wait_kinds, (size_t)event->stack + 1);
-	known = &loader->wait_kinds.items[event->stack];
-	if (!*known)
-		*known = wait_kind_of_stack(timeline->catalog, event->stack) + 1;
-	if (*known - 1 != WAIT_OTHER)
-		return pair_key(*known - 1, event->stack);
-	return pair_key(wait_kind_of_syscall(vector_last(&timeline->recordings)->facts.arch,
-					     event->syscall),
-			event->stack);
+	return pair_key(wait_classifier_kind(&loader->classifier, event), event->stack);
 }
 
 static void add_span(struct thread_states *states, const struct interval *interval)
@@ -345,6 +332,7 @@ static void add_event(struct sink *sink, const struct event *event)
 	struct loader *loader = CONTAINER_OF(sink, struct loader, sink);
 
 	totals_add(&loader->timeline->totals, event);
+	wait_classifier_add(&loader->classifier, event);
 	if (event->thread)
 		add_thread_event(loader, event);
 	else if (event->type == EVENT_START)
@@ -385,7 +373,7 @@ struct timeline *timeline_load(struct capture_reader *reader)
 	};
 
 	timeline->catalog = capture_reader_catalog(reader);
-	timeline->totals.catalog = timeline->catalog;
+	timeline->totals.catalog = loader.classifier.catalog = timeline->catalog;
 	vector_push(&timeline->threads, (struct timeline_thread){ .outside = true, .name = "" });
 	vector_push(&timeline->processes,
 		    (struct timeline_process){ .outside = true, .name = "", .command = "" });
@@ -400,7 +388,7 @@ struct timeline *timeline_load(struct capture_reader *reader)
 	vector_free(&loader.progress);
 	vector_free(&loader.thread_numbers);
 	vector_free(&loader.process_numbers);
-	vector_free(&loader.wait_kinds);
+	wait_classifier_free(&loader.classifier);
 	hash_map_free(&loader.continued_threads);
 	hash_map_free(&loader.continued_processes);
 	return timeline;

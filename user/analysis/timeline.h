@@ -155,6 +155,24 @@ static inline size_t thread_span_after(const struct timeline_thread *thread, uin
 	return vector_count_up_to(&thread->spans, end, time);
 }
 
+/* The spans that overlap the range. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
+#define thread_for_each_span(span, thread, from, to)                    \
+	for (const struct span *span = thread_first_span(thread, from); \
+	     (span) && (span) <= vector_last(&(thread)->spans) && (span)->start < (to); (span)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline const struct span *thread_first_span(const struct timeline_thread *thread,
+						   uint64_t from)
+{
+	return thread->spans.count ? &thread->spans.items[thread_span_after(thread, from)] : NULL;
+}
+
+static inline uint64_t span_overlap(const struct span *span, uint64_t from, uint64_t to)
+{
+	return LESSER(span->end, to) - GREATER(span->start, from);
+}
+
 static inline const struct recording *thread_recording(const struct timeline *timeline,
 						       const struct timeline_thread *thread)
 {

@@ -119,3 +119,45 @@ enum wait_kind wait_kind_of_syscall(const char *arch, int32_t syscall)
 	}
 	return WAIT_OTHER;
 }
+
+static enum wait_kind wait_kind_of_state(enum thread_state state, const char *arch, int32_t syscall)
+{
+	return state == THREAD_STOPPED ? WAIT_STOPPED : wait_kind_of_syscall(arch, syscall);
+}
+
+enum wait_kind wait_kind_of(const struct catalog *catalog, uint32_t stack, enum thread_state state,
+			    const char *arch, int32_t syscall)
+{
+	enum wait_kind kind = wait_kind_of_stack(catalog, stack);
+
+	return kind != WAIT_OTHER ? kind : wait_kind_of_state(state, arch, syscall);
+}
+
+void wait_classifier_add(struct wait_classifier *classifier, const struct event *event)
+{
+	if (event->type == EVENT_START)
+		strncpy(classifier->arch, event->recording->arch, sizeof(classifier->arch) - 1);
+	if (event->type == EVENT_FORGET_STACKS)
+		classifier->kinds.count = 0;
+}
+
+enum wait_kind wait_classifier_kind(struct wait_classifier *classifier, const struct event *event)
+{
+	uint8_t *known;
+
+	if (event->type != EVENT_ASLEEP &&
+	    (event->type != EVENT_SWITCH_OUT || event->state == THREAD_RUNNABLE))
+		return WAIT_OTHER;
+	vector_extend_to(&classifier->kinds, (size_t)event->stack + 1);
+	known = &classifier->kinds.items[event->stack];
+	if (!*known)
+		*known = wait_kind_of_stack(classifier->catalog, event->stack) + 1;
+	return *known - 1 != WAIT_OTHER
+		       ? (enum wait_kind)(*known - 1)
+		       : wait_kind_of_state(event->state, classifier->arch, event->syscall);
+}
+
+void wait_classifier_free(struct wait_classifier *classifier)
+{
+	vector_free(&classifier->kinds);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/catalog.h"
+#include "capture/event.h"
 
 enum wait_kind {
 	WAIT_OTHER,
@@ -35,3 +36,23 @@ enum wait_kind wait_kind_of_stack(const struct catalog *catalog, uint32_t stack)
 
 /* For a capture without kernel frames. `arch` is the recording's. */
 enum wait_kind wait_kind_of_syscall(const char *arch, int32_t syscall);
+
+/* From the kernel frames, or failing that the thread's state or system call. */
+enum wait_kind wait_kind_of(const struct catalog *catalog, uint32_t stack, enum thread_state state,
+			    const char *arch, int32_t syscall);
+
+/* Does the same for a stream of events, and remembers each stack. Set `catalog` in a zeroed one. */
+struct wait_classifier {
+	const struct catalog *catalog;
+	char arch[16];
+	/* By stack: its kind plus 1, once known. */
+	VECTOR(uint8_t) kinds;
+};
+
+/* Takes every event. */
+void wait_classifier_add(struct wait_classifier *classifier, const struct event *event);
+
+/* What a switch-out or EVENT_ASLEEP blocks on; WAIT_OTHER for any other event. */
+enum wait_kind wait_classifier_kind(struct wait_classifier *classifier, const struct event *event);
+
+void wait_classifier_free(struct wait_classifier *classifier);

@@ -1,5 +1,9 @@
 #include "capture/recording.h"
 
+#include <sys/wait.h>
+
+#include "base/text.h"
+
 #define FIELD(name, type, known_at_start)                                     \
 	{                                                                     \
 #name, offsetof(struct recording, name), type, known_at_start \
@@ -131,4 +135,26 @@ struct recording recording_copy(const struct recording *recording, struct arena 
 		*(char **)field_in(&copy, field) = arena_copy(arena, text, strlen(text));
 	}
 	return copy;
+}
+
+char *describe_ending(const struct recording *recording)
+{
+	int status = (int)recording->wait_status;
+
+	switch (recording->ending) {
+	case ENDING_COMMAND:
+		if (WIFSIGNALED(status))
+			return must_format("killed by %s", text_signal(WTERMSIG(status)).text);
+		return must_format("exited %d", WEXITSTATUS(status));
+	case ENDING_TARGET_GONE:
+		return must_strdup("ended");
+	case ENDING_DURATION:
+		return must_strdup("recorded until the time limit");
+	case ENDING_SIGNAL:
+		return must_strdup("recorded until interrupted");
+	case ENDING_CONTINUED:
+		return must_strdup("ran on");
+	default:
+		return must_strdup("recorded in part");
+	}
 }

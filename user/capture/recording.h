@@ -89,3 +89,6 @@ bool recording_decode(struct recording *recording, struct slice encoded, struct 
 
 /* A copy whose texts live in the arena. */
 struct recording recording_copy(const struct recording *recording, struct arena *arena);
+
+/* How the recording ended, such as "exited 0". The caller frees it. */
+char *describe_ending(const struct recording *recording);

@@ -146,6 +146,13 @@ bool command_parse(const struct command *command, char **words, void *settings,
 	return true;
 }
 
+void operands_join(struct operands *operands)
+{
+	for (char **word = operands->after_dashes; word && *word; word++)
+		vector_push(&operands->words, *word);
+	operands->after_dashes = NULL;
+}
+
 void operands_free(struct operands *operands)
 {
 	vector_free(&operands->words);

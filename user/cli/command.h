@@ -64,7 +64,7 @@ extern const struct command dump_command;
 extern const struct command check_command;
 extern const struct command run_command __attribute__((weak));
 extern const struct command view_command __attribute__((weak));
-extern const struct command diff_command __attribute__((weak));
+extern const struct command diff_command;
 extern const struct command symbolize_command __attribute__((weak));
 extern const struct command top_command __attribute__((weak));
 extern const struct command replay_command __attribute__((weak));
@@ -79,6 +79,9 @@ struct operands {
  * should not run: after a usage error, or after --help. Free the operands either way. */
 bool command_parse(const struct command *command, char **words, void *settings,
 		   struct operands *operands, int *exit_status);
+
+/* Moves what followed "--" to the words, for a command whose operands are files. */
+void operands_join(struct operands *operands);
 
 void operands_free(struct operands *operands);
 

@@ -15,8 +15,7 @@ bool reading_open(struct reading *reading, const struct command *command, char *
 		*exit_status = command_usage_error(command, &err);
 		return false;
 	}
-	for (char **word = files->after_dashes; word && *word; word++)
-		vector_push(&files->words, *word);
+	operands_join(files);
 	if (!files->words.count)
 		vector_push(&files->words, DEFAULT_CAPTURE_PATH);
 	reading->reader =

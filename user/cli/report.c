@@ -1,77 +1,123 @@
+#include <errno.h>
+
 #include "base/text.h"
 #include "cli/messages.h"
-#include "cli/reading.h"
+#include "cli/selection_options.h"
 #include "cli/values.h"
-#include "report/functions_view.h"
-#include "report/summary_view.h"
+#include "report/report.h"
 
-enum {
-	DEFAULT_TOP = 15,
-};
+#define DEFAULT_LEAST_PERCENT 1.0
 
 struct report_settings {
-	uint64_t top;
+	struct selection_settings selection;
+	struct report_options options;
 };
 
-struct report_sink {
-	struct sink sink;
-	struct summary *summary;
-	struct profile profile;
-};
+static struct report_options *options_of(void *settings)
+{
+	return &((struct report_settings *)settings)->options;
+}
 
 static int set_top(void *settings, const char *value, struct error *err)
 {
-	return parse_number(value, 0, UINT32_MAX, "40", &((struct report_settings *)settings)->top,
-			    err);
+	return parse_row_limit(value, &options_of(settings)->top, err);
+}
+
+static int set_least_percent(void *settings, const char *value, struct error *err)
+{
+	return parse_percent(value, &options_of(settings)->least_percent, err);
+}
+
+static void choose(struct report_options *options, const struct section *section)
+{
+	vector_for_each(chosen, &options->sections) {
+		if (*chosen == section)
+			return;
+	}
+	vector_push(&options->sections, section);
+}
+
+static int add_section(struct report_options *options, const char *name, struct error *err)
+{
+	AUTO_FREE char *shown = text_printable(name);
+	bool is_known = false;
+
+	error_set(err, EINVAL, "there is no section \"%s\"\n  choose from: all", shown);
+	for (size_t index = 0; index < report_section_count; index++) {
+		error_append(err, ", %s", report_sections[index].name);
+		if (strcmp(name, report_sections[index].name) != 0 && strcmp(name, "all") != 0)
+			continue;
+		choose(options, &report_sections[index]);
+		is_known = true;
+	}
+	return is_known ? 0 : -err->code;
+}
+
+static int add_sections(void *settings, const char *value, struct error *err)
+{
+	AUTO_FREE char *copy = must_strdup(value);
+	char *rest = copy;
+
+	while (rest) {
+		if (add_section(options_of(settings), strsep(&rest, ","), err))
+			return -err->code;
+	}
+	return 0;
 }
 
 static const struct option options[] = {
-	OPTION(0, "top", "N", "how many functions to list (default 15); 0 for all", set_top),
+	OPTION(0, "show", "SECTION,...", "these sections, listed below, or all", add_sections),
+	OPTION(0, "top", "N", "rows in each table; 0 for all", set_top),
+	OPTION(0, "min-percent", "PCT", "leave lighter branches out of trees (default 1)",
+	       set_least_percent),
+	FLAG_OPTION(0, "json", "every section and row, as one JSON object", struct report_settings,
+		    options.as_json),
 	{ 0 },
 };
 
-static void add_event(struct sink *sink, const struct event *event)
+static int print_report(const struct reading *reading, const struct selection *selection,
+			const void *settings)
 {
-	struct report_sink *report = CONTAINER_OF(sink, struct report_sink, sink);
+	bool has_weight = write_report(stdout, selection,
+				       &((const struct report_settings *)settings)->options);
+	int status = finish_standard_output();
 
-	sink_add(&report->summary->sink, event);
-	sink_add(&report->profile.sink, event);
-}
-
-static int print_report(const struct reading *reading, const void *settings)
-{
-	const struct catalog *catalog = capture_reader_catalog(reading->reader);
-	struct report_sink report = { .sink.add = add_event, .summary = summary_new(catalog) };
-	struct terminal terminal = terminal_for(stdout);
-
-	profile_init(&report.profile, catalog, VIEW_CPU, false);
-	capture_reader_replay(reading->reader, &report.sink);
-	summary_finish(report.summary);
-	print_summary(&terminal, report.summary, false);
-	print_top_functions(&terminal, &report.profile,
-			    ((const struct report_settings *)settings)->top);
-	vector_for_each(note, &report.summary->totals.notes) {
-		AUTO_FREE char *printable = text_printable(*note);
-
-		printf("%snote: %s\n", note == report.summary->totals.notes.items ? "\n" : "",
-		       printable);
-	}
-	profile_free(&report.profile);
-	summary_free(report.summary);
-	return finish_standard_output();
+	(void)reading;
+	if (!has_weight)
+		warnf(&stderr_warner, "%s", selection_why_empty(selection));
+	return status;
 }
 
 static int run(char **words)
 {
-	struct report_settings settings = { .top = DEFAULT_TOP };
+	struct report_settings settings = { .options.least_percent = DEFAULT_LEAST_PERCENT };
+	int status = run_on_selection(&report_command, words, &settings, NULL, print_report);
 
-	return run_on_captures(&report_command, words, &settings, NULL, print_report);
+	vector_free(&settings.options.sections);
+	return status;
+}
+
+static void print_sections(FILE *out)
+{
+	fputs("\nSections:\n", out);
+	for (size_t index = 0; index < report_section_count; index++)
+		fprintf(out, "  %-12s%s\n", report_sections[index].name,
+			report_sections[index].description);
+	fputs("\nExamples:\n"
+	      "  bpfprof report --view critical          what the elapsed time depended on\n"
+	      "  bpfprof report --view wait              who waited where, and for whom\n"
+	      "  bpfprof report --focus malloc --show callers\n"
+	      "  bpfprof report --thread 'worker*' --from 2s --to 2.5s --view wall --show tree\n",
+	      out);
 }
 
 const struct command report_command = {
 	.name = "report",
 	.arguments = "[FILE...] [OPTION...]",
-	.purpose = "Show a capture's summary and its top functions",
-	.groups = (const struct option_group[]){ { "Options", options }, { 0 } },
+	.purpose = "Show where a capture's time went",
+	.groups = (const struct option_group[]){ { "Options", options },
+						 { "View and filters", selection_options },
+						 { 0 } },
+	.print_more_help = print_sections,
 	.run = run,
 };

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/messages.h"
+#include "cli/progress_line.h"
 #include "cli/values.h"
 
 static struct filter *filter_of(void *settings)
@@ -114,9 +115,13 @@ const struct option selection_options[] = {
 int selected_capture_load(struct selected_capture *capture, struct capture_reader *reader,
 			  const struct selection_settings *settings, struct error *err)
 {
+	struct progress_line line;
+
 	if (settings->no_inlines)
 		capture_reader_keep_inlines_folded(reader);
+	progress_line_start(&line, "reading");
 	capture->timeline = timeline_load(reader);
+	progress_line_stop(&line);
 	if (selection_init(&capture->selection, capture->timeline, &settings->filter, err))
 		return -err->code;
 	if (capture->selection.ignores_nothing)

@@ -110,6 +110,16 @@ int parse_ids(const char *text, struct pid_list *ids, struct error *err)
 	return 0;
 }
 
+int parse_row_limit(const char *text, size_t *limit, struct error *err)
+{
+	uint64_t number = 0;
+
+	if (parse_number(text, 0, UINT32_MAX, "40, or 0 for all", &number, err))
+		return -err->code;
+	*limit = number ? number : SIZE_MAX;
+	return 0;
+}
+
 int parse_rate(const char *text, uint64_t *rate_hz, struct error *err)
 {
 	return parse_number(text, 1, INT32_MAX, "999", rate_hz, err);

@@ -20,6 +20,9 @@ int parse_percent(const char *text, double *percent, struct error *err);
 /* Appends ids that commas or white space separate, as pgrep and pidof print them. */
 int parse_ids(const char *text, struct pid_list *ids, struct error *err);
 
+/* 0 stands for all, and gives SIZE_MAX. */
+int parse_row_limit(const char *text, size_t *limit, struct error *err);
+
 int parse_rate(const char *text, uint64_t *rate_hz, struct error *err);
 
 /* Borrows the text, which must not be empty. */

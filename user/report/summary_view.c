@@ -1,9 +1,9 @@
 #include "report/summary_view.h"
 
 #include <inttypes.h>
-#include <sys/wait.h>
 
 #include "base/text.h"
+#include "report/names.h"
 
 enum {
 	THREAD_ROWS = 6,
@@ -14,33 +14,14 @@ enum {
 	MOST_THREAD_WIDTH = 32,
 	/* Rows below a hundredth of the first say nothing. */
 	NEGLIGIBLE_RATIO = 100,
+	/* Waiting for a CPU is worth a row from this part of the elapsed time on. */
+	CPU_WAIT_RATIO = 10,
+	LEAST_SITE_WIDTH = 30,
 	/* "WAITS  1.23 ms  " */
 	AMOUNT_COLUMNS = 16,
 };
 
-char *describe_ending(const struct recording *recording)
-{
-	int status = (int)recording->wait_status;
-
-	switch (recording->ending) {
-	case ENDING_COMMAND:
-		if (WIFSIGNALED(status))
-			return must_format("killed by %s", text_signal(WTERMSIG(status)).text);
-		return must_format("exited %d", WEXITSTATUS(status));
-	case ENDING_TARGET_GONE:
-		return must_strdup("ended");
-	case ENDING_DURATION:
-		return must_strdup("recorded until the time limit");
-	case ENDING_SIGNAL:
-		return must_strdup("recorded until interrupted");
-	case ENDING_CONTINUED:
-		return must_strdup("ran on");
-	default:
-		return must_strdup("recorded in part");
-	}
-}
-
-static void print_headline(const struct terminal *terminal, const struct totals *totals)
+static void print_run(const struct terminal *terminal, const struct totals *totals)
 {
 	AUTO_FREE char *ending = describe_ending(&totals->recording);
 	AUTO_BUFFER struct buffer subject = { 0 };
@@ -52,9 +33,10 @@ static void print_headline(const struct terminal *terminal, const struct totals 
 		text_shorten(&subject, TARGET_WIDTH);
 		buffer_printf(&subject, " %s", ending);
 	}
-	fprintf(terminal->out, "%s%s%s · %s wall · %s %s · %s %s, %s %s\n", terminal_bold(terminal),
-		buffer_text(&subject), terminal_plain(terminal),
-		text_duration(totals->wall_ns).text, text_duration(totals->cpu_ns).text,
+	fprintf(terminal->out, "%s%s%s · %s wall · %s %s · %s %s, %s %s\n",
+		terminal_style(terminal, STYLE_BOLD), buffer_text(&subject),
+		terminal_plain(terminal), text_duration(totals->wall_ns).text,
+		text_duration(totals->cpu_ns).text,
 		totals->recording.has_kernel_time ? "CPU" : "user CPU",
 		text_count(totals->processes).text,
 		text_plural(totals->processes, "process", "processes"),
@@ -90,37 +72,42 @@ static void print_counts(const struct terminal *terminal, const struct totals *t
 			cut_descriptions[commonest].explanation);
 }
 
+void print_headline(const struct terminal *terminal, const struct totals *totals)
+{
+	print_run(terminal, totals);
+	print_counts(terminal, totals);
+}
+
 static double percent(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;
 }
 
-static const char *thread_name(const struct summary *summary, uint32_t number)
-{
-	const char *name = interner_bytes(&summary->names, number);
-
-	return *name ? name : "[unnamed]";
-}
-
 static char *group_label(const struct summary *summary, const struct thread_group *group)
 {
-	AUTO_FREE char *name = text_printable(thread_name(summary, group->name));
+	AUTO_FREE char *name = text_printable(sites_text(&summary->sites, group->name));
 
 	if (group->threads == 1)
 		return must_strdup(name);
 	return must_format("%s ×%s", name, text_count(group->threads).text);
 }
 
+static uint64_t group_ns(const struct thread_group *group)
+{
+	uint64_t ns = 0;
+
+	for (int kind = 0; kind < INTERVAL_KIND_COUNT; kind++)
+		ns += group->time_ns[kind];
+	return ns;
+}
+
 static void print_shares(const struct terminal *terminal, const struct thread_group *group,
 			 int kinds)
 {
-	uint64_t lifetime = 0;
 
-	for (int kind = 0; kind < INTERVAL_KIND_COUNT; kind++)
-		lifetime += group->time_ns[kind];
 	for (int kind = 0; kind < kinds; kind++)
 		fprintf(terminal->out, "%*.0f%%", kind == INTERVAL_RUNNABLE ? 9 : 8,
-			percent(group->time_ns[kind], lifetime));
+			percent(group->time_ns[kind], group_ns(group)));
 	fputc('\n', terminal->out);
 }
 
@@ -128,7 +115,7 @@ static void print_threads(const struct terminal *terminal, const struct summary 
 {
 	size_t shown =
 		summary->groups.count > THREAD_ROWS ? THREAD_ROWS - 1 : summary->groups.count;
-	bool has_states = summary->totals.recording.has_scheduler_events;
+	bool has_states = summary->totals->recording.has_scheduler_events;
 	size_t width = LEAST_THREAD_WIDTH;
 	bool has_unknown = false;
 	uint64_t hidden = 0;
@@ -139,8 +126,8 @@ static void print_threads(const struct terminal *terminal, const struct summary 
 		width = LESSER(GREATER(width, text_width(label)), MOST_THREAD_WIDTH);
 		has_unknown |= summary->groups.items[index].time_ns[INTERVAL_UNKNOWN] > 0;
 	}
-	fprintf(terminal->out, "\n%s%-*s%s%s%s\n", terminal_bold(terminal), (int)width, "THREAD",
-		has_states ? "  RUNNING  RUNNABLE  WAITING" : "  SAMPLES",
+	fprintf(terminal->out, "\n%s%-*s%s%s%s\n", terminal_style(terminal, STYLE_BOLD), (int)width,
+		"THREAD", has_states ? "  RUNNING  RUNNABLE  WAITING" : "  SAMPLES",
 		has_unknown ? "  UNKNOWN" : "", terminal_plain(terminal));
 	for (size_t index = 0; index < shown; index++) {
 		const struct thread_group *group = &summary->groups.items[index];
@@ -152,7 +139,7 @@ static void print_threads(const struct terminal *terminal, const struct summary 
 				     has_unknown ? INTERVAL_KIND_COUNT : INTERVAL_UNKNOWN);
 		else
 			fprintf(terminal->out, "%8.0f%%\n",
-				percent(group->samples, summary->totals.events[EVENT_SAMPLE]));
+				percent(group->samples, summary->samples));
 	}
 	for (size_t index = shown; index < summary->groups.count; index++)
 		hidden += summary->groups.items[index].threads;
@@ -160,142 +147,168 @@ static void print_threads(const struct terminal *terminal, const struct summary 
 		fprintf(terminal->out, "and %s more that ran less\n", text_count(hidden).text);
 }
 
-static void append_site(struct buffer *line, const struct summary *summary, const struct site *site,
-			size_t name_width)
+static void print_path(const struct terminal *terminal, const struct summary *summary)
 {
-	if (!site || !site->functions[0]) {
-		buffer_printf(line, "(no stack)");
-		return;
-	}
-	for (int depth = 0; depth < SITE_DEPTH && site->functions[depth]; depth++) {
-		AUTO_BUFFER struct buffer name = { 0 };
+	struct thread_group all = { 0 };
 
-		text_append_printable(&name,
-				      interner_bytes(&summary->names, site->functions[depth]));
-		text_shorten(&name, name_width);
-		buffer_printf(line, "%s%s", depth ? " ← " : "", buffer_text(&name));
+	vector_for_each(group, &summary->groups) {
+		all.threads += group->threads;
+		for (int kind = 0; kind < INTERVAL_KIND_COUNT; kind++)
+			all.time_ns[kind] += group->time_ns[kind];
 	}
+	fprintf(terminal->out, "\n%sCRITICAL PATH%s  %s through %s %s",
+		terminal_style(terminal, STYLE_BOLD), terminal_plain(terminal),
+		text_duration(group_ns(&all)).text, text_count(all.threads).text,
+		text_plural(all.threads, "thread", "threads"));
+	for (int kind = 0; kind < INTERVAL_KIND_COUNT; kind++) {
+		if (kind != INTERVAL_UNKNOWN || all.time_ns[kind])
+			fprintf(terminal->out, " · %.0f%% %s",
+				percent(all.time_ns[kind], group_ns(&all)),
+				interval_kind_names[kind]);
+	}
+	fputc('\n', terminal->out);
 }
 
-/* The callers that the leaf has most often. */
+/* The callers and the line that the leaf has most often. */
 static const struct site *commonest_site(const struct summary *summary, const struct site *leaf)
 {
 	vector_for_each(row, &summary->cpu_sites.rows) {
-		const struct site *site = summary_site(summary, *(const uint32_t *)row->key);
+		const struct site *site = sites_get(&summary->sites, *(const uint32_t *)row->key);
 
-		if (site && site->functions[0] == leaf->functions[0] &&
-		    site->in_kernel == leaf->in_kernel)
+		if (site->functions[0] == leaf->functions[0] && site->in_kernel == leaf->in_kernel)
 			return site;
 	}
-	return NULL;
+	return leaf;
 }
 
 static void print_row_title(const struct terminal *terminal, const char *title, bool is_first,
 			    const char *amount)
 {
-	fprintf(terminal->out, "%s%-5s%s%*s%s  ", terminal_bold(terminal), is_first ? title : "",
-		terminal_plain(terminal),
+	fprintf(terminal->out, "%s%-5s%s%*s%s  ", terminal_style(terminal, STYLE_BOLD),
+		is_first ? title : "", terminal_plain(terminal),
 		(int)(AMOUNT_COLUMNS - 7 - LESSER(text_width(amount), AMOUNT_COLUMNS - 8)), "",
 		amount);
 }
 
-static size_t rows_worth_showing(const struct tally *tally, size_t most)
+/* What is left of a line for a site, after `used` columns and before its position. */
+static size_t room_for_site(const struct terminal *terminal, size_t used, const char *position)
 {
-	size_t count = 0;
+	used += *position ? text_width(position) + 2 : 0;
+	return GREATER(terminal->width, used + LEAST_SITE_WIDTH) - used;
+}
 
-	while (count < LESSER(tally->rows.count, most) &&
-	       tally->rows.items[count].amount >= tally->rows.items[0].amount / NEGLIGIBLE_RATIO)
-		count++;
-	return count;
+static void finish_row(const struct terminal *terminal, struct buffer *line, size_t used,
+		       const char *position)
+{
+	if (*position)
+		buffer_printf(line, "  %s", position);
+	terminal_rest_of_line(terminal, line, used);
 }
 
 static void print_cpu(const struct terminal *terminal, const struct summary *summary)
 {
-	for (size_t index = 0; index < rows_worth_showing(&summary->cpu_leaves, CPU_ROWS);
+	const struct tally_row *rows = summary->cpu_leaves.rows.items;
+
+	for (size_t index = 0; index < LESSER(summary->cpu_leaves.rows.count, CPU_ROWS) &&
+			       rows[index].amount >= rows->amount / NEGLIGIBLE_RATIO;
 	     index++) {
-		const struct tally_row *row = &summary->cpu_leaves.rows.items[index];
-		const struct site *leaf = row->key;
-		AUTO_FREE char *share = must_format(
-			"%.0f%%", percent(row->amount, summary->totals.events[EVENT_SAMPLE]));
+		const struct site *site = commonest_site(summary, rows[index].key);
+		AUTO_FREE char *share =
+			must_format("%.0f%%", percent(rows[index].amount, summary->samples));
+		AUTO_FREE char *position = site_position(&summary->sites, site);
 		AUTO_BUFFER struct buffer line = { 0 };
 
 		print_row_title(terminal, "CPU", !index, share);
-		if (leaf->in_kernel)
+		if (site->in_kernel)
 			buffer_printf(&line, "in the kernel: ");
-		append_site(&line, summary, commonest_site(summary, leaf), terminal->width / 2);
-		terminal_rest_of_line(terminal, &line, AMOUNT_COLUMNS);
+		append_site(&line, &summary->sites, site,
+			    room_for_site(terminal, AMOUNT_COLUMNS + line.count, position));
+		finish_row(terminal, &line, AMOUNT_COLUMNS, position);
 	}
 }
 
-static void print_waker(const struct terminal *terminal, const struct summary *summary,
-			const struct wait_site *wait, size_t indent)
+static void print_wait(const struct terminal *terminal, const struct sites *sites,
+		       const struct wait_row *row, size_t indent)
 {
-	const struct wait_waker *waker = NULL;
+	AUTO_FREE char *position = site_position(sites, sites_get(sites, row->at.site));
 	AUTO_BUFFER struct buffer line = { 0 };
 
-	vector_for_each(row, &summary->wakers.rows) {
-		if (!waker && !memcmp(row->key, wait, sizeof(*wait)))
-			waker = row->key;
+	if (wait_row_is_parked(row)) {
+		free(position);
+		position = must_strdup("(parked)");
 	}
+	append_wait_place(&line, sites, &row->at, room_for_site(terminal, indent, position));
+	finish_row(terminal, &line, indent, position);
 	/* That a timer ends a sleep is no news. */
-	if (!waker || (waker->source == WAKE_TIMER && wait->kind == WAIT_SLEEP))
+	if (!row->waker || (row->waker->source == WAKE_TIMER && row->at.kind == WAIT_SLEEP))
 		return;
+	line.count = 0;
 	buffer_printf(&line, "woken by ");
-	if (waker->thread_name)
-		text_append_printable(&line, thread_name(summary, waker->thread_name));
-	else
-		buffer_printf(&line, waker->source == WAKE_TIMER ? "a timer" : "an interrupt");
-	if (waker->outside)
-		buffer_printf(&line, ", outside the target");
-	if (waker->site) {
-		buffer_printf(&line, ": ");
-		append_site(&line, summary, summary_site(summary, waker->site),
-			    terminal->width / 3);
-	}
+	append_waker(&line, sites, row->waker, room_for_site(terminal, indent + line.count, ""));
 	fprintf(terminal->out, "%*s", (int)indent, "");
 	terminal_rest_of_line(terminal, &line, indent);
 }
 
-static void print_waits(const struct terminal *terminal, const struct summary *summary)
+/* The first few places of blocking, and the chief wait for a CPU if it is large. Without BPF no
+ * wait has a stack, and the table of threads says all that is known. Returns how many it chose. */
+static size_t choose_waits(const struct summary *summary,
+			   const struct wait_row *chosen[WAIT_ROWS + 1])
 {
-	size_t shown = rows_worth_showing(&summary->waits, WAIT_ROWS);
+	uint64_t wall_ns = summary->totals->wall_ns;
+	bool has_cpu_wait = false;
+	size_t count = 0;
+
+	vector_for_each(row, &summary->waits) {
+		bool is_for_cpu = wait_is_for_cpu(row->at.kind);
+		bool is_known = row->at.site || row->at.kind != WAIT_OTHER || row->waker;
+
+		if (is_for_cpu ? has_cpu_wait || row->ns < wall_ns / CPU_WAIT_RATIO
+			       : !is_known || count - has_cpu_wait == WAIT_ROWS ||
+					 (count && row->ns < LESSER(chosen[0]->ns, wall_ns) /
+								     NEGLIGIBLE_RATIO))
+			continue;
+		has_cpu_wait |= is_for_cpu;
+		chosen[count++] = row;
+	}
+	return count;
+}
+
+static void print_waits(const struct terminal *terminal, const struct summary *summary,
+			const struct wait_row *const *rows, size_t count)
+{
 	size_t kind_width = 0;
 
-	for (size_t index = 0; index < shown; index++) {
-		const struct wait_site *wait = summary->waits.rows.items[index].key;
-
-		kind_width = GREATER(kind_width, strlen(wait_kind_names[wait->kind]) + 2);
+	for (size_t index = 0; index < count; index++)
+		kind_width = GREATER(kind_width, strlen(wait_kind_names[rows[index]->at.kind]) + 2);
+	for (size_t index = 0; index < count; index++) {
+		print_row_title(terminal, "WAITS", !index, text_duration(rows[index]->ns).text);
+		terminal_cell(terminal, wait_kind_names[rows[index]->at.kind], kind_width);
+		print_wait(terminal, &summary->sites, rows[index], AMOUNT_COLUMNS + kind_width);
 	}
-	for (size_t index = 0; index < shown; index++) {
-		const struct tally_row *row = &summary->waits.rows.items[index];
-		const struct wait_site *wait = row->key;
-		AUTO_BUFFER struct buffer line = { 0 };
+}
 
-		print_row_title(terminal, "WAITS", !index, text_duration(row->amount).text);
-		terminal_cell(terminal, wait_kind_names[wait->kind], kind_width);
-		append_site(&line, summary, summary_site(summary, wait->site), terminal->width / 3);
-		terminal_rest_of_line(terminal, &line, AMOUNT_COLUMNS + kind_width);
-		print_waker(terminal, summary, wait, AMOUNT_COLUMNS + kind_width);
-	}
+void print_summary_parts(const struct terminal *terminal, const struct summary *summary,
+			 unsigned parts)
+{
+	const struct wait_row *waits[WAIT_ROWS + 1];
+	size_t wait_count = parts & SUMMARY_WAITS ? choose_waits(summary, waits) : 0;
+	bool has_cpu = parts & SUMMARY_CPU && summary->cpu_leaves.rows.count;
+
+	if (parts & SUMMARY_THREADS && summary->groups.count)
+		print_threads(terminal, summary);
+	if (parts & SUMMARY_PATH && summary->groups.count)
+		print_path(terminal, summary);
+	if (has_cpu || wait_count)
+		fputc('\n', terminal->out);
+	if (has_cpu)
+		print_cpu(terminal, summary);
+	print_waits(terminal, summary, waits, wait_count);
 }
 
 void print_summary(const struct terminal *terminal, const struct summary *summary,
 		   bool with_cpu_lines)
 {
-	/* Without BPF no wait has a stack, and the table of threads says all that is known. */
-	bool has_waits = summary->waits.rows.count > 1 ||
-			 (summary->waits.rows.count &&
-			  ((const struct wait_site *)summary->waits.rows.items->key)->site);
-	bool has_cpu = with_cpu_lines && summary->cpu_leaves.rows.count;
-
-	print_headline(terminal, &summary->totals);
-	print_counts(terminal, &summary->totals);
-	if (summary->groups.count)
-		print_threads(terminal, summary);
-	if (has_cpu || has_waits)
-		fputc('\n', terminal->out);
-	if (has_cpu)
-		print_cpu(terminal, summary);
-	if (has_waits)
-		print_waits(terminal, summary);
+	print_headline(terminal, summary->totals);
+	print_summary_parts(terminal, summary,
+			    SUMMARY_THREADS | SUMMARY_WAITS | (with_cpu_lines ? SUMMARY_CPU : 0));
 }

@@ -16,10 +16,13 @@ struct terminal terminal_for(FILE *out)
 	struct terminal terminal = { .out = out, .width = WIDTH_OF_A_FILE };
 	const char *no_color = getenv("NO_COLOR");
 	const char *type = getenv("TERM");
+	const char *columns = getenv("COLUMNS");
 	struct winsize size;
 
 	if (!ioctl(fileno(out), TIOCGWINSZ, &size) && size.ws_col)
 		terminal.width = GREATER(size.ws_col, LEAST_WIDTH);
+	else if (columns && strtoul(columns, NULL, 10))
+		terminal.width = GREATER(strtoul(columns, NULL, 10), LEAST_WIDTH);
 	terminal.styled = isatty(fileno(out)) && !(no_color && *no_color) && type &&
 			  strcmp(type, "dumb") != 0;
 	return terminal;
@@ -41,9 +44,14 @@ void terminal_rest_of_line(const struct terminal *terminal, struct buffer *text,
 	fprintf(terminal->out, "%s\n", buffer_text(text));
 }
 
-const char *terminal_bold(const struct terminal *terminal)
+const char *terminal_style(const struct terminal *terminal, enum style style)
 {
-	return terminal->styled ? "\033[1m" : "";
+	static const char *const codes[] = {
+		[STYLE_PLAIN] = "",         [STYLE_BOLD] = "\033[1m",    [STYLE_DIM] = "\033[2m",
+		[STYLE_WORSE] = "\033[31m", [STYLE_BETTER] = "\033[34m",
+	};
+
+	return terminal->styled ? codes[style] : "";
 }
 
 const char *terminal_plain(const struct terminal *terminal)

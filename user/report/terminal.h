@@ -20,6 +20,14 @@ void terminal_cell(const struct terminal *terminal, const char *name, size_t wid
 /* Prints text that is already printable, and a newline, within the width that `used` leaves. */
 void terminal_rest_of_line(const struct terminal *terminal, struct buffer *text, size_t used);
 
-/* Start and end of emphasis; empty where there is no styling. */
-const char *terminal_bold(const struct terminal *terminal);
+enum style {
+	STYLE_PLAIN,
+	STYLE_BOLD,
+	STYLE_DIM,
+	STYLE_WORSE,
+	STYLE_BETTER,
+};
+
+/* Start and end of a style; empty where there is no styling. */
+const char *terminal_style(const struct terminal *terminal, enum style style);
 const char *terminal_plain(const struct terminal *terminal);

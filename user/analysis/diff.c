@@ -1,0 +1,323 @@
+#include "analysis/diff.h"
+
+#include <math.h>
+
+#include "analysis/diff_names.h"
+#include "analysis/summary.h"
+
+/* Thousands of functions are tested at once, so the usual two or three would raise false alarms. */
+#define STANDARD_ERRORS 4.0
+/* No change that is less than this part of the whole counts. */
+#define LEAST_PART 0.01
+
+/* A sum of times, with what is needed to tell how far it could be off. */
+struct measure {
+	double ns;
+	double variance;
+	/* Of lengths whose number the program sets, so that only their spread is noise. */
+	double steady_count;
+	double steady_sum;
+	double steady_squares;
+	/* The number of the last cost that it held. */
+	uint64_t last_cost;
+};
+
+struct measured {
+	struct measure sides[DIFF_SIDES];
+	/* For a wait. */
+	enum wait_kind kind;
+	uint32_t name;
+	bool matters;
+};
+
+struct measures {
+	struct measured *items;
+	size_t count;
+	size_t capacity;
+};
+
+struct measurer {
+	struct diff *diff;
+	double run_noise;
+	struct measured whole;
+	/* By the number of their name. */
+	struct measures selves;
+	struct measures totals;
+	struct measures waits;
+	struct hash_map waits_by_name;
+	uint64_t runnable_ns[DIFF_SIDES];
+
+	enum diff_side side;
+	const struct selection *selection;
+	uint32_t *function_names;
+	struct summary *summary;
+	/* From a kind and a site of the summary to a place in `waits`, plus 1. */
+	struct hash_map waits_by_site;
+	uint64_t costs;
+	struct cost previous;
+};
+
+/* A stretch of samples in a row is off by at most one, however long it is. Code that interleaves
+ * finely has as many stretches as a binomial count has variance, so one rule serves both. */
+static void measure_add(struct measure *measure, const struct cost *cost, uint64_t number)
+{
+	double ns = (double)cost->ns;
+
+	if (measure->last_cost == number)
+		return;
+	measure->ns += ns;
+	if (!cost->sample && (!cost->span || cost->span->wake_source == WAKE_TIMER)) {
+		measure->steady_count++;
+		measure->steady_sum += ns;
+		measure->steady_squares += ns * ns;
+	} else if (!cost->sample || measure->last_cost + 1 != number) {
+		measure->variance += ns * ns;
+	}
+	measure->last_cost = number;
+}
+
+static double variance_of(const struct measure *measure)
+{
+	if (!measure->steady_count)
+		return measure->variance;
+	return measure->variance +
+	       fmax(0, measure->steady_squares -
+			       measure->steady_sum * measure->steady_sum / measure->steady_count);
+}
+
+/* Costs have consecutive numbers only if they are samples at consecutive ticks. */
+static uint64_t number_cost(struct measurer *measurer, const struct cost *cost)
+{
+	const struct cost *previous = &measurer->previous;
+	bool follows = cost->sample && previous->sample && cost->thread == previous->thread &&
+		       cost->time - previous->time < cost->ns + cost->ns / 2;
+
+	measurer->previous = *cost;
+	measurer->costs += follows ? 1 : 2;
+	return measurer->costs;
+}
+
+static void add_cost(void *context, const struct cost *cost)
+{
+	struct measurer *measurer = context;
+	const struct catalog *catalog = measurer->selection->timeline->catalog;
+	uint64_t number = number_cost(measurer, cost);
+	uint32_t leaf = cost->stack;
+
+	if (cost->span && !stack_is_empty(stack_user_part(catalog, leaf)))
+		leaf = stack_user_part(catalog, leaf);
+	measure_add(&measurer->whole.sides[measurer->side], cost, number);
+	for (uint32_t stack = leaf; !stack_is_empty(stack); stack = stack_caller(catalog, stack)) {
+		uint32_t name = measurer->function_names[stack_leaf(catalog, stack)->function];
+
+		if (stack == leaf)
+			measure_add(&measurer->selves.items[name].sides[measurer->side], cost,
+				    number);
+		measure_add(&measurer->totals.items[name].sides[measurer->side], cost, number);
+	}
+}
+
+static uint32_t name_site(struct measurer *measurer, uint32_t number)
+{
+	const struct sites *sites = &measurer->summary->sites;
+	const struct site *site = sites_get(sites, number);
+	struct interner *names = &measurer->diff->names;
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	for (int depth = 0; depth < SITE_DEPTH && site->functions[depth]; depth++) {
+		uint32_t name = diff_name_of_text(names, sites_text(sites, site->functions[depth]));
+
+		buffer_printf(&text, "%s%s", depth ? " ← " : "", interner_bytes(names, name));
+	}
+	return interner_add_text(names, buffer_text(&text));
+}
+
+static void match_waits(struct measurer *measurer)
+{
+	vector_for_each(row, &measurer->summary->waits) {
+		uint32_t name = name_site(measurer, row->at.site);
+		uint64_t key = pair_key(row->at.kind, name);
+		uint64_t place = hash_map_get(&measurer->waits_by_name, key);
+
+		if (!place) {
+			vector_push(&measurer->waits,
+				    (struct measured){ .kind = row->at.kind, .name = name });
+			place = measurer->waits.count;
+			hash_map_set(&measurer->waits_by_name, key, place);
+		}
+		hash_map_set(&measurer->waits_by_site, pair_key(row->at.kind, row->at.site), place);
+		if (row->at.kind == WAIT_QUEUED || row->at.kind == WAIT_PREEMPTED)
+			measurer->runnable_ns[measurer->side] += row->ns;
+		else
+			measurer->waits.items[place - 1].matters |= !wait_row_is_parked(row);
+	}
+}
+
+static void add_wait(void *context, const struct cost *cost)
+{
+	struct measurer *measurer = context;
+	const struct span *span = cost->span;
+	uint32_t site;
+	uint64_t place;
+
+	if (!span || span->state == INTERVAL_UNKNOWN)
+		return;
+	site = span->state == INTERVAL_WAITING ? sites_add(&measurer->summary->sites, span->stack)
+					       : 0;
+	place = hash_map_get(&measurer->waits_by_site, pair_key(span->wait, site));
+	if (place)
+		measure_add(&measurer->waits.items[place - 1].sides[measurer->side], cost,
+			    number_cost(measurer, cost));
+}
+
+static void measure_side(struct measurer *measurer, const struct selection *const sides[DIFF_SIDES])
+{
+	struct selection elapsed = selection_of_elapsed_time(sides[measurer->side]);
+	struct interner *names = &measurer->diff->names;
+
+	measurer->selection = sides[measurer->side];
+	measurer->function_names = diff_names_of_functions(names, sides, measurer->side);
+	vector_extend_to(&measurer->selves, names->strings.count + 1);
+	vector_extend_to(&measurer->totals, names->strings.count + 1);
+	measurer->previous = (struct cost){ 0 };
+	selection_visit(measurer->selection, add_cost, measurer);
+
+	measurer->summary = summary_of_selection(measurer->selection);
+	match_waits(measurer);
+	selection_visit(&elapsed, add_wait, measurer);
+	summary_free(measurer->summary);
+	hash_map_free(&measurer->waits_by_site);
+	free(measurer->function_names);
+}
+
+static struct change judge(const struct measurer *measurer, const struct measured *measured,
+			   double least_ns)
+{
+	const struct measure *sides = measured->sides;
+	double scale = measurer->diff->scale;
+	double error =
+		sqrt(variance_of(&sides[DIFF_OLD]) + variance_of(&sides[DIFF_NEW]) * scale * scale);
+	double noise = hypot(STANDARD_ERRORS * error, measurer->run_noise * sides[DIFF_OLD].ns);
+	struct change change = {
+		.kind = measured->kind,
+		.ns = { (uint64_t)sides[DIFF_OLD].ns, (uint64_t)(sides[DIFF_NEW].ns * scale) },
+		.noise_ns = (uint64_t)fmax(noise, least_ns),
+	};
+
+	if (change_size(&change) > change.noise_ns)
+		change.verdict =
+			change.ns[DIFF_NEW] > change.ns[DIFF_OLD] ? VERDICT_GREW : VERDICT_SHRANK;
+	return change;
+}
+
+static int compare_changes(const void *left_pointer, const void *right_pointer)
+{
+	const struct change *left = left_pointer;
+	const struct change *right = right_pointer;
+
+	if ((left->verdict == VERDICT_NOISE) != (right->verdict == VERDICT_NOISE))
+		return left->verdict == VERDICT_NOISE ? 1 : -1;
+	if (change_size(left) != change_size(right))
+		return COMPARE(change_size(right), change_size(left));
+	return strcmp(left->name, right->name);
+}
+
+/* Frees the measures. */
+static struct changes judge_all(const struct measurer *measurer, struct measures *measures,
+				double whole_ns)
+{
+	struct changes changes = { 0 };
+
+	vector_for_each(measured, measures) {
+		bool is_wait = measures == &measurer->waits;
+		uint32_t name = is_wait ? measured->name : measured - measures->items;
+
+		if (is_wait ? !measured->matters
+			    : !measured->sides[DIFF_OLD].ns && !measured->sides[DIFF_NEW].ns)
+			continue;
+		vector_push(&changes, judge(measurer, measured, whole_ns * LEAST_PART));
+		vector_last(&changes)->name = interner_bytes(&measurer->diff->names, name);
+	}
+	vector_sort(&changes, compare_changes);
+	vector_free(measures);
+	return changes;
+}
+
+void diff_build(struct diff *diff, const struct selection *const sides[DIFF_SIDES],
+		double run_noise)
+{
+	struct measurer measurer = { .diff = diff, .run_noise = run_noise, .costs = 1 };
+	struct measured elapsed = { 0 };
+	double whole_ns;
+
+	*diff = (struct diff){ .view = sides[DIFF_OLD]->view, .scale = diff_scale(sides) };
+	for (measurer.side = 0; measurer.side < DIFF_SIDES; measurer.side++) {
+		measure_side(&measurer, sides);
+		elapsed.sides[measurer.side].ns =
+			(double)(sides[measurer.side]->to - sides[measurer.side]->from);
+	}
+	whole_ns = measurer.whole.sides[DIFF_OLD].ns;
+	/* Waiting for a CPU tells of the machine's other work, and could explain that much. */
+	diff->elapsed = judge(&measurer, &elapsed,
+			      run_noise * elapsed.sides[DIFF_OLD].ns +
+				      (double)GREATER(measurer.runnable_ns[DIFF_OLD],
+						      measurer.runnable_ns[DIFF_NEW]));
+	diff->elapsed.name = "elapsed time";
+	diff->whole = judge(&measurer, &measurer.whole, 0);
+	diff->whole.name = diff->view == VIEW_CPU ? "CPU time" : "all time in this view";
+	diff->selves = judge_all(&measurer, &measurer.selves, whole_ns);
+	diff->totals = judge_all(&measurer, &measurer.totals, whole_ns);
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+		if (!sides[side]->timeline->totals.recording.has_scheduler_events)
+			measurer.waits.count = 0;
+	}
+	diff->waits = judge_all(&measurer, &measurer.waits, elapsed.sides[DIFF_OLD].ns);
+	hash_map_free(&measurer.waits_by_name);
+}
+
+void diff_free(struct diff *diff)
+{
+	vector_free(&diff->selves);
+	vector_free(&diff->totals);
+	vector_free(&diff->waits);
+	interner_free(&diff->names);
+}
+
+static bool is_above(const struct change *change, double percent)
+{
+	return change->verdict == VERDICT_GREW &&
+	       (double)change_size(change) * 100 > percent * (double)change->ns[DIFF_OLD];
+}
+
+const struct change *diff_worst_above(const struct diff *diff, double percent)
+{
+	const struct changes *const tables[] = { &diff->selves, &diff->waits, &diff->totals };
+
+	for (size_t index = 0; index < ARRAY_LENGTH(tables); index++) {
+		vector_for_each(change, tables[index]) {
+			if (is_above(change, percent))
+				return change;
+		}
+	}
+	return is_above(&diff->whole, percent) ? &diff->whole : NULL;
+}
+
+void diff_mark_noise(const struct diff *diff, struct diff_tree *tree)
+{
+	const struct changes *const tables[] = { &diff->selves, &diff->totals };
+	struct hash_map changed = { 0 };
+
+	for (size_t index = 0; index < ARRAY_LENGTH(tables); index++) {
+		vector_for_each(change, tables[index]) {
+			uint32_t name = interner_add_text(&tree->names, change->name);
+
+			if (change->verdict != VERDICT_NOISE)
+				hash_map_set(&changed,
+					     (uintptr_t)interner_bytes(&tree->names, name), true);
+		}
+	}
+	vector_for_each(node, &tree->nodes)
+		node->is_noise = node->parent ? !hash_map_get(&changed, (uintptr_t)node->name)
+					      : diff->whole.verdict == VERDICT_NOISE;
+	hash_map_free(&changed);
+}

@@ -1,0 +1,112 @@
+#include "analysis/diff_tree.h"
+
+#include "analysis/diff_names.h"
+
+struct builder {
+	struct diff_tree *tree;
+	/* From a node and a name to the child. */
+	struct hash_map children;
+
+	enum diff_side side;
+	const struct catalog *catalog;
+	uint32_t *function_names;
+	/* From a thread's node and a stack to the stack's node. */
+	struct hash_map placed;
+	VECTOR(uint32_t) chain;
+};
+
+static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t name, bool is_kernel)
+{
+	struct diff_tree *tree = builder->tree;
+	uint32_t child = hash_map_get(&builder->children, pair_key(parent, name));
+
+	if (child)
+		return child;
+	hash_map_set(&builder->children, pair_key(parent, name), tree->nodes.count);
+	vector_push(&tree->nodes, (struct diff_node){ .parent = parent,
+						      .is_kernel = is_kernel,
+						      .name = interner_bytes(&tree->names, name) });
+	return tree->nodes.count - 1;
+}
+
+static uint32_t node_of(struct builder *builder, uint32_t thread, uint32_t stack)
+{
+	const struct catalog *catalog = builder->catalog;
+	uint32_t node = 0;
+
+	for (; !stack_is_empty(stack) &&
+	       !(node = hash_map_get(&builder->placed, pair_key(thread, stack)));
+	     stack = stack_caller(catalog, stack))
+		vector_push(&builder->chain, stack);
+	if (!node)
+		node = stack == CUT_NONE
+			       ? thread
+			       : child_of(builder, thread,
+					  interner_add_text(&builder->tree->names, "[cut]"), false);
+	while (builder->chain.count) {
+		const struct frame *frame;
+
+		stack = builder->chain.items[--builder->chain.count];
+		frame = stack_leaf(catalog, stack);
+		node = child_of(builder, node, builder->function_names[frame->function],
+				frame_is_kernel(catalog, frame));
+		hash_map_set(&builder->placed, pair_key(thread, stack), node);
+	}
+	return node;
+}
+
+static void add_cost(void *context, const struct cost *cost)
+{
+	struct builder *builder = context;
+	uint32_t thread = child_of(
+		builder, 0, interner_add_text(&builder->tree->names, cost->thread_name), false);
+	uint32_t node = node_of(builder, thread, cost->stack);
+
+	builder->tree->nodes.items[node].ns[builder->side] += cost->ns;
+}
+
+double diff_scale(const struct selection *const sides[DIFF_SIDES])
+{
+	double lengths[DIFF_SIDES];
+
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+		uint64_t ending = sides[side]->timeline->totals.recording.ending;
+
+		lengths[side] = (double)(sides[side]->to - sides[side]->from);
+		if (ending == ENDING_COMMAND || ending == ENDING_TARGET_GONE || !lengths[side])
+			return 1;
+	}
+	return lengths[DIFF_OLD] / lengths[DIFF_NEW];
+}
+
+void diff_tree_build(struct diff_tree *tree, const struct selection *const sides[DIFF_SIDES])
+{
+	struct builder builder = { .tree = tree };
+	double scale = diff_scale(sides);
+
+	*tree = (struct diff_tree){ .view = sides[DIFF_OLD]->view };
+	vector_push(&tree->nodes, (struct diff_node){ .name = "all" });
+	for (builder.side = 0; builder.side < DIFF_SIDES; builder.side++) {
+		builder.catalog = sides[builder.side]->timeline->catalog;
+		builder.function_names = diff_names_of_functions(&tree->names, sides, builder.side);
+		selection_visit(sides[builder.side], add_cost, &builder);
+		free(builder.function_names);
+		hash_map_free(&builder.placed);
+	}
+	vector_for_each(node, &tree->nodes)
+		node->ns[DIFF_NEW] = (uint64_t)((double)node->ns[DIFF_NEW] * scale);
+	for (size_t number = tree->nodes.count - 1; number; number--) {
+		const struct diff_node *node = &tree->nodes.items[number];
+
+		for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+			tree->nodes.items[node->parent].ns[side] += node->ns[side];
+	}
+	hash_map_free(&builder.children);
+	vector_free(&builder.chain);
+}
+
+void diff_tree_free(struct diff_tree *tree)
+{
+	vector_free(&tree->nodes);
+	interner_free(&tree->names);
+}

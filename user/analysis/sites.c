@@ -1,0 +1,189 @@
+#include "analysis/sites.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+
+static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
+{
+	for (size_t index = 0; index < count; index++) {
+		if (text_starts_with(text, prefixes[index]))
+			return true;
+	}
+	return false;
+}
+
+static bool is_library(const struct catalog *catalog, const struct frame *frame)
+{
+	static const char *const modules[] = { "libc.so",  "libc-",     "libpthread", "ld-musl",
+					       "ld-linux", "libstdc++", "libc++" };
+	static const char *const headers[] = { "/usr/include/c++/", "/usr/include/x86_64-",
+					       "/usr/include/aarch64-", "/rustc/" };
+
+	if (frame->inlined && frame->file &&
+	    starts_with_any(frame->file, headers, ARRAY_LENGTH(headers)))
+		return true;
+	return starts_with_any(text_base_name(catalog->modules.items[frame->module].path), modules,
+			       ARRAY_LENGTH(modules));
+}
+
+/* The first frame that is not a library's; empty if there is none. `entered` is the one above. */
+static uint32_t below_library(const struct catalog *catalog, uint32_t stack, uint32_t *entered)
+{
+	for (*entered = stack;
+	     !stack_is_empty(stack) && is_library(catalog, stack_leaf(catalog, stack));
+	     stack = stack_caller(catalog, stack))
+		*entered = stack;
+	return stack;
+}
+
+uint32_t stack_site(const struct catalog *catalog, uint32_t stack)
+{
+	uint32_t user = stack_user_part(catalog, stack);
+	uint32_t entered;
+
+	if (stack_is_empty(user))
+		return stack;
+	return stack_is_empty(below_library(catalog, user, &entered)) ? user : entered;
+}
+
+const struct frame *stack_own_line(const struct catalog *catalog, uint32_t stack)
+{
+	uint32_t entered;
+	uint32_t own = below_library(catalog, stack_user_part(catalog, stack), &entered);
+
+	if (stack_is_empty(own) || !stack_leaf(catalog, own)->file ||
+	    !stack_leaf(catalog, own)->line)
+		return NULL;
+	return stack_leaf(catalog, own);
+}
+
+/* The program has no frames during these, and their kernel frames would say less than the word. */
+static const char *exit_or_exec(const struct catalog *catalog, uint32_t stack)
+{
+	for (; !stack_is_empty(stack); stack = stack_caller(catalog, stack)) {
+		const char *name = frame_name(catalog, stack_leaf(catalog, stack));
+
+		if (!strcmp(name, "do_exit"))
+			return "exit";
+		if (text_starts_with(name, "bprm_execve"))
+			return "exec";
+	}
+	return NULL;
+}
+
+/* glibc jumps from the function that was called to these, so the stack does not have its name. */
+static const char *public_name(const char *name)
+{
+	static const struct {
+		const char *prefix;
+		const char *name;
+	} aliases[] = {
+		{ "__pthread_mutex_unlock", "pthread_mutex_unlock" },
+		{ "__pthread_mutex_lock", "pthread_mutex_lock" },
+		{ "__pthread_clockjoin_ex", "pthread_join" },
+		{ "__new_sem_wait_slow", "sem_wait" },
+	};
+
+	for (size_t index = 0; index < ARRAY_LENGTH(aliases); index++) {
+		if (text_starts_with(name, aliases[index].prefix))
+			return aliases[index].name;
+	}
+	return name;
+}
+
+static bool starts_every_thread(const char *name)
+{
+	return !strcmp(name, "start_thread") || text_starts_with(name, "__libc_start_");
+}
+
+static void name_functions(struct sites *sites, struct site *site, uint32_t stack)
+{
+	const struct catalog *catalog = sites->catalog;
+
+	for (int depth = 0; depth < SITE_DEPTH && !stack_is_empty(stack);
+	     stack = stack_caller(catalog, stack)) {
+		const struct frame *frame = stack_leaf(catalog, stack);
+		const char *name = frame_name(catalog, frame);
+
+		/* Every sleep ends in these. */
+		if (!depth && frame_is_kernel(catalog, frame) &&
+		    (!strcmp(name, "__schedule") || !strcmp(name, "schedule")))
+			continue;
+		if (depth && starts_every_thread(name))
+			return;
+		if (!depth || !frame->inlined || !is_library(catalog, frame))
+			site->functions[depth++] =
+				interner_add_text(&sites->names, public_name(name));
+	}
+}
+
+static uint32_t add_site(struct sites *sites, uint32_t stack)
+{
+	const struct catalog *catalog = sites->catalog;
+	const struct frame *own = stack_own_line(catalog, stack);
+	uint32_t user = stack_user_part(catalog, stack);
+	struct site site = { .in_kernel = user != stack };
+	uint32_t entered;
+
+	if (own) {
+		site.file = interner_add_text(&sites->names, own->file);
+		site.line = own->line;
+	}
+	if (stack_is_empty(below_library(catalog, user, &entered)) && exit_or_exec(catalog, stack))
+		site.functions[0] = interner_add_text(&sites->names, exit_or_exec(catalog, stack));
+	else
+		name_functions(sites, &site, stack_site(catalog, stack));
+	return interner_add(&sites->sites, &site, sizeof(site));
+}
+
+uint32_t sites_add(struct sites *sites, uint32_t stack)
+{
+	uint32_t number = hash_map_get(&sites->by_stack, stack);
+
+	if (!number && !stack_is_empty(stack)) {
+		number = add_site(sites, stack);
+		hash_map_set(&sites->by_stack, stack, number);
+	}
+	return number;
+}
+
+const struct site *sites_get(const struct sites *sites, uint32_t number)
+{
+	static const struct site nowhere;
+
+	return number ? (const void *)interner_bytes(&sites->sites, number) : &nowhere;
+}
+
+bool site_takes_lock(const struct sites *sites, uint32_t number)
+{
+	const char *name = sites_text(sites, sites_get(sites, number)->functions[0]);
+
+	for (const char *found = name; found && (found = strcasestr(found, "lock")); found++) {
+		int before = found > name ? tolower((unsigned char)found[-1]) : 0;
+
+		/* Not "clock" or "block". */
+		if (before != 'c' && before != 'b')
+			return true;
+	}
+	return false;
+}
+
+bool site_joins_thread(const struct sites *sites, uint32_t number)
+{
+	const char *name = sites_text(sites, sites_get(sites, number)->functions[0]);
+
+	return name && strstr(name, "join");
+}
+
+void sites_forget_stacks(struct sites *sites)
+{
+	hash_map_free(&sites->by_stack);
+}
+
+void sites_free(struct sites *sites)
+{
+	interner_free(&sites->names);
+	interner_free(&sites->sites);
+	hash_map_free(&sites->by_stack);
+}

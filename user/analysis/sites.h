@@ -1,0 +1,56 @@
+/* Names a stack by its top few functions, which is how a summary speaks of a place. Sites outlast
+ * the catalog's numbers. */
+#pragma once
+
+#include "capture/catalog.h"
+
+enum {
+	SITE_DEPTH = 3,
+};
+
+/* Texts are numbers in `names`. Frames inside the C and C++ libraries are left out, up to the one
+ * that the program called. */
+struct site {
+	/* Leaf first; unused ones are 0. */
+	uint32_t functions[SITE_DEPTH];
+	/* There were kernel frames on top of these. */
+	uint32_t in_kernel;
+	/* Of the program's own innermost frame; 0 if unknown. */
+	uint32_t file;
+	uint32_t line;
+};
+
+/* Set `catalog` in a zeroed one. */
+struct sites {
+	const struct catalog *catalog;
+	struct interner names;
+	struct interner sites;
+	struct hash_map by_stack;
+};
+
+/* 0 for an empty stack. */
+uint32_t sites_add(struct sites *sites, uint32_t stack);
+
+/* A zeroed site for number 0. */
+const struct site *sites_get(const struct sites *sites, uint32_t number);
+
+static inline const char *sites_text(const struct sites *sites, uint32_t number)
+{
+	return number ? interner_bytes(&sites->names, number) : NULL;
+}
+
+/* Whether it takes a lock, as opposed to waiting on a futex for work or for a thread's end. */
+bool site_takes_lock(const struct sites *sites, uint32_t number);
+
+bool site_joins_thread(const struct sites *sites, uint32_t number);
+
+/* Call when the catalog is emptied. */
+void sites_forget_stacks(struct sites *sites);
+void sites_free(struct sites *sites);
+
+/* The stack up to the call that left the program: without the kernel's frames, and without the
+ * libraries' own. A stack that has no user frames stays as it is. */
+uint32_t stack_site(const struct catalog *catalog, uint32_t stack);
+
+/* The innermost frame that is the program's own and has a line; NULL if there is none. */
+const struct frame *stack_own_line(const struct catalog *catalog, uint32_t stack);

@@ -1,0 +1,69 @@
+#include "cli/closing_summary.h"
+
+#include <sys/stat.h>
+
+#include "cli/selection_options.h"
+#include "report/summary_view.h"
+
+enum {
+	/* This many take some 30 ms and 8 MB to read back. */
+	MOST_EVENTS_READ_BACK = 200000,
+};
+
+static bool is_small_file(const char *path, const struct totals *totals)
+{
+	uint64_t events = 0;
+	struct stat file;
+
+	for (int type = 0; type < EVENT_STORED_TYPES; type++)
+		events += totals->events[type];
+	return path && strcmp(path, "-") != 0 && events <= MOST_EVENTS_READ_BACK &&
+	       !stat(path, &file) && S_ISREG(file.st_mode);
+}
+
+static void ignore_warning(void *context, const char *text)
+{
+	(void)context;
+	(void)text;
+}
+
+static void print_whole(const struct summary *summary)
+{
+	struct terminal terminal = terminal_for(stderr);
+
+	print_headline(&terminal, summary->totals);
+	print_summary_parts(&terminal, summary, SUMMARY_THREADS | SUMMARY_CPU | SUMMARY_WAITS);
+}
+
+/* Returns false if the file is no longer this recording's. */
+static bool print_from_capture(const char *path, const struct totals *expected)
+{
+	static const struct warner silence = { ignore_warning, NULL };
+	struct selected_capture capture = { 0 };
+	struct error err;
+	struct capture_reader *reader = capture_reader_open(&path, 1, &silence, &err);
+	bool is_ours =
+		reader &&
+		!selected_capture_load(&capture, reader, &(struct selection_settings){ 0 }, &err) &&
+		capture.timeline->totals.recording.start_ns == expected->recording.start_ns &&
+		capture.timeline->totals.wall_ns == expected->wall_ns;
+
+	if (is_ours) {
+		struct summary *summary = summary_of_selection(&capture.selection);
+
+		print_whole(summary);
+		summary_free(summary);
+	}
+	selected_capture_free(&capture);
+	if (reader)
+		capture_reader_free(reader);
+	return is_ours;
+}
+
+void print_closing_summary(struct summary *live, const char *path)
+{
+	if (is_small_file(path, live->totals) && print_from_capture(path, live->totals))
+		return;
+	summary_finish(live);
+	print_whole(live);
+}

@@ -1,0 +1,177 @@
+#include <errno.h>
+
+#include "cli/messages.h"
+#include "cli/selection_options.h"
+#include "cli/values.h"
+#include "report/diff_view.h"
+
+#define DEFAULT_NOISE_PERCENT 5.0
+
+struct diff_settings {
+	struct selection_settings selection;
+	size_t top;
+	double noise_percent;
+	bool is_gate;
+	double gate_percent;
+	bool as_json;
+};
+
+struct side {
+	struct capture_reader *reader;
+	struct selected_capture capture;
+};
+
+static int set_gate(void *settings_pointer, const char *value, struct error *err)
+{
+	struct diff_settings *settings = settings_pointer;
+
+	settings->is_gate = true;
+	return parse_percent(value, &settings->gate_percent, err);
+}
+
+static int set_noise(void *settings, const char *value, struct error *err)
+{
+	return parse_percent(value, &((struct diff_settings *)settings)->noise_percent, err);
+}
+
+static int set_top(void *settings, const char *value, struct error *err)
+{
+	return parse_row_limit(value, &((struct diff_settings *)settings)->top, err);
+}
+
+static const struct option options[] = {
+	OPTION(0, "fail-above", "PCT",
+	       "exit 1 if something grew by more than this and than the noise", set_gate),
+	OPTION(0, "noise", "PCT", "how much two runs may differ anyway on this machine (default 5)",
+	       set_noise),
+	OPTION(0, "top", "N", "rows in each table; 0 for all", set_top),
+	FLAG_OPTION(0, "json", "every row, as one JSON object", struct diff_settings, as_json),
+	{ 0 },
+};
+
+static int load_side(struct side *side, const char *const *path,
+		     const struct diff_settings *settings, struct error *err)
+{
+	AUTO_FREE char *shown = text_printable(*path);
+	struct error cause;
+
+	side->reader = capture_reader_open(path, 1, &stderr_warner, err);
+	if (!side->reader)
+		return -err->code;
+	if (selected_capture_load(&side->capture, side->reader, &settings->selection, &cause))
+		return error_set(err, cause.code, "%s: %s", shown, cause.message);
+	if (totals_lost(&side->capture.timeline->totals))
+		warnf(&stderr_warner, "%s lost %s events, so its times are too low", shown,
+		      text_count(totals_lost(&side->capture.timeline->totals)).text);
+	return 0;
+}
+
+static int check_comparable(const struct selection *const sides[DIFF_SIDES], struct error *err)
+{
+	const struct recording *old = &sides[DIFF_OLD]->timeline->totals.recording;
+	const struct recording *new = &sides[DIFF_NEW]->timeline->totals.recording;
+
+	if (old->has_kernel_time != new->has_kernel_time)
+		return error_set(
+			err, EINVAL,
+			"only one of the captures has time in the kernel, so they would differ for that alone\n"
+			"  record both with sudo, or both without");
+	if (old->has_scheduler_events != new->has_scheduler_events &&
+	    sides[DIFF_OLD]->view != VIEW_CPU)
+		return error_set(
+			err, EINVAL,
+			"only one of the captures has waits\n"
+			"  compare them with --view cpu, or record both without --cpu-only");
+	if (old->has_scheduler_events != new->has_scheduler_events)
+		warnf(&stderr_warner,
+		      "waits are not compared: one capture was recorded with --cpu-only");
+	return 0;
+}
+
+static int apply_gate(const struct diff *diff, double percent, struct error *err)
+{
+	const struct change *worst = diff_worst_above(diff, percent);
+	AUTO_FREE char *name = worst ? text_printable(worst->name) : NULL;
+
+	if (!worst)
+		return 0;
+	return error_set(err, ERANGE, "%s grew from %s to %s (%s), which is above --fail-above %g",
+			 name, text_duration(worst->ns[DIFF_OLD]).text,
+			 text_duration(worst->ns[DIFF_NEW]).text, change_percent(worst).text,
+			 percent);
+}
+
+static int compare(const struct selection *const sides[DIFF_SIDES],
+		   const struct diff_settings *settings)
+{
+	struct error err;
+	struct diff diff;
+	int status;
+
+	diff_build(&diff, sides, settings->noise_percent / 100);
+	if (!diff.whole.ns[DIFF_OLD] || !diff.whole.ns[DIFF_NEW])
+		warnf(&stderr_warner, "%s: %s", diff.whole.ns[DIFF_OLD] ? "NEW" : "OLD",
+		      selection_why_empty(sides[diff.whole.ns[DIFF_OLD] ? DIFF_NEW : DIFF_OLD]));
+	(settings->as_json ? print_diff_json : print_diff)(stdout, &diff, settings->top);
+	status = finish_standard_output();
+	if (settings->is_gate && apply_gate(&diff, settings->gate_percent, &err)) {
+		show_error(&err);
+		status = EXIT_FAILURE;
+	}
+	diff_free(&diff);
+	return status;
+}
+
+static int diff_files(const char *const *paths, const struct diff_settings *settings)
+{
+	struct side sides[DIFF_SIDES] = { 0 };
+	const struct selection *const selections[] = { &sides[DIFF_OLD].capture.selection,
+						       &sides[DIFF_NEW].capture.selection };
+	int status = EXIT_FAILURE;
+	struct error err;
+
+	if (load_side(&sides[DIFF_OLD], &paths[DIFF_OLD], settings, &err) ||
+	    load_side(&sides[DIFF_NEW], &paths[DIFF_NEW], settings, &err) ||
+	    check_comparable(selections, &err))
+		show_error(&err);
+	else
+		status = compare(selections, settings);
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+		selected_capture_free(&sides[side].capture);
+		if (sides[side].reader)
+			capture_reader_free(sides[side].reader);
+	}
+	return status;
+}
+
+static int run(char **words)
+{
+	struct diff_settings settings = { .noise_percent = DEFAULT_NOISE_PERCENT };
+	struct operands files;
+	struct error err;
+	int status;
+
+	if (command_parse(&diff_command, words, &settings, &files, &status)) {
+		operands_join(&files);
+		error_set(
+			&err, EINVAL,
+			"diff needs two captures, OLD and NEW\n"
+			"  after two recordings in one directory: bpfprof diff " DEFAULT_CAPTURE_PATH
+			".old " DEFAULT_CAPTURE_PATH);
+		status = files.words.count == DIFF_SIDES ? diff_files(files.words.items, &settings)
+							 : command_usage_error(&diff_command, &err);
+	}
+	operands_free(&files);
+	filter_free(&settings.selection.filter);
+	return status;
+}
+
+const struct command diff_command = {
+	.name = "diff",
+	.arguments = "OLD NEW [OPTION...]",
+	.purpose = "Show what grew or shrank between two captures",
+	.groups = (const struct option_group[]){ { "Options", options },
+						 { "View and filters", selection_options },
+						 { 0 } },
+	.run = run,
+};

@@ -1,0 +1,158 @@
+#include "report/names.h"
+
+#include "base/text.h"
+
+#define ELLIPSIS "…"
+#define ARROW " ← "
+
+enum {
+	MOST_NESTING_KEPT = 3,
+	ARROW_WIDTH = 3,
+	LEAST_FUNCTION_WIDTH = 16,
+};
+
+/* The brackets in operator<, operator<< and operator-> are no nesting. */
+static size_t operator_length(const char *text)
+{
+	static const char word[] = "operator";
+
+	return text_starts_with(text, word) ? strlen(word) + strspn(text + strlen(word), "<>=-")
+					    : 0;
+}
+
+/* Empties the brackets that lie inside `kept` others. One that opens the name is Rust's
+ * <Type as Trait>, and is the name itself. */
+static void fold_brackets(struct buffer *name, size_t kept)
+{
+	struct buffer folded = { 0 };
+	const char *text = buffer_text(name);
+	size_t depth = 0;
+
+	kept += *text == '<';
+	for (size_t length; *text; text += length) {
+		bool is_operator = operator_length(text);
+
+		length = is_operator ? operator_length(text) : 1;
+		if (!is_operator && depth && (*text == '>' || *text == ')'))
+			depth--;
+		if (depth <= kept)
+			buffer_append(&folded, text, length);
+		if (!is_operator && (*text == '<' || *text == '(') && depth++ == kept &&
+		    text[1] != ')')
+			buffer_printf(&folded, ELLIPSIS);
+	}
+	buffer_free(name);
+	*name = folded;
+}
+
+static bool fits(struct buffer *name, size_t width)
+{
+	return text_width(buffer_text(name)) <= width;
+}
+
+static void drop_leading_parts(struct buffer *name, const char *separator, size_t width)
+{
+	char *text = buffer_text(name);
+	const char *kept = NULL;
+
+	for (const char *next = text; (next = strstr(next, separator)); next += strlen(separator)) {
+		kept = next;
+		if (text_width(kept) < width)
+			break;
+	}
+	if (!kept || (size_t)(kept - text) < strlen(ELLIPSIS))
+		return;
+	vector_splice(name, 0, (size_t)(kept - text), strlen(ELLIPSIS));
+	memcpy(name->items, ELLIPSIS, strlen(ELLIPSIS));
+}
+
+void shorten_name(struct buffer *name, size_t width)
+{
+	bool is_scoped = strstr(buffer_text(name), "::") || strchr(buffer_text(name), '<');
+
+	for (size_t kept = MOST_NESTING_KEPT + 1; is_scoped && kept-- && !fits(name, width);)
+		fold_brackets(name, kept);
+	if (!fits(name, width) && (is_scoped || !strchr(buffer_text(name), ' ')))
+		drop_leading_parts(name, is_scoped ? "::" : "/", width);
+	text_shorten(name, width);
+}
+
+static size_t printable_width(const char *text)
+{
+	AUTO_FREE char *printable = text_printable(text);
+
+	return text_width(printable);
+}
+
+/* Each name may take an equal part of what is left, and more if those after it are short. */
+void append_site(struct buffer *line, const struct sites *sites, const struct site *site,
+		 size_t width)
+{
+	size_t count = 0;
+
+	while (count < SITE_DEPTH && site->functions[count])
+		count++;
+	if (!count)
+		buffer_printf(line, "(no stack)");
+	for (size_t depth = 0;
+	     depth < count && (!depth || width >= ARROW_WIDTH + LEAST_FUNCTION_WIDTH / 2);
+	     depth++) {
+		AUTO_BUFFER struct buffer name = { 0 };
+		size_t reserved = 0;
+
+		width -= depth ? ARROW_WIDTH : 0;
+		for (size_t later = depth + 1; later < count; later++)
+			reserved +=
+				ARROW_WIDTH +
+				LESSER(printable_width(sites_text(sites, site->functions[later])),
+				       width / (count - depth));
+		text_append_printable(&name, sites_text(sites, site->functions[depth]));
+		shorten_name(&name, GREATER(width - LESSER(reserved, width),
+					    LESSER(width, (size_t)2 * LEAST_FUNCTION_WIDTH)));
+		buffer_printf(line, "%s%s", depth ? ARROW : "", buffer_text(&name));
+		width -= text_width(buffer_text(&name));
+	}
+}
+
+char *site_position(const struct sites *sites, const struct site *site)
+{
+	AUTO_FREE char *file = NULL;
+
+	if (!site->file)
+		return must_strdup("");
+	file = text_printable(text_base_name(sites_text(sites, site->file)));
+	return must_format("%s:%u", file, site->line);
+}
+
+void append_waker(struct buffer *line, const struct sites *sites, const struct wait_waker *waker,
+		  size_t width)
+{
+	size_t start = line->count;
+	size_t used;
+
+	if (waker->thread_name)
+		text_append_printable(line, sites_text(sites, waker->thread_name));
+	else
+		buffer_printf(line, waker->source == WAKE_TIMER ? "a timer" : "an interrupt");
+	if (waker->outside)
+		buffer_printf(line, ", outside the target");
+	if (!waker->site)
+		return;
+	buffer_printf(line, ": ");
+	used = text_width(buffer_text(line) + start);
+	append_site(line, sites, sites_get(sites, waker->site),
+		    GREATER(width, used + LEAST_FUNCTION_WIDTH) - used);
+}
+
+void append_wait_place(struct buffer *line, const struct sites *sites, const struct wait_site *wait,
+		       size_t width)
+{
+	if (wait->kind == WAIT_QUEUED)
+		buffer_printf(line, "woken, and waiting for a CPU");
+	else if (wait->kind == WAIT_PREEMPTED)
+		buffer_printf(line, "other work took the CPU");
+	else if (wait->kind == WAIT_THROTTLED)
+		buffer_printf(line, "the cgroup's CPU quota was used up");
+	else
+		append_site(line, sites, sites_get(sites, wait->site), width);
+}

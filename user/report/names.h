@@ -1,0 +1,24 @@
+/* Functions and places in words that fit a line. */
+#pragma once
+
+#include "analysis/summary.h"
+#include "base/bytes.h"
+
+/* Shortens printable text in place. A C++ or Rust name gives up its template arguments first, from
+ * the inside out, and then its leading scopes; a path gives up its leading directories. */
+void shorten_name(struct buffer *name, size_t width);
+
+/* Appends "leaf ← caller ← its caller", printable and within `width`. */
+void append_site(struct buffer *line, const struct sites *sites, const struct site *site,
+		 size_t width);
+
+/* "file.c:8", printable, or empty. The caller frees it. */
+char *site_position(const struct sites *sites, const struct site *site);
+
+/* Appends "THREAD: SITE", "a timer" or the like. */
+void append_waker(struct buffer *line, const struct sites *sites, const struct wait_waker *waker,
+		  size_t width);
+
+/* Appends the site of a wait, or what it means to wait for a CPU in this way. */
+void append_wait_place(struct buffer *line, const struct sites *sites, const struct wait_site *wait,
+		       size_t width);

@@ -1,0 +1,238 @@
+#include "report/report.h"
+
+#include "base/text.h"
+#include "report/summary_view.h"
+
+enum {
+	SCHEMA_VERSION = 1,
+	CHOSEN_SECTION_ROWS = 30,
+	/* From this many processes on, it is a build or a script. */
+	MANY_PROCESSES = 5,
+	MOST_USUAL_SECTIONS = 5,
+};
+
+const struct section report_sections[] = {
+	{ "summary", "the run, its threads and the waits that matter", write_summary_section },
+	{ "functions", "self and total weight", write_functions },
+	{ "calls", "the callers and callees of the top function, or of --focus", write_calls },
+	{ "tree", "from the roots, or from --focus, down to the callees", write_callee_tree },
+	{ "callers", "from the leaves, or from --focus, up to the callers", write_caller_tree },
+	{ "lines", "source lines", write_lines },
+	{ "modules", "programs, libraries and the kernel", write_modules },
+	{ "threads", "each one's time running, runnable and waiting", write_threads },
+	{ "processes", "each one's start, length, time and command", write_processes },
+	{ "waits", "places of waiting, with their kind and waker", write_waits },
+	{ "latency", "how long runnable threads waited for a CPU", write_latency },
+	{ "zones", "libbpfprof's zones, and how much of each ran", write_zones },
+	{ "path", "the steps of the critical path", write_path },
+};
+
+const size_t report_section_count = ARRAY_LENGTH(report_sections);
+
+static bool has_many_processes(const struct selection *selection)
+{
+	return selection->timeline->totals.processes >= MANY_PROCESSES;
+}
+
+static void write_processes_or_calls(struct report *report, size_t limit)
+{
+	if (has_many_processes(report->selection))
+		write_processes(report, limit);
+	else
+		write_calls(report, limit);
+}
+
+static void write_processes_or_threads(struct report *report, size_t limit)
+{
+	if (has_many_processes(report->selection))
+		write_processes(report, limit);
+	else
+		write_threads(report, limit);
+}
+
+/* What each view shows when nothing is chosen; together the rows fill about one screen. */
+static const struct usual_section {
+	void (*write)(struct report *report, size_t limit);
+	size_t rows;
+} usual_sections[VIEW_COUNT][MOST_USUAL_SECTIONS] = {
+	[VIEW_CPU] = { { write_summary_section, 1 },
+		       { write_functions, 8 },
+		       { write_processes_or_calls, 4 },
+		       { write_lines, 3 } },
+	[VIEW_WAIT] = { { write_summary_section, 1 }, { write_waits, 8 }, { write_latency, 4 } },
+	[VIEW_WALL] = { { write_summary_section, 1 }, { write_processes_or_threads, 8 } },
+	[VIEW_CRITICAL] = { { write_summary_section, 1 }, { write_path, 10 } },
+	[VIEW_ZONES] = { { write_summary_section, 1 }, { write_zones, 20 } },
+};
+
+const struct summary *report_summary(struct report *report)
+{
+	if (!report->summary)
+		report->summary = summary_of_selection(report->selection);
+	return report->summary;
+}
+
+const struct profile *report_tree_profile(struct report *report)
+{
+	if (report->selection->view == VIEW_CPU)
+		return &report->profile;
+	if (!report->tree_profile.catalog)
+		profile_init(&report->tree_profile, report->selection,
+			     PROFILE_WAITS_WITHOUT_KERNEL);
+	return &report->tree_profile;
+}
+
+void report_weight(struct report *report, const char *key, uint64_t weight)
+{
+	if (report->selection->view == VIEW_CPU)
+		table_count(&report->table, "SAMPLES", key, weight);
+	else
+		table_duration(&report->table, "TIME", key, weight);
+}
+
+static void write_summary_json(struct json *json, const struct summary *summary)
+{
+	const struct totals *totals = summary->totals;
+
+	json_open_object(json, "summary");
+	json_string(json, "target", totals->recording.target);
+	json_unsigned(json, "recordings", totals->recordings);
+	json_unsigned(json, "wall_ns", totals->wall_ns);
+	json_unsigned(json, "cpu_ns", totals->cpu_ns);
+	json_unsigned(json, "processes", totals->processes);
+	json_unsigned(json, "threads", totals->threads);
+	json_unsigned(json, "samples", totals->events[EVENT_SAMPLE]);
+	json_unsigned(json, "switches", totals->events[EVENT_SWITCH_OUT]);
+	json_unsigned(json, "lost", totals_lost(totals));
+	json_unsigned(json, "stacks", totals_stacks(totals));
+	json_unsigned(json, "whole_stacks", totals_stacks_with(totals, CUT_NONE));
+	json_open_array(json, "notes");
+	vector_for_each(note, &totals->notes)
+		json_string(json, NULL, *note);
+	json_close_array(json);
+	json_close_object(json);
+}
+
+static void print_narrowing(const struct report *report)
+{
+	const struct selection *selection = report->selection;
+	uint64_t weight = report->profile.total_weight;
+	size_t threads = 0;
+
+	for (uint32_t thread = 1; thread < selection->timeline->threads.count; thread++)
+		threads += selection_has_thread(selection, thread);
+	fprintf(report->table.terminal->out, "selected: %s%s, of %s %s, from %s to %s\n",
+		selection->view == VIEW_CPU ? text_count(weight).text : text_duration(weight).text,
+		selection->view == VIEW_CPU ? text_plural(weight, " sample", " samples") : "",
+		text_count(threads).text, text_plural(threads, "thread", "threads"),
+		selection->from ? text_duration(selection->from).text : "the start",
+		text_duration(selection->to).text);
+}
+
+void write_summary_section(struct report *report, size_t limit)
+{
+	static const unsigned parts[VIEW_COUNT] = {
+		[VIEW_CPU] = SUMMARY_THREADS | SUMMARY_WAITS,
+		[VIEW_WAIT] = SUMMARY_THREADS,
+		[VIEW_WALL] = SUMMARY_THREADS | SUMMARY_CPU | SUMMARY_WAITS,
+		[VIEW_CRITICAL] = SUMMARY_PATH | SUMMARY_CPU | SUMMARY_WAITS,
+	};
+	const struct summary *summary = report_summary(report);
+
+	(void)limit;
+	if (report->table.json) {
+		write_summary_json(report->table.json, summary);
+		return;
+	}
+	print_headline(report->table.terminal, summary->totals);
+	if (report->selection->is_narrowed)
+		print_narrowing(report);
+	print_summary_parts(report->table.terminal, summary, parts[report->selection->view]);
+}
+
+static void write_json(struct report *report, FILE *out)
+{
+	const struct selection *selection = report->selection;
+	const struct report_options *options = report->options;
+	size_t limit = options->top ? options->top : SIZE_MAX;
+	struct json json = { .out = out };
+
+	report->table.json = &json;
+	json_open_object(&json, NULL);
+	json_unsigned(&json, "schema", SCHEMA_VERSION);
+	json_string(&json, "view", view_names[selection->view]);
+	json_string(&json, "unit", selection->view == VIEW_CPU ? "samples" : "ns");
+	json_unsigned(&json, "from_ns", selection->from);
+	json_unsigned(&json, "to_ns", selection->to);
+	json_unsigned(&json, "total", report->profile.total_weight);
+	vector_for_each(section, &options->sections)
+		(*section)->write(report, limit);
+	for (size_t index = 0; !options->sections.count && index < report_section_count; index++) {
+		if (report_sections[index].write != write_path || selection->view == VIEW_CRITICAL)
+			report_sections[index].write(report, limit);
+	}
+	json_close_object(&json);
+	json_end_line(&json);
+	report->table.json = NULL;
+}
+
+static void print_usual_sections(struct report *report)
+{
+	const struct terminal *terminal = report->table.terminal;
+	const struct totals *totals = &report->selection->timeline->totals;
+	size_t top = report->options->top;
+
+	for (const struct usual_section *usual = usual_sections[report->selection->view];
+	     usual->write; usual++)
+		usual->write(report, top ? top : usual->rows);
+	fputc('\n', terminal->out);
+	vector_for_each(note, &totals->notes) {
+		AUTO_FREE char *printable = text_printable(*note);
+
+		fprintf(terminal->out, "note: %s\n", printable);
+	}
+	fprintf(terminal->out,
+		"%smore: --top N, --show tree|callers|…|all, --view wait|critical%s%s\n",
+		terminal_style(terminal, STYLE_DIM),
+		totals->events[EVENT_ZONE_BEGIN] ? "|zones" : "", terminal_plain(terminal));
+}
+
+static void print_chosen_sections(struct report *report)
+{
+	size_t top = report->options->top;
+
+	vector_for_each(section, &report->options->sections) {
+		report->table.rows = 1;
+		(*section)->write(report, top ? top : CHOSEN_SECTION_ROWS);
+		if (!report->table.rows)
+			fprintf(report->table.terminal->out, "\nno %s to show%s\n",
+				(*section)->name,
+				(*section)->write == write_lines
+					? ": build with -g, or add debug files with bpfprof symbolize"
+					: "");
+	}
+}
+
+bool write_report(FILE *out, const struct selection *selection,
+		  const struct report_options *options)
+{
+	struct terminal terminal = terminal_for(out);
+	struct report report = { .selection = selection,
+				 .options = options,
+				 .table.terminal = &terminal };
+	bool has_weight;
+
+	profile_init(&report.profile, selection, PROFILE_ALL_FRAMES);
+	has_weight = report.profile.total_weight;
+	if (options->as_json)
+		write_json(&report, out);
+	else if (options->sections.count)
+		print_chosen_sections(&report);
+	else
+		print_usual_sections(&report);
+	if (report.summary)
+		summary_free(report.summary);
+	profile_free(&report.profile);
+	profile_free(&report.tree_profile);
+	return has_weight;
+}

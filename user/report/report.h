@@ -1,0 +1,63 @@
+/* A report is a list of sections, as text or as JSON. docs/reading.md describes both. */
+#pragma once
+
+#include "analysis/profile.h"
+#include "analysis/summary.h"
+#include "report/table.h"
+
+struct report;
+
+struct section {
+	const char *name;
+	const char *description;
+	/* Writes at most `limit` rows; a tree goes by `least_percent` instead. */
+	void (*write)(struct report *report, size_t limit);
+};
+
+extern const struct section report_sections[];
+extern const size_t report_section_count;
+
+struct report_options {
+	/* If empty, what suits the view: one screen of text, or everything as JSON. */
+	VECTOR(const struct section *) sections;
+	/* Rows of each table; 0 for the usual number. */
+	size_t top;
+	double least_percent;
+	bool as_json;
+};
+
+/* Returns false if the view has no weight at all. */
+bool write_report(FILE *out, const struct selection *selection,
+		  const struct report_options *options);
+
+/* The rest is for the sections. */
+
+struct report {
+	const struct selection *selection;
+	const struct report_options *options;
+	struct table table;
+	struct profile profile;
+	/* Made when first asked for. */
+	struct summary *summary;
+	struct profile tree_profile;
+};
+
+const struct summary *report_summary(struct report *report);
+const struct profile *report_tree_profile(struct report *report);
+
+/* A cell in the view's unit. */
+void report_weight(struct report *report, const char *key, uint64_t weight);
+
+void write_summary_section(struct report *report, size_t limit);
+void write_functions(struct report *report, size_t limit);
+void write_modules(struct report *report, size_t limit);
+void write_lines(struct report *report, size_t limit);
+void write_calls(struct report *report, size_t limit);
+void write_callee_tree(struct report *report, size_t limit);
+void write_caller_tree(struct report *report, size_t limit);
+void write_threads(struct report *report, size_t limit);
+void write_processes(struct report *report, size_t limit);
+void write_latency(struct report *report, size_t limit);
+void write_waits(struct report *report, size_t limit);
+void write_path(struct report *report, size_t limit);
+void write_zones(struct report *report, size_t limit);
