@@ -177,6 +177,7 @@ static int fill_output(const struct selection *selection, const struct exporter 
 	unfinished_path = NULL;
 	if (error)
 		return output_file_explain(&output->file, -error, err);
+	export_warn_of_size(exporter, output->progress.bytes, &stderr_warner);
 	return output_file_commit(&output->file, false, err);
 }
 

@@ -16,7 +16,10 @@ struct profile_sample {
 struct v8_profile {
 	struct trace_export *export;
 	uint32_t thread;
-	uint32_t root;
+	/* By node: its JSON, which many threads' profiles repeat. */
+	VECTOR(struct interned) texts;
+	struct arena arena;
+	uint32_t idle;
 	/* By node: the last thread whose profile defined it. Ids are the same in all profiles. */
 	VECTOR(uint32_t) defined_for;
 
@@ -54,28 +57,51 @@ static void close_profile_event(struct json *json)
 	json_close_object(json);
 }
 
-static void write_node(struct json *json, const struct stack_table *stacks, uint32_t number)
+static int append_to_buffer(void *buffer, const void *bytes, size_t length)
 {
-	const struct table_node *node = &stacks->nodes.items[number];
+	buffer_append(buffer, bytes, length);
+	return 0;
+}
 
-	json_open_object(json, NULL);
-	json_unsigned(json, "id", number);
+static struct interned node_text(struct v8_profile *profile, uint32_t number)
+{
+	const struct stack_table *stacks = &profile->export->stacks;
+	const struct table_node *node = &stacks->nodes.items[number];
+	AUTO_BUFFER struct buffer text = { 0 };
+	uint8_t bytes[256];
+	struct stream stream = { bytes, sizeof(bytes), append_to_buffer, .context = &text };
+	struct json json = { .stream = &stream };
+
+	json_open_object(&json, NULL);
+	json_unsigned(&json, "id", number);
 	if (node->caller)
-		json_unsigned(json, "parent", node->caller);
-	json_open_object(json, "callFrame");
-	json_string(json, "functionName", stack_table_function(stacks, node->frame)->name);
-	json_close_object(json);
-	json_close_object(json);
+		json_unsigned(&json, "parent", node->caller);
+	json_open_object(&json, "callFrame");
+	json_string(&json, "functionName", stack_table_function(stacks, node->frame)->name);
+	json_close_object(&json);
+	json_close_object(&json);
+	stream_flush(&stream);
+	return (struct interned){ arena_copy(&profile->arena, text.items, text.count), text.count };
+}
+
+static void write_node(struct v8_profile *profile, uint32_t node)
+{
+	struct interned *text = &profile->texts.items[node];
+
+	if (!text->bytes)
+		*text = node_text(profile, node);
+	json_verbatim(&profile->export->writer.json, NULL, text->bytes, text->length);
 }
 
 static void write_chunk(struct v8_profile *profile)
 {
 	struct json *json = open_profile_event(profile, "ProfileChunk");
 
+	vector_extend_to(&profile->texts, profile->export->stacks.nodes.count);
 	json_open_object(json, "cpuProfile");
 	json_open_array(json, "nodes");
 	vector_for_each(node, &profile->nodes)
-		write_node(json, &profile->export->stacks, *node);
+		write_node(profile, *node);
 	json_close_array(json);
 	json_open_array(json, "samples");
 	vector_for_each(sample, &profile->samples)
@@ -103,11 +129,9 @@ static void define_node(struct v8_profile *profile, uint32_t node)
 		profile->defined_for.items[node] = profile->thread;
 		vector_push(&profile->nodes, node);
 	}
-	for (size_t end = profile->nodes.count; first + 1 < end; first++, end--) {
-		node = profile->nodes.items[first];
-		profile->nodes.items[first] = profile->nodes.items[end - 1];
-		profile->nodes.items[end - 1] = node;
-	}
+	if (profile->nodes.count > first)
+		vector_reverse_items(profile->nodes.items + first, profile->nodes.count - first,
+				     sizeof(*profile->nodes.items));
 }
 
 static void add_sample(struct v8_profile *profile, uint32_t node)
@@ -119,12 +143,6 @@ static void add_sample(struct v8_profile *profile, uint32_t node)
 	define_node(profile, node);
 	vector_push(&profile->samples, (struct profile_sample){ node, us - profile->last_us });
 	profile->last_us = us;
-}
-
-static void add_idle_sample(struct v8_profile *profile)
-{
-	add_sample(profile,
-		   stack_table_push_name(&profile->export->stacks, profile->root, "(idle)"));
 }
 
 static void start_profile(struct v8_profile *profile, uint64_t time)
@@ -148,10 +166,10 @@ static void add_cost(void *context, const struct cost *cost)
 	if (!profile->has_started)
 		start_profile(profile, cost->time - LESSER(leeway / 2, cost->time));
 	if (cost->time > profile->end_ns + leeway) {
-		add_idle_sample(profile);
+		add_sample(profile, profile->idle);
 		profile->end_ns = cost->time - leeway / 2;
 	}
-	add_sample(profile, stack_table_push_cost(&profile->export->stacks, profile->root, cost));
+	add_sample(profile, stack_table_add_cost(&profile->export->stacks, cost));
 	profile->end_ns += cost->ns;
 }
 
@@ -162,7 +180,7 @@ static void write_profile(struct v8_profile *profile, uint32_t thread)
 	selection_visit_thread(profile->export->selection, thread, add_cost, profile);
 	if (!profile->has_started)
 		return;
-	add_idle_sample(profile);
+	add_sample(profile, profile->idle);
 	write_chunk(profile);
 }
 
@@ -214,12 +232,11 @@ int export_chrome(const struct selection *selection, const struct export_options
 {
 	struct trace_export *export =
 		trace_export_open(selection, options, &trace_format_chrome, STACKS_BY_NAME, out);
-	struct v8_profile profile = {
-		.export = export,
-		.root = stack_table_push_name(&export->stacks, 0, "(root)"),
-	};
+	struct v8_profile profile = { .export = export };
 	size_t thread_count = selection->timeline->threads.count;
 
+	export->stacks.root = stack_table_push_name(&export->stacks, 0, "(root)");
+	profile.idle = stack_table_push_name(&export->stacks, export->stacks.root, "(idle)");
 	for (uint32_t thread = 1; thread < thread_count && !export->stream.error; thread++) {
 		export_progress(options, thread - 1, thread_count);
 		if (!selection_has_thread(selection, thread))
@@ -229,6 +246,8 @@ int export_chrome(const struct selection *selection, const struct export_options
 		write_profile(&profile, thread);
 	}
 	vector_free(&profile.defined_for);
+	vector_free(&profile.texts);
+	arena_free(&profile.arena);
 	vector_free(&profile.nodes);
 	vector_free(&profile.samples);
 	return trace_export_close(export);

@@ -1,12 +1,10 @@
 #include "export/exporter.h"
 
-#include <errno.h>
-
 #include "base/text.h"
 
 enum {
-	/* The largest protobuf message must fit: a stack, at a few bytes for each frame. */
-	STREAM_BUFFER_BYTES = 1 << 20,
+	/* V8's limit. */
+	LONGEST_BROWSER_STRING = (1 << 29) - 24,
 };
 
 /* An extension comes before any shorter one that it ends in. */
@@ -73,27 +71,14 @@ void export_warn_of_gaps(const struct exporter *exporter, const struct selection
 		      selection_why_empty(selection));
 }
 
-static int drain_to_file(void *file, const void *bytes, size_t length)
+void export_warn_of_size(const struct exporter *exporter, uint64_t bytes,
+			 const struct warner *warner)
 {
-	return fwrite(bytes, 1, length, file) == length ? 0 : -(errno ? errno : EIO);
-}
-
-struct stream export_stream_open(FILE *out)
-{
-	return (struct stream){
-		.bytes = must_calloc(STREAM_BUFFER_BYTES, 1),
-		.capacity = STREAM_BUFFER_BYTES,
-		.drain = drain_to_file,
-		.context = out,
-	};
-}
-
-int export_stream_close(struct stream *stream)
-{
-	int error = stream_flush(stream);
-
-	free(stream->bytes);
-	return error;
+	if (bytes > LONGEST_BROWSER_STRING && text_ends_with(exporter->extension, ".json"))
+		warnf(warner,
+		      "the export has %s of JSON, more than a browser can read at once; "
+		      "narrow it with --from, --to or --thread, or use -f perfetto",
+		      text_size(bytes).text);
 }
 
 const char *export_title(const struct selection *selection)

@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "analysis/diff_tree.h"
-#include "format/stream.h"
 
 struct export_options {
 	/* Each wait's stack goes on with "--", the waker's frames leaf first, and its name. */
@@ -40,6 +39,10 @@ const struct exporter *exporter_for_path(const char *path);
 void export_warn_of_gaps(const struct exporter *exporter, const struct selection *selection,
 			 const struct warner *warner);
 
+/* Warns if an export of this size is too large for the programs that read it. */
+void export_warn_of_size(const struct exporter *exporter, uint64_t bytes,
+			 const struct warner *warner);
+
 export_writer export_chrome;
 export_writer export_firefox;
 export_writer export_folded;
@@ -61,10 +64,6 @@ static inline void export_progress(const struct export_options *options, uint64_
 	if (options->percent_done && total)
 		*options->percent_done = done * 100 / total;
 }
-
-/* A stream into `out`. Closing flushes and frees it, and returns its error. */
-struct stream export_stream_open(FILE *out);
-int export_stream_close(struct stream *stream);
 
 /* What was recorded, such as the command; "bpfprof" if that is unknown. */
 const char *export_title(const struct selection *selection);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "export/exporter.h"
+#include "export/file_stream.h"
 
 enum {
 	PROCESSED_VERSION = 60,
@@ -127,7 +128,7 @@ static void add_cost(void *context, const struct cost *cost)
 	struct firefox_sample sample = {
 		.time = cost->time,
 		.ns = cost->ns,
-		.node = stack_table_push_cost(&list->firefox->stacks, 0, cost),
+		.node = stack_table_add_cost(&list->firefox->stacks, cost),
 		.is_on_cpu = !cost->span,
 	};
 
@@ -363,7 +364,7 @@ int export_firefox(const struct selection *selection, const struct export_option
 		   FILE *out)
 {
 	const char *arch = selection->timeline->totals.recording.arch;
-	struct stream stream = export_stream_open(out);
+	struct stream stream = file_stream_open(out, UNCOMPRESSED);
 	struct firefox firefox = { .selection = selection, .json.stream = &stream };
 	struct json *json = &firefox.json;
 
@@ -380,5 +381,5 @@ int export_firefox(const struct selection *selection, const struct export_option
 	stack_table_free(&firefox.stacks);
 	interner_free(&firefox.strings);
 	hash_map_free(&firefox.strings_by_address);
-	return export_stream_close(&stream);
+	return file_stream_close(&stream);
 }

@@ -187,7 +187,7 @@ static void write_wait(struct firefox *firefox, const struct span *span)
 	if (waker)
 		json_unsigned(json, schemas[MARKER_WAIT].field, firefox_string(firefox, waker));
 	json_open_object(json, "cause");
-	json_unsigned(json, "stack", stack_table_push_stack(&firefox->stacks, 0, span->stack) - 1);
+	json_unsigned(json, "stack", stack_table_add_stack(&firefox->stacks, span->stack) - 1);
 	json_close_object(json);
 }
 

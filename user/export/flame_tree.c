@@ -1,73 +1,168 @@
+/* Threads of different names mostly have the same stacks. So the stacks are merged and put in order
+ * once, and each thread name then takes the nodes that it has weight in. */
 #include "export/flame_tree.h"
 
-struct grower {
-	struct flame_tree *tree;
-	/* Those of the last cost. */
-	const char *thread_name;
-	uint32_t thread_node;
+/* The table's nodes in the order of a flame tree's. */
+struct ranking {
+	/* By node. */
+	uint32_t *ranks;
+	/* By rank. */
+	struct ranked_node {
+		uint32_t caller_rank;
+		struct flame_node node;
+	} * ranked;
+	/* A bit for each rank: whether the thread name in hand has it. */
+	uint64_t *is_used;
+	size_t count;
 };
 
-static void add_cost(void *context, const struct cost *cost)
-{
-	struct grower *grower = context;
-	struct flame_tree *tree = grower->tree;
+struct weighted_node {
 	uint32_t node;
+	uint64_t weight;
+};
 
-	if (grower->thread_name != cost->thread_name)
-		grower->thread_node = stack_table_push_name(&tree->table, 0, cost->thread_name);
-	grower->thread_name = cost->thread_name;
-	node = stack_table_push_cost(&tree->table, grower->thread_node, cost);
-	vector_extend_to(&tree->nodes, tree->table.nodes.count);
-	tree->nodes.items[node].now.self += cost->weight;
+struct named_costs {
+	uint32_t frame;
+	VECTOR(struct weighted_node) costs;
+};
+
+struct collector {
+	struct stack_table *table;
+	VECTOR(struct named_costs) names;
+	/* From a name's address to its place in `names`, plus 1. */
+	struct hash_map numbers;
+};
+
+static void collect_cost(void *context, const struct cost *cost)
+{
+	struct collector *collector = context;
+	uint64_t number = hash_map_get(&collector->numbers, (uintptr_t)cost->thread_name);
+	uint32_t node = stack_table_add_cost(collector->table, cost);
+
+	if (!number) {
+		uint32_t frame =
+			stack_table_named_frame(collector->table, cost->thread_name, false);
+
+		vector_push(&collector->names, (struct named_costs){ .frame = frame });
+		number = collector->names.count;
+		hash_map_set(&collector->numbers, (uintptr_t)cost->thread_name, number);
+	}
+	vector_push(&collector->names.items[number - 1].costs,
+		    (struct weighted_node){ node, cost->weight });
 }
 
-static int compare_frames(const void *left_frame, const void *right_frame, void *table)
+static int compare_frames(const struct stack_table *table, uint32_t left_frame,
+			  uint32_t right_frame)
 {
-	const struct table_function *left = stack_table_function(table, *(uint32_t *)left_frame);
-	const struct table_function *right = stack_table_function(table, *(uint32_t *)right_frame);
+	const struct table_function *left = stack_table_function(table, left_frame);
+	const struct table_function *right = stack_table_function(table, right_frame);
 	int order = strcmp(left->name, right->name);
 
 	return order ? order : COMPARE(left->is_kernel, right->is_kernel);
 }
 
-/* Sorts the frames rather than the nodes, which are many more. */
-static void link_in_order(struct flame_tree *tree)
+static int compare_names(const void *left, const void *right, void *table)
 {
-	struct stack_table *table = &tree->table;
-	AUTO_FREE uint32_t *frames = must_calloc(table->frames.count, sizeof(*frames));
-	AUTO_FREE uint32_t *first_with_frame = must_calloc(table->frames.count, sizeof(uint32_t));
-	AUTO_FREE uint32_t *next_with_frame = must_calloc(table->nodes.count, sizeof(uint32_t));
+	return compare_frames(table, ((const struct named_costs *)left)->frame,
+			      ((const struct named_costs *)right)->frame);
+}
 
-	for (uint32_t frame = 1; frame < table->frames.count; frame++)
-		frames[frame] = frame;
-	qsort_r(frames + 1, table->frames.count - 1, sizeof(*frames), compare_frames, table);
-	for (uint32_t node = 1; node < table->nodes.count; node++) {
-		next_with_frame[node] = first_with_frame[table->nodes.items[node].frame];
-		first_with_frame[table->nodes.items[node].frame] = node;
+static int compare_nodes(const void *left_number, const void *right_number, void *context)
+{
+	const struct stack_table *table = context;
+	const struct table_node *left = &table->nodes.items[*(const uint32_t *)left_number];
+	const struct table_node *right = &table->nodes.items[*(const uint32_t *)right_number];
+
+	if (left->caller != right->caller)
+		return COMPARE(left->caller, right->caller);
+	return compare_frames(table, left->frame, right->frame);
+}
+
+/* Sorted by caller, each node comes after its caller and its earlier siblings. Its rank is the
+ * first that those have not taken. */
+static struct ranking rank_nodes(struct stack_table *table)
+{
+	const struct table_node *nodes = table->nodes.items;
+	size_t count = table->nodes.count;
+	AUTO_FREE uint32_t *order = must_calloc(count, sizeof(*order));
+	AUTO_FREE uint32_t *descendants = must_calloc(count, sizeof(*descendants));
+	AUTO_FREE uint32_t *taken = must_calloc(count, sizeof(*taken));
+	struct ranking ranking = {
+		.ranks = must_calloc(count, sizeof(*ranking.ranks)),
+		.ranked = must_calloc(count, sizeof(*ranking.ranked)),
+		.is_used = must_calloc(count / 64 + 1, sizeof(*ranking.is_used)),
+		.count = count,
+	};
+
+	for (uint32_t node = count - 1; node > 0; node--) {
+		order[node] = node;
+		descendants[nodes[node].caller] += descendants[node] + 1;
 	}
-	for (size_t rank = table->frames.count - 1; rank > 0; rank--) {
-		for (uint32_t node = first_with_frame[frames[rank]]; node;
-		     node = next_with_frame[node]) {
-			struct flame_node *caller =
-				&tree->nodes.items[table->nodes.items[node].caller];
+	qsort_r(order + 1, count - 1, sizeof(*order), compare_nodes, table);
+	for (size_t index = 1; index < count; index++) {
+		const struct table_node *node = &nodes[order[index]];
+		uint32_t caller_rank = ranking.ranks[node->caller];
+		uint32_t rank = caller_rank + 1 + taken[node->caller];
 
-			tree->nodes.items[node].next_sibling = caller->first_callee;
-			caller->first_callee = node;
+		taken[node->caller] += descendants[order[index]] + 1;
+		ranking.ranks[order[index]] = rank;
+		ranking.ranked[rank].caller_rank = caller_rank;
+		ranking.ranked[rank].node.frame = node->frame;
+		ranking.ranked[rank].node.depth = ranking.ranked[caller_rank].node.depth + 1;
+	}
+	return ranking;
+}
+
+static void ranking_free(struct ranking *ranking)
+{
+	free(ranking->ranks);
+	free(ranking->ranked);
+	free(ranking->is_used);
+}
+
+static void weigh(struct ranking *ranking, const struct named_costs *name)
+{
+	vector_for_each(cost, &name->costs) {
+		uint32_t rank = ranking->ranks[cost->node];
+
+		ranking->ranked[rank].node.weights.self += cost->weight;
+		ranking->is_used[rank / 64] |= 1ULL << rank % 64;
+	}
+	/* Callees first, which marks their callers before those are reached. */
+	for (size_t word = ranking->count / 64 + 1; word--;) {
+		uint64_t done = 0;
+
+		while (ranking->is_used[word] != done) {
+			int bit = 63 - __builtin_clzll(ranking->is_used[word] & ~done);
+			struct ranked_node *ranked = &ranking->ranked[word * 64 + bit];
+			uint32_t caller = ranked->caller_rank;
+
+			done |= 1ULL << bit;
+			ranked->node.weights.total += ranked->node.weights.self;
+			if (!ranked->node.depth)
+				continue;
+			ranking->ranked[caller].node.weights.total += ranked->node.weights.total;
+			ranking->is_used[caller / 64] |= 1ULL << caller % 64;
 		}
 	}
 }
 
-static void add_up(struct flame_tree *tree)
+/* The table's root becomes the name's node. Leaves the ranking without weights or marks. */
+static void add_name(struct flame_tree *tree, struct ranking *ranking,
+		     const struct named_costs *name)
 {
-	for (size_t number = tree->nodes.count - 1; number > 0; number--) {
-		struct flame_node *node = &tree->nodes.items[number];
-		struct flame_node *caller =
-			&tree->nodes.items[tree->table.nodes.items[number].caller];
+	weigh(ranking, name);
+	ranking->ranked[0].node.frame = name->frame;
+	tree->nodes.items[0].weights.total += ranking->ranked[0].node.weights.total;
+	for (size_t word = 0; word <= ranking->count / 64; word++) {
+		for (uint64_t *bits = &ranking->is_used[word]; *bits; *bits &= *bits - 1) {
+			struct flame_node *node =
+				&ranking->ranked[word * 64 + __builtin_ctzll(*bits)].node;
 
-		node->now.total += node->now.self;
-		node->before.total += node->before.self;
-		caller->now.total += node->now.total;
-		caller->before.total += node->before.total;
+			vector_push(&tree->nodes, (struct flame_node){ node->frame, node->depth + 1,
+								       node->weights });
+			node->weights = (struct flame_weights){ 0 };
+		}
 	}
 }
 
@@ -75,58 +170,72 @@ void flame_tree_init(struct flame_tree *tree, const struct selection *selection,
 		     const struct export_options *options)
 {
 	size_t thread_count = selection->timeline->threads.count;
-	struct grower grower = { .tree = tree };
+	struct collector collector = { .table = &tree->table };
+	struct ranking ranking;
 
 	*tree = (struct flame_tree){ 0 };
 	stack_table_init(&tree->table, selection->timeline, STACKS_BY_NAME, options->with_wakers);
-	vector_extend_to(&tree->nodes, 1);
+	tree->table.keeps_empty_stacks = true;
 	for (uint32_t thread = 1; thread < thread_count; thread++) {
-		export_progress(options, thread - 1, thread_count);
-		selection_visit_thread(selection, thread, add_cost, &grower);
+		export_progress(options, thread - 1, 2 * thread_count);
+		selection_visit_thread(selection, thread, collect_cost, &collector);
 	}
-	add_up(tree);
-	link_in_order(tree);
+	if (collector.names.count)
+		qsort_r(collector.names.items, collector.names.count, sizeof(struct named_costs),
+			compare_names, &tree->table);
+	ranking = rank_nodes(&tree->table);
+	vector_extend_to(&tree->nodes, 1);
+	vector_for_each(name, &collector.names) {
+		add_name(tree, &ranking, name);
+		vector_free(&name->costs);
+	}
+	ranking_free(&ranking);
+	vector_free(&collector.names);
+	hash_map_free(&collector.numbers);
+}
+
+static void add_total(struct flame_weights *weights, struct flame_weights *caller, uint64_t total)
+{
+	weights->self += total;
+	weights->total += total;
+	if (caller != weights)
+		caller->self -= total;
 }
 
 void flame_tree_init_difference(struct flame_tree *tree, const struct diff_tree *difference)
 {
 	AUTO_FREE uint32_t *numbers = must_calloc(difference->nodes.count, sizeof(*numbers));
+	const struct diff_node *given = difference->nodes.items;
+	struct ranking ranking;
 
 	*tree = (struct flame_tree){ 0 };
 	stack_table_init(&tree->table, NULL, STACKS_BY_NAME, false);
-	vector_extend_to(&tree->nodes, 1);
 	for (size_t index = 1; index < difference->nodes.count; index++) {
-		const struct diff_node *given = &difference->nodes.items[index];
-		uint32_t frame =
-			stack_table_named_frame(&tree->table, given->name, given->is_kernel);
-		uint32_t caller = numbers[given->parent];
+		uint32_t frame = stack_table_named_frame(&tree->table, given[index].name,
+							 given[index].is_kernel);
 
-		numbers[index] = stack_table_push_frame(&tree->table, caller, frame);
-		vector_extend_to(&tree->nodes, tree->table.nodes.count);
-		tree->nodes.items[numbers[index]].now.self += given->ns[DIFF_NEW];
-		tree->nodes.items[numbers[index]].before.self += given->ns[DIFF_OLD];
-		if (!caller)
-			continue;
-		tree->nodes.items[caller].now.self -= given->ns[DIFF_NEW];
-		tree->nodes.items[caller].before.self -= given->ns[DIFF_OLD];
+		numbers[index] =
+			stack_table_push_frame(&tree->table, numbers[given[index].parent], frame);
 	}
-	add_up(tree);
-	link_in_order(tree);
+	ranking = rank_nodes(&tree->table);
+	vector_extend_to(&tree->before, ranking.count);
+	for (size_t rank = 0; rank < ranking.count; rank++)
+		vector_push(&tree->nodes, ranking.ranked[rank].node);
+	for (size_t index = 0; index < difference->nodes.count; index++) {
+		uint32_t rank = ranking.ranks[numbers[index]];
+		uint32_t caller = ranking.ranked[rank].caller_rank;
+
+		add_total(&tree->nodes.items[rank].weights, &tree->nodes.items[caller].weights,
+			  given[index].ns[DIFF_NEW]);
+		add_total(&tree->before.items[rank], &tree->before.items[caller],
+			  given[index].ns[DIFF_OLD]);
+	}
+	ranking_free(&ranking);
 }
 
 void flame_tree_free(struct flame_tree *tree)
 {
 	stack_table_free(&tree->table);
 	vector_free(&tree->nodes);
-}
-
-uint32_t flame_tree_next(const struct flame_tree *tree, uint32_t node, bool enter, size_t *depth)
-{
-	if (enter && tree->nodes.items[node].first_callee) {
-		++*depth;
-		return tree->nodes.items[node].first_callee;
-	}
-	for (; node && !tree->nodes.items[node].next_sibling; --*depth)
-		node = tree->table.nodes.items[node].caller;
-	return tree->nodes.items[node].next_sibling;
+	vector_free(&tree->before);
 }

@@ -1,5 +1,5 @@
-/* A view as one tree of names under the names of its threads, with siblings in the order of their
- * names: what folded stacks and the flame graph are made from. Node 0 is the root. */
+/* A view as one tree of names under the names of its threads: what folded stacks and the flame
+ * graph are made from. */
 #pragma once
 
 #include "export/exporter.h"
@@ -11,27 +11,25 @@ struct flame_weights {
 };
 
 struct flame_node {
-	struct flame_weights now;
-	struct flame_weights before;
-	/* 0 if there is none. */
-	uint32_t first_callee;
-	uint32_t next_sibling;
+	/* In `table`; 0 for the root. */
+	uint32_t frame;
+	uint32_t depth;
+	struct flame_weights weights;
 };
 
 struct flame_tree {
 	struct stack_table table;
-	/* Numbered as the table's. */
+	/* The root first, each node just before its callees, and those in the order of their names.
+	 */
 	VECTOR(struct flame_node) nodes;
+	/* For a difference, each node's weights in the old capture; otherwise empty. */
+	VECTOR(struct flame_weights) before;
 };
 
 void flame_tree_init(struct flame_tree *tree, const struct selection *selection,
 		     const struct export_options *options);
 
-/* Only this sets `before`. Weights are nanoseconds in every view. */
+/* Weights are then nanoseconds in every view. */
 void flame_tree_init_difference(struct flame_tree *tree, const struct diff_tree *difference);
 
 void flame_tree_free(struct flame_tree *tree);
-
-/* The node that follows in a walk from the root, callers first; 0 after the last. Without `enter`
- * it skips the callees of `node`. Keeps `depth` up to date. */
-uint32_t flame_tree_next(const struct flame_tree *tree, uint32_t node, bool enter, size_t *depth);

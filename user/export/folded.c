@@ -25,16 +25,17 @@ static void print_lines(const struct flame_tree *tree, const struct buffer *word
 	AUTO_BUFFER struct buffer line = { 0 };
 	/* By depth. */
 	VECTOR(size_t) line_lengths = { 0 };
-	size_t depth = 0;
 
-	for (uint32_t node = 0; (node = flame_tree_next(tree, node, true, &depth));) {
-		const struct buffer *word = &words[tree->table.nodes.items[node].frame];
-		uint64_t weight = tree->nodes.items[node].now.self;
+	vector_for_each(node, &tree->nodes) {
+		const struct buffer *word = &words[node->frame];
+		uint64_t weight = node->weights.self;
 
-		vector_extend_to(&line_lengths, depth + 1);
-		line.count = line_lengths.items[depth - 1];
+		if (!node->depth)
+			continue;
+		vector_extend_to(&line_lengths, node->depth + 1);
+		line.count = line_lengths.items[node->depth - 1];
 		buffer_append(&line, word->items, word->count);
-		line_lengths.items[depth] = line.count;
+		line_lengths.items[node->depth] = line.count;
 		if (view != VIEW_CPU)
 			weight = (weight + NS_PER_US / 2) / NS_PER_US;
 		if (!weight)

@@ -112,7 +112,7 @@ static void intern_frame(struct stack_writer *writer, uint32_t number)
 static uint32_t intern_callstack(struct stack_writer *writer, const struct cost *cost)
 {
 	struct stack_table *stacks = &writer->export->stacks;
-	uint32_t node = stack_table_push_cost(stacks, 0, cost);
+	uint32_t node = stack_table_add_cost(stacks, cost);
 	const uint32_t *frames;
 	size_t depth;
 

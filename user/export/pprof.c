@@ -1,9 +1,9 @@
 /* pprof's profile.proto, compressed with gzip. Each sample type is the view of its name, and the
  * chosen view is the default one. Samples are written thread by thread; the tables follow. */
 #include "export/exporter.h"
+#include "export/file_stream.h"
 #include "export/stack_table.h"
 #include "export/tracks.h"
-#include "format/gzip.h"
 #include "format/protobuf.h"
 
 enum {
@@ -301,7 +301,7 @@ static void add_cost(void *context, const struct cost *cost)
 {
 	struct pprof *pprof = context;
 	struct row key = {
-		.node = stack_table_push_cost(&pprof->stacks, 0, cost),
+		.node = stack_table_add_cost(&pprof->stacks, cost),
 		.thread_name = lasting_string_of(pprof, cost->thread_name),
 		.wait = cost->span ? lasting_string_of(pprof, span_name(cost->span)) : 0,
 	};
@@ -399,17 +399,13 @@ int export_pprof(const struct selection *selection, const struct export_options 
 {
 	size_t thread_count = selection->timeline->threads.count;
 	bool has_own_column = selection->view != VIEW_CPU && selection->view != VIEW_WAIT;
-	struct gzip *gzip = gzip_open(out);
-	struct stream stream = export_stream_open(out);
+	struct stream stream = file_stream_open(out, GZIP);
 	struct pprof pprof = {
 		.selection = selection,
 		.out.stream = &stream,
 		.column_count = has_own_column ? MOST_COLUMNS : COLUMN_CHOSEN,
 	};
-	int error;
 
-	stream.drain = gzip_write;
-	stream.context = gzip;
 	stack_table_init(&pprof.stacks, selection->timeline, STACKS_BY_ADDRESS,
 			 options->with_wakers);
 	write_header(&pprof);
@@ -419,7 +415,5 @@ int export_pprof(const struct selection *selection, const struct export_options 
 	}
 	write_mappings(&pprof);
 	pprof_free(&pprof);
-	error = export_stream_close(&stream);
-	gzip_close(gzip);
-	return error;
+	return file_stream_close(&stream);
 }

@@ -2,6 +2,7 @@
  * of its zones. The frames that all share come last, when they are known. */
 #include "base/version.h"
 #include "export/exporter.h"
+#include "export/file_stream.h"
 #include "export/stack_table.h"
 #include "export/tracks.h"
 #include "format/json.h"
@@ -35,7 +36,7 @@ static void add_cost(void *context, const struct cost *cost)
 {
 	struct speedscope *speedscope = context;
 
-	add_sample(speedscope, stack_table_push_cost(&speedscope->stacks, 0, cost), cost->ns);
+	add_sample(speedscope, stack_table_add_cost(&speedscope->stacks, cost), cost->ns);
 }
 
 static void open_profile(struct speedscope *speedscope, const char *type, const char *name,
@@ -209,7 +210,7 @@ static void write_frames(struct json *json, const struct stack_table *stacks)
 int export_speedscope(const struct selection *selection, const struct export_options *options,
 		      FILE *out)
 {
-	struct stream stream = export_stream_open(out);
+	struct stream stream = file_stream_open(out, UNCOMPRESSED);
 	struct speedscope speedscope = { .selection = selection, .json.stream = &stream };
 	struct json *json = &speedscope.json;
 
@@ -225,5 +226,5 @@ int export_speedscope(const struct selection *selection, const struct export_opt
 	json_end_line(json);
 	vector_free(&speedscope.samples);
 	stack_table_free(&speedscope.stacks);
-	return export_stream_close(&stream);
+	return file_stream_close(&stream);
 }

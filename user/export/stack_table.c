@@ -14,8 +14,10 @@ void stack_table_init(struct stack_table *table, const struct timeline *timeline
 	vector_extend_to(&table->frames, 1);
 	vector_extend_to(&table->functions, 1);
 	vector_extend_to(&table->modules, 1);
-	if (timeline)
-		vector_extend_to(&table->frames_of_frames, timeline->catalog->frames.count);
+	if (!timeline)
+		return;
+	vector_extend_to(&table->frames_of_frames, timeline->catalog->frames.count);
+	vector_extend_to(&table->nodes_of_stacks, timeline->catalog->stacks.count);
 }
 
 void stack_table_free(struct stack_table *table)
@@ -28,7 +30,7 @@ void stack_table_free(struct stack_table *table)
 	hash_map_free(&table->node_numbers);
 	hash_map_free(&table->function_numbers);
 	vector_free(&table->whole_frames);
-	hash_map_free(&table->nodes_of_stacks);
+	vector_free(&table->nodes_of_stacks);
 	hash_map_free(&table->nodes_of_wakers);
 	vector_free(&table->frames_of_frames);
 	hash_map_free(&table->module_numbers);
@@ -118,31 +120,28 @@ uint32_t stack_table_push_frame(struct stack_table *table, uint32_t caller, uint
 	return table->nodes.count - 1;
 }
 
-uint32_t stack_table_push_name(struct stack_table *table, uint32_t base, const char *name)
+uint32_t stack_table_push_name(struct stack_table *table, uint32_t caller, const char *name)
 {
-	return stack_table_push_frame(table, base, stack_table_named_frame(table, name, false));
+	return stack_table_push_frame(table, caller, stack_table_named_frame(table, name, false));
 }
 
-uint32_t stack_table_push_stack(struct stack_table *table, uint32_t base, uint32_t stack)
+uint32_t stack_table_add_stack(struct stack_table *table, uint32_t stack)
 {
-	const struct catalog *catalog = table->timeline->catalog;
+	uint32_t *known = table->nodes_of_stacks.items;
 	uint32_t node;
 
+	if (stack == CUT_NONE && !table->keeps_empty_stacks)
+		return stack_table_push_name(table, table->root, "[no stack]");
 	table->path.count = 0;
-	while (!(node = hash_map_get(&table->nodes_of_stacks, pair_key(base, stack))) &&
-	       !stack_is_empty(stack)) {
+	for (; !known[stack] && !stack_is_empty(stack);
+	     stack = stack_caller(table->timeline->catalog, stack))
 		vector_push(&table->path, stack);
-		stack = stack_caller(catalog, stack);
-	}
-	if (!node && stack != CUT_NONE)
-		node = stack_table_push_name(table, base, CUT_NAME);
-	else if (!node)
-		node = base || table->path.count ? base
-						 : stack_table_push_name(table, 0, "[no stack]");
+	if (!known[stack] && stack != CUT_NONE)
+		known[stack] = stack_table_push_name(table, table->root, CUT_NAME);
+	node = stack == CUT_NONE ? table->root : known[stack];
 	while (table->path.count) {
 		stack = table->path.items[--table->path.count];
-		node = stack_table_push_frame(table, node, leaf_frame(table, stack));
-		hash_map_set(&table->nodes_of_stacks, pair_key(base, stack), node);
+		node = known[stack] = stack_table_push_frame(table, node, leaf_frame(table, stack));
 	}
 	return node;
 }
@@ -168,9 +167,9 @@ static uint32_t push_waker_stack(struct stack_table *table, uint32_t base, uint3
 	return node;
 }
 
-uint32_t stack_table_push_cost(struct stack_table *table, uint32_t base, const struct cost *cost)
+uint32_t stack_table_add_cost(struct stack_table *table, const struct cost *cost)
 {
-	uint32_t node = stack_table_push_stack(table, base, cost->stack);
+	uint32_t node = stack_table_add_stack(table, cost->stack);
 	const char *waker = table->with_wakers && cost->span
 				    ? span_waker_name(table->timeline, cost->span)
 				    : NULL;

@@ -39,6 +39,11 @@ struct stack_table {
 	VECTOR(struct table_function) functions;
 	VECTOR(const struct module *) modules;
 
+	/* These may be set before the first stack is added. The node that all stacks stand on, and
+	 * whether an empty stack is that node itself, without "[no stack]". */
+	uint32_t root;
+	bool keeps_empty_stacks;
+
 	enum stack_detail detail;
 	bool with_wakers;
 	const struct timeline *timeline;
@@ -48,7 +53,7 @@ struct stack_table {
 	/* For each function, the frame that stands for all of it, or 0. */
 	VECTOR(uint32_t) whole_frames;
 	/* These are keyed by the numbers of the timeline's catalog. */
-	struct hash_map nodes_of_stacks;
+	VECTOR(uint32_t) nodes_of_stacks;
 	struct hash_map nodes_of_wakers;
 	VECTOR(uint32_t) frames_of_frames;
 	struct hash_map module_numbers;
@@ -63,11 +68,13 @@ void stack_table_free(struct stack_table *table);
 /* A frame that is only a name, such as a thread's. */
 uint32_t stack_table_named_frame(struct stack_table *table, const char *name, bool is_kernel);
 
-/* These put frames on top of the node `base`, which may be 0, and return the topmost node. */
-uint32_t stack_table_push_frame(struct stack_table *table, uint32_t base, uint32_t frame);
-uint32_t stack_table_push_name(struct stack_table *table, uint32_t base, const char *name);
-uint32_t stack_table_push_stack(struct stack_table *table, uint32_t base, uint32_t stack);
-uint32_t stack_table_push_cost(struct stack_table *table, uint32_t base, const struct cost *cost);
+/* These return the node of the frame on top of `caller`, which may be 0. */
+uint32_t stack_table_push_frame(struct stack_table *table, uint32_t caller, uint32_t frame);
+uint32_t stack_table_push_name(struct stack_table *table, uint32_t caller, const char *name);
+
+/* These return the leaf's node. */
+uint32_t stack_table_add_stack(struct stack_table *table, uint32_t stack);
+uint32_t stack_table_add_cost(struct stack_table *table, const struct cost *cost);
 
 /* A node's frames, root first. Valid until the table is next used. */
 const uint32_t *stack_table_path(struct stack_table *table, uint32_t node, size_t *count);

@@ -25,13 +25,12 @@ struct flame_graph {
 	FILE *out;
 	const char *title;
 	enum view view;
-	bool is_difference;
 	bool counts_samples;
 	uint64_t total;
 	size_t rows;
 	size_t narrow_count;
 	/* The largest change of a drawn frame's own time. */
-	uint64_t greatest_change;
+	int64_t greatest_change;
 };
 
 /* Cut to `columns`, unless that is 0. */
@@ -66,47 +65,51 @@ static void print_weight(const struct flame_graph *graph, uint64_t weight)
 		fputs(text_duration(weight).text, graph->out);
 }
 
-static bool is_drawn(const struct flame_graph *graph, uint32_t node)
+static bool is_drawn(const struct flame_graph *graph, const struct flame_node *node)
 {
-	uint64_t total = graph->tree->nodes.items[node].now.total;
-
-	return total && total >= graph->total / NARROWEST_PART;
+	return node->weights.total && node->weights.total >= graph->total / NARROWEST_PART;
 }
 
-static uint64_t change_of(const struct flame_node *node)
+/* NULL unless it is a difference. */
+static const struct flame_weights *weights_before(const struct flame_graph *graph,
+						  const struct flame_node *node)
 {
-	return GREATER(node->now.self, node->before.self) -
-	       LESSER(node->now.self, node->before.self);
+	const struct flame_tree *tree = graph->tree;
+
+	return tree->before.count ? &tree->before.items[node - tree->nodes.items] : NULL;
+}
+
+/* Of its own time. */
+static int64_t growth_of(const struct flame_graph *graph, const struct flame_node *node)
+{
+	const struct flame_weights *before = weights_before(graph, node);
+
+	return before ? (int64_t)(node->weights.self - before->self) : 0;
 }
 
 static void measure(struct flame_graph *graph)
 {
-	const struct flame_tree *tree = graph->tree;
-	uint32_t node = 0;
-	size_t depth = 0;
-
-	graph->total = tree->nodes.items[0].now.total;
-	while ((node = flame_tree_next(tree, node, is_drawn(graph, node), &depth))) {
+	graph->total = graph->tree->nodes.items->weights.total;
+	vector_for_each(node, &graph->tree->nodes) {
 		if (!is_drawn(graph, node)) {
-			graph->narrow_count += tree->nodes.items[node].now.total > 0;
+			graph->narrow_count += node->weights.total > 0;
 			continue;
 		}
-		graph->rows = GREATER(graph->rows, depth);
+		graph->rows = GREATER(graph->rows, node->depth + 1);
 		graph->greatest_change =
-			GREATER(graph->greatest_change, change_of(&tree->nodes.items[node]));
+			GREATER(graph->greatest_change, imaxabs(growth_of(graph, node)));
 	}
-	graph->rows++;
 }
 
 static void print_change_colour(const struct flame_graph *graph, const struct flame_node *node)
 {
-	double strength = (double)change_of(node) / (double)GREATER(graph->greatest_change, 1);
+	int64_t growth = growth_of(graph, node);
+	double strength = (double)imaxabs(growth) / (double)GREATER(graph->greatest_change, 1);
 	int pale = 240 - (int)(150 * strength);
 	int bright = 240 + (int)(15 * strength);
-	bool has_grown = node->now.self > node->before.self;
 
-	fprintf(graph->out, "#%02x%02x%02x", has_grown ? bright : pale, pale,
-		has_grown ? pale : bright);
+	fprintf(graph->out, "#%02x%02x%02x", growth > 0 ? bright : pale, pale,
+		growth > 0 ? pale : bright);
 }
 
 /* Warm for time on a CPU and cool for waits. A name always gets the same shade. */
@@ -135,40 +138,40 @@ static void print_colour(const struct flame_graph *graph, const struct table_fun
 static void print_tooltip(const struct flame_graph *graph, const struct flame_node *node,
 			  const struct table_function *function)
 {
+	const struct flame_weights *before = weights_before(graph, node);
 	FILE *out = graph->out;
 
 	fputs("<title>", out);
 	print_text(out, function->name, 0);
 	fprintf(out, "\n%s", function->is_kernel ? "kernel · " : "");
-	print_weight(graph, node->now.total);
-	fprintf(out, " · %s · self ", text_percent(node->now.total, graph->total).text);
-	print_weight(graph, node->now.self);
-	if (graph->is_difference)
-		fprintf(out, " · was %s, self %s", text_duration(node->before.total).text,
-			text_duration(node->before.self).text);
+	print_weight(graph, node->weights.total);
+	fprintf(out, " · %s · self ", text_percent(node->weights.total, graph->total).text);
+	print_weight(graph, node->weights.self);
+	if (before)
+		fprintf(out, " · was %s, self %s", text_duration(before->total).text,
+			text_duration(before->self).text);
 	fputs("</title>", out);
 }
 
-static void print_frame(const struct flame_graph *graph, uint32_t number, size_t depth,
+static void print_frame(const struct flame_graph *graph, const struct flame_node *node,
 			uint64_t start)
 {
 	static const struct table_function root = { .name = "all" };
-	const struct stack_table *table = &graph->tree->table;
-	const struct flame_node *node = &graph->tree->nodes.items[number];
+	size_t depth = node->depth;
 	const struct table_function *function =
-		number ? stack_table_function(table, table->nodes.items[number].frame) : &root;
+		depth ? stack_table_function(&graph->tree->table, node->frame) : &root;
 	double left = 100.0 * (double)start / (double)graph->total;
-	double width = 100.0 * (double)node->now.total / (double)graph->total;
+	double width = 100.0 * (double)node->weights.total / (double)graph->total;
 	size_t top = HEAD_PIXELS + (graph->rows - 1 - depth) * ROW_PIXELS;
 	size_t columns = (size_t)(width * ASSUMED_COLUMNS / 100);
 	FILE *out = graph->out;
 
 	fprintf(out, "<g data-span=\"%zu %" PRIu64 " %" PRIu64 "\">", depth, start,
-		node->now.total);
+		node->weights.total);
 	print_tooltip(graph, node, function);
 	fprintf(out, "<rect x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\" fill=\"", left,
 		top, width, ROW_PIXELS - 1);
-	if (graph->is_difference)
+	if (graph->tree->before.count)
 		print_change_colour(graph, node);
 	else
 		print_colour(graph, function, depth);
@@ -180,19 +183,17 @@ static void print_frame(const struct flame_graph *graph, uint32_t number, size_t
 
 static void print_frames(const struct flame_graph *graph)
 {
-	const struct flame_tree *tree = graph->tree;
 	/* By depth: where the next frame starts. */
 	AUTO_FREE uint64_t *starts = must_calloc(graph->rows + 1, sizeof(*starts));
-	uint32_t node = 0;
-	size_t depth = 0;
 
-	do {
-		if (is_drawn(graph, node)) {
-			print_frame(graph, node, depth, starts[depth]);
-			starts[depth + 1] = starts[depth];
-		}
-		starts[depth] += tree->nodes.items[node].now.total;
-	} while ((node = flame_tree_next(tree, node, is_drawn(graph, node), &depth)));
+	vector_for_each(node, &graph->tree->nodes) {
+		if (node->depth >= graph->rows)
+			continue;
+		if (is_drawn(graph, node))
+			print_frame(graph, node, starts[node->depth]);
+		starts[node->depth + 1] = starts[node->depth];
+		starts[node->depth] += node->weights.total;
+	}
 }
 
 static void print_heading(const struct flame_graph *graph)
@@ -204,13 +205,13 @@ static void print_heading(const struct flame_graph *graph)
 	fprintf(out, "</text>\n<text id=\"summary\" x=\"10\" y=\"45\">%s view · ",
 		view_names[graph->view]);
 	print_weight(graph, graph->total);
-	if (graph->is_difference)
+	if (graph->tree->before.count)
 		fprintf(out, ", was %s · red frames' own time grew, blue ones' shrank",
-			text_duration(graph->tree->nodes.items[0].before.total).text);
+			text_duration(graph->tree->before.items->total).text);
 	if (graph->narrow_count)
 		fprintf(out, " · %s %s below 0.01%% not drawn",
 			text_count(graph->narrow_count).text,
-			text_plural(graph->narrow_count, "branch", "branches"));
+			text_plural(graph->narrow_count, "frame", "frames"));
 	fputs("</text>\n", out);
 }
 
@@ -261,7 +262,6 @@ void export_diff_svg(const struct diff_tree *difference, FILE *out)
 		.out = out,
 		.title = "What changed",
 		.view = difference->view,
-		.is_difference = true,
 	};
 
 	flame_tree_init_difference(&tree, difference);

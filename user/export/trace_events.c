@@ -1,5 +1,7 @@
 #include "export/trace_events.h"
 
+#include "export/file_stream.h"
+
 enum {
 	PATH_TID = CAPTURE_PID - 1,
 	/* Losses of different kinds overlap, so each kind has a track. */
@@ -35,7 +37,7 @@ struct trace_export *trace_export_open(const struct selection *selection,
 	export->selection = selection;
 	export->timeline = selection->timeline;
 	export->ids = task_ids_assign(selection->timeline);
-	export->stream = export_stream_open(out);
+	export->stream = file_stream_open(out, UNCOMPRESSED);
 	stack_table_init(&export->stacks, selection->timeline, detail, options->with_wakers);
 	trace_open(&export->writer, format, &export->stream);
 	write_names(export);
@@ -155,7 +157,7 @@ int trace_export_close(struct trace_export *export)
 	if (export->selection->view == VIEW_CRITICAL && export->selection->path.count)
 		write_critical_path(export);
 	trace_close(&export->writer);
-	error = export_stream_close(&export->stream);
+	error = file_stream_close(&export->stream);
 	stack_table_free(&export->stacks);
 	task_ids_free(&export->ids);
 	free(export);

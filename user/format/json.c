@@ -5,6 +5,10 @@
 
 #include "base/text.h"
 
+enum {
+	NUMBER_MAX_BYTES = 24,
+};
+
 static inline void put(struct json *json, const char *bytes, size_t length)
 {
 	if (json->stream)
@@ -50,17 +54,27 @@ static inline bool is_plain(char byte)
 	return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
 }
 
-static void write_string(struct json *json, const char *text)
+/* Returns where the plain text ends, or the room for it. */
+static inline const char *copy_plain_text(struct stream *stream, const char *text)
+{
+	uint8_t *next = stream->bytes + stream->count;
+	const uint8_t *end = stream->bytes + stream->capacity;
+
+	while (next < end && is_plain(*text))
+		*next++ = *text++;
+	stream->count = next - stream->bytes;
+	return text;
+}
+
+static inline void write_string(struct json *json, const char *text)
 {
 	put_byte(json, '"');
 	while (*text) {
-		size_t length = 0;
-
-		while (is_plain(text[length]))
-			length++;
-		put(json, text, length);
-		text += length;
-		if (*text)
+		if (json->stream)
+			text = copy_plain_text(json->stream, text);
+		if (is_plain(*text))
+			put_byte(json, *text++);
+		else if (*text)
 			text += put_unusual_character(json, text);
 	}
 	put_byte(json, '"');
@@ -68,9 +82,11 @@ static void write_string(struct json *json, const char *text)
 
 static void put_number(struct json *json, uint64_t value, unsigned int decimals)
 {
-	char digits[24];
-	char *end = digits + sizeof(digits);
+	/* The second half lets a stream take a fixed length, which is much the quicker. */
+	char digits[2 * NUMBER_MAX_BYTES];
+	char *end = digits + NUMBER_MAX_BYTES;
 	char *first = end;
+	struct stream *stream = json->stream;
 
 	for (; decimals; decimals--, value /= 10) {
 		if (first != end || value % 10)
@@ -82,10 +98,15 @@ static void put_number(struct json *json, uint64_t value, unsigned int decimals)
 		*--first = (char)('0' + value % 10);
 		value /= 10;
 	} while (value);
-	put(json, first, end - first);
+	if (stream && stream->capacity - stream->count >= NUMBER_MAX_BYTES) {
+		memcpy(stream->bytes + stream->count, first, NUMBER_MAX_BYTES);
+		stream->count += end - first;
+	} else {
+		put(json, first, end - first);
+	}
 }
 
-static void start_value(struct json *json, const char *key)
+static inline void start_value(struct json *json, const char *key)
 {
 	if (json->needs_comma)
 		put_byte(json, ',');
@@ -182,6 +203,12 @@ void json_double(struct json *json, const char *key, double value)
 		else if (isdigit((uint8_t)next[1]))
 			put_byte(json, '.');
 	}
+}
+
+void json_verbatim(struct json *json, const char *key, const char *text, size_t length)
+{
+	start_value(json, key);
+	put(json, text, length);
 }
 
 void json_bool(struct json *json, const char *key, bool value)

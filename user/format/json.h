@@ -32,5 +32,8 @@ void json_double(struct json *json, const char *key, double value);
 void json_bool(struct json *json, const char *key, bool value);
 void json_null(struct json *json, const char *key);
 
+/* A value that is JSON already. */
+void json_verbatim(struct json *json, const char *key, const char *text, size_t length);
+
 /* Ends a top-level value. */
 void json_end_line(struct json *json);

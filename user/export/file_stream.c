@@ -1,0 +1,110 @@
+#include "export/file_stream.h"
+
+#include <errno.h>
+#include <zlib.h>
+
+#include "base/bytes.h"
+#include "base/thread.h"
+
+enum {
+	/* The largest protobuf message must fit: a stack, at a few bytes for each frame. */
+	BUFFER_BYTES = 1 << 20,
+	/* Added to the window's bits, it asks zlib for gzip's header and trailer. */
+	WITH_GZIP_WRAPPER = 16,
+	ZLIB_MEMORY_LEVEL = 8,
+};
+
+struct file_writer {
+	FILE *out;
+	enum compression compression;
+	z_stream deflater;
+	/* The thread's, while it runs. */
+	struct buffer pending;
+	bool is_running;
+	pthread_t thread;
+};
+
+static void *allocate_for_zlib(void *context, unsigned int count, unsigned int size)
+{
+	(void)context;
+	return must_calloc(count, size);
+}
+
+static void deflate_pending(struct file_writer *writer, int flush)
+{
+	unsigned char compressed[64 * 1024];
+
+	writer->deflater.next_in = writer->pending.items;
+	writer->deflater.avail_in = writer->pending.count;
+	do {
+		writer->deflater.next_out = compressed;
+		writer->deflater.avail_out = sizeof(compressed);
+		deflate(&writer->deflater, flush);
+		fwrite(compressed, 1, sizeof(compressed) - writer->deflater.avail_out, writer->out);
+	} while (!writer->deflater.avail_out);
+}
+
+static void *write_pending(void *context)
+{
+	struct file_writer *writer = context;
+
+	if (writer->compression == GZIP)
+		deflate_pending(writer, Z_NO_FLUSH);
+	else
+		fwrite(writer->pending.items, 1, writer->pending.count, writer->out);
+	writer->pending.count = 0;
+	return NULL;
+}
+
+static void wait_for(struct file_writer *writer)
+{
+	if (writer->is_running)
+		pthread_join(writer->thread, NULL);
+	writer->is_running = false;
+}
+
+static int hand_over(void *context, const void *bytes, size_t length)
+{
+	struct file_writer *writer = context;
+	struct error ignored;
+
+	wait_for(writer);
+	if (ferror(writer->out))
+		return -EIO;
+	buffer_append(&writer->pending, bytes, length);
+	writer->is_running =
+		!thread_start(&writer->thread, "export", 0, write_pending, writer, &ignored);
+	if (!writer->is_running)
+		write_pending(writer);
+	return 0;
+}
+
+struct stream file_stream_open(FILE *out, enum compression compression)
+{
+	struct file_writer *writer = must_calloc(1, sizeof(*writer));
+
+	writer->out = out;
+	writer->compression = compression;
+	writer->deflater.zalloc = allocate_for_zlib;
+	if (compression == GZIP)
+		deflateInit2(&writer->deflater, Z_BEST_SPEED, Z_DEFLATED,
+			     MAX_WBITS + WITH_GZIP_WRAPPER, ZLIB_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+	return (struct stream){ must_calloc(BUFFER_BYTES, 1), BUFFER_BYTES, hand_over,
+				.context = writer };
+}
+
+int file_stream_close(struct stream *stream)
+{
+	struct file_writer *writer = stream->context;
+	int error = stream_flush(stream);
+
+	wait_for(writer);
+	if (writer->compression == GZIP) {
+		deflate_pending(writer, Z_FINISH);
+		deflateEnd(&writer->deflater);
+	}
+	buffer_free(&writer->pending);
+	free(writer);
+	free(stream->bytes);
+	return error;
+}
