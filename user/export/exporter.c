@@ -28,7 +28,7 @@ const size_t exporter_count = ARRAY_LENGTH(exporters);
 const struct exporter *exporter_named(const char *name)
 {
 	for (size_t index = 0; index < exporter_count; index++) {
-		if (exporters[index].write && !strcmp(exporters[index].name, name))
+		if (!strcmp(exporters[index].name, name))
 			return &exporters[index];
 	}
 	return NULL;
@@ -37,7 +37,7 @@ const struct exporter *exporter_named(const char *name)
 const struct exporter *exporter_for_path(const char *path)
 {
 	for (size_t index = 0; index < exporter_count; index++) {
-		if (exporters[index].write && text_ends_with(path, exporters[index].extension))
+		if (text_ends_with(path, exporters[index].extension))
 			return &exporters[index];
 	}
 	return NULL;

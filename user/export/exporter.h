@@ -46,7 +46,7 @@ void export_warn_of_size(const struct exporter *exporter, uint64_t bytes,
 export_writer export_chrome;
 export_writer export_firefox;
 export_writer export_folded;
-export_writer export_html __attribute__((weak));
+export_writer export_html;
 export_writer export_perfetto;
 export_writer export_pprof;
 export_writer export_speedscope;

@@ -33,7 +33,12 @@
   }
 
   const matches = append(root, SVG, "text", { id: "matches", x: "100%", y: "50" });
-  const holder = append(root, SVG, "foreignObject", { x: "100%", y: "8", width: "240", height: "28" });
+  const holder = append(root, SVG, "foreignObject", {
+    x: "100%",
+    y: "8",
+    width: "240",
+    height: "28",
+  });
   const search = /** @type {HTMLInputElement} */ (
     append(holder, XHTML, "input", { placeholder: "Search (press /)", "aria-label": "Search" })
   );
