@@ -3,6 +3,10 @@
 
 #include "lang/environment.h"
 
+enum {
+	MAX_SCRIPT_BYTES = 1 << 20,
+};
+
 struct compile_request {
 	/* Like the library and the environment, it must outlive the program. */
 	const struct source *script;

@@ -231,8 +231,8 @@ struct ir_program {
 	VECTOR(struct ir_function *) functions;
 	/* In the script's order, which is the order to run those of one event in. */
 	VECTOR(struct ir_handler *) handlers;
+	/* Holds all of the above, the vectors' items included. */
 	struct arena arena;
 };
 
-/* Frees the vectors, the arena, and the program, which came from malloc. */
 void ir_program_free(struct ir_program *program);

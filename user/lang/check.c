@@ -1,0 +1,100 @@
+#include "lang/passes.h"
+
+struct change_search {
+	struct compiler *compiler;
+	const struct ir_variable *array;
+	VECTOR(const struct ir_function *) callees;
+};
+
+static bool changes_array(const struct ir_node *node, void *context)
+{
+	struct change_search *search = context;
+
+	if (node->kind == IR_CALL &&
+	    function_of(node->function)->visit != search->compiler->visit) {
+		function_of(node->function)->visit = search->compiler->visit;
+		list_push(&search->compiler->scratch, &search->callees, node->function);
+	}
+	return (node->kind == IR_ASSIGN && node->operands[0]->variable == search->array) ||
+	       (node->kind == IR_DELETE && node->variable == search->array);
+}
+
+static bool check_foreach(const struct ir_node *node, void *context)
+{
+	struct change_search search = { .compiler = context };
+	const struct ir_node *change;
+
+	if (node->kind != IR_FOREACH)
+		return false;
+	search.array = node->foreach->array;
+	search.compiler->visit++;
+	change = find_node(node->operands[0], changes_array, &search);
+	for (size_t index = 0; !change && index < search.callees.count; index++)
+		change = find_node(search.callees.items[index]->body.code, changes_array, &search);
+	if (change)
+		compiler_fail(search.compiler, change->position,
+			      "%s is changed inside a foreach over it\n"
+			      "  collect the keys in a second array, and change it afterwards",
+			      search.array->name);
+	return false;
+}
+
+static void suggest_from_aliases(const struct instance *instance, struct nearest *nearest)
+{
+	for (const struct step *step = instance->match->steps; step->alias; step = step->outer)
+		vector_for_each(statement, &step->alias->definition->body->children)
+			if (offered_name(*statement))
+				nearest_consider(nearest, offered_name(*statement)->name);
+}
+
+static void warn_unset(struct compiler *compiler, const struct variable *variable,
+		       const struct ir_body *body, const struct instance *instance)
+{
+	struct nearest nearest = { .wanted = variable->ir.name };
+
+	if (variable->ir.position.source->is_library)
+		return;
+	vector_for_each(global, &compiler->globals)
+		if (!(*global)->ir.position.source->is_library)
+			nearest_consider(&nearest, (*global)->ir.name);
+	vector_for_each(local, &body->locals)
+		nearest_consider(&nearest, (*local)->name);
+	if (instance) {
+		vector_for_each(family, &instance->probe->families)
+			nearest_consider(&nearest, (*family)->ir.name);
+		suggest_from_aliases(instance, &nearest);
+	}
+	compiler_warn(compiler, variable->ir.position, "%s is read but never set%s", nearest.wanted,
+		      compiler_suggestion(compiler, &nearest));
+}
+
+static void check_body(struct compiler *compiler, const struct ir_body *body,
+		       const struct instance *instance)
+{
+	const struct ir_node *unresolved = find_unresolved(body->code);
+
+	if (unresolved && instance && unresolved->position.source->is_library)
+		compiler_fail(compiler, instance->ir.position,
+			      "%s needs what this kernel lacks: %s", instance->match->name,
+			      unresolved->string);
+	if (unresolved)
+		compiler_fail(compiler, unresolved->position, "%s", unresolved->string);
+	find_node(body->code, check_foreach, compiler);
+	vector_for_each(local, &body->locals) {
+		const struct variable *variable = variable_of(*local);
+
+		if (!(variable->family ? variable->family : variable)->is_written)
+			warn_unset(compiler, variable, body, instance);
+	}
+}
+
+void check_uses(struct compiler *compiler)
+{
+	vector_for_each(instance, &compiler->instances)
+		vector_for_each(local, &(*instance)->ir.body.locals)
+			variable_of(*local)->family->is_written |= variable_of(*local)->is_written;
+	vector_for_each(instance, &compiler->instances)
+		check_body(compiler, &(*instance)->ir.body, *instance);
+	vector_for_each(function, &compiler->program->functions)
+		check_body(compiler, &(*function)->body, NULL);
+}

@@ -1,0 +1,106 @@
+/* What the compiler's stages share. All their memory is in two arenas, so the first mistake in a
+ * script can end the compilation by a jump straight back to its entry point. */
+#pragma once
+
+#include <setjmp.h>
+
+#include "base/hash_map.h"
+#include "lang/compile.h"
+
+enum {
+	MAX_NESTING = 500,
+	MAX_TOKENS = 1000000,
+	MAX_NODES = 2000000,
+};
+
+/* vector_push, for a vector whose items are in an arena. */
+/* NOLINTBEGIN(bugprone-sizeof-expression): items may well be pointers. */
+#define list_push(arena, list, ...)                                                                \
+	do {                                                                                       \
+		typeof(*(list)->items) pushed_item = (__VA_ARGS__);                                \
+		(list)->items = list_grown(arena, (list)->items, (list)->count, &(list)->capacity, \
+					   sizeof(pushed_item));                                   \
+		(list)->items[(list)->count++] = pushed_item;                                      \
+	} while (0)
+/* NOLINTEND(bugprone-sizeof-expression) */
+
+void *list_grown(struct arena *arena, void *items, size_t count, size_t *capacity, size_t item_size)
+	__attribute__((returns_nonnull));
+
+#define NEW(arena, type) ((type *)arena_allocate(arena, sizeof(type)))
+
+/* One for each distinct identifier, with everything of that name. */
+struct symbol {
+	const char *name;
+	struct symbol *same_hash;
+	struct macro *macros;
+	VECTOR(struct function *) functions;
+	VECTOR(struct variable *) globals;
+	/* Those whose first component this is. */
+	VECTOR(struct alias *) aliases;
+	/* The kinds of definition that the library has been searched for. */
+	unsigned searched;
+	/* Equal to the compiler's while the handler being built mentions the name. */
+	uint32_t mention;
+};
+
+struct compiler {
+	const struct compile_request *request;
+	const struct environment *environment;
+	struct ir_program *program;
+	/* For what the program does not keep. */
+	struct arena scratch;
+	struct error *err;
+	jmp_buf failed;
+
+	struct hash_map symbols;
+	VECTOR(struct symbol *) all_symbols;
+	bool *is_library_loaded;
+	VECTOR(struct probe *) probes;
+	VECTOR(struct variable *) globals;
+	/* Those whose bodies have been lowered. */
+	VECTOR(struct function *) functions;
+	VECTOR(struct instance *) instances;
+	/* C types' members, by type. */
+	struct hash_map members;
+	/* What has been said or done once and must not be again, by a hash of it. */
+	struct hash_map seen;
+
+	uint32_t mention;
+	uint32_t visit;
+	size_t token_count;
+	size_t node_count;
+	size_t depth;
+};
+
+__attribute__((noreturn, format(printf, 3, 4))) void
+compiler_fail(struct compiler *compiler, struct position position, const char *format, ...);
+
+/* Says nothing about the library, nor twice about one position. */
+__attribute__((format(printf, 3, 4))) void
+compiler_warn(struct compiler *compiler, struct position position, const char *format, ...);
+
+/* The text lives as long as the program. */
+__attribute__((format(printf, 2, 3), returns_nonnull)) char *
+compiler_format(struct compiler *compiler, const char *format, ...);
+
+/* Moves a buffer's text to where it lives as long as the program. */
+char *compiler_keep(struct compiler *compiler, struct buffer *text);
+
+/* A last line for a message, or "". */
+const char *compiler_suggestion(struct compiler *compiler, const struct nearest *nearest);
+
+/* True the first time that it is asked about a key. */
+bool compiler_is_first(struct compiler *compiler, const void *key, size_t length, uint64_t seed);
+
+/* Bounds recursion over the script; each call is paired with compiler_ascend. */
+void compiler_descend(struct compiler *compiler, struct position position);
+void compiler_ascend(struct compiler *compiler);
+
+struct symbol *compiler_symbol(struct compiler *compiler, const char *name, size_t length)
+	__attribute__((returns_nonnull));
+
+static inline struct symbol *compiler_named(struct compiler *compiler, const char *name)
+{
+	return compiler_symbol(compiler, name, strlen(name));
+}

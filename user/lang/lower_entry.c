@@ -1,0 +1,181 @@
+/* @entry. A second handler, at the call's entry, saves each value in an array by thread and depth
+ * of recursion; the return's handler first moves them into locals:
+ *
+ *   entry:   depth = ++depths[thread]; saved[thread, depth] = EXPRESSION
+ *   return:  depth = depths[thread]; if (!depth) next
+ *            if (depth == 1) delete depths[thread] else depths[thread]--
+ *            value = saved[thread, depth]; delete saved[thread, depth] */
+#include "lang/lower.h"
+
+enum {
+	/* Calls that never return, like exit, leave their elements behind, so the arrays wrap. */
+	CALLS_IN_PROGRESS = 8192,
+};
+
+struct saved_value {
+	const struct ast *expression;
+	struct variable *array;
+};
+
+static struct variable *new_array(struct compiler *compiler, struct position position,
+				  uint32_t key_count)
+{
+	struct variable *array =
+		variable_new(compiler, compiler_named(compiler, "@entry"), position, true);
+
+	array->ir.key_count = key_count;
+	array->ir.capacity = CALLS_IN_PROGRESS;
+	array->ir.wraps = true;
+	array->is_read = array->is_written = true;
+	return array;
+}
+
+static struct variable *array_for(struct compiler *compiler, struct probe *probe,
+				  const struct ast *expression)
+{
+	struct saved_value *saved;
+
+	vector_for_each(known, &probe->saved_values)
+		if ((*known)->expression == expression)
+			return (*known)->array;
+	saved = NEW(&compiler->scratch, struct saved_value);
+	*saved = (struct saved_value){ expression, new_array(compiler, expression->position, 2) };
+	list_push(&compiler->scratch, &probe->saved_values, saved);
+	return saved->array;
+}
+
+/* A local whose name no script can spell. */
+static struct ir_node *hidden(struct scope *scope, const char *name)
+{
+	struct position at = scope->instance->ir.position;
+	struct ast ast = { AST_NAME, .position = at,
+			   .symbol = compiler_named(scope->compiler, name) };
+	struct variable *local = scope_resolve(scope, &ast, 0);
+
+	local->is_written = true;
+	return build_access(scope->compiler, IR_VARIABLE, at, local, NO_NODES);
+}
+
+static struct ir_node *depth_element(struct scope *scope, enum ir_kind kind)
+{
+	return build_access(scope->compiler, kind, scope->instance->ir.position,
+			    scope->instance->probe->call_depths, NODES(hidden(scope, "@thread")));
+}
+
+static struct ir_node *saved_element(struct scope *scope, enum ir_kind kind, struct variable *array)
+{
+	struct ir_node *thread = hidden(scope, "@thread");
+
+	return build_access(scope->compiler, kind, array->ir.position, array,
+			    NODES(thread, hidden(scope, "@depth")));
+}
+
+static void add_assignment(struct scope *scope, struct nodes *statements, struct ir_node *target,
+			   struct ir_node *value)
+{
+	list_push(&scope->compiler->scratch, statements,
+		  build_assignment(scope->compiler, target->position, OP_SET, target, value));
+}
+
+static struct ir_node *count_call(struct scope *scope, enum ir_operator op)
+{
+	struct position at = scope->instance->ir.position;
+
+	return build_assignment(scope->compiler, at, op, depth_element(scope, IR_VARIABLE),
+				build_number(scope->compiler, at, 1));
+}
+
+static struct ir_node *if_depth(struct scope *scope, int64_t depth, struct ir_node *then,
+				struct ir_node *otherwise)
+{
+	struct compiler *compiler = scope->compiler;
+	struct position at = scope->instance->ir.position;
+	struct ir_node *test = build_binary(compiler, at, OP_EQUAL, hidden(scope, "@depth"),
+					    build_number(compiler, at, depth));
+
+	return build(compiler, IR_IF, at, NODES(test, then, otherwise));
+}
+
+static void begin_saving(struct scope *scope, struct scope *entry)
+{
+	struct compiler *compiler = scope->compiler;
+	struct probe *probe = scope->instance->probe;
+	struct nodes *fetches = &scope->instance->fetches;
+	struct position at = probe->position;
+
+	if (!probe->call_depths)
+		probe->call_depths = new_array(compiler, at, 1);
+	add_assignment(entry, &entry->statements, hidden(entry, "@thread"),
+		       lower_built_in(entry, "__thread_key", at, NO_NODES));
+	add_assignment(entry, &entry->statements, hidden(entry, "@depth"),
+		       count_call(entry, OP_ADD));
+
+	add_assignment(scope, fetches, hidden(scope, "@thread"),
+		       lower_built_in(scope, "__thread_key", at, NO_NODES));
+	add_assignment(scope, fetches, hidden(scope, "@depth"), depth_element(scope, IR_VARIABLE));
+	list_push(&compiler->scratch, fetches,
+		  if_depth(scope, 0, build(compiler, IR_RETURN, at, NODES(NULL)), NULL));
+	list_push(&compiler->scratch, fetches,
+		  if_depth(scope, 1, depth_element(scope, IR_DELETE),
+			   count_call(scope, OP_SUBTRACT)));
+}
+
+static struct scope *entry_scope(struct scope *scope)
+{
+	const struct environment *environment = scope->compiler->environment;
+	struct instance *instance = scope->instance;
+	const struct probe_point *point;
+
+	if (!instance || scope->is_condition)
+		return NULL;
+	instance->uses_context = true;
+	point = environment->entry_point(environment->context, scope->point);
+	if (point && !instance->entry)
+		instance->entry =
+			scope_for_handler(scope->compiler, instance->probe, instance->match, point);
+	return instance->entry;
+}
+
+struct value lower_entry(struct scope *scope, const struct ast *expression)
+{
+	struct compiler *compiler = scope->compiler;
+	struct scope *entry = entry_scope(scope);
+	struct variable *array;
+	const char *local;
+	struct value value = { 0 };
+
+	if (!entry) {
+		value.node = build(compiler, IR_UNRESOLVED, expression->position, NO_NODES);
+		value.node->string = "@entry can only be used in the handler of a .return probe";
+		return value;
+	}
+	entry->is_asking = scope->is_asking;
+	value = lower_value(entry, expression);
+	if (scope->is_asking || find_unresolved(value.node))
+		return value;
+	if (!entry->statements.count)
+		begin_saving(scope, entry);
+	array = array_for(compiler, scope->instance->probe, expression);
+	local = compiler_format(compiler, "@entry%zu", entry->statements.count);
+	add_assignment(entry, &entry->statements, saved_element(entry, IR_VARIABLE, array),
+		       value.node);
+	add_assignment(scope, &scope->instance->fetches, hidden(scope, local),
+		       saved_element(scope, IR_VARIABLE, array));
+	list_push(&compiler->scratch, &scope->instance->fetches,
+		  saved_element(scope, IR_DELETE, array));
+	value.node = hidden(scope, local);
+	value.node->position = expression->position;
+	return value;
+}
+
+void finish_entry(struct scope *scope)
+{
+	struct instance *instance = scope->instance;
+
+	if (!instance->fetches.count)
+		return;
+	scope_finish_handler(instance->entry);
+	vector_for_each(statement, &scope->statements)
+		list_push(&scope->compiler->scratch, &instance->fetches, *statement);
+	scope->statements = instance->fetches;
+}

@@ -1,0 +1,121 @@
+/* Probe points. Braces multiply out here, so that later stages see plain lists of components. */
+#include "lang/parser.h"
+
+enum {
+	MAX_COMPONENTS = 16,
+	MAX_ALTERNATIVES = 4096,
+};
+
+static struct points parse_path(struct parser *parser);
+
+static bool is_name_part(const struct token *token)
+{
+	return token->kind == TOKEN_NAME || token_is(token, "*");
+}
+
+/* component: (NAME | "*") {NAME | NUMBER | "*"} ["(" literal ")"] */
+static struct point parse_component(struct parser *parser)
+{
+	struct point point = { .position = parser->next->position };
+	struct point_component component = { 0 };
+	struct buffer name = { 0 };
+
+	if (!is_name_part(parser->next))
+		token_fail_expected(parser->compiler, parser->next, "a probe point");
+	do
+		buffer_printf(&name, "%s", parser->next++->text);
+	while (parser->next->is_joined &&
+	       (is_name_part(parser->next) || parser->next->kind == TOKEN_NUMBER));
+	component.name = compiler_keep(parser->compiler, &name);
+	if (parser_accept(parser, "(")) {
+		component.has_argument = true;
+		component.argument = parse_literal(parser);
+		parser_expect(parser, ")");
+	}
+	list_push(&parser->compiler->scratch, &point.components, component);
+	return point;
+}
+
+/* step: component | "{" path {"," path} "}" */
+static struct points parse_step(struct parser *parser)
+{
+	struct arena *scratch = &parser->compiler->scratch;
+	struct points all = { 0 };
+
+	if (!parser_accept(parser, "{")) {
+		list_push(scratch, &all, parse_component(parser));
+		return all;
+	}
+	compiler_descend(parser->compiler, parser->next->position);
+	do {
+		struct points some = parse_path(parser);
+
+		vector_for_each(point, &some)
+			list_push(scratch, &all, *point);
+	} while (parser_accept(parser, ","));
+	compiler_ascend(parser->compiler);
+	parser_expect(parser, "}");
+	return all;
+}
+
+static struct point join(struct parser *parser, const struct point *head, const struct point *tail)
+{
+	struct point joined = { .position = head->position };
+
+	if (head->components.count + tail->components.count > MAX_COMPONENTS)
+		compiler_fail(parser->compiler, head->position,
+			      "a probe point can have at most %d components", MAX_COMPONENTS);
+	vector_for_each(component, &head->components)
+		list_push(&parser->compiler->scratch, &joined.components, *component);
+	vector_for_each(component, &tail->components)
+		list_push(&parser->compiler->scratch, &joined.components, *component);
+	return joined;
+}
+
+/* path: step {"." step} */
+static struct points parse_path(struct parser *parser)
+{
+	struct points heads = parse_step(parser);
+
+	while (parser_accept(parser, ".")) {
+		struct points tails = parse_step(parser);
+		struct points joined = { 0 };
+
+		if (heads.count * tails.count > MAX_ALTERNATIVES)
+			compiler_fail(parser->compiler, parser->next[-1].position,
+				      "braces can stand for at most %d probe points",
+				      MAX_ALTERNATIVES);
+		vector_for_each(head, &heads)
+			vector_for_each(tail, &tails)
+				list_push(&parser->compiler->scratch, &joined,
+					  join(parser, head, tail));
+		heads = joined;
+	}
+	return heads;
+}
+
+/* points: path ["?" | "!"] ["if" "(" expression ")"] {"," points} */
+struct points parse_points(struct parser *parser)
+{
+	struct points all = { 0 };
+
+	do {
+		struct points some = parse_path(parser);
+		bool is_sufficient = parser_accept(parser, "!");
+		bool is_optional = is_sufficient || parser_accept(parser, "?");
+		struct ast *condition = NULL;
+
+		if (parser_accept(parser, "if")) {
+			parser_expect(parser, "(");
+			condition = parse_expression(parser);
+			parser_expect(parser, ")");
+		}
+		vector_for_each(point, &some) {
+			point->is_sufficient = is_sufficient;
+			point->is_optional = is_optional;
+			point->condition = condition;
+			list_push(&parser->compiler->scratch, &all, *point);
+		}
+	} while (parser_accept(parser, ","));
+	return all;
+}
