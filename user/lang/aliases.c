@@ -237,6 +237,11 @@ static bool match_pattern(struct search *search, const struct point *pattern,
 	return is_found;
 }
 
+static bool is_return(const struct point *point)
+{
+	return !strcmp(vector_last(&point->components)->name, "return");
+}
+
 static void fail_unknown(struct search *search, const struct point *point)
 {
 	struct compiler *compiler = search->compiler;
@@ -253,7 +258,7 @@ static void fail_unknown(struct search *search, const struct point *point)
 			const char *name = spell(compiler, &(*alias)->name);
 
 			nearest_consider(&nearest, name);
-			if (!strcmp(vector_last(&point->components)->name, "return"))
+			if (is_return(point))
 				nearest_consider(&nearest,
 						 compiler_format(compiler, "%s.return", name));
 		}
@@ -263,6 +268,22 @@ static void fail_unknown(struct search *search, const struct point *point)
 		nearest_consider(&nearest, shape);
 	compiler_fail(compiler, point->position, "unknown probe point %s%s", nearest.wanted,
 		      compiler_suggestion(compiler, &nearest));
+}
+
+/* A script that names syscall.open beside syscall.openat should run where there is only one. */
+static bool is_absent_by_design(struct compiler *compiler, const struct point *pattern)
+{
+	struct alias_list found = find_aliases(compiler, pattern, NULL);
+
+	vector_for_each(alias, &found.aliases) {
+		size_t extra = pattern->components.count - (*alias)->name.components.count;
+
+		if ((*alias)->name.position.source->is_library &&
+		    (*alias)->definition->points.items[0].is_optional &&
+		    (!extra || (extra == 1 && is_return(pattern))))
+			return true;
+	}
+	return false;
 }
 
 static void check_depth(struct compiler *compiler, const struct step *step)
@@ -297,6 +318,12 @@ static bool match_list(struct search *search, const struct points *points,
 			break;
 		if (is_found || written->is_optional)
 			continue;
+		if (!step.alias && is_absent_by_design(compiler, written)) {
+			compiler_warn(compiler, written->position,
+				      "this machine has no %s, so it never fires",
+				      spell(compiler, written));
+			continue;
+		}
 		if (!step.alias)
 			fail_unknown(search, written);
 		if (!search->reason && !step.suffix_count && !written->position.source->is_library)

@@ -59,8 +59,9 @@ static void translate(struct compiler *compiler, void *context)
 			"the script has no probes\n  try: probe begin { println(\"hello\") exit() }");
 	checked = check_probes_from(compiler, 0);
 	if (!compiler->instances.count)
-		compiler_fail(compiler, compiler->probes.items[0]->position,
-			      "the script has no probes left: none of its optional points exists");
+		compiler_fail(
+			compiler, compiler->probes.items[0]->position,
+			"the script has no probes left: none of its points exists on this machine");
 	apply_presets(compiler);
 	print_unread_globals(compiler);
 	check_probes_from(compiler, checked);

@@ -13,8 +13,8 @@ static __attribute__((noreturn)) void fail_preset(struct compiler *compiler, con
 
 static struct variable *find_preset_global(struct compiler *compiler, const char *preset)
 {
-	struct nearest nearest = { compiler_format(compiler, "%.*s", (int)strcspn(preset, "="),
-						   preset) };
+	struct nearest nearest = { .wanted = compiler_format(compiler, "%.*s",
+							     (int)strcspn(preset, "="), preset) };
 
 	if (!strchr(preset, '='))
 		fail_preset(compiler, preset, "expected NAME=VALUE");

@@ -26,7 +26,7 @@ static void list_offered(struct scope *scope, struct nodes *offered)
 			bool is_new = name && *name->name != '_' && !has_local(scope, name);
 			struct ir_node *node = name ? lower_statement(scope, *statement) : NULL;
 
-			if (!node || find_unresolved(node))
+			if (!node || node->kind != IR_ASSIGN || find_unresolved(node))
 				continue;
 			list_push(&scope->compiler->scratch, &scope->statements, node);
 			if (is_new)

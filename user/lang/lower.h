@@ -41,7 +41,8 @@ struct scope *scope_for_handler(struct compiler *compiler, struct probe *probe,
 				const struct match *match, const struct probe_point *point);
 /* Makes the scope's statements its handler's code, and lists that with the compiler. */
 void scope_finish_handler(struct scope *scope);
-/* The local that a statement of the library's aliases sets, if that is all it does. */
+/* The local that a statement of the library's aliases sets, if that is all it does. It may be
+ * under an `if (@defined(...))`. */
 struct symbol *offered_name(const struct ast *statement);
 /* What the library's aliases set `name` to in this handler, or NULL. */
 const struct ast *find_alias_value(const struct scope *scope, const char *name);

@@ -11,10 +11,19 @@ static void mention_all(struct compiler *compiler, const struct ast *ast)
 		mention_all(compiler, *child);
 }
 
+static const struct ast *without_guard(const struct ast *statement)
+{
+	if (statement->kind == AST_IF && statement->children.items[0]->kind == AST_AT &&
+	    !statement->children.items[2])
+		return statement->children.items[1];
+	return statement;
+}
+
 struct symbol *offered_name(const struct ast *statement)
 {
 	const struct ast *target;
 
+	statement = without_guard(statement);
 	if (statement->kind != AST_ASSIGN || statement->op != OP_SET ||
 	    !statement->position.source->is_library)
 		return NULL;
@@ -24,13 +33,13 @@ struct symbol *offered_name(const struct ast *statement)
 
 const struct ast *find_alias_value(const struct scope *scope, const char *name)
 {
+	const struct symbol *symbol = compiler_named(scope->compiler, name);
 	const struct ast *value = NULL;
 
 	for (const struct step *step = scope->instance->match->steps; step->alias;
 	     step = step->outer)
 		vector_for_each(statement, &step->alias->definition->body->children)
-			if (offered_name(*statement) &&
-			    !strcmp(offered_name(*statement)->name, name))
+			if (offered_name(*statement) == symbol && (*statement)->kind == AST_ASSIGN)
 				value = (*statement)->children.items[1];
 	return value;
 }

@@ -1,0 +1,1 @@
+$(BUILD)/user/script/library/library.o: $(wildcard user/script/library/*.stp)
