@@ -252,7 +252,7 @@ static const char *compiled_repeating(const char *head, const char *part, size_t
 
 TEST(lang_size_and_nesting_are_bounded)
 {
-	static const char *const nested[] = { "(", "{", "-", "if (1) ", "x + ", "f(", "x->y" };
+	static const char *const nested[] = { "(", "{", "- ", "if (1) ", "x + ", "f(", "x->y" };
 	AUTO_BUFFER struct buffer doubling = { 0 };
 
 	for (size_t index = 0; index < ARRAY_LENGTH(nested); index++)
