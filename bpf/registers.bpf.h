@@ -20,7 +20,35 @@ static __always_inline void read_user_registers(struct task_struct *task,
 #endif
 }
 
+/* The kernel allows only whole, single reads of a program's context. */
+#define READ_REGISTER(saved, name) (*(const volatile __u64 *)&(saved)->name)
+
 #ifdef ARCH_X86_64
+
+enum {
+	CALL_PUSHES_BYTES = 8,
+};
+
+static __always_inline void load_call_arguments(__u64 *to, const struct saved_registers *saved)
+{
+	to[0] = READ_REGISTER(saved, di);
+	to[1] = READ_REGISTER(saved, si);
+	to[2] = READ_REGISTER(saved, dx);
+	to[3] = READ_REGISTER(saved, cx);
+	to[4] = READ_REGISTER(saved, r8);
+	to[5] = READ_REGISTER(saved, r9);
+}
+
+static __always_inline void load_syscall_arguments(__u64 *to, const struct saved_registers *saved)
+{
+	load_call_arguments(to, saved);
+	to[3] = READ_REGISTER(saved, r10);
+}
+
+static __always_inline __u64 call_result(const struct saved_registers *saved)
+{
+	return READ_REGISTER(saved, ax);
+}
 
 static __always_inline bool is_32_bit(const struct saved_registers *saved)
 {
@@ -57,6 +85,28 @@ static __always_inline void load_registers(struct unwind_cursor *cursor,
 }
 
 #else
+
+enum {
+	CALL_PUSHES_BYTES = 0,
+};
+
+static __always_inline void load_call_arguments(__u64 *to, const struct saved_registers *saved)
+{
+#pragma unroll
+	for (int number = 0; number < 8; number++)
+		to[number] = READ_REGISTER(saved, x[number]);
+}
+
+static __always_inline void load_syscall_arguments(__u64 *to, const struct saved_registers *saved)
+{
+	load_call_arguments(to, saved);
+	to[0] = READ_REGISTER(saved, orig_x0);
+}
+
+static __always_inline __u64 call_result(const struct saved_registers *saved)
+{
+	return READ_REGISTER(saved, x[0]);
+}
 
 static __always_inline bool is_32_bit(const struct saved_registers *saved)
 {

@@ -127,6 +127,21 @@ struct stack_copy {
 	struct task_struct *task;
 };
 
+static __always_inline __u64 bytes_to_stack_top(const struct scratch *scratch, __u64 start)
+{
+	/* A thread's control block sits at the top of its stack. Take the nearer top above; one
+	 * below wraps around to a huge length. With neither near, this is a coroutine's stack. */
+	__u64 length = scratch->main_stack_top - start;
+
+	if (length > scratch->registers.thread_pointer - start)
+		length = scratch->registers.thread_pointer - start;
+	if (length > STACK_COPY_MAX_BYTES || length >= scratch->stack_limit - start)
+		length = STACK_COPY_BLIND_BYTES;
+	if (length >= scratch->stack_limit - start)
+		length = scratch->stack_limit - start - 1;
+	return length;
+}
+
 /* Sends the cursor of a deferred walk. Returns how many pages of stack should follow, the first
  * from scratch->copy.page.address. */
 __noinline int start_stack_copy(struct scratch *scratch)
@@ -144,15 +159,7 @@ __noinline int start_stack_copy(struct scratch *scratch)
 	scratch->record.stack.status = UNWIND_DEFERRED;
 
 	start = scratch->walker.cursor.registers[UNWIND_SP] - UNWIND_RED_ZONE_BYTES;
-	/* A thread's control block sits at the top of its stack. Take the nearer top above; one
-	 * below wraps around to a huge length. With neither near, this is a coroutine's stack. */
-	length = scratch->main_stack_top - start;
-	if (length > scratch->registers.thread_pointer - start)
-		length = scratch->registers.thread_pointer - start;
-	if (length > STACK_COPY_MAX_BYTES || length >= scratch->stack_limit - start)
-		length = STACK_COPY_BLIND_BYTES;
-	if (length >= scratch->stack_limit - start)
-		length = scratch->stack_limit - start - 1;
+	length = bytes_to_stack_top(scratch, start);
 	scratch->copy.page.address = start;
 	return (int)((start % STACK_PAGE_BYTES + length) / STACK_PAGE_BYTES + 1);
 }
@@ -191,15 +198,10 @@ static long copy_own_stack_page(__u32 index __attribute__((unused)), struct stac
 	return finish_stack_page(copy->scratch, error) ? 1 : 0;
 }
 
-__noinline int walk_or_defer(struct scratch *scratch)
+static __always_inline void copy_own_stack(struct scratch *scratch)
 {
 	struct stack_copy copy = { .scratch = scratch };
 
-	if (!scratch || !start_cursor(scratch))
-		return 0;
-	walk_user_stack(&scratch->walker, &scratch->record.stack);
-	if (scratch->record.stack.status != UNWIND_DEFERRED)
-		return 0;
 	bpf_loop(start_stack_copy(scratch), copy_own_stack_page, &copy, 0);
 	/* Only the walk could tell how deep the interrupted stack is, so its top has to do. */
 	if (scratch->interrupted_stack_top && scratch->record.stack.status == UNWIND_DEFERRED) {
@@ -208,6 +210,15 @@ __noinline int walk_or_defer(struct scratch *scratch)
 		bpf_loop(STACK_COPY_BLIND_BYTES / STACK_PAGE_BYTES + 1, copy_own_stack_page, &copy,
 			 0);
 	}
+}
+
+__noinline int walk_or_defer(struct scratch *scratch)
+{
+	if (!scratch || !start_cursor(scratch))
+		return 0;
+	walk_user_stack(&scratch->walker, &scratch->record.stack);
+	if (scratch->record.stack.status == UNWIND_DEFERRED)
+		copy_own_stack(scratch);
 	return 0;
 }
 

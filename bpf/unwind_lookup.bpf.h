@@ -6,6 +6,13 @@
 #define PC_CACHE_BITS 12
 #define NO_TABLE_YET (-1)
 
+/* A program has eight call frames, and a script's own code takes four of them. */
+#ifdef WALK_IN_FEW_FRAMES
+#define WALK_STAGE static __always_inline
+#else
+#define WALK_STAGE __noinline
+#endif
+
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -29,11 +36,16 @@ struct {
 	__type(value, struct unwind_rule);
 } unwind_rules SEC(".maps");
 
+/* A script's handler may be interrupted by another, so an entry can be torn; the check tells. */
 struct pc_cache_entry {
-	__u64 pc;
-	__u32 generation;
-	__u32 rule;
+	__u64 generation_and_rule;
+	__u64 check;
 };
+
+static __always_inline __u64 pc_cache_check(__u64 pc, __u64 generation_and_rule)
+{
+	return pc + generation_and_rule * 0x9e3779b97f4a7c15ULL;
+}
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
@@ -69,7 +81,7 @@ __noinline int search_page(__u32 page_number, __u32 pc)
 	return (int)(page->rows[index].value & ~UNWIND_ROW_FUNCTION_START);
 }
 
-__noinline int search_view(__u32 space, __u32 generation, __u64 pc)
+WALK_STAGE int search_view(__u32 space, __u32 generation, __u64 pc)
 {
 	const struct unwind_view *view = bpf_map_lookup_elem(&unwind_views, &space);
 	struct unwind_mapping mapping;
@@ -103,20 +115,24 @@ static __always_inline __u32 view_generation(__u32 space)
 	return view ? view->generation : 0;
 }
 
-/* Returns a rule number, or NO_TABLE_YET. Interrupts must be off: the cache has no lock. */
-__noinline int find_rule(__u32 space, __u32 generation, __u64 pc)
+/* Returns a rule number, or NO_TABLE_YET. */
+WALK_STAGE int find_rule(__u32 space, __u32 generation, __u64 pc)
 {
 	__u32 slot = (pc + generation) * 0x9e3779b97f4a7c15ULL >> (64 - PC_CACHE_BITS);
-	struct pc_cache_entry *entry = bpf_map_lookup_elem(&pc_cache, &slot);
+	volatile struct pc_cache_entry *entry = bpf_map_lookup_elem(&pc_cache, &slot);
+	__u64 cached;
 	int rule;
 
 	if (!entry || !generation)
 		return NO_TABLE_YET;
-	if (entry->pc == pc && entry->generation == generation)
-		return (int)entry->rule;
+	cached = entry->generation_and_rule;
+	if (cached >> 32 == generation && entry->check == pc_cache_check(pc, cached))
+		return (int)cached;
 	rule = search_view(space, generation, pc);
-	if (rule != NO_TABLE_YET)
-		*entry =
-			(struct pc_cache_entry){ .pc = pc, .generation = generation, .rule = rule };
+	if (rule == NO_TABLE_YET)
+		return rule;
+	cached = (__u64)generation << 32 | (__u32)rule;
+	entry->generation_and_rule = cached;
+	entry->check = pc_cache_check(pc, cached);
 	return rule;
 }

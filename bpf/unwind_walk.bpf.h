@@ -95,7 +95,7 @@ static long walk_next_frame(__u32 index __attribute__((unused)), struct walk_loo
 
 /* Walks from the walker's cursor in stack->space, and sets stack->status. After
  * UNWIND_DEFERRED the cursor is at the first frame that is not in the stack. */
-__noinline int walk_user_stack(struct walker *walker, struct walked_stack *stack)
+WALK_STAGE int walk_user_stack(struct walker *walker, struct walked_stack *stack)
 {
 	struct walk_loop loop = { .walker = walker, .stack = stack };
 
