@@ -80,6 +80,8 @@ struct task_record {
 	/* As the recorder's PID namespace sees them. */
 	__u32 pid;
 	__u32 tid;
+	/* As the thread itself does; 0 if that is not known. */
+	__u32 inner_tid;
 	__s32 exit_code;
 	__u8 change;
 	__u8 watched;

@@ -43,6 +43,15 @@ __noinline int visible_id(__u64 task_address)
 	return 0;
 }
 
+/* A task's id in its own PID namespace. */
+static __always_inline __u32 inner_id(__u64 task_address)
+{
+	struct pid *pid = BPF_CORE_READ((struct task_struct *)task_address, thread_pid);
+	__u64 offset = (__u64)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
+
+	return BPF_CORE_READ((struct upid *)((__u64)&pid->numbers + offset), nr);
+}
+
 static __always_inline __u64 leader_address(__u64 task_address)
 {
 	return (__u64)BPF_CORE_READ((struct task_struct *)task_address, group_leader);
@@ -147,6 +156,7 @@ __noinline int describe_task(__u64 task_address, struct task_state *state,
 	record->space = state->space;
 	record->pid = visible_id(leader_address(task_address));
 	record->tid = visible_id(task_address);
+	record->inner_tid = inner_id(task_address);
 	record->exit_code = BPF_CORE_READ(task, exit_code);
 	record->watched = is_watched(state);
 	record->run_state = current_run_state(task_address);

@@ -189,7 +189,7 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 	process_code_complete(table->code, &thread->owner->code);
 	thread->thread.tid = record->tid;
 	if (!thread->exited)
-		set_inner_tid(table, thread, record->tid);
+		set_inner_tid(table, thread, record->inner_tid ? record->inner_tid : record->tid);
 	if (executed) {
 		thread->owner->executed_at = time;
 		thread->named_by_program = false;
