@@ -11,15 +11,15 @@ static const struct {
 	/* A flow's event is not drawn itself: it binds to a slice at its time. */
 	const char *flow_phase;
 } spellings[TRACE_EVENT_TYPE_COUNT] = {
-	[TRACE_BEGIN] = { "B" },
-	[TRACE_END] = { "E" },
-	[TRACE_SLICE] = { "X" },
-	[TRACE_INSTANT] = { "i", .scope = "t" },
-	[TRACE_PROCESS_INSTANT] = { "i", .scope = "p" },
-	[TRACE_COUNTER] = { "C" },
-	[TRACE_FLOW_BEGIN] = { "X", .flow_phase = "s" },
-	[TRACE_FLOW_STEP] = { "X", .flow_phase = "t" },
-	[TRACE_FLOW_END] = { "X", .flow_phase = "f" },
+	[TRACE_BEGIN] = { .phase = "B" },
+	[TRACE_END] = { .phase = "E" },
+	[TRACE_SLICE] = { .phase = "X" },
+	[TRACE_INSTANT] = { .phase = "i", .scope = "t" },
+	[TRACE_PROCESS_INSTANT] = { .phase = "i", .scope = "p" },
+	[TRACE_COUNTER] = { .phase = "C" },
+	[TRACE_FLOW_BEGIN] = { .phase = "X", .flow_phase = "s" },
+	[TRACE_FLOW_STEP] = { .phase = "X", .flow_phase = "t" },
+	[TRACE_FLOW_END] = { .phase = "X", .flow_phase = "f" },
 };
 
 void trace_chrome_open_event(struct json *json, const char *phase, const struct trace_event *event)
