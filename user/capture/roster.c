@@ -146,6 +146,7 @@ static void update(struct roster *roster, struct roster_entry *entry, const stru
 	case EVENT_SWITCH_OUT:
 		change_state(entry, event->state, event->time);
 		set_place(entry, event->stack, event->syscall);
+		entry->has_run = true;
 		break;
 	case EVENT_ASLEEP:
 		if (entry->state != THREAD_RUNNING && !entry->stack)

@@ -20,6 +20,7 @@ struct roster_entry {
 	uint64_t since;
 	/* Otherwise it was found in this state at `since`. */
 	bool change_seen;
+	bool has_run;
 
 	/* While it is off the CPU: how it left. For the stack, call roster_stack(). */
 	enum thread_state left_as;

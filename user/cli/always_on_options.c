@@ -42,7 +42,7 @@ static int set_keep(void *settings, const char *value, struct error *err)
 	return parse_number(value, 1, INT32_MAX, "60", &store_of(settings)->keep, err);
 }
 
-static int set_flight_memory(void *settings, const char *value, struct error *err)
+int set_flight_memory(void *settings, const char *value, struct error *err)
 {
 	return parse_mebibytes(value, &store_of(settings)->flight_bytes, err);
 }
@@ -109,8 +109,7 @@ const struct option always_on_options[] = {
 	       "also write after a long wait, lock, disk, zone...; add :GLOB", add_trigger),
 	OPTION(0, "trigger-gap", "TIME",
 	       "the least time between such dumps (default half of --flight)", set_trigger_gap),
-	OPTION(0, "flight-memory", "MIB", "the most that --flight keeps (default 64)",
-	       set_flight_memory),
+	FLIGHT_MEMORY_OPTION,
 	OPTION(0, "rotate", "TIME", "write FILE.1, FILE.2..., each that long", set_rotate),
 	OPTION(0, "keep", "N", "remove all numbered captures but the newest N", set_keep),
 	{ 0 },

@@ -15,7 +15,6 @@ struct record_host {
 	struct status_line line;
 	struct warner warner;
 	struct warner announcer;
-	struct live_sink summary_sink;
 	struct summary *summary;
 	/* NULL without --tracy. */
 	struct tracy_server *tracy;
@@ -69,16 +68,13 @@ static void print_outcome(struct record_host *host, const struct session_result 
 		print_next_steps(path, result->bytes_written);
 }
 
-static void add_to_summary(struct sink *sink, const struct event *event)
-{
-	sink_add(&CONTAINER_OF(sink, struct record_host, summary_sink.sink)->summary->sink, event);
-}
-
-static int start(struct session_host *session_host, struct error *err)
+static int start(struct session_host *session_host, const struct recording *recording,
+		 struct error *err)
 {
 	struct record_host *host = CONTAINER_OF(session_host, struct record_host, host);
 	const struct store_request *store = &host->settings->store;
 
+	(void)recording;
 	if (store->flight_ns && !host->settings->quiet)
 		warnf(&host->announcer, "keeping the last %s in memory; to write it: kill -USR2 %d",
 		      text_duration(store->flight_ns).text, getpid());
@@ -114,6 +110,7 @@ static void finish_stream(struct tracy_server *tracy, const struct session_resul
 static int run_hosted(struct record_host *host, struct catalog *catalog)
 {
 	const struct recording_settings *settings = host->settings;
+	struct sink_adapter summary_sink = sink_adapter_for(&host->summary->sink);
 	struct live_sink *sinks[3] = { NULL };
 	struct session_options session = {
 		.sinks = sinks,
@@ -126,7 +123,7 @@ static int run_hosted(struct record_host *host, struct catalog *catalog)
 	size_t sink_count = 0;
 
 	if (!settings->quiet)
-		sinks[sink_count++] = &host->summary_sink;
+		sinks[sink_count++] = &summary_sink.live;
 	if (host->tracy)
 		sinks[sink_count] = tracy_server_sink(host->tracy);
 	if (!run_session(settings, &session, &result))
@@ -148,7 +145,6 @@ static int record(const struct recording_settings *settings)
 			  .lock = PTHREAD_MUTEX_INITIALIZER },
 		.warner = { status_line_warn, &host.line },
 		.announcer = { status_line_announce, &host.line },
-		.summary_sink.sink.add = add_to_summary,
 		.summary = summary_new(catalog),
 	};
 	struct tracy_options tracy = { .request = &settings->tracy,

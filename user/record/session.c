@@ -150,6 +150,15 @@ static void describe_recording(struct session *session)
 	};
 }
 
+static int start_recorder(struct session *session, struct error *err)
+{
+	describe_recording(session);
+	if (recorder_start(session->recorder, session->probe, &session->target,
+			   &session->kernel_symbols, &session->recording, err))
+		return -err->code;
+	return recorder_check_writes(session->recorder, err);
+}
+
 static void ask_for_dump(struct session *session, const char *cause)
 {
 	if (session->store->dump)
@@ -192,20 +201,34 @@ static int release_command(struct session *session, struct error *err)
 			 text_signal(WTERMSIG(launch->wait_status)).text);
 }
 
+/* The probe's and the recorder's threads inherit the mask, so that a host's handlers for the
+ * terminal's signals run on the host's own thread. */
+static int start_probe(struct session *session, struct error *err)
+{
+	sigset_t terminal_signals;
+	sigset_t mask;
+	bool failed;
+
+	sigemptyset(&terminal_signals);
+	sigaddset(&terminal_signals, SIGTSTP);
+	sigaddset(&terminal_signals, SIGWINCH);
+	pthread_sigmask(SIG_BLOCK, &terminal_signals, &mask);
+	failed = open_probe(session, err) || start_recorder(session, err) ||
+		 check_not_interrupted(session, err) ||
+		 (!is_launch(session) && target_check_alive(&session->target, err)) ||
+		 probe_start(session->probe, err);
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	return failed ? -err->code : 0;
+}
+
 static int start(struct session *session, struct error *err)
 {
 	struct session_host *host = session->options->host;
 
 	invoker_find(&session->invoker);
 	if (signal_watch_open(&session->signals, err) || open_output(session, err) ||
-	    open_target(session, err) || open_probe(session, err))
-		return -err->code;
-	describe_recording(session);
-	if (recorder_start(session->recorder, session->probe, &session->target,
-			   &session->kernel_symbols, &session->recording, err) ||
-	    recorder_check_writes(session->recorder, err) || check_not_interrupted(session, err) ||
-	    (!is_launch(session) && target_check_alive(&session->target, err)) ||
-	    probe_start(session->probe, err) || host->start(host, err))
+	    open_target(session, err) || start_probe(session, err) ||
+	    host->start(host, &session->recording, err))
 		return -err->code;
 	session->started_at = clock_now();
 	return is_launch(session) ? release_command(session, err)
@@ -317,9 +340,9 @@ static int watch(struct session *session, struct pollfd *watched, struct error *
 
 		watched[WATCH_EXEC].fd = is_launch(session) ? session->target.launch.channel : -1;
 		watched[WATCH_INPUT].fd = session->finished ? -1 : host->input_fd;
-		if (poll(watched, WATCH_FIRST_PROCESS + process_count,
-			 clock_ms_until(LESSER(wake_at, deadline))) < 0)
-			continue;
+		/* If a resized terminal interrupts it, no descriptor is ready. */
+		poll(watched, WATCH_FIRST_PROCESS + process_count,
+		     clock_ms_until(LESSER(wake_at, deadline)));
 		if (watched[WATCH_EXEC].revents && handle_exec(session, err))
 			return -err->code;
 		if (handle_signals(session))

@@ -13,8 +13,10 @@ enum session_wish {
 
 /* What the user sees of a session. Embed one; its functions are called on the session's thread. */
 struct session_host {
-	/* The probes are live, and threads may start. A launched command is still held. */
-	int (*start)(struct session_host *host, struct error *err);
+	/* The probes are live, and threads may start. A launched command is still held. The
+	 * recording lasts until end(). */
+	int (*start)(struct session_host *host, const struct recording *recording,
+		     struct error *err);
 	/* Called a few times a second, and when `input_fd` is readable. May be NULL. */
 	enum session_wish (*attend)(struct session_host *host,
 				    const struct recorder_progress *progress, uint64_t elapsed_ns);

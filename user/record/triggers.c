@@ -2,7 +2,8 @@
 
 #include <fnmatch.h>
 
-#include "analysis/wait_site.h"
+#include "analysis/roster_wait.h"
+#include "analysis/sites.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -16,12 +17,14 @@ struct span {
 	uint64_t start;
 	uint64_t end;
 	bool is_over;
+	/* The part of a wait that follows its wake-up. */
+	bool is_queued;
 };
 
-static enum wait_kind kind_of_wait(struct trigger_watch *watch, struct roster_entry *entry)
+static enum wait_kind kind_of_wait(struct trigger_watch *watch, const struct span *span)
 {
-	return wait_kind_of(watch->roster->catalog, roster_stack(watch->roster, entry),
-			    entry->left_as, watch->arch, entry->syscall);
+	return span->is_queued ? WAIT_QUEUED
+			       : roster_wait_kind(watch->roster, span->entry, watch->arch);
 }
 
 static bool matches_glob(struct trigger_watch *watch, const char *glob, const struct span *span)
@@ -38,11 +41,6 @@ static bool matches_glob(struct trigger_watch *watch, const char *glob, const st
 			return true;
 	}
 	return false;
-}
-
-static bool is_preempted(const struct roster_entry *entry)
-{
-	return entry->left_as == THREAD_RUNNABLE || entry->left_as == THREAD_THROTTLED;
 }
 
 /* A span that goes on counts once: in the look during which it became too long. */
@@ -62,8 +60,9 @@ static bool matches(struct trigger_watch *watch, const struct trigger *trigger,
 	if ((trigger->subject == TRIGGER_ZONE) != (span->zone != NULL) ||
 	    !is_too_long(watch, trigger, span))
 		return false;
-	if (trigger->subject == TRIGGER_WAIT_OF_KIND &&
-	    (is_preempted(span->entry) || kind_of_wait(watch, span->entry) != trigger->wait_kind))
+	if (trigger->subject == TRIGGER_WAIT_OF_KIND
+		    ? kind_of_wait(watch, span) != trigger->wait_kind
+		    : span->is_queued)
 		return false;
 	return matches_glob(watch, trigger->glob, span);
 }
@@ -76,8 +75,7 @@ static void describe_wait(struct trigger_watch *watch, const struct span *span, 
 
 	buffer_printf(text, "%s %s (%s)", span->is_over ? "waited" : "has been waiting for",
 		      text_duration(span->end - span->start).text,
-		      is_preempted(entry) ? thread_state_names[entry->left_as]
-					  : wait_kind_names[kind_of_wait(watch, entry)]);
+		      wait_kind_names[kind_of_wait(watch, span)]);
 	for (int depth = 0; depth < 2 && !stack_is_empty(site); depth++) {
 		buffer_printf(text, depth ? " ← " : " in ");
 		text_append_printable(text, frame_name(catalog, stack_leaf(catalog, site)));
@@ -115,14 +113,16 @@ static void check_wait(struct trigger_watch *watch, struct roster_entry *entry, 
 		       bool is_over)
 {
 	if (entry->state != THREAD_RUNNING && entry->change_seen)
-		check(watch, &(struct span){ entry, NULL, entry->since, time, is_over });
+		check(watch, &(struct span){ entry, NULL, entry->since, time, is_over, false });
+	if (entry->woken_at)
+		check(watch, &(struct span){ entry, NULL, entry->woken_at, time, is_over, true });
 }
 
 static void check_zone(struct trigger_watch *watch, struct roster_entry *entry,
 		       const struct open_zone *zone, uint64_t time, bool is_over)
 {
-	check(watch,
-	      &(struct span){ entry, roster_zone_name(entry, zone), zone->start, time, is_over });
+	check(watch, &(struct span){ entry, roster_zone_name(entry, zone), zone->start, time,
+				     is_over, false });
 }
 
 void trigger_watch_add(struct trigger_watch *watch, const struct event *event)
