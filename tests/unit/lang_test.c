@@ -104,6 +104,7 @@ TEST(lang_aliases_run_around_the_body)
 	assert_compiles_to("probe my = io.{read,write} {} probe my.return { print($return) }",
 			   "my.return my.return (printf '%d' $9)\n");
 	assert_compiles_to("probe nope ?, begin !, end { exit() }", "begin (exit)\n");
+	assert_compiles_to("probe io.{nope ?, write !, read} { exit() }", "io.write (exit)\n");
 	assert_has(compiled("probe io.** { exit() }"), "io.read io.write (exit)");
 	assert_has(compiled("global on = 1 probe begin if (on) { exit() }"),
 		   "(do (if (== 0 on) (return _) _) (exit))");

@@ -36,7 +36,19 @@ static struct point parse_component(struct parser *parser)
 	return point;
 }
 
-/* step: component | "{" path {"," path} "}" */
+/* mark: ["?" | "!"] */
+static void parse_mark(struct parser *parser, struct points *points)
+{
+	bool is_sufficient = parser_accept(parser, "!");
+	bool is_optional = is_sufficient || parser_accept(parser, "?");
+
+	vector_for_each(point, points) {
+		point->is_sufficient |= is_sufficient;
+		point->is_optional |= is_optional;
+	}
+}
+
+/* step: component | "{" path mark {"," path mark} "}" */
 static struct points parse_step(struct parser *parser)
 {
 	struct arena *scratch = &parser->compiler->scratch;
@@ -50,6 +62,7 @@ static struct points parse_step(struct parser *parser)
 	do {
 		struct points some = parse_path(parser);
 
+		parse_mark(parser, &some);
 		vector_for_each(point, &some)
 			list_push(scratch, &all, *point);
 	} while (parser_accept(parser, ","));
@@ -60,7 +73,9 @@ static struct points parse_step(struct parser *parser)
 
 static struct point join(struct parser *parser, const struct point *head, const struct point *tail)
 {
-	struct point joined = { .position = head->position };
+	struct point joined = { .position = head->position,
+				.is_optional = head->is_optional || tail->is_optional,
+				.is_sufficient = head->is_sufficient || tail->is_sufficient };
 
 	if (head->components.count + tail->components.count > MAX_COMPONENTS)
 		compiler_fail(parser->compiler, head->position,
@@ -94,25 +109,22 @@ static struct points parse_path(struct parser *parser)
 	return heads;
 }
 
-/* points: path ["?" | "!"] ["if" "(" expression ")"] {"," points} */
+/* points: path mark ["if" "(" expression ")"] {"," points} */
 struct points parse_points(struct parser *parser)
 {
 	struct points all = { 0 };
 
 	do {
 		struct points some = parse_path(parser);
-		bool is_sufficient = parser_accept(parser, "!");
-		bool is_optional = is_sufficient || parser_accept(parser, "?");
 		struct ast *condition = NULL;
 
+		parse_mark(parser, &some);
 		if (parser_accept(parser, "if")) {
 			parser_expect(parser, "(");
 			condition = parse_expression(parser);
 			parser_expect(parser, ")");
 		}
 		vector_for_each(point, &some) {
-			point->is_sufficient = is_sufficient;
-			point->is_optional = is_optional;
 			point->condition = condition;
 			list_push(&parser->compiler->scratch, &all, *point);
 		}

@@ -3,11 +3,12 @@
 #include "base/embed.h"
 
 /* lang/library.h says how a file must spell its definitions so that they are found. */
-#define FOR_EACH_FILE(DO)                                                                  \
-	DO(arguments)                                                                      \
-	DO(files) DO(macros) DO(memory) DO(network) DO(scheduler) DO(session) DO(syscall)  \
-		DO(syscall_files) DO(syscall_network) DO(syscall_paths) DO(syscall_system) \
-			DO(syscall_tasks) DO(task) DO(timing) DO(vm)
+/* clang-format off */
+#define FOR_EACH_FILE(DO) \
+	DO(arguments) DO(files) DO(macros) DO(memory) DO(metrics) DO(network) DO(scheduler) \
+	DO(session) DO(syscall) DO(syscall_files) DO(syscall_network) DO(syscall_paths) \
+	DO(syscall_system) DO(syscall_tasks) DO(task) DO(timing) DO(vm)
+/* clang-format on */
 
 #define EMBED(name) EMBED_FILE(library_##name, "user/script/library/" #name ".stp");
 #define DESCRIBE(name) { "<library>/" #name ".stp", library_##name, 0, true },
