@@ -2,6 +2,7 @@
 #include "export/html.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 
 enum {
 	MOST_EVENTS_IN_NS = 200000,
@@ -49,6 +50,28 @@ static struct html_thread *choose_threads(const struct selection *selection)
 	return parts;
 }
 
+static void *summarize(void *export_pointer)
+{
+	struct html_export *export = export_pointer;
+
+	export->summary = summary_of_selection(export->selection);
+	return NULL;
+}
+
+/* Both pass over every event, so they go side by side if they can. */
+static void write_events_and_summarize(struct html_export *export)
+{
+	pthread_t helper;
+	struct error err;
+	bool alone = thread_start(&helper, "summary", 0, summarize, export, &err);
+
+	html_write_events(export);
+	if (alone)
+		summarize(export);
+	else
+		pthread_join(helper, NULL);
+}
+
 int export_html(const struct selection *selection, const struct export_options *options, FILE *out)
 {
 	AUTO_FREE struct html_thread *threads = choose_threads(selection);
@@ -61,8 +84,9 @@ int export_html(const struct selection *selection, const struct export_options *
 	};
 
 	export.tick_ns = choose_tick_ns(&export);
-	html_write_events(&export);
+	write_events_and_summarize(&export);
 	html_write_facts(&export);
 	html_stacks_write(&export.stacks, export.page);
+	summary_free(export.summary);
 	return html_page_close(export.page);
 }

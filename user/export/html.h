@@ -1,6 +1,7 @@
 /* What the files that make a capture's page share. */
 #pragma once
 
+#include "analysis/summary.h"
 #include "export/exporter.h"
 #include "export/html_stacks.h"
 
@@ -19,6 +20,7 @@ struct html_thread {
 struct html_export {
 	const struct selection *selection;
 	const struct export_options *options;
+	struct summary *summary;
 	struct html_page *page;
 	struct html_stacks stacks;
 	/* By the timeline's numbers. */

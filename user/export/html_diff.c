@@ -29,6 +29,7 @@ int export_diff_html(const struct diff_tree *tree, const char *const titles[DIFF
 	struct html_page *page = html_page_open(out);
 	struct html_column times[DIFF_SIDES] = { 0 };
 	struct html_column nodes = { 0 };
+	struct html_column noise = { 0 };
 	struct html_stacks stacks = { 0 };
 
 	for (size_t number = 1; number < tree->nodes.count; number++) {
@@ -39,11 +40,13 @@ int export_diff_html(const struct diff_tree *tree, const char *const titles[DIFF
 		numbers[number] = html_stack_add(
 			&stacks, (struct html_stack){ numbers[node->parent], label, 0 });
 		html_column_add(&nodes, numbers[number]);
+		html_column_add(&noise, node->is_noise);
 		for (enum diff_side side = 0; side < DIFF_SIDES; side++)
 			html_column_add(&times[side], node->ns[side]);
 	}
 	write_diff(tree, titles, page);
 	html_page_add_column(page, "nodes", &nodes);
+	html_page_add_column(page, "noise", &noise);
 	html_page_add_column(page, "old times", &times[DIFF_OLD]);
 	html_page_add_column(page, "new times", &times[DIFF_NEW]);
 	html_stacks_write(&stacks, page);

@@ -15,8 +15,6 @@ enum {
 	SHAPE_REPEATS = 8,
 	SHAPE_SOURCE_SHIFT = 4,
 	RECENT_THREADS = 32,
-	/* The processor cannot foresee thousands of interleaved arrays. */
-	PREFETCH_DISTANCE = 4,
 	PROGRESS_STRIDE = 4096,
 };
 
@@ -48,7 +46,16 @@ struct cursor {
 	uint64_t time;
 	uint32_t kind;
 	uint32_t thread;
-	size_t place;
+};
+
+/* Where a thread's two cursors are. It holds copies, since with thousands of threads each visit to
+ * their own arrays misses every cache. */
+struct track {
+	struct span span;
+	struct span last_span;
+	size_t next_span;
+	size_t next_sample;
+	uint32_t sample_stack;
 };
 
 /* A column numbers its stacks as they first come, so that the common ones get short numbers. */
@@ -61,6 +68,7 @@ struct dictionary {
 struct event_writer {
 	struct html_export *export;
 	const struct timeline_thread *threads;
+	struct track *tracks;
 	struct html_column columns[COLUMN_COUNT];
 	struct dictionary dictionaries[STEPS];
 	/* A heap, with the earliest on top. */
@@ -117,14 +125,14 @@ static void add_stack(struct event_writer *writer, enum column column, uint32_t 
 
 static void add_span(struct event_writer *writer, const struct cursor *cursor)
 {
-	const struct span *span = &writer->threads[cursor->thread].spans.items[cursor->place];
+	const struct span *span = &writer->tracks[cursor->thread].span;
+	const struct span *last = &writer->tracks[cursor->thread].last_span;
 	/* A wait that the selection cuts short must not seem to have been woken at the cut. */
 	bool cut_short = span->state == INTERVAL_WAITING && span->end > cursor->time;
 	unsigned int source = cut_short ? WAKE_UNKNOWN : span->wake_source;
-	bool repeats = writer->export->threads[cursor->thread].spans &&
-		       span[-1].end == span->start && span[-1].state == INTERVAL_WAITING &&
-		       span[-1].stack == span->stack && span[-1].waker == span->waker &&
-		       span[-1].waker_stack == span->waker_stack;
+	bool repeats = last->end == span->start && last->state == INTERVAL_WAITING &&
+		       last->stack == span->stack && last->waker == span->waker &&
+		       last->waker_stack == span->waker_stack;
 
 	add(writer, SHAPES,
 	    span->state | (repeats ? SHAPE_REPEATS : 0) | source << SHAPE_SOURCE_SHIFT);
@@ -140,7 +148,6 @@ static void add_span(struct event_writer *writer, const struct cursor *cursor)
 
 static void add_event(struct event_writer *writer, const struct cursor *cursor)
 {
-	const struct timeline_thread *thread = &writer->threads[cursor->thread];
 	struct html_thread *part = &writer->export->threads[cursor->thread];
 	uint64_t ticks = html_ticks(writer->export, cursor->time);
 	bool is_sample = cursor->kind == KIND_SAMPLE;
@@ -155,7 +162,7 @@ static void add_event(struct event_writer *writer, const struct cursor *cursor)
 	else
 		add_span(writer, cursor);
 	if (is_sample) {
-		add_stack(writer, SAMPLE_STACKS, thread->samples.items[cursor->place].stack);
+		add_stack(writer, SAMPLE_STACKS, writer->tracks[cursor->thread].sample_stack);
 		writer->last_sample_ticks = ticks;
 		part->samples++;
 	} else {
@@ -163,27 +170,36 @@ static void add_event(struct event_writer *writer, const struct cursor *cursor)
 	}
 }
 
-/* Aims the cursor at the event in its place, or at the gap before. False if there is none. */
-static bool aim(const struct event_writer *writer, struct cursor *cursor)
+static bool next_sample(const struct event_writer *writer, struct cursor *cursor)
 {
 	const struct selection *selection = writer->export->selection;
 	const struct timeline_thread *thread = &writer->threads[cursor->thread];
-	const struct span *span;
+	struct track *track = &writer->tracks[cursor->thread];
 
-	if (cursor->kind == KIND_SAMPLE) {
-		if (cursor->place == thread->samples.count)
-			return false;
-		cursor->time = thread->samples.items[cursor->place].time;
-		__builtin_prefetch(&thread->samples.items[cursor->place] + PREFETCH_DISTANCE);
-		return cursor->time < selection->to || selection->to == selection->timeline->end;
-	}
-	if (cursor->place == thread->spans.count)
+	if (track->next_sample == thread->samples.count)
 		return false;
-	span = &thread->spans.items[cursor->place];
-	__builtin_prefetch(span + PREFETCH_DISTANCE);
-	cursor->kind = span->start > cursor->time ? KIND_ABSENT : span->state;
-	cursor->time = cursor->kind == KIND_ABSENT ? span->start : LESSER(span->end, selection->to);
-	return span->start < selection->to;
+	cursor->time = thread->samples.items[track->next_sample].time;
+	track->sample_stack = thread->samples.items[track->next_sample++].stack;
+	return cursor->time < selection->to || selection->to == selection->timeline->end;
+}
+
+/* Stops first at the gap before it, if there is one. */
+static bool next_span(const struct event_writer *writer, struct cursor *cursor)
+{
+	const struct timeline_thread *thread = &writer->threads[cursor->thread];
+	struct track *track = &writer->tracks[cursor->thread];
+	uint64_t to = writer->export->selection->to;
+
+	if (cursor->kind != KIND_ABSENT) {
+		if (track->next_span == thread->spans.count)
+			return false;
+		track->last_span = track->span;
+		track->span = thread->spans.items[track->next_span++];
+	}
+	cursor->kind = track->span.start > cursor->time ? KIND_ABSENT : track->span.state;
+	cursor->time =
+		cursor->kind == KIND_ABSENT ? track->span.start : LESSER(track->span.end, to);
+	return track->span.start < to;
 }
 
 static bool is_earlier(const struct cursor *left, const struct cursor *right)
@@ -208,14 +224,16 @@ static void add_cursors(struct event_writer *writer, uint32_t number)
 {
 	const struct timeline_thread *thread = &writer->threads[number];
 	uint64_t start = writer->export->threads[number].start;
-	struct cursor spans = { start, KIND_ABSENT, number, thread_span_after(thread, start) };
-	struct cursor samples = { start, KIND_SAMPLE, number,
-				  start ? vector_count_up_to(&thread->samples, time, start - 1)
-					: 0 };
+	struct cursor spans = { start, INTERVAL_UNKNOWN, number };
+	struct cursor samples = { start, KIND_SAMPLE, number };
 
-	if (aim(writer, &spans))
+	writer->tracks[number] = (struct track){
+		.next_span = thread_span_after(thread, start),
+		.next_sample = start ? vector_count_up_to(&thread->samples, time, start - 1) : 0,
+	};
+	if (next_span(writer, &spans))
 		vector_push(&writer->cursors, spans);
-	if (aim(writer, &samples))
+	if (next_sample(writer, &samples))
 		vector_push(&writer->cursors, samples);
 }
 
@@ -233,8 +251,8 @@ static void add_events_in_order(struct event_writer *writer)
 			export_progress(writer->export->options, heap->time - selection->from,
 					2 * (selection->to - selection->from));
 		add_event(writer, heap);
-		heap->place += heap->kind != KIND_ABSENT;
-		if (!aim(writer, heap))
+		if (heap->kind == KIND_SAMPLE ? !next_sample(writer, heap)
+					      : !next_span(writer, heap))
 			*heap = heap[--count];
 		sift_down(heap, count, 0);
 	}
@@ -271,7 +289,10 @@ static char *column_name(unsigned int column)
 void html_write_events(struct html_export *export)
 {
 	const struct timeline *timeline = export->selection->timeline;
-	struct event_writer writer = { .export = export, .threads = timeline->threads.items };
+	AUTO_FREE struct track *tracks = must_calloc(timeline->threads.count, sizeof(*tracks));
+	struct event_writer writer = { .export = export,
+				       .threads = timeline->threads.items,
+				       .tracks = tracks };
 
 	for (uint32_t number = 1; number < timeline->threads.count; number++) {
 		if (!export->threads[number].shown)

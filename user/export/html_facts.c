@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "export/html.h"
 
-char *describe_ending(const struct recording *recording); /* TEMP */
 static void write_text(struct json *json, const char *key, const char *text)
 {
 	AUTO_FREE char *printable = text_printable(text);
@@ -64,6 +63,28 @@ static void write_gaps(const struct timeline *timeline, struct json *json)
 	json_open_array(json, "notes");
 	vector_for_each(note, &timeline->totals.notes)
 		json_string(json, NULL, *note);
+	json_close_array(json);
+}
+
+/* So that the page can rank waits as the summary does, though over any range. */
+static void write_parked_waits(const struct summary *summary, struct json *json)
+{
+	json_open_array(json, "parked_waits");
+	vector_for_each(row, &summary->waits) {
+		const struct site *site = sites_get(&summary->sites, row->at.site);
+
+		if (!row->parked_ns)
+			continue;
+		json_open_object(json, NULL);
+		json_unsigned(json, "wait", row->at.kind);
+		json_double(json, "share",
+			    wait_row_is_parked(row) ? 1 : (double)row->parked_ns / (double)row->ns);
+		json_open_array(json, "site");
+		for (int depth = 0; depth < SITE_DEPTH && site->functions[depth]; depth++)
+			write_text(json, NULL, sites_text(&summary->sites, site->functions[depth]));
+		json_close_array(json);
+		json_close_object(json);
+	}
 	json_close_array(json);
 }
 
@@ -143,6 +164,7 @@ void html_write_facts(struct html_export *export)
 
 	write_headline(selection, json);
 	write_gaps(timeline, json);
+	write_parked_waits(export->summary, json);
 	write_recordings(export, json);
 	write_processes(export, json);
 	write_threads(export, json);

@@ -13,6 +13,7 @@ enum {
 	CHUNK_BYTES = 3 * 16384,
 	LENGTH_BYTES = 4,
 	DEFLATE_LEVEL = 4,
+	PROBE_BYTES = 32768,
 };
 
 struct html_page {
@@ -73,8 +74,23 @@ static void write_sized(struct html_page *page, const void *bytes, size_t length
 	deflate_bytes(page, bytes, length, Z_NO_FLUSH);
 }
 
+/* In bytes that hardly repeat, looking for matches takes twice as long and gains nothing. */
+static int choose_strategy(const struct buffer *contents)
+{
+	uint8_t packed[PROBE_BYTES / 2];
+	uLongf length = sizeof(packed);
+
+	if (contents->count < PROBE_BYTES ||
+	    compress2(packed, &length, contents->items + (contents->count - PROBE_BYTES) / 2,
+		      PROBE_BYTES, Z_BEST_SPEED) == Z_OK)
+		return Z_FILTERED;
+	return Z_HUFFMAN_ONLY;
+}
+
 static void add_section(struct html_page *page, const char *name, struct buffer *contents)
 {
+	deflate_bytes(page, NULL, 0, Z_BLOCK);
+	deflateParams(&page->deflater, DEFLATE_LEVEL, choose_strategy(contents));
 	write_sized(page, name, strlen(name));
 	write_sized(page, contents->items, contents->count);
 	buffer_free(contents);

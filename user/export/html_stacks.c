@@ -1,6 +1,6 @@
 #include "export/html_stacks.h"
 
-#include "analysis/wait_site.h"
+#include "analysis/sites.h"
 #include "base/text.h"
 
 enum {

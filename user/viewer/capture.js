@@ -3,9 +3,9 @@ import { EventReader } from "./events.js";
 import { shortName } from "./format.js";
 import { jsonSection } from "./payload.js";
 import { Stacks } from "./stacks.js";
-import { RUNNING, Thread, UNKNOWN } from "./thread.js";
+import { RUNNING, STATE_NAMES, Thread, UNKNOWN, WAITING } from "./thread.js";
 
-const MOST_SAMPLES_POLLED = 200;
+const MOST_SAMPLES_POLLED = 50;
 
 /**
  * @typedef {object} Recording
@@ -42,6 +42,7 @@ const MOST_SAMPLES_POLLED = 200;
  * @property {string[]} notes
  * @property {{start: number, end: number, count: number, kind: string}[]} losses
  * @property {string[]} wait_names
+ * @property {{wait: number, site: string[], share: number}[]} parked_waits
  * @property {Recording[]} recordings
  * @property {ProcessFacts[]} processes
  * @property {import("./thread.js").ThreadFacts[]} threads
@@ -97,13 +98,12 @@ export class Capture {
     );
     /** Number 0 is a blank, here and among the threads. */
     this.processes = this.facts.processes.map((facts, id) => new Process(id, facts));
-    this.threads = this.facts.threads.map(
-      (facts, id) => new Thread(id, facts, this.stacks.labels[facts.label].name),
-    );
     const reader = new EventReader(payload, this.facts.tick_ns);
-    for (const thread of this.threads) reader.readZones(thread, this.stacks);
-    reader.readSpansAndSamples(this.threads);
-
+    const zones = this.facts.threads.map((facts) => reader.readZones(facts.zones, this.stacks));
+    const events = reader.readSpansAndSamples(this.facts.threads);
+    this.threads = this.facts.threads.map(
+      (facts, id) => new Thread(id, facts, this.stacks.labels[facts.label].name, events, zones[id]),
+    );
     this.shownThreads = this.threads.filter((thread) => thread.facts.shown);
     this.hasSpans = this.threads.some((thread) => thread.spans.count);
     this.hasZones = this.threads.some((thread) => thread.zones.length);
@@ -136,7 +136,7 @@ export class Capture {
   }
 
   /**
-   * The commonest stack among the samples of a time, judged from some of them; 0 if it has none.
+   * The deepest stack that most of a time's samples share, judged from some of them; 0 if none.
    * @param {Thread} thread
    * @param {number} from
    * @param {number} to
@@ -144,31 +144,34 @@ export class Capture {
   usualStack(thread, from, to) {
     const first = thread.sampleFrom(from);
     const count = thread.sampleFrom(to) - first;
-    const votes = new Map([[0, 0]]);
-    let usual = 0;
-    for (let at = 0; at < count; at += Math.ceil(count / MOST_SAMPLES_POLLED)) {
-      const stack = thread.samples.stacks[first + at];
-      votes.set(stack, (votes.get(stack) ?? 0) + 1);
-      if ((votes.get(stack) ?? 0) > (votes.get(usual) ?? 0)) usual = stack;
+    const stride = Math.ceil(count / MOST_SAMPLES_POLLED);
+    const votes = new Map();
+    for (let at = 0; at < count; at += stride) {
+      for (const stack of this.stacks.frames(thread.samples.stacks[first + at])) {
+        votes.set(stack, (votes.get(stack) ?? 0) + 1);
+      }
     }
-    return usual;
+    const majority = Math.ceil(count / stride) / 2;
+    return Math.max(0, ...[...votes.keys()].filter((stack) => votes.get(stack) > majority));
   }
 
   /**
-   * A few words to write on the part of a span that is in view.
+   * What could be written on the part of a span that is in view, the longest first.
    * @param {Thread} thread
    * @param {number} span
    * @param {number} from
    * @param {number} to
    */
-  caption(thread, span, from, to) {
-    const state = thread.spans.states[span];
-    if (state >= UNKNOWN) return state === UNKNOWN ? "unknown: events were lost" : "";
-    const running = state === RUNNING;
-    const stack = running ? this.usualStack(thread, from, to) : thread.spans.stacks[span];
-    const names = this.stacks.site(stack, running ? 1 : 2).map(shortName);
-    const words = running ? names : [this.waitName(thread, span), names.join(" ← ")];
-    return words.filter(Boolean).join(" · ");
+  captions(thread, span, from, to) {
+    const { states, stacks } = thread.spans;
+    if (states[span] >= UNKNOWN) return [STATE_NAMES[states[span]]];
+    if (states[span] === RUNNING) {
+      return this.stacks.site(this.usualStack(thread, from, to), 1).map(shortName);
+    }
+    const kind = this.waitName(thread, span);
+    const names = this.stacks.site(stacks[span], 2).map(shortName);
+    const sites = states[span] === WAITING && names.length ? [names.join(" ← "), names[0]] : [];
+    return [...sites.map((site) => `${kind} · ${site}`), kind];
   }
 }
 

@@ -5,7 +5,7 @@ import { button, byId, element, keyed, refill, titled } from "./dom.js";
 import { FlameGraph } from "./flame_graph.js";
 import { formatCounted, formatMoment } from "./format.js";
 import { FunctionTable } from "./function_table.js";
-import { drawHeader, drawLegend } from "./header.js";
+import { drawHeader } from "./header.js";
 import { Session } from "./session.js";
 import { drawSpanDetails } from "./span_details.js";
 import { drawSummary } from "./summary.js";
@@ -64,7 +64,6 @@ export function showCapture(payload) {
   const { store, capture, explorer } = session;
   const views = offeredViews(session);
   drawHeader(capture);
-  drawLegend(capture);
   store.watch(
     (state) => [state.range, state.threads],
     () => drawSummary(session),

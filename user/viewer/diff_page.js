@@ -38,6 +38,20 @@ function readSelfTimes(payload, { callers }) {
 }
 
 /**
+ * @param {import("./payload.js").Payload} payload
+ * @param {Stacks} stacks
+ */
+function readChangedLabels(payload, { leaves }) {
+  const nodes = new Column(payload, "nodes");
+  const labels = new Set();
+  for (const isNoise of new Column(payload, "noise").heads) {
+    const label = leaves[nodes.next()];
+    if (!isNoise) labels.add(label);
+  }
+  return labels;
+}
+
+/**
  * @param {Stacks} stacks
  * @param {Float64Array} weights
  * @param {Float64Array} asides
@@ -67,11 +81,12 @@ function formatRatio({ before, after }) {
 /**
  * @param {Change} change
  * @param {number} whole
+ * @param {boolean} beyondNoise
  */
-function changeCell(change, whole) {
+function changeCell(change, whole, beyondNoise) {
   const size = Math.abs(change.after - change.before);
   const cell = shareCell(formatDifference(change), size, whole, formatRatio(change));
-  cell.classList.add(change.after > change.before ? "grown" : "shrunk");
+  cell.classList.add(!beyondNoise ? "noise" : change.after > change.before ? "grown" : "shrunk");
   return cell;
 }
 
@@ -79,19 +94,22 @@ function changeCell(change, whole) {
  * @param {import("./profile.js").Profile} profile Its weights are those that set the widths.
  * @param {boolean} showsOld
  * @param {Palette} palette
+ * @param {Set<number>} changed The labels whose change is beyond the noise.
  * @returns {import("./explorer.js").Reading}
  */
-function readDiff(profile, showsOld, palette) {
+function readDiff(profile, showsOld, palette, changed) {
   const changeOf = (/** @type {Amount} */ { weight, aside }) =>
     showsOld ? { before: weight, after: aside } : { before: aside, after: weight };
   const whole = Math.max(profile.weight, profile.aside);
-  const cell = (/** @type {Amount} */ amount) => changeCell(changeOf(amount), whole);
+  const cell = (/** @type {number} */ label, /** @type {Amount} */ amount) =>
+    changeCell(changeOf(amount), whole, changed.has(label));
   /** @type {(key: "self" | "total", title: string) => import("./explorer.js").TableColumn} */
   const column = (key, title) => ({
     key,
     title,
-    value: (row) => Math.abs(row[key].weight - row[key].aside),
-    cell: (row) => cell(row[key]),
+    value: (row) =>
+      Math.abs(row[key].weight - row[key].aside) + (changed.has(row.label) ? whole : 0),
+    cell: (row) => cell(row.label, row[key]),
   });
   return {
     profile,
@@ -99,15 +117,21 @@ function readDiff(profile, showsOld, palette) {
     format: formatDuration,
     whyEmpty: `The ${showsOld ? "old" : "new"} capture has nothing in this view.`,
     columns: [column("self", "Self change"), column("total", "Total change")],
-    colour: (_, amount) => {
+    colour: (label, amount) => {
+      if (!changed.has(label)) return palette.colour("thread-a");
       const { before, after } = changeOf(amount);
       const share = Math.abs(after - before) / Math.max(before, after);
       return palette.mix("thread-a", after > before ? "grown" : "shrunk", Math.sqrt(share));
     },
-    describe: (amount) => {
+    describe: (label, amount) => {
       const change = changeOf(amount);
       return [
-        element("div", element("b", formatDifference(change)), ` ${formatRatio(change)}`),
+        element(
+          "div",
+          element("b", formatDifference(change)),
+          ` ${formatRatio(change)}`,
+          !changed.has(label) && label !== NO_LABEL && ", within the noise",
+        ),
         element("div.muted", `${formatDuration(change.before)} → ${formatDuration(change.after)}`),
       ];
     },
@@ -129,7 +153,11 @@ function drawDiffTools(store) {
     toggle(store, "inverted", "Inverted", "Leaves on top, and their callers below"),
     element("span.grow"),
     chip(store, "zoom", () => "Zoomed"),
-    element("div.legend", ...meanings),
+    element(
+      "div.legend",
+      ...meanings,
+      element("span", swatch("var(--thread-a)"), "within the noise"),
+    ),
   );
 }
 
@@ -139,6 +167,7 @@ export function showDiff(payload) {
   const facts = jsonSection(payload, "diff");
   const stacks = new Stacks(payload);
   const times = readSelfTimes(payload, stacks);
+  const changed = readChangedLabels(payload, stacks);
   const store = new Store({ ...DEFAULT_STATE, view: "new" }, (state) => ({
     ...state,
     function: state.function.slice(0, 1).filter((label) => label < stacks.labels.length),
@@ -149,7 +178,7 @@ export function showDiff(payload) {
     () => {
       const showsOld = store.state.view === "old";
       const [weights, asides] = showsOld ? times : [times[1], times[0]];
-      return readDiff(diffProfile(stacks, weights, asides), showsOld, palette);
+      return readDiff(diffProfile(stacks, weights, asides), showsOld, palette, changed);
     },
   );
   const explorer = new Explorer(store, palette, stacks, reading);

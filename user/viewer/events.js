@@ -1,14 +1,12 @@
 // Reads the spans, samples and zones that user/export/html_events.c writes.
 import { Column } from "./payload.js";
-import { ABSENT, RUNNING, WAKE_TIMER } from "./thread.js";
+import { ABSENT, EventArrays, RUNNING, WAKE_TIMER } from "./thread.js";
 
 const SAMPLE = 5;
 const KIND_MASK = 7;
 const SHAPE_REPEATS = 8;
 const SHAPE_SOURCE_SHIFT = 4;
 const RECENT_THREADS = 32;
-
-/** @typedef {import("./thread.js").Thread} Thread */
 
 /** Each number is 0 for a stack that is new to the column, or else its place among those seen. */
 class StackColumn {
@@ -63,51 +61,59 @@ export class EventReader {
     return thread;
   }
 
-  /** @param {Thread[]} threads */
+  /**
+   * Fills arrays that all threads share, which is several times faster than each thread's own.
+   * @param {import("./thread.js").ThreadFacts[]} threads
+   */
   readSpansAndSamples(threads) {
+    const all = new EventArrays(threads);
+    const { edges, states, sampleTimes, sampleStacks } = all;
+    const nextSpans = all.firstSpans.slice();
+    const nextSamples = all.firstSamples.slice();
+    const { heads: shapes } = this.shapes;
     let time = 0;
     let sampleTime = 0;
-    for (const shape of this.shapes.heads) {
-      const kind = shape & KIND_MASK;
-      const { spans, samples } = threads[this.nextThread(this.threads[kind])];
+    for (let event = 0; event < shapes.length; event++) {
+      const kind = shapes[event] & KIND_MASK;
+      const thread = this.nextThread(this.threads[kind]);
       time = (kind === SAMPLE ? sampleTime : time) + this.steps[kind].next() * this.tick;
       if (kind === SAMPLE) {
-        samples.times[samples.count] = sampleTime = time;
-        samples.stacks[samples.count++] = this.sampleStacks.next();
-      } else {
-        this.readSpan(spans, shape, time);
+        sampleTimes[nextSamples[thread]] = sampleTime = time;
+        sampleStacks[nextSamples[thread]++] = this.sampleStacks.next();
+        continue;
       }
+      const span = nextSpans[thread]++;
+      edges[span + 1] = time;
+      states[span] = shapes[event];
+      if (kind !== RUNNING && kind !== ABSENT) this.readWait(all, span, shapes[event]);
     }
+    expandShapes(all);
+    return all;
   }
 
   /**
-   * @param {Thread["spans"]} spans
+   * @param {EventArrays} all
+   * @param {number} span
    * @param {number} shape
-   * @param {number} end
    */
-  readSpan(spans, shape, end) {
-    const span = spans.count++;
-    const state = shape & KIND_MASK;
-    const source = shape >> SHAPE_SOURCE_SHIFT;
-    const repeats = shape & SHAPE_REPEATS;
-    spans.edges[span + 1] = end;
-    spans.states[span] = state;
-    spans.sources[span] = source;
-    if (state === RUNNING || state === ABSENT) return;
-    spans.waits[span] = this.waits.next();
-    spans.stacks[span] = repeats ? spans.stacks[span - 1] : this.waitStacks.next();
-    if (source >= WAKE_TIMER) return;
-    spans.wakers[span] = repeats ? spans.wakers[span - 1] : this.nextThread(this.wakers);
-    spans.wakerStacks[span] = repeats ? spans.wakerStacks[span - 1] : this.wakerStacks.next();
+  readWait(all, span, shape) {
+    all.waits[span] = this.waits.next();
+    if (shape & SHAPE_REPEATS) return;
+    all.stacks[span] = this.waitStacks.next();
+    if (shape >> SHAPE_SOURCE_SHIFT >= WAKE_TIMER) return;
+    all.wakers[span] = this.nextThread(this.wakers);
+    all.wakerStacks[span] = this.wakerStacks.next();
   }
 
   /**
    * Call it for each thread in turn, before the spans and samples are read.
-   * @param {Thread} thread
+   * @param {number} count
    * @param {import("./stacks.js").Stacks} stacks
    */
-  readZones({ facts, zones }, stacks) {
-    for (let zone = 0, start = 0; zone < facts.zones; zone++) {
+  readZones(count, stacks) {
+    /** @type {import("./thread.js").ZoneLane[]} */
+    const zones = [];
+    for (let zone = 0, start = 0; zone < count; zone++) {
       const stack = this.zoneStacks.next();
       while (zones.length < stacks.depths[stack]) zones.push({ starts: [], ends: [], stacks: [] });
       const lane = zones[stacks.depths[stack] - 1];
@@ -116,5 +122,19 @@ export class EventReader {
       lane.ends.push(start + this.zoneLengths.next() * this.tick);
       lane.stacks.push(stack);
     }
+    return zones;
+  }
+}
+
+/** @param {EventArrays} all Its `states` still hold whole shapes. */
+function expandShapes({ states, sources, stacks, wakers, wakerStacks }) {
+  for (let span = 0; span < states.length; span++) {
+    const shape = states[span];
+    states[span] = shape & KIND_MASK;
+    sources[span] = shape >> SHAPE_SOURCE_SHIFT;
+    if (!(shape & SHAPE_REPEATS)) continue;
+    stacks[span] = stacks[span - 1];
+    wakers[span] = wakers[span - 1];
+    wakerStacks[span] = wakerStacks[span - 1];
   }
 }

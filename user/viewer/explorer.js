@@ -18,8 +18,8 @@ import { derived } from "./store.js";
  * @property {string} whyEmpty
  * @property {(weight: number) => string} format
  * @property {(label: number, amount: Amount) => string} colour
- * @property {(amount: Amount) => HTMLElement[]} describe Lines of a tooltip.
- * @property {(amount: Amount) => HTMLElement} cell For a caller or a callee.
+ * @property {(label: number, amount: Amount) => HTMLElement[]} describe Lines of a tooltip.
+ * @property {(label: number, amount: Amount) => HTMLElement} cell For a caller or a callee.
  * @property {TableColumn[]} columns
  */
 

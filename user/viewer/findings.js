@@ -1,55 +1,43 @@
 // Ranks what the summary lists, for the chosen range and threads.
-import { Costs, NO_SPAN } from "./costs.js";
-import { ABSENT, RUNNING, UNKNOWN, WAITING } from "./thread.js";
+import { Costs } from "./costs.js";
+import { ABSENT, RUNNING, WAITING } from "./thread.js";
 
 /**
  * @typedef {import("./session.js").Session} Session
  * @typedef {import("./thread.js").Thread} Thread
- * @typedef {object} Finding
- * @property {number} weight
- * @property {number} rank
- * @property {number} largest The weight of the example that the rest describe.
- * @property {Thread} thread
- * @property {number} stack
- * @property {number} span
+ * @typedef {{weight: number, longest: number, thread: Thread, span: number}} SpanFinding
+ *   Spans of one sort, with the longest as their example.
  */
 
+export const SITE_FRAMES = 3;
+// A caller is named only if it accounts for this much of a function's samples.
+const DOMINANT_SHARE = 0.8;
 const WAIT_KEYS = 64;
-// So that the waits of threads that never ran still rank among themselves.
-const LEAST_ACTIVITY = 1e-4;
 
-/** Sums costs by key, and keeps the largest of each as its example. */
-class Ranking {
-  constructor() {
-    /** @type {Map<number, Finding>} */
-    this.findings = new Map();
-    this.weight = 0;
-  }
+/**
+ * @template Key
+ * @param {Map<Key, SpanFinding>} findings
+ * @param {Key} key
+ * @param {SpanFinding} more
+ */
+function mergeFinding(findings, key, more) {
+  const known = findings.get(key);
+  const example = known && known.longest >= more.longest ? known : more;
+  findings.set(key, { ...example, weight: more.weight + (known?.weight ?? 0) });
+}
 
-  /**
-   * @param {number} key
-   * @param {Thread} thread
-   * @param {number} stack
-   * @param {number} span
-   * @param {number} weight
-   */
-  add(key, thread, stack, span, weight, importance = 1) {
-    let found = this.findings.get(key);
-    if (!found) {
-      found = { weight: 0, rank: 0, largest: 0, thread, stack, span };
-      this.findings.set(key, found);
-    }
-    this.weight += weight;
-    found.weight += weight;
-    found.rank += weight * importance;
-    if (weight * importance <= found.largest) return;
-    Object.assign(found, { largest: weight * importance, thread, stack, span });
-  }
-
-  ranked() {
-    const findings = [...this.findings.values()].sort((left, right) => right.rank - left.rank);
-    return { findings, weight: this.weight };
-  }
+/**
+ * @param {Map<number, SpanFinding>} findings
+ * @param {number} key
+ * @param {Thread} thread
+ * @param {number} span
+ * @param {number} ns
+ */
+function addSpan(findings, key, thread, span, ns) {
+  const found = findings.get(key);
+  if (!found) return void findings.set(key, { weight: ns, longest: ns, thread, span });
+  found.weight += ns;
+  if (ns > found.longest) Object.assign(found, { longest: ns, thread, span });
 }
 
 /**
@@ -58,85 +46,154 @@ class Ranking {
  */
 export function threadGroups(session) {
   const [from, to] = session.range();
-  /** @type {Map<string, {threads: Thread[], states: number[], waits: number[]}>} */
+  /** @type {Map<string, {threads: Thread[], states: Float64Array, waits: Float64Array}>} */
   const groups = new Map();
   for (const thread of session.threads()) {
     if (thread.end < from || thread.start > to) continue;
     const group = groups.get(thread.name) ?? {
       threads: /** @type {Thread[]} */ ([]),
-      states: new Array(ABSENT + 1).fill(0),
-      waits: session.capture.facts.wait_names.map(() => 0),
+      states: new Float64Array(ABSENT + 1),
+      waits: new Float64Array(session.capture.facts.wait_names.length),
     };
-    const { count, edges, states, waits } = thread.spans;
     groups.set(thread.name, group);
     group.threads.push(thread);
-    for (let span = thread.spanAfter(from); span < count && edges[span] < to; span++) {
-      const ns = Math.min(edges[span + 1], to) - Math.max(edges[span], from);
-      group.states[states[span]] += ns;
-      if (states[span] === WAITING) group.waits[waits[span]] += ns;
-    }
-    const samples = thread.sampleFrom(to) - thread.sampleFrom(from);
-    if (!count) group.states[RUNNING] += samples * thread.facts.period_ns;
+    addStateTimes(group, thread, from, to);
   }
   return [...groups.values()].sort((left, right) => right.states[RUNNING] - left.states[RUNNING]);
 }
 
 /**
- * By the function on top of the site.
- * @param {Session} session
+ * @param {{states: Float64Array, waits: Float64Array}} times
+ * @param {Thread} thread
+ * @param {number} from
+ * @param {number} to
  */
-export function cpuFindings(session) {
-  const { capture } = session;
-  const { leaves, siteTops } = capture.stacks;
-  const ranking = new Ranking();
-  for (const thread of session.threads()) {
-    /** @type {Map<number, number>} */
-    const counts = new Map();
-    const costs = new Costs(capture, thread, session.range(), (stack) => {
-      counts.set(siteTops[stack], (counts.get(siteTops[stack]) ?? 0) + 1);
-    });
-    costs.samples(1);
-    for (const [top, count] of counts) ranking.add(leaves[top], thread, top, NO_SPAN, count);
+function addStateTimes(times, thread, from, to) {
+  const { count, edges, states, waits } = thread.spans;
+  for (let span = thread.spanAfter(from); span < count && edges[span] < to; span++) {
+    const ns = Math.min(edges[span + 1], to) - Math.max(edges[span], from);
+    times.states[states[span]] += ns;
+    if (states[span] === WAITING) times.waits[waits[span]] += ns;
   }
-  return ranking.ranked();
+  const samples = thread.sampleFrom(to) - thread.sampleFrom(from);
+  if (!count) times.states[RUNNING] += samples * thread.facts.period_ns;
 }
 
 /**
- * A wait counts for more the more its thread runs, so parked threads sink.
+ * The largest group of the stacks by their leaves, and then the rest.
+ * @param {import("./stacks.js").Stacks} stacks
+ * @param {[number, number][]} weighted Stacks and their weights.
+ */
+function groupByLeaf({ leaves }, weighted) {
+  /** @type {Map<number, {label: number, weight: number, members: [number, number][]}>} */
+  const groups = new Map();
+  for (const member of weighted) {
+    const label = leaves[member[0]];
+    const group = groups.get(label) ?? {
+      label,
+      weight: 0,
+      members: /** @type {typeof weighted} */ ([]),
+    };
+    groups.set(label, group);
+    group.weight += member[1];
+    group.members.push(member);
+  }
+  return [...groups.values()].sort((left, right) => right.weight - left.weight);
+}
+
+/**
+ * The functions on top of most sites, each with the labels of its usual callers.
+ * @param {Session} session
+ * @param {number} most
+ */
+export function cpuFindings(session, most) {
+  const { stacks } = session.capture;
+  const counts = new Float64Array(stacks.callers.length);
+  const count = (/** @type {number} */ stack) => counts[stacks.siteTops[stack]]++;
+  for (const thread of session.threads()) {
+    new Costs(session.capture, thread, session.range(), count).samples(1);
+  }
+  const sites = [...counts.entries()].filter(([, samples]) => samples);
+  const findings = groupByLeaf(stacks, sites)
+    .slice(0, most)
+    .map((top) => {
+      const labels = [];
+      for (let group = top; group.label && group.weight >= top.weight * DOMINANT_SHARE;) {
+        if (labels.push(group.label) === SITE_FRAMES) break;
+        [group] = groupByLeaf(
+          stacks,
+          group.members.map(([stack, weight]) => [stacks.callers[stack], weight]),
+        );
+      }
+      return { weight: top.weight, labels };
+    });
+  return { findings, weight: counts.reduce((sum, samples) => sum + samples, 0) };
+}
+
+/**
+ * By site and kind, ranked by the time that held somebody up.
  * @param {Session} session
  */
 export function waitFindings(session) {
-  const { capture } = session;
-  const [from, to] = session.range();
-  const ranking = new Ranking();
-  for (const thread of session.threads()) {
-    const { states, waits } = thread.spans;
-    const life = Math.min(thread.end, to) - Math.max(thread.start, from);
-    const activity = LEAST_ACTIVITY + thread.timeIn(RUNNING, from, to) / life;
-    const costs = new Costs(capture, thread, session.range(), (stack, ns, span) => {
-      if (states[span] !== WAITING) return;
-      const key = capture.stacks.siteTops[stack] * WAIT_KEYS + waits[span];
-      ranking.add(key, thread, stack, span, ns, activity);
-    });
-    costs.waits();
+  const { facts, stacks } = session.capture;
+  /** @type {Map<number, SpanFinding>} */
+  const byStack = new Map();
+  for (const thread of session.threads())
+    addWaits(byStack, thread, session.range(), stacks.excluded);
+
+  /** @type {Map<string, SpanFinding>} */
+  const bySite = new Map();
+  for (const found of byStack.values()) {
+    const { spans } = found.thread;
+    const site = stacks.site(spans.stacks[found.span], SITE_FRAMES);
+    mergeFinding(bySite, JSON.stringify([spans.waits[found.span], site]), found);
   }
-  return ranking.ranked();
+  const shares = new Map(
+    facts.parked_waits.map(({ wait, site, share }) => [JSON.stringify([wait, site]), share]),
+  );
+  const findings = [...bySite].map(([key, found]) => {
+    return { ...found, mattering: found.weight * (1 - (shares.get(key) ?? 0)) };
+  });
+  return findings.sort(
+    (left, right) => right.mattering - left.mattering || right.weight - left.weight,
+  );
 }
 
 /**
- * By the threads' name, and running or the kind of wait.
+ * @param {Map<number, SpanFinding>} findings
+ * @param {Thread} thread
+ * @param {number[]} range
+ * @param {Int32Array} excluded
+ */
+function addWaits(findings, thread, [from, to], excluded) {
+  const { count, edges, states, waits, stacks } = thread.spans;
+  for (let span = thread.spanAfter(from); span < count && edges[span] < to; span++) {
+    if (states[span] !== WAITING || excluded[stacks[span]]) continue;
+    const ns = Math.min(edges[span + 1], to) - Math.max(edges[span], from);
+    addSpan(findings, stacks[span] * WAIT_KEYS + waits[span], thread, span, ns);
+  }
+}
+
+/**
+ * By the threads' title, and their state or kind of wait.
  * @param {Session} session
  */
 export function pathFindings(session) {
-  const { capture } = session;
-  const ranking = new Ranking();
-  for (const thread of capture.shownThreads) {
-    const { states, waits } = thread.spans;
-    const costs = new Costs(capture, thread, session.range(), (stack, ns, span) => {
-      const kind = span === NO_SPAN ? 0 : states[span] === UNKNOWN ? 1 : 2 + waits[span];
-      ranking.add(thread.facts.label * WAIT_KEYS + kind, thread, stack, span, ns);
+  const [from, to] = session.range();
+  /** @type {Map<string, SpanFinding>} */
+  const byTitle = new Map();
+  for (const thread of session.capture.shownThreads) {
+    const { count, edges, states, waits } = thread.spans;
+    /** @type {Map<number, SpanFinding>} */
+    const own = new Map();
+    session.path().visitThread(thread.id, from, to, (start, end) => {
+      for (let span = thread.spanAfter(start); span < count && edges[span] < end; span++) {
+        const ns = Math.min(edges[span + 1], end) - Math.max(edges[span], start);
+        addSpan(own, states[span] * WAIT_KEYS + waits[span], thread, span, ns);
+      }
     });
-    costs.elapsed(session.path());
+    for (const [key, found] of own)
+      mergeFinding(byTitle, `${key} ${session.capture.title(thread)}`, found);
   }
-  return ranking.ranked();
+  return [...byTitle.values()].sort((left, right) => right.weight - left.weight);
 }

@@ -104,7 +104,7 @@ export class FlameGraph {
       pointer,
       element("div.name.mono", label?.name ?? "all"),
       Boolean(label?.place) && element("div.muted", label.place),
-      ...this.explorer.reading().describe(node),
+      ...this.explorer.reading().describe(node.label, node),
     );
   }
 

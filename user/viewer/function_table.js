@@ -113,7 +113,9 @@ export class FunctionTable {
     panel.hidden = label === undefined;
     if (panel.hidden) return;
     const lists = Object.entries(profile.neighbours(label)).map(([title, all]) => {
-      const rows = all.slice(0, ROWS_AT_A_TIME).map((each) => this.row(each.label, [cell(each)]));
+      const rows = all
+        .slice(0, ROWS_AT_A_TIME)
+        .map((each) => this.row(each.label, [cell(each.label, each)]));
       const hidden = all.length - rows.length;
       return element(
         `div.${title}`,

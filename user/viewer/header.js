@@ -1,8 +1,6 @@
 // The top line: what was recorded, its counts, and whatever makes it less than whole.
-import { byId, element, fill, swatch, titled } from "./dom.js";
+import { byId, element, fill, titled } from "./dom.js";
 import { formatCount, formatCounted, formatDuration, formatPercent } from "./format.js";
-import { waitColour } from "./strip.js";
-import { UNKNOWN, WAITING } from "./thread.js";
 
 // More cut stacks than one in this many are worth a warning.
 const NEGLIGIBLE_CUTS = 100;
@@ -30,7 +28,9 @@ export function drawHeader({ facts, shownThreads, processTree, hasSpans }) {
   const cut = facts.cuts.reduce((sum, { count }) => sum + count, 0);
   const lost = facts.losses.reduce((sum, { count }) => sum + count, 0);
   const whole = figure("whole", formatPercent(facts.stacks - cut, facts.stacks), "of stacks whole");
-  const cutLines = facts.cuts.map(({ count, why }) => `${formatCount(count)} cut: ${why}`);
+  const cutLines = facts.cuts.map(
+    ({ count, why }) => `${formatCounted(count, "stack")} cut: ${why}`,
+  );
   const when = facts.start_unix_ms ? new Date(facts.start_unix_ms).toLocaleString() : "";
   const origin = [facts.host, facts.kernel && `Linux ${facts.kernel}`, when].filter(Boolean);
 
@@ -60,29 +60,4 @@ export function drawHeader({ facts, shownThreads, processTree, hasSpans }) {
   }
   if (facts.narrowed) warnings.push("Filters left part of the capture out of this page.");
   fill(byId("warnings"), ...warnings.map((warning) => element("p", warning)));
-}
-
-/**
- * Only the colours that the capture uses.
- * @param {import("./capture.js").Capture} capture
- */
-export function drawLegend({ facts, shownThreads, hasSpans }) {
-  const seen = new Uint8Array(facts.wait_names.length);
-  let hasUnknown = false;
-  for (const { spans } of shownThreads) {
-    hasUnknown ||= spans.states.includes(UNKNOWN);
-    for (let span = 0; span < spans.count; span++) {
-      if (spans.states[span] === WAITING) seen[spans.waits[span]] = 1;
-    }
-  }
-  const names = new Map([["running", ["running"]]]);
-  if (hasSpans) names.set("runnable", ["runnable"]);
-  for (const wait of facts.wait_names.filter((_, at) => seen[at])) {
-    names.set(waitColour(wait), [...(names.get(waitColour(wait)) ?? []), wait]);
-  }
-  if (hasUnknown) names.set("unknown", ["unknown"]);
-  const entries = [...names].map(([colour, words]) =>
-    element("span", swatch(`var(--${colour})`), words.join(", ")),
-  );
-  fill(byId("legend"), ...entries);
 }

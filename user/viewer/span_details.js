@@ -57,7 +57,7 @@ export function drawSpanDetails(session) {
 function runningColumn(capture, thread, from, to) {
   const samples = thread.sampleFrom(to) - thread.sampleFrom(from);
   const heading = stackHeading(
-    `Commonest of ${formatCounted(samples, "sample")} in`,
+    `Shared by most of ${formatCounted(samples, "sample")} of`,
     thread.name,
     thread,
   );

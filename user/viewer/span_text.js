@@ -109,10 +109,11 @@ export function describeSpan(capture, thread, span, time) {
     capture.title(thread),
     element("span.id", `${thread.facts.tid}`),
   );
-  const { period_ns: period } = thread.facts;
   const { stacks, states, edges } = thread.spans;
-  const near = (from = 0, to = Infinity) =>
-    capture.usualStack(thread, Math.max(time - period, from), Math.min(time + period, to));
+  const near = (from = 0, to = Infinity) => {
+    const half = thread.facts.period_ns / 2;
+    return capture.usualStack(thread, Math.max(time - half, from), Math.min(time + half, to));
+  };
   if (span === undefined) return [title, stackPreview(capture.stacks, near())];
   const stack = states[span] === RUNNING ? near(edges[span], edges[span + 1]) : stacks[span];
   const waker = wakerName(capture, thread, span);

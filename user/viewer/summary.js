@@ -1,24 +1,27 @@
 // The cards on top: where the time of the chosen range and threads went. Each line leads to more.
-import { NO_SPAN } from "./costs.js";
-import { button, byId, element, keyed, refill, swatch, titled } from "./dom.js";
-import { cpuFindings, pathFindings, threadGroups, waitFindings } from "./findings.js";
-import { formatCount, formatDuration, formatPercent, shortName } from "./format.js";
+import { button, byId, element, fill, keyed, refill, swatch, titled } from "./dom.js";
+import { SITE_FRAMES, cpuFindings, pathFindings, threadGroups, waitFindings } from "./findings.js";
+import { formatCount, formatCounted, formatDuration, formatPercent, shortName } from "./format.js";
 import { spanColour, wakerName } from "./span_text.js";
 import { waitColour } from "./strip.js";
-import { RUNNABLE, RUNNING, STATE_NAMES, UNKNOWN } from "./thread.js";
+import { RUNNABLE, RUNNING, STATE_NAMES, UNKNOWN, WAITING } from "./thread.js";
 
-/** @typedef {import("./session.js").Session} Session */
+/**
+ * @typedef {import("./session.js").Session} Session
+ * @typedef {ReturnType<typeof threadGroups>} ThreadGroups
+ */
 
 const CARD_LINES = 3;
-const SITE_FRAMES = 3;
 // A wait is shown with this many times its length on either side.
 const WAIT_MARGIN = 4;
 
 /** @param {Session} session */
 export function drawSummary(session) {
-  const cards = [threadsCard(session), cpuCard(session)];
+  const groups = threadGroups(session);
+  const cards = [threadsCard(session, groups), cpuCard(session)];
   if (session.capture.hasSpans) cards.push(waitsCard(session), pathCard(session));
   refill(byId("summary"), ...cards);
+  drawLegend(session.capture, groups);
 }
 
 /**
@@ -36,19 +39,18 @@ function card(key, title, figure, lines) {
   );
 }
 
-/**
- * @param {Session} session
- * @param {number} stack
- */
-function siteElement({ capture }, stack) {
-  const [top = "no stack", ...callers] = capture.stacks.site(stack, SITE_FRAMES).map(shortName);
+/** @param {string[]} names */
+function siteElement(names) {
+  const [top = "no stack", ...callers] = names.map(shortName);
   const rest = element("span.muted", callers.map((name) => ` ← ${name}`).join(""));
   return titled(element("span.site.mono", top, rest), [top, ...callers].join(" ← "));
 }
 
-/** @param {Session} session */
-function threadsCard(session) {
-  const groups = threadGroups(session);
+/**
+ * @param {Session} session
+ * @param {ThreadGroups} groups
+ */
+function threadsCard(session, groups) {
   const lines = groups.slice(0, CARD_LINES).map(({ threads, states, waits }) => {
     const names = session.capture.facts.wait_names;
     /** @type {[string, string, number][]} */
@@ -79,56 +81,90 @@ function threadsCard(session) {
 
 /** @param {Session} session */
 function cpuCard(session) {
-  const { findings, weight } = cpuFindings(session);
-  const lines = findings.slice(0, CARD_LINES).map((found) => {
+  const { findings, weight } = cpuFindings(session, CARD_LINES);
+  const lines = findings.map(({ labels, weight: samples }) => {
     const choose = () => {
       session.showView("cpu");
-      session.store.set({ function: [session.capture.stacks.leaves[found.stack]], interval: [] });
+      session.store.set({ function: labels.slice(0, 1), interval: [] });
     };
-    const share = element("b", formatPercent(found.weight, weight));
-    return button(".line", choose, share, siteElement(session, found.stack));
+    const names = labels.map((label) => session.capture.stacks.labels[label].name);
+    return button(
+      ".line",
+      choose,
+      element("b", formatPercent(samples, weight)),
+      siteElement(names),
+    );
   });
-  return card("cpu", "CPU", `${formatCount(weight)} samples`, lines);
+  return card("cpu", "CPU", formatCounted(weight, "sample"), lines);
 }
 
 /** @param {Session} session */
 function waitsCard(session) {
   const { capture } = session;
-  const { findings, weight } = waitFindings(session);
-  const lines = findings.slice(0, CARD_LINES).map(({ thread, span, stack, weight: ns }) => {
+  const findings = waitFindings(session);
+  const lines = findings.slice(0, CARD_LINES).map(({ thread, span, weight, mattering }) => {
     const choose = () => {
       session.chooseSpan(thread, span, true);
       session.zoomToChoice(WAIT_MARGIN);
     };
     const waker = wakerName(capture, thread, span);
     const line = button(
-      ".line",
+      mattering ? ".line" : ".line.muted",
       choose,
-      element("b", formatDuration(ns)),
-      kindElement(spanColour(capture, thread, span), capture.waitName(thread, span)),
-      siteElement(session, stack),
+      element("b", formatDuration(weight)),
+      kindElement(
+        spanColour(capture, thread, span),
+        mattering ? capture.waitName(thread, span) : "parked",
+      ),
+      siteElement(capture.stacks.site(thread.spans.stacks[span], SITE_FRAMES)),
     );
     return titled(line, `Show the longest${waker && `, woken by ${waker}`}`);
   });
-  return card("waits", "Waits", formatDuration(weight), lines);
+  return card("waits", "Waits", formatDuration(weightOf(findings)), lines);
 }
 
 /** @param {Session} session */
 function pathCard(session) {
   const { capture } = session;
-  const { findings, weight } = pathFindings(session);
-  const lines = findings.slice(0, CARD_LINES).map(({ thread, span, weight: ns }) => {
-    const colour = span === NO_SPAN ? "running" : spanColour(capture, thread, span);
-    const isWait = colour !== "running" && colour !== "unknown";
+  const findings = pathFindings(session);
+  const lines = findings.slice(0, CARD_LINES).map(({ thread, span, weight }) => {
+    const state = thread.spans.states[span];
+    const isWait = state === WAITING || state === RUNNABLE;
     return button(
       ".line",
       () => session.showView("critical"),
-      element("b", formatPercent(ns, weight)),
-      kindElement(colour, isWait ? capture.waitName(thread, span) : colour),
-      element("span.site", thread.name),
+      element("b", formatPercent(weight, weightOf(findings))),
+      kindElement(
+        spanColour(capture, thread, span),
+        isWait ? capture.waitName(thread, span) : STATE_NAMES[state],
+      ),
+      element("span.site", capture.title(thread)),
     );
   });
-  return card("path", "Critical path", formatDuration(weight), lines);
+  return card("path", "Critical path", formatDuration(weightOf(findings)), lines);
+}
+
+/** @param {{weight: number}[]} findings */
+function weightOf(findings) {
+  return findings.reduce((sum, { weight }) => sum + weight, 0);
+}
+
+/**
+ * Only the colours that these threads use.
+ * @param {import("./capture.js").Capture} capture
+ * @param {ThreadGroups} groups
+ */
+function drawLegend({ facts }, groups) {
+  const used = [RUNNING, RUNNABLE, UNKNOWN].filter((at) => groups.some(({ states }) => states[at]));
+  const names = new Map(used.map((state) => [STATE_NAMES[state], [STATE_NAMES[state]]]));
+  facts.wait_names.forEach((wait, at) => {
+    if (!groups.some(({ waits }) => waits[at])) return;
+    names.set(waitColour(wait), [...(names.get(waitColour(wait)) ?? []), wait]);
+  });
+  fill(
+    byId("legend"),
+    ...[...names].map(([colour, words]) => kindElement(colour, words.join(", "))),
+  );
 }
 
 /**

@@ -43,6 +43,8 @@ export class Surface {
     context.setTransform(this.scale, 0, 0, this.scale, 0, 0);
     context.clearRect(0, 0, this.width, this.height);
     context.font = `11px ${FONT_FAMILY}`;
+    // Without ligatures, which would turn "0x1" into a multiplication.
+    context.textRendering = "optimizeSpeed";
     context.textBaseline = "middle";
     return context;
   }

@@ -30,37 +30,64 @@ export const WAKE_INTERRUPT = 3;
 
 /** @typedef {{starts: number[], ends: number[], stacks: number[]}} ZoneLane Those of one depth. */
 
+/** The spans and samples of all threads, one thread after the other. */
+export class EventArrays {
+  /** @param {ThreadFacts[]} threads */
+  constructor(threads) {
+    this.firstSpans = new Int32Array(threads.length + 1);
+    this.firstSamples = new Int32Array(threads.length + 1);
+    threads.forEach(({ spans, samples }, id) => {
+      // A thread has one edge more than it has spans.
+      this.firstSpans[id + 1] = this.firstSpans[id] + spans + 1;
+      this.firstSamples[id + 1] = this.firstSamples[id] + samples;
+    });
+    const spans = this.firstSpans[threads.length];
+    this.edges = new Float64Array(spans);
+    this.states = new Uint8Array(spans);
+    this.waits = new Uint8Array(spans);
+    this.stacks = new Int32Array(spans);
+    this.sources = new Uint8Array(spans);
+    this.wakers = new Int32Array(spans);
+    this.wakerStacks = new Int32Array(spans);
+    this.sampleTimes = new Float64Array(this.firstSamples[threads.length]);
+    this.sampleStacks = new Int32Array(this.firstSamples[threads.length]);
+    threads.forEach(({ start }, id) => (this.edges[this.firstSpans[id]] = start));
+  }
+}
+
 export class Thread {
   /**
-   * Only makes room for its events.
    * @param {number} id
    * @param {ThreadFacts} facts
    * @param {string} name
+   * @param {EventArrays} all
+   * @param {ZoneLane[]} zones
    */
-  constructor(id, facts, name) {
+  constructor(id, facts, name, all, zones) {
+    const spans = [all.firstSpans[id], all.firstSpans[id] + facts.spans];
+    const samples = [all.firstSamples[id], all.firstSamples[id + 1]];
     this.id = id;
     this.facts = facts;
     this.name = name;
     this.start = facts.start;
     this.end = facts.end;
     this.spans = {
-      count: 0,
+      count: facts.spans,
       /** A span lasts from its own edge to the next one. */
-      edges: new Float64Array(facts.spans + 1).fill(facts.start, 0, 1),
-      states: new Uint8Array(facts.spans),
-      waits: new Uint8Array(facts.spans),
-      stacks: new Int32Array(facts.spans),
-      sources: new Uint8Array(facts.spans),
-      wakers: new Int32Array(facts.spans),
-      wakerStacks: new Int32Array(facts.spans),
+      edges: all.edges.subarray(spans[0], spans[1] + 1),
+      states: all.states.subarray(...spans),
+      waits: all.waits.subarray(...spans),
+      stacks: all.stacks.subarray(...spans),
+      sources: all.sources.subarray(...spans),
+      wakers: all.wakers.subarray(...spans),
+      wakerStacks: all.wakerStacks.subarray(...spans),
     };
     this.samples = {
-      count: 0,
-      times: new Float64Array(facts.samples),
-      stacks: new Int32Array(facts.samples),
+      count: facts.samples,
+      times: all.sampleTimes.subarray(...samples),
+      stacks: all.sampleStacks.subarray(...samples),
     };
-    /** @type {ZoneLane[]} */
-    this.zones = [];
+    this.zones = zones;
   }
 
   /**

@@ -85,7 +85,9 @@ export class TimelineHead {
     context.fillStyle = palette.colour("muted");
     for (const time of times) {
       const text = time ? formatMoment(time, step, scale.to) : "0";
-      context.fillText(text, scale.x(time) + 5, AXIS_PX / 2);
+      const left = scale.x(time) + 5;
+      if (left + this.surface.textWidth(text) < scale.width)
+        context.fillText(text, left, AXIS_PX / 2);
     }
     context.fillStyle = palette.colour("unknown");
     for (const { start, end } of capture.facts.losses) {

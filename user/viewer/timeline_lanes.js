@@ -1,11 +1,13 @@
 // Draws the rows of the timeline: states, captions, zones, and then what lies over them.
 import { shortName } from "./format.js";
 import { STRIP_PX } from "./strip.js";
-import { RUNNING, WAITING, countUpTo } from "./thread.js";
+import { countUpTo } from "./thread.js";
 import { ROW_PX, ZONE_LANE_PX } from "./timeline_rows.js";
 
 export const STRIP_TOP_PX = 2;
 const LEAST_CAPTIONED_PX = 36;
+// By state.
+const CAPTION_COLOURS = ["on-running", "on-runnable", "on-wait", "on-running"];
 const LEAST_SAMPLE_GAP_PX = 6;
 
 /**
@@ -70,10 +72,12 @@ function drawCaptions(surface, { scale, palette, capture }, thread, top) {
     const left = Math.max(scale.clippedX(edges[span]), 0);
     const right = scale.clippedX(edges[span + 1]);
     if (right - left < LEAST_CAPTIONED_PX) continue;
-    const caption = capture.caption(thread, span, scale.time(left), scale.time(right));
-    const onColour = states[span] === RUNNING ? "on-running" : "on-runnable";
-    surface.context.fillStyle = palette.colour(states[span] === WAITING ? "on-wait" : onColour);
-    surface.write(caption, left + 5, top + STRIP_PX / 2 + 0.5, right - left - 9);
+    const room = right - left - 9;
+    const caption = capture
+      .captions(thread, span, scale.time(left), scale.time(right))
+      .find((text) => surface.textWidth(text) <= room);
+    surface.context.fillStyle = palette.colour(CAPTION_COLOURS[states[span]] ?? "muted");
+    surface.write(caption ?? "", left + 5, top + STRIP_PX / 2 + 0.5, room);
     x = Math.max(x, right - LEAST_CAPTIONED_PX + 1);
   }
 }

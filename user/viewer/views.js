@@ -4,7 +4,6 @@ import { element } from "./dom.js";
 import { formatCount, formatCounted, formatDuration, formatPercent } from "./format.js";
 import { shareCell } from "./function_table.js";
 import { NO_LABEL, ProfileBuilder } from "./profile.js";
-import { waitColour } from "./strip.js";
 import { UNKNOWN } from "./thread.js";
 
 /**
@@ -94,7 +93,7 @@ function weighView(session, view) {
  */
 function boxColour({ palette, capture }, number, { weight, aside }) {
   const { kind, name } = capture.stacks.labels[number];
-  if (kind === "wait") return palette.colour(waitColour(name.slice(1, -1)));
+  if (kind === "wait") return palette.shade("waiting-kernel", name);
   const isCode = kind === "program" || kind === "library" || kind === "kernel";
   return palette.shade(isCode && aside > weight / 2 ? `waiting-${kind}` : kind, name);
 }
@@ -118,10 +117,10 @@ export function readView(session) {
   return {
     profile,
     format,
-    cell,
+    cell: (_, amount) => cell(amount),
     whyEmpty: `No ${view.things} in ${narrowed ? "this selection" : "this capture"}.`,
     colour: (label, amount) => boxColour(session, label, amount),
-    describe: ({ weight, aside }) => [
+    describe: (_, { weight, aside }) => [
       element("div", element("b", format(weight)), ` · ${formatPercent(weight, profile.weight)}`),
       ...(mixed ? [element("div.muted", `${formatPercent(aside, weight)} of it off the CPU`)] : []),
     ],
