@@ -20,8 +20,12 @@ IS_ARM = platform.machine() == "aarch64"
 NOBODY = 65534
 PATIENCE_S = 180
 
-# Without sudo's variables, the tests behave the same whether or not they were started with it.
-ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("SUDO_")}
+# Without these, the tests behave the same with and without sudo, and ask no server for debug files.
+ENVIRONMENT = {
+    name: value
+    for name, value in os.environ.items()
+    if not name.startswith(("SUDO_", "DEBUGINFOD_", "COLUMNS"))
+}
 
 
 def workload(name):
@@ -132,6 +136,9 @@ class Capture:
             for event in self.all_events
             if event["type"] == kind and fields.items() <= event.items()
         ]
+
+    def report(self, *options):
+        return json.loads(self.read("report", "--json", *options))
 
     def stacks(self, *options):
         lines = self.read("export", "-f", "folded", *options).split("\n")[:-1]

@@ -1,7 +1,7 @@
 /* Writes a made-up capture of any size to standard output, without BPF.
  *
  * usage: synthesize [samples=N] [switches=N] [threads=N] [processes=N] [stacks=N] [zones=1]
- *                   [losses=N] [odd_names=1] [seed=N]
+ *                   [losses=N] [odd_names=1] [ended=1] [seed=N]
  *
  * Each of up to eight CPUs always runs one of its threads, which wakes another before it sleeps.
  * The counts of samples and switches are exact. */
@@ -31,12 +31,13 @@ enum setting {
 	ZONES,
 	LOSSES,
 	ODD_NAMES,
+	ENDED,
 	SEED
 };
 
-static const char *const setting_names[] = { "samples=",   "switches=",  "threads=",
-					     "processes=", "stacks=",    "zones=",
-					     "losses=",    "odd_names=", "seed=" };
+static const char *const setting_names[] = { "samples=", "switches=", "threads=", "processes=",
+					     "stacks=",  "zones=",    "losses=",  "odd_names=",
+					     "ended=",   "seed=" };
 
 static const char *const odd_names[] = {
 	"</script><b>", "a;b \"c\" 'd'", "new\nline", "\033[31mred\\", "cut \xe2\x82", "",
@@ -289,7 +290,7 @@ static int write_capture(struct maker *maker)
 	recording.start_ns = maker->time = NS_PER_SECOND;
 	recording.has_scheduler_events = recording.has_kernel_stacks = recording.has_kernel_time =
 		true;
-	recording.ending = ENDING_DURATION;
+	recording.ending = maker->settings[ENDED] ? ENDING_TARGET_GONE : ENDING_DURATION;
 	maker->sink = capture_writer_sink(writer);
 	sink_add(maker->sink, &(struct event){ .type = EVENT_START,
 					       .time = maker->time,

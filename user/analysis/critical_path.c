@@ -1,5 +1,16 @@
 #include "analysis/critical_path.h"
 
+#include "base/clock.h"
+
+/* A thread that is killed needs no more than this to get to its exit. */
+#define MOST_TIME_TO_DIE_NS (2 * NS_PER_MS)
+
+/* Where the walk comes back to, after it has explained a wait for a lock. */
+struct detour {
+	uint32_t thread;
+	uint64_t time;
+};
+
 struct walk {
 	struct critical_path *path;
 	const struct timeline *timeline;
@@ -7,6 +18,8 @@ struct walk {
 	uint64_t from;
 	/* The walk has explained everything after this. */
 	uint64_t time;
+	/* The last has the latest time. */
+	VECTOR(struct detour) detours;
 };
 
 /* The span that holds the moment before `time`; NULL if the thread was not watched then. */
@@ -27,9 +40,14 @@ static bool can_hand_over_to(const struct walk *walk, uint32_t number)
 	return span && span->state != INTERVAL_WAITING;
 }
 
+static uint64_t next_stop(const struct walk *walk)
+{
+	return walk->detours.count ? vector_last(&walk->detours)->time : walk->from;
+}
+
 static void step_back_to(struct walk *walk, uint32_t thread, uint64_t time)
 {
-	struct path_step step = { GREATER(time, walk->from), walk->time, thread };
+	struct path_step step = { GREATER(time, next_stop(walk)), walk->time, thread };
 	struct path_step *later = walk->path->count ? vector_last(walk->path) : NULL;
 
 	if (later && later->thread == thread && later->start == step.end)
@@ -39,23 +57,78 @@ static void step_back_to(struct walk *walk, uint32_t thread, uint64_t time)
 	walk->time = step.start;
 }
 
-/* Walks until the range's start, or until nothing is known to have led to a thread. */
+/* When a process exits, its other threads are killed, and the last to go tells the parent. One that
+ * was running gets no wake-up that would show this. Returns the main thread if the walk is in such
+ * a death, or else 0. If another thread called exit, it woke the main thread. */
+static uint32_t killer_of(const struct walk *walk, const struct timeline_thread *thread)
+{
+	uint32_t number = walk->timeline->processes.items[thread->process].main_thread;
+	const struct timeline_thread *main = &walk->timeline->threads.items[number];
+	uint64_t own_ns = 0;
+
+	if (!thread->exited || thread->exit_time > walk->time || thread == main || !main->exited ||
+	    main->exit_time > walk->time || main->exit_time < thread->start)
+		return 0;
+	if (thread->exit_time <= main->exit_time)
+		return number;
+	thread_for_each_span(span, thread, main->exit_time, thread->exit_time) {
+		if (span->state != INTERVAL_RUNNABLE)
+			own_ns += span_overlap(span, main->exit_time, thread->exit_time);
+		if (own_ns > MOST_TIME_TO_DIE_NS)
+			return 0;
+	}
+	return number;
+}
+
+/* Returns the thread to go on with. */
+static uint32_t pass_over_death(struct walk *walk, uint32_t number)
+{
+	uint32_t killer = killer_of(walk, &walk->timeline->threads.items[number]);
+
+	if (!killer)
+		return number;
+	if (walk->timeline->threads.items[killer].end < walk->time)
+		step_back_to(walk, number, walk->timeline->threads.items[killer].end);
+	return killer;
+}
+
+/* A lock's holder matters only while it is waited for: had the waiter come sooner, it would not
+ * have met this holder. Otherwise one brief collision would give a bystander the rest of the path.
+ */
+static uint32_t hand_over(struct walk *walk, uint32_t waiter, const struct span *wait)
+{
+	if (wait->is_contention && wait->start > next_stop(walk))
+		vector_push(&walk->detours, (struct detour){ waiter, wait->start });
+	return pass_over_death(walk, wait->waker);
+}
+
+/* Returns the thread to go on with; 0 if nothing is known to have led to this one. */
+static uint32_t take_step(struct walk *walk, uint32_t number)
+{
+	const struct timeline_thread *thread = &walk->timeline->threads.items[number];
+	const struct span *span = span_before(thread, walk->time);
+
+	if (!span)
+		return walk->time <= thread->start && can_hand_over_to(walk, thread->creator)
+			       ? thread->creator
+			       : 0;
+	if (span->state == INTERVAL_WAITING && span->end == walk->time &&
+	    can_hand_over_to(walk, span->waker))
+		return hand_over(walk, number, span);
+	step_back_to(walk, number, span->start);
+	return number;
+}
+
 static void follow(struct walk *walk, uint32_t number)
 {
-	while (walk->time > walk->from) {
-		const struct timeline_thread *thread = &walk->timeline->threads.items[number];
-		const struct span *span = span_before(thread, walk->time);
-
-		if (!span &&
-		    (walk->time > thread->start || !can_hand_over_to(walk, thread->creator)))
-			return;
-		if (!span)
-			number = thread->creator;
-		else if (span->state == INTERVAL_WAITING && span->end == walk->time &&
-			 can_hand_over_to(walk, span->waker))
-			number = span->waker;
+	number = pass_over_death(walk, number);
+	while (walk->time > walk->from && (number || walk->detours.count)) {
+		if (!number)
+			step_back_to(walk, vector_last(&walk->detours)->thread, next_stop(walk));
+		if (walk->time == next_stop(walk))
+			number = walk->detours.items[--walk->detours.count].thread;
 		else
-			step_back_to(walk, number, span->start);
+			number = take_step(walk, number);
 	}
 }
 
@@ -141,6 +214,7 @@ void critical_path_find(struct critical_path *path, const struct timeline *timel
 
 		if (walk.time > walk.from)
 			walk_recording(&walk, recording);
+		vector_free(&walk.detours);
 	}
 	vector_reverse(path);
 }

@@ -283,23 +283,43 @@ void diff_free(struct diff *diff)
 	interner_free(&diff->names);
 }
 
-static bool is_above(const struct change *change, double percent)
+static double growth_of(const struct change *change)
 {
-	return change->verdict == VERDICT_GREW &&
-	       (double)change_size(change) * 100 > percent * (double)change->ns[DIFF_OLD];
+	return (double)change->ns[DIFF_NEW] - (double)change->ns[DIFF_OLD];
+}
+
+/* Time that only moved, as after a renaming or a change in inlining, leaves the whole as it was. */
+static const struct change *first_above(const struct changes *changes, const struct change *whole,
+					double percent)
+{
+	vector_for_each(change, changes) {
+		uint64_t base_ns =
+			change->ns[DIFF_OLD] ? change->ns[DIFF_OLD] : whole->ns[DIFF_OLD];
+
+		if (change->verdict == VERDICT_GREW && growth_of(whole) > growth_of(change) / 2 &&
+		    growth_of(change) * 100 > percent * (double)base_ns)
+			return change;
+	}
+	return NULL;
 }
 
 const struct change *diff_worst_above(const struct diff *diff, double percent)
 {
-	const struct changes *const tables[] = { &diff->selves, &diff->waits, &diff->totals };
+	const struct change *worst = first_above(&diff->selves, &diff->whole, percent);
+	struct change all_waits = { 0 };
 
-	for (size_t index = 0; index < ARRAY_LENGTH(tables); index++) {
-		vector_for_each(change, tables[index]) {
-			if (is_above(change, percent))
-				return change;
-		}
+	vector_for_each(wait, &diff->waits) {
+		for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+			all_waits.ns[side] += wait->ns[side];
 	}
-	return is_above(&diff->whole, percent) ? &diff->whole : NULL;
+	if (!worst)
+		worst = first_above(&diff->waits, &all_waits, percent);
+	if (!worst)
+		worst = first_above(&diff->totals, &diff->whole, percent);
+	if (!worst && diff->whole.verdict == VERDICT_GREW &&
+	    growth_of(&diff->whole) * 100 > percent * (double)diff->whole.ns[DIFF_OLD])
+		worst = &diff->whole;
+	return worst;
 }
 
 void diff_mark_noise(const struct diff *diff, struct diff_tree *tree)

@@ -155,9 +155,9 @@ const struct site *sites_get(const struct sites *sites, uint32_t number)
 	return number ? (const void *)interner_bytes(&sites->sites, number) : &nowhere;
 }
 
-bool site_takes_lock(const struct sites *sites, uint32_t number)
+bool wait_is_contention(enum wait_kind kind, const char *function)
 {
-	const char *name = sites_text(sites, sites_get(sites, number)->functions[0]);
+	const char *name = kind == WAIT_LOCK ? function : NULL;
 
 	for (const char *found = name; found && (found = strcasestr(found, "lock")); found++) {
 		int before = found > name ? tolower((unsigned char)found[-1]) : 0;
@@ -166,7 +166,7 @@ bool site_takes_lock(const struct sites *sites, uint32_t number)
 		if (before != 'c' && before != 'b')
 			return true;
 	}
-	return false;
+	return kind == WAIT_DISK || kind == WAIT_PAGE_FAULT;
 }
 
 bool site_joins_thread(const struct sites *sites, uint32_t number)

@@ -2,7 +2,7 @@
  * the catalog's numbers. */
 #pragma once
 
-#include "capture/catalog.h"
+#include "analysis/wait_kind.h"
 
 enum {
 	SITE_DEPTH = 3,
@@ -39,8 +39,9 @@ static inline const char *sites_text(const struct sites *sites, uint32_t number)
 	return number ? interner_bytes(&sites->names, number) : NULL;
 }
 
-/* Whether it takes a lock, as opposed to waiting on a futex for work or for a thread's end. */
-bool site_takes_lock(const struct sites *sites, uint32_t number);
+/* Whether a wait in this function is for a lock or the disk, as opposed to one for work or for a
+ * thread's end. The function is the one that the program called, or NULL. */
+bool wait_is_contention(enum wait_kind kind, const char *function);
 
 bool site_joins_thread(const struct sites *sites, uint32_t number);
 

@@ -89,12 +89,11 @@ static void park_waits(struct summary *summary, const struct hash_map *waits, bo
 {
 	hash_map_for_each(entry, waits) {
 		struct wait_site wait = { .site = (uint32_t)entry->key, .kind = entry->key >> 32 };
-		bool is_obstacle =
-			wait.kind == WAIT_DISK || wait.kind == WAIT_PAGE_FAULT ||
-			(wait.kind == WAIT_LOCK && site_takes_lock(&summary->sites, wait.site));
+		const char *function = sites_text(
+			&summary->sites, sites_get(&summary->sites, wait.site)->functions[0]);
 		bool only_in_a_pool = has_work && !site_joins_thread(&summary->sites, wait.site);
 
-		if (!is_obstacle)
+		if (!wait_is_contention(wait.kind, function))
 			tally_add(only_in_a_pool ? &summary->pooled_times : &summary->parked_times,
 				  &wait, sizeof(wait), entry->value);
 	}
@@ -271,7 +270,7 @@ struct summary *summary_of_selection(const struct selection *selection)
 		feed.thread = live_thread(feed.summary, number);
 		strncpy(feed.thread->name, thread->name, THREAD_NAME_BYTES - 1);
 		feed.thread->is_main =
-			thread->tid == timeline->processes.items[thread->process].pid;
+			number == timeline->processes.items[thread->process].main_thread;
 	}
 	for (uint32_t number = 1; number < timeline->threads.count; number++) {
 		feed.thread = hash_map_get_pointer(&feed.summary->live_threads, number);

@@ -1,5 +1,6 @@
 #include "analysis/timeline.h"
 
+#include "analysis/sites.h"
 #include "base/text.h"
 
 /* What loading needs to know of a thread, beside what it keeps. */
@@ -19,6 +20,8 @@ struct loader {
 	VECTOR(uint32_t) process_numbers;
 	VECTOR(struct thread_progress) progress;
 	struct wait_classifier classifier;
+	/* By stack and kind of wait: 1 plus whether that is contention. */
+	struct hash_map contentions;
 	uint32_t label_module;
 
 	/* The piece being read: its start on its own clock, and on the timeline's. */
@@ -130,6 +133,29 @@ static uint64_t label_wait(struct thread_states *states, const struct event *eve
 	return pair_key(wait_classifier_kind(&loader->classifier, event), event->stack);
 }
 
+static bool is_contention(struct loader *loader, const struct span *span)
+{
+	const struct catalog *catalog = loader->timeline->catalog;
+	uint64_t key = pair_key(span->wait, span->stack);
+	uint32_t site;
+
+	if (span->state != INTERVAL_WAITING)
+		return false;
+	/* Only the kernel's own locks are waited for in this way. */
+	if (span->wait == WAIT_LOCK && span->uninterruptible)
+		return true;
+	if (!hash_map_get(&loader->contentions, key)) {
+		site = stack_site(catalog, span->stack);
+		hash_map_set(&loader->contentions, key,
+			     1 + wait_is_contention(
+					 span->wait,
+					 stack_is_empty(site)
+						 ? NULL
+						 : frame_name(catalog, stack_leaf(catalog, site))));
+	}
+	return hash_map_get(&loader->contentions, key) - 1;
+}
+
 static void add_span(struct thread_states *states, const struct interval *interval)
 {
 	struct loader *loader = CONTAINER_OF(states, struct loader, states);
@@ -153,11 +179,13 @@ static void add_span(struct thread_states *states, const struct interval *interv
 
 	if (span.end == span.start)
 		return;
+	span.is_contention = is_contention(loader, &span);
 	if (last && last->end == loader->seam && span.start == loader->seam &&
 	    last->state == span.state) {
 		span.start = last->start;
 		span.stack = last->stack;
 		span.wait = last->wait;
+		span.is_contention = last->is_contention;
 		*last = span;
 	} else {
 		vector_push(&thread->spans, span);
@@ -230,9 +258,12 @@ static void add_thread_event(struct loader *loader, const struct event *event)
 			thread->creator = other;
 		/* An exec gives a thread the id of its process. */
 		thread->tid = event->thread->tid;
+		if (thread->tid == process->pid)
+			process->main_thread = number;
 		process->command = keep_text(timeline, event->thread->process->command);
 	} else if (event->type == EVENT_END && event->end.reason == END_EXITED) {
 		thread->exited = true;
+		thread->exit_time = time;
 		process->wait_status = event->end.status;
 	} else if (event->type == EVENT_ZONE_BEGIN) {
 		begin_zone(loader, number, event);
@@ -389,6 +420,7 @@ struct timeline *timeline_load(struct capture_reader *reader)
 	vector_free(&loader.thread_numbers);
 	vector_free(&loader.process_numbers);
 	wait_classifier_free(&loader.classifier);
+	hash_map_free(&loader.contentions);
 	hash_map_free(&loader.continued_threads);
 	hash_map_free(&loader.continued_processes);
 	return timeline;

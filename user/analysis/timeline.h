@@ -33,6 +33,8 @@ struct span {
 	uint8_t wake_source : 3;
 	/* Switched out as uninterruptible. */
 	uint8_t uninterruptible : 1;
+	/* It waits for something that another thread happens to hold, rather than for its work. */
+	uint8_t is_contention : 1;
 	/* An enum wait_kind, if waiting or runnable. */
 	uint8_t wait;
 };
@@ -83,6 +85,8 @@ struct timeline_thread {
 	 */
 	const char *name;
 	uint64_t start;
+	/* If it exited: when it began to. The kernel's clean-up goes on until `end`. */
+	uint64_t exit_time;
 	uint64_t end;
 	/* These are in order of time. The spans leave no gap, unless a filter let the thread go for
 	 * a while; there are none under --cpu-only. A zone comes before those inside it. */
@@ -97,6 +101,8 @@ struct timeline_process {
 	uint32_t pid;
 	/* 0 if the parent was not recorded. */
 	uint32_t parent;
+	/* 0 if it was not recorded. */
+	uint32_t main_thread;
 	/* A place in `recordings`. */
 	uint32_t recording;
 	bool outside;

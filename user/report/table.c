@@ -8,6 +8,7 @@
 enum {
 	GAP_WIDTH = 2,
 	LEAST_NAME_WIDTH = 12,
+	READABLE_NAME_WIDTH = 24,
 };
 
 enum column_layout {
@@ -21,6 +22,7 @@ struct table_column {
 	enum column_layout layout;
 	size_t width;
 	bool is_used;
+	bool is_minor;
 };
 
 /* Printable. */
@@ -62,8 +64,9 @@ static void add_cell(struct table *table, const char *title, enum column_layout 
 		return;
 	printable = text_printable(text ? text : "");
 	if (table->rows == 1)
-		vector_push(&table->columns, (struct table_column){ keep(table, title), layout,
-								    text_width(title), false });
+		vector_push(&table->columns, (struct table_column){ .title = keep(table, title),
+								    .layout = layout,
+								    .width = text_width(title) });
 	column = &table->columns.items[table->cells.count % table->columns.count];
 	column->width = GREATER(column->width, text_width(lead) + text_width(printable));
 	column->is_used |= *printable;
@@ -133,19 +136,29 @@ void table_flag(struct table *table, const char *key, bool flag)
 		json_bool(table->json, key, flag);
 }
 
-/* Takes from the widest name first. */
-static void fit_columns(struct table *table)
+void table_mark_minor(struct table *table)
+{
+	if (!table->json && table->rows == 1)
+		vector_last(&table->columns)->is_minor = true;
+}
+
+static bool is_too_wide(const struct table *table)
 {
 	size_t width = 0;
 
 	vector_for_each(column, &table->columns)
 		width += column->is_used ? column->width + GAP_WIDTH : 0;
-	for (; width > table->terminal->width + GAP_WIDTH; width--) {
+	return width > table->terminal->width + GAP_WIDTH;
+}
+
+/* Takes from the widest first. */
+static void shrink_names(struct table *table, size_t least_width)
+{
+	while (is_too_wide(table)) {
 		struct table_column *widest = NULL;
 
 		vector_for_each(column, &table->columns) {
-			if (column->layout == LAYOUT_SHRINKING &&
-			    column->width > LEAST_NAME_WIDTH &&
+			if (column->layout == LAYOUT_SHRINKING && column->width > least_width &&
 			    (!widest || column->width > widest->width))
 				widest = column;
 		}
@@ -153,6 +166,16 @@ static void fit_columns(struct table *table)
 			return;
 		widest->width--;
 	}
+}
+
+static void fit_columns(struct table *table)
+{
+	shrink_names(table, READABLE_NAME_WIDTH);
+	vector_for_each(column, &table->columns) {
+		if (column->is_minor && is_too_wide(table))
+			column->is_used = false;
+	}
+	shrink_names(table, LEAST_NAME_WIDTH);
 }
 
 static void append_cell(struct buffer *line, const struct table_column *column, const char *lead,

@@ -41,6 +41,9 @@ void table_duration(struct table *table, const char *title, const char *key, uin
 void table_share(struct table *table, const char *title, const char *key, uint64_t part,
 		 uint64_t whole);
 
+/* The last cell's column gives way if names would otherwise be too short to read. */
+void table_mark_minor(struct table *table);
+
 /* For JSON only. */
 void table_flag(struct table *table, const char *key, bool flag);
 

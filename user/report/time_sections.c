@@ -54,6 +54,7 @@ void write_threads(struct report *report, size_t limit)
 		table_row(table, STYLE_PLAIN);
 		add_breakdown(report, &rows.items[index], thread->start, thread->end);
 		table_id(table, "PID", "pid", timeline->processes.items[thread->process].pid);
+		table_mark_minor(table);
 		table_id(table, "TID", "tid", thread->tid);
 		table_name(table, "THREAD", "thread", "", thread->name);
 	}
@@ -103,7 +104,9 @@ void write_processes(struct report *report, size_t limit)
 		table_row(table, STYLE_PLAIN);
 		add_breakdown(report, &rows.items[index], process->start, process->end);
 		table_duration(table, "START", NULL, process->start);
+		table_mark_minor(table);
 		table_duration(table, "LENGTH", NULL, process->end - process->start);
+		table_mark_minor(table);
 		add_exit(table, process);
 		table_name(table, timeline->recordings.count > 1 ? "HOST" : NULL, "host", "", host);
 		table_id(table, "PID", "pid", process->pid);
@@ -121,8 +124,10 @@ static void add_percentiles(struct table *table, const struct percentiles *ns)
 {
 	table_duration(table, "P50", "p50_ns", ns->p50);
 	table_duration(table, "P90", "p90_ns", ns->p90);
+	table_mark_minor(table);
 	table_duration(table, "P99", "p99_ns", ns->p99);
 	table_duration(table, "MAX", "max_ns", ns->max);
+	table_mark_minor(table);
 }
 
 void write_latency(struct report *report, size_t limit)
@@ -220,6 +225,7 @@ void write_waits(struct report *report, size_t limit)
 		table_duration(table, "WAITED", "total_ns", row->ns);
 		table_count(table, "TIMES", "count", row->count);
 		table_duration(table, "LONGEST", "max_ns", row->longest_ns);
+		table_mark_minor(table);
 		table_text(table, "KIND", "kind", wait_kind_names[row->at.kind]);
 		if (table->json)
 			write_wait_json(table->json, &summary->sites, row);
@@ -254,6 +260,7 @@ void write_zones(struct report *report, size_t limit)
 		table_text(table, NULL, "wait_kind", kind);
 		table_text(table, NULL, "waker", row->waker);
 		table_name(table, "WAITED FOR", NULL, "", cause);
+		table_mark_minor(table);
 	}
 	table_end(table, rows.count - shown);
 	vector_free(&rows);
