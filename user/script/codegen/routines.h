@@ -4,6 +4,8 @@
 #pragma once
 
 #include <linux/bpf.h>
+#include <stdbool.h>
+#include <stdint.h>
 
 #include "base/error.h"
 #include "base/vector.h"

@@ -20,6 +20,9 @@ struct builtin_call {
 	struct buffer text;
 };
 
+/* A number is left in R0, and a string in the place returned. */
+typedef struct place builtin_generator(struct generator *generator, const struct ir_node *call);
+
 struct builtin {
 	struct primitive primitive;
 	/* Returns false for a script error. NULL if it means nothing outside an event. */
@@ -28,7 +31,7 @@ struct builtin {
 	enum builtin_method {
 		/* Refused in event handlers. */
 		METHOD_NONE,
-		/* `generate` emits code. A number goes to r0, and a string to `result`. */
+		/* `generate` emits code. */
 		METHOD_GENERATED,
 		/* `routine` is called with the arguments, which are numbers. It returns a number,
 		 * or for a string takes a `struct script_text *` and its size before them. */
@@ -46,8 +49,9 @@ struct builtin {
 		/* It yields nothing, and is interpreted when its turn in the output comes. */
 		METHOD_QUEUED,
 	} method;
-	void (*generate)(struct generator *generator, const struct ir_node *call,
-			 struct place result);
+	builtin_generator *generate;
+	/* For the two functions above, where several builtins share them. */
+	int variant;
 	const char *routine;
 	uint32_t table_size;
 	/* The most that its string can take, terminator included; 0 stands for MAXSTRINGLEN. */
@@ -60,6 +64,9 @@ struct builtin {
 
 /* The back ends' own, for environment.primitive. NULL past the last. */
 const struct builtin *builtin_at(size_t index);
+
+/* One string of a METHOD_TABLE, which the caller frees. */
+char *builtin_table_row(const struct builtin *builtin, void *context, uint32_t index);
 
 static inline const struct builtin *builtin_of(const struct ir_node *call)
 {

@@ -1,0 +1,99 @@
+/* The memory that a script's BPF programs share with its interpreter. */
+#pragma once
+
+#include "bpf/script_event.h"
+
+enum {
+	SCRIPT_FAULT_REPORTS = 16,
+	SCRIPT_MESSAGE_BYTES = 1024,
+	SCRIPT_OUTPUT_BYTES = SCRIPT_TEXT_BYTES + 128,
+	SCRIPT_CONTEXT_WORDS = 48,
+};
+
+/* Keeps words that are written often away from those that every event reads. */
+#define SCRIPT_OWN_LINE __attribute__((aligned(64)))
+
+struct script_word {
+	__u64 value;
+};
+
+struct script_fault_report {
+	/* Written last. */
+	__u64 fault;
+	__u64 address;
+	char message[SCRIPT_MESSAGE_BYTES];
+};
+
+/* Scalar globals follow it. */
+struct script_state {
+	__u64 is_running;
+	__u64 is_over;
+	/* CLAIM_SETTLED, and a bit for each pair of copies: which one events use. */
+	__u64 sides;
+
+	SCRIPT_OWN_LINE __u64 errors;
+	__u64 dropped;
+	__u64 skipped;
+	/* Handlers that went on without the lock. */
+	__u64 unguarded;
+	__u64 reader_is_woken;
+
+	/* The holder's CPU plus one. */
+	SCRIPT_OWN_LINE struct script_word lock;
+	/* Orders the insertions into arrays. */
+	SCRIPT_OWN_LINE __u64 stamp;
+	SCRIPT_OWN_LINE struct script_fault_report reports[SCRIPT_FAULT_REPORTS];
+};
+
+enum {
+	CLAIM_TAKEN = 1 << 0,
+	CLAIM_SETTLED = 1 << 1,
+	FIRST_SIDE_BIT = 2,
+	LAST_SIDE_BIT = 30,
+};
+
+enum script_lock_outcome {
+	LOCK_UNTRIED,
+	LOCK_HELD,
+	LOCK_MISSED,
+};
+
+/* One run of a handler. Locals and temporaries follow it. */
+struct script_frame {
+	/* 0 while it is free; CLAIM_TAKEN; then the state's `sides` as this run saw them. */
+	__u64 claim;
+	__u64 site;
+	__u64 subject;
+	__u64 output_bytes;
+	/* The number of the error being raised, or 0. */
+	__u64 fault;
+	__u64 fault_address;
+	/* The kernel address of its message. */
+	__u64 fault_message;
+	__u64 lock;
+	/* Where the next step resumes, and how far up its locals are. */
+	__u64 resume;
+	__u64 base;
+	__u64 actions;
+	__u64 depth;
+	__u64 values[SCRIPT_EVENT_VALUES];
+	__u64 context[SCRIPT_CONTEXT_WORDS];
+	char output[SCRIPT_OUTPUT_BYTES];
+};
+
+/* How far a search for one string in another has come. */
+struct script_search {
+	__u32 start;
+	__u32 matched;
+};
+
+/* A string being put together. */
+struct script_builder {
+	__u32 length;
+	/* The most characters that fit. */
+	__u32 limit;
+	/* A number being converted: what is left of it, and its digits from the last. */
+	__u64 rest;
+	char digits[32];
+	struct script_text text;
+};

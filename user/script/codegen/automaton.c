@@ -1,0 +1,314 @@
+/* The pattern becomes a graph of choices and tests, and then each set of nodes that can be reached
+ * together becomes a state. Which bytes an atom takes is asked of the C library, so that this
+ * agrees with the interpreter. */
+#include "script/codegen/automaton.h"
+
+#include <ctype.h>
+#include <regex.h>
+#include <stdbool.h>
+
+#include "base/interner.h"
+
+#define ADVICE "\nsimplify it, or match in a timer or in end"
+
+enum {
+	MOST_NODES = 4096,
+	MOST_STATES = 4096,
+	MOST_NESTING = 200,
+	NO_NODE = -1,
+	UNBOUNDED = -1,
+};
+
+struct node {
+	enum {
+		NODE_EMPTY,
+		NODE_BYTE,
+		NODE_AT_START,
+		NODE_AT_END,
+		NODE_ACCEPT
+	} kind;
+	bool takes[256];
+	/* Only an empty one has two. */
+	int next[2];
+};
+
+/* Its `exit` leads nowhere yet. Its nodes are all in a row. */
+struct fragment {
+	int entry;
+	int exit;
+};
+
+struct builder {
+	const char *next;
+	const char *obstacle;
+	int nesting;
+	VECTOR(struct node) nodes;
+	int entry;
+	/* Each is a byte for each node, then one for whether it is the start. */
+	struct interner states;
+};
+
+static struct fragment new_node(struct builder *builder, int kind)
+{
+	int index = (int)builder->nodes.count;
+
+	if (index >= MOST_NODES)
+		builder->obstacle = "this regex is too large for an event handler" ADVICE;
+	vector_push(&builder->nodes, (struct node){ .kind = kind, .next = { NO_NODE, NO_NODE } });
+	return (struct fragment){ index, index };
+}
+
+static void lead(struct builder *builder, int from, int to)
+{
+	int *next = builder->nodes.items[from].next;
+
+	next[next[0] != NO_NODE] = to;
+}
+
+static struct fragment joined(struct builder *builder, struct fragment first,
+			      struct fragment second)
+{
+	lead(builder, first.exit, second.entry);
+	return (struct fragment){ first.entry, second.exit };
+}
+
+static struct fragment either(struct builder *builder, struct fragment first,
+			      struct fragment second)
+{
+	struct fragment both = { new_node(builder, NODE_EMPTY).entry, 0 };
+
+	both.exit = new_node(builder, NODE_EMPTY).exit;
+	lead(builder, both.entry, first.entry);
+	lead(builder, both.entry, second.entry);
+	lead(builder, first.exit, both.exit);
+	lead(builder, second.exit, both.exit);
+	return both;
+}
+
+static const char *end_of_bracket(const char *text)
+{
+	text += 1 + (text[1] == '^');
+	for (text += *text == ']'; *text && *text != ']'; text++) {
+		char closing[] = { text[1], ']', 0 };
+		bool opens_name = *text == '[' && text[1] && strchr(":.=", text[1]);
+		const char *end = opens_name ? strstr(text + 2, closing) : NULL;
+
+		if (end)
+			text = end + 1;
+	}
+	return text + (*text != 0);
+}
+
+static struct fragment parse_byte(struct builder *builder)
+{
+	const char *start = builder->next;
+	struct fragment atom = new_node(builder, NODE_BYTE);
+	bool *takes = builder->nodes.items[atom.entry].takes;
+	AUTO_FREE char *pattern = NULL;
+	regex_t regex;
+
+	builder->next = *start == '[' ? end_of_bracket(start) : start + 1 + (*start == '\\');
+	if (*start == '\\' && (isdigit((uint8_t)start[1]) || strchr("bB<>`'", start[1])))
+		builder->obstacle =
+			"an event handler cannot match back-references or word edges" ADVICE;
+	pattern = must_format("^%.*s$", (int)(builder->next - start), start);
+	if (!strchr("[\\.", *start) || regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB)) {
+		takes[(uint8_t)*start] = true;
+		return atom;
+	}
+	for (int byte = 1; byte < 256; byte++)
+		takes[byte] = !regexec(&regex, (const char[]){ (char)byte, 0 }, 0, NULL, 0);
+	regfree(&regex);
+	return atom;
+}
+
+static struct fragment parse_alternatives(struct builder *builder);
+
+/* atom: '(' alternatives ')' | '^' | '$' | byte */
+static struct fragment parse_atom(struct builder *builder)
+{
+	struct fragment group;
+
+	if (*builder->next == '^' || *builder->next == '$')
+		return new_node(builder, *builder->next++ == '^' ? NODE_AT_START : NODE_AT_END);
+	if (*builder->next != '(')
+		return parse_byte(builder);
+	builder->next++;
+	if (++builder->nesting > MOST_NESTING)
+		builder->obstacle = "this regex nests too deeply for an event handler" ADVICE;
+	group = parse_alternatives(builder);
+	builder->nesting--;
+	builder->next += *builder->next == ')';
+	return group;
+}
+
+static struct fragment copied(struct builder *builder, struct fragment original, int first, int end)
+{
+	int shift = (int)builder->nodes.count - first;
+
+	for (int i = first; i < end; i++) {
+		int added = new_node(builder, NODE_EMPTY).entry;
+		struct node *copy = &builder->nodes.items[added];
+
+		*copy = builder->nodes.items[i];
+		for (int side = 0; side < 2; side++)
+			copy->next[side] += copy->next[side] == NO_NODE ? 0 : shift;
+	}
+	return (struct fragment){ original.entry + shift, original.exit + shift };
+}
+
+/* The original, whose nodes start at `first`, serves only as a model. */
+static struct fragment repeated(struct builder *builder, struct fragment original, int first,
+				long least, long most)
+{
+	int end = (int)builder->nodes.count;
+	struct fragment whole = new_node(builder, NODE_EMPTY);
+	long count = most == UNBOUNDED ? GREATER(least, 1) : most;
+
+	for (long i = 0; i < count && !builder->obstacle; i++) {
+		struct fragment copy = copied(builder, original, first, end);
+
+		if (most == UNBOUNDED && i == count - 1) {
+			copy = joined(builder, copy, new_node(builder, NODE_EMPTY));
+			lead(builder, copy.exit, copy.entry);
+			copy = joined(builder, copy, new_node(builder, NODE_EMPTY));
+		}
+		if (i >= least)
+			copy = either(builder, copy, new_node(builder, NODE_EMPTY));
+		whole = joined(builder, whole, copy);
+	}
+	return whole;
+}
+
+/* piece: atom ('*' | '+' | '?' | '{' least? (',' most?)? '}')... */
+static struct fragment parse_piece(struct builder *builder)
+{
+	int first = (int)builder->nodes.count;
+	struct fragment piece = parse_atom(builder);
+
+	while (!builder->obstacle && *builder->next && strchr("*+?{", *builder->next)) {
+		char sign = *builder->next++;
+		long least = sign == '+';
+		long most = sign == '?' ? 1 : UNBOUNDED;
+		char *end;
+
+		if (sign == '{') {
+			most = least = strtol(builder->next, &end, 10);
+			if (*end == ',')
+				most = isdigit((uint8_t) * ++end) ? strtol(end, &end, 10)
+								  : UNBOUNDED;
+			builder->next = end + (*end == '}');
+		}
+		piece = repeated(builder, piece, first, least, most);
+	}
+	return piece;
+}
+
+/* alternatives: piece... ('|' piece...)... */
+static struct fragment parse_alternatives(struct builder *builder)
+{
+	struct fragment branch = new_node(builder, NODE_EMPTY);
+
+	while (!builder->obstacle && *builder->next && *builder->next != '|' &&
+	       (*builder->next != ')' || !builder->nesting))
+		branch = joined(builder, branch, parse_piece(builder));
+	if (builder->obstacle || *builder->next != '|')
+		return branch;
+	builder->next++;
+	return either(builder, branch, parse_alternatives(builder));
+}
+
+/* Adds a node to a set, with all that it leads to without taking a byte. */
+static void reach(const struct builder *builder, bool *set, int index, bool at_start, bool at_end)
+{
+	const struct node *node;
+
+	if (index == NO_NODE || set[index])
+		return;
+	set[index] = true;
+	node = &builder->nodes.items[index];
+	if (node->kind == NODE_EMPTY || (node->kind == NODE_AT_START && at_start) ||
+	    (node->kind == NODE_AT_END && at_end)) {
+		reach(builder, set, node->next[0], at_start, at_end);
+		reach(builder, set, node->next[1], at_start, at_end);
+	}
+}
+
+static uint16_t next_state(struct builder *builder, const bool *from, int byte)
+{
+	size_t count = builder->nodes.count;
+	AUTO_FREE bool *to = must_calloc(count + 1, sizeof(*to));
+	const bool *accepts = &to[count - 1];
+
+	if (from[count - 1])
+		return AUTOMATON_MATCH;
+	for (size_t i = 0; i < count; i++) {
+		const struct node *node = &builder->nodes.items[i];
+
+		if (from[i] && !byte)
+			reach(builder, to, (int)i, from[count], true);
+		else if (from[i] && node->takes[byte])
+			reach(builder, to, node->next[0], false, false);
+	}
+	if (*accepts || !byte)
+		return *accepts ? AUTOMATON_MATCH : AUTOMATON_NO_MATCH;
+	/* A match may start anywhere. */
+	reach(builder, to, builder->entry, false, false);
+	return interner_add(&builder->states, to, count + 1) - 1 + AUTOMATON_START;
+}
+
+/* Fills `examples` with a byte of each class. */
+static void find_classes(const struct builder *builder, struct automaton *automaton, int *examples)
+{
+	AUTO_FREE bool *takers = must_calloc(builder->nodes.count + 1, sizeof(*takers));
+	struct interner classes = { 0 };
+
+	for (int byte = 0; byte < 256; byte++) {
+		for (size_t i = 0; i < builder->nodes.count; i++)
+			takers[i] = builder->nodes.items[i].takes[byte];
+		takers[builder->nodes.count] = !byte;
+		automaton->classes[byte] =
+			interner_add(&classes, takers, builder->nodes.count + 1) - 1;
+		examples[automaton->classes[byte]] = byte;
+	}
+	automaton->class_count = classes.strings.count;
+	interner_free(&classes);
+}
+
+static void find_states(struct builder *builder, struct automaton *automaton)
+{
+	AUTO_FREE bool *start = must_calloc(builder->nodes.count + 1, sizeof(*start));
+	int examples[256];
+
+	find_classes(builder, automaton, examples);
+	reach(builder, start, builder->entry, true, false);
+	start[builder->nodes.count] = true;
+	interner_add(&builder->states, start, builder->nodes.count + 1);
+	vector_extend_to(&automaton->moves, (size_t)AUTOMATON_START * automaton->class_count);
+	for (uint32_t state = 1; state <= builder->states.strings.count; state++) {
+		const bool *set = (const bool *)interner_bytes(&builder->states, state);
+
+		if (builder->states.strings.count > MOST_STATES) {
+			builder->obstacle =
+				"this regex has too many states for an event handler" ADVICE;
+			vector_free(&automaton->moves);
+			return;
+		}
+		for (uint32_t i = 0; i < automaton->class_count; i++)
+			vector_push(&automaton->moves, next_state(builder, set, examples[i]));
+	}
+}
+
+const char *automaton_build(struct automaton *automaton, const char *pattern)
+{
+	struct builder builder = { .next = pattern };
+	struct fragment whole = parse_alternatives(&builder);
+
+	*automaton = (struct automaton){ 0 };
+	builder.entry = joined(&builder, whole, new_node(&builder, NODE_ACCEPT)).entry;
+	if (!builder.obstacle)
+		find_states(&builder, automaton);
+	vector_free(&builder.nodes);
+	interner_free(&builder.states);
+	return builder.obstacle;
+}

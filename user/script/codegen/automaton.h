@@ -1,0 +1,25 @@
+/* A POSIX extended regex as a table that says whether a string has a match, a byte at a time. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/vector.h"
+
+enum {
+	/* The terminator always leads to one of these two, which are also the answer. */
+	AUTOMATON_NO_MATCH,
+	AUTOMATON_MATCH,
+	AUTOMATON_START,
+};
+
+struct automaton {
+	/* Bytes of one class are alike to the regex. */
+	uint8_t classes[256];
+	uint32_t class_count;
+	/* For each state, the next one for each class. */
+	VECTOR(uint16_t) moves;
+};
+
+/* The pattern must be valid. Returns NULL, and the caller frees `moves`; or why it cannot be done.
+ */
+const char *automaton_build(struct automaton *automaton, const char *pattern);

@@ -1,0 +1,233 @@
+#include <errno.h>
+
+#include "script/codegen/generator.h"
+
+const struct global_plan *plan_of(const struct generator *generator,
+				  const struct ir_variable *variable)
+{
+	return &generator->plan->globals[variable->index];
+}
+
+void guard(struct generator *generator, const struct global_plan *global)
+{
+	label_t tried = new_label(generator);
+
+	if (!global->is_guarded)
+		return;
+	generator->locks = true;
+	jump_if_place(generator, BPF_JNE, IN_FRAME(lock), LOCK_UNTRIED, tried);
+	load_address(generator, R1, IN_STATE(lock));
+	load_address(generator, R2, IN_FRAME(lock));
+	load_address(generator, R3, IN_STATE(unguarded));
+	call_routine(generator, "script_lock");
+	code_place(generator->code, tried);
+}
+
+/* The kernel compares whole keys, so nothing may be left after a string's end. */
+static void store_key_string(struct generator *generator, struct place slot, struct place string)
+{
+	uint32_t used = whole_words(string.bytes);
+
+	if (string.is_padded && string.bytes <= slot.bytes) {
+		copy_words(generator, slot, string);
+		if (used < slot.bytes)
+			zero_words(generator, place_within(slot, used, slot.bytes - used));
+		return;
+	}
+	zero_words(generator, slot);
+	load_address(generator, R1, slot);
+	emit_number(generator->code, R2, slot.bytes);
+	load_address(generator, R3, string);
+	emit_helper(generator->code, BPF_FUNC_probe_read_kernel_str);
+}
+
+struct place generate_key(struct generator *generator, const struct global_plan *global,
+			  struct ir_node *const *parts, uint32_t count)
+{
+	struct place key = new_temporary(generator, global->key_bytes);
+	uint32_t top = generator->top;
+
+	for (uint32_t i = 0; i < count; i++) {
+		struct place slot =
+			place_within(key, global->key_offsets[i], global->key_part_bytes[i]);
+
+		if (parts[i] && parts[i]->type == TYPE_STRING) {
+			store_key_string(generator, slot, generate_string(generator, parts[i]));
+		} else if (parts[i]) {
+			generate_number(generator, parts[i]);
+			store_register(generator, slot, R0);
+		}
+		generator->top = top;
+	}
+	return key;
+}
+
+static void jump_if_second_side(struct generator *generator, const struct global_plan *global,
+				label_t label)
+{
+	generator->uses_sides = true;
+	jump_if_place(generator, BPF_JSET, IN_FRAME(claim), (int32_t)global->side_mask, label);
+}
+
+/* Each map has a call of its own, which the kernel can then inline. */
+void call_on_map(struct generator *generator, const struct global_plan *global,
+		 enum bpf_func_id helper)
+{
+	const int *fds = generator->runtime->store.globals[global->variable->index].map_fds;
+	struct code *code = generator->code;
+	label_t second = new_label(generator);
+	label_t done = new_label(generator);
+
+	if (global->side_mask)
+		jump_if_second_side(generator, global, second);
+	emit_map(code, R1, fds[0]);
+	emit_helper(code, helper);
+	if (global->side_mask) {
+		emit_jump(code, done);
+		code_place(code, second);
+		emit_map(code, R1, fds[1]);
+		emit_helper(code, helper);
+	}
+	code_place(code, done);
+}
+
+static struct place find_scalar(struct generator *generator, const struct global_plan *global)
+{
+	struct place first = { .area = AREA_STATE, .offset = global->state_offset };
+	label_t found = new_label(generator);
+
+	first.bytes = plan_value_bytes(generator->plan, global);
+	if (!global->side_mask)
+		return first;
+	load_address(generator, POINTER, place_within(first, global->value_bytes, first.bytes));
+	jump_if_second_side(generator, global, found);
+	load_address(generator, POINTER, first);
+	code_place(generator->code, found);
+	return (struct place){ .area = AREA_POINTED, .bytes = first.bytes };
+}
+
+struct place find_value(struct generator *generator, const struct global_plan *global,
+			struct place key, label_t absent)
+{
+	if (!global->variable->key_count)
+		return find_scalar(generator, global);
+	load_address(generator, R2, key);
+	call_on_map(generator, global, BPF_FUNC_map_lookup_elem);
+	emit_jump_if(generator->code, BPF_JEQ, R0, 0, absent);
+	emit_move(generator->code, POINTER, R0);
+	return pointed_value(generator, global);
+}
+
+struct place pointed_value(const struct generator *generator, const struct global_plan *array)
+{
+	return (struct place){ .area = AREA_POINTED,
+			       .offset = STAMP_BYTES,
+			       .bytes = plan_value_bytes(generator->plan, array) };
+}
+
+static struct place new_element(struct generator *generator, const struct global_plan *array)
+{
+	return new_temporary(generator, STAMP_BYTES + array->value_bytes);
+}
+
+static void stamp(struct generator *generator, const struct global_plan *array,
+		  struct place element)
+{
+	if (!array->is_ordered) {
+		store_number(generator, element, 0);
+		return;
+	}
+	add_atomically(generator, IN_STATE(stamp), 1);
+	emit_operation_with(generator->code, BPF_ADD, R1, 1);
+	store_register(generator, element, R1);
+}
+
+/* Goes on once the key is in the map, whoever put it there. */
+static void insert(struct generator *generator, const struct ir_node *target, struct place key,
+		   struct place element, int flags)
+{
+	const struct global_plan *array = plan_of(generator, target->variable);
+	uint32_t again = target->variable->wraps ? place_resume_point(generator) : 0;
+	struct code *code = generator->code;
+	label_t present = new_label(generator);
+	label_t full = new_label(generator);
+
+	load_address(generator, R2, key);
+	load_address(generator, R3, element);
+	emit_number(code, R4, flags);
+	call_on_map(generator, array, BPF_FUNC_map_update_elem);
+	/* Linux 6.1 returns an int here. */
+	emit_extend(code, R0, 32, true);
+	emit_jump_if(code, BPF_JEQ, R0, 0, present);
+	emit_jump_if(code, BPF_JEQ, R0, -EEXIST, present);
+	emit_jump_if(code, BPF_JEQ, R0, -E2BIG, full);
+	/* This event has interrupted an update of the same bucket. */
+	skip_event(generator);
+
+	code_place(code, full);
+	if (again) {
+		generate_eviction(generator, array);
+		resume_at(generator, again);
+	} else {
+		AUTO_FREE char *message = overflow_message(array);
+
+		raise_error(generator, target, message);
+	}
+	code_place(code, present);
+}
+
+struct place obtain_value(struct generator *generator, const struct ir_node *target,
+			  struct place key)
+{
+	const struct global_plan *global = plan_of(generator, target->variable);
+	label_t absent = new_label(generator);
+	label_t deleted = new_label(generator);
+	label_t found = new_label(generator);
+	struct place value = find_value(generator, global, key, absent);
+	struct place element;
+
+	if (!target->count)
+		return value;
+	emit_jump(generator->code, found);
+	code_place(generator->code, absent);
+	element = new_element(generator, global);
+	zero_words(generator, element);
+	stamp(generator, global, element);
+	insert(generator, target, key, element, BPF_NOEXIST);
+	find_value(generator, global, key, deleted);
+	emit_jump(generator->code, found);
+
+	/* Another CPU has deleted it already, so the update counts as having come before that. */
+	code_place(generator->code, deleted);
+	load_address(generator, POINTER, element);
+	code_place(generator->code, found);
+	return value;
+}
+
+/* A number is changed in place. A string is replaced whole, so that nobody reads half of it. */
+void store_element(struct generator *generator, const struct ir_node *target, struct place key,
+		   struct place value)
+{
+	const struct global_plan *array = plan_of(generator, target->variable);
+	enum ir_type type = target->variable->type;
+	struct place element = new_element(generator, array);
+	label_t absent = new_label(generator);
+	label_t stamped = new_label(generator);
+	label_t done = new_label(generator);
+	struct place old = find_value(generator, array, key, absent);
+
+	if (type == TYPE_LONG) {
+		copy_value(generator, type, old, value);
+		emit_jump(generator->code, done);
+	} else {
+		copy_words(generator, element,
+			   (struct place){ AREA_POINTED, .bytes = STAMP_BYTES });
+		emit_jump(generator->code, stamped);
+	}
+	code_place(generator->code, absent);
+	stamp(generator, array, element);
+	code_place(generator->code, stamped);
+	copy_value(generator, type, place_within(element, STAMP_BYTES, old.bytes), value);
+	insert(generator, target, key, element, type == TYPE_LONG ? BPF_NOEXIST : BPF_ANY);
+	code_place(generator->code, done);
+}

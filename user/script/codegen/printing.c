@@ -1,0 +1,333 @@
+/* What a handler prints is gathered in its frame, unformatted, and sent as one record at its end,
+ * so that the lines of two CPUs do not mix. Only sprintf formats in the kernel. */
+#include "bpf/script_field.h"
+#include "script/codegen/generator.h"
+#include "script/runtime/format.h"
+
+enum {
+	OUTPUT = offsetof(struct script_frame, output),
+	RECORD_INDEX_BYTES = sizeof(uint32_t),
+	/* Of the ring: the reader is woken once this share is full. */
+	WAKEUP_SHARE = 8,
+};
+
+struct operand {
+	enum {
+		OPERAND_NUMBER,
+		OPERAND_STRING,
+		OPERAND_BUCKETS,
+		OPERAND_MEMORY
+	} kind;
+	struct place place;
+	/* Of memory. */
+	struct place length;
+};
+
+static struct place piece_precision_place(const struct ir_format_piece *piece,
+					  const struct operand *operands)
+{
+	if (piece->precision != FORMAT_FROM_OPERAND)
+		return number_place(piece->precision);
+	return operands[piece->width == FORMAT_FROM_OPERAND].place;
+}
+
+/* As piece_memory_bytes does. */
+static struct place memory_length(struct generator *generator, struct place precision)
+{
+	struct code *code = generator->code;
+	label_t chosen = new_label(generator);
+	struct place length;
+
+	if (precision.area == AREA_NUMBER)
+		return number_place(piece_memory_bytes(precision.number));
+	length = new_temporary(generator, sizeof(uint64_t));
+	load_number(generator, R1, precision);
+	emit_move(code, R0, R1);
+	emit_jump_if(code, BPF_JLE, R1, FIELD_MAX_MEMORY_BYTES, chosen);
+	emit_number(code, R0, piece_memory_bytes(-1));
+	emit_jump_if(code, BPF_JSLT, R1, 0, chosen);
+	emit_number(code, R0, FIELD_MAX_MEMORY_BYTES);
+	code_place(code, chosen);
+	store_register(generator, length, R0);
+	return length;
+}
+
+static struct operand read_memory(struct generator *generator, const struct ir_node *node,
+				  const struct ir_format_piece *piece,
+				  const struct operand *operands)
+{
+	struct place address = operands[piece_operand_count(piece) - 1].place;
+	struct operand memory = { .kind = OPERAND_MEMORY };
+	bool is_user = piece->flags & FORMAT_ALTERNATE;
+	label_t done = new_label(generator);
+
+	memory.length = memory_length(generator, piece_precision_place(piece, operands));
+	memory.place = new_temporary(generator, memory.length.area == AREA_NUMBER
+							? memory.length.number
+							: FIELD_MAX_MEMORY_BYTES);
+	load_address(generator, R1, memory.place);
+	load_number(generator, R2, memory.length);
+	emit_jump_if(generator->code, BPF_JGT, R2, (int32_t)memory.place.bytes, done);
+	load_number(generator, R3, address);
+	emit_helper(generator->code,
+		    is_user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
+	check_read(generator, node, address, is_user);
+	code_place(generator->code, done);
+	return memory;
+}
+
+static struct operand evaluate_operand(struct generator *generator, const struct ir_node *node,
+				       uint32_t index)
+{
+	const struct ir_node *operand = node->operands[index];
+
+	if (operand->type == TYPE_STATISTIC)
+		return (struct operand){ OPERAND_BUCKETS,
+					 .place = generate_buckets(generator, operand) };
+	return (struct operand){
+		operand->type == TYPE_STRING ? OPERAND_STRING : OPERAND_NUMBER,
+		.place = evaluate_before(generator, operand, node->operands + index + 1,
+					 node->count - index - 1),
+	};
+}
+
+/* The caller frees them. */
+static struct operand *evaluate_format(struct generator *generator, const struct ir_node *node)
+{
+	struct operand *operands = must_calloc(node->count + 1, sizeof(*operands));
+	uint32_t next = 0;
+
+	for (uint32_t i = 0; i < node->format->count; i++) {
+		const struct ir_format_piece *piece = &node->format->pieces[i];
+		uint32_t first = next;
+
+		for (; next < first + piece_operand_count(piece); next++)
+			operands[next] = evaluate_operand(generator, node, next);
+		if (piece_reads_memory(piece))
+			operands[next - 1] = read_memory(generator, node, piece, operands + first);
+	}
+	return operands;
+}
+
+static uint32_t most_bytes(const struct operand *operands, uint32_t count)
+{
+	uint32_t bytes = 0;
+
+	for (uint32_t i = 0; i < count; i++)
+		bytes += whole_words(operands[i].place.bytes);
+	return bytes;
+}
+
+/* `to` is behind POINTER, which moves on by whatever has no fixed size. Returns the rest. */
+static uint32_t append_operand(struct generator *generator, const struct operand *operand,
+			       struct place to, label_t impossible)
+{
+	struct code *code = generator->code;
+
+	if (operand->kind == OPERAND_NUMBER) {
+		copy_value(generator, TYPE_LONG, to, operand->place);
+		return to.bytes;
+	}
+	if (operand->kind == OPERAND_STRING) {
+		load_address(generator, R1, to);
+		emit_number(code, R2, to.bytes);
+		load_address(generator, R3, operand->place);
+		emit_helper(code, BPF_FUNC_probe_read_kernel_str);
+	} else {
+		copy_words(generator, to, operand->place);
+		if (operand->kind == OPERAND_BUCKETS)
+			return to.bytes;
+		load_number(generator, R0, operand->length);
+	}
+	emit_jump_if(code, BPF_JGT, R0, (int32_t)to.bytes, impossible);
+	emit_operation(code, BPF_ADD, POINTER, R0);
+	return 0;
+}
+
+static void append_record(struct generator *generator, struct output_record record,
+			  const struct operand *operands, uint32_t count)
+{
+	int32_t last_start =
+		(int32_t)(SCRIPT_OUTPUT_BYTES - RECORD_INDEX_BYTES - most_bytes(operands, count));
+	struct code *code = generator->code;
+	label_t fits = new_label(generator);
+	label_t done = new_label(generator);
+	uint32_t offset = OUTPUT + RECORD_INDEX_BYTES;
+
+	generator->prints = true;
+	jump_if_place(generator, BPF_JLE, IN_FRAME(output_bytes), last_start, fits);
+	emit_move(code, R1, FRAME);
+	emit_call(code, generator->flush_unit);
+	code_place(code, fits);
+	jump_if_place(generator, BPF_JGT, IN_FRAME(output_bytes), last_start, done);
+	emit_move(code, POINTER, FRAME);
+	emit_operation(code, BPF_ADD, POINTER, R1);
+
+	emit_store_number(code, BPF_W, POINTER, OUTPUT, (int32_t)generator->runtime->records.count);
+	vector_push(&generator->runtime->records, record);
+	for (uint32_t i = 0; i < count; i++) {
+		struct place to = { AREA_POINTED, offset, .bytes = operands[i].place.bytes };
+
+		offset += append_operand(generator, &operands[i], to, done);
+	}
+	emit_operation(code, BPF_SUB, POINTER, FRAME);
+	emit_operation_with(code, BPF_ADD, POINTER, (int32_t)offset - OUTPUT);
+	store_register(generator, IN_FRAME(output_bytes), POINTER);
+	code_place(code, done);
+}
+
+/* As few records as are each sure to fit the frame. */
+static void append_records(struct generator *generator, const struct ir_node *node,
+			   const struct operand *operands)
+{
+	struct output_record record = { .node = node };
+	uint32_t count = 0;
+
+	for (uint32_t i = 0; i < node->format->count; i++) {
+		const struct operand *first = operands + record.first_operand;
+		uint32_t added = piece_operand_count(&node->format->pieces[i]);
+
+		if (RECORD_INDEX_BYTES + most_bytes(first, count + added) > SCRIPT_OUTPUT_BYTES) {
+			append_record(generator, record, first, count);
+			record = (struct output_record){ node, i, 0, record.first_operand + count };
+			count = 0;
+		}
+		record.piece_count++;
+		count += added;
+	}
+	append_record(generator, record, operands + record.first_operand, count);
+}
+
+static void append_piece(struct generator *generator, struct place builder,
+			 const struct ir_format_piece *piece, const struct operand *operands)
+{
+	const struct operand *value = &operands[piece_operand_count(piece) - 1];
+	bool is_bytes = piece->conversion == 'c' || piece->conversion == 'b';
+
+	if (piece->conversion == 's' && piece->width == FORMAT_ABSENT &&
+	    piece->precision == FORMAT_ABSENT) {
+		append_string(generator, builder, value->place);
+		return;
+	}
+	load_address(generator, R1, builder);
+	emit_number(generator->code, R3, (int64_t)piece_style(piece));
+	load_number(generator, R4,
+		    piece->width == FORMAT_FROM_OPERAND ? operands[0].place
+							: number_place(GREATER(piece->width, 0)));
+	load_number(generator, R5,
+		    value->length.area ? value->length : piece_precision_place(piece, operands));
+	if (value->kind == OPERAND_NUMBER) {
+		load_number(generator, R2, value->place);
+		call_routine(generator, is_bytes ? "script_append_bytes" : "script_append_number");
+	} else {
+		load_address(generator, R2, value->place);
+		call_routine(generator, "script_append_text");
+	}
+}
+
+struct place generate_format(struct generator *generator, const struct ir_node *node)
+{
+	AUTO_FREE struct operand *operands = evaluate_format(generator, node);
+	const struct operand *next = operands;
+	struct place builder;
+
+	if (node->type != TYPE_STRING) {
+		append_records(generator, node, operands);
+		return (struct place){ 0 };
+	}
+	builder = begin_builder(generator, plan_string_bytes(generator->plan, node));
+	for (uint32_t i = 0; i < node->format->count; i++) {
+		const struct ir_format_piece *piece = &node->format->pieces[i];
+
+		if (!piece->conversion)
+			append_string(generator, builder, string_constant(generator, piece->text));
+		else if (piece->conversion == 'H')
+			refuse(generator, node,
+			       "an event handler cannot make a string of a histogram\n"
+			       "print it, or do this in a timer or in end");
+		else
+			append_piece(generator, builder, piece, next);
+		next += piece_operand_count(piece);
+	}
+	return built_string(builder);
+}
+
+void generate_queued_call(struct generator *generator, const struct ir_node *node)
+{
+	struct operand operands[IR_MAX_KEYS];
+
+	for (uint32_t i = 0; i < node->count; i++)
+		operands[i] = evaluate_operand(generator, node, i);
+	append_record(generator, (struct output_record){ .node = node }, operands, node->count);
+}
+
+struct place generate_token(struct generator *generator, const struct ir_node *node)
+{
+	const struct ir_format_piece hexadecimal = { 'x', 0, FORMAT_ABSENT, FORMAT_ABSENT, NULL };
+	struct place arguments[TOKEN_MAX_ARGUMENTS];
+	AUTO_BUFFER struct buffer head = { 0 };
+	struct place builder;
+
+	evaluate_operands(generator, node, arguments);
+	builder = begin_builder(generator, plan_string_bytes(generator->plan, node));
+	token_append_head(&generator->runtime->tokens, &head, builtin_of(node));
+	append_string(generator, builder, string_constant(generator, buffer_text(&head)));
+	for (uint32_t i = 0; i < node->count; i++) {
+		if (i)
+			append_string(generator, builder,
+				      string_constant(generator, TOKEN_SEPARATOR));
+		append_piece(generator, builder, &hexadecimal,
+			     &(struct operand){ OPERAND_NUMBER, .place = arguments[i] });
+	}
+	append_string(generator, builder, string_constant(generator, TOKEN_CLOSE));
+	return built_string(builder);
+}
+
+/* Takes the frame. Waking the reader costs more than all the rest, so it mostly comes by itself. */
+void generate_flush_unit(struct generator *generator)
+{
+	const struct runtime *runtime = generator->runtime;
+	struct code *code;
+	label_t send;
+	label_t done;
+
+	generator->flush_unit = begin_unit(generator);
+	code = generator->code;
+	send = new_label(generator);
+	done = new_label(generator);
+
+	emit_move(code, FRAME, R1);
+	emit_map(code, R1, runtime->ring_fd);
+	emit_number(code, R2, BPF_RB_AVAIL_DATA);
+	emit_helper(code, BPF_FUNC_ringbuf_query);
+	emit_number(code, R4, BPF_RB_NO_WAKEUP);
+	emit_jump_if(code, BPF_JLT, R0, (int32_t)(runtime->ring_bytes / WAKEUP_SHARE), send);
+	jump_if_place(generator, BPF_JNE, IN_STATE(reader_is_woken), 0, send);
+	store_number(generator, IN_STATE(reader_is_woken), 1);
+	emit_number(code, R4, BPF_RB_FORCE_WAKEUP);
+
+	code_place(code, send);
+	load_number(generator, R3, IN_FRAME(output_bytes));
+	emit_jump_if(code, BPF_JGT, R3, SCRIPT_OUTPUT_BYTES, done);
+	emit_map(code, R1, runtime->ring_fd);
+	load_address(generator, R2, IN_FRAME(output));
+	emit_helper(code, BPF_FUNC_ringbuf_output);
+	emit_jump_if(code, BPF_JEQ, R0, 0, done);
+	add_atomically(generator, IN_STATE(dropped), 1);
+
+	code_place(code, done);
+	store_number(generator, IN_FRAME(output_bytes), 0);
+	emit_number(code, R0, 0);
+	emit_exit(code);
+}
+
+void generate_wakeup(struct generator *generator)
+{
+	struct code *code = generator->code;
+
+	emit_map(code, R1, generator->runtime->ring_fd);
+	emit_move(code, R2, FRAME);
+	emit_number(code, R3, 1);
+	emit_number(code, R4, BPF_RB_FORCE_WAKEUP);
+	emit_helper(code, BPF_FUNC_ringbuf_output);
+}

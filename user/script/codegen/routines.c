@@ -1,0 +1,144 @@
+#include "script/codegen/routines.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+
+#include "script/codegen/assembler.h"
+
+struct harvest {
+	struct routines *routines;
+	struct btf *types;
+};
+
+/* libbpf's callback has no argument that could carry this. */
+static __thread struct harvest *current_harvest;
+
+static struct btf *read_types(int fd)
+{
+	struct bpf_btf_info info = { 0 };
+	uint32_t length = sizeof(info);
+	AUTO_FREE void *bytes = NULL;
+
+	if (bpf_obj_get_info_by_fd(fd, &info, &length))
+		return NULL;
+	bytes = must_calloc(info.btf_size, 1);
+	info = (struct bpf_btf_info){ .btf = (uintptr_t)bytes, .btf_size = info.btf_size };
+	return bpf_obj_get_info_by_fd(fd, &info, &length) ? NULL : btf__new(bytes, info.btf_size);
+}
+
+static struct linked_function describe(const struct btf *types, const struct bpf_func_info *info)
+{
+	const struct btf_type *function = btf__type_by_id(types, info->type_id);
+	const struct btf_type *prototype = btf__type_by_id(types, function->type);
+	struct linked_function linked = {
+		.first_instruction = info->insn_off,
+		.is_global = btf_vlen(function) == BTF_FUNC_GLOBAL,
+		.parameter_count = LESSER(btf_vlen(prototype), ROUTINE_MAX_PARAMETERS),
+	};
+
+	for (uint32_t i = 0; i < linked.parameter_count; i++) {
+		int id = btf__resolve_type(types, btf_params(prototype)[i].type);
+		const struct btf_type *type = btf__type_by_id(types, id);
+
+		id = btf_is_ptr(type) ? btf__resolve_type(types, type->type) : 0;
+		if (id <= 0)
+			continue;
+		type = btf__type_by_id(types, id);
+		linked.parameters[i].bytes = GREATER(btf__resolve_size(types, id), 1);
+		if (btf_is_struct(type))
+			snprintf(linked.parameters[i].name, sizeof(linked.parameters[i].name), "%s",
+				 btf__name_by_offset(types, type->name_off));
+	}
+	return linked;
+}
+
+/* libbpf insists on loading something. */
+static int empty_program(struct bpf_program *program, struct bpf_prog_load_opts *options)
+{
+	struct code code = { 0 };
+	int result;
+
+	emit_number(&code, R0, 0);
+	emit_exit(&code);
+	result = bpf_program__set_insns(program, code.instructions.items, code.instructions.count);
+	code_free(&code);
+	options->func_info_cnt = 0;
+	options->line_info_cnt = 0;
+	return result;
+}
+
+/* Called with each routine relocated, just before the kernel would get it. */
+static int set_aside(struct bpf_program *program, struct bpf_prog_load_opts *options,
+		     __attribute__((unused)) long cookie)
+{
+	struct harvest *harvest = current_harvest;
+	size_t count = bpf_program__insn_cnt(program);
+	struct routine *routine;
+
+	if (harvest && !harvest->types)
+		harvest->types = read_types((int)options->prog_btf_fd);
+	if (!harvest || !harvest->types)
+		return -EINVAL;
+	routine = must_calloc(1, sizeof(*routine));
+	routine->name = must_strdup(bpf_program__name(program));
+	vector_extend_to(&routine->code, count);
+	memcpy(routine->code.items, bpf_program__insns(program), count * sizeof(struct bpf_insn));
+	for (size_t i = 0; i < options->func_info_cnt; i++) {
+		const void *info =
+			(const char *)options->func_info + i * options->func_info_rec_size;
+
+		vector_push(&routine->functions, describe(harvest->types, info));
+	}
+	vector_push(&harvest->routines->all, routine);
+	return empty_program(program, options);
+}
+
+static void register_section(void)
+{
+	LIBBPF_OPTS(libbpf_prog_handler_opts, options, .prog_prepare_load_fn = set_aside);
+
+	libbpf_register_prog_handler("script_routine", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &options);
+}
+
+void routines_prepare(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, register_section);
+}
+
+int routines_load(struct routines *routines, int (*load)(void *object), void *object)
+{
+	struct harvest harvest = { .routines = routines };
+	int result;
+
+	current_harvest = &harvest;
+	result = load(object);
+	current_harvest = NULL;
+	btf__free(harvest.types);
+	return result;
+}
+
+const struct routine *routines_find(const struct routines *routines, const char *name)
+{
+	vector_for_each(routine, &routines->all) {
+		if (!strcmp((*routine)->name, name))
+			return *routine;
+	}
+	return NULL;
+}
+
+void routines_free(struct routines *routines)
+{
+	vector_for_each(routine, &routines->all) {
+		free((*routine)->name);
+		vector_free(&(*routine)->code);
+		vector_free(&(*routine)->functions);
+		free(*routine);
+	}
+	vector_free(&routines->all);
+}

@@ -1,0 +1,406 @@
+#include "script/runtime/plan.h"
+
+#include "bpf/script_state.h"
+#include "bpf/script_statistic.h"
+
+enum {
+	/* A function of more nodes than this is not copied into each of its callers. */
+	INLINE_WEIGHT = 300,
+};
+
+/* A walk through all that one handler can run. */
+struct survey {
+	struct plan *plan;
+	bool is_event;
+	uint8_t *access;
+	bool *is_reached;
+	VECTOR(const struct ir_function *) waiting;
+};
+
+bool node_assigns(const struct ir_node *node)
+{
+	if (!node)
+		return false;
+	if (node->kind == IR_ASSIGN || node->kind >= IR_BLOCK)
+		return true;
+	for (uint32_t i = 0; i < node->count; i++) {
+		if (node_assigns(node->operands[i]))
+			return true;
+	}
+	return false;
+}
+
+/* Whether two expressions, run one after the other, are sure to give the same and do nothing. */
+static bool are_same(const struct ir_node *a, const struct ir_node *b)
+{
+	if (a->kind != b->kind || a->count != b->count)
+		return false;
+	for (uint32_t i = 0; i < a->count; i++) {
+		if (!a->operands[i] || !b->operands[i] || !are_same(a->operands[i], b->operands[i]))
+			return false;
+	}
+	switch (a->kind) {
+	case IR_NUMBER:
+		return a->number == b->number;
+	case IR_STRING:
+		return !strcmp(a->string, b->string);
+	case IR_CONTEXT:
+	case IR_SITE_CONSTANT:
+		return a->index == b->index;
+	case IR_VARIABLE:
+		return a->variable == b->variable;
+	default:
+		return false;
+	}
+}
+
+static bool calls_or_assigns(const struct ir_node *node)
+{
+	if (node->kind == IR_CALL || node->kind == IR_ASSIGN || node->kind >= IR_BLOCK)
+		return true;
+	for (uint32_t i = 0; i < node->count; i++) {
+		if (node->operands[i] && calls_or_assigns(node->operands[i]))
+			return true;
+	}
+	return false;
+}
+
+const struct ir_node *assignment_addend(const struct ir_node *assignment, bool *is_subtracted)
+{
+	const struct ir_node *value = assignment->operands[1];
+	enum ir_operator op = assignment->op;
+
+	if (op == OP_SET && value->kind == IR_BINARY &&
+	    are_same(assignment->operands[0], value->operands[0]) &&
+	    !calls_or_assigns(value->operands[1])) {
+		op = value->op;
+		value = value->operands[1];
+	}
+	*is_subtracted = op == OP_SUBTRACT;
+	return op == OP_ADD || op == OP_SUBTRACT ? value : NULL;
+}
+
+static void note(struct survey *survey, const struct ir_variable *variable, unsigned int access,
+		 struct position position)
+{
+	struct global_plan *global;
+
+	if (!variable || !variable->is_global)
+		return;
+	global = &survey->plan->globals[variable->index];
+	survey->access[variable->index] |= access;
+	if (survey->is_event && (access & ACCESS_WRITE) && !global->written_at.source)
+		global->written_at = position;
+}
+
+static void survey_node(struct survey *survey, const struct ir_node *node, bool is_used);
+
+static void survey_assignment(struct survey *survey, const struct ir_node *node, bool is_used)
+{
+	const struct ir_node *target = node->operands[0];
+	bool is_subtracted;
+	const struct ir_node *addend = assignment_addend(node, &is_subtracted);
+	unsigned int access = ACCESS_READ | ACCESS_SET;
+
+	if (addend)
+		access = is_used ? ACCESS_ADD | ACCESS_READ : ACCESS_ADD;
+	else if (node->op == OP_SAMPLE)
+		access = ACCESS_ADD;
+	else if (node->op == OP_SET)
+		access = ACCESS_SET;
+	note(survey, target->variable, access, target->position);
+	for (uint32_t i = 0; i < target->count; i++)
+		survey_node(survey, target->operands[i], true);
+	survey_node(survey, addend ? addend : node->operands[1], true);
+}
+
+static void note_own_effects(struct survey *survey, const struct ir_node *node)
+{
+	const struct ir_variable *variable = node->variable;
+
+	switch (node->kind) {
+	case IR_VARIABLE:
+	case IR_CONTAINS:
+		note(survey, variable, ACCESS_READ, node->position);
+		break;
+	case IR_DELETE:
+		note(survey, variable,
+		     variable->key_count || variable->type == TYPE_STATISTIC ? ACCESS_DELETE
+									     : ACCESS_SET,
+		     node->position);
+		break;
+	case IR_FOREACH:
+		note(survey, node->foreach->array, ACCESS_READ | ACCESS_ITERATE, node->position);
+		note(survey, node->foreach->value, ACCESS_SET, node->position);
+		for (uint32_t i = 0; i < node->foreach->array->key_count; i++)
+			note(survey, node->foreach->keys[i], ACCESS_SET, node->position);
+		break;
+	case IR_TRY:
+		note(survey, variable, ACCESS_SET, node->position);
+		survey->plan->catches_messages |= survey->is_event && variable;
+		break;
+	case IR_FORMAT:
+		survey->plan->events_print |= survey->is_event && node->type == TYPE_NONE;
+		break;
+	case IR_PRIMITIVE:
+		survey->plan->events_print |=
+			survey->is_event && builtin_of(node)->method == METHOD_QUEUED;
+		break;
+	case IR_CALL:
+		if (!survey->is_reached[node->function->index])
+			vector_push(&survey->waiting, node->function);
+		survey->is_reached[node->function->index] = true;
+		break;
+	default:
+		break;
+	}
+}
+
+static bool operand_is_used(const struct ir_node *node, uint32_t index, bool node_is_used)
+{
+	switch (node->kind) {
+	case IR_BLOCK:
+	case IR_TRY:
+		return false;
+	case IR_IF:
+		return !index || node_is_used;
+	case IR_LOOP:
+		return !index;
+	case IR_FOREACH:
+		return index;
+	case IR_BINARY:
+		/* `x++` is `(x += 1) - 1`. */
+		return node_is_used || (node->op != OP_ADD && node->op != OP_SUBTRACT);
+	default:
+		return true;
+	}
+}
+
+static void survey_node(struct survey *survey, const struct ir_node *node, bool is_used)
+{
+	if (!node)
+		return;
+	if (node->kind == IR_ASSIGN) {
+		survey_assignment(survey, node, is_used);
+		return;
+	}
+	note_own_effects(survey, node);
+	for (uint32_t i = 0; i < node->count; i++)
+		survey_node(survey, node->operands[i], operand_is_used(node, i, is_used));
+}
+
+static bool may_return(const struct ir_node *node)
+{
+	for (uint32_t i = 0; node && i < node->count; i++) {
+		if (may_return(node->operands[i]))
+			return true;
+	}
+	return node && node->kind == IR_RETURN;
+}
+
+/* Follows the statements that are sure to run. Returns whether those after it are, too. */
+static bool note_sure_clears(struct survey *survey, const struct ir_node *node, uint32_t calls_left)
+{
+	if (node->kind == IR_BLOCK) {
+		for (uint32_t i = 0; i < node->count; i++) {
+			if (!note_sure_clears(survey, node->operands[i], calls_left))
+				return false;
+		}
+		return true;
+	}
+	if (node->kind == IR_DELETE && !node->count)
+		note(survey, node->variable, ACCESS_ALWAYS_CLEAR, node->position);
+	if (node->kind == IR_CALL && calls_left)
+		note_sure_clears(survey, node->function->body.code, calls_left - 1);
+	return !may_return(node);
+}
+
+static void survey_handler(struct plan *plan, const struct ir_handler *handler)
+{
+	const struct runtime_options *options = plan->options;
+	const struct ir_program *program = options->program;
+	bool is_timer = options->is_timer && options->is_timer(options->context, handler);
+	struct survey survey = {
+		.plan = plan,
+		.is_event = options->is_event(options->context, handler),
+		.access = must_calloc(program->globals.count + 1, 1),
+		.is_reached = must_calloc(program->functions.count + 1, sizeof(bool)),
+	};
+
+	plan->has_events |= survey.is_event;
+	survey_node(&survey, handler->body.code, false);
+	while (survey.waiting.count) {
+		const struct ir_function *function = survey.waiting.items[--survey.waiting.count];
+
+		plan->functions[function->index].is_interpreted |= !survey.is_event;
+		survey_node(&survey, function->body.code, false);
+	}
+	if (is_timer)
+		note_sure_clears(&survey, handler->body.code, 2);
+
+	for (size_t i = 0; i < program->globals.count; i++) {
+		struct global_plan *global = &plan->globals[i];
+		uint8_t access = survey.access[i];
+
+		global->is_ordered |= (access & ACCESS_ITERATE) != 0;
+		if (is_timer)
+			global->timer_access |= access;
+		if (!survey.is_event)
+			continue;
+		global->event_access |= access;
+		global->is_guarded |= (access & ACCESS_READ) && (access & ACCESS_SET);
+	}
+	hash_map_set_pointer(&plan->access_by_handler, (uintptr_t)handler, survey.access);
+	free(survey.is_reached);
+	vector_free(&survey.waiting);
+}
+
+static void count_calls(struct plan *plan, const struct ir_node *node)
+{
+	if (!node)
+		return;
+	if (node->kind == IR_CALL)
+		plan->functions[node->function->index].call_count++;
+	for (uint32_t i = 0; i < node->count; i++)
+		count_calls(plan, node->operands[i]);
+}
+
+static bool leads_to(const struct ir_node *node, const struct ir_function *function, bool *is_seen)
+{
+	if (!node)
+		return false;
+	if (node->kind == IR_CALL && !is_seen[node->function->index]) {
+		is_seen[node->function->index] = true;
+		if (node->function == function ||
+		    leads_to(node->function->body.code, function, is_seen))
+			return true;
+	}
+	for (uint32_t i = 0; i < node->count; i++) {
+		if (leads_to(node->operands[i], function, is_seen))
+			return true;
+	}
+	return false;
+}
+
+static uint64_t weigh(struct plan *plan, const struct ir_node *node);
+
+static void choose_inlining(struct plan *plan, const struct ir_function *function)
+{
+	struct function_plan *planned = &plan->functions[function->index];
+
+	if (planned->weight || planned->is_called)
+		return;
+	planned->weight = weigh(plan, function->body.code);
+	/* Inlining is what gives a library's errors the position of the script's own call. */
+	planned->is_called = planned->weight > INLINE_WEIGHT && planned->call_count > 1 &&
+			     !function->position.source->is_library;
+}
+
+static uint64_t weigh(struct plan *plan, const struct ir_node *node)
+{
+	uint64_t weight = 1;
+
+	if (!node)
+		return 0;
+	if (node->kind == IR_CALL) {
+		const struct function_plan *callee = &plan->functions[node->function->index];
+
+		choose_inlining(plan, node->function);
+		weight += callee->is_called ? 0 : callee->weight;
+	}
+	for (uint32_t i = 0; i < node->count; i++)
+		weight += weigh(plan, node->operands[i]);
+	return weight;
+}
+
+static void plan_functions(struct plan *plan)
+{
+	const struct ir_program *program = plan->options->program;
+
+	vector_for_each(handler, &program->handlers)
+		count_calls(plan, (*handler)->body.code);
+	vector_for_each(function, &program->functions) {
+		AUTO_FREE bool *is_seen = must_calloc(program->functions.count, sizeof(bool));
+		struct function_plan *planned = &plan->functions[(*function)->index];
+
+		count_calls(plan, (*function)->body.code);
+		planned->is_recursive = leads_to((*function)->body.code, *function, is_seen);
+		planned->is_called = planned->is_recursive;
+	}
+	vector_for_each(function, &program->functions)
+		choose_inlining(plan, *function);
+}
+
+static void choose_sharing(struct global_plan *global, uint32_t *next_side_bit)
+{
+	const struct ir_variable *variable = global->variable;
+	bool is_compound = variable->key_count || variable->type == TYPE_STATISTIC;
+	bool events_only_write = global->event_access == ACCESS_ADD ||
+				 (global->event_access == ACCESS_SET && variable->key_count);
+
+	if (!global->event_access) {
+		global->sharing = SHARING_NONE;
+	} else if (events_only_write && (global->timer_access & ACCESS_WRITE)) {
+		global->sharing = SHARING_FOLDED;
+		global->side_mask = FOLDED_SIDE_MASK;
+	} else if (is_compound && (global->timer_access & ACCESS_ALWAYS_CLEAR) &&
+		   *next_side_bit <= LAST_SIDE_BIT) {
+		global->sharing = SHARING_SWAPPED;
+		global->side_mask = 1U << (*next_side_bit)++;
+	} else {
+		global->sharing = SHARING_DIRECT;
+	}
+}
+
+static void lay_out(struct plan *plan, struct global_plan *global)
+{
+	const struct ir_variable *variable = global->variable;
+
+	global->capacity =
+		variable->capacity ? variable->capacity : plan->options->limits.max_map_entries;
+	global->is_ordered |= variable->wraps;
+	for (uint32_t i = 0; i < variable->key_count; i++) {
+		global->key_part_bytes[i] = plan_key_bytes(plan, variable, i);
+		global->key_offsets[i] = global->key_bytes;
+		global->key_bytes += whole_words(global->key_part_bytes[i]);
+	}
+	if (variable->type == TYPE_STATISTIC)
+		global->value_bytes = sizeof(struct script_statistic) +
+				      variable->histogram.bucket_count * sizeof(uint64_t);
+	else
+		global->value_bytes = whole_words(plan_variable_bytes(plan, variable));
+	if (variable->key_count || global->sharing == SHARING_NONE)
+		return;
+	global->state_offset = plan->state_bytes;
+	plan->state_bytes += global->value_bytes * (global->side_mask ? 2 : 1);
+}
+
+void plan_build(struct plan *plan, const struct runtime_options *options)
+{
+	const struct ir_program *program = options->program;
+	uint32_t next_side_bit = FIRST_SIDE_BIT + 1;
+
+	*plan = (struct plan){
+		.options = options,
+		.globals = must_calloc(program->globals.count + 1, sizeof(*plan->globals)),
+		.functions = must_calloc(program->functions.count + 1, sizeof(*plan->functions)),
+		.state_bytes = sizeof(struct script_state),
+	};
+	vector_for_each(handler, &program->handlers)
+		survey_handler(plan, *handler);
+	plan_functions(plan);
+	plan_string_bounds(plan);
+	for (size_t i = 0; i < program->globals.count; i++) {
+		plan->globals[i].variable = program->globals.items[i];
+		choose_sharing(&plan->globals[i], &next_side_bit);
+		lay_out(plan, &plan->globals[i]);
+	}
+}
+
+void plan_free(struct plan *plan)
+{
+	free(plan->globals);
+	free(plan->functions);
+	hash_map_free_with_pointers(&plan->access_by_handler);
+	hash_map_free(&plan->bounds);
+}

@@ -1,0 +1,263 @@
+#include <bpf/libbpf.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "script/runtime/interpreter.h"
+
+enum {
+	/* Beyond this many, warnings may repeat. */
+	REMEMBERED_WARNINGS = 4096,
+};
+
+struct runtime *runtime_create(const struct runtime_options *options, struct error *err)
+{
+	struct runtime *runtime = must_calloc(1, sizeof(*runtime));
+	uint64_t site_count = 0;
+
+	runtime->options = *options;
+	runtime->tokens.context = options->context;
+	runtime->ring_fd = -1;
+	runtime->namespace_ns = clock_namespace_offset();
+	runtime->boot_unix_ns = (int64_t)(clock_unix_now() - clock_now()) + runtime->namespace_ns;
+	plan_build(&runtime->plan, &runtime->options);
+	vector_for_each(handler, &options->program->handlers) {
+		hash_map_set(&runtime->first_sites, (uintptr_t)*handler, site_count + 1);
+		site_count += (*handler)->sites.count;
+	}
+	if (shared_open(&runtime->shared, &runtime->plan, err) ||
+	    store_open(&runtime->store, &runtime->plan, &runtime->shared, &runtime->tokens, err) ||
+	    (runtime->plan.has_events && output_open(runtime, err))) {
+		runtime_destroy(runtime);
+		return NULL;
+	}
+	return runtime;
+}
+
+void runtime_destroy(struct runtime *runtime)
+{
+	if (!runtime)
+		return;
+	output_close(runtime);
+	store_close(&runtime->store);
+	shared_close(&runtime->shared);
+	kernel_memory_close(&runtime->kernel_memory);
+	plan_free(&runtime->plan);
+	routines_free(&runtime->routines);
+	vector_for_each(fault, &runtime->faults)
+		free(fault->message);
+	hash_map_for_each(entry, &runtime->regexes)
+		regfree(entry->pointer);
+	hash_map_free_with_pointers(&runtime->regexes);
+	hash_map_free(&runtime->first_sites);
+	interner_free(&runtime->warnings);
+	vector_free(&runtime->faults);
+	vector_free(&runtime->records);
+	vector_free(&runtime->children);
+	vector_free(&runtime->tokens.builtins);
+	free(runtime);
+}
+
+uint32_t runtime_first_site(const struct runtime *runtime, const struct ir_handler *handler)
+{
+	return hash_map_get(&runtime->first_sites, (uintptr_t)handler) - 1;
+}
+
+const char *site_name(const struct runtime_options *options, const struct ir_site *site,
+		      enum site_name kind)
+{
+	const char *name = kind == SITE_POINT ? site->point->name : site->name;
+
+	if (kind == SITE_FUNCTION)
+		name = options->function_of ? options->function_of(options->context, site->point)
+					    : NULL;
+	return name ? name : "";
+}
+
+void runtime_warn(struct runtime *runtime, const char *text)
+{
+	size_t known = runtime->warnings.strings.count;
+
+	if (known >= REMEMBERED_WARNINGS) {
+		interner_free(&runtime->warnings);
+		runtime->warnings = (struct interner){ 0 };
+		known = 0;
+	}
+	if (interner_add_text(&runtime->warnings, text) <= known)
+		return;
+	output_flush(runtime);
+	warnf(&runtime->options.warnings, "%s", text);
+}
+
+void runtime_warn_at(struct runtime *runtime, struct position position, const char *message)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	diagnostic_append(&text, position, message);
+	runtime_warn(runtime, buffer_text(&text));
+}
+
+void runtime_end(struct runtime *runtime)
+{
+	runtime->shared.state->is_over = 1;
+	__atomic_store_n(&runtime->shared.state->is_running, 0, __ATOMIC_SEQ_CST);
+}
+
+static uint64_t error_count(const struct runtime *runtime)
+{
+	return runtime->interpreter_errors + runtime->shared.state->errors;
+}
+
+static void report_error(struct runtime *runtime, struct position position, const char *message)
+{
+	AUTO_BUFFER struct buffer expanded = { 0 };
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	token_expand(&runtime->tokens, &expanded, message);
+	while (expanded.count && *vector_last(&expanded) == '\n')
+		expanded.count--;
+	diagnostic_append(&text, position, buffer_text(&expanded));
+	output_flush(runtime);
+	warnf(&runtime->options.errors, "%s", buffer_text(&text));
+}
+
+static void end_if_failed(struct runtime *runtime)
+{
+	const struct script_limits *limits = &runtime->options.limits;
+	bool skips_too_many = runtime->shared.state->skipped > limits->max_skipped;
+
+	if (runtime->has_failed || (error_count(runtime) <= limits->max_errors && !skips_too_many))
+		return;
+	if (skips_too_many)
+		warnf(&runtime->options.errors,
+		      "MAXSKIPPED exceeded: too many events came while others were being handled\n"
+		      "  allow more with -D MAXSKIPPED=N");
+	runtime->has_failed = true;
+	runtime_end(runtime);
+}
+
+void runtime_fail(struct runtime *runtime, struct position position, const char *message)
+{
+	report_error(runtime, position, message);
+	runtime->interpreter_errors++;
+	end_if_failed(runtime);
+}
+
+static void report_event_error(struct runtime *runtime, const struct script_fault_report *report)
+{
+	const struct fault *fault = &runtime->faults.items[report->fault - 1];
+	AUTO_BUFFER struct buffer message = { 0 };
+
+	buffer_printf(&message, "%s", fault->message ? fault->message : report->message);
+	if (fault->has_address)
+		buffer_printf(&message, " at 0x%llx", report->address);
+	report_error(runtime, fault->position, buffer_text(&message));
+}
+
+static void report_event_errors(struct runtime *runtime)
+{
+	const struct script_fault_report *reports = runtime->shared.state->reports;
+	/* Handlers that were under way when the script failed would only repeat the error. */
+	uint64_t most = LESSER(runtime->options.limits.max_errors + 1, SCRIPT_FAULT_REPORTS);
+
+	while (runtime->reported_event_errors < most &&
+	       __atomic_load_n(&reports[runtime->reported_event_errors].fault, __ATOMIC_ACQUIRE)) {
+		/* Its handler sent its output first. */
+		output_drain(runtime);
+		report_event_error(runtime, &reports[runtime->reported_event_errors++]);
+	}
+}
+
+static void reap_children(struct runtime *runtime)
+{
+	for (size_t i = runtime->children.count; i--;) {
+		if (waitpid(runtime->children.items[i], NULL, WNOHANG))
+			vector_splice(&runtime->children, i, 1, 0);
+	}
+}
+
+void runtime_drain(struct runtime *runtime)
+{
+	output_drain(runtime);
+	report_event_errors(runtime);
+	end_if_failed(runtime);
+	output_flush(runtime);
+	reap_children(runtime);
+}
+
+void runtime_run(struct runtime *runtime, const struct ir_handler *handler, size_t site_index)
+{
+	const struct global_plan *overflowed;
+
+	runtime_drain(runtime);
+	overflowed = store_enter(&runtime->store, handler);
+	if (overflowed) {
+		AUTO_FREE char *message = overflow_message(overflowed);
+
+		runtime_fail(runtime, overflowed->written_at, message);
+	}
+	if (!overflowed || !runtime->has_failed)
+		interpret_handler(runtime, handler, &handler->sites.items[site_index]);
+	store_leave(&runtime->store);
+	output_flush(runtime);
+}
+
+void runtime_start_events(struct runtime *runtime)
+{
+	struct script_state *state = runtime->shared.state;
+
+	__atomic_store_n(&state->is_running, !state->is_over, __ATOMIC_SEQ_CST);
+}
+
+void runtime_stop_events(struct runtime *runtime)
+{
+	shared_stop(&runtime->shared);
+	runtime_drain(runtime);
+}
+
+int runtime_descriptor(const struct runtime *runtime)
+{
+	return runtime->ring ? ring_buffer__epoll_fd(runtime->ring) : -1;
+}
+
+struct runtime_status runtime_status(const struct runtime *runtime)
+{
+	const struct script_state *state = runtime->shared.state;
+
+	return (struct runtime_status){
+		.is_over = state->is_over,
+		.has_failed = runtime->has_failed,
+		.errors = error_count(runtime),
+		.dropped = state->dropped,
+		.skipped = state->skipped,
+		.output_error = runtime->output_error,
+	};
+}
+
+void runtime_report_losses(const struct runtime *runtime)
+{
+	const struct script_state *state = runtime->shared.state;
+	const struct warner *warner = &runtime->options.warnings;
+	uint64_t unreported = state->errors - runtime->reported_event_errors;
+
+	if (state->dropped)
+		warnf(warner,
+		      "the output of %s %s was dropped, because it came faster than it was read\n"
+		      "  print less, write to a file with -o, or raise -D MAXOUTPUTKB=%u",
+		      text_count(state->dropped).text,
+		      text_plural(state->dropped, "event", "events"),
+		      runtime->options.limits.output_kib);
+	if (state->skipped)
+		warnf(warner, "%s %s skipped, having interrupted other handlers",
+		      text_count(state->skipped).text,
+		      text_plural(state->skipped, "event was", "events were"));
+	if (state->unguarded)
+		warnf(warner,
+		      "%s %s could not get the lock on the globals in time, and went on without it\n"
+		      "  ++, += and <<< are exact all the same",
+		      text_count(state->unguarded).text,
+		      text_plural(state->unguarded, "event", "events"));
+	if (unreported && runtime->options.limits.max_errors)
+		warnf(warner, "%s more %s not shown", text_count(unreported).text,
+		      text_plural(unreported, "error was", "errors were"));
+}
