@@ -1,12 +1,16 @@
 """The figures of docs/always-on.md."""
+import contextlib
 import ctypes
 import json
 import os
 import platform
 import re
+import socket
+import statistics
 import struct
 import subprocess
 import sys
+import threading
 import time
 from pathlib import Path
 from typing import Any
@@ -20,6 +24,8 @@ BPF_MAP_TYPE_HASH = 1
 CHURN_MODES = {
     "flight": ["--flight", "30s", "--trigger", "lock:100ms", "--keep", "5"],
     "rotate": ["--rotate", "10s", "--keep", "6"],
+    "tracy": ["--tracy", "--tracy-memory", "1", "--flight", "30s"],
+    "top": [],
 }
 
 
@@ -57,14 +63,34 @@ def usage(pid: int) -> tuple[float, int, int, float]:
     )
 
 
+def drain(fd: int) -> None:
+    with contextlib.suppress(OSError):
+        while os.read(fd, 1 << 20):
+            pass
+    os.close(fd)
+
+
+def start(mode: str, options: list[str], command: list[str]) -> "subprocess.Popen[bytes]":
+    """With a terminal of its own, whose output is thrown away."""
+    screen, terminal = os.openpty()
+    recorder = subprocess.Popen(
+        [BPFPROF, "top" if mode == "top" else "record", "--keep-root", "-o", mode, *options]
+        + ["--", *command],
+        stdin=terminal,
+        stdout=terminal,
+        stderr=terminal,
+        env={**os.environ, "TERM": "xterm"},
+    )
+    os.close(terminal)
+    threading.Thread(target=drain, args=[screen], daemon=True).start()
+    return recorder
+
+
 def measure_churn() -> None:
     """Takes 20 minutes, or CHURN_MINUTES. Each figure is the peak of its quarter."""
     quarter_s = 15 * float(os.environ.get("CHURN_MINUTES", 20))
     churn = [sys.executable, str(Path(__file__).with_name("churn.py")), str(WORKLOADS)]
-    recorders = {
-        mode: subprocess.Popen([BPFPROF, "--keep-root", "-o", mode, *options, "--", *churn])
-        for mode, options in CHURN_MODES.items()
-    }
+    recorders = {mode: start(mode, options, churn) for mode, options in CHURN_MODES.items()}
     rows = []
     for quarter in range(4):
         readings: dict[str, list[tuple[float, int, int, float]]] = {mode: [] for mode in recorders}
@@ -79,7 +105,6 @@ def measure_churn() -> None:
             rows.append(
                 [mode, minutes, f"{memory:.1f}", f"{descriptors}", f"{entries}", f"{maps:.1f}"]
             )
-            print(rows[-1], file=sys.stderr)
     for recorder in recorders.values():
         recorder.terminate()
         recorder.wait()
@@ -123,4 +148,43 @@ def measure_stall() -> None:
     print_table(["Dump", "Holds", "Size", "The worker's longest wait", "Woken by"], rows)
 
 
-SECTIONS = {"stall": measure_stall, "churn": measure_churn}
+def cost_of(mode: str, options: list[str]) -> float:
+    """bpfprof's own CPU seconds for 400,000 switches. Tracy's stream is read and thrown away."""
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    command = ["sh", "-c", f"sleep 0.3; {WORKLOADS / 'ping_pong'} 200000; times > times"]
+    recorder = start(mode, options + ["--port", str(port)] * (mode == "tracy"), command)
+    if mode == "tracy":
+        while (viewer := socket.socket()).connect_ex(("127.0.0.1", port)):
+            viewer.close()
+            time.sleep(0.01)
+        viewer.sendall(b"TracyPrf" + struct.pack("<I", 82))
+        drain(viewer.detach())
+    total = os.wait4(recorder.pid, 0)[2]
+    command_s = sum(map(float, re.findall(r"m([\d.]+)s", Path("times").read_text())))
+    return total.ru_utime + total.ru_stime - command_s
+
+
+def measure_modes() -> None:
+    modes = {
+        "plain": [],
+        "flight": ["--flight", "30s", "--trigger", "lock:100ms"],
+        "rotate": ["--rotate", "1s", "--keep", "2"],
+        "tracy": ["--tracy", "--tracy-wait", "200ms"],
+        "top": [],
+    }
+    runs = [{mode: cost_of(mode, modes[mode]) for mode in modes} for _ in range(5)]
+    print_table(
+        ["Mode", "bpfprof's CPU time", "Ratio to a plain recording"],
+        (
+            [
+                mode,
+                f"{statistics.median(run[mode] for run in runs):.2f} s",
+                f"{statistics.median(run[mode] / run['plain'] for run in runs):.2f}",
+            ]
+            for mode in modes
+        ),
+    )
+
+
+SECTIONS = {"modes": measure_modes, "stall": measure_stall, "churn": measure_churn}

@@ -54,6 +54,22 @@ def test_a_stall_is_dumped_with_its_waker_and_the_recording_goes_on(bpfprof):
     assert last.info["ending"] == "command_ended" and last.info["end_ns"] >= dump.info["end_ns"]
 
 
+def test_a_long_zone_is_dumped(bpfprof):
+    options = ["--flight", "10s", "--trigger", "zone:200ms:rend*", "--cpu-only"]
+    said = bpfprof.record(*options, "--", workload("slow_frame")).recording.stderr
+    assert re.search(r"data.1 .*: slow_frame \(tid \d+\) spent .* in the zone render", said)
+    assert len(numbered(bpfprof)[0].events("zone_begin", name="render")) >= 5
+
+
+def test_zones_that_are_open_at_a_seam_begin_again(bpfprof):
+    bpfprof.run("--rotate", "100ms", "--", workload("slow_frame"), status=0)
+    last = numbered(bpfprof)[-1]
+    begun = [event["name"] for event in last.events("zone_begin")]
+    assert len(begun) == len(last.events("zone_end")) and begun[:1] in ([], ["game"])
+    assert sum(len(piece.events("counter")) for piece in numbered(bpfprof)) == 10
+    assert sum(len(piece.events("zone_begin", name="game")) for piece in numbered(bpfprof)) >= 3
+
+
 def test_triggers_that_do_not_match_write_nothing(bpfprof):
     triggers = ["lock:1m", "pipe:1ms", "page-fault:1m", "wait:1ms:no_such_function", "zone:1ms"]
     options = [word for trigger in triggers for word in ("--trigger", trigger)]

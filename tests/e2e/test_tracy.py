@@ -1,6 +1,9 @@
 """The Tracy stream, as a strict viewer of our own sees it."""
 import collections
+import csv
+import os
 import re
+import shutil
 import signal
 import socket
 import struct
@@ -8,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, SOURCES, compile_workload, need, output_of, workload
+from harness import BUILD, SOURCES, compile_workload, need, output_of, wait_until, workload
 
 pytestmark = pytest.mark.host
 
@@ -87,9 +90,8 @@ def test_a_viewer_gets_what_the_capture_has_live_and_in_a_replay(bpfprof, protoc
         assert (viewer.program, viewer.period) == ("stall", capture.info["period_ns"])
         assert set(viewer.pids.values()) == {viewer.pid}
         assert {viewer.thread_name(tid) for tid in viewer.pids} == {"flusher", "worker", "sleeper"}
-        for frames in viewer.frames.items():
-            address, [*_, frame] = frames
-            assert address >> 63 == frame.image.startswith("[kernel") or frame.image[:1] == "["
+        for address, frames in viewer.frames.items():
+            assert address >> 63 or frames[0].image != "[kernel]"
 
 
 def test_frames_have_lines_and_inlines_and_processes_share_addresses(bpfprof):
@@ -107,6 +109,69 @@ def test_frames_have_lines_and_inlines_and_processes_share_addresses(bpfprof):
     for burn, caller in (viewer.frames[sample.addresses[0]] for sample in burning):
         assert (Path(burn.file).name, caller.function) == ("work.h", "handle_request")
         assert Path(caller.file).name == "stall.c" and "burn(" in lines[caller.line - 1]
+
+
+@PROTOCOLS
+def test_the_librarys_events_arrive(bpfprof, protocol):
+    recorder, port = start(bpfprof, "-q", "--", workload("slow_frame"))
+    viewer = Viewer(port, protocol).read_all()
+    capture = bpfprof.capture(recording=bpfprof.wait(recorder, status=0))
+    assert [(zone.name, zone.depth) for zone in viewer.zones] == [("render", 1)] * 10 + [
+        ("game", 0)
+    ]
+    assert viewer.zones[4].end - viewer.zones[4].start >= 250e6
+    assert [zone.end for zone in viewer.zones] == [e["time_ns"] for e in capture.events("zone_end")]
+    plotted = [(viewer.answers["PlotName", key], value) for key, _, value in viewer.plots]
+    assert plotted == [("sprites", frame + 0.5) for frame in range(10)]
+    assert viewer.messages.count("presented") == 10
+    marks = [key and viewer.answers["FrameName", key] for key, _ in viewer.frame_marks]
+    assert marks == [0, "audio"] * 10
+
+
+@PROTOCOLS
+def test_captures_with_losses_odd_names_and_long_pauses_replay(bpfprof, protocol):
+    settings = {"samples": 300, "switches": 600, "threads": 20, "zones": 1, "odd_names": 1}
+    captures = [bpfprof.synthesize(f"{seed}", seed=seed, losses=9, **settings) for seed in (1, 2)]
+    replayer, port = start(bpfprof, "replay", "1", "2")
+    viewer = Viewer(port, protocol).read_all()
+    bpfprof.wait(replayer, status=0)
+    assert len(viewer.samples) == 600 and viewer.messages.count("bpfprof lost 7 switches") == 18
+    assert len(viewer.zones) == sum(len(capture.events("zone_begin")) for capture in captures)
+
+
+def test_a_viewer_that_falls_behind_costs_only_counted_drops(bpfprof):
+    target = bpfprof.hold(workload("ping_pong"), 10**9, start_new_session=True)
+    recorder, port = start(bpfprof, "record", "--tracy-memory", 1, "-p", target.pid)
+    viewer = Viewer(port, 82)
+    target.stdin.write("x")
+    target.stdin.flush()
+    # The backlog and the sockets are full at about 230 KB of capture.
+    wait_until(lambda: (bpfprof.directory / "bpfprof.data").stat().st_size > 400e3)
+    os.killpg(target.pid, signal.SIGKILL)
+    read_line_with(recorder, "^wrote bpfprof.data")
+    viewer.read_all()
+    capture = bpfprof.capture(recording=bpfprof.wait(recorder, status=0))
+    events, samples = re.search(
+        r"missed (.*) events \((.*) samples", capture.recording.stderr
+    ).groups()
+    assert len(viewer.samples) + int(samples.replace(",", "")) == capture.info["samples"]
+    assert any(message.startswith("bpfprof dropped") for message in viewer.messages)
+    assert (
+        0
+        < len(viewer.wait_stacks)
+        < capture.info["switches"]
+        < len(viewer.wait_stacks) + int(events.replace(",", ""))
+    )
+
+
+def test_a_viewer_that_stalls_for_good_is_cut_off(bpfprof):
+    target = bpfprof.hold(workload("stall"), 0, 0, 0)
+    recorder, port = start(bpfprof, "-q", "--tracy-wait", "100ms", "-p", target.pid)
+    viewer = Viewer(port, 76)
+    capture = bpfprof.release(target, recorder)
+    viewer.close()
+    assert "the Tracy viewer stalled" in capture.recording.stderr
+    assert capture.info["ending"] == "target_ended"
 
 
 def test_eight_instances_get_eight_ports(bpfprof):
@@ -212,3 +277,19 @@ def test_items_and_queries_are_those_of_tracys_headers(bpfprof):
     source = '#include "TracyQueue.hpp"\n#include "TracyProtocol.hpp"\nusing namespace tracy;\n'
     source += "".join(f"static_assert({fact} == {value});\n" for fact, value in facts.items())
     output_of(need("g++"), "-fsyntax-only", "-I", headers[0].parent, "-xc++", "-", input=source)
+
+
+@pytest.mark.optional
+def test_tracys_own_tools_take_the_stream(bpfprof):
+    if not (shutil.which("tracy-capture") and shutil.which("tracy-csvexport")):
+        pytest.skip("NOT TESTED: tracy-capture and tracy-csvexport are not on PATH")
+    recorder, port = start(bpfprof, "-q", "--", workload("slow_frame"))
+    tool = bpfprof.spawn("tracy-capture", "-a", "127.0.0.1", "-p", port, "-o", "trace")
+    said = bpfprof.wait(tool, status=0).stdout
+    assert "Zones: 11" in said and "failure" not in said
+    assert "sent" in bpfprof.wait(recorder, status=0).stderr
+    trace = bpfprof.directory / "trace"
+    zones = csv.DictReader(output_of("tracy-csvexport", trace).splitlines())
+    assert {row["name"]: row["counts"] for row in zones} == {"game": "1", "render": "10"}
+    assert output_of("tracy-csvexport", "-m", trace).count("presented") == 10
+    assert output_of("tracy-csvexport", "-u", "-p", trace).count("sprites") == 10

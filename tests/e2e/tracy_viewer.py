@@ -116,7 +116,7 @@ class Viewer:
 
         self.samples, self.wait_stacks, self.zones, self.messages = [], [], [], []
         self.switches, self.wakes, self.plots, self.frame_marks, self.refusals = [], [], [], [], []
-        self.frames, self.pids, self.answers = {}, {}, {}
+        self.stacks, self.frames, self.pids, self.answers = {}, {}, {}, {}
         self.asked, self.unanswered, self.unsent = set(), set(), collections.deque()
         self.held = {}
         self.cpus, self.last_stack = {}, {}
@@ -153,7 +153,7 @@ class Viewer:
         return [frame for address in sample.addresses for frame in self.frames[address]]
 
     def thread_name(self, tid):
-        return self.answers["ThreadString", tid].decode(errors="surrogateescape")
+        return self.answers["ThreadString", tid]
 
     def take_frame(self, data):
         at = 0
@@ -186,10 +186,10 @@ class Viewer:
         self.held[slot] = value
 
     def on_SingleStringData(self, text):
-        self.hold("first", text.decode(errors="surrogateescape"))
+        self.hold("first", text.decode())
 
     def on_SecondStringData(self, text):
-        self.hold("second", text.decode(errors="surrogateescape"))
+        self.hold("second", text.decode())
 
     def on_Terminate(self):
         assert not self.terminated
@@ -208,13 +208,13 @@ class Viewer:
         return self.scheduler_clock
 
     def on_CallstackPayload(self, _, data):
-        addresses = struct.unpack(f"<{len(data) // 8}Q", data)
-        assert addresses
-        self.hold("stack", addresses)
-        for address in addresses:
-            if address not in self.frames:
+        if data not in self.stacks:
+            self.stacks[data] = struct.unpack(f"<{len(data) // 8}Q", data)
+            assert data
+            for address in self.stacks[data]:
                 assert address and address >> 62 == address >> 60 & 3
                 self.ask("CallstackFrame", address)
+        self.hold("stack", self.stacks[data])
 
     def take_stack(self, delta, tid):
         time = self.scheduler_time(delta, tid)
@@ -255,7 +255,7 @@ class Viewer:
 
     def on_SourceLocationPayload(self, _, data):
         function, _, name = data[8:].split(b"\0")
-        self.hold("location", (name or function).decode(errors="surrogateescape"))
+        self.hold("location", (name or function).decode())
 
     def on_ZoneBeginAllocSrcLoc(self, delta):
         self.open_zones[self.context].append([self.held.pop("location"), self.thread_time(delta)])
@@ -307,7 +307,7 @@ class Viewer:
         self.answered("Symbol", symbol, (self.held.pop("first"), line))
 
     def on_ThreadName(self, tid, name):
-        self.answered("ThreadString", tid, name)
+        self.answered("ThreadString", tid, name.decode())
 
     def on_ExternalThreadName(self, tid, name):
         self.hold(("thread name", tid), name)

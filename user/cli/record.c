@@ -3,11 +3,11 @@
 
 #include "base/text.h"
 #include "cli/always_on_options.h"
+#include "cli/closing_summary.h"
 #include "cli/messages.h"
 #include "cli/status_line.h"
 #include "cli/target_options.h"
 #include "cli/tracy_options.h"
-#include "report/summary_view.h"
 
 struct record_host {
 	struct session_host host;
@@ -40,8 +40,8 @@ static void print_next_steps(const char *path, uint64_t bytes)
 		buffer_printf(&argument, " ");
 		text_append_shell_word(&argument, shown);
 	}
-	fprintf(stderr, "\nwrote %s (%s) · next: bpfprof report%s\n", shown, text_size(bytes).text,
-		buffer_text(&argument));
+	fprintf(stderr, "\nwrote %s (%s) · next: bpfprof report%s, bpfprof view%s\n", shown,
+		text_size(bytes).text, buffer_text(&argument), buffer_text(&argument));
 }
 
 static void print_rotation_steps(const char *path, const struct session_result *result)
@@ -57,11 +57,10 @@ static void print_rotation_steps(const char *path, const struct session_result *
 
 static void print_outcome(struct record_host *host, const struct session_result *result)
 {
-	const char *path = host->settings->store.path;
-	struct terminal terminal = terminal_for(stderr);
+	const struct store_request *store = &host->settings->store;
+	const char *path = store->path;
 
-	summary_finish(host->summary);
-	print_summary(&terminal, host->summary, true);
+	print_closing_summary(host->summary, store->flight_ns || store->rotate_ns ? NULL : path);
 	if (result->file_number)
 		print_rotation_steps(path, result);
 	else

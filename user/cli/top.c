@@ -6,12 +6,12 @@
 
 #include "base/clock.h"
 #include "cli/always_on_options.h"
+#include "cli/closing_summary.h"
 #include "cli/held_streams.h"
 #include "cli/messages.h"
 #include "cli/target_options.h"
 #include "cli/values.h"
 #include "report/full_screen.h"
-#include "report/summary_view.h"
 #include "report/top_screen.h"
 
 #define DEFAULT_WINDOW_NS (5 * NS_PER_SECOND)
@@ -144,12 +144,8 @@ static int watch(struct top *top, const struct recording_settings *settings)
 
 	top->screen.slicer = slicer;
 	top->screen.window.length_ns = settings->window_ns;
-	if (run_session(settings, &session, &result)) {
-		struct terminal terminal = terminal_for(stderr);
-
-		summary_finish(summary);
-		print_summary(&terminal, summary, true);
-	}
+	if (run_session(settings, &session, &result))
+		print_closing_summary(summary, NULL);
 	top_screen_free(&top->screen);
 	top_slicer_free(slicer);
 	summary_free(summary);

@@ -3,6 +3,7 @@
 #include <curses.h>
 
 #include "base/clock.h"
+#include "report/names.h"
 
 enum {
 	ROW_TITLE,
@@ -12,7 +13,6 @@ enum {
 	FIRST_TABLE_ROW,
 	FOOTER_ROWS = 2,
 
-	NUMBER_WIDTH = 10,
 	GAP = 2,
 	MAX_REMARK_WIDTH = 24,
 	KEY_ESCAPE = 27,
@@ -175,7 +175,8 @@ static void take_key(struct top_screen *screen, int key)
 
 /* Drawing. */
 
-static void put(int row, int column, int width, const char *text)
+static void put_shortened(int row, int column, int width, const char *text,
+			  void (*shorten)(struct buffer *text, size_t width))
 {
 	AUTO_BUFFER struct buffer shown = { 0 };
 
@@ -183,8 +184,13 @@ static void put(int row, int column, int width, const char *text)
 	if (width <= 0)
 		return;
 	text_append_printable(&shown, text);
-	text_shorten(&shown, width);
+	shorten(&shown, width);
 	mvaddstr(row, column, buffer_text(&shown));
+}
+
+static void put(int row, int column, int width, const char *text)
+{
+	put_shortened(row, column, width, text, text_shorten);
 }
 
 static void start_row(int row, attr_t attributes)
@@ -193,20 +199,37 @@ static void start_row(int row, attr_t attributes)
 	mvhline(row, 0, ' ' | attributes, COLS);
 }
 
-static void put_number(int row, size_t column, const char *text)
+/* Where the first `count` columns end. Each has room for its title, an arrow and a space. */
+static int numbers_width(const struct top_columns *columns, size_t count)
+{
+	static const size_t cell_widths[] = { [UNIT_SHARE_OF_ALL] = 5,
+					      [UNIT_SHARE_OF_TIME] = 5,
+					      [UNIT_DURATION] = 8,
+					      [UNIT_COUNT] = 9,
+					      [UNIT_ID] = 7 };
+	size_t width = 0;
+
+	for (size_t column = 0; column < count; column++)
+		width += 1 + GREATER(strlen(columns->numbers[column].title) + 1,
+				     cell_widths[columns->numbers[column].unit]);
+	return (int)width;
+}
+
+static void put_number(int row, const struct top_columns *columns, size_t column, const char *text)
 {
 	int width = (int)text_width(text);
 
-	put(row, GREATER((int)(column + 1) * NUMBER_WIDTH - width, 0), width, text);
+	put(row, GREATER(numbers_width(columns, column + 1) - width, 0), width, text);
 }
 
 static void put_texts(int row, const struct top_columns *columns, const char *name,
 		      const char *remark)
 {
-	int start = (int)columns->number_count * NUMBER_WIDTH + GAP;
+	int start = numbers_width(columns, columns->number_count) + GAP;
 	int remark_width = columns->remark_title ? LESSER((COLS - start) / 4, MAX_REMARK_WIDTH) : 0;
 
-	put(row, start, COLS - start - remark_width - GAP, name);
+	put_shortened(row, start, COLS - start - remark_width - GAP, name,
+		      columns->names_functions ? shorten_name : text_shorten);
 	put(row, COLS - remark_width, remark_width - 1, remark ? remark : "");
 }
 
@@ -223,7 +246,7 @@ static void draw_headings(const struct top_columns *columns, const struct top_qu
 		if (is_name)
 			put_texts(ROW_HEADINGS, columns, title, columns->remark_title);
 		else
-			put_number(ROW_HEADINGS, column, title);
+			put_number(ROW_HEADINGS, columns, column, title);
 	}
 }
 
@@ -244,7 +267,8 @@ static void draw_table(struct top_screen *screen)
 
 		start_row(line, index == page->cursor ? A_REVERSE : A_NORMAL);
 		for (size_t column = 0; column < table->columns->number_count; column++)
-			put_number(line, column, top_table_cell(table, row, column).text);
+			put_number(line, table->columns, column,
+				   top_table_cell(table, row, column).text);
 		put_texts(line, table->columns, row->name, row->remark);
 	}
 	attrset(A_NORMAL);

@@ -2,14 +2,17 @@
 
 #include <stdio.h>
 
-static const struct top_columns function_columns = {
-	2, { { "SELF", UNIT_SHARE_OF_ALL }, { "TOTAL", UNIT_SHARE_OF_ALL } }, "FUNCTION", "MODULE"
-};
+static const struct top_columns function_columns = { 2,
+						     { { "SELF", UNIT_SHARE_OF_ALL },
+						       { "TOTAL", UNIT_SHARE_OF_ALL } },
+						     "FUNCTION",
+						     "MODULE",
+						     true };
 static const struct top_columns caller_columns = {
-	2, { { "SHARE", UNIT_SHARE_OF_ALL }, { "TIME", UNIT_DURATION } }, "CALLER", "MODULE"
+	2, { { "SHARE", UNIT_SHARE_OF_ALL }, { "TIME", UNIT_DURATION } }, "CALLER", "MODULE", true
 };
 static const struct top_columns wait_columns = {
-	2, { { "TIME", UNIT_DURATION }, { "COUNT", UNIT_COUNT } }, "WAIT", "WOKEN BY"
+	2, { { "TIME", UNIT_DURATION }, { "COUNT", UNIT_COUNT } }, "WAIT", "WOKEN BY", false
 };
 static const struct top_columns thread_columns = {
 	6,
@@ -21,6 +24,7 @@ static const struct top_columns thread_columns = {
 	  { "TID", UNIT_ID } },
 	"THREAD",
 	NULL,
+	false,
 };
 
 struct builder {

@@ -60,6 +60,7 @@ struct top_columns {
 	} numbers[TOP_MAX_NUMBERS];
 	const char *name_title;
 	const char *remark_title;
+	bool names_functions;
 };
 
 /* A zeroed one is empty. */

@@ -53,7 +53,7 @@ static void append_stack(struct feed *feed, uint32_t stack)
 
 static void append_text(struct feed *feed, const char *text)
 {
-	buffer_append(&feed->records, text, strnlen(text, WIRE_MAX_TEXT_BYTES));
+	wire_append_text(&feed->records, text);
 	buffer_append_fixed(&feed->records, 0, 1);
 }
 
@@ -168,8 +168,10 @@ static void add_event(struct sink *sink, const struct event *event)
 	if (event->type == EVENT_START)
 		start_recording(feed, event);
 	if (!feed->described && event->thread) {
+		AUTO_FREE char *name = text_printable(event->thread->name);
+
 		feed->welcome.pid = event->thread->process->pid;
-		memcpy(feed->welcome.program, event->thread->name, THREAD_NAME_BYTES);
+		snprintf(feed->welcome.program, sizeof(feed->welcome.program), "%s", name);
 		feed->described = true;
 	}
 	feed->last_time = event->time + feed->time_shift;

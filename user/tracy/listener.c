@@ -15,6 +15,8 @@
 enum {
 	FIRST_PORT = 8086,
 	LAST_PORT = 8105,
+	/* Answers queue behind what the socket holds. */
+	SEND_BUFFER_BYTES = 256 << 10,
 	REFUSAL_PROTOCOL = 2,
 	REFUSAL_BUSY = 3,
 };
@@ -98,6 +100,7 @@ static void accept_caller(struct listener *listener)
 
 	if (fd < 0)
 		return;
+	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ SEND_BUFFER_BYTES }, sizeof(int));
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 	file_close(&caller->fd);
 	*caller = (struct caller){ .fd = fd };

@@ -3,10 +3,13 @@
 #include <lz4.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 enum {
 	/* With the longest item on top, a frame stays within the protocol's 256 KiB. */
 	FRAME_TARGET_BYTES = 128 << 10,
+	/* Each has at most four bytes. */
+	MAX_TEXT_CHARACTERS = 8000,
 	HANDSHAKE_WELCOME = 1,
 	CPU_X86_64 = 2,
 	CPU_ARM64 = 4,
@@ -47,6 +50,20 @@ static const uint8_t item_numbers[TRACY_ITEM_COUNT][2] = {
 static bool is_packed(const struct wire *wire)
 {
 	return wire->protocol == TRACY_PROTOCOL_0_14;
+}
+
+void wire_append_text(struct buffer *out, const char *text)
+{
+	size_t start = out->count;
+	AUTO_BUFFER struct buffer whole = { 0 };
+
+	text_append_printable(out, text);
+	if (out->count - start <= MAX_TEXT_CHARACTERS)
+		return;
+	buffer_append(&whole, out->items + start, out->count - start);
+	text_shorten(&whole, MAX_TEXT_CHARACTERS);
+	out->count = start;
+	buffer_append(out, whole.items, whole.count);
 }
 
 static void append_padded(struct buffer *out, const char *text, size_t width)
@@ -95,8 +112,11 @@ void wire_item(struct wire *wire, enum tracy_item item)
 
 void wire_string(struct wire *wire, enum tracy_item item, const char *text)
 {
-	size_t length = strnlen(text, WIRE_MAX_TEXT_BYTES);
+	AUTO_BUFFER struct buffer shown = { 0 };
+	size_t length;
 
+	wire_append_text(&shown, text);
+	length = shown.count;
 	if (is_packed(wire) && length < SHORT_STRING_LIMIT) {
 		start_item(wire, item, FORM_SHORT_STRING);
 		wire_put(wire, length, 1);
@@ -104,7 +124,7 @@ void wire_string(struct wire *wire, enum tracy_item item, const char *text)
 		wire_item(wire, item);
 		wire_put(wire, is_packed(wire) ? length - SHORT_STRING_LIMIT : length, 2);
 	}
-	buffer_append(&wire->items, text, length);
+	buffer_append(&wire->items, shown.items, length);
 }
 
 void wire_keyed(struct wire *wire, enum tracy_item item, uint64_t key, const void *bytes,
@@ -118,7 +138,10 @@ void wire_keyed(struct wire *wire, enum tracy_item item, uint64_t key, const voi
 
 void wire_keyed_text(struct wire *wire, enum tracy_item item, uint64_t key, const char *text)
 {
-	wire_keyed(wire, item, key, text, strnlen(text, WIRE_MAX_TEXT_BYTES));
+	AUTO_BUFFER struct buffer shown = { 0 };
+
+	wire_append_text(&shown, text);
+	wire_keyed(wire, item, key, shown.items, shown.count);
 }
 
 struct packed_delta {

@@ -48,10 +48,8 @@ enum tracy_item {
 	TRACY_ITEM_COUNT,
 };
 
-enum {
-	/* Longer texts are cut, since the protocol's lengths have 16 bits. */
-	WIRE_MAX_TEXT_BYTES = 30000,
-};
+/* Appends valid UTF-8, cut so that two such texts fit an item's 16-bit length. */
+void wire_append_text(struct buffer *out, const char *text);
 
 /* Set `protocol` in a zeroed one. */
 struct wire {
