@@ -180,11 +180,21 @@ static int refusal_of_kind(const struct program_request *request)
 	return fd < 0 ? -fd : close(fd);
 }
 
+/* A program may be an entry alone. */
+static int blame_handler(const struct program_request *request, const char *message,
+			 struct error *err)
+{
+	if (!request->handler_count)
+		return error_set(err, EINVAL, "%s", message);
+	return diagnostic_set(err, request->handlers[0]->position, "%s", message);
+}
+
 static int explain_size(const struct program_request *request, struct error *err)
 {
-	return diagnostic_set(err, request->handlers[0]->position,
-			      "this handler is too large for the kernel\n"
-			      "split it between several probes, or move work to a timer or to end");
+	return blame_handler(request,
+			     "this handler is too large for the kernel\n"
+			     "split it between several probes, or move work to a timer or to end",
+			     err);
 }
 
 static int explain_rejection(const struct linker *linker, struct bpf_prog_load_opts *options,

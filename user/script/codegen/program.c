@@ -106,8 +106,11 @@ static uint32_t generate_step(struct generator *generator)
 	load_address(generator, LOCALS,
 		     (struct place){ .area = AREA_FRAME, .offset = sizeof(struct script_frame) });
 	if (generator->called_functions.count) {
-		jump_if_place(generator, BPF_JGT, IN_FRAME(base), (int32_t)highest_base(generator),
-			      generator->finished);
+		load_number(generator, R1, IN_FRAME(base));
+		/* The verifier must see that it is aligned. */
+		emit_operation_with(code, BPF_AND, R1, -(int32_t)sizeof(uint64_t));
+		emit_jump_if(code, BPF_JGT, R1, (int32_t)highest_base(generator),
+			     generator->finished);
 		emit_operation(code, BPF_ADD, LOCALS, R1);
 	}
 	if (takes_steps(generator)) {
@@ -204,7 +207,7 @@ static void fill_frame(struct generator *generator)
 static void take_steps(struct generator *generator, uint32_t step_unit)
 {
 	uint64_t steps = (uint64_t)generator->runtime->options.limits.max_action * STEPS_PER_ACTION;
-	struct fault overrun = { .position = generator->request->handlers[0]->position };
+	struct fault overrun = { 0 };
 	struct code *code = generator->code;
 	label_t done = new_label(generator);
 	int shared = takes_steps(generator) ? R3 : R2;
@@ -225,6 +228,7 @@ static void take_steps(struct generator *generator, uint32_t step_unit)
 	emit_number(code, R4, 0);
 	emit_helper(code, BPF_FUNC_loop);
 	jump_if_place(generator, BPF_JEQ, IN_FRAME(resume), 0, done);
+	overrun.position = generator->request->handlers[0]->position;
 	overrun.message = must_strdup(ACTIONS_MESSAGE);
 	store_number(generator, IN_FRAME(fault), (int32_t)add_fault(generator, overrun));
 	code_place(code, done);
@@ -294,6 +298,8 @@ static uint32_t generate_run(struct generator *generator, uint32_t step_unit)
 	label_t stopped = new_label(generator);
 	label_t end = new_label(generator);
 
+	if (!generator->request->handler_count)
+		emit_jump(code, end);
 	emit_store(code, BPF_DW, STACK, STACK_CONTEXT, R1);
 	if (generator->request->entry)
 		emit_move(code, POINTER, R2);
