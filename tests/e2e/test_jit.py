@@ -28,8 +28,10 @@ def generated_names(capture):
     return names
 
 
-def test_a_name_that_is_there_before_the_attach(bpfprof):
-    target = bpfprof.hold(PERF_MAP, "name=old", "name=LazyCompile:*f a.js:1", "hold", "run=one")
+@pytest.mark.parametrize("env", [{}, {"IN_MEMFD": "1"}], ids=["anonymous", "memfd"])
+def test_a_name_that_is_there_before_the_attach(bpfprof, env):
+    steps = ["name=old", "name=LazyCompile:*f a.js:1", "hold", "run=one"]
+    target = bpfprof.hold(PERF_MAP, *steps, env=env)
     capture = bpfprof.attach(target)
     assert generated_names(capture) == {"one": {"LazyCompile:*f a.js:1"}}
     assert "warning" not in capture.recording.stderr
@@ -78,6 +80,21 @@ def test_a_long_map_is_read_to_its_end(bpfprof):
     with open(f"/tmp/perf-{target.pid}.map", "a") as file:
         file.writelines(f"{0x1000 + 64 * index:x} 40 f{index}\n" for index in range(100000))
     assert generated_names(bpfprof.attach(target)) == {"one": {"last"}}
+
+
+def test_a_map_that_is_written_after_the_recording(bpfprof, directory):
+    capture = bpfprof.record("--", PERF_MAP, "run=one")
+    samples = capture.events("sample")
+    frames = [frame for event in samples for frame in event["stack"]]
+    addresses = [frame["offset"] for frame in frames if frame["module"] == "[anon]"]
+    pid = samples[0]["pid"]
+    for name in (f"perf-{pid}.map", f"perf-{pid + 1}.map"):
+        (directory / name).write_text(f"junk\n{min(addresses):#x} 0x100 void A.b(int)")
+    said = bpfprof.run("symbolize", capture.path, f"perf-{pid + 1}.map", status=1).stderr
+    assert f"these did: {pid}" in said
+    said = bpfprof.run("symbolize", capture.path, f"perf-{pid}.map", status=0).stderr
+    assert "1 garbled line" in said
+    assert generated_names(bpfprof.capture()) == {"one": {"void A.b(int)"}}
 
 
 def plant_symlink(path):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from debug_files import assert_has_no_source, assert_has_source, build, build_id, split
+from debug_files import assert_has_no_source, assert_has_source, build, build_id, own_frames, split
 from harness import NOBODY, ROOT, SOURCES, children_of, is_alive, need, output_of, wait_until
 
 pytestmark = pytest.mark.host
@@ -76,6 +76,15 @@ def test_compressed_sections(bpfprof, directory, binary, method):
 @pytest.mark.parametrize("flag", ["-flto", "-no-pie", "-Wl,--build-id=none"])
 def test_other_ways_to_build(bpfprof, directory, flag):
     assert_has_source(record_quietly(bpfprof, build(directory / "program", flag)))
+
+
+def test_code_that_the_linker_discarded_lends_no_lines(bpfprof, directory):
+    statements = "".join(f"*p = {number};\n" for number in range(2000))
+    (directory / "unused.h").write_text(f"void unused(volatile int *p) {{\n{statements}}}\n")
+    flags = ["-include", directory / "unused.h", "-ffunction-sections", "-Wl,--gc-sections"]
+    capture = record_quietly(bpfprof, build(directory / "program", *flags))
+    assert_has_source(capture)
+    assert not any("unused.h" in frame.get("file", "") for frame in own_frames(capture))
 
 
 def test_a_debuglink(bpfprof, directory, binary):

@@ -142,7 +142,7 @@ def test_a_faulty_debuginfod_costs_only_names(bpfprof, directory, files, fault):
     complaint = {
         "another build": "not of this build",
         "no server": "check DEBUGINFOD_URLS",
-        "no answer": f"stopped waiting for the debug information of {program}",
+        "no answer": "stopped waiting for the debug information of",
     }[fault]
     (warning,) = capture.recording.stderr.splitlines()
     assert complaint in warning

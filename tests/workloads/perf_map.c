@@ -6,6 +6,8 @@
  *   run=THREAD    spins in the code, under that thread name
  *   hold          waits to be released
  *   fork          goes on in a child
+ *
+ * With IN_MEMFD set, the code lies in a memfd instead of anonymous memory.
  */
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -63,10 +65,11 @@ FRAME void take_step(const char *step, char *code)
 
 int main(int argc, char **argv)
 {
+	int fd = getenv("IN_MEMFD") ? memfd_create("code", 0) : -1;
 	char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
-			  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+			  fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED, fd, 0);
 
-	must(code != MAP_FAILED, "mmap");
+	must(code != MAP_FAILED && (fd < 0 || !ftruncate(fd, 4096)), "mmap");
 	memcpy(code, __start_pattern, (uintptr_t)__stop_pattern - (uintptr_t)__start_pattern);
 	__builtin___clear_cache(code, code + 4096);
 	for (int index = 1; index < argc; index++)

@@ -1,11 +1,12 @@
 #include "binary/dwarf_file.h"
 
-#include <gelf.h>
+#include <dwarf.h>
 #include <sys/mman.h>
 #include <unistd.h>
 #include <zstd.h>
 
 #include "base/text.h"
+#include "binary/elf_file.h"
 
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
@@ -102,4 +103,44 @@ Dwarf *dwarf_file_open(int fd, const char **fault)
 	if (!dwarf)
 		*fault = dwarf_errmsg(-1);
 	return dwarf;
+}
+
+static struct slice line_program_of(Dwarf_Die *unit)
+{
+	struct elf_file file = { .elf = dwarf_getelf(dwarf_cu_getdwarf(unit->cu)) };
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(&file, ".debug_line", &header);
+	struct slice programs = elf_section_bytes(section);
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+	uint64_t length;
+
+	if (dwarf_formudata(dwarf_attr(unit, DW_AT_stmt_list, &attribute), &offset))
+		return (struct slice){ 0 };
+	slice_take(&programs, offset);
+	length = slice_fixed(&programs, sizeof(uint32_t));
+	if (length == UINT32_MAX)
+		length = slice_fixed(&programs, sizeof(uint64_t));
+	return slice_take(&programs, length);
+}
+
+/* Each instruction that sets the address to 0 is made to set one far above all code. The mapping
+ * is private, so the file stays as it is. */
+void dwarf_file_hide_discarded_rows(Dwarf_Die *unit)
+{
+	static const uint8_t set_address_0[3 + sizeof(uint64_t)] = { 0, 1 + sizeof(uint64_t),
+								     DW_LNE_set_address };
+	struct slice program = line_program_of(unit);
+	uintptr_t page_mask = (uintptr_t)getpagesize() - 1;
+	uint8_t *found;
+
+	while (program.left &&
+	       (found = memmem(program.next, program.left, set_address_0, sizeof(set_address_0)))) {
+		uint8_t *top_byte = found + sizeof(set_address_0) - 1;
+
+		if (!mprotect((void *)((uintptr_t)top_byte & ~page_mask), 1,
+			      PROT_READ | PROT_WRITE))
+			*top_byte = 0xf0;
+		slice_take(&program, top_byte + 1 - program.next);
+	}
 }

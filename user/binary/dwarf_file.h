@@ -6,3 +6,7 @@
 
 /* The result lasts as long as the process. On failure returns NULL, and sets *fault to why. */
 Dwarf *dwarf_file_open(int fd, const char **fault);
+
+/* The linker leaves the rows of discarded code at address 0, and libdw would sort those of a long
+ * function in among the real ones. Call before the unit's lines are read. */
+void dwarf_file_hide_discarded_rows(Dwarf_Die *unit);

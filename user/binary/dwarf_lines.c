@@ -23,8 +23,6 @@ struct code_range {
 
 struct code_index {
 	VECTOR(struct code_range) ranges;
-	/* The linker leaves the code that it discarded at address 0, and it reaches this far. */
-	uint64_t discarded_end;
 };
 
 struct dwarf_lines {
@@ -55,9 +53,8 @@ static void index_add(struct dwarf_lines *lines, struct code_index *index, Dwarf
 	Dwarf_Addr base;
 
 	while ((next = dwarf_ranges(entry, next, &base, &range.start, &range.end)) > 0) {
-		if (!range.start)
-			index->discarded_end = GREATER(index->discarded_end, range.end);
-		else if (range.start < range.end)
+		/* The linker leaves the code that it discarded at address 0. */
+		if (range.start && range.start < range.end)
 			vector_push(&index->ranges, range);
 	}
 	found(lines, next);
@@ -147,6 +144,7 @@ static const struct code_index *functions_of(struct dwarf_lines *lines, Dwarf_Di
 	hash_map_set_pointer(&lines->functions, dwarf_dieoffset(unit), index);
 	index_functions(lines, index, unit, 0);
 	index_finish(index);
+	dwarf_file_hide_discarded_rows(unit);
 	lines->split |=
 		dwarf_hasattr(unit, DW_AT_dwo_name) || dwarf_hasattr(unit, DW_AT_GNU_dwo_name);
 	return index;
@@ -348,9 +346,7 @@ static const char *own_file(struct dwarf_lines *lines, Dwarf_Die *unit, uint64_t
 	Dwarf_Line *row;
 	size_t count;
 
-	/* libdw sorts the rows of discarded code in among the others. */
-	if (address <= functions_of(lines, unit)->discarded_end ||
-	    !dwarf_hasattr(unit, DW_AT_stmt_list) ||
+	if (!dwarf_hasattr(unit, DW_AT_stmt_list) ||
 	    !found(lines, dwarf_getsrclines(unit, &table, &count)))
 		return NULL;
 	row = dwarf_getsrc_die(unit, address);

@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <errno.h>
 
+#include "base/text.h"
+
 enum {
 	PAGE_BITS = 12,
 	MAX_FUNCTION_BYTES = 16 << 20,
@@ -147,6 +149,18 @@ const struct jit_function *jit_map_find(const struct jit_map *map, uint64_t addr
 		if (address - function->start < function->size)
 			return function;
 	}
+	return NULL;
+}
+
+char *jit_map_describe_fault(const struct jit_map *map)
+{
+	uint64_t garbled = map->garbled_lines;
+
+	if (map->is_full)
+		return must_strdup("lists more than fits in 64 MiB, so some code has no name");
+	if (garbled)
+		return must_format("has %s garbled %s, whose code has no name",
+				   text_count(garbled).text, text_plural(garbled, "line", "lines"));
 	return NULL;
 }
 

@@ -33,4 +33,7 @@ void jit_map_add_text(struct jit_map *map, const char *text, size_t length);
 /* NULL if no function holds the address. Valid until the map changes. */
 const struct jit_function *jit_map_find(const struct jit_map *map, uint64_t address);
 
+/* What was wrong with its text, to follow the file's name, or NULL. The caller frees it. */
+char *jit_map_describe_fault(const struct jit_map *map);
+
 void jit_map_free(struct jit_map *map);

@@ -96,9 +96,9 @@ static int run(char **words)
 
 static void print_more_help(FILE *out)
 {
-	fputs("\nEach PATH is a binary, a debug file, or a directory to search for them. The recorded\n"
-	      "paths, /usr/lib/debug and the servers in DEBUGINFOD_URLS are searched too. Only files\n"
-	      "with the recorded build id are used.\n"
+	fputs("\nEach PATH is a binary, a debug file, a directory to search for them, or a\n"
+	      "perf-PID.map. The recorded paths, /usr/lib/debug and the servers in\n"
+	      "DEBUGINFOD_URLS are searched too. Only files of the recorded build are used.\n"
 	      "\nExamples:\n"
 	      "  bpfprof symbolize                            after installing a debug package\n"
 	      "  bpfprof symbolize prod.data server.debug     a capture of a stripped server\n"

@@ -96,8 +96,6 @@ void debug_module_forget_answers(struct debug_module *module)
 	line_table_free(&module->lines);
 	vector_free(&module->symbols);
 	interner_free(&module->symbol_names);
-	vector_for_each(offset, &module->pending)
-		hash_map_set(&module->states, *offset, STATE_PENDING);
 }
 
 void debug_module_free(struct debug_module *module)

@@ -54,7 +54,7 @@ bool debug_module_is_stale(const struct debug_module *module);
 /* Leaves what is pending unanswered for good. */
 void debug_module_close(struct debug_module *module);
 
-/* Answers can be asked for again afterwards. */
+/* Call while nothing is pending. Answers can be asked for again afterwards. */
 void debug_module_forget_answers(struct debug_module *module);
 
 void debug_module_free(struct debug_module *module);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include "capture/names.h"
 
 enum {
+	BACKGROUND_NICENESS = 10,
 	RECEIVE_BYTES = 64 << 10,
 	/* Above the deepest answer with the longest texts. */
 	MAX_REPLY_BYTES = 4 << 20,
@@ -26,7 +28,7 @@ static int spawn(pid_t *pid, int channel, const struct debug_files *files)
 	int code;
 
 	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, channel, STDIN_FILENO);
 	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
@@ -60,6 +62,16 @@ int debug_reader_start(struct debug_reader *reader, const struct debug_files *fi
 	*reader = (struct debug_reader){ .pid = pid, .channel = ends[0] };
 	send(reader->channel, files, sizeof(*files), MSG_NOSIGNAL | MSG_DONTWAIT);
 	return 0;
+}
+
+/* Without CAP_SYS_NICE there is no way back to the foreground. */
+void debug_reader_set_background(struct debug_reader *reader, bool in_background)
+{
+	if (!reader->pid || reader->in_background == in_background)
+		return;
+	reader->in_background = in_background;
+	setpriority(PRIO_PROCESS, reader->pid,
+		    getpriority(PRIO_PROCESS, 0) + (in_background ? BACKGROUND_NICENESS : 0));
 }
 
 /* A child that has ended is noticed when receiving. */

@@ -42,6 +42,7 @@ struct debug_reader {
 	pid_t pid;
 	/* Readable when debug_reader_receive() has something to do. */
 	int channel;
+	bool in_background;
 	struct buffer received;
 	size_t taken;
 };
@@ -49,6 +50,9 @@ struct debug_reader {
 /* The caller keeps the files. */
 int debug_reader_start(struct debug_reader *reader, const struct debug_files *files,
 		       struct error *err);
+
+/* In the background it yields the CPU to the target. */
+void debug_reader_set_background(struct debug_reader *reader, bool in_background);
 
 /* Never waits, as long as the offsets asked for before have been answered. */
 void debug_reader_ask(struct debug_reader *reader, const uint64_t *offsets, size_t count);

@@ -22,8 +22,9 @@ static const struct runtime {
 	const char *hint;
 } runtimes[] = {
 	{ "libjvm.so", "Java's compiled code has no names; run it with -XX:+PreserveFramePointer "
-		       "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or while recording: "
-		       "jcmd PID Compiler.perfmap" },
+		       "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit\n"
+		       "  or, while it runs: jcmd PID Compiler.perfmap; "
+		       "bpfprof symbolize FILE /tmp/perf-PID.map" },
 	{ "node", "Node's compiled code has no names; run it with --perf-basic-prof" },
 };
 
@@ -212,16 +213,11 @@ static void name_the_unnamed(struct code_tracker *tracker, struct jit_process *p
 /* The caller frees the text. NULL if all is well. */
 static char *describe_fault(const struct jit_process *process)
 {
-	uint64_t garbled = process->map.garbled_lines;
-
 	if (process->file.refusal && process->unnamed.count)
 		return must_format("was not read: %s", process->file.refusal);
-	if (process->map.is_full || (process->next_turn && process->unnamed.count))
-		return must_strdup("is too long to read in full, so some code has no name");
-	if (garbled)
-		return must_format("has %s garbled %s, whose code has no name",
-				   text_count(garbled).text, text_plural(garbled, "line", "lines"));
-	return NULL;
+	if (process->next_turn && process->unnamed.count)
+		return must_strdup("took too long to read; name it to bpfprof symbolize");
+	return jit_map_describe_fault(&process->map);
 }
 
 static void warn_about(struct code_tracker *tracker, const struct jit_process *process)

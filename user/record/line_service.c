@@ -218,6 +218,7 @@ static void advance(struct line_service *service, struct debug_module *module)
 		 make_room(service, module->files.wants_download))
 		start_reader(service, module);
 
+	debug_reader_set_background(&module->reader, !service->is_hurried);
 	if (module->reader.pid && module->pending.count && !module->asked) {
 		module->asked = LESSER(module->pending.count, DEBUG_READER_MAX_OFFSETS);
 		debug_reader_ask(&module->reader, module->pending.items, module->asked);
@@ -417,7 +418,8 @@ void line_service_forget(struct line_service *service)
 		return;
 	pthread_mutex_lock(&service->lock);
 	vector_for_each(module, &service->modules) {
-		if (!(*module)->is_closed && (*module)->states.count > MAX_KEPT_ANSWERS)
+		if (!(*module)->is_closed && !(*module)->pending.count &&
+		    (*module)->states.count > MAX_KEPT_ANSWERS)
 			debug_module_forget_answers(*module);
 	}
 	pthread_mutex_unlock(&service->lock);

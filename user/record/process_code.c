@@ -67,20 +67,27 @@ static bool is_anonymous(const struct code_mapping *mapping)
 	       text_starts_with(mapping->path, "/anon_hugepage");
 }
 
+/* Some JITs write their code through one mapping of a memfd, and run it through another. */
+static bool holds_generated_code(const struct image *image)
+{
+	return image->kind == IMAGE_UNREAD && !image->open_error &&
+	       text_starts_with(image->path, "/memfd:");
+}
+
 static void add_mapping(struct code_tracker *tracker, struct process_code *code,
 			const struct code_mapping *reported, uint64_t age_ns)
 {
 	struct mapping mapping = { .start = reported->start, .end = reported->end };
 	uint64_t code_end;
 
-	if (is_anonymous(reported)) {
-		mapping.image = image_cache_get_anonymous(&tracker->images, code->anonymous_digest);
-	} else {
+	if (!is_anonymous(reported))
 		mapping.image = image_cache_get(&tracker->images, &code->origin, reported, age_ns);
+	if (!mapping.image || holds_generated_code(mapping.image))
+		mapping.image = image_cache_get_anonymous(&tracker->images, code->anonymous_digest);
+	else
 		mapping.bias = mapping.start - image_address_of_offset(mapping.image,
 								       reported->file_offset,
 								       mapping.end - mapping.start);
-	}
 	/* A loader may reserve a whole file as code, and then map its data on top unreported. */
 	code_end = image_code_end(mapping.image);
 	if (mapping.start - mapping.bias < code_end && code_end < mapping.end - mapping.bias)

@@ -14,6 +14,7 @@
 #include "capture/writer.h"
 #include "record/debug_search.h"
 #include "record/line_service.h"
+#include "record/symbolize_jit.h"
 
 #define FIRST_WORD_NS (2 * NS_PER_SECOND)
 #define NEXT_WORD_NS (20 * NS_PER_SECOND)
@@ -28,6 +29,7 @@ enum {
 struct gaps {
 	VECTOR(const struct frame *) frames;
 	size_t frame_count;
+	size_t unnamed_count;
 	bool has_files;
 };
 
@@ -38,6 +40,7 @@ struct symbolizer {
 	struct capture_reader *reader;
 	struct catalog *catalog;
 	struct line_service *service;
+	struct jit_owners jit_owners;
 	/* By module number. */
 	VECTOR(struct gaps) gaps;
 
@@ -45,12 +48,6 @@ struct symbolizer {
 	struct block_keeper keeper;
 	struct buffer new_blocks;
 };
-
-static void ignore_event(struct sink *sink, const struct event *event)
-{
-	(void)sink;
-	(void)event;
-}
 
 static void keep_block(struct block_keeper *keeper, const struct block *block, struct slice bytes)
 {
@@ -71,11 +68,11 @@ static void find_gaps(struct symbolizer *symbolizer)
 	vector_extend_to(&symbolizer->gaps, catalog->modules.count);
 	vector_for_each(frame, &catalog->frames) {
 		struct gaps *gaps = &symbolizer->gaps.items[frame->module];
-		enum module_kind kind = catalog->modules.items[frame->module].kind;
+		bool can_have_line = catalog->modules.items[frame->module].kind == MODULE_ELF;
 
 		gaps->frame_count++;
-		if (frame->module && (kind == MODULE_ELF || kind == MODULE_UNREAD) &&
-		    (!frame->file || !has_name(catalog, frame)))
+		gaps->unnamed_count += !has_name(catalog, frame);
+		if (frame->module && ((can_have_line && !frame->file) || !has_name(catalog, frame)))
 			vector_push(&gaps->frames, frame);
 	}
 }
@@ -132,12 +129,12 @@ static void take_answers(struct symbolizer *symbolizer, uint32_t number)
 		source_find(catalog->sources, &module->id, frame->offset, &source);
 		gains_name = !has_name(catalog, frame) && source.symbol.size;
 		gains_line = !frame->file && source.levels.count && *source.levels.items->file;
-		outcome.names_added += gains_name;
 		outcome.lines_added += gains_line;
 		outcome.left_unnamed += !has_name(catalog, frame) && !gains_name;
 		if (gains_name || gains_line)
 			capture_writer_want_lines(symbolizer->writer, &module->id, frame->offset);
 	}
+	outcome.names_added = gaps->unnamed_count - outcome.left_unnamed;
 	outcome.path = keep_text(symbolizer->result, module->path);
 	if (gaps->frames.count == gaps->frame_count && !outcome.names_added &&
 	    !outcome.lines_added && module->kind == MODULE_ELF)
@@ -153,9 +150,6 @@ static void fill_gaps(struct symbolizer *symbolizer)
 {
 	size_t count = symbolizer->gaps.count;
 
-	symbolizer->writer = capture_writer_new(-1, symbolizer->catalog);
-	symbolizer->keeper.keep = keep_block;
-	capture_writer_divert(symbolizer->writer, &symbolizer->keeper);
 	for (size_t first = 0; first < count; first += MODULES_AT_ONCE) {
 		size_t end = LESSER(first + MODULES_AT_ONCE, count);
 
@@ -262,30 +256,52 @@ static int open_capture(const struct symbolize_options *options, struct stat *st
 	return file_release(&fd);
 }
 
-static int run(struct symbolizer *symbolizer, struct error *err)
+static int read_capture(struct symbolizer *symbolizer, struct error *err)
 {
 	const struct symbolize_options *options = symbolizer->options;
-	struct stat status = { 0 };
-	AUTO_CLOSE int capture = open_capture(options, &status, err);
 
-	if (capture < 0)
-		return capture;
 	symbolizer->reader = capture_reader_open(&options->capture_path, 1, options->warner, err);
 	if (!symbolizer->reader)
 		return -err->code;
-	for (size_t index = 0; index < options->path_count; index++) {
-		if (debug_search_offer(&symbolizer->search, options->paths[index], err))
-			return -err->code;
-	}
 	symbolizer->catalog = capture_reader_catalog(symbolizer->reader);
+	symbolizer->jit_owners = jit_owners_of(symbolizer->catalog);
 	capture_reader_keep_inlines_folded(symbolizer->reader);
-	capture_reader_replay(symbolizer->reader, &(struct sink){ ignore_event });
-	if (debug_search_check(&symbolizer->search, symbolizer->catalog, err))
+	capture_reader_replay(symbolizer->reader, &symbolizer->jit_owners.sink);
+	find_gaps(symbolizer);
+
+	symbolizer->writer = capture_writer_new(-1, symbolizer->catalog);
+	symbolizer->keeper.keep = keep_block;
+	capture_writer_divert(symbolizer->writer, &symbolizer->keeper);
+	return 0;
+}
+
+static int take_paths(struct symbolizer *symbolizer, struct error *err)
+{
+	const struct symbolize_options *options = symbolizer->options;
+
+	for (size_t index = 0; index < options->path_count; index++) {
+		const char *path = options->paths[index];
+		int result = is_jit_map_path(path)
+				     ? jit_owners_apply_map(&symbolizer->jit_owners, path,
+							    options->warner, err)
+				     : debug_search_offer(&symbolizer->search, path, err);
+
+		if (result)
+			return result;
+	}
+	return debug_search_check(&symbolizer->search, symbolizer->catalog, err);
+}
+
+static int run(struct symbolizer *symbolizer, struct error *err)
+{
+	struct stat status = { 0 };
+	AUTO_CLOSE int capture = open_capture(symbolizer->options, &status, err);
+
+	if (capture < 0 || read_capture(symbolizer, err) || take_paths(symbolizer, err))
 		return -err->code;
-	symbolizer->service = line_service_new(symbolizer->catalog, options->warner);
+	symbolizer->service = line_service_new(symbolizer->catalog, symbolizer->options->warner);
 	if (!symbolizer->service)
 		return error_set(err, EAGAIN, "cannot read debug information");
-	find_gaps(symbolizer);
 	fill_gaps(symbolizer);
 	return write_output(symbolizer, capture, &status, err);
 }
@@ -303,6 +319,7 @@ int symbolize(const struct symbolize_options *options, struct symbolize_result *
 	capture_writer_free(symbolizer.writer);
 	capture_reader_free(symbolizer.reader);
 	debug_search_free(&symbolizer.search);
+	jit_owners_free(&symbolizer.jit_owners);
 	return outcome;
 }
 

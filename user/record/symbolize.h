@@ -11,7 +11,7 @@ struct symbolize_options {
 	const char *capture_path;
 	/* May be the capture's own path. */
 	const char *output_path;
-	/* Binaries, debug files and directories of them. */
+	/* Binaries, debug files, directories of them, and JIT maps. */
 	const char *const *paths;
 	size_t path_count;
 	/* Also told of what is slow to read. Called on any thread. */
