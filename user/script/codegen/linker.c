@@ -213,11 +213,10 @@ static int explain_rejection(const struct linker *linker, struct bpf_prog_load_o
 	if (code == E2BIG || code == ERANGE)
 		explain_size(request, err);
 	else
-		diagnostic_set(
-			err, request->handlers[0]->position,
-			"the kernel's verifier refused this handler (%s)\n"
-			"that is a fault in bpfprof; please report it, with the output of -v",
-			strerror(code));
+		blame_handler(request,
+			      "the kernel's verifier refused this handler\n"
+			      "that is a fault in bpfprof; please report it, with the output of -v",
+			      err);
 	if (!linker->job->verbose)
 		return -err->code;
 
