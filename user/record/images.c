@@ -11,6 +11,8 @@
 
 enum {
 	MAX_IDLE_BYTES = 16 << 20,
+	/* About two minutes. An idle image also holds its debug file open. */
+	MAX_IDLE_SWEEPS = 136,
 	/* Stands for an image's fixed costs, so that many tiny ones are not kept either. */
 	IMAGE_OVERHEAD_BYTES = 32 << 10,
 	MAX_WARNINGS = 5,
@@ -208,7 +210,8 @@ void image_cache_sweep(struct image_cache *cache)
 	vector_for_each(image, &idle) {
 		/* One that was never loaded is cheap to make again, and its open file holds disk
 		 * space. */
-		bool worth_keeping = (*image)->loaded && (*image)->kind != IMAGE_ANONYMOUS;
+		bool worth_keeping = (*image)->loaded && (*image)->kind != IMAGE_ANONYMOUS &&
+				     (*image)->last_seen + MAX_IDLE_SWEEPS >= cache->sweeps;
 		bool just_used = (*image)->last_seen + 2 >= cache->sweeps;
 
 		if (worth_keeping && (just_used || kept_bytes + bytes_of(*image) <= MAX_IDLE_BYTES))
