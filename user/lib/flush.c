@@ -11,6 +11,12 @@
 #include "lib/host.h"
 #include "lib/threads.h"
 
+struct open_slice {
+	uint32_t level;
+	const char *category;
+	const char *name;
+};
+
 struct flush {
 	struct flush_request *request;
 	const struct ring *ring;
@@ -19,7 +25,7 @@ struct flush {
 
 	/* Of the thread in hand. `event` has its ids, and the time of its last event. */
 	struct trace_event event;
-	uint16_t open_levels[RING_MAX_LEVEL];
+	struct open_slice open[RING_MAX_LEVEL];
 	size_t open_count;
 
 	struct stream stream;
@@ -62,9 +68,10 @@ static bool end_from_level(struct flush *flush, uint32_t level)
 {
 	size_t before = flush->open_count;
 
-	while (flush->open_count && flush->open_levels[flush->open_count - 1] >= level) {
-		flush->open_count--;
-		add_event(flush, TRACE_END, NULL, NULL);
+	while (flush->open_count && flush->open[flush->open_count - 1].level >= level) {
+		const struct open_slice *slice = &flush->open[--flush->open_count];
+
+		add_event(flush, TRACE_END, slice->category, slice->name);
 	}
 	return flush->open_count < before;
 }
@@ -87,7 +94,8 @@ static void write_record(struct flush *flush, const struct ring_record *record)
 		name = name_after(category);
 	}
 	if (event_types[record->kind] == TRACE_BEGIN)
-		flush->open_levels[flush->open_count++] = record->level;
+		flush->open[flush->open_count++] =
+			(struct open_slice){ record->level, category, name };
 	/* A counter's double shares its place with this. */
 	flush->event.flow = record->value;
 	add_event(flush, event_types[record->kind], category, name);

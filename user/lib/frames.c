@@ -12,6 +12,14 @@ enum {
 	MAX_CARRIED_ZONES = 8,
 };
 
+struct call {
+	uintptr_t function;
+	/* Where the function returns to; for an inlined one, where the function around it does. */
+	uintptr_t call_site;
+	uintptr_t hook_site;
+	uintptr_t sp;
+};
+
 static struct frame *top_of(struct writer *writer)
 {
 	return &writer->frames[writer->depth];
@@ -72,7 +80,7 @@ static bool is_signal_handler(const struct call *call)
 /* Whether the call is inlined in the function of `frame`. Both then have one call site, but so
  * have two functions that a loop calls through a pointer. Those call their hooks from their own
  * prologues, and no hook is reached again while its call is open. */
-static bool is_inlined_in(const struct frame *frame, const struct call *call)
+static inline bool is_inlined_in(const struct frame *frame, const struct call *call)
 {
 	uintptr_t into_function = call->hook_site - call->function;
 
@@ -109,17 +117,21 @@ __attribute__((noinline)) static bool find_caller(struct writer *writer, const s
 	return is_inlined;
 }
 
-/* A module cannot have been unloaded while the caller in it is running. */
-__attribute__((noinline)) static uint64_t tag_of_library(struct tracer *tracer, struct frame *frame)
+/* A module cannot have been unloaded while a call in it is open. */
+static inline bool is_in_module_of(const struct tracer *tracer, const struct frame *frame,
+				   uintptr_t address)
 {
-	const struct frame *caller = frame - 1;
-	uint32_t module = caller->is_zone ? TEXT_NO_ROOM : caller->text;
+	return !frame->is_zone && frame->text != TEXT_NO_ROOM &&
+	       code_range_holds(&module_entry_of(tracer, frame->text)->range, address);
+}
 
-	if (module == TEXT_NO_ROOM ||
-	    !code_range_holds(&module_entry_of(tracer, module)->range, frame->identity))
-		module = modules_find(tracer, frame->identity);
-	frame->text = module;
-	return module == TEXT_NO_ROOM ? 0 : module_entry_of(tracer, module)->range.tag;
+static uint64_t tag_of_library(struct tracer *tracer, struct frame *frame)
+{
+	if (is_in_module_of(tracer, frame - 1, frame->identity))
+		frame->text = frame[-1].text;
+	else
+		frame->text = modules_find(tracer, frame->identity);
+	return frame->text == TEXT_NO_ROOM ? 0 : module_entry_of(tracer, frame->text)->range.tag;
 }
 
 static bool is_last_record(const struct writer *writer, const struct frame *frame)
@@ -153,6 +165,18 @@ static inline void record_call(struct writer *writer, struct frame *frame)
 	frame->position = writer_position(writer);
 }
 
+static inline void describe_call(struct frame *frame, const struct call *call, bool is_inlined)
+{
+	frame->identity = call->function;
+	frame->sp = is_inlined ? frame[-1].sp : call->sp;
+	frame->call_site = call->call_site;
+	frame->hook_site = call->hook_site;
+	frame->text = TEXT_NO_ROOM;
+	frame->is_zone = false;
+	frame->is_inlined = is_inlined;
+	frame->is_recorded = true;
+}
+
 static inline void enter_call(struct writer *writer, const struct call *call)
 {
 	struct tracer *tracer = writer->tracer;
@@ -161,7 +185,7 @@ static inline void enter_call(struct writer *writer, const struct call *call)
 
 	if (RARELY(!tracer->call_levels))
 		return;
-	if (top_of(writer)->sp != UINTPTR_MAX && !returns_below(call, top_of(writer)->sp))
+	if (!returns_below(call, top_of(writer)->sp))
 		is_inlined = find_caller(writer, call);
 	if (RARELY(writer->depth == RING_MAX_LEVEL)) {
 		writer->overflowed++;
@@ -170,15 +194,9 @@ static inline void enter_call(struct writer *writer, const struct call *call)
 		return;
 	}
 	frame = top_of(writer) + 1;
-	*frame = (struct frame){
-		.identity = call->function,
-		.sp = is_inlined ? frame[-1].sp : call->sp,
-		.call_site = call->call_site,
-		.hook_site = call->hook_site,
-		.is_inlined = is_inlined,
-		.is_recorded = writer->depth < tracer->call_levels,
-	};
-	if (writer->depth++ < tracer->call_levels)
+	describe_call(frame, call, is_inlined);
+	frame->is_recorded = writer->depth++ < tracer->call_levels;
+	if (frame->is_recorded)
 		record_call(writer, frame);
 }
 
@@ -252,34 +270,119 @@ static inline void exit_call(struct writer *writer, const struct call *call)
 		end_top_call(writer);
 }
 
-void frames_enter_call(const struct call *call)
+/* The shortcuts below serve a thread that records only into a session, unfiltered. */
+static void choose_shortcut(struct thread_slot *slot)
+{
+	uint32_t epoch = tracer_epoch;
+	struct writer *writer = thread_writer(slot, LANE_SESSION);
+	const struct tracer *tracer = writer ? writer->tracer : NULL;
+
+	if (!tracer || process.tracers[LANE_RECORDER] || !tracer->uses_ticks ||
+	    tracer->min_duration || tracer->call_levels < RING_MAX_LEVEL)
+		writer = NULL;
+	slot->shortcut = writer;
+	slot->shortcut_epoch = epoch;
+}
+
+static inline void handle_in_each_lane(void (*handle)(struct writer *, const struct call *),
+				       const struct call *call)
 {
 	struct thread_slot *slot = thread_enter(call->sp);
 
 	if (!slot)
 		return;
+	if (slot->shortcut_epoch != tracer_epoch)
+		choose_shortcut(slot);
 	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
 		struct writer *writer = thread_writer(slot, lane);
 
 		if (writer)
-			enter_call(writer, call);
+			handle(writer, call);
 	}
 	thread_leave(slot);
 }
 
-void frames_exit_call(const struct call *call)
+/* These two take the call in registers, so that the shortcuts can jump to them. */
+__attribute__((noinline)) static void enter_the_long_way(uintptr_t function, uintptr_t call_site,
+							 uintptr_t hook_site, uintptr_t sp)
 {
-	struct thread_slot *slot = thread_enter(call->sp);
+	handle_in_each_lane(enter_call, &(struct call){ function, call_site, hook_site, sp });
+}
 
-	if (!slot)
-		return;
-	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-		struct writer *writer = thread_writer(slot, lane);
+__attribute__((noinline)) static void exit_the_long_way(uintptr_t function, uintptr_t call_site,
+							uintptr_t hook_site, uintptr_t sp)
+{
+	handle_in_each_lane(exit_call, &(struct call){ function, call_site, hook_site, sp });
+}
 
-		if (writer)
-			exit_call(writer, call);
+/* A shortcut does the usual case of enter_call() or exit_call(), or nothing. */
+static inline bool enter_by_shortcut(struct writer *writer, const struct call *call)
+{
+	struct frame *top = top_of(writer);
+	const struct code_range *range = &writer->tracer->program;
+	struct ring_record record = { .kind = RING_CALL, .level = writer->depth + 1 };
+	bool is_inlined = !returns_below(call, top->sp);
+
+	if (RARELY(record.level > RING_MAX_LEVEL ||
+		   (is_inlined && (top->is_zone || !is_inlined_in(top, call)))))
+		return false;
+	describe_call(top + 1, call, is_inlined);
+	if (RARELY(!code_range_holds(range, call->function))) {
+		if (!is_in_module_of(writer->tracer, top, call->function))
+			return false;
+		range = &module_entry_of(writer->tracer, top->text)->range;
+		top[1].text = top->text;
 	}
+	record.subject = call->function + range->tag;
+	record.time = ticks_now();
+	if (RARELY(!writer_has_room(writer, record)))
+		return false;
+	writer_put(writer, record);
+	writer->depth = record.level;
+	return true;
+}
+
+static inline bool exit_by_shortcut(struct writer *writer, const struct call *call)
+{
+	struct ring_record record = { .kind = RING_END, .level = writer->depth };
+
+	if (RARELY(writer->overflowed || !is_frame_of(top_of(writer), call)))
+		return false;
+	record.time = ticks_now();
+	if (RARELY(!writer_has_room(writer, record)))
+		return false;
+	writer_put(writer, record);
+	writer->depth = record.level - 1;
+	return true;
+}
+
+__attribute__((always_inline)) static inline bool
+try_shortcut(bool (*take)(struct writer *, const struct call *), const struct call *call)
+{
+	struct thread_slot *slot = own_slot;
+	bool is_done;
+
+	if (RARELY(!thread_may_enter(slot)))
+		return false;
+	thread_mark_busy(slot, call->sp);
+	is_done = slot->shortcut_epoch == tracer_epoch && slot->shortcut &&
+		  take(slot->shortcut, call);
 	thread_leave(slot);
+	return is_done;
+}
+
+void frames_enter_call(uintptr_t function, uintptr_t call_site, uintptr_t hook_site, uintptr_t sp)
+{
+	if (RARELY(!try_shortcut(enter_by_shortcut,
+				 &(struct call){ function, call_site, hook_site, sp })))
+		enter_the_long_way(function, call_site, hook_site, sp);
+}
+
+void frames_exit_call(uintptr_t function, uintptr_t call_site, uintptr_t hook_site, uintptr_t sp)
+{
+	if (RARELY(!try_shortcut(exit_by_shortcut,
+				 &(struct call){ function, call_site, hook_site, sp })))
+		exit_the_long_way(function, call_site, hook_site, sp);
 }
 
 bool frames_begin_zone(struct writer *writer, bpfprof_zone zone, uint32_t text, uintptr_t sp)

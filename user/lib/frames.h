@@ -6,19 +6,9 @@
 
 #include "lib/writer.h"
 
-/* What a hook knows. */
-struct call {
-	uintptr_t function;
-	/* Where the function returns to; for an inlined one, where the function around it does. */
-	uintptr_t call_site;
-	/* Where the hook returns to. */
-	uintptr_t hook_site;
-	/* The function's stack pointer. */
-	uintptr_t sp;
-};
-
-void frames_enter_call(const struct call *call);
-void frames_exit_call(const struct call *call);
+/* `hook_site` is where the hook returns to, and `sp` its caller's stack pointer. */
+void frames_enter_call(uintptr_t function, uintptr_t call_site, uintptr_t hook_site, uintptr_t sp);
+void frames_exit_call(uintptr_t function, uintptr_t call_site, uintptr_t hook_site, uintptr_t sp);
 
 /* Returns false if the stack is full. */
 bool frames_begin_zone(struct writer *writer, bpfprof_zone zone, uint32_t text, uintptr_t sp);

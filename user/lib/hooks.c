@@ -4,12 +4,6 @@
 
 #define HOOK __attribute__((visibility("default"), no_instrument_function))
 
-/* A macro, since it must look at the hook's own frame. */
-#define THIS_CALL(function, call_site)                                  \
-	(&(struct call){ (uintptr_t)(function), (uintptr_t)(call_site), \
-			 (uintptr_t)__builtin_return_address(0),        \
-			 (uintptr_t)__builtin_dwarf_cfa() })
-
 /* NOLINTBEGIN(bugprone-reserved-identifier): the compiler chose the names. */
 HOOK void __cyg_profile_func_enter(void *function, void *call_site);
 HOOK void __cyg_profile_func_exit(void *function, void *call_site);
@@ -17,12 +11,16 @@ HOOK void __cyg_profile_func_exit(void *function, void *call_site);
 void __cyg_profile_func_enter(void *function, void *call_site)
 {
 	if (bpfprof_recording())
-		frames_enter_call(THIS_CALL(function, call_site));
+		frames_enter_call((uintptr_t)function, (uintptr_t)call_site,
+				  (uintptr_t)__builtin_return_address(0),
+				  (uintptr_t)__builtin_dwarf_cfa());
 }
 
 void __cyg_profile_func_exit(void *function, void *call_site)
 {
 	if (bpfprof_recording())
-		frames_exit_call(THIS_CALL(function, call_site));
+		frames_exit_call((uintptr_t)function, (uintptr_t)call_site,
+				 (uintptr_t)__builtin_return_address(0),
+				 (uintptr_t)__builtin_dwarf_cfa());
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

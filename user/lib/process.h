@@ -21,6 +21,9 @@ struct thread_slot {
 	_Atomic uintptr_t busy_at;
 	/* The address of the thread's own_slot. */
 	void *_Atomic owner;
+	/* The writer for traced calls that need nothing unusual, or NULL, as of that epoch. */
+	struct writer *shortcut;
+	uint32_t shortcut_epoch;
 	_Atomic pid_t tid;
 	uint32_t index;
 	/* Never reused, and not 0. */

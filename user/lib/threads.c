@@ -101,6 +101,8 @@ static struct thread_slot *claim_slot(void)
 	slot->owner = &own_slot;
 	slot->index = slot - process.slots;
 	slot->serial = ++last_serial;
+	slot->shortcut = NULL;
+	slot->shortcut_epoch = tracer_epoch - 1;
 	slot->is_named = false;
 	prctl(PR_GET_NAME, slot->name);
 	return slot;

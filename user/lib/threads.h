@@ -42,14 +42,17 @@ static inline bool thread_owns(const struct thread_slot *slot)
 	return slot && atomic_load_explicit(&slot->owner, memory_order_relaxed) == &own_slot;
 }
 
+static inline bool thread_may_enter(const struct thread_slot *slot)
+{
+	return thread_owns(slot) && !atomic_load_explicit(&slot->busy_at, memory_order_relaxed);
+}
+
 /* NULL if the thread may not record now. `sp` is the stack pointer of the library's caller. */
 static inline struct thread_slot *thread_enter(uintptr_t sp)
 {
 	struct thread_slot *slot = own_slot;
 
-	if (__builtin_expect(!thread_owns(slot) ||
-				     atomic_load_explicit(&slot->busy_at, memory_order_relaxed),
-			     false))
+	if (__builtin_expect(!thread_may_enter(slot), false))
 		return thread_enter_slowly(sp);
 	thread_mark_busy(slot, sp);
 	return slot;

@@ -29,12 +29,12 @@ struct frame {
 		uintptr_t zone_sp;
 	};
 	/* A call's module or a zone's text, by its number. */
-	uint32_t text : 29;
-	uint32_t is_zone : 1;
-	uint32_t is_inlined : 1;
-	uint32_t is_recorded : 1;
-	/* writer_position() after its record. */
+	uint32_t text;
+	/* writer_position() after its record, where that may be taken back. */
 	uint32_t position;
+	bool is_zone;
+	bool is_inlined;
+	bool is_recorded;
 };
 
 /* What one thread has in one tracer. */

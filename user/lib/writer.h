@@ -25,26 +25,33 @@ static inline uint32_t writer_position(const struct writer *writer)
 	return writer->ordinal * (RING_CHUNK_WORDS + 1) + writer_words_used(writer);
 }
 
-__attribute__((always_inline)) static inline bool writer_append(struct writer *writer,
-								struct ring_record record)
+static inline bool writer_has_room(const struct writer *writer, struct ring_record record)
+{
+	return writer_words_used(writer) + ring_record_words(record.kind) <= RING_CHUNK_WORDS &&
+	       !((record.time - writer->base) >> RING_TIME_BITS);
+}
+
+static inline void writer_put(struct writer *writer, struct ring_record record)
 {
 	uint32_t length = ring_record_words(record.kind);
-	bool fits = writer_words_used(writer) + length <= RING_CHUNK_WORDS &&
-		    !((record.time - writer->base) >> RING_TIME_BITS);
-	_Atomic uint64_t *words;
+	uint32_t fill =
+		writer->fill + length + (record.kind == RING_THREAD_NAME ? 0 : FILL_ONE_EVENT);
+	struct ring_chunk *chunk = writer->chunk;
+	_Atomic uint64_t *words = chunk->words + writer_words_used(writer);
+	uint64_t first = (record.time - writer->base) << RING_TIME_SHIFT |
+			 record.level << RING_KIND_BITS | record.kind;
 
-	if (__builtin_expect(!fits, false) && !writer_next_chunk(writer, record.level, record.time))
-		return false;
-	words = writer->chunk->words + writer_words_used(writer);
-	atomic_store_explicit(words,
-			      (record.time - writer->base) << RING_TIME_SHIFT |
-				      record.level << RING_KIND_BITS | record.kind,
-			      memory_order_relaxed);
+	atomic_store_explicit(words, first, memory_order_relaxed);
 	if (length > 1)
 		atomic_store_explicit(words + 1, record.subject, memory_order_relaxed);
 	if (length > 2)
 		atomic_store_explicit(words + 2, record.value, memory_order_relaxed);
-	writer->fill += length + (record.kind == RING_THREAD_NAME ? 0 : FILL_ONE_EVENT);
-	atomic_store_explicit(&writer->chunk->fill, writer->fill, memory_order_release);
-	return true;
+	writer->fill = fill;
+	atomic_store_explicit(&chunk->fill, fill, memory_order_release);
+}
+
+static inline void writer_append(struct writer *writer, struct ring_record record)
+{
+	if (writer_has_room(writer, record) || writer_next_chunk(writer, record.level, record.time))
+		writer_put(writer, record);
 }

@@ -110,6 +110,11 @@ static void tell_about(const struct library_events *events, const struct ring_so
 		warnf(events->warner,
 		      "process %d overwrote the memory of libbpfprof, so some of its zones are missing",
 		      source->pid);
+	if (source->dropped)
+		warnf(events->warner,
+		      "process %d dropped %s zone events; trace less with BPFPROF_TRACE_MIN_DURATION=5us, "
+		      "or raise BPFPROF_TRACE_RING_KB",
+		      source->pid, text_count(source->dropped).text);
 	if (header->too_deep)
 		warnf(events->warner,
 		      "left out %s calls or zones of process %d, nested deeper than %d",
