@@ -1,10 +1,10 @@
 # The programs that test libbpfprof. `library-variants` builds them and the library again with each
 # compiler and sanitizer, under $(BUILD)/variants.
 
-LIBRARY_TESTS := $(BUILD)/tests/library
+LIBRARY_TESTS := $(WORKLOAD_DIRECTORY)/library
 LIBRARY_TEST_FLAGS = -D_GNU_SOURCE -pthread -Wall -Wextra -Wshadow $(WERROR) $(CFLAGS) \
 	$(PROGRAM_FLAGS) -I$(BUILD)/include -iquote user
-LINK_SHARED = -L$(BUILD) -lbpfprof -Wl,-rpath,'$$ORIGIN/../..'
+LINK_SHARED = -L$(BUILD) -lbpfprof -Wl,-rpath,'$$ORIGIN/../../..'
 LINK_STATIC = $(BUILD)/libbpfprof.a
 
 LIBRARY_C_TESTS := $(addprefix $(LIBRARY_TESTS)/,events calls)
