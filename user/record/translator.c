@@ -17,6 +17,7 @@ struct translator {
 	struct code_tracker code;
 	struct task_table tasks;
 	struct stack_resolver stacks;
+	sample_taker *take_sample;
 	struct library_events library;
 	uint64_t segment_start;
 	size_t segment_tasks;
@@ -111,7 +112,13 @@ static void send_stack_event(struct translator *translator, const struct stack_r
 		event.stack =
 			stack_resolver_resolve(&translator->stacks, record, &thread->owner->code)
 				.stack;
-	sink_add(translator->sink, &event);
+	if (translator->take_sample)
+		translator->take_sample(translator->sink, record, event.stack,
+					record->stack.status == UNWIND_DEFERRED
+						? translator->stacks.user.frames
+						: (const uint64_t *)record->stack.frames);
+	else
+		sink_add(translator->sink, &event);
 	if (event.state == THREAD_DEAD)
 		task_table_remove(&translator->tasks, thread, time);
 }
@@ -188,7 +195,9 @@ struct translator *translator_new(const struct translator_options *options)
 	translator->segment_start = probe_now(options->probe);
 	translator->code.images.tables = probe_tables(options->probe);
 	translator->code.images.warner = options->warner;
-	translator->code.images.lines = line_service_new(options->catalog, options->warner);
+	translator->take_sample = options->take_sample;
+	if (!options->take_sample && !options->no_lines)
+		translator->code.images.lines = line_service_new(options->catalog, options->warner);
 	translator->code.clock_offset = clock_namespace_offset();
 	translator->tasks.code = &translator->code;
 	translator->tasks.sink = &translator->library.lifecycle;
@@ -235,11 +244,6 @@ void translator_finish(struct translator *translator, const struct recording *re
 
 	library_events_finish(&translator->library, end);
 	code_tracker_finish(&translator->code, end - LESSER(end, recording->start_ns));
-}
-
-const struct user_stack *translator_finished_stack(const struct translator *translator)
-{
-	return &translator->stacks.user;
 }
 
 void translator_add_totals(const struct translator *translator, struct recording *recording)

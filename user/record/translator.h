@@ -4,9 +4,11 @@
 #include "binary/kallsyms.h"
 #include "capture/catalog.h"
 #include "probe/probe.h"
-#include "unwind/finish.h"
 
 struct translator;
+
+typedef void sample_taker(struct sink *sink, const struct stack_record *record, uint32_t stack,
+			  const uint64_t *addresses);
 
 /* All borrowed. */
 struct translator_options {
@@ -16,6 +18,10 @@ struct translator_options {
 	struct catalog *catalog;
 	struct sink *sink;
 	const struct warner *warner;
+	bool no_lines;
+	/* For a script, which wants no source lines, and each sample's record and user addresses in
+	 * place of its event. May be NULL. */
+	sample_taker *take_sample;
 };
 
 struct translator *translator_new(const struct translator_options *options);
@@ -28,9 +34,6 @@ void translator_advance(struct translator *translator, uint64_t time);
 /* Call after the last record: ends open zones, and waits a few seconds at most for the names and
  * lines that are still to come. */
 void translator_finish(struct translator *translator, const struct recording *recording);
-
-/* The addresses of the last stack that was finished in user space. */
-const struct user_stack *translator_finished_stack(const struct translator *translator);
 
 /* Call about once a second: lets go of what has ended, so that memory stays flat. */
 void translator_tidy(struct translator *translator);
