@@ -4,12 +4,14 @@ import shutil
 
 import pytest
 
+import library
 from harness import BUILD, ROOT, need, output_of
 from library import TRACING, calls_of_fib, flatten, outline, tally
 from perfetto_trace import Trace
 
 pytestmark = [pytest.mark.host, pytest.mark.unprivileged]
-pytest_plugins = ["library"]
+each_build, each_plain_build = library.each_build, library.each_plain_build
+one_build = library.one_build
 
 PRELOADED = {"LD_PRELOAD": str(BUILD / "libbpfprof.so")}
 

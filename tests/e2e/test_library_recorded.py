@@ -16,7 +16,7 @@ SMALL_RING = {"BPFPROF_TRACE_RING_KB": "64"}
 
 
 def lost(capture):
-    return sum(event["count"] for event in capture.events("loss", kind="zones"))
+    return sum(event["count"] for event in capture.events("loss") if event["kind"] == "zones")
 
 
 def test_calls_join_the_capture_by_name(bpfprof):
@@ -59,7 +59,7 @@ def test_every_kind_of_event_is_there_on_the_recorders_clock(bpfprof, under):
 def test_a_zone_shows_how_long_it_ran_and_waited_and_for_whom(bpfprof):
     capture = bpfprof.record("--", program("events"), "known_shares")
     report = json.loads(capture.read("report", "--view", "zones", "--json"))
-    zones = {zone["name"]: zone for zone in report["zones"]}
+    zones = {zone["zone"]: zone for zone in report["zones"]}
     request, compute, rest, receive = map(zones.get, ["request", "compute", "rest", "receive"])
     assert [zone["count"] for zone in (request, compute, rest, receive)] == [3, 3, 3, 1]
     assert request["total_ns"] == request["self_ns"] + compute["total_ns"] + rest["total_ns"]
@@ -68,7 +68,7 @@ def test_a_zone_shows_how_long_it_ran_and_waited_and_for_whom(bpfprof):
     assert rest["p50_ns"] >= 40e6 and compute["p50_ns"] >= 20e6
     for zone in zones.values():
         assert zone["running_ns"] + zone["runnable_ns"] + zone["waiting_ns"] == zone["total_ns"]
-    assert "by giver" in capture.read("report", "--view", "zones")
+    assert (receive["waker"], rest["wait_kind"]) == ("giver", "sleep")
 
 
 @pytest.mark.host

@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pytest
 
+import library
 from library import TRACING, flatten, outline, tally
 from perfetto_trace import Trace, query
 
 pytestmark = [pytest.mark.host, pytest.mark.unprivileged]
-pytest_plugins = ["library"]
+each_build, each_plain_build = library.each_build, library.each_plain_build
+one_build = library.one_build
 
 
 @pytest.mark.parametrize(

@@ -165,13 +165,18 @@ static void escaping_handler(int number)
 	siglongjmp(signal_landing, 1);
 }
 
+APART static void busy(void)
+{
+	sink = fib(8);
+}
+
 static void jumps_out_of_handlers(void)
 {
 	handle(SIGALRM, escaping_handler, 0);
 	if (!sigsetjmp(signal_landing, 1))
 		set_alarms(200);
 	while (signals_handled < 20)
-		sink = fib(8);
+		busy();
 	set_alarms(0);
 	bpfprof_instant(NULL, "recovered");
 	leaf();

@@ -49,16 +49,60 @@ void frames_unwind_to(struct writer *writer, uintptr_t sp)
 		end_frames(writer, depth + 1);
 }
 
-/* Whether the call's return address is stored below `limit`. It is somewhere in the function's own
- * frame, so this reads no further than that. */
-__attribute__((no_sanitize("address", "thread"))) static inline bool
-returns_below(const struct call *call, uintptr_t limit)
+/* Where below `limit` the call's return address is, or else `limit`. It is somewhere in the
+ * function's own frame, so this reads no further than that. It may be an old copy. */
+__attribute__((no_sanitize("address", "thread"))) static inline uintptr_t
+find_return_address(const struct call *call, uintptr_t limit)
 {
 	for (const uintptr_t *word = (const void *)call->sp; (uintptr_t)word < limit; word++) {
 		if ((uint32_t)*word == (uint32_t)call->call_site)
-			return true;
+			return (uintptr_t)word;
 	}
-	return false;
+	return limit;
+}
+
+static inline uint32_t caller_hash(const struct frame *frame, const struct call *call)
+{
+	return ((uint32_t)call->call_site ^ (frame->is_zone ? frame->text : frame->hook_site)
+						    << 7) *
+	       0x9e3779b1;
+}
+
+static inline uint32_t *known_caller(struct writer *writer, uint32_t hash)
+{
+	return &writer->known_callers[hash / (UINT32_MAX / KNOWN_CALLERS + 1)];
+}
+
+/* Whether the top frame has plainly made the call, itself or through code that is not traced. */
+static inline bool is_called_from_top(struct writer *writer, const struct call *call)
+{
+	const struct frame *top = top_of(writer);
+	uintptr_t place = find_return_address(call, top->sp);
+
+	if (place == top->sp - sizeof(uintptr_t))
+		return true;
+	return place != top->sp &&
+	       *known_caller(writer, caller_hash(top, call)) == caller_hash(top, call);
+}
+
+/* A function with a large frame reaches below calls that were left, and seems to be inside them.
+ * It is not, if its call site lies in a function further down. Returns the depth to keep. */
+static uint32_t depth_of_calling_function(const struct writer *writer, const struct call *call,
+					  uint32_t depth)
+{
+	uintptr_t caller = writer->overflowed ? 0 : modules_function_start(call->call_site - 1);
+	uint32_t kept = depth;
+
+	for (uint32_t level = depth; caller && level; level--) {
+		const struct frame *frame = &writer->frames[level];
+
+		if (frame->is_zone || frame->is_inlined)
+			continue;
+		if (frame->identity == caller)
+			return kept;
+		kept = level - 1;
+	}
+	return depth;
 }
 
 /* A handler may run on a stack of its own, which says nothing about the calls it interrupted. */
@@ -108,12 +152,18 @@ __attribute__((noinline)) static bool find_caller(struct writer *writer, const s
 		if (frame->is_zone)
 			continue;
 		is_inlined = is_inlined_in(frame, call);
-		if (is_inlined || returns_below(call, frame->sp) || is_signal_handler(call))
+		if (is_inlined || find_return_address(call, frame->sp) < frame->sp ||
+		    is_signal_handler(call))
 			break;
 		kept = level - 1;
 	}
+	if (!is_inlined)
+		kept = depth_of_calling_function(writer, call, kept);
 	if (kept < writer->depth)
 		end_frames(writer, kept + 1);
+	else if (!is_inlined && !writer->overflowed)
+		*known_caller(writer, caller_hash(top_of(writer), call)) =
+			caller_hash(top_of(writer), call);
 	return is_inlined;
 }
 
@@ -185,7 +235,7 @@ static inline void enter_call(struct writer *writer, const struct call *call)
 
 	if (RARELY(!tracer->call_levels))
 		return;
-	if (!returns_below(call, top_of(writer)->sp))
+	if (!is_called_from_top(writer, call))
 		is_inlined = find_caller(writer, call);
 	if (RARELY(writer->depth == RING_MAX_LEVEL)) {
 		writer->overflowed++;
@@ -321,7 +371,7 @@ static inline bool enter_by_shortcut(struct writer *writer, const struct call *c
 	struct frame *top = top_of(writer);
 	const struct code_range *range = &writer->tracer->program;
 	struct ring_record record = { .kind = RING_CALL, .level = writer->depth + 1 };
-	bool is_inlined = !returns_below(call, top->sp);
+	bool is_inlined = !is_called_from_top(writer, call);
 
 	if (RARELY(record.level > RING_MAX_LEVEL ||
 		   (is_inlined && (top->is_zone || !is_inlined_in(top, call)))))

@@ -21,6 +21,17 @@ struct loaded_module {
 	struct module_build_id build_id;
 };
 
+/* .eh_frame_hdr, in the encodings that all linkers use. Offsets count from its start. */
+struct unwind_index {
+	uint8_t version_and_encodings[4];
+	int32_t frames_offset;
+	uint32_t count;
+	struct {
+		int32_t function_offset;
+		int32_t frame_offset;
+	} entries[];
+};
+
 static size_t note_padded(size_t length)
 {
 	return (length + 3) & ~(size_t)3;
@@ -99,6 +110,30 @@ uint32_t modules_find(struct tracer *tracer, uintptr_t address)
 		read_build_id(&module, (const void *)(module.start + header->e_phoff),
 			      header->e_phnum, module.start + FIRST_PAGE_BYTES);
 	return add_module(tracer, &module);
+}
+
+uintptr_t modules_function_start(uintptr_t address)
+{
+	static const uint8_t usual[] = { 1, 0x1b, 0x03, 0x3b };
+	struct dl_find_object found;
+	const struct unwind_index *index =
+		_dl_find_object((void *)address, &found) ? NULL : found.dlfo_eh_frame;
+	uintptr_t start = 0;
+
+	if (!index || memcmp(index->version_and_encodings, usual, sizeof(usual)) != 0)
+		return 0;
+	for (size_t low = 0, high = index->count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		uintptr_t candidate = (uintptr_t)index + index->entries[middle].function_offset;
+
+		if (candidate <= address) {
+			start = candidate;
+			low = middle + 1;
+		} else {
+			high = middle;
+		}
+	}
+	return start;
 }
 
 /* The loader gives only one segment of a program whose segments lie apart. */

@@ -31,6 +31,10 @@ void modules_init(struct tracer *tracer);
 /* The number of the module that holds the address, or TEXT_NO_ROOM. Takes no lock. */
 uint32_t modules_find(struct tracer *tracer, uintptr_t address);
 
+/* Where the function that holds the address starts, by the unwind data's index; 0 if that is not
+ * known. Takes no lock. */
+uintptr_t modules_function_start(uintptr_t address);
+
 /* Leaves `build_id` alone if the notes hold none. */
 void modules_find_build_id(const void *notes, size_t size, struct module_build_id *build_id);
 

@@ -11,6 +11,7 @@
 
 enum {
 	MAX_THREADS = 4096,
+	KNOWN_CALLERS = 256,
 	TEXT_SLOTS = 1 << 17,
 	CATEGORIES_BYTES = 4096,
 };
@@ -56,6 +57,8 @@ struct writer {
 	uint32_t depth;
 	/* Open calls that found the stack full. */
 	uint32_t overflowed;
+	/* Hashes of call sites and the frames that they were found to be inside. */
+	uint32_t known_callers[KNOWN_CALLERS];
 	/* The first is a blank that is never left. */
 	struct frame frames[1 + RING_MAX_LEVEL];
 } __attribute__((aligned(64)));
