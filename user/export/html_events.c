@@ -136,7 +136,7 @@ static void add_span(struct event_writer *writer, const struct cursor *cursor)
 
 	add(writer, SHAPES,
 	    span->state | (repeats ? SHAPE_REPEATS : 0) | source << SHAPE_SOURCE_SHIFT);
-	add(writer, WAITS, span->wait);
+	add(writer, WAITS, span->wait << 1 | span->is_contention);
 	if (repeats)
 		return;
 	add_stack(writer, WAIT_STACKS, span->stack);

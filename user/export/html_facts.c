@@ -119,6 +119,7 @@ static void write_processes(const struct html_export *export, struct json *json)
 		json_open_object(json, NULL);
 		json_unsigned(json, "pid", process->pid);
 		json_unsigned(json, "parent", process->parent);
+		json_unsigned(json, "main_thread", process->main_thread);
 		json_unsigned(json, "recording", process->recording);
 		write_text(json, "name", shown[number] ? process->name : "");
 		write_text(json, "command", shown[number] ? process->command : "");
@@ -145,6 +146,8 @@ static void write_threads(struct html_export *export, struct json *json)
 		json_unsigned(json, "label",
 			      number ? html_label(&export->stacks, thread->name, "thread", "") : 0);
 		write_time(export, json, "start", part->start);
+		json_bool(json, "exited", part->shown && thread->exited);
+		write_time(export, json, "exit_time", thread->exit_time);
 		write_time(export, json, "end", part->end);
 		json_unsigned(json, "period_ns",
 			      part->shown ? thread_recording(timeline, thread)->period_ns : 0);

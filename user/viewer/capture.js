@@ -17,6 +17,7 @@ const MOST_SAMPLES_POLLED = 50;
  * @typedef {object} ProcessFacts
  * @property {number} pid
  * @property {number} parent
+ * @property {number} main_thread
  * @property {number} recording
  * @property {string} name
  * @property {string} command
@@ -55,10 +56,11 @@ export class Process {
    * @param {number} id
    * @param {ProcessFacts} facts
    */
-  constructor(id, { pid, parent, recording, name, command }) {
+  constructor(id, { pid, parent, main_thread, recording, name, command }) {
     this.id = id;
     this.pid = pid;
     this.parent = parent;
+    this.mainThread = main_thread;
     this.recording = recording;
     this.name = name;
     this.command = command;

@@ -1,8 +1,10 @@
 // The walk of analysis/critical_path.c, here too so that it can start from any range and thread.
 // tests/e2e/test_page.py holds the two to the same answers.
-import { ABSENT, RUNNING, WAITING, countUpTo } from "./thread.js";
+import { ABSENT, RUNNABLE, RUNNING, WAITING, countUpTo } from "./thread.js";
 
 /** @typedef {import("./thread.js").Thread} Thread */
+
+const MOST_TIME_TO_DIE_NS = 2e6;
 
 /** Its steps are in order of time. */
 export class CriticalPath {
@@ -55,6 +57,8 @@ class Walk {
     this.from = from;
     /** The walk has explained everything after this. */
     this.time = from;
+    /** @type {{thread: Thread, time: number}[]} Where to come back to; the last is the latest. */
+    this.detours = [];
   }
 
   /**
@@ -113,29 +117,67 @@ class Walk {
     return span >= 0 && thread.spans.states[span] !== WAITING;
   }
 
-  /** @param {Thread} thread */
-  follow(thread) {
+  nextStop() {
+    return this.detours.at(-1)?.time ?? this.from;
+  }
+
+  /**
+   * A running thread that its process's exit killed hands over to the main thread.
+   * @param {Thread} thread
+   */
+  passOverDeath(thread) {
+    const main = this.capture.threads[this.capture.processOf(thread).mainThread];
+    if (thread === main || !thread.facts.exited || !main.facts.exited) return thread;
+    const [ordered, died] = [main.facts.exit_time, thread.facts.exit_time];
+    if (Math.max(ordered, died) > this.time || ordered < thread.start) return thread;
+    const ownNs = died - ordered - thread.timeIn(RUNNABLE, ordered, died);
+    if (died > ordered && ownNs > MOST_TIME_TO_DIE_NS) return thread;
+    if (main.end < this.time) this.stepBackTo(thread, main.end);
+    return main;
+  }
+
+  /**
+   * Returns the thread to go on with, if anything is known to have led to this one.
+   * @param {Thread} thread
+   */
+  takeStep(thread) {
     const { threads } = this.capture;
-    while (this.time > this.from) {
-      const { edges, states, wakers } = thread.spans;
-      const span = this.spanBefore(thread);
-      const woken = span >= 0 && states[span] === WAITING && edges[span + 1] === this.time;
-      if (span < 0) {
-        thread = threads[thread.facts.creator];
-        if (!this.canHandOverTo(thread)) return;
-      } else if (woken && this.canHandOverTo(threads[wakers[span]])) {
-        thread = threads[wakers[span]];
-      } else {
-        this.stepBackTo(thread, Math.max(edges[span], this.from));
-      }
+    const { edges, states, wakers, contentions } = thread.spans;
+    const span = this.spanBefore(thread);
+    if (span < 0) {
+      const creator = threads[thread.facts.creator];
+      return this.time <= thread.start && this.canHandOverTo(creator) ? creator : undefined;
+    }
+    const woken = states[span] === WAITING && edges[span + 1] === this.time;
+    if (!woken || !this.canHandOverTo(threads[wakers[span]])) {
+      this.stepBackTo(thread, edges[span]);
+      return thread;
+    }
+    // A lock's holder matters only while it is waited for.
+    if (contentions[span] && edges[span] > this.nextStop()) {
+      this.detours.push({ thread, time: edges[span] });
+    }
+    return this.passOverDeath(threads[wakers[span]]);
+  }
+
+  /** @param {Thread} start */
+  follow(start) {
+    const { detours } = this;
+    /** @type {Thread | undefined} */
+    let thread = this.passOverDeath(start);
+    while (this.time > this.from && (thread || detours.length)) {
+      if (!thread) this.stepBackTo(detours[detours.length - 1].thread, this.nextStop());
+      thread =
+        thread && this.time > this.nextStop() ? this.takeStep(thread) : detours.pop()?.thread;
     }
   }
 
   /**
    * @param {Thread} thread
-   * @param {number} time
+   * @param {number} wanted
    */
-  stepBackTo(thread, time) {
+  stepBackTo(thread, wanted) {
+    const time = Math.max(wanted, this.nextStop());
     const { starts, ends, threads } = this.path;
     const later = starts.length - 1;
     if (later >= 0 && threads[later] === thread.id && starts[later] === this.time) {

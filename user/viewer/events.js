@@ -126,12 +126,14 @@ export class EventReader {
   }
 }
 
-/** @param {EventArrays} all Its `states` still hold whole shapes. */
-function expandShapes({ states, sources, stacks, wakers, wakerStacks }) {
+/** @param {EventArrays} all Its `states` and `waits` still hold all that their columns did. */
+function expandShapes({ states, sources, waits, contentions, stacks, wakers, wakerStacks }) {
   for (let span = 0; span < states.length; span++) {
     const shape = states[span];
     states[span] = shape & KIND_MASK;
     sources[span] = shape >> SHAPE_SOURCE_SHIFT;
+    contentions[span] = waits[span] & 1;
+    waits[span] >>= 1;
     if (!(shape & SHAPE_REPEATS)) continue;
     stacks[span] = stacks[span - 1];
     wakers[span] = wakers[span - 1];

@@ -58,9 +58,8 @@ export class FlameGraph {
   }
 
   /** @param {FlameNode} node */
-  boxOf(node) {
-    const { top } = this.layout();
-    const y = node.depth * LEVEL_PX - this.scroller.scrollTop;
+  boxOf(node, top = this.layout().top, scrollTop = this.scroller.scrollTop) {
+    const y = node.depth * LEVEL_PX - scrollTop;
     if (node.depth <= top.depth) return { x: 0, y, width: this.surface.width };
     const scale = this.surface.width / top.weight;
     return { x: (node.offset - top.offset) * scale, y, width: node.weight * scale };
@@ -138,28 +137,32 @@ export class FlameGraph {
   }
 
   draw() {
-    const { levels } = this.layout();
+    const { levels, top } = this.layout();
     const reading = this.explorer.reading();
     byId("flame-extent").style.height = `${levels.length * LEVEL_PX}px`;
     byId("flame-empty").textContent = levels.length ? "" : reading.whyEmpty;
     this.surface.clear();
-    const first = Math.floor(this.scroller.scrollTop / LEVEL_PX);
+    const { scrollTop } = this.scroller;
+    const first = Math.floor(scrollTop / LEVEL_PX);
     const visible = levels.slice(first, first + Math.ceil(this.surface.height / LEVEL_PX) + 1);
-    for (const node of visible.flat()) this.drawNode(node, reading);
+    for (const node of visible.flat()) {
+      this.drawNode(node, this.boxOf(node, top, scrollTop), node.depth < top.depth, reading);
+    }
   }
 
   /**
    * @param {FlameNode} node
+   * @param {{x: number, y: number, width: number}} box
+   * @param {boolean} aboveZoom
    * @param {import("./explorer.js").Reading} reading
    */
-  drawNode(node, reading) {
+  drawNode(node, { x, y, width }, aboveZoom, reading) {
     const { context } = this.surface;
     const { palette, labels } = this.explorer;
     const marked = this.explorer.marked();
-    const { x, y, width } = this.boxOf(node);
     const isRoot = node.label === NO_LABEL;
     const isMarked = Boolean(marked?.[node.label]);
-    const faded = node.depth < this.layout().top.depth || (marked && !isMarked);
+    const faded = aboveZoom || (marked && !isMarked);
 
     context.globalAlpha = faded && node !== this.pointed ? 0.45 : 1;
     context.fillStyle = isRoot ? palette.colour("thread-a") : reading.colour(node.label, node);

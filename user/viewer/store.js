@@ -30,7 +30,7 @@ export const DEFAULT_STATE = {
 /** @typedef {typeof DEFAULT_STATE} State */
 
 // Safari refuses more than a few changes of the URL in a second.
-const FRAGMENT_DELAY_MS = 350;
+const FRAGMENT_DELAY_MS = 150;
 
 /**
  * @param {State} state

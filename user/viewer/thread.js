@@ -21,6 +21,8 @@ export const WAKE_INTERRUPT = 3;
  * @property {boolean} matches Otherwise it is shown for lying on the critical path.
  * @property {number} label
  * @property {number} start
+ * @property {boolean} exited
+ * @property {number} exit_time
  * @property {number} end
  * @property {number} period_ns
  * @property {number} spans
@@ -45,6 +47,8 @@ export class EventArrays {
     this.edges = new Float64Array(spans);
     this.states = new Uint8Array(spans);
     this.waits = new Uint8Array(spans);
+    /** Whether a wait is for something that another thread happens to hold. */
+    this.contentions = new Uint8Array(spans);
     this.stacks = new Int32Array(spans);
     this.sources = new Uint8Array(spans);
     this.wakers = new Int32Array(spans);
@@ -77,6 +81,7 @@ export class Thread {
       edges: all.edges.subarray(spans[0], spans[1] + 1),
       states: all.states.subarray(...spans),
       waits: all.waits.subarray(...spans),
+      contentions: all.contentions.subarray(...spans),
       stacks: all.stacks.subarray(...spans),
       sources: all.sources.subarray(...spans),
       wakers: all.wakers.subarray(...spans),
