@@ -5,6 +5,7 @@
 #include "base/version.h"
 #include "cli/command.h"
 #include "cli/messages.h"
+#include "cli/run.h"
 #include "record/debug_reader.h"
 
 static const struct command *const commands[] = {
@@ -18,6 +19,7 @@ static void print_overview(FILE *out)
 	fputs("bpfprof tells where a program's time went: running, waiting, "
 	      "and waiting for whom.\n\n"
 	      "Usage: bpfprof [record] TARGET [OPTION...]\n"
+	      "       bpfprof FILE.stp|-e 'SCRIPT' [OPTION...]\n"
 	      "       bpfprof COMMAND [ARGUMENT...]\n"
 	      "       bpfprof [COMMAND] --help, or --version\n\nCommands:\n",
 	      out);
@@ -75,5 +77,7 @@ int main(int argc, char **argv)
 		if (commands[index] && !strcmp(argv[1], commands[index]->name))
 			return commands[index]->run(argv + 2);
 	}
+	if (words_name_a_script(argv + 1))
+		return run_command.run(argv + 1);
 	return argv[1][0] == '-' ? record_command.run(argv + 1) : refuse_unknown_command(argv[1]);
 }

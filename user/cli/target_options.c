@@ -77,6 +77,13 @@ static int add_thread_glob(void *settings, const char *value, struct error *err)
 				    request->thread_globs.count, err);
 }
 
+#define NO_CHILDREN_OPTION                                                              \
+	FLAG_OPTION(0, "no-children", "do not follow processes that the target starts", \
+		    struct target_request, no_children)
+#define KEEP_ROOT_OPTION                                                                          \
+	FLAG_OPTION(0, "keep-root", "under sudo, run the command as root", struct target_request, \
+		    keep_root)
+
 const struct option target_options[] = {
 	OPTION('c', "command", "'CMD'", "launch CMD; or give its words after --", set_command),
 	OPTION('p', "pid", "PID[,PID...]", "attach to processes, with all their threads", add_pids),
@@ -91,10 +98,19 @@ const struct option thread_options[] = {
 	OPTION('t', "tid", "TID[,TID...]", "only these threads", add_tids),
 	OPTION(0, "thread", "GLOB", "only threads while their name matches; may be repeated",
 	       add_thread_glob),
-	FLAG_OPTION(0, "no-children", "do not follow processes that the target starts",
-		    struct target_request, no_children),
-	FLAG_OPTION(0, "keep-root", "under sudo, run the command as root", struct target_request,
-		    keep_root),
+	NO_CHILDREN_OPTION,
+	KEEP_ROOT_OPTION,
+	{ 0 },
+};
+
+const struct option script_target_options[] = {
+	OPTION('c', "command", "'CMD'", "launch CMD, and end when it does", set_command),
+	OPTION('x', NULL, "PID[,PID...]", "processes, with all their threads", add_pids),
+	OPTION('p', "pid", "PID[,PID...]", "the same as -x", add_pids),
+	OPTION('n', "name", "NAME", "the process of that name", set_name),
+	OPTION('t', "tid", "TID[,TID...]", "process.* probes fire only in these threads", add_tids),
+	NO_CHILDREN_OPTION,
+	KEEP_ROOT_OPTION,
 	{ 0 },
 };
 

@@ -7,6 +7,7 @@
 /* The command's settings must start with a struct target_request. */
 extern const struct option target_options[];
 extern const struct option thread_options[];
+extern const struct option script_target_options[];
 
 /* Takes the command after "--", and refuses combinations that could record nothing. The kind may
  * stay TARGET_NONE. */

@@ -63,16 +63,25 @@ int check_sample_rate(uint64_t rate_hz, struct error *err)
 	return 0;
 }
 
+bool kernel_is_at_least(long major, long minor)
+{
+	struct utsname system;
+	char *rest;
+	long own_major;
+
+	uname(&system);
+	own_major = strtol(system.release, &rest, 10);
+	return own_major > major ||
+	       (own_major == major && *rest && strtol(rest + 1, NULL, 10) >= minor);
+}
+
 int check_kernel_version(struct error *err)
 {
 	struct utsname system;
-	char *after_major;
-	long major;
 
-	uname(&system);
-	major = strtol(system.release, &after_major, 10);
-	if (major > 6 || (major == 6 && *after_major && strtol(after_major + 1, NULL, 10) >= 1))
+	if (kernel_is_at_least(6, 1))
 		return 0;
+	uname(&system);
 	return error_set(err, ENOTSUP,
 			 "Linux %s is too old for bpfprof's BPF programs\n"
 			 "  use Linux 6.1 or later",

@@ -25,6 +25,8 @@ void raise_soft_limits(void);
 
 int check_sample_rate(uint64_t rate_hz, struct error *err);
 
+bool kernel_is_at_least(long major, long minor);
+
 int check_kernel_version(struct error *err);
 int check_btf(struct error *err);
 int check_bpf_capabilities(struct error *err);

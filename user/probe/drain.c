@@ -152,7 +152,7 @@ int drain_start(struct drain *drain, struct error *err)
 	return 0;
 }
 
-void drain_catch_up(struct drain *drain)
+bool drain_catch_up(struct drain *drain)
 {
 	uint64_t asked_at = drain_now(drain);
 	struct timespec deadline;
@@ -166,6 +166,7 @@ void drain_catch_up(struct drain *drain)
 		timed_out = pthread_cond_clockwait(&drain->changed, &drain->lock, CLOCK_MONOTONIC,
 						   &deadline);
 	pthread_mutex_unlock(&drain->lock);
+	return !timed_out;
 }
 
 struct batch *drain_take(struct drain *drain)

@@ -29,8 +29,9 @@ int drain_start(struct drain *drain, struct error *err);
 /* The time on the kernel's clock. */
 uint64_t drain_now(const struct drain *drain);
 
-/* Returns once the taker has dealt with all that the rings now hold, or after two seconds. */
-void drain_catch_up(struct drain *drain);
+/* Returns true once the taker has dealt with all that the rings now hold, or false after two
+ * seconds. */
+bool drain_catch_up(struct drain *drain);
 
 /* Waits for the next batch, which the caller frees. There is one at least ten times a second.
  * NULL after the last. */

@@ -182,9 +182,9 @@ uint64_t probe_delivered_until(const struct probe *probe)
 	return probe->delivered_until;
 }
 
-void probe_catch_up(struct probe *probe)
+bool probe_catch_up(struct probe *probe)
 {
-	drain_catch_up(probe->drain);
+	return drain_catch_up(probe->drain);
 }
 
 void probe_stop(struct probe *probe)

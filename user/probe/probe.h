@@ -68,8 +68,8 @@ bool probe_deliver(struct probe *probe, struct probe_listener *listener);
 /* Every record up to this time has been delivered. For the thread that calls probe_deliver(). */
 uint64_t probe_delivered_until(const struct probe *probe);
 
-/* Returns once all that is in the rings now has been delivered, or after two seconds. */
-void probe_catch_up(struct probe *probe);
+/* Returns true once all that is in the rings now has been delivered, or false after two seconds. */
+bool probe_catch_up(struct probe *probe);
 
 void probe_stop(struct probe *probe);
 void probe_free(struct probe *probe);

@@ -1,0 +1,133 @@
+/* How user space steers the routines that run a script's handlers. */
+#pragma once
+
+#include "bpf/records.h"
+
+/* The places in script_event.values. user/script/context.stp has the same numbers. */
+enum event_value {
+	VALUE_FIRST_ARGUMENT = 0,
+	VALUE_RESULT = 12,
+	/* The kernel address of the interrupted or probed code's registers. */
+	VALUE_REGISTERS = 13,
+	VALUE_SYSCALL = 14,
+	/* With a subject: its pid in the high half, and its tid. By then it may have lost them. */
+	VALUE_IDS = 15,
+};
+
+enum {
+	MAX_MARK_ARGUMENTS = VALUE_RESULT,
+	SYSCALL_ARGUMENTS = 6,
+#ifdef ARCH_X86_64
+	REGISTER_ARGUMENTS = 6,
+#else
+	REGISTER_ARGUMENTS = 8,
+#endif
+	MAX_LIFECYCLE_SITES = 64,
+	/* Of each kind, user and kernel. */
+	MAX_SCRIPT_STACKS = 65536,
+};
+
+/* What program_request.constants mean to an entry. */
+enum entry_constant {
+	/* The selectors that the current task must have; 0 for any task. */
+	CONSTANT_SELECTORS,
+	/* The site, or with a count, where the sites of the system calls start in their table. */
+	CONSTANT_SITE,
+	/* Of system calls in that table, or of words in a traced function's context. */
+	CONSTANT_COUNT,
+	CONSTANT_IS_RETURN,
+};
+
+/* A task has a bit for each way in which the script selects it. */
+enum {
+	/* The target and what it starts; without a target, any process. */
+	SELECT_TARGET = 1 << 0,
+	/* A thread from -t. */
+	SELECT_THREAD = 1 << 1,
+	/* The rest each stand for a process(PID) or a process("PATH"). */
+	FIRST_NAMED_SELECTOR = 2,
+	SELECTOR_COUNT = 32,
+};
+
+struct lifecycle_site {
+	__u32 site;
+	__u32 selectors;
+	bool is_end;
+	bool is_thread;
+};
+
+/* Fixed before loading. */
+struct script_settings {
+	bool select_all;
+	bool follow_children;
+	bool keep_target_pids;
+	__u32 path_selectors;
+	__u32 lifecycle_count;
+	struct lifecycle_site lifecycle[MAX_LIFECYCLE_SITES];
+};
+
+/* Mapped into user space. */
+struct script_state {
+	/* The kernel addresses of the inode of each path selector, and of our PID namespace. */
+	__u64 inodes[SELECTOR_COUNT];
+	__u64 pid_namespace;
+	__u64 looked_up;
+	__u64 tasks_lost;
+	__u64 arguments_lost;
+	/* Tasks are not followed until every program is attached and every target seeded. */
+	__u32 armed;
+};
+
+enum look_up_kind {
+	LOOK_UP_INODE_OF_DESCRIPTOR,
+	LOOK_UP_PID_NAMESPACE,
+	LOOK_UP_TASK_OF_ID,
+	LOOK_UP_ID_OF_TASK,
+};
+
+enum task_phase {
+	PHASE_NEW,
+	/* A launched command before its exec: still bpfprof's own image. */
+	PHASE_HELD,
+	PHASE_BEGINNING,
+	PHASE_BEGUN,
+	/* It exited while the iterator ran its begin handlers, which then runs its end too. */
+	PHASE_THREAD_END_OWED,
+	PHASE_PROCESS_END_OWED,
+	PHASE_ENDED,
+};
+
+/* Stored on each selected task, so no reused id can inherit it. User space seeds a process by
+ * storing one on its leader, through a pidfd. */
+struct selected_task {
+	__u64 mm;
+	/* As at its begin: an exec in a thread changes the tid before the old image's end. */
+	__u64 ids;
+	/* Those that its whole process has, whatever it executes. */
+	__u32 process_selectors;
+	__u32 selectors;
+	__u32 phase;
+	/* These two count only on a leader. */
+	__u32 leader_exited;
+	__u32 process_ended;
+};
+
+/* Where a USDT argument is: displacement + base + index * scale, or the memory there. */
+struct mark_argument {
+	__s64 displacement;
+	/* Offsets in struct saved_registers; negative for none. */
+	__s16 base;
+	__s16 index;
+	__u8 scale;
+	/* 0 if it is not in memory. */
+	__u8 memory_bytes;
+};
+
+struct mark_arguments {
+	struct mark_argument arguments[MAX_MARK_ARGUMENTS];
+};
+
+struct kernel_backtrace {
+	__u64 count;
+	__u64 frames[KERNEL_MAX_FRAMES];
+};

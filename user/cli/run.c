@@ -1,0 +1,297 @@
+#include "cli/run.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/rooted_open.h"
+#include "cli/messages.h"
+#include "cli/target_options.h"
+#include "cli/values.h"
+#include "lang/compile.h"
+#include "script/session.h"
+
+enum {
+	FIRST_LINE_BYTES = 256,
+	READ_BYTES = 64 << 10,
+};
+
+struct run_settings {
+	struct target_request target;
+	struct script_options script;
+	bool is_quiet;
+	struct buffer contents;
+};
+
+static struct script_options *script_of(void *settings)
+{
+	return &((struct run_settings *)settings)->script;
+}
+
+static int set_text(void *settings, const char *value, struct error *err)
+{
+	if (script_of(settings)->text.text)
+		return error_set(err, EINVAL, "a script or a pattern was given already");
+	script_of(settings)->text = (struct source){ "<input>", value, strlen(value), false };
+	return 0;
+}
+
+static int set_list(void *settings, const char *value, struct error *err)
+{
+	script_of(settings)->mode = SCRIPT_LIST;
+	return set_text(settings, value, err);
+}
+
+static int set_list_with_variables(void *settings, const char *value, struct error *err)
+{
+	script_of(settings)->mode = SCRIPT_LIST_VARIABLES;
+	return set_text(settings, value, err);
+}
+
+static int set_check(void *settings, const char *value, struct error *err)
+{
+	(void)value;
+	(void)err;
+	script_of(settings)->mode = GREATER(script_of(settings)->mode, SCRIPT_CHECK);
+	return 0;
+}
+
+static int set_parse_only(void *settings, const char *value, struct error *err)
+{
+	(void)value;
+	(void)err;
+	script_of(settings)->mode = GREATER(script_of(settings)->mode, SCRIPT_PARSE);
+	return 0;
+}
+
+static int set_duration(void *settings, const char *value, struct error *err)
+{
+	return parse_duration(value, &script_of(settings)->duration_ns, err);
+}
+
+static int add_preset(void *settings, const char *value, struct error *err)
+{
+	if (!strchr(value, '='))
+		return error_set(err, EINVAL, "give a global and its value, such as limit=10");
+	vector_push(&script_of(settings)->presets, (char *)value);
+	return 0;
+}
+
+static int set_limit(void *settings, const char *value, struct error *err)
+{
+	return script_limits_set(&script_of(settings)->limits, value, err);
+}
+
+static int set_output(void *settings, const char *value, struct error *err)
+{
+	return parse_path(value, &script_of(settings)->output_path, err);
+}
+
+static int refuse_guru_mode(void *settings, const char *value, struct error *err)
+{
+	(void)settings;
+	(void)value;
+	return error_set(err, ENOTSUP,
+			 "bpfprof has no guru mode: a script can neither hold C nor change memory\n"
+			 "  run it without -g to see what needs that");
+}
+
+static const struct option options[] = {
+	OPTION('e', "script", "'SCRIPT'", "the script itself, in place of FILE", set_text),
+	OPTION('T', "duration", "SECONDS", "end the script after this long", set_duration),
+	OPTION('G', "global", "NAME=VALUE", "give a global its first value", add_preset),
+	OPTION('D', "limit", "LIMIT=N", "change a limit, such as MAXMAPENTRIES", set_limit),
+	OPTION('o', "output", "FILE", "print there, and not on standard output", set_output),
+	FLAG_OPTION('v', "verbose", "tell of each step, and show the verifier's log on a failure",
+		    struct run_settings, script.verbose),
+	FLAG_OPTION('w', "no-warnings", "print no warnings", struct run_settings, is_quiet),
+	OPTION('g', NULL, NULL, "SystemTap's guru mode, which is refused", refuse_guru_mode),
+	{ 0 },
+};
+
+static const struct option mode_options[] = {
+	OPTION('l', "list", "PATTERN", "list the probe points that match", set_list),
+	OPTION('L', "list-variables", "PATTERN", "the same, with their variables",
+	       set_list_with_variables),
+	OPTION(0, "check", NULL, "compile it and have the kernel verify it; run nothing",
+	       set_check),
+	OPTION(0, "parse-only", NULL, "check its syntax alone", set_parse_only),
+	{ 0 },
+};
+
+static int read_script(struct run_settings *settings, const char *path, struct error *err)
+{
+	bool is_input = !strcmp(path, "-");
+	AUTO_CLOSE int opened = is_input ? -1 : open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_FREE char *shown = text_printable(path);
+	struct buffer *contents = &settings->contents;
+	ssize_t length = is_input || opened >= 0 ? 1 : -1;
+
+	while (length > 0 && contents->count <= MAX_SCRIPT_BYTES) {
+		vector_reserve(contents, contents->count + READ_BYTES);
+		length = TEMP_FAILURE_RETRY(read(is_input ? STDIN_FILENO : opened,
+						 contents->items + contents->count, READ_BYTES));
+		contents->count += GREATER(length, 0);
+	}
+	if (length < 0)
+		return error_set(err, errno, "cannot read the script \"%s\": %s%s", shown,
+				 strerror(errno),
+				 strchr(path, '{') ? "\n  a script's text goes after -e" : "");
+	settings->script.text = (struct source){ is_input ? "<input>" : path, buffer_text(contents),
+						 contents->count, false };
+	return 0;
+}
+
+static bool may_read_arguments(const struct source *text)
+{
+	for (size_t index = 0; index + 1 < text->length; index++) {
+		if (memchr("$@", text->text[index], 2) &&
+		    memchr("#123456789", text->text[index + 1], 10))
+			return true;
+	}
+	return memmem(text->text, text->length, "arg", strlen("arg")) != NULL;
+}
+
+/* Here "--" only ends the options, as it does for SystemTap. */
+static int take_arguments(struct run_settings *settings, const struct operands *operands,
+			  struct error *err)
+{
+	vector_for_each(word, &operands->words)
+		vector_push(&settings->script.arguments, (char *)*word);
+	for (char **word = operands->after_dashes; word && *word; word++)
+		vector_push(&settings->script.arguments, *word);
+	if (!settings->script.text.text && !settings->script.arguments.count)
+		return error_set(
+			err, EINVAL,
+			"no script was given\n"
+			"  name its file, or - for standard input, or give its text after -e");
+	return target_options_finish(&settings->target, &(struct operands){ 0 }, err);
+}
+
+static void print_with_prefix(void *prefix, const char *text)
+{
+	fprintf(stderr, "%s%s\n", (const char *)prefix, text);
+}
+
+static void print_nothing(void *context, const char *text)
+{
+	(void)context;
+	(void)text;
+}
+
+static int run_script(struct run_settings *settings, const struct operands *operands)
+{
+	struct script_options *script = &settings->script;
+	struct error err;
+	int status;
+
+	if (take_arguments(settings, operands, &err))
+		return command_usage_error(&run_command, &err);
+	if (!script->text.text) {
+		if (read_script(settings, script->arguments.items[0], &err)) {
+			show_error(&err);
+			return EXIT_FAILURE;
+		}
+		vector_splice(&script->arguments, 0, 1, 0);
+	}
+	if (operands->after_dashes && script->arguments.count &&
+	    !may_read_arguments(&script->text)) {
+		error_set(&err, EINVAL,
+			  "the words after -- are a script's arguments, and this one takes none\n"
+			  "  to launch a command, write: -c 'CMD'");
+		return command_usage_error(&run_command, &err);
+	}
+	if (settings->is_quiet)
+		script->warnings = script->script_warnings = (struct warner){ print_nothing, NULL };
+	status = script_session_run(script, &err);
+	if (status >= 0)
+		return status;
+	show_error(&err);
+	return EXIT_FAILURE;
+}
+
+static int run(char **words)
+{
+	struct run_settings settings = {
+		.script = { .target = &settings.target,
+			    .limits = script_limits_default(),
+			    .output_path = "-",
+			    .warnings = stderr_warner,
+			    .script_warnings = { print_with_prefix, "WARNING: " },
+			    .script_errors = { print_with_prefix, "ERROR: " },
+			    .progress = { print_with_prefix, "bpfprof: " } },
+	};
+	struct operands operands;
+	int status;
+
+	if (command_parse(&run_command, words, &settings, &operands, &status))
+		status = run_script(&settings, &operands);
+	operands_free(&operands);
+	target_request_free(&settings.target);
+	vector_free(&settings.script.arguments);
+	vector_free(&settings.script.presets);
+	buffer_free(&settings.contents);
+	return status;
+}
+
+/* By its name, or by a #! line that names this program. */
+static bool is_script_file(const char *path)
+{
+	AUTO_CLOSE int fd = open_regular_in_root(-1, path);
+	char line[FIRST_LINE_BYTES] = "";
+
+	if (text_ends_with(path, ".stp"))
+		return true;
+	if (fd < 0 || read(fd, line, sizeof(line) - 1) < 0)
+		return false;
+	line[strcspn(line, "\n")] = 0;
+	return text_starts_with(line, "#!") &&
+	       (strstr(line, "bpfprof") || strstr(line, program_invocation_short_name));
+}
+
+static bool is_like(const char *word, const char *pattern)
+{
+	return !fnmatch(pattern, word, FNM_EXTMATCH);
+}
+
+bool words_name_a_script(char **words)
+{
+	for (const char *previous = ""; *words && strcmp(*words, "--") != 0; previous = *words++) {
+		/* The options whose value could look like a script. */
+		if (is_like(previous, "@(-*([vwgqa])[cno]|--command|--name|--output|--thread)"))
+			continue;
+		if (is_like(*words, "-*([vwg])[elL]*") ||
+		    is_like(*words, "--@(script|list|list-variables|check|parse-only)?(=*)") ||
+		    is_script_file(*words))
+			return true;
+	}
+	return false;
+}
+
+static void print_examples(FILE *out)
+{
+	fputs("\nExamples:\n"
+	      "  sudo bpfprof -x 1234 -e 'probe process.thread.begin { println(tid()) }'\n"
+	      "  sudo bpfprof -c ls -e 'global n; probe process.syscall "
+	      "{ n[syscall_name($syscall)]++ }'\n"
+	      "  sudo bpfprof iotop.stp -T 10\n"
+	      "  bpfprof -L 'kernel.trace(\"sched_*\")'\n"
+	      "\nExits 0, also on Ctrl-C; 1 if the script or its command fails; "
+	      "2 on a usage error.\n",
+	      out);
+}
+
+const struct command run_command = {
+	.name = "run",
+	.arguments = "FILE|-|-e 'SCRIPT' [OPTION...] [ARGUMENT...]",
+	.purpose = "Run a script in SystemTap's language",
+	.groups = (const struct option_group[]){ { "Script", options },
+						 { "Target", script_target_options },
+						 { "Without running it", mode_options },
+						 { 0 } },
+	.print_more_help = print_examples,
+	.run = run,
+};

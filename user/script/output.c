@@ -1,0 +1,87 @@
+#include "script/output.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+enum {
+	STALL_PATIENCE_MS = 2000,
+	MOST_HELD_BYTES = 16 << 20,
+	OUTPUT_MODE = 0666,
+};
+
+static bool wait_for_reader(const struct script_output *output)
+{
+	struct pollfd watched[] = { { .fd = output->file.fd, .events = POLLOUT },
+				    { .fd = output->signal_fd, .events = POLLIN } };
+
+	TEMP_FAILURE_RETRY(poll(watched, ARRAY_LENGTH(watched), -1));
+	return watched[0].revents || poll(watched, 1, STALL_PATIENCE_MS) > 0;
+}
+
+/* Signals are blocked, so no write may be larger than a pipe is sure to take. */
+static int write_out(const struct script_output *output, const char *bytes, size_t length)
+{
+	struct stat status;
+	bool can_stall = fstat(output->file.fd, &status) || !S_ISREG(status.st_mode);
+	int result = 0;
+
+	while (length && !result) {
+		size_t piece = can_stall ? LESSER(length, PIPE_BUF) : length;
+
+		if (can_stall && !wait_for_reader(output))
+			return -EINTR;
+		result = file_write_all(output->file.fd, bytes, piece);
+		bytes += piece;
+		length -= piece;
+	}
+	return result;
+}
+
+int script_output_release(struct script_output *output)
+{
+	int result = write_out(output, (const char *)output->held.items, output->held.count);
+
+	output->is_held = false;
+	buffer_free(&output->held);
+	return result;
+}
+
+static ssize_t take_text(void *context, const char *bytes, size_t length)
+{
+	struct script_output *output = context;
+	int result = 0;
+
+	if (!output->is_held)
+		result = write_out(output, bytes, length);
+	else
+		buffer_append(&output->held, bytes, length);
+	if (output->held.count > MOST_HELD_BYTES)
+		result = script_output_release(output);
+	errno = -result;
+	return result ? 0 : (ssize_t)length;
+}
+
+int script_output_open(struct script_output *output, const char *path, int signal_fd,
+		       struct error *err)
+{
+	*output = (struct script_output){ .signal_fd = signal_fd, .is_held = true };
+	if (output_file_open(&output->file, path, OUTPUT_MODE, err))
+		return -err->code;
+	output->stream = fopencookie(output, "w", (cookie_io_functions_t){ .write = take_text });
+	return output->stream ? 0 : output_file_explain(&output->file, errno, err);
+}
+
+void script_output_close(struct script_output *output)
+{
+	if (output->stream) {
+		fclose(output->stream);
+		script_output_release(output);
+	}
+	if (output->file.path)
+		output_file_close(&output->file);
+}

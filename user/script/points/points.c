@@ -1,0 +1,412 @@
+/* The table of families, and matching a pattern against their shapes. */
+#include <errno.h>
+#include <fnmatch.h>
+#include <inttypes.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "base/hash_map.h"
+#include "script/points/family.h"
+#include "script/runtime/runtime.h"
+
+#define PROCESS "process{,(PID),(\"PATH\")}"
+#define USER_CODE PROCESS "{,.library(\"NAME\")}"
+#define CALL_OR_RETURN "{,.call,.return,.return.maxactive(N)}"
+#define SAMPLED "{,.sample(N),.hz(N)}{,." PROCESS "}"
+
+static int refuse_for_dwarf(const struct match *match, struct error *err)
+{
+	(void)match;
+	return error_set(err, ENOTSUP,
+			 "probes on source lines, labels and inlined calls need DWARF, "
+			 "which scripts do not read\n"
+			 "  probe a function, a mark or a tracepoint instead");
+}
+
+static int refuse_unsupported(const struct match *match, struct error *err)
+{
+	(void)match;
+	return error_set(err, ENOTSUP,
+			 "this kind of probe point needs SystemTap's kernel module, "
+			 "and bpfprof does not have it");
+}
+
+/* Shapes expand as a shell's braces do. An argument in quotes is a string, any other a number. */
+static const struct family {
+	const char *shapes;
+	point_finder *find;
+} families[] = {
+	{ "{begin,end,error}{,(N)}", find_phase },
+	{ "never", find_phase },
+	{ "timer.{s,sec,ms,msec,us,usec,ns,nsec,hz,jiffies}(N){,.randomize(N)}", find_timer },
+	{ "timer.profile{,.tick,.freq.hz(N)}", find_profile },
+	{ "perf.sw.{cpu_clock,task_clock,page_faults,context_switches,cpu_migrations,"
+	  "page_faults_min,page_faults_maj,alignment_faults,emulation_faults}" SAMPLED,
+	  find_named_perf_event },
+	{ "perf.hw.{cpu_cycles,instructions,cache_references,cache_misses,branch_instructions,"
+	  "branch_misses,bus_cycles}" SAMPLED,
+	  find_named_perf_event },
+	{ "perf.type(N).config(N)" SAMPLED, find_numbered_perf_event },
+	{ PROCESS "{,.thread}.{begin,end}", find_lifecycle },
+	{ "{kernel," PROCESS "}.syscall{,(\"NAME\")}{,.return}", find_syscall },
+	{ "kernel.trace(\"NAME\")", find_tracepoint },
+	{ "{kernel,kprobe,module(\"NAME\"),kprobe.module(\"NAME\")}.function(\"NAME\")" CALL_OR_RETURN,
+	  find_kernel_function },
+	{ USER_CODE ".function(\"NAME\"){,.call,.exported,.return}", find_user_function },
+	{ USER_CODE ".statement(ADDRESS){,.absolute}{,.return}", find_user_address },
+	{ USER_CODE "{,.provider(\"NAME\")}.mark(\"NAME\")", find_mark },
+
+	{ "{kernel,module(\"NAME\")," USER_CODE "}.{statement(\"LINE\"){,.nearest},"
+	  "function(\"NAME\").{inline,label(\"NAME\"),callee(\"NAME\"),callees}}",
+	  refuse_for_dwarf },
+	{ "{procfs{,(\"NAME\")}.{read,write},kernel.data{(\"NAME\"),(ADDRESS)}.{rw,write},"
+	  "input.{char,line}," USER_CODE ".plt{,(\"NAME\")}{,.return}," PROCESS ".insn{,.block}}",
+	  refuse_unsupported },
+};
+
+struct shape {
+	const char *text;
+	point_finder *find;
+};
+
+static void expand_shapes(struct points *points, const char *text, point_finder *find)
+{
+	const char *open = strchr(text, '{');
+	VECTOR(const char *) borders = { 0 };
+	int depth = 0;
+
+	if (!open) {
+		vector_push(&points->shapes,
+			    (struct shape){ arena_copy(&points->arena, text, strlen(text)), find });
+		return;
+	}
+	for (const char *next = open; next == open || depth; next++) {
+		depth += *next == '{';
+		if (depth == 1 && strchr("{,}", *next))
+			vector_push(&borders, next);
+		depth -= *next == '}';
+	}
+	for (size_t index = 1; index < borders.count; index++) {
+		const char *choice = borders.items[index - 1] + 1;
+		AUTO_FREE char *chosen = must_format("%.*s%.*s%s", (int)(open - text), text,
+						     (int)(borders.items[index] - choice), choice,
+						     *vector_last(&borders) + 1);
+
+		expand_shapes(points, chosen, find);
+	}
+	vector_free(&borders);
+}
+
+/* The match's names point into `shape`, which this cuts up. */
+static bool match_shape(struct match *match, const struct point_pattern *pattern, char *shape)
+{
+	for (match->count = 0; shape && match->count < pattern->count; match->count++) {
+		const struct point_component *given = &pattern->components[match->count];
+		char *argument = strsep(&shape, ".");
+		const char *name = strsep(&argument, "(");
+
+		if (given->has_argument != (argument != NULL) ||
+		    (argument && (*argument == '"') != (given->argument.string != NULL)) ||
+		    fnmatch(given->name, name, 0))
+			return false;
+		match->components[match->count] = *given;
+		match->components[match->count].name = name;
+	}
+	return !shape && match->count == pattern->count;
+}
+
+static bool is_refusal(const struct shape *shape)
+{
+	return shape->find == refuse_for_dwarf || shape->find == refuse_unsupported;
+}
+
+static int find_points(void *context, const struct point_pattern *pattern, struct point_list *found,
+		       struct error *err)
+{
+	struct points *points = context;
+	size_t before = found->points.count;
+	bool is_vague = false;
+
+	for (size_t index = 0; index < pattern->count; index++)
+		is_vague |= has_wildcard(pattern->components[index].name);
+	error_set(err, ENOENT, "%s", "");
+	vector_for_each(shape, &points->shapes) {
+		struct match match = { .points = points, .found = found };
+		AUTO_FREE char *words = must_strdup(shape->text);
+
+		if ((is_vague && is_refusal(shape)) || !match_shape(&match, pattern, words))
+			continue;
+		if (shape->find(&match, err) && err->code != ENOENT)
+			return -err->code;
+	}
+	return found->points.count > before ? 0 : -ENOENT;
+}
+
+static const struct point_component *find_component(const struct match *match, const char *name)
+{
+	for (size_t index = 0; index < match->count; index++) {
+		if (!strcmp(match->components[index].name, name))
+			return &match->components[index];
+	}
+	return NULL;
+}
+
+bool match_has(const struct match *match, const char *component)
+{
+	return find_component(match, component) != NULL;
+}
+
+const struct ir_constant *match_argument(const struct match *match, const char *component)
+{
+	const struct point_component *found = find_component(match, component);
+
+	return found && found->has_argument ? &found->argument : NULL;
+}
+
+static const char *spell(const struct match *match, const struct point *point, const char *filled)
+{
+	AUTO_BUFFER struct buffer name = { 0 };
+
+	for (size_t index = 0; index < match->count; index++) {
+		const struct point_component *component = &match->components[index];
+		const char *text = component->argument.string;
+
+		if (filled && !strcmp(component->name, filled))
+			text = point->symbol;
+		else if (!strcmp(component->name, "library"))
+			text = point->file->path;
+		else if (!strcmp(component->name, "module") && point->kernel.module)
+			text = point->kernel.module;
+		buffer_printf(&name, "%s%s", index ? "." : "", component->name);
+		if (component->has_argument && text)
+			buffer_printf(&name, "(\"%s\")", text);
+		else if (component->has_argument && !strcmp(component->name, "statement"))
+			buffer_printf(&name, "(%#" PRIx64 ")", component->argument.number);
+		else if (component->has_argument)
+			buffer_printf(&name, "(%" PRId64 ")", component->argument.number);
+	}
+	return arena_copy(&match->points->arena, name.items, name.count);
+}
+
+static struct point *keep_point(struct points *points, const struct point *point, const char *name)
+{
+	struct point *kept = arena_allocate(&points->arena, sizeof(*kept));
+	uint64_t shared[] = { point->kind, point->is_return, point->selectors,
+			      (uintptr_t)point->file, point->symbol != NULL };
+
+	*kept = *point;
+	kept->base.name = name;
+	kept->base.group = hash_bytes(shared, sizeof(shared), 0);
+	if (point->symbol)
+		kept->symbol = arena_copy(&points->arena, point->symbol, strlen(point->symbol));
+	return kept;
+}
+
+struct point *match_add(const struct match *match, const struct point *point, const char *filled)
+{
+	struct point *kept = keep_point(match->points, point, spell(match, point, filled));
+
+	vector_push(&match->found->points, &kept->base);
+	return kept;
+}
+
+bool has_wildcard(const char *pattern)
+{
+	return strpbrk(pattern, "*?[") != NULL;
+}
+
+char *function_pattern(const struct match *match, struct error *err)
+{
+	char *name = must_strdup(match_argument(match, "function")->string);
+	char *file = name;
+
+	strsep(&file, "@");
+	if (!file || !strcmp(file, "*") || (!has_wildcard(name) && !strchr(file, ':')))
+		return name;
+	free(name);
+	error_set(err, ENOTSUP,
+		  "choosing functions by their source file needs DWARF, which scripts do not read\n"
+		  "  match them by name");
+	return NULL;
+}
+
+bool name_matches(struct nearest *pattern, const char *name)
+{
+	if (has_wildcard(pattern->wanted))
+		return !fnmatch(pattern->wanted, name, 0) || !strcmp(pattern->wanted, name);
+	if (!strcmp(pattern->wanted, name))
+		return true;
+	/* Comparing with each of the kernel's names in full would slow every look-up. */
+	if (name[0] == pattern->wanted[0] &&
+	    labs((long)(strlen(name) - strlen(pattern->wanted))) < 3)
+		nearest_consider(pattern, name);
+	return false;
+}
+
+static const char *point_shape(void *context, size_t index)
+{
+	const struct points *points = context;
+
+	if (index >= points->shapes.count || is_refusal(&points->shapes.items[index]))
+		return NULL;
+	return points->shapes.items[index].text;
+}
+
+static const struct probe_point *entry_point(void *context, const struct probe_point *base)
+{
+	struct points *points = context;
+	struct point entry = *point_of(base);
+	const char *suffix = strstr(base->name, ".return");
+
+	if (!entry.is_return)
+		return NULL;
+	while (strstr(suffix + 1, ".return"))
+		suffix = strstr(suffix + 1, ".return");
+	entry.is_return = false;
+	return &keep_point(points, &entry,
+			   arena_copy(&points->arena, base->name, suffix - base->name))
+			->base;
+}
+
+static void add_constant(struct context_variable_list *found, const char *name, const char *text)
+{
+	struct context_variable variable = { .name = name, .is_constant = true };
+
+	variable.constant.string = text;
+	vector_push(&found->variables, variable);
+}
+
+static void add_value(struct context_variable_list *found, const char *name, uint32_t type,
+		      enum event_value value)
+{
+	struct context_variable variable = { .name = name,
+					     .type = type,
+					     .slot = SLOT_IN_EVENT(value),
+					     .is_parameter = value < VALUE_RESULT };
+
+	vector_push(&found->variables, variable);
+}
+
+static void list_variables(void *context, const struct probe_point *base,
+			   struct context_variable_list *found)
+{
+	static const char *const arguments[MAX_MARK_ARGUMENTS] = {
+		"arg1", "arg2", "arg3", "arg4",  "arg5",  "arg6",
+		"arg7", "arg8", "arg9", "arg10", "arg11", "arg12",
+	};
+	const struct point *point = point_of(base);
+
+	if (point->kind == POINT_TRACEPOINT || point->kind == POINT_KERNEL_FUNCTION)
+		list_kernel_parameters(context, point, found);
+	if (point->kind == POINT_SYSCALL) {
+		add_value(found, "syscall", C_TYPE_LONG, VALUE_SYSCALL);
+		for (int index = 0; index < SYSCALL_ARGUMENTS; index++)
+			add_value(found, arguments[index], C_TYPE_LONG, index);
+	}
+	if (point->kind == POINT_MARK) {
+		add_constant(found, "$provider", point->user.provider);
+		for (uint32_t index = 0; index < point->user.argument_count; index++) {
+			if (point->user.arguments[index].is_known)
+				add_value(found, arguments[index],
+					  point->user.arguments[index].type, index);
+		}
+	}
+	if (point->kind == POINT_TRACEPOINT || point->kind == POINT_MARK)
+		add_constant(found, "$name", point->symbol);
+	if (point->is_return && point->kind != POINT_KERNEL_FUNCTION)
+		add_value(found, "return", C_TYPE_LONG, VALUE_RESULT);
+}
+
+static int find_type(void *context, const char *name, const char *module, uint32_t *type,
+		     struct error *err)
+{
+	if (module && strchr("</.", *module) && *module)
+		return error_set(
+			err, ENOTSUP,
+			"the types of user programs need DWARF, which scripts do not read\n"
+			"  read the member at its offset, with user_long() and its kin");
+	return kernel_types_find(&((struct points *)context)->types, name, type, err);
+}
+
+static struct c_type describe_type(void *context, uint32_t type)
+{
+	return kernel_types_describe(&((struct points *)context)->types, type);
+}
+
+static void list_members(void *context, uint32_t type, struct c_member_list *found)
+{
+	kernel_types_list_members(&((struct points *)context)->types, type, found);
+}
+
+static int find_kernel_variable(void *context, const char *name, uint64_t *address, uint32_t *type,
+				struct error *err)
+{
+	return kernel_types_find_variable(&((struct points *)context)->types, name, address, type,
+					  err);
+}
+
+static bool find_enumerator(void *context, const char *name, int64_t *value)
+{
+	return kernel_types_find_enumerator(&((struct points *)context)->types, name, value);
+}
+
+static const char *kernel_config(void *context, const char *option)
+{
+	return kernel_config_value(context, option);
+}
+
+struct points *points_new(const struct target *target, const struct warner *warner)
+{
+	struct points *points = must_calloc(1, sizeof(*points));
+	struct utsname system;
+
+	uname(&system);
+	points->target = target;
+	points->warner = warner;
+	points->types.arena = &points->arena;
+	points->environment = (struct environment){
+		.context = points,
+		.find_points = find_points,
+		.point_shape = point_shape,
+		.entry_point = entry_point,
+		.list_variables = list_variables,
+		.find_type = find_type,
+		.describe_type = describe_type,
+		.list_members = list_members,
+		.find_kernel_variable = find_kernel_variable,
+		.find_enumerator = find_enumerator,
+		.kernel_config = kernel_config,
+		.kernel_release =
+			arena_copy(&points->arena, system.release, strlen(system.release)),
+		.architecture = strcmp(system.machine, "aarch64") ? "x86_64" : "arm64",
+	};
+	for (size_t index = 0; index < ARRAY_LENGTH(families); index++)
+		expand_shapes(points, families[index].shapes, families[index].find);
+	return points;
+}
+
+void points_free(struct points *points)
+{
+	if (!points)
+		return;
+	vector_for_each(selector, &points->selectors) {
+		target_close(&(*selector)->process);
+		target_request_free(&(*selector)->request);
+	}
+	vector_for_each(file, &points->files)
+		probed_file_close(*file);
+	vector_free(&points->selectors);
+	vector_free(&points->files);
+	vector_free(&points->shapes);
+	kernel_types_close(&points->types);
+	buffer_free(&points->config);
+	arena_free(&points->arena);
+	free(points);
+}
+
+int perf_source_type(const char *name)
+{
+	AUTO_FREE char *path = must_format("/sys/bus/event_source/devices/%s/type", name);
+
+	return (int)file_read_number(path, -1);
+}

@@ -1,0 +1,55 @@
+/* An executable or a library that a script names. It stays open, so that it is the same file when
+ * its probes are attached. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "binary/elf_file.h"
+#include "script/points/points.h"
+
+struct probed_file {
+	const char *path;
+	int fd;
+	dev_t device;
+	ino_t inode;
+	/* The process that it was found through, or 0. */
+	pid_t pid;
+	/* `elf.elf` is NULL if it is no ELF file. */
+	struct elf_file elf;
+};
+
+struct probed_file_list {
+	VECTOR(const struct probed_file *) files;
+};
+
+/* Whether it is an ELF file of this architecture. `file` may be NULL. */
+bool probed_file_is_native(const struct probed_file *file);
+
+/* Adds a native file that is not in the list yet, and returns whether it did. */
+bool probed_file_list_add(struct probed_file_list *list, const struct probed_file *file);
+
+/* These fail with ENOENT when there is none. A name without a slash is looked up in PATH. */
+const struct probed_file *probed_file_of_program(struct points *points, const char *name,
+						 struct error *err);
+const struct probed_file *probed_file_of_process(struct points *points, pid_t pid,
+						 struct error *err);
+
+/* The libraries whose path or name matches: those that the process has mapped, or if `pid` is 0 or
+ * it has none, those that the loader would find for the program, which may be NULL. */
+int probed_file_libraries(struct points *points, const struct probed_file *program, pid_t pid,
+			  const char *pattern, struct probed_file_list *found, struct error *err);
+
+/* The file that a process has mapped as code at an address, and the offset there; or NULL. */
+const struct probed_file *probed_file_at(struct points *points, pid_t pid, uint64_t address,
+					 uint64_t *offset);
+
+/* The offset of an address as the file's own symbols give it; 0 unless a segment with these PF_
+ * flags holds it. */
+uint64_t probed_file_offset(const struct probed_file *file, uint64_t address, uint32_t flags);
+
+bool probed_file_has_section(const struct probed_file *file, const char *name);
+
+/* Whether it has handlers for exceptions or panics, or links with the C++ library. */
+bool probed_file_may_throw(const struct probed_file *file);
+
+void probed_file_close(struct probed_file *file);

@@ -1,0 +1,80 @@
+/* The BPF programs of a script's event handlers: all are loaded, and only then attached. */
+#pragma once
+
+#include "script/script.h"
+
+struct programs;
+
+/* A loaded program, and which of a handler's sites it is for. */
+struct program {
+	int fd;
+	const struct ir_handler *handler;
+	size_t site_index;
+	int (*attach)(struct programs *programs, struct program *program, struct error *err);
+	/* The kernel runs these in the reverse of the order in which they were attached. */
+	bool attaches_in_front;
+};
+
+/* Set `script` in a zeroed one. */
+struct programs {
+	struct script *script;
+	VECTOR(struct program) all;
+	/* Every program that was loaded, and every attachment. */
+	VECTOR(int) loaded;
+	VECTOR(int) links;
+	/* The link of the iterator over existing tasks, or 0. */
+	int task_iterator;
+	uint32_t syscall_rows;
+	/* A handler's address, to its struct kprobe_programs. */
+	struct hash_map kprobes;
+	/* Sites that a wildcard found and the kernel refused. */
+	size_t left_out;
+	const char *first_left_out;
+};
+
+int programs_load(struct programs *programs, struct error *err);
+
+/* The handlers do nothing until the runtime's events start. */
+int programs_attach(struct programs *programs, struct error *err);
+
+/* Call once the events have started: from here on tasks are followed, and begin. */
+int programs_follow_tasks(struct programs *programs, struct error *err);
+
+/* Warns of the events that never reached a handler. */
+void programs_report_misses(const struct programs *programs);
+
+void programs_close(struct programs *programs);
+
+/* The rest is for the files that load each kind of point. */
+
+typedef int handler_loader(struct programs *programs, const struct ir_handler *handler,
+			   struct error *err);
+
+handler_loader load_user_code;
+handler_loader load_kernel_functions;
+int load_task_programs(struct programs *programs, struct error *err);
+
+/* Returns the descriptor, which `programs` owns. A request without handlers gets `handler`. */
+int programs_load_one(struct programs *programs, const struct ir_handler *handler,
+		      struct program_request request, struct error *err);
+
+/* The same for a tp_btf program. */
+int programs_load_on_tracepoint(struct programs *programs, const struct ir_handler *handler,
+				const char *tracepoint, struct program_request request,
+				struct error *err);
+
+/* For a program that was loaded with its place. Returns 0 or a negative errno, like the next. */
+int programs_link_traced(struct programs *programs, int program_fd);
+
+/* Takes over the event, which may be -1 with errno set. */
+int programs_link_event(struct programs *programs, int program_fd, int event_fd, uint64_t cookie);
+
+/* Fails with the reason, unless a wildcard found the site. `result` is a negative errno, or 0. */
+int programs_check_site(struct programs *programs, const struct ir_handler *handler,
+			size_t site_index, int result, struct error *err);
+
+static inline uint32_t site_number(const struct programs *programs,
+				   const struct ir_handler *handler, size_t index)
+{
+	return runtime_first_site(programs->script->runtime, handler) + index;
+}

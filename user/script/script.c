@@ -1,0 +1,61 @@
+#include "script/script.h"
+
+static bool calls(const struct ir_node *node, const char *primitive)
+{
+	if (!node)
+		return false;
+	if (node->kind == IR_PRIMITIVE && !strcmp(node->primitive->name, primitive))
+		return true;
+	for (uint32_t index = 0; index < node->count; index++) {
+		if (calls(node->operands[index], primitive))
+			return true;
+	}
+	return false;
+}
+
+bool script_calls(const struct script *script, const char *primitive)
+{
+	vector_for_each(handler, &script->program->handlers) {
+		if (calls((*handler)->body.code, primitive))
+			return true;
+	}
+	vector_for_each(function, &script->program->functions) {
+		if (calls((*function)->body.code, primitive))
+			return true;
+	}
+	return false;
+}
+
+uint32_t script_selectors(const struct script *script)
+{
+	uint32_t selectors = 0;
+
+	vector_for_each(handler, &script->program->handlers)
+		selectors |= first_point_of(*handler)->selectors;
+	return selectors;
+}
+
+bool script_follows_tasks(const struct script *script)
+{
+	return script_selectors(script) ||
+	       (script_has_target(script) && script_calls(script, "target_set_pid"));
+}
+
+bool script_takes_user_stacks(const struct script *script)
+{
+	return script_calls(script, "__user_stack") || script_calls(script, "__user_address");
+}
+
+void script_confining_pids(const struct script *script, uint32_t selectors, struct pid_list *pids)
+{
+	for (size_t index = 0; index < script->points->selectors.count; index++) {
+		const struct selector *selector = script->points->selectors.items[index];
+
+		if (selectors & selector_bit(index) && !selector->executable)
+			vector_push(pids, selector->process.processes.items[0].pid);
+	}
+	if (!(selectors & SELECT_TARGET) || script_follows_children(script))
+		return;
+	vector_for_each(process, &script->target.processes)
+		vector_push(pids, process->pid);
+}

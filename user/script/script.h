@@ -1,0 +1,42 @@
+/* A script's parts, as the files of this folder share them. */
+#pragma once
+
+#include "script/backtraces.h"
+#include "script/points/points.h"
+#include "script/routine_object.h"
+#include "script/session.h"
+
+struct script {
+	const struct script_options *options;
+	/* Has no request when there is no target. */
+	struct target target;
+	struct points *points;
+	struct ir_program *program;
+	struct runtime *runtime;
+	struct routine_object object;
+	struct backtraces *backtraces;
+};
+
+/* Whether any handler or function calls this primitive. */
+bool script_calls(const struct script *script, const char *primitive);
+
+/* Every selector that some point needs, together. */
+uint32_t script_selectors(const struct script *script);
+
+bool script_follows_tasks(const struct script *script);
+bool script_takes_user_stacks(const struct script *script);
+
+/* The ids of the processes outside which a point with these selectors cannot fire. None if it may
+ * fire in a process that is not known yet. */
+void script_confining_pids(const struct script *script, uint32_t selectors, struct pid_list *pids);
+
+static inline bool script_has_target(const struct script *script)
+{
+	return script->target.request != NULL;
+}
+
+/* No thread of a child could be among those chosen by id. */
+static inline bool script_follows_children(const struct script *script)
+{
+	return !script->options->target->no_children && !script->options->target->tids.count;
+}

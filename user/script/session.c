@@ -1,0 +1,459 @@
+#include "script/session.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "lang/compile.h"
+#include "probe/diagnosis.h"
+#include "script/context.h"
+#include "script/library/library.h"
+#include "script/output.h"
+#include "script/programs.h"
+#include "script/schedule.h"
+
+struct session {
+	struct script script;
+	struct signal_watch signals;
+	struct invoker invoker;
+	VECTOR(struct source) library;
+	struct script_output output;
+	struct programs programs;
+	struct schedule schedule;
+	/* Whose user stacks are taken, when that is not the script's own target. */
+	struct target_request stack_request;
+	struct target stack_target;
+	uint64_t step_began;
+	bool command_released;
+	bool command_failed;
+};
+
+enum {
+	WATCH_SIGNALS,
+	WATCH_RUNTIME,
+	WATCH_EXEC,
+	WATCH_COMMAND,
+	WATCH_COUNT,
+};
+
+static void note_step(struct session *session, const char *step)
+{
+	const struct script_options *options = session->script.options;
+
+	if (options->verbose)
+		warnf(&options->progress, "%s in %s", step,
+		      text_duration(clock_now() - session->step_began).text);
+	session->step_began = clock_now();
+}
+
+static struct launch *launch_of(struct session *session)
+{
+	struct target *target = &session->script.target;
+
+	return target->request && target_is_launched(target) ? &target->launch : NULL;
+}
+
+static int open_target(struct session *session, struct error *err)
+{
+	const struct script_options *options = session->script.options;
+	const struct target_request *request = options->target;
+	struct launch_options launch = {
+		.command = &request->command,
+		.signals = &session->signals,
+		.user = session->invoker.known && !request->keep_root ? &session->invoker : NULL,
+	};
+
+	if (request->kind == TARGET_NONE)
+		return 0;
+	if (request->kind == TARGET_COMMAND)
+		return target_launch(&session->script.target, request, &launch, err);
+	return target_attach(&session->script.target, request, &options->warnings, err);
+}
+
+static struct compile_request prepare_compiler(struct session *session)
+{
+	struct script *script = &session->script;
+	const struct script_options *options = script->options;
+	size_t count;
+	const struct source *library = script_library(&count);
+
+	for (size_t index = 0; index < count; index++)
+		vector_push(&session->library, library[index]);
+	vector_push(&session->library, context_library());
+	script->points = points_new(&script->target, &options->warnings);
+	script->points->is_listing = options->mode >= SCRIPT_LIST;
+	script->points->environment.primitive = context_primitive;
+	return (struct compile_request){
+		.script = &options->text,
+		.library = session->library.items,
+		.library_count = session->library.count,
+		.environment = &script->points->environment,
+		.arguments = options->arguments.items,
+		.argument_count = options->arguments.count,
+		.presets = options->presets.items,
+		.preset_count = options->presets.count,
+		.warner = options->warnings,
+	};
+}
+
+static int list_points(struct session *session, const struct compile_request *request,
+		       struct error *err)
+{
+	AUTO_BUFFER struct buffer lines = { 0 };
+	int result;
+
+	if (compile_list_points(request, session->script.options->mode == SCRIPT_LIST_VARIABLES,
+				&lines, err))
+		return -err->code;
+	if (!lines.count)
+		return error_set(err, ENOENT, "no probe point matches");
+	if (script_output_open(&session->output, "-", session->signals.fd, err))
+		return -err->code;
+	fputs(buffer_text(&lines), session->output.stream);
+	fflush(session->output.stream);
+	result = script_output_release(&session->output);
+	return result && result != -EPIPE ? output_file_explain(&session->output.file, -result, err)
+					  : 0;
+}
+
+static bool is_event(void *context, const struct ir_handler *handler)
+{
+	(void)context;
+	return handler_is_event(handler);
+}
+
+static bool is_timer(void *context, const struct ir_handler *handler)
+{
+	(void)context;
+	return first_point_of(handler)->kind == POINT_TIMER;
+}
+
+static const char *function_of(void *context, const struct probe_point *base)
+{
+	const struct point *point = point_of(base);
+
+	(void)context;
+	return point->kind == POINT_TRACEPOINT || point->kind == POINT_MARK ? NULL : point->symbol;
+}
+
+static const struct routine *find_routine(void *context, const char *name, struct error *err)
+{
+	struct script *script = context;
+	const struct routine *routine;
+
+	if (routine_object_load(script, err))
+		return NULL;
+	routine = routines_find(&script->object.routines, name);
+	if (!routine)
+		error_set(err, ENOENT, "the BPF routine %s is missing; this is a bug", name);
+	return routine;
+}
+
+static bool has_events(const struct script *script)
+{
+	vector_for_each(handler, &script->program->handlers) {
+		if (handler_is_event(*handler))
+			return true;
+	}
+	return false;
+}
+
+static int create_runtime(struct session *session, struct error *err)
+{
+	struct script *script = &session->script;
+	const struct script_options *options = script->options;
+	struct runtime_options runtime = {
+		.program = script->program,
+		.limits = options->limits,
+		.warnings = options->script_warnings,
+		.errors = options->script_errors,
+		.verbose = options->verbose,
+		.context = script,
+		.is_event = is_event,
+		.is_timer = is_timer,
+		.find_routine = find_routine,
+		.function_of = function_of,
+	};
+
+	if ((has_events(script) && check_bpf_prerequisites(err)) ||
+	    script_output_open(&session->output,
+			       options->mode == SCRIPT_RUN ? options->output_path : "-",
+			       session->signals.fd, err))
+		return -err->code;
+	raise_soft_limits();
+	runtime.output = session->output.stream;
+	script->backtraces = backtraces_new(&options->warnings);
+	script->runtime = runtime_create(&runtime, err);
+	return script->runtime ? 0 : -err->code;
+}
+
+/* User stacks are taken in the processes that the script selects; in all, if it selects none. */
+static int follow_stacks(struct session *session, struct error *err)
+{
+	struct script *script = &session->script;
+	struct target_request *request = &session->stack_request;
+	uint32_t selectors = script_selectors(script);
+	bool is_anywhere = !selectors || selectors & SELECT_TARGET;
+
+	script_confining_pids(script, selectors & ~SELECT_TARGET, &request->pids);
+	if (script_has_target(script) && !request->pids.count)
+		return backtraces_follow(script->backtraces, &script->target, err);
+	request->kind = TARGET_PROCESSES;
+	request->no_children = !is_anywhere;
+	if (is_anywhere && (!script_has_target(script) || launch_of(session)))
+		request->kind = TARGET_MACHINE;
+	else if (is_anywhere)
+		vector_for_each(process, &script->target.processes)
+			vector_push(&request->pids, process->pid);
+	if (target_attach(&session->stack_target, request, &script->options->warnings, err))
+		return -err->code;
+	return backtraces_follow(script->backtraces, &session->stack_target, err);
+}
+
+static int load(struct session *session, struct error *err)
+{
+	struct script *script = &session->script;
+
+	/* libbpf reads the kernel's types for itself, and they are most of our memory. */
+	kernel_types_close(&script->points->types);
+	if (create_runtime(session, err))
+		return -err->code;
+	if (script->options->mode == SCRIPT_RUN && script_takes_user_stacks(script) &&
+	    follow_stacks(session, err))
+		return -err->code;
+	if (script_follows_tasks(script) && routine_object_load(script, err))
+		return -err->code;
+	if (programs_load(&session->programs, err))
+		return -err->code;
+	kernel_types_close(&script->points->types);
+	note_step(session, "generated and verified");
+	return 0;
+}
+
+/* So that a script's begin handlers, and the command's very first events, find it in the set. */
+static void add_target_pids(const struct script *script)
+{
+	int map = routine_object_map(&script->object, "target_pids");
+	bool present = true;
+
+	vector_for_each(process, &script->target.processes)
+		bpf_map_update_elem(map, &process->pid, &present, BPF_ANY);
+}
+
+static bool is_interrupted(const struct session *session)
+{
+	struct pollfd pending = { .fd = session->signals.fd, .events = POLLIN };
+
+	return poll(&pending, 1, 0) > 0;
+}
+
+static bool is_over(const struct session *session)
+{
+	struct runtime_status status = runtime_status(session->script.runtime);
+
+	return status.is_over || status.output_error;
+}
+
+static int commit_output(struct session *session, struct error *err)
+{
+	struct output_file *file = &session->output.file;
+
+	if (file->temporary_path && session->invoker.known &&
+	    fchown(file->fd, session->invoker.uid, session->invoker.gid))
+		warnf(&session->script.options->warnings, "%s stays root's: %s", file->path,
+		      strerror(errno));
+	return output_file_commit(file, false, err);
+}
+
+static int begin(struct session *session, struct error *err)
+{
+	struct script *script = &session->script;
+	int result;
+
+	if (programs_attach(&session->programs, err) || commit_output(session, err))
+		return -err->code;
+	note_step(session, "attached");
+	add_target_pids(script);
+	schedule_init(&session->schedule, script->program, script->runtime);
+	schedule_run_phase(&session->schedule, POINT_BEGIN);
+	if (!is_over(session)) {
+		runtime_start_events(script->runtime);
+		if (programs_follow_tasks(&session->programs, err))
+			return -err->code;
+	}
+	fflush(session->output.stream);
+	result = script_output_release(&session->output);
+	if (result && result != -EPIPE)
+		return output_file_explain(&session->output.file, -result, err);
+	/* A script that has already called exit() still starts its command. */
+	if (launch_of(session) && !runtime_status(script->runtime).has_failed &&
+	    !is_interrupted(session))
+		session->command_released = launch_release(launch_of(session));
+	return 0;
+}
+
+static void check_exec(struct session *session)
+{
+	struct launch *launch = launch_of(session);
+	struct error err;
+
+	if (launch->channel < 0 || !launch_read_outcome(launch, &err))
+		return;
+	warnf(&session->script.options->script_errors, "%s", err.message);
+	session->command_failed = true;
+}
+
+static void reap_command(struct session *session)
+{
+	const struct warner *warner = &session->script.options->warnings;
+	struct launch *launch = launch_of(session);
+
+	check_exec(session);
+	launch_reap(launch);
+	if (session->command_failed || !launch->wait_status)
+		return;
+	session->command_failed = true;
+	runtime_drain(session->script.runtime);
+	if (WIFSIGNALED(launch->wait_status))
+		warnf(warner, "the command got %s",
+		      text_signal(WTERMSIG(launch->wait_status)).text);
+	else
+		warnf(warner, "the command exited with status %d", launch_exit_status(launch));
+}
+
+static void wait_for_end(struct session *session)
+{
+	struct runtime *runtime = session->script.runtime;
+	struct launch *launch = launch_of(session);
+	uint64_t duration_ns = session->script.options->duration_ns;
+	uint64_t now = clock_now();
+	uint64_t deadline = duration_ns ? now + duration_ns : UINT64_MAX;
+	struct pollfd watched[WATCH_COUNT] = {
+		[WATCH_SIGNALS] = { session->signals.fd, POLLIN, 0 },
+		[WATCH_RUNTIME] = { runtime_descriptor(runtime), POLLIN, 0 },
+		[WATCH_EXEC] = { launch ? launch->channel : -1, POLLIN, 0 },
+		[WATCH_COMMAND] = { launch ? launch->pidfd : -1, POLLIN, 0 },
+	};
+
+	schedule_start_timers(&session->schedule, now);
+	while (!watched[WATCH_SIGNALS].revents && !watched[WATCH_COMMAND].revents) {
+		uint64_t wake_at = schedule_run_timers(&session->schedule, LESSER(now, deadline));
+		uint64_t wait_ns;
+
+		runtime_drain(runtime);
+		if (is_over(session) || now >= deadline)
+			return;
+		if (watched[WATCH_RUNTIME].fd >= 0)
+			wake_at = LESSER(wake_at, now + RUNTIME_DRAIN_INTERVAL_MS * NS_PER_MS);
+		wake_at = LESSER(wake_at, deadline);
+		now = clock_now();
+		wait_ns = wake_at > now ? wake_at - now : 0;
+		ppoll(watched, WATCH_COUNT,
+		      &(struct timespec){ (time_t)(wait_ns / NS_PER_SECOND),
+					  (long)(wait_ns % NS_PER_SECOND) },
+		      NULL);
+		now = clock_now();
+		if (watched[WATCH_EXEC].revents) {
+			check_exec(session);
+			watched[WATCH_EXEC].fd = -1;
+		}
+	}
+}
+
+/* A signal is passed on to the command. Otherwise one that is still running is left to run. */
+static void let_command_go(struct session *session)
+{
+	struct launch *launch = launch_of(session);
+	struct received_signal received;
+
+	if (!launch || (!session->command_released && pidfd_is_alive(launch->pidfd)))
+		return;
+	if (is_interrupted(session) && signal_watch_take(&session->signals, &received)) {
+		launch_forward(launch, &received);
+	} else {
+		check_exec(session);
+		if (!pidfd_is_alive(launch->pidfd))
+			reap_command(session);
+	}
+	launch->pid = 0;
+}
+
+static int end(struct session *session, struct error *err)
+{
+	struct runtime *runtime = session->script.runtime;
+	struct runtime_status status;
+
+	runtime_stop_events(runtime);
+	note_step(session, "ran");
+	let_command_go(session);
+	schedule_run_phase(&session->schedule, POINT_END);
+	if (runtime_status(runtime).has_failed)
+		schedule_run_phase(&session->schedule, POINT_ERROR);
+	runtime_drain(runtime);
+	runtime_report_losses(runtime);
+	programs_report_misses(&session->programs);
+	status = runtime_status(runtime);
+	if (status.output_error && status.output_error != EPIPE)
+		return output_file_explain(&session->output.file, status.output_error, err);
+	return status.has_failed || session->command_failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int run(struct session *session, struct error *err)
+{
+	struct script *script = &session->script;
+	enum script_mode mode = script->options->mode;
+	struct compile_request request;
+
+	invoker_find(&session->invoker);
+	if (signal_watch_open(&session->signals, err) || open_target(session, err))
+		return -err->code;
+	request = prepare_compiler(session);
+	if (mode == SCRIPT_PARSE)
+		return compile_syntax_only(&request, err);
+	if (mode >= SCRIPT_LIST)
+		return list_points(session, &request, err);
+	script->program = compile_script(&request, err);
+	if (!script->program)
+		return -err->code;
+	note_step(session, "compiled");
+	if (load(session, err))
+		return -err->code;
+	if (mode == SCRIPT_CHECK)
+		return 0;
+	if (begin(session, err))
+		return -err->code;
+	wait_for_end(session);
+	return end(session, err);
+}
+
+int script_session_run(const struct script_options *options, struct error *err)
+{
+	struct session session = { .script.options = options,
+				   .signals.fd = -1,
+				   .programs.script = &session.script,
+				   .step_began = clock_now() };
+	struct script *script = &session.script;
+	int result = run(&session, err);
+
+	programs_close(&session.programs);
+	schedule_free(&session.schedule);
+	if (script->runtime)
+		runtime_destroy(script->runtime);
+	script_output_close(&session.output);
+	backtraces_free(script->backtraces);
+	routine_object_close(&script->object);
+	if (script->program)
+		ir_program_free(script->program);
+	points_free(script->points);
+	vector_free(&session.library);
+	target_close(&session.stack_target);
+	target_request_free(&session.stack_request);
+	target_close(&script->target);
+	signal_watch_close(&session.signals);
+	invoker_free(&session.invoker);
+	return result;
+}
