@@ -11,7 +11,8 @@
 
 #include "work.h"
 
-#define SEMAPHORE(name) volatile unsigned short test_##name##_semaphore __attribute__((section(".probes")))
+#define SEMAPHORE(name) \
+	volatile unsigned short test_##name##_semaphore __attribute__((section(".probes")))
 
 SEMAPHORE(round);
 SEMAPHORE(shapes);
@@ -70,7 +71,8 @@ int main(int argc, char **argv)
 	hold();
 	rounds(NULL);
 	if (!strcmp(others, "thread") || !strcmp(others, "both"))
-		must(!pthread_create(&thread, NULL, rounds, NULL) && !pthread_join(thread, NULL), "thread");
+		must(!pthread_create(&thread, NULL, rounds, NULL) && !pthread_join(thread, NULL),
+		     "thread");
 	if (!strcmp(others, "child") || !strcmp(others, "both")) {
 		if (fork())
 			wait(NULL);

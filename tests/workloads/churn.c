@@ -31,7 +31,8 @@ int main(void)
 	pthread_t starters[STARTERS];
 
 	for (int index = 0; index < STARTERS; index++)
-		must(!pthread_create(&starters[index], NULL, start_threads, NULL), "pthread_create");
+		must(!pthread_create(&starters[index], NULL, start_threads, NULL),
+		     "pthread_create");
 	hold();
 	stopping = true;
 	for (int index = 0; index < STARTERS; index++)

@@ -63,7 +63,8 @@ static int use_network(void)
 	must(!bind(server, (struct sockaddr *)&address, length) && !listen(server, 1) &&
 		     !getsockname(server, (struct sockaddr *)&address, &length),
 	     "listen");
-	must(!connect(client, (struct sockaddr *)&address, length) && accept(server, NULL, NULL) >= 0,
+	must(!connect(client, (struct sockaddr *)&address, length) &&
+		     accept(server, NULL, NULL) >= 0,
 	     "connect");
 	return ntohs(address.sin_port);
 }

@@ -138,7 +138,8 @@ int backtraces_follow(struct backtraces *backtraces, const struct target *target
 					      .kernel_symbols = &no_kernel_symbols,
 					      .sink = &backtraces->sink,
 					      .warner = backtraces->warner,
-					      .take_sample = store_stack };
+					      .take_sample = store_stack,
+					      .no_lines = true };
 
 	backtraces->probe =
 		probe_open(&(struct probe_options){ .target = target }, backtraces->warner, err);

@@ -1,0 +1,36 @@
+"""Runs scripts. On a user's machine, only those whose probes stay inside a process of the test."""
+import signal
+
+READY = 'probe begin { println("ready") } '
+
+
+def run_script(bpfprof, script, *options, status=0, **settings):
+    """The lines that it prints."""
+    return bpfprof.run("-e", script, *options, status=status, **settings).stdout.splitlines()
+
+
+def start_script(bpfprof, script, *options, **settings):
+    """Returns once its probes are live. Nothing is read ahead, so that `stop` misses nothing."""
+    process = bpfprof.start("-e", READY + script, *options, **settings)
+    first = process.stdout.buffer.raw.readline()
+    assert first == b"ready\n", process.stderr.read()
+    return process
+
+
+def stop(bpfprof, process):
+    process.send_signal(signal.SIGINT)
+    return bpfprof.wait(process, status=0).stdout.splitlines()
+
+
+def watch_to_the_end(bpfprof, target, script, *options):
+    """Starts the script, lets a held workload run to its end, and returns the lines printed."""
+    process = start_script(bpfprof, script, *options)
+    bpfprof.wait(target, status=0, input="x")
+    return stop(bpfprof, process)
+
+
+def refusal(bpfprof, script, *options):
+    """The message for a script that must neither pass nor print."""
+    result = bpfprof.run("-e", script, "--check", *options, status=1)
+    assert result.stdout == ""
+    return result.stderr
