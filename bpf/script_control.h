@@ -61,6 +61,7 @@ struct script_settings {
 	bool select_all;
 	bool follow_children;
 	bool keep_target_pids;
+	bool needs_ids;
 	__u32 path_selectors;
 	__u32 lifecycle_count;
 	struct lifecycle_site lifecycle[MAX_LIFECYCLE_SITES];

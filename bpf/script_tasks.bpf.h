@@ -90,7 +90,7 @@ __noinline int match_executable(__u64 task_address)
 /* Settles what the task matches from its begin to its end. */
 __noinline int describe_image(__u64 task_address, struct selected_task *selection, __u64 is_old)
 {
-	__u64 ids = visible_ids(task_address);
+	__u64 ids = script_settings.needs_ids ? visible_ids(task_address) : 0;
 	__u32 pid = ids >> 32;
 	__u32 tid = ids;
 	bool present = true;

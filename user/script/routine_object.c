@@ -2,7 +2,9 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <sys/mman.h>
 
+#include "base/file.h"
 #include "probe/bpf_ring.h"
 #include "probe/diagnosis.h"
 #include "probe/loading.h"
@@ -10,6 +12,7 @@
 #include "script/points/probed_file.h"
 #include "script/points/syscalls.h"
 #include "script/script.h"
+#include "script/trimmed_btf.h"
 
 /* What the routines are needed for. A map or routine with none of its needs is left out. */
 enum need {
@@ -156,6 +159,7 @@ static int list_lifecycle_sites(const struct script *script, struct script_setti
 						      "a script can have at most %d probes on the "
 						      "begin and end of tasks",
 						      MAX_LIFECYCLE_SITES);
+			settings->needs_ids = true;
 			settings->lifecycle[settings->lifecycle_count++] =
 				(struct lifecycle_site){ number++, point->selectors,
 							 point->lifecycle.is_end,
@@ -175,6 +179,8 @@ static int fill_settings(const struct script *script, struct error *err)
 	settings->follow_children = script_follows_children(script);
 	settings->keep_target_pids =
 		script_has_target(script) && script_calls(script, "target_set_pid");
+	settings->needs_ids =
+		settings->keep_target_pids || script_selectors(script) & SELECT_THREAD;
 	for (size_t index = 0; index < script->points->selectors.count; index++) {
 		if (script->points->selectors.items[index]->executable)
 			settings->path_selectors |= selector_bit(index);
@@ -209,21 +215,26 @@ static int load_skeleton(void *skeleton)
 int routine_object_load(struct script *script, struct error *err)
 {
 	struct routine_object *object = &script->object;
+	AUTO_CLOSE int types_fd = object->state ? -1 : memfd_create("btf", MFD_CLOEXEC);
+	AUTO_FREE char *types_path = must_format("/proc/self/fd/%d", types_fd);
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types_path);
 	int result;
 
 	if (object->state)
 		return 0;
-	if (check_bpf_prerequisites(err))
+	if (check_bpf_prerequisites(err) || kernel_types_open(&script->points->types, err))
 		return -err->code;
 	routine_object_close(object);
-	quieten_libbpf();
 	routines_prepare();
-	object->skeleton = script_bpf__open();
+	object->skeleton = script_bpf__open_opts(&options);
 	if (!object->skeleton)
 		return explain_bpf_failure("open", errno, err);
 	if (choose_parts(script, err) || fill_settings(script, err))
 		return -err->code;
-	result = routines_load(&object->routines, load_skeleton, object->skeleton);
+	result = trimmed_btf_write(&script->points->types, bpf_object__btf(object->skeleton->obj),
+				   types_fd);
+	if (!result)
+		result = routines_load(&object->routines, load_skeleton, object->skeleton);
 	if (result)
 		return explain_bpf_failure("load", -result, err);
 	fill_state(script);

@@ -218,8 +218,6 @@ static int load(struct session *session, struct error *err)
 {
 	struct script *script = &session->script;
 
-	/* libbpf reads the kernel's types for itself, and they are most of our memory. */
-	kernel_types_close(&script->points->types);
 	if (create_runtime(session, err))
 		return -err->code;
 	if (script->options->mode == SCRIPT_RUN && script_takes_user_stacks(script) &&
@@ -229,6 +227,7 @@ static int load(struct session *session, struct error *err)
 		return -err->code;
 	if (programs_load(&session->programs, err))
 		return -err->code;
+	/* They are most of our memory. */
 	kernel_types_close(&script->points->types);
 	note_step(session, "generated and verified");
 	return 0;

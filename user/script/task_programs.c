@@ -61,11 +61,12 @@ int load_task_programs(struct programs *programs, struct error *err)
 	static const struct {
 		const char *tracepoint;
 		const char *entry;
+		bool only_runs_handlers;
 	} hooks[] = {
-		{ "sched_process_exit", "enter_exit" },
-		{ "task_rename", "enter_rename" },
-		{ "sched_process_exec", "enter_exec" },
-		{ "task_newtask", "enter_new_task" },
+		{ "sched_process_exit", "enter_exit", false },
+		{ "task_rename", "enter_rename", true },
+		{ "sched_process_exec", "enter_exec", false },
+		{ "task_newtask", "enter_new_task", false },
 	};
 	VECTOR(const struct ir_handler *) handlers = { 0 };
 	struct program_request request = { .has_subject = true };
@@ -78,6 +79,8 @@ int load_task_programs(struct programs *programs, struct error *err)
 	request.handlers = handlers.items;
 	request.handler_count = handlers.count;
 	for (size_t index = 0; index < ARRAY_LENGTH(hooks) && result >= 0; index++) {
+		if (hooks[index].only_runs_handlers && !handlers.count)
+			continue;
 		request.entry = hooks[index].entry;
 		result = programs_load_on_tracepoint(programs, NULL, hooks[index].tracepoint,
 						     request, err);

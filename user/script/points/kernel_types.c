@@ -3,6 +3,9 @@
 #include <bpf/btf.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -33,6 +36,21 @@ static const char *keep(struct kernel_types *types, const char *text)
 	return arena_copy(types->arena, text, strlen(text));
 }
 
+/* Newer kernels let it be mapped, which saves a copy. */
+static struct btf *read_kernel_btf(void)
+{
+	AUTO_CLOSE int fd = open(BTF_DIRECTORY "/vmlinux", O_RDONLY | O_CLOEXEC);
+	off_t size = lseek(fd, 0, SEEK_END);
+	void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+	struct btf *btf;
+
+	if (bytes == MAP_FAILED)
+		return btf__parse_raw(BTF_DIRECTORY "/vmlinux");
+	btf = btf__new(bytes, size);
+	munmap(bytes, size);
+	return btf;
+}
+
 int kernel_types_open(struct kernel_types *types, struct error *err)
 {
 	struct btf *btf;
@@ -42,7 +60,7 @@ int kernel_types_open(struct kernel_types *types, struct error *err)
 	if (check_btf(err))
 		return -err->code;
 	quieten_libbpf();
-	btf = btf__parse_raw(BTF_DIRECTORY "/vmlinux");
+	btf = read_kernel_btf();
 	if (!btf)
 		return error_set(err, ENOTSUP,
 				 "cannot read the kernel's BTF: %s\n"
