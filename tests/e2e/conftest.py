@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, IN_GUEST, Bpfprof
+from harness import BUILD, IN_GUEST, IS_ARM, Bpfprof
 
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 
@@ -38,6 +38,19 @@ def pytest_runtest_makereport(item):
     if report.skipped and must_run:
         report.outcome = "failed"
         report.longrepr = f"a skip is a failure here: {report.longrepr}"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def one_cpu_for_scripts(request):
+    """Scripts make the kernel patch code all over, and with a second CPU online that can hang an
+    emulated x86 guest; see tests/guest/init."""
+    second_cpu = Path("/sys/devices/system/cpu/cpu1/online")
+    is_at_risk = IN_GUEST and not IS_ARM and "script" in request.path.name and second_cpu.exists()
+    if is_at_risk:
+        second_cpu.write_text("0")
+    yield
+    if is_at_risk:
+        second_cpu.write_text("1")
 
 
 @pytest.fixture
