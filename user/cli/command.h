@@ -62,12 +62,12 @@ extern const struct command export_command;
 extern const struct command info_command;
 extern const struct command dump_command;
 extern const struct command check_command;
-extern const struct command run_command __attribute__((weak));
+extern const struct command run_command;
 extern const struct command view_command;
 extern const struct command diff_command;
 extern const struct command symbolize_command;
-extern const struct command top_command __attribute__((weak));
-extern const struct command replay_command __attribute__((weak));
+extern const struct command top_command;
+extern const struct command replay_command;
 
 struct operands {
 	VECTOR(const char *) words;

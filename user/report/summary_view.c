@@ -304,11 +304,3 @@ void print_summary_parts(const struct terminal *terminal, const struct summary *
 		print_cpu(terminal, summary);
 	print_waits(terminal, summary, waits, wait_count);
 }
-
-void print_summary(const struct terminal *terminal, const struct summary *summary,
-		   bool with_cpu_lines)
-{
-	print_headline(terminal, summary->totals);
-	print_summary_parts(terminal, summary,
-			    SUMMARY_THREADS | SUMMARY_WAITS | (with_cpu_lines ? SUMMARY_CPU : 0));
-}

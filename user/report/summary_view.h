@@ -18,7 +18,3 @@ void print_headline(const struct terminal *terminal, const struct totals *totals
 /* `summary` must be finished. */
 void print_summary_parts(const struct terminal *terminal, const struct summary *summary,
 			 unsigned parts);
-
-/* What a recording ends with. */
-void print_summary(const struct terminal *terminal, const struct summary *summary,
-		   bool with_cpu_lines);
