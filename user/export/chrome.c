@@ -70,7 +70,7 @@ static struct interned node_text(struct v8_profile *profile, uint32_t number)
 	AUTO_BUFFER struct buffer text = { 0 };
 	uint8_t bytes[256];
 	struct stream stream = { bytes, sizeof(bytes), append_to_buffer, .context = &text };
-	struct json json = { .stream = &stream };
+	struct json json = { .stream = &stream, .spells_out_controls = true };
 
 	json_open_object(&json, NULL);
 	json_unsigned(&json, "id", number);

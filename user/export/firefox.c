@@ -365,7 +365,10 @@ int export_firefox(const struct selection *selection, const struct export_option
 {
 	const char *arch = selection->timeline->totals.recording.arch;
 	struct stream stream = file_stream_open(out, UNCOMPRESSED);
-	struct firefox firefox = { .selection = selection, .json.stream = &stream };
+	struct firefox firefox = {
+		.selection = selection,
+		.json = { .stream = &stream, .spells_out_controls = true },
+	};
 	struct json *json = &firefox.json;
 
 	stack_table_init(&firefox.stacks, selection->timeline, STACKS_BY_ADDRESS,

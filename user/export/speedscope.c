@@ -19,9 +19,9 @@ struct speedscope {
 	/* Those of the profile in hand. */
 	VECTOR(struct weighted_node) samples;
 	size_t profile_count;
-	/* The profile of stacks that has the most time is shown first. */
-	size_t heaviest_profile;
-	uint64_t heaviest_ns;
+	/* The stacks of the thread with the most samples are shown first. */
+	size_t first_shown;
+	size_t most_samples;
 };
 
 static void add_sample(struct speedscope *speedscope, uint32_t node, uint64_t ns)
@@ -53,8 +53,8 @@ static void open_profile(struct speedscope *speedscope, const char *type, const 
 	json_unsigned(json, "endValue", extent.end);
 }
 
-/* Empties `samples`, and returns their time. */
-static uint64_t write_samples(struct speedscope *speedscope, const char *name)
+/* Empties `samples`. */
+static void write_samples(struct speedscope *speedscope, const char *name)
 {
 	struct json *json = &speedscope->json;
 	uint64_t total_ns = 0;
@@ -80,7 +80,6 @@ static uint64_t write_samples(struct speedscope *speedscope, const char *name)
 	json_close_array(json);
 	json_close_object(json);
 	speedscope->samples.count = 0;
-	return total_ns;
 }
 
 static char *profile_name(const struct timeline_thread *thread, const char *contents)
@@ -91,18 +90,17 @@ static char *profile_name(const struct timeline_thread *thread, const char *cont
 static void write_stacks(struct speedscope *speedscope, uint32_t number)
 {
 	const struct selection *selection = speedscope->selection;
-	AUTO_FREE char *name = profile_name(&selection->timeline->threads.items[number],
-					    view_names[selection->view]);
-	uint64_t ns;
+	const struct timeline_thread *thread = &selection->timeline->threads.items[number];
+	AUTO_FREE char *name = profile_name(thread, view_names[selection->view]);
 
 	selection_visit_thread(selection, number, add_cost, speedscope);
 	if (!speedscope->samples.count)
 		return;
-	ns = write_samples(speedscope, name);
-	if (ns > speedscope->heaviest_ns) {
-		speedscope->heaviest_ns = ns;
-		speedscope->heaviest_profile = speedscope->profile_count - 1;
+	if (thread->samples.count >= speedscope->most_samples) {
+		speedscope->most_samples = thread->samples.count;
+		speedscope->first_shown = speedscope->profile_count;
 	}
+	write_samples(speedscope, name);
 }
 
 /* A state, and on top of it the kind of wait. */
@@ -187,7 +185,7 @@ static void write_profiles(struct speedscope *speedscope, const struct export_op
 	if (!speedscope->profile_count)
 		write_samples(speedscope, "empty");
 	json_close_array(&speedscope->json);
-	json_unsigned(&speedscope->json, "activeProfileIndex", speedscope->heaviest_profile);
+	json_unsigned(&speedscope->json, "activeProfileIndex", speedscope->first_shown);
 }
 
 static void write_frames(struct json *json, const struct stack_table *stacks)
@@ -211,7 +209,10 @@ int export_speedscope(const struct selection *selection, const struct export_opt
 		      FILE *out)
 {
 	struct stream stream = file_stream_open(out, UNCOMPRESSED);
-	struct speedscope speedscope = { .selection = selection, .json.stream = &stream };
+	struct speedscope speedscope = {
+		.selection = selection,
+		.json = { .stream = &stream, .spells_out_controls = true },
+	};
 	struct json *json = &speedscope.json;
 
 	stack_table_init(&speedscope.stacks, selection->timeline, STACKS_BY_NAME,

@@ -40,6 +40,7 @@ struct trace_export *trace_export_open(const struct selection *selection,
 	export->stream = file_stream_open(out, UNCOMPRESSED);
 	stack_table_init(&export->stacks, selection->timeline, detail, options->with_wakers);
 	trace_open(&export->writer, format, &export->stream);
+	export->writer.json.spells_out_controls = true;
 	write_names(export);
 	return export;
 }

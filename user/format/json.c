@@ -37,6 +37,8 @@ static size_t put_unusual_character(struct json *json, const char *text)
 	size_t length = text_decode(text, &code_point);
 	char escaped[16] = { 0 };
 
+	if (length && json->spells_out_controls && text_is_control(code_point))
+		length = 0;
 	if (!length)
 		snprintf(escaped, sizeof(escaped), "\\\\x%02x", (uint8_t)*text);
 	else if (code_point == '"' || code_point == '\\')

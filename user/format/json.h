@@ -11,6 +11,8 @@
 struct json {
 	FILE *out;
 	struct stream *stream;
+	/* Control characters too become \xNN, for readers that would pass them on to a terminal. */
+	bool spells_out_controls;
 	bool needs_comma;
 };
 
