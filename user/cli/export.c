@@ -137,6 +137,12 @@ static ssize_t write_counted(void *context, const char *bytes, size_t length)
 	return (ssize_t)length;
 }
 
+/* The next command of a pipeline may be a pager. */
+static bool may_reach_terminal(const struct output_file *file)
+{
+	return isatty(file->fd) || (!strcmp(file->path, "-") && lseek(file->fd, 0, SEEK_CUR) < 0);
+}
+
 /* Returns 0 or a negative errno value. */
 static int run_exporter(const struct selection *selection, const struct exporter *exporter,
 			struct export_options options, struct export_output *output)
@@ -151,8 +157,7 @@ static int run_exporter(const struct selection *selection, const struct exporter
 	setvbuf(out, buffer, _IOFBF, sizeof(buffer));
 	options.warner = &stderr_warner;
 	options.percent_done = &output->progress.percent_done;
-	/* Whatever reads a pipe may be printing to the same terminal. */
-	if (!isatty(output->file.fd) && lseek(output->file.fd, 0, SEEK_CUR) >= 0)
+	if (!may_reach_terminal(&output->file))
 		progress_line_start(&output->progress, job);
 	error = exporter->write(selection, &options, out);
 	fclose(out);
@@ -171,8 +176,8 @@ static int fill_output(const struct selection *selection, const struct exporter 
 				 "will not write %s to a terminal: it is a binary format\n"
 				 "  name a file with -o FILE%s, or redirect the output",
 				 exporter->name, exporter->extension);
-	export_warn_of_gaps(exporter, selection, &stderr_warner);
 	remove_on_signals(output->file.temporary_path);
+	export_warn_of_gaps(exporter, selection, &stderr_warner);
 	error = run_exporter(selection, exporter, options, output);
 	unfinished_path = NULL;
 	if (error)
