@@ -9,3 +9,4 @@ $(NEW_NODE)/bin/node:
 		--channel conda-forge nodejs=24 >/dev/null
 
 test: $(if $(shell command -v micromamba),$(NEW_NODE)/bin/node)
+test: $(if $(shell command -v npm),frontend-tools)

@@ -9,9 +9,11 @@ import signal
 import pytest
 
 import export_readers as readers
+from capture_file import read_blocks
 from export_readers import Profile, export, report
 from harness import BUILD, Bpfprof, state_of, wait_until
 from perfetto_trace import Trace
+from test_sanitized import sanitized  # noqa: F401
 from test_terminal import terminal  # noqa: F401
 
 pytestmark = [pytest.mark.host, pytest.mark.unprivileged]
@@ -191,7 +193,6 @@ def test_zones_counters_and_flows_are_carried(plain):
         ("parse", 1, "made-up"): SAMPLES,
     }
     assert [count.value for count in sorted(trace.counts)] == values
-    assert [len(ends) for ends in trace.flows.values()] == [2] * (SAMPLES // 2)
     assert sum(piece.tid is None for piece in trace.slices) == SAMPLES // 16
 
     events = json.loads(export(plain, "chrome"))["traceEvents"]
@@ -216,6 +217,14 @@ def test_zones_keep_their_times(plain, options):
     assert (
         add_up((zone.name, zone.end - zone.start) for zone in zones if zone.end) == expected.total
     )
+
+
+@pytest.mark.parametrize("processes, ends", [(1, 2), (2, 1)])
+def test_flows_join_only_within_a_process(bpfprof, processes, ends):
+    """The two ends of each flow are on neighbouring threads, which take turns at the processes."""
+    capture = bpfprof.synthesize(samples=20, switches=0, processes=processes, zones=1)
+    flows = Trace(export(capture, "perfetto")).flows
+    assert [len(events) for events in flows.values()] == [ends] * (20 // ends)
 
 
 def test_losses_and_the_critical_path_have_tracks(odd):
@@ -246,6 +255,17 @@ def test_a_capture_without_samples_gives_a_valid_export_and_a_warning(bpfprof, n
     assert re.fullmatch(
         r"bpfprof: warning: the export (is empty|has no stacks): .*no samples.*\n", result.stderr
     )
+
+
+@pytest.mark.parametrize("blocks", [1, None], ids=["no thread", "whole"])
+def test_every_format_is_valid_and_clean_under_the_sanitizers(sanitized, odd, blocks):  # noqa: F811
+    ends = [block.start for block in read_blocks(odd.path)]
+    capture = sanitized.capture()
+    capture.path.write_bytes(odd.path.read_bytes()[: None if blocks is None else ends[blocks]])
+    capture.info = odd.info
+    for name in FORMATS:
+        stacks = list(stacks_of(capture, name, "critical", "--wakers"))
+        assert bool(stacks) == (blocks is None)
 
 
 def test_the_extension_picks_the_format(plain):

@@ -200,12 +200,11 @@ static void write_sort_index(struct trace_export *export, struct trace_event eve
 static void write_states(struct trace_export *export, uint32_t number)
 {
 	const struct timeline_thread *thread = &export->timeline->threads.items[number];
-	struct span_range spans = selection_spans(export->selection, thread);
 	struct trace_event event = trace_export_event(export, number);
 	struct trace_argument waker = { .name = "waker" };
 	AUTO_FREE char *track_name = must_format("%s (states)", thread->name);
 
-	if (!spans.count)
+	if (!thread->spans.count)
 		return;
 	write_sort_index(export, event, 2 * number + 1);
 	event.tid += CAPTURE_PID;
@@ -213,7 +212,8 @@ static void write_states(struct trace_export *export, uint32_t number)
 	trace_name_thread(&export->writer, event.pid, event.tid, track_name);
 	event.type = TRACE_SLICE;
 	event.arguments = &waker;
-	vector_for_each(span, &spans) {
+	selection_for_each_span(span, export->selection, thread)
+	{
 		struct stretch shown = stretch_within(export->selection, span->start, span->end);
 		bool waits = span->state == INTERVAL_WAITING;
 

@@ -43,7 +43,8 @@ struct marker {
 	union {
 		const struct span *span;
 		const char *zone_category;
-		const struct mark *mark;
+		double value;
+		uint64_t flow;
 		uint64_t lost;
 	};
 };
@@ -95,9 +96,9 @@ static void add_waits(struct marker_list *markers, const struct selection *selec
 		[INTERVAL_WAITING] = CATEGORY_WAITING,
 		[INTERVAL_UNKNOWN] = CATEGORY_LOSS,
 	};
-	struct span_range spans = selection_spans(selection, thread);
 
-	vector_for_each(span, &spans) {
+	selection_for_each_span(span, selection, thread)
+	{
 		struct marker marker = {
 			.time = stretch_within(selection, span->start, span->end),
 			.name = span_name(span),
@@ -111,24 +112,23 @@ static void add_waits(struct marker_list *markers, const struct selection *selec
 	}
 }
 
-static struct marker marker_of_mark(const struct mark *mark)
+static struct marker marker_of_mark(const struct timeline_thread *thread, const struct mark *mark)
 {
 	struct marker marker = {
 		.time = { mark->time, mark->time },
 		.name = mark->name,
 		.category = CATEGORY_ZONE,
-		.mark = mark,
 	};
 
 	switch (mark->type) {
 	case EVENT_COUNTER:
 		marker.type = MARKER_COUNTER;
+		marker.value = mark->value;
 		break;
 	case EVENT_FLOW_BEGIN:
-		marker.type = MARKER_FLOW_BEGIN;
-		break;
 	case EVENT_FLOW_END:
-		marker.type = MARKER_FLOW_END;
+		marker.type = mark->type == EVENT_FLOW_END ? MARKER_FLOW_END : MARKER_FLOW_BEGIN;
+		marker.flow = flow_id_in_file(thread, mark);
 		break;
 	default:
 		marker.type = MARKER_ZONE;
@@ -150,7 +150,7 @@ static void add_zones_and_marks(struct marker_list *markers, const struct select
 	}
 	vector_for_each(mark, &thread->marks) {
 		if (selection_has_time(selection, mark->time))
-			vector_push(markers, marker_of_mark(mark));
+			vector_push(markers, marker_of_mark(thread, mark));
 	}
 }
 
@@ -212,13 +212,13 @@ static void write_data(struct firefox *firefox, const struct marker *marker)
 		json_unsigned(json, field, firefox_string(firefox, marker->zone_category));
 		break;
 	case MARKER_COUNTER:
-		json_double(json, field, marker->mark->value);
+		json_double(json, field, marker->value);
 		break;
 	case MARKER_LOSS:
 		json_unsigned(json, field, marker->lost);
 		break;
 	default:
-		snprintf(flow, sizeof(flow), "%" PRIx64, marker->mark->flow_id);
+		snprintf(flow, sizeof(flow), "%" PRIx64, marker->flow);
 		json_unsigned(json, field, interner_add_text(&firefox->strings, flow) - 1);
 	}
 	json_close_object(json);

@@ -75,13 +75,12 @@ static void write_process_tree(struct trace_export *export)
 
 	for (uint32_t number = 1; number < timeline->threads.count; number++) {
 		const struct timeline_thread *thread = &timeline->threads.items[number];
-		struct span_range spans = selection_spans(export->selection, thread);
 
 		if (!selection_has_thread(export->selection, number))
 			continue;
 		threads[number] = threads[thread->creator] = true;
-		vector_for_each(span, &spans)
-			threads[span->waker] = true;
+		selection_for_each_span(span, export->selection, thread) threads[span->waker] =
+			true;
 	}
 	for (uint32_t number = 1; number < timeline->threads.count; number++) {
 		uint32_t process = threads[number] ? timeline->threads.items[number].process : 0;

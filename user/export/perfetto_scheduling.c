@@ -173,11 +173,12 @@ static void end_span(struct scheduling *scheduling, uint32_t number, const struc
 static void add_thread(struct scheduling *scheduling, uint32_t number)
 {
 	const struct selection *selection = scheduling->export->selection;
-	struct span_range spans =
-		selection_spans(selection, &selection->timeline->threads.items[number]);
+	const struct timeline_thread *thread = &selection->timeline->threads.items[number];
 
-	vector_for_each(span, &spans) {
-		bool follows = span != spans.items && span[-1].end == span->start;
+	selection_for_each_span(span, selection, thread)
+	{
+		bool follows = span != thread->spans.items && span->start > selection->from &&
+			       span[-1].end == span->start;
 
 		begin_span(scheduling, number, follows ? &span[-1] : NULL, span);
 		end_span(scheduling, number, span);

@@ -106,11 +106,11 @@ static void write_stacks(struct speedscope *speedscope, uint32_t number)
 /* A state, and on top of it the kind of wait. */
 static void write_states(struct speedscope *speedscope, const struct timeline_thread *thread)
 {
-	struct span_range spans = selection_spans(speedscope->selection, thread);
 	AUTO_FREE char *name = profile_name(thread, "states");
 	uint32_t nodes[INTERVAL_KIND_COUNT][WAIT_KIND_COUNT] = { 0 };
 
-	vector_for_each(span, &spans) {
+	selection_for_each_span(span, speedscope->selection, thread)
+	{
 		struct stretch shown =
 			stretch_within(speedscope->selection, span->start, span->end);
 		const char *state = interval_kind_names[span->state];
@@ -124,7 +124,7 @@ static void write_states(struct speedscope *speedscope, const struct timeline_th
 		}
 		add_sample(speedscope, *node, shown.end - shown.start);
 	}
-	if (spans.count)
+	if (speedscope->samples.count)
 		write_samples(speedscope, name);
 }
 

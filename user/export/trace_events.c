@@ -57,7 +57,7 @@ static void write_slice(struct trace_export *export, struct trace_event event, u
 }
 
 static void write_mark(struct trace_export *export, struct trace_event event,
-		       const struct mark *mark)
+const struct timeline_thread *thread, const struct mark *mark)
 {
 	event.time_ns = mark->time;
 	event.name = mark->name;
@@ -70,7 +70,7 @@ static void write_mark(struct trace_export *export, struct trace_event event,
 	case EVENT_FLOW_BEGIN:
 	case EVENT_FLOW_END:
 		event.type = mark->type == EVENT_FLOW_END ? TRACE_FLOW_END : TRACE_FLOW_BEGIN;
-		event.flow = mark->flow_id;
+		event.flow = flow_id_in_file(thread, mark);
 		break;
 	default:
 		event.type = mark->type == EVENT_FRAME_MARK ? TRACE_PROCESS_INSTANT : TRACE_INSTANT;
@@ -91,7 +91,7 @@ void trace_export_marks(struct trace_export *export, uint32_t number)
 	}
 	vector_for_each(mark, &thread->marks) {
 		if (selection_has_time(export->selection, mark->time))
-			write_mark(export, event, mark);
+			write_mark(export, event, thread, mark);
 	}
 }
 

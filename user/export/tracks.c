@@ -75,18 +75,6 @@ bool selection_has_zone(const struct selection *selection, const struct zone *zo
 					: shown.start < shown.end;
 }
 
-struct span_range selection_spans(const struct selection *selection,
-				  const struct timeline_thread *thread)
-{
-	size_t first = thread_span_after(thread, selection->from);
-	size_t end =
-		selection->to ? vector_count_up_to(&thread->spans, start, selection->to - 1) : 0;
-
-	if (first >= end)
-		return (struct span_range){ 0 };
-	return (struct span_range){ thread->spans.items + first, end - first };
-}
-
 const char *span_name(const struct span *span)
 {
 	bool has_kind = span->state == INTERVAL_WAITING || span->state == INTERVAL_RUNNABLE;

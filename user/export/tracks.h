@@ -40,14 +40,14 @@ static inline bool selection_has_time(const struct selection *selection, uint64_
 
 bool selection_has_zone(const struct selection *selection, const struct zone *zone);
 
-/* Those of a thread's spans that overlap the selection's time. Works with vector_for_each(). */
-struct span_range {
-	const struct span *items;
-	size_t count;
-};
+#define selection_for_each_span(span, selection, thread) \
+	thread_for_each_span(span, thread, (selection)->from, (selection)->to)
 
-struct span_range selection_spans(const struct selection *selection,
-				  const struct timeline_thread *thread);
+/* A flow's id holds within its process, and readers join flows across the whole file. */
+static inline uint64_t flow_id_in_file(const struct timeline_thread *thread, const struct mark *mark)
+{
+	return hash_bytes(&mark->flow_id, sizeof(mark->flow_id), thread->process);
+}
 
 /* The kind of wait, such as "lock"; for any other span, its state. */
 const char *span_name(const struct span *span);
