@@ -79,7 +79,7 @@ static void add_statement(struct scope *scope, const struct ast *statement)
 
 static void add_epilogues(struct scope *scope, const struct step *step)
 {
-	if (!step->alias)
+	if (!step || !step->alias)
 		return;
 	add_epilogues(scope, step->outer);
 	if (step->alias->is_epilogue)
