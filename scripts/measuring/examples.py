@@ -1,7 +1,7 @@
 """How much of SystemTap's own examples the script compiler takes."""
 import subprocess
 
-from measuring.common import ROOT
+from .common import ROOT
 
 
 def examples() -> None:

@@ -79,13 +79,14 @@ TEST(lang_types_flow_through_the_whole_script)
 
 TEST(lang_dead_code_goes_but_what_may_fail_on_purpose_stays)
 {
-	assert_compiles_to("probe begin { x = $nope; y = x; y = \"s\"; z = peek(0) }",
-			   "begin (do)\n");
+	assert_has(compiled("probe begin { x = $nope; y = x; y = \"s\"; z = peek(0) }"),
+		   "^\nbegin (do)\n");
+	assert_compiles_to("probe a = begin { offered = $nope } probe a {}", "a (do)\n");
 	assert_compiles_to("probe begin { x = 1 / 0 }", "begin (/ 1 0)\n");
 	assert_compiles_to("probe begin { peek(0) }", "begin (loadu8 0)\n");
 	assert_compiles_to("probe begin { try { x = peek(0) } catch { exit() } }",
 			   "begin (try (loadu8 0) (exit))\n");
-	assert_compiles_to("probe begin { while (1) i++ }", "begin (loop 1 (do) _)\n");
+	assert_has(compiled("probe begin { while (1) i++ }"), "begin (loop 1 (do) _)\n");
 }
 
 TEST(lang_points_that_differ_in_literals_share_a_handler)
@@ -206,6 +207,7 @@ TEST(lang_mistakes_are_named)
 		{ "probe io.read { print($fd->size) }", "has a plain int" },
 		{ "probe io.read { print(lost) }", "1:7: io.read needs what this kernel lacks" },
 		{ "probe io.read { print(siez + 1) }", "never set\n" },
+		{ "global count probe begin { cuont++ }", "does nothing\n" },
 		{ "probe begin { print(@entry(1)) }", ".return probe" },
 		{ "probe begin { print(@cuont(x)) }", "did you mean @count?" },
 		{ "probe begin { x = 1; x = \"s\"; print(x) }", "1:26: type mismatch" },

@@ -137,6 +137,12 @@ static inline struct function *function_of(const struct ir_function *function)
 	return CONTAINER_OF(function, struct function, ir);
 }
 
+/* Where is_read and is_written are kept. */
+static inline struct variable *uses_of(struct variable *variable)
+{
+	return variable->family ? variable->family : variable;
+}
+
 /* A variable whose type is still open. The compiler lists a global one. */
 struct variable *variable_new(struct compiler *compiler, struct symbol *symbol,
 			      struct position position, bool is_global);

@@ -54,9 +54,7 @@ static void warn_unset(struct compiler *compiler, const struct variable *variabl
 
 	if (variable->ir.position.source->is_library)
 		return;
-	vector_for_each(global, &compiler->globals)
-		if (!(*global)->ir.position.source->is_library)
-			nearest_consider(&nearest, (*global)->ir.name);
+	suggest_globals(compiler, &nearest);
 	vector_for_each(local, &body->locals)
 		nearest_consider(&nearest, (*local)->name);
 	if (instance) {
@@ -80,19 +78,13 @@ static void check_body(struct compiler *compiler, const struct ir_body *body,
 	if (unresolved)
 		compiler_fail(compiler, unresolved->position, "%s", unresolved->string);
 	find_node(body->code, check_foreach, compiler);
-	vector_for_each(local, &body->locals) {
-		const struct variable *variable = variable_of(*local);
-
-		if (!(variable->family ? variable->family : variable)->is_written)
-			warn_unset(compiler, variable, body, instance);
-	}
+	vector_for_each(local, &body->locals)
+		if (!uses_of(variable_of(*local))->is_written)
+			warn_unset(compiler, variable_of(*local), body, instance);
 }
 
 void check_uses(struct compiler *compiler)
 {
-	vector_for_each(instance, &compiler->instances)
-		vector_for_each(local, &(*instance)->ir.body.locals)
-			variable_of(*local)->family->is_written |= variable_of(*local)->is_written;
 	vector_for_each(instance, &compiler->instances)
 		check_body(compiler, &(*instance)->ir.body, *instance);
 	vector_for_each(function, &compiler->program->functions)

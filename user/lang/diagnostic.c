@@ -128,7 +128,7 @@ void nearest_consider(struct nearest *nearest, const char *candidate)
 {
 	size_t wanted_length = strlen(nearest->wanted);
 	size_t length = strlen(candidate);
-	size_t allowed = *nearest->best ? nearest->distance - 1 : (wanted_length + 2) / 3;
+	size_t allowed = *nearest->best ? nearest->distance - 1 : (wanted_length + 1) / 3;
 	size_t distance;
 
 	if (length >= NEAREST_NAME_BYTES ||

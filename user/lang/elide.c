@@ -105,6 +105,18 @@ static bool can_drop(const struct sweep *sweep, const struct ir_node *value)
 	return !has_effects(value) && (!sweep->try_depth || find_unresolved(value));
 }
 
+static void warn_unread(struct compiler *compiler, const struct ir_node *target)
+{
+	struct nearest nearest = { .wanted = target->variable->name };
+
+	if (target->position.source->is_library || uses_of(variable_of(target->variable))->is_read)
+		return;
+	suggest_globals(compiler, &nearest);
+	compiler_warn(compiler, target->position,
+		      "%s is local and never read, so this does nothing%s", nearest.wanted,
+		      compiler_suggestion(compiler, &nearest));
+}
+
 static struct ir_node *without_dead_code(struct sweep *sweep, struct ir_node *node,
 					 bool is_statement)
 {
@@ -124,9 +136,10 @@ static struct ir_node *without_dead_code(struct sweep *sweep, struct ir_node *no
 	node->count = kept;
 	if (node->kind == IR_ASSIGN && is_unread(sweep, node->operands[0]->variable)) {
 		sweep->has_changed = true;
-		if (is_statement && can_drop(sweep, node->operands[1]))
-			return nothing(sweep, node);
-		return node->operands[1];
+		if (!is_statement || !can_drop(sweep, node->operands[1]))
+			return node->operands[1];
+		warn_unread(sweep->compiler, node->operands[0]);
+		return nothing(sweep, node);
 	}
 	if (!is_statement)
 		return node;

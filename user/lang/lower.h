@@ -69,6 +69,7 @@ struct variable *scope_add_local(struct scope *scope, struct symbol *symbol,
 struct variable *scope_find(struct scope *scope, const struct ast *name);
 /* Makes a local of an unknown name, and checks that it always has `key_count` keys. */
 struct variable *scope_resolve(struct scope *scope, const struct ast *name, size_t key_count);
+void suggest_globals(const struct compiler *compiler, struct nearest *nearest);
 /* An AST_NAME without wildcards, as an IR_VARIABLE. */
 struct ir_node *lower_element(struct scope *scope, const struct ast *ast);
 /* The same for a statistic that is read. */

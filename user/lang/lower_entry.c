@@ -52,7 +52,7 @@ static struct ir_node *hidden(struct scope *scope, const char *name)
 			   .symbol = compiler_named(scope->compiler, name) };
 	struct variable *local = scope_resolve(scope, &ast, 0);
 
-	local->is_written = true;
+	uses_of(local)->is_read = uses_of(local)->is_written = true;
 	return build_access(scope->compiler, IR_VARIABLE, at, local, NO_NODES);
 }
 

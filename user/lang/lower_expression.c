@@ -32,7 +32,7 @@ static struct value lower_name(struct scope *scope, const struct ast *ast)
 	}
 	node = lower_element(scope, ast);
 	variable = variable_of(node->variable);
-	variable->is_read |= !scope->is_asking;
+	uses_of(variable)->is_read |= !scope->is_asking;
 	return (struct value){ node, variable->pointee };
 }
 
@@ -60,8 +60,8 @@ struct ir_node *lower_assignment(struct scope *scope, const struct ast *ast, boo
 	target = lower_element(scope, ast->children.items[0]);
 	value = lower_value(scope, ast->children.items[1]);
 	variable = variable_of(target->variable);
-	variable->is_written = true;
-	variable->is_read |= is_value_used && ast->op != OP_SET && ast->op != OP_SAMPLE;
+	uses_of(variable)->is_written = true;
+	uses_of(variable)->is_read |= is_value_used && ast->op != OP_SET && ast->op != OP_SAMPLE;
 	if (ast->op == OP_SAMPLE)
 		mark_statistic(scope, variable, target->position);
 	if (ast->op == OP_SET && value.pointee.is_known)

@@ -56,7 +56,7 @@ static struct ir_variable *bound_variable(struct scope *scope, const struct ast 
 
 	if (!variable)
 		return NULL;
-	variable->is_written = true;
+	uses_of(variable)->is_written = true;
 	return &variable->ir;
 }
 
@@ -70,7 +70,8 @@ static struct ir_node *scalar(struct scope *scope, struct position position,
 static struct ir_node *set_scalar(struct scope *scope, struct position position,
 				  const struct ir_variable *variable, struct ir_node *value)
 {
-	variable_of(variable)->is_written = true;
+	uses_of(variable_of(variable))->is_written = true;
+	uses_of(variable_of(variable))->is_read |= !variable->is_global;
 	return build_assignment(scope->compiler, position, OP_SET,
 				scalar(scope, position, variable), value);
 }

@@ -63,13 +63,18 @@ struct variable *scope_find(struct scope *scope, const struct ast *name)
 	return NULL;
 }
 
+void suggest_globals(const struct compiler *compiler, struct nearest *nearest)
+{
+	vector_for_each(global, &compiler->globals)
+		if (!(*global)->ir.position.source->is_library && *(*global)->ir.name != '@')
+			nearest_consider(nearest, (*global)->ir.name);
+}
+
 static void fail_undeclared(struct compiler *compiler, const struct ast *name, const char *what)
 {
 	struct nearest nearest = { .wanted = name->symbol->name };
 
-	vector_for_each(global, &compiler->globals)
-		if ((*global)->ir.position.source == name->position.source)
-			nearest_consider(&nearest, (*global)->ir.name);
+	suggest_globals(compiler, &nearest);
 	compiler_fail(compiler, name->position,
 		      "%s must be a global: declare it with `global %s`%s", what, nearest.wanted,
 		      compiler_suggestion(compiler, &nearest));
