@@ -7,7 +7,7 @@
 #define FOR_EACH_FILE(DO) \
 	DO(arguments) DO(files) DO(macros) DO(memory) DO(metrics) DO(network) DO(scheduler) \
 	DO(session) DO(syscall) DO(syscall_files) DO(syscall_network) DO(syscall_paths) \
-	DO(syscall_system) DO(syscall_tasks) DO(task) DO(timing) DO(vm)
+	DO(syscall_system) DO(syscall_tasks) DO(task) DO(text) DO(timing) DO(vm)
 /* clang-format on */
 
 #define EMBED(name) EMBED_FILE(library_##name, "user/script/library/" #name ".stp");
