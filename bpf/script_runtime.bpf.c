@@ -123,11 +123,6 @@ __noinline int put_word(struct script_builder *builder, __u64 word, __u64 count)
 	return 0;
 }
 
-__noinline int put_packed(struct script_builder *builder, __u64 characters)
-{
-	return put_word(builder, characters, packed_length(characters));
-}
-
 /* Appends the field's padding, if it belongs on this side. */
 __noinline int put_padding(struct script_builder *builder, __u64 style, __s64 width, __u64 used,
 			   __u64 is_after)
@@ -186,7 +181,7 @@ SCRIPT_ROUTINE int script_append_number(struct script_builder *builder, __s64 va
 	__u64 used = packed_length(prefix) + zeros + digit_count;
 
 	put_padding(builder, style, width, used, false);
-	put_packed(builder, prefix);
+	put_word(builder, prefix, packed_length(prefix));
 	put_word(builder, '0' * EVERY_BYTE, zeros);
 	put_digits(builder, digit_count);
 	return put_padding(builder, style, width, used, true);
@@ -244,10 +239,11 @@ SCRIPT_ROUTINE int script_append_text(struct script_builder *builder,
 static long put_escaped(__u64 index, const struct source *source)
 {
 	__u8 byte = byte_at(source->text, index);
+	__u64 escaped = escaped_string_byte(byte);
 
 	if (!byte)
 		return LOOP_STOP;
-	put_packed(source->builder, escaped_string_byte(byte));
+	put_word(source->builder, escaped, packed_length(escaped));
 	return LOOP_ON;
 }
 
