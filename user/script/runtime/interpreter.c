@@ -27,8 +27,7 @@ const void *interpreter_read(struct interpreter *interpreter, enum kernel_reques
 			     uint64_t address, uint32_t bytes, struct buffer *message)
 {
 	bool is_user = request == READ_USER_BYTES || request == READ_USER_STRING;
-	const void *read =
-		kernel_memory_read(&interpreter->runtime->kernel_memory, request, address, bytes);
+	const void *read = service_read(&interpreter->runtime->reader, request, address, bytes);
 
 	if (read)
 		return read;

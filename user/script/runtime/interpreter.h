@@ -62,7 +62,7 @@ enum flow interpret_builtin(struct interpreter *interpreter, const struct ir_nod
 enum flow interpreter_raise(struct interpreter *interpreter, const struct ir_node *node,
 			    const char *message);
 
-/* As kernel_memory_read, but a failure leaves an error's message in `message`. */
+/* As service_read, but a failure leaves an error's message in `message`. */
 const void *interpreter_read(struct interpreter *interpreter, enum kernel_request request,
 			     uint64_t address, uint32_t bytes, struct buffer *message);
 

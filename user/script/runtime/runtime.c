@@ -41,7 +41,7 @@ void runtime_destroy(struct runtime *runtime)
 	output_close(runtime);
 	store_close(&runtime->store);
 	shared_close(&runtime->shared);
-	kernel_memory_close(&runtime->kernel_memory);
+	service_close(&runtime->reader);
 	plan_free(&runtime->plan);
 	routines_free(&runtime->routines);
 	vector_for_each(fault, &runtime->faults)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/interner.h"
-#include "script/runtime/kernel_memory.h"
 #include "script/runtime/store.h"
 
 #define DIVISION_MESSAGE "division by 0"
@@ -34,7 +33,7 @@ struct runtime {
 	struct shared shared;
 	struct tokens tokens;
 	struct store store;
-	struct kernel_memory kernel_memory;
+	struct service reader;
 	/* From a handler to its first site's number, plus one. */
 	struct hash_map first_sites;
 	/* The Unix time at which the kernel's monotonic clock began. */

@@ -27,13 +27,14 @@ static void raise_to(__u64 *word, __u64 value)
 		continue;
 }
 
-void statistic_merge(struct script_statistic *into, struct script_statistic *from,
+void statistic_merge(struct script_statistic *into, const struct script_statistic *from,
 		     const struct ir_histogram *shape)
 {
+	const uint64_t *buckets = (const uint64_t *)(from + 1);
+
 	for (uint32_t i = 0; i < shape->bucket_count; i++) {
-		if (statistic_buckets(from)[i])
-			__sync_fetch_and_add(&statistic_buckets(into)[i],
-					     statistic_buckets(from)[i]);
+		if (buckets[i])
+			__sync_fetch_and_add(&statistic_buckets(into)[i], buckets[i]);
 	}
 	raise_to(&into->least, from->least);
 	raise_to(&into->greatest, from->greatest);

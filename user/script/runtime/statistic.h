@@ -21,7 +21,7 @@ void statistic_of_sample(struct whole_statistic *statistic, const struct ir_hist
 			 int64_t sample);
 
 /* Event handlers may be adding to `into` meanwhile. */
-void statistic_merge(struct script_statistic *into, struct script_statistic *from,
+void statistic_merge(struct script_statistic *into, const struct script_statistic *from,
 		     const struct ir_histogram *shape);
 
 static inline bool extractor_needs_samples(enum ir_extractor extractor)

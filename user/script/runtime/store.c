@@ -188,56 +188,85 @@ static struct stored_global *loaded(struct store *store, const struct ir_variabl
 	return global;
 }
 
-static int push_element(struct store *store, struct stored_global *global, struct element *element)
+static void ensure_kernel_key(struct store *store, const struct global_plan *plan,
+			      struct element *element)
+{
+	struct buffer *keys = &element->kernel_keys;
+
+	if (keys->count)
+		return;
+	vector_extend_to(keys, plan->key_bytes);
+	for (uint32_t i = 0; i < element->key_count; i++)
+		value_encode(element->keys[i], keys->items + plan->key_offsets[i],
+			     plan->key_part_bytes[i]);
+	element->stamp = __sync_add_and_fetch(&store->shared->state->stamp, 1);
+}
+
+/* `change` is a number to add or a statistic to merge; without one, the value is replaced. */
+static int push_element(struct store *store, struct stored_global *global, struct element *element,
+			const void *change)
 {
 	const struct global_plan *plan = global->plan;
 	AUTO_FREE uint8_t *stamped = must_calloc(1, STAMP_BYTES + plan->value_bytes);
 	struct buffer *keys = &element->kernel_keys;
-	int fd = global->map_fds[live_side(store, global)];
+	int side = live_side(store, global);
+	int fd = global->map_fds[side];
+	int result;
 
-	if (!keys->count) {
-		vector_extend_to(keys, plan->key_bytes);
-		for (uint32_t i = 0; i < element->key_count; i++)
-			value_encode(element->keys[i], keys->items + plan->key_offsets[i],
-				     plan->key_part_bytes[i]);
-		element->stamp = __sync_add_and_fetch(&store->shared->state->stamp, 1);
-	}
-	for (; keys->count > plan->key_bytes; keys->count -= plan->key_bytes)
-		bpf_map_delete_elem(fd, keys->items + keys->count - plan->key_bytes);
-
+	ensure_kernel_key(store, plan, element);
 	memcpy(stamped, &element->stamp, STAMP_BYTES);
-	if (element->statistic)
-		memcpy(stamped + STAMP_BYTES, element->statistic, plan->value_bytes);
-	else
+	if (!change) {
+		for (; keys->count > plan->key_bytes; keys->count -= plan->key_bytes)
+			bpf_map_delete_elem(fd, keys->items + keys->count - plan->key_bytes);
 		value_encode(element->value, stamped + STAMP_BYTES, plan->value_bytes);
-	return bpf_map_update_elem(fd, keys->items, stamped, BPF_ANY);
+		return bpf_map_update_elem(fd, keys->items, stamped, BPF_ANY);
+	}
+	memcpy(stamped + STAMP_BYTES, change, plan->value_bytes);
+	do {
+		result = bpf_map_update_elem(fd, keys->items, stamped, BPF_NOEXIST);
+		if (result == -EEXIST)
+			result = service_merge(&global->mergers[side], plan, fd, keys->items,
+					       change);
+	} while (result == -ENOENT);
+	return result;
 }
 
-/* A scalar's change is the caller's to make, since it can be atomic. */
-static int push(struct store *store, struct stored_global *global, struct element *element)
+static void push_scalar(struct store *store, struct stored_global *global,
+			const struct element *element, const void *change)
+{
+	void *scalar = scalar_copy(store, global, live_side(store, global));
+
+	if (element->statistic)
+		statistic_merge(scalar, change, &global->plan->variable->histogram);
+	else if (change)
+		__sync_fetch_and_add((uint64_t *)scalar, *(const uint64_t *)change);
+	else if (element->value.string)
+		snprintf(scalar, global->plan->value_bytes, "%s", element->value.string);
+	else
+		__atomic_store_n((int64_t *)scalar, element->value.number, __ATOMIC_RELAXED);
+}
+
+static int push(struct store *store, struct stored_global *global, struct element *element,
+		const void *change)
 {
 	int result;
 
-	if (!writes_through(global) || !element->key_count)
+	if (!writes_through(global))
 		return 0;
-	result = push_element(store, global, element);
+	if (!element->key_count) {
+		push_scalar(store, global, element, change);
+		return 0;
+	}
+	result = push_element(store, global, element, change);
 	/* Events have filled it since it was loaded. */
 	while (result == -E2BIG && global->plan->variable->wraps &&
 	       global->table.oldest != element) {
 		remove_element(store, global, global->table.oldest);
-		result = push_element(store, global, element);
+		result = push_element(store, global, element, change);
 	}
 	if (result)
 		table_remove(&global->table, element);
 	return result;
-}
-
-/* NULL unless the change of a scalar must reach the kernel. */
-static void *live_scalar(const struct store *store, const struct stored_global *global)
-{
-	if (!writes_through(global) || global->plan->variable->key_count)
-		return NULL;
-	return scalar_copy(store, global, live_side(store, global));
 }
 
 const struct table *store_table(struct store *store, const struct ir_variable *variable)
@@ -256,21 +285,16 @@ int store_set(struct store *store, const struct ir_variable *variable, const str
 {
 	struct stored_global *global = loaded(store, variable);
 	struct element *element = obtain(store, global, keys);
-	void *scalar = live_scalar(store, global);
+	bool events_only_add = (global->plan->event_access & ACCESS_WRITE) == ACCESS_ADD;
+	uint64_t change;
 
 	if (!element)
 		return -E2BIG;
-	if (scalar && value.string)
-		snprintf(scalar, global->plan->value_bytes, "%s", value.string);
-	else if (scalar && (global->plan->event_access & ACCESS_SET))
-		__atomic_store_n((int64_t *)scalar, value.number, __ATOMIC_RELAXED);
-	else if (scalar)
-		/* What events have added since it was read counts as coming after this. */
-		__sync_fetch_and_add((uint64_t *)scalar,
-				     (uint64_t)value.number - (uint64_t)element->value.number);
+	change = (uint64_t)value.number - (uint64_t)element->value.number;
 	value_free(&element->value);
 	element->value = value_copy(value);
-	return push(store, global, element);
+	/* Then what they have added since it was read can count as coming after this. */
+	return push(store, global, element, events_only_add ? &change : NULL);
 }
 
 int store_add(struct store *store, const struct ir_variable *variable, const struct keys *keys,
@@ -278,15 +302,13 @@ int store_add(struct store *store, const struct ir_variable *variable, const str
 {
 	struct stored_global *global = loaded(store, variable);
 	struct element *element = obtain(store, global, keys);
-	uint64_t *scalar = live_scalar(store, global);
+	uint64_t change = *number;
 
 	if (!element)
 		return -E2BIG;
-	if (scalar)
-		__sync_fetch_and_add(scalar, *number);
-	*number = (int64_t)((uint64_t)*number + (uint64_t)element->value.number);
+	*number = (int64_t)(change + (uint64_t)element->value.number);
 	element->value.number = *number;
-	return push(store, global, element);
+	return push(store, global, element, &change);
 }
 
 int store_sample(struct store *store, const struct ir_variable *variable, const struct keys *keys,
@@ -294,16 +316,13 @@ int store_sample(struct store *store, const struct ir_variable *variable, const 
 {
 	struct stored_global *global = loaded(store, variable);
 	struct element *element = obtain(store, global, keys);
-	struct script_statistic *scalar = live_scalar(store, global);
-	struct whole_statistic one;
+	struct whole_statistic change;
 
 	if (!element)
 		return -E2BIG;
-	statistic_of_sample(&one, &variable->histogram, sample);
-	if (scalar)
-		statistic_merge(scalar, &one.totals, &variable->histogram);
-	statistic_merge(element->statistic, &one.totals, &variable->histogram);
-	return push(store, global, element);
+	statistic_of_sample(&change, &variable->histogram, sample);
+	statistic_merge(element->statistic, &change.totals, &variable->histogram);
+	return push(store, global, element, &change);
 }
 
 void store_remove(struct store *store, const struct ir_variable *variable, struct element *element)
@@ -314,10 +333,10 @@ void store_remove(struct store *store, const struct ir_variable *variable, struc
 void store_clear(struct store *store, const struct ir_variable *variable)
 {
 	struct stored_global *global = loaded(store, variable);
-	void *scalar = live_scalar(store, global);
 
-	if (scalar)
-		memset(scalar, 0, global->plan->value_bytes);
+	if (writes_through(global) && !variable->key_count)
+		memset(scalar_copy(store, global, live_side(store, global)), 0,
+		       global->plan->value_bytes);
 	while (global->table.oldest)
 		remove_element(store, global, global->table.oldest);
 	if (global->is_swapped_out) {
@@ -356,13 +375,15 @@ const struct global_plan *store_enter(struct store *store, const struct ir_handl
 /* Only an error can keep a handler from the `delete` that it was swapped out for. */
 static void swap_back(struct store *store, struct stored_global *global)
 {
+	bool is_added = global->plan->event_access & ACCESS_ADD;
+
 	global->is_swapped_out = false;
-	for (struct element *element = global->table.oldest; element; element = element->newer) {
-		if (element->key_count)
-			push_element(store, global, element);
-		else
-			statistic_merge(live_scalar(store, global), element->statistic,
-					&global->plan->variable->histogram);
+	for (struct element *element = global->table.oldest; element;) {
+		struct element *next = element->newer;
+		const void *number = is_added ? &element->value.number : NULL;
+
+		push(store, global, element, element->statistic ? element->statistic : number);
+		element = next;
 	}
 }
 
@@ -441,8 +462,10 @@ void store_close(struct store *store)
 	for (size_t i = 0; store->globals && i < store->plan->options->program->globals.count;
 	     i++) {
 		table_clear(&store->globals[i].table);
-		file_close(&store->globals[i].map_fds[0]);
-		file_close(&store->globals[i].map_fds[1]);
+		for (int side = 0; side < 2; side++) {
+			file_close(&store->globals[i].map_fds[side]);
+			service_close(&store->globals[i].mergers[side]);
+		}
 	}
 	free(store->globals);
 }

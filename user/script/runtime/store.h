@@ -2,7 +2,7 @@
  * from the kernel's copies and writes through to them, as each global's `sharing` requires. */
 #pragma once
 
-#include "script/runtime/shared.h"
+#include "script/runtime/service.h"
 #include "script/runtime/table.h"
 
 struct stored_global {
@@ -10,6 +10,7 @@ struct stored_global {
 	struct table table;
 	/* Of an array's copies in the kernel; -1 for none. */
 	int map_fds[2];
+	struct service mergers[2];
 	/* The table shows the kernel's copy as it was earlier in this handler. */
 	bool is_loaded;
 	/* The table holds what was swapped out of the kernel, and the handler has yet to clear it.
