@@ -70,7 +70,7 @@ def test_no_update_is_lost_while_a_timer_prints_and_clears(bpfprof):
     script = """
         global count, keyed, samples, spread, seen, seen_keyed, seen_samples
         probe call {
-            count++; keyed[$arg1 % 4, __comm()]++; samples <<< 3; spread[$arg2] <<< $arg1
+            count++; keyed[$arg1 % 4, execname()]++; samples <<< 3; spread[$arg2] <<< $arg1
             seen_samples <<< 1
             if (seen++ < 0 || seen_keyed[$arg1 % 4]++ < 0 || @count(seen_samples) < 0) exit()
         }
@@ -324,9 +324,9 @@ def test_warnings_are_not_repeated_and_commands_run(bpfprof):
     "body, message",
     [
         ('println("a" =~ "a", matched(0))', "matched() cannot be used in an event handler"),
-        ('println(__comm() =~ "(a|b)*a(a|b){14}")', "this regex has too many states"),
-        ("s <<< 1; println(sprint(@hist_log(s)) . __comm())", "a string of a histogram"),
-        ("a[$arg1, __comm()] += kernel_long($arg2) / $arg1\n" * 1500, "too large for the kernel"),
+        ('println(execname() =~ "(a|b)*a(a|b){14}")', "this regex has too many states"),
+        ("s <<< 1; println(sprint(@hist_log(s)) . execname())", "a string of a histogram"),
+        ("a[$arg1, execname()] += kernel_long($arg2) / $arg1\n" * 1500, "too large for the kernel"),
     ],
     ids=["matched", "regex", "histogram", "size"],
 )

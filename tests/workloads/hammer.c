@@ -58,7 +58,7 @@ int main(int argc, char **argv)
 		pthread_join(threads[thread], NULL);
 	clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
 	if (getenv("HAMMER_TIME"))
-		printf("%.1f\n", ((double)used.tv_sec * 1e9 + (double)used.tv_nsec) /
-					 (double)(count * calls));
+		printf("%.1f ns\n", ((double)used.tv_sec * 1e9 + (double)used.tv_nsec) /
+					    (double)(count * calls));
 	return 0;
 }

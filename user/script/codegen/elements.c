@@ -142,9 +142,9 @@ static void stamp(struct generator *generator, const struct global_plan *array,
 	store_register(generator, element, R1);
 }
 
-/* Goes on once the key is in the map, whoever put it there. */
+/* Jumps to `raced` if another CPU has just put the key there. */
 static void insert(struct generator *generator, const struct ir_node *target, struct place key,
-		   struct place element, int flags)
+		   struct place element, int flags, label_t raced)
 {
 	const struct global_plan *array = plan_of(generator, target->variable);
 	uint32_t again = target->variable->wraps ? place_resume_point(generator) : 0;
@@ -159,7 +159,7 @@ static void insert(struct generator *generator, const struct ir_node *target, st
 	/* Linux 6.1 returns an int here. */
 	emit_extend(code, R0, 32, true);
 	emit_jump_if(code, BPF_JEQ, R0, 0, present);
-	emit_jump_if(code, BPF_JEQ, R0, -EEXIST, present);
+	emit_jump_if(code, BPF_JEQ, R0, -EEXIST, raced);
 	emit_jump_if(code, BPF_JEQ, R0, -E2BIG, full);
 	/* This event has interrupted an update of the same bucket. */
 	skip_event(generator);
@@ -181,6 +181,7 @@ struct place obtain_value(struct generator *generator, const struct ir_node *tar
 {
 	const struct global_plan *global = plan_of(generator, target->variable);
 	label_t absent = new_label(generator);
+	label_t inserted = new_label(generator);
 	label_t deleted = new_label(generator);
 	label_t found = new_label(generator);
 	struct place value = find_value(generator, global, key, absent);
@@ -193,7 +194,8 @@ struct place obtain_value(struct generator *generator, const struct ir_node *tar
 	element = new_element(generator, global);
 	zero_words(generator, element);
 	stamp(generator, global, element);
-	insert(generator, target, key, element, BPF_NOEXIST);
+	insert(generator, target, key, element, BPF_NOEXIST, inserted);
+	code_place(generator->code, inserted);
 	find_value(generator, global, key, deleted);
 	emit_jump(generator->code, found);
 
@@ -204,30 +206,54 @@ struct place obtain_value(struct generator *generator, const struct ir_node *tar
 	return value;
 }
 
-/* A number is changed in place. A string is replaced whole, so that nobody reads half of it. */
-void store_element(struct generator *generator, const struct ir_node *target, struct place key,
-		   struct place value)
+/* It is changed in place, so that the element stays where other CPUs have found it. */
+static void store_number_element(struct generator *generator, const struct ir_node *target,
+				 struct place key, struct place value)
 {
 	const struct global_plan *array = plan_of(generator, target->variable);
-	enum ir_type type = target->variable->type;
+	struct place element = new_element(generator, array);
+	label_t absent = new_label(generator);
+	label_t raced = new_label(generator);
+	label_t done = new_label(generator);
+
+	copy_value(generator, TYPE_LONG, find_value(generator, array, key, absent), value);
+	emit_jump(generator->code, done);
+	code_place(generator->code, absent);
+	stamp(generator, array, element);
+	copy_value(generator, TYPE_LONG, place_within(element, STAMP_BYTES, value.bytes), value);
+	insert(generator, target, key, element, BPF_NOEXIST, raced);
+	emit_jump(generator->code, done);
+	code_place(generator->code, raced);
+	copy_value(generator, TYPE_LONG, find_value(generator, array, key, done), value);
+	code_place(generator->code, done);
+}
+
+/* It is replaced whole, so that nobody reads half of it. */
+static void store_string_element(struct generator *generator, const struct ir_node *target,
+				 struct place key, struct place value)
+{
+	const struct global_plan *array = plan_of(generator, target->variable);
 	struct place element = new_element(generator, array);
 	label_t absent = new_label(generator);
 	label_t stamped = new_label(generator);
 	label_t done = new_label(generator);
 	struct place old = find_value(generator, array, key, absent);
 
-	if (type == TYPE_LONG) {
-		copy_value(generator, type, old, value);
-		emit_jump(generator->code, done);
-	} else {
-		copy_words(generator, element,
-			   (struct place){ AREA_POINTED, .bytes = STAMP_BYTES });
-		emit_jump(generator->code, stamped);
-	}
+	copy_words(generator, element, (struct place){ AREA_POINTED, .bytes = STAMP_BYTES });
+	emit_jump(generator->code, stamped);
 	code_place(generator->code, absent);
 	stamp(generator, array, element);
 	code_place(generator->code, stamped);
-	copy_value(generator, type, place_within(element, STAMP_BYTES, old.bytes), value);
-	insert(generator, target, key, element, type == TYPE_LONG ? BPF_NOEXIST : BPF_ANY);
+	copy_string(generator, place_within(element, STAMP_BYTES, old.bytes), value);
+	insert(generator, target, key, element, BPF_ANY, done);
 	code_place(generator->code, done);
+}
+
+void store_element(struct generator *generator, const struct ir_node *target, struct place key,
+		   struct place value)
+{
+	if (target->variable->type == TYPE_STRING)
+		store_string_element(generator, target, key, value);
+	else
+		store_number_element(generator, target, key, value);
 }
