@@ -28,44 +28,47 @@ static int compare_rows(const void *left_pointer, const void *right_pointer)
 	return COMPARE(left->number, right->number);
 }
 
-static struct breakdown break_down(const struct selection *selection, bool by_process)
+struct breakdown breakdown_by_thread(const struct selection *selection)
 {
-	const struct timeline *timeline = selection->timeline;
 	struct selection elapsed = selection_of_elapsed_time(selection);
 	struct selection samples = selection_of_samples(selection);
-	size_t count = by_process ? timeline->processes.count : timeline->threads.count;
 	struct breakdown rows = { 0 };
 
-	vector_extend_to(&rows, count);
-	for (uint32_t thread = 1; thread < timeline->threads.count; thread++) {
-		uint32_t number = by_process ? timeline->threads.items[thread].process : thread;
-		struct breakdown_row *row = &rows.items[number];
-
+	for (uint32_t thread = 1; thread < selection->timeline->threads.count; thread++) {
 		if (!selection_has_thread(selection, thread))
 			continue;
-		row->number = number;
-		row->threads++;
-		selection_visit_thread(selection, thread, add_weight, row);
-		selection_visit_thread(&samples, thread, add_sample, row);
-		selection_visit_thread(&elapsed, thread, add_time, row);
-	}
-	rows.count = 0;
-	for (size_t number = 0; number < count; number++) {
-		if (rows.items[number].threads)
-			rows.items[rows.count++] = rows.items[number];
+		vector_push(&rows, (struct breakdown_row){ .number = thread, .threads = 1 });
+		selection_visit_thread(selection, thread, add_weight, vector_last(&rows));
+		selection_visit_thread(&samples, thread, add_sample, vector_last(&rows));
+		selection_visit_thread(&elapsed, thread, add_time, vector_last(&rows));
 	}
 	vector_sort(&rows, compare_rows);
 	return rows;
 }
 
-struct breakdown breakdown_by_thread(const struct selection *selection)
+struct breakdown breakdown_by_process(const struct timeline *timeline,
+				      const struct breakdown *threads)
 {
-	return break_down(selection, false);
-}
+	AUTO_FREE uint32_t *places = must_calloc(timeline->processes.count, sizeof(*places));
+	struct breakdown rows = { 0 };
 
-struct breakdown breakdown_by_process(const struct selection *selection)
-{
-	return break_down(selection, true);
+	vector_for_each(thread, threads) {
+		uint32_t process = timeline->threads.items[thread->number].process;
+		struct breakdown_row *row;
+
+		if (!places[process]) {
+			vector_push(&rows, (struct breakdown_row){ .number = process });
+			places[process] = rows.count;
+		}
+		row = &rows.items[places[process] - 1];
+		row->threads++;
+		row->weight += thread->weight;
+		row->samples += thread->samples;
+		for (int state = 0; state < INTERVAL_KIND_COUNT; state++)
+			row->ns[state] += thread->ns[state];
+	}
+	vector_sort(&rows, compare_rows);
+	return rows;
 }
 
 static void add_latency(void *distribution, const struct cost *cost)

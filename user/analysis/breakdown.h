@@ -23,7 +23,8 @@ struct breakdown {
 };
 
 struct breakdown breakdown_by_thread(const struct selection *selection);
-struct breakdown breakdown_by_process(const struct selection *selection);
+struct breakdown breakdown_by_process(const struct timeline *timeline,
+				      const struct breakdown *threads);
 
 struct latency_row {
 	/* NULL for all threads together. */

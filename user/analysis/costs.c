@@ -13,6 +13,8 @@ struct visit {
 	uint64_t samples;
 	bool is_sampled;
 	uint64_t last_time;
+	/* The first sample that the spans have not passed. */
+	size_t next_sample;
 };
 
 typedef void span_visitor(struct visit *visit, const struct span *span, uint64_t from, uint64_t to);
@@ -55,6 +57,7 @@ static void visit_samples(struct visit *visit)
 
 static void visit_spans_between(struct visit *visit, uint64_t from, uint64_t to, span_visitor *take)
 {
+	visit->next_sample = samples_before(visit->thread, from);
 	thread_for_each_span(span, visit->thread, from, to)
 		take(visit, span, GREATER(span->start, from), LESSER(span->end, to));
 }
@@ -92,12 +95,25 @@ static void emit_unsampled(struct visit *visit, uint64_t time, uint64_t ns)
 				   .ns = ns });
 }
 
+/* Moves on to the next sample in the range. Returns false if there is none. */
+static bool has_sample_between(struct visit *visit, uint64_t from, uint64_t to)
+{
+	const struct timeline_thread *thread = visit->thread;
+
+	while (visit->next_sample < thread->samples.count &&
+	       thread->samples.items[visit->next_sample].time < from)
+		visit->next_sample++;
+	return visit->next_sample < thread->samples.count &&
+	       thread->samples.items[visit->next_sample].time < to;
+}
+
 static void count_running(struct visit *visit, const struct span *span, uint64_t from, uint64_t to)
 {
 	if (span->state != INTERVAL_RUNNING)
 		return;
 	visit->running_ns += to - from;
-	visit->samples += samples_before(visit->thread, to) - samples_before(visit->thread, from);
+	for (; has_sample_between(visit, from, to); visit->next_sample++)
+		visit->samples++;
 }
 
 /* A sample can stand for little more than its period, and never for time that is not sampled. */
@@ -111,23 +127,19 @@ static uint64_t most_for_a_sample(const struct visit *visit)
 
 static void emit_span(struct visit *visit, const struct span *span, uint64_t from, uint64_t to)
 {
-	const struct timeline_thread *thread = visit->thread;
-
 	visit->last_time = to - 1;
 	if (span->state != INTERVAL_RUNNING) {
 		emit_wait(visit, span, from, to);
 	} else if (!visit->is_sampled) {
 		emit_unsampled(visit, from, to - from);
 	} else {
-		for (size_t place = samples_before(thread, from);
-		     place < thread->samples.count && thread->samples.items[place].time < to;
-		     place++) {
+		for (; has_sample_between(visit, from, to); visit->next_sample++) {
 			uint64_t ns = LESSER(visit->running_ns / visit->samples,
 					     most_for_a_sample(visit));
 
 			visit->running_ns -= ns;
 			visit->samples--;
-			emit_sample(visit, place, ns);
+			emit_sample(visit, visit->next_sample, ns);
 		}
 	}
 }

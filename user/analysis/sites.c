@@ -139,13 +139,12 @@ static uint32_t add_site(struct sites *sites, uint32_t stack)
 
 uint32_t sites_add(struct sites *sites, uint32_t stack)
 {
-	uint32_t number = hash_map_get(&sites->by_stack, stack);
-
-	if (!number && !stack_is_empty(stack)) {
-		number = add_site(sites, stack);
-		hash_map_set(&sites->by_stack, stack, number);
-	}
-	return number;
+	if (stack_is_empty(stack))
+		return 0;
+	vector_extend_to(&sites->by_stack, (size_t)stack + 1);
+	if (!sites->by_stack.items[stack])
+		sites->by_stack.items[stack] = add_site(sites, stack);
+	return sites->by_stack.items[stack];
 }
 
 const struct site *sites_get(const struct sites *sites, uint32_t number)
@@ -169,21 +168,14 @@ bool wait_is_contention(enum wait_kind kind, const char *function)
 	return kind == WAIT_DISK || kind == WAIT_PAGE_FAULT;
 }
 
-bool site_joins_thread(const struct sites *sites, uint32_t number)
-{
-	const char *name = sites_text(sites, sites_get(sites, number)->functions[0]);
-
-	return name && strstr(name, "join");
-}
-
 void sites_forget_stacks(struct sites *sites)
 {
-	hash_map_free(&sites->by_stack);
+	vector_free(&sites->by_stack);
 }
 
 void sites_free(struct sites *sites)
 {
 	interner_free(&sites->names);
 	interner_free(&sites->sites);
-	hash_map_free(&sites->by_stack);
+	vector_free(&sites->by_stack);
 }

@@ -25,7 +25,8 @@ struct sites {
 	const struct catalog *catalog;
 	struct interner names;
 	struct interner sites;
-	struct hash_map by_stack;
+	/* 0 until known. */
+	VECTOR(uint32_t) by_stack;
 };
 
 /* 0 for an empty stack. */
@@ -42,8 +43,6 @@ static inline const char *sites_text(const struct sites *sites, uint32_t number)
 /* Whether a wait in this function is for a lock or the disk, as opposed to one for work or for a
  * thread's end. The function is the one that the program called, or NULL. */
 bool wait_is_contention(enum wait_kind kind, const char *function);
-
-bool site_joins_thread(const struct sites *sites, uint32_t number);
 
 /* Call when the catalog is emptied. */
 void sites_forget_stacks(struct sites *sites);

@@ -10,16 +10,14 @@ enum {
 	IDLE_RATIO = 50,
 	/* Any thread may wake, or be woken, this many times just by starting and ending. */
 	WAKES_OF_ANY_LIFE = 2,
-	LEAST_POOL_THREADS = 4,
 };
 
 struct live_thread {
 	struct thread_group own;
-	char name[THREAD_NAME_BYTES];
 	bool is_main;
 	uint64_t wakes;
 	uint64_t times_woken;
-	/* Nanoseconds by site and kind, for waits that a thread of the target ended, and the rest.
+	/* Nanoseconds by row of `waits`, for waits that a thread of the target ended, and the rest.
 	 */
 	struct hash_map waits_for_target;
 	struct hash_map waits_for_outside;
@@ -38,64 +36,57 @@ static struct live_thread *live_thread(struct summary *summary, uint32_t id)
 	return thread;
 }
 
+static uint32_t name_number(struct summary *summary, const char *name)
+{
+	return interner_add_text(&summary->sites.names, text_or_unnamed(name));
+}
+
 static void add_sample(struct summary *summary, struct live_thread *thread, uint32_t stack)
 {
 	uint32_t site = sites_add(&summary->sites, stack);
 
-	tally_add(&summary->cpu_sites, &site, sizeof(site), 1);
+	vector_extend_to(&summary->samples_by_site, (size_t)site + 1);
+	summary->samples_by_site.items[site]++;
 	thread->own.samples++;
 	summary->samples++;
 }
 
-/* Returns whether a thread of the target did it. The waker's label is its site. */
-static bool add_waker(struct summary *summary, const struct wait_site *wait,
-		      const struct waker *waker, uint64_t ns)
-{
-	struct wait_waker key = { .wait = *wait, .source = waker->source };
-	struct live_thread *thread = hash_map_get_pointer(&summary->live_threads, waker->thread_id);
-
-	if (waker->source == WAKE_THREAD || waker->source == WAKE_THREAD_SOFTIRQ) {
-		key.thread_name =
-			interner_add_text(&summary->sites.names, text_or_unnamed(waker->name));
-		key.outside = waker->outside;
-		key.site = waker->outside ? 0 : (uint32_t)waker->label;
-	}
-	tally_add(&summary->wakers, &key, sizeof(key), ns);
-	if (thread)
-		thread->wakes++;
-	return waker->thread_id && !waker->outside;
-}
-
+/* `waker` is NULL if it is unknown; `waker_id` is 0 unless it is a thread. */
 static void add_time(struct summary *summary, struct live_thread *thread, enum interval_kind state,
-		     uint64_t ns, struct wait_site wait, const struct waker *waker)
+		     uint64_t ns, struct wait_site wait, const struct wait_waker *waker,
+		     uint32_t waker_id)
 {
-	bool by_target;
+	bool by_target = waker && waker_id && !waker->outside;
+	struct live_thread *waking;
 
 	thread->own.time_ns[state] += ns;
-	if (state != INTERVAL_WAITING && state != INTERVAL_RUNNABLE)
-		return;
 	if (state == INTERVAL_RUNNABLE)
-		wait.site = 0;
-	tally_add(&summary->wait_times, &wait, sizeof(wait), ns);
-	if (state == INTERVAL_RUNNABLE)
+		wait_table_add(&summary->waits, (struct wait_site){ .kind = wait.kind }, ns, NULL);
+	if (state != INTERVAL_WAITING)
 		return;
-	by_target = waker->known && add_waker(summary, &wait, waker, ns);
-	thread->times_woken += by_target;
 	hash_map_add(by_target ? &thread->waits_for_target : &thread->waits_for_outside,
-		     pair_key(wait.kind, wait.site), ns);
+		     wait_table_add(&summary->waits, wait, ns, waker), ns);
+	thread->times_woken += by_target;
+	waking = hash_map_get_pointer(&summary->live_threads, waker_id);
+	if (waking)
+		waking->wakes++;
 }
 
 static void park_waits(struct summary *summary, const struct hash_map *waits, bool has_work)
 {
 	hash_map_for_each(entry, waits) {
-		struct wait_site wait = { .site = (uint32_t)entry->key, .kind = entry->key >> 32 };
+		struct wait_row *row = &summary->waits.items[entry->key];
 		const char *function = sites_text(
-			&summary->sites, sites_get(&summary->sites, wait.site)->functions[0]);
-		bool only_in_a_pool = has_work && !site_joins_thread(&summary->sites, wait.site);
+			&summary->sites, sites_get(&summary->sites, row->at.site)->functions[0]);
 
-		if (!wait_is_contention(wait.kind, function))
-			tally_add(only_in_a_pool ? &summary->pooled_times : &summary->parked_times,
-				  &wait, sizeof(wait), entry->value);
+		if (wait_is_contention(row->at.kind, function))
+			continue;
+		if (has_work && !(function && strstr(function, "join"))) {
+			row->pooled_ns += entry->value;
+			row->pooled_threads++;
+		} else {
+			row->parked_ns += entry->value;
+		}
 	}
 }
 
@@ -114,7 +105,7 @@ static void find_parked_waits(struct summary *summary, const struct live_thread 
 
 static void add_to_group(struct summary *summary, const struct live_thread *thread)
 {
-	uint32_t name = interner_add_text(&summary->sites.names, text_or_unnamed(thread->name));
+	uint32_t name = thread->own.name;
 	struct thread_group *group;
 
 	if (!hash_map_get(&summary->groups_by_name, name)) {
@@ -169,17 +160,25 @@ static void add_interval(struct thread_states *states, const struct interval *in
 		hash_map_get_pointer(&summary->live_threads, interval->thread_id);
 	struct wait_site wait = { (uint32_t)interval->label,
 				  interval_wait_kind(interval, interval->label >> 32) };
+	const struct waker *from = &interval->waker;
+	struct wait_waker waker = { .source = from->source, .outside = from->outside };
 
+	if (from->thread_id && interval->kind == INTERVAL_WAITING) {
+		waker.thread_name = name_number(summary, from->name);
+		waker.site = from->outside ? 0 : (uint32_t)from->label;
+	}
 	if (thread)
 		add_time(summary, thread, interval->kind, interval->end - interval->start, wait,
-			 &interval->waker);
+			 from->known ? &waker : NULL, from->thread_id);
 }
 
 static void follow_thread(struct summary *summary, const struct event *event)
 {
 	struct live_thread *thread = live_thread(summary, event->thread->id);
 
-	memcpy(thread->name, event->thread->name, THREAD_NAME_BYTES);
+	if (!thread->own.name || event->type == EVENT_RENAME || event->type == EVENT_EXEC ||
+	    event->type == EVENT_BEGIN)
+		thread->own.name = name_number(summary, event->thread->name);
 	thread->is_main = event->thread->tid == event->thread->process->pid;
 	thread->last_seen = event->time;
 	thread->exited |= event->type == EVENT_END && event->end.reason == END_EXITED;
@@ -220,6 +219,8 @@ struct selection_feed {
 	struct summary *summary;
 	const struct timeline *timeline;
 	struct live_thread *thread;
+	/* From the timeline's pointers. */
+	struct hash_map name_numbers;
 };
 
 static void feed_sample(void *context, const struct cost *cost)
@@ -230,33 +231,46 @@ static void feed_sample(void *context, const struct cost *cost)
 		add_sample(feed->summary, feed->thread, cost->stack);
 }
 
+static struct wait_waker waker_of(struct selection_feed *feed, const struct span *span)
+{
+	struct wait_waker waker = { .source = span->wake_source };
+	const char *name = span->waker ? span_waker_name(feed->timeline, span) : NULL;
+
+	if (!name)
+		return waker;
+	waker.thread_name = hash_map_get(&feed->name_numbers, (uintptr_t)name);
+	if (!waker.thread_name) {
+		waker.thread_name = name_number(feed->summary, name);
+		hash_map_set(&feed->name_numbers, (uintptr_t)name, waker.thread_name);
+	}
+	waker.outside = feed->timeline->threads.items[span->waker].outside;
+	waker.site = waker.outside ? 0 : sites_add(&feed->summary->sites, span->waker_stack);
+	return waker;
+}
+
 static void feed_time(void *context, const struct cost *cost)
 {
 	struct selection_feed *feed = context;
-	struct summary *summary = feed->summary;
 	const struct span *span = cost->span;
 	struct wait_site wait = { .kind = span ? span->wait : WAIT_OTHER };
-	struct waker waker = { 0 };
+	struct wait_waker waker;
 
-	if (span && span->state == INTERVAL_WAITING) {
-		wait.site = sites_add(&summary->sites, span->stack);
-		waker.known = span->wake_source != WAKE_UNKNOWN;
-		waker.source = span->wake_source;
+	if (!span || span->state != INTERVAL_WAITING) {
+		add_time(feed->summary, feed->thread, span ? span->state : INTERVAL_RUNNING,
+			 cost->ns, wait, NULL, 0);
+		return;
 	}
-	if (waker.known && span->waker) {
-		waker.thread_id = span->waker;
-		waker.outside = feed->timeline->threads.items[span->waker].outside;
-		waker.label = sites_add(&summary->sites, span->waker_stack);
-		strncpy(waker.name, span_waker_name(feed->timeline, span), THREAD_NAME_BYTES - 1);
-	}
-	add_time(summary, feed->thread, span ? span->state : INTERVAL_RUNNING, cost->ns, wait,
-		 &waker);
+	wait.site = sites_add(&feed->summary->sites, span->stack);
+	waker = waker_of(feed, span);
+	add_time(feed->summary, feed->thread, INTERVAL_WAITING, cost->ns, wait,
+		 span->wake_source == WAKE_UNKNOWN ? NULL : &waker, span->waker);
 }
 
 struct summary *summary_of_selection(const struct selection *selection)
 {
 	const struct timeline *timeline = selection->timeline;
-	struct selection_feed feed = { summary_new(timeline->catalog), timeline, NULL };
+	struct selection_feed feed = { .summary = summary_new(timeline->catalog),
+				       .timeline = timeline };
 	struct selection elapsed = selection_of_elapsed_time(selection);
 	struct selection samples = selection_of_samples(selection);
 
@@ -268,7 +282,7 @@ struct summary *summary_of_selection(const struct selection *selection)
 		if (!selection_has_thread(selection, number))
 			continue;
 		feed.thread = live_thread(feed.summary, number);
-		strncpy(feed.thread->name, thread->name, THREAD_NAME_BYTES - 1);
+		feed.thread->own.name = name_number(feed.summary, thread->name);
 		feed.thread->is_main =
 			number == timeline->processes.items[thread->process].main_thread;
 	}
@@ -279,6 +293,7 @@ struct summary *summary_of_selection(const struct selection *selection)
 		selection_visit_thread(&elapsed, number, feed_time, &feed);
 		selection_visit_thread(&samples, number, feed_sample, &feed);
 	}
+	hash_map_free(&feed.name_numbers);
 	summary_finish(feed.summary);
 	return feed.summary;
 }
@@ -295,69 +310,26 @@ static int compare_groups(const void *left_pointer, const void *right_pointer, v
 	return strcmp(interner_bytes(names, left->name), interner_bytes(names, right->name));
 }
 
-static int compare_waits(const void *left_pointer, const void *right_pointer)
-{
-	const struct wait_row *left = left_pointer;
-	const struct wait_row *right = right_pointer;
-
-	if (wait_row_is_parked(left) != wait_row_is_parked(right))
-		return wait_row_is_parked(left) ? 1 : -1;
-	if (!wait_row_is_parked(left) && left->ns - left->parked_ns != right->ns - right->parked_ns)
-		return COMPARE(right->ns - right->parked_ns, left->ns - left->parked_ns);
-	if (left->ns != right->ns)
-		return COMPARE(right->ns, left->ns);
-	return memcmp(&left->at, &right->at, sizeof(left->at));
-}
-
-/* Rows are in the order of `wait_times` until they are sorted. */
-static struct wait_row *row_of_wait(struct summary *summary, const struct wait_site *wait)
-{
-	return &summary->waits
-			.items[interner_add(&summary->wait_times.keys, wait, sizeof(*wait)) - 1];
-}
-
-static void rank_waits(struct summary *summary)
-{
-	vector_for_each(row, &summary->wait_times.rows)
-		vector_push(&summary->waits,
-			    (struct wait_row){ .at = *(const struct wait_site *)row->key,
-					       .ns = row->amount,
-					       .count = row->count,
-					       .longest_ns = row->greatest });
-	vector_for_each(row, &summary->parked_times.rows)
-		row_of_wait(summary, row->key)->parked_ns = row->amount;
-	vector_for_each(row, &summary->pooled_times.rows) {
-		if (row->count >= LEAST_POOL_THREADS)
-			row_of_wait(summary, row->key)->parked_ns += row->amount;
-	}
-	vector_for_each(row, &summary->wakers.rows) {
-		const struct wait_waker *waker = row->key;
-		struct wait_row *wait = row_of_wait(summary, &waker->wait);
-
-		if (row->amount > wait->waker_ns) {
-			wait->waker = waker;
-			wait->waker_ns = row->amount;
-		}
-	}
-	vector_sort(&summary->waits, compare_waits);
-}
-
 void summary_finish(struct summary *summary)
 {
 	retire_threads(summary, UINT64_MAX);
-	vector_for_each(row, &summary->cpu_sites.rows) {
-		const struct site *site = sites_get(&summary->sites, *(const uint32_t *)row->key);
+	for (uint32_t number = 0; number < summary->samples_by_site.count; number++) {
+		uint64_t samples = summary->samples_by_site.items[number];
+		const struct site *site = sites_get(&summary->sites, number);
 		struct site leaf = { .functions = { site->functions[0] },
 				     .in_kernel = site->in_kernel };
 
-		tally_add(&summary->cpu_leaves, &leaf, sizeof(leaf), row->amount);
+		if (!samples)
+			continue;
+		tally_add(&summary->cpu_sites, &number, sizeof(number), samples);
+		tally_add(&summary->cpu_leaves, &leaf, sizeof(leaf), samples);
 	}
 	if (summary->groups.count)
 		qsort_r(summary->groups.items, summary->groups.count, sizeof(struct thread_group),
 			compare_groups, &summary->sites.names);
 	tally_sort(&summary->cpu_sites);
 	tally_sort(&summary->cpu_leaves);
-	rank_waits(summary);
+	wait_table_rank(&summary->waits);
 }
 
 void summary_free(struct summary *summary)
@@ -367,13 +339,10 @@ void summary_free(struct summary *summary)
 	sites_free(&summary->sites);
 	wait_classifier_free(&summary->classifier);
 	vector_free(&summary->groups);
-	vector_free(&summary->waits);
+	wait_table_free(&summary->waits);
+	vector_free(&summary->samples_by_site);
 	tally_free(&summary->cpu_sites);
 	tally_free(&summary->cpu_leaves);
-	tally_free(&summary->wait_times);
-	tally_free(&summary->wakers);
-	tally_free(&summary->parked_times);
-	tally_free(&summary->pooled_times);
 	hash_map_free(&summary->live_threads);
 	hash_map_free(&summary->groups_by_name);
 	free(summary);

@@ -5,38 +5,7 @@
 #include "analysis/selection.h"
 #include "analysis/sites.h"
 #include "analysis/tally.h"
-
-struct wait_site {
-	/* 0 for a wait for a CPU: where a thread was preempted says nothing. */
-	uint32_t site;
-	uint32_t kind;
-};
-
-struct wait_waker {
-	struct wait_site wait;
-	uint32_t source;
-	/* 0 unless a thread did it. */
-	uint32_t thread_name;
-	uint32_t outside;
-	uint32_t site;
-};
-
-struct wait_row {
-	struct wait_site at;
-	uint64_t ns;
-	uint64_t count;
-	uint64_t longest_ns;
-	/* The part that held nobody up. docs/reading.md has the rule. */
-	uint64_t parked_ns;
-	/* The one that ended most of the time, and how much; NULL if none is known. */
-	const struct wait_waker *waker;
-	uint64_t waker_ns;
-};
-
-static inline bool wait_row_is_parked(const struct wait_row *row)
-{
-	return row->parked_ns > row->ns - row->ns / 10;
-}
+#include "analysis/wait_table.h"
 
 /* The threads that ended with one name. */
 struct thread_group {
@@ -58,14 +27,9 @@ struct summary {
 	/* Samples by site number, and by a site that holds only its leaf. */
 	struct tally cpu_sites;
 	struct tally cpu_leaves;
-	VECTOR(struct wait_row) waits;
+	struct wait_table waits;
 
-	/* Nanoseconds by wait_waker, and by wait_site: all, the parked, and what is parked if
-	 * enough threads share it. */
-	struct tally wakers;
-	struct tally wait_times;
-	struct tally parked_times;
-	struct tally pooled_times;
+	VECTOR(uint64_t) samples_by_site;
 	bool nothing_is_parked;
 	/* By thread id; each joins its group once it has ended. */
 	struct hash_map live_threads;

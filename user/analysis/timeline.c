@@ -137,6 +137,7 @@ static bool is_contention(struct loader *loader, const struct span *span)
 {
 	const struct catalog *catalog = loader->timeline->catalog;
 	uint64_t key = pair_key(span->wait, span->stack);
+	uint64_t known;
 	uint32_t site;
 
 	if (span->state != INTERVAL_WAITING)
@@ -144,16 +145,16 @@ static bool is_contention(struct loader *loader, const struct span *span)
 	/* Only the kernel's own locks are waited for in this way. */
 	if (span->wait == WAIT_LOCK && span->uninterruptible)
 		return true;
-	if (!hash_map_get(&loader->contentions, key)) {
-		site = stack_site(catalog, span->stack);
-		hash_map_set(&loader->contentions, key,
-			     1 + wait_is_contention(
-					 span->wait,
-					 stack_is_empty(site)
-						 ? NULL
-						 : frame_name(catalog, stack_leaf(catalog, site))));
-	}
-	return hash_map_get(&loader->contentions, key) - 1;
+	known = hash_map_get(&loader->contentions, key);
+	if (known)
+		return known - 1;
+	site = stack_site(catalog, span->stack);
+	known = 1 + wait_is_contention(span->wait,
+				       stack_is_empty(site)
+					       ? NULL
+					       : frame_name(catalog, stack_leaf(catalog, site)));
+	hash_map_set(&loader->contentions, key, known);
+	return known - 1;
 }
 
 static void add_span(struct thread_states *states, const struct interval *interval)

@@ -234,5 +234,6 @@ bool write_report(FILE *out, const struct selection *selection,
 		summary_free(report.summary);
 	profile_free(&report.profile);
 	profile_free(&report.tree_profile);
+	vector_free(&report.threads);
 	return has_weight;
 }

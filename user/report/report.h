@@ -1,6 +1,7 @@
 /* A report is a list of sections, as text or as JSON. docs/reading.md describes both. */
 #pragma once
 
+#include "analysis/breakdown.h"
 #include "analysis/profile.h"
 #include "analysis/summary.h"
 #include "report/table.h"
@@ -40,6 +41,7 @@ struct report {
 	/* Made when first asked for. */
 	struct summary *summary;
 	struct profile tree_profile;
+	struct breakdown threads;
 };
 
 const struct summary *report_summary(struct report *report);

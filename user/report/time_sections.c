@@ -39,10 +39,17 @@ static void add_breakdown(struct report *report, const struct breakdown_row *row
 	add_states(&report->table, row->ns, 0);
 }
 
+static const struct breakdown *threads_of(struct report *report)
+{
+	if (!report->threads.count)
+		report->threads = breakdown_by_thread(report->selection);
+	return &report->threads;
+}
+
 void write_threads(struct report *report, size_t limit)
 {
 	const struct timeline *timeline = report->selection->timeline;
-	struct breakdown rows = breakdown_by_thread(report->selection);
+	struct breakdown rows = *threads_of(report);
 	size_t shown = LESSER(rows.count, limit);
 	struct table *table = &report->table;
 
@@ -59,7 +66,6 @@ void write_threads(struct report *report, size_t limit)
 		table_name(table, "THREAD", "thread", "", thread->name);
 	}
 	table_end(table, rows.count - shown);
-	vector_free(&rows);
 }
 
 static void add_exit(struct table *table, const struct timeline_process *process)
@@ -91,7 +97,7 @@ static const char *short_command(const struct timeline_process *process)
 void write_processes(struct report *report, size_t limit)
 {
 	const struct timeline *timeline = report->selection->timeline;
-	struct breakdown rows = breakdown_by_process(report->selection);
+	struct breakdown rows = breakdown_by_process(timeline, threads_of(report));
 	size_t shown = LESSER(rows.count, limit);
 	struct table *table = &report->table;
 

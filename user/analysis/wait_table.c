@@ -1,0 +1,118 @@
+#include "analysis/wait_table.h"
+
+enum {
+	LEAST_POOL_THREADS = 4,
+	/* Enough to find any site that ends over an eighth of the time, in bounded memory. */
+	SITE_CANDIDATES = 8,
+};
+
+struct site_candidate {
+	uint32_t site;
+	uint64_t ns;
+};
+
+struct waker_count {
+	uint32_t row;
+	struct wait_waker waker;
+	uint64_t ns;
+	struct site_candidate sites[SITE_CANDIDATES];
+};
+
+/* The space-saving count: a new site takes over the least one's place, and its time. */
+static void count_site(struct waker_count *count, uint32_t site, uint64_t ns)
+{
+	struct site_candidate *chosen = count->sites;
+
+	for (size_t index = 1; index < SITE_CANDIDATES && !(chosen->ns && chosen->site == site);
+	     index++) {
+		struct site_candidate *next = &count->sites[index];
+
+		if ((next->ns && next->site == site) || next->ns < chosen->ns)
+			chosen = next;
+	}
+	chosen->site = site;
+	chosen->ns += ns;
+}
+
+static void count_waker(struct wait_table *table, uint32_t row, uint64_t ns,
+			const struct wait_waker *waker)
+{
+	uint64_t key = pair_key(row, (waker->thread_name * WAKE_SOURCE_COUNT + waker->source) * 2 +
+					     waker->outside);
+	uint64_t number = hash_map_get(&table->wakers_by_key, key);
+
+	if (!number) {
+		vector_push(&table->wakers, (struct waker_count){ .row = row, .waker = *waker });
+		number = table->wakers.count;
+		hash_map_set(&table->wakers_by_key, key, number);
+	}
+	table->wakers.items[number - 1].ns += ns;
+	count_site(&table->wakers.items[number - 1], waker->site, ns);
+}
+
+uint32_t wait_table_add(struct wait_table *table, struct wait_site at, uint64_t ns,
+			const struct wait_waker *waker)
+{
+	uint64_t number = hash_map_get(&table->rows_by_site, pair_key(at.kind, at.site));
+	struct wait_row *row;
+
+	if (!number) {
+		vector_push(table, (struct wait_row){ .at = at });
+		number = table->count;
+		hash_map_set(&table->rows_by_site, pair_key(at.kind, at.site), number);
+	}
+	row = &table->items[number - 1];
+	row->ns += ns;
+	row->count++;
+	row->longest_ns = GREATER(row->longest_ns, ns);
+	if (waker)
+		count_waker(table, number - 1, ns, waker);
+	return number - 1;
+}
+
+static void choose_site(struct waker_count *count)
+{
+	const struct site_candidate *best = count->sites;
+
+	for (size_t index = 1; index < SITE_CANDIDATES; index++)
+		best = count->sites[index].ns > best->ns ? &count->sites[index] : best;
+	count->waker.site = best->site;
+}
+
+static int compare_rows(const void *left_pointer, const void *right_pointer)
+{
+	const struct wait_row *left = left_pointer;
+	const struct wait_row *right = right_pointer;
+
+	if (wait_row_is_parked(left) != wait_row_is_parked(right))
+		return wait_row_is_parked(left) ? 1 : -1;
+	if (!wait_row_is_parked(left) && left->ns - left->parked_ns != right->ns - right->parked_ns)
+		return COMPARE(right->ns - right->parked_ns, left->ns - left->parked_ns);
+	if (left->ns != right->ns)
+		return COMPARE(right->ns, left->ns);
+	return memcmp(&left->at, &right->at, sizeof(left->at));
+}
+
+void wait_table_rank(struct wait_table *table)
+{
+	vector_for_each(count, &table->wakers) {
+		struct wait_row *row = &table->items[count->row];
+
+		if (count->ns <= row->waker_ns)
+			continue;
+		choose_site(count);
+		row->waker = &count->waker;
+		row->waker_ns = count->ns;
+	}
+	vector_for_each(row, table)
+		row->parked_ns += row->pooled_threads >= LEAST_POOL_THREADS ? row->pooled_ns : 0;
+	vector_sort(table, compare_rows);
+}
+
+void wait_table_free(struct wait_table *table)
+{
+	free(table->items);
+	hash_map_free(&table->rows_by_site);
+	vector_free(&table->wakers);
+	hash_map_free(&table->wakers_by_key);
+}
