@@ -79,3 +79,24 @@ int look_up(__u64 *arguments)
 	}
 	return 0;
 }
+
+static long end_at_space(__u64 index, struct script_text **name)
+{
+	char *byte = &(*name)->bytes[index & (SCRIPT_TEXT_BYTES - 1)];
+
+	if (*byte == ' ')
+		*byte = 0;
+	return !*byte;
+}
+
+/* Unlike a token, this name can be compared. A module's name follows it, after a space. */
+SCRIPT_ROUTINE int name_kernel_address(struct script_text *name, __u64 size, __u64 address)
+{
+	static const char format[] = "%ps";
+
+	if (!name || size > sizeof(name->bytes))
+		return 0;
+	bpf_snprintf(name->bytes, size, format, &address, sizeof(address));
+	bpf_loop(size, end_at_space, &name, 0);
+	return 0;
+}

@@ -12,6 +12,7 @@
 
 enum {
 	SYSCALL_TABLE_SIZE = 512,
+	KERNEL_NAME_BYTES = 128,
 };
 
 EMBED_FILE(context_text, "user/script/context.stp");
@@ -137,6 +138,13 @@ static bool give_kernel_stack_text(struct builtin_call *call)
 	return true;
 }
 
+static bool give_kernel_name(struct builtin_call *call)
+{
+	backtraces_append_kernel_address(((struct script *)call->context)->backtraces,
+					 call->arguments[0].number, STYLE_NAME, &call->text);
+	return true;
+}
+
 static bool give_kernel_address_text(struct builtin_call *call)
 {
 	backtraces_append_kernel_address(((struct script *)call->context)->backtraces,
@@ -175,6 +183,11 @@ static const struct builtin builtins[] = {
 	  give_zero,
 	  .method = METHOD_CONTEXT_ROUTINE,
 	  .routine = "take_kernel_stack" },
+	{ { "symname", "l", TYPE_STRING, true },
+	  give_kernel_name,
+	  .method = METHOD_ROUTINE,
+	  .routine = "name_kernel_address",
+	  .result_bytes = KERNEL_NAME_BYTES },
 	DEFERRED("__user_stack_text", "ll", give_user_stack_text),
 	DEFERRED("__user_address_text", "lll", give_user_address_text),
 	DEFERRED("__kernel_stack_text", "ll", give_kernel_stack_text),

@@ -99,8 +99,8 @@ static int add_requested(struct target *target, const struct warner *warner, str
 
 		if (pid != *id)
 			warnf(warner,
-			      "%d is a thread of process %d, which is recorded whole; "
-			      "-t %d records that thread alone",
+			      "%d is a thread of process %d, which is traced whole; "
+			      "-t %d means that thread alone",
 			      *id, pid, *id);
 		if (add_process(target, pid, err))
 			return -err->code;

@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "binary/rooted_open.h"
+#include "binary/symbols.h"
 #include "record/mapped_file.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin"
@@ -302,16 +303,22 @@ bool probed_file_has_section(const struct probed_file *file, const char *name)
 	return elf_file_section(&file->elf, name, &header) != NULL;
 }
 
+static void note_if_mangled(void *found, const struct function_symbol *symbol)
+{
+	*(bool *)found |=
+		text_starts_with(symbol->name, "_Z") || text_starts_with(symbol->name, "_RN");
+}
+
 bool probed_file_may_throw(const struct probed_file *file)
 {
 	AUTO_BUFFER struct buffer needed = { 0 };
+	bool found;
 
 	append_dynamic_strings(file, DT_NEEDED, &needed);
-	if (strstr(buffer_text(&needed), "++.so"))
-		return true;
-	/* glibc has such handlers too, for cancelled threads alone. */
-	return probed_file_has_section(file, ".gcc_except_table") &&
-	       !text_starts_with(text_base_name(file->path), "libc.so");
+	found = strstr(buffer_text(&needed), "++.so");
+	if (!found)
+		symbols_for_each_function(&file->elf, NULL, note_if_mangled, &found);
+	return found;
 }
 
 void probed_file_close(struct probed_file *file)

@@ -49,7 +49,7 @@ uint64_t probed_file_offset(const struct probed_file *file, uint64_t address, ui
 
 bool probed_file_has_section(const struct probed_file *file, const char *name);
 
-/* Whether it has handlers for exceptions or panics, or links with the C++ library. */
+/* Whether it has C++ or Rust code. */
 bool probed_file_may_throw(const struct probed_file *file);
 
 void probed_file_close(struct probed_file *file);
