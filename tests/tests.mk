@@ -18,12 +18,12 @@ WORKLOAD_NAMES += spin_i386
 endif
 WORKLOADS := $(addprefix $(WORKLOAD_DIRECTORY)/,$(WORKLOAD_NAMES))
 
-C_FILES := $(shell find bpf vmlinux user tests docs -name '*.[ch]')
+C_FILES := $(shell find bpf vmlinux user tests docs -name '*.[ch]' -o -name '*.cc')
 SCRIPTS := $(shell find scripts .ci tests/guest -type f -perm -u+x 2>/dev/null)
 SHELL_SCRIPTS := $(if $(SCRIPTS),$(shell grep -l '^#!.*sh$$' $(SCRIPTS)))
 PYTHON_SCRIPTS := $(filter-out $(SHELL_SCRIPTS),$(SCRIPTS)) $(wildcard scripts/*/*.py)
 
-.PHONY: test-programs quick sanitized test lint format
+.PHONY: test-programs test-needs quick sanitized test lint format
 
 test-programs: $(BUILD)/bpfprof $(UNIT_TESTS) $(SYNTHESIZE) $(WORKLOADS)
 
@@ -60,7 +60,18 @@ sanitized:
 	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' \
 		$(BUILD)/sanitized/bpfprof $(BUILD)/sanitized/tests/unit-tests
 
-test: test-programs sanitized
+# A program or library from conda-forge; CONDA_PACKAGES says which. Every build shares them.
+build/tools/%:
+	echo "  CONDA $@"
+	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --override-channels \
+		--channel conda-forge $(CONDA_PACKAGES) >/dev/null
+
+build/tools/tracy: CONDA_PACKAGES := --no-deps tracy-profiler-client=0.13.1
+
+# All that `test` builds or fetches, which needs no root.
+test-needs: test-programs sanitized $(if $(shell command -v micromamba),build/tools/tracy)
+
+test: test-needs
 	$(UNIT_TESTS)
 	$(BUILD)/sanitized/tests/unit-tests
 	$(PYTHON) -m pytest tests/e2e

@@ -1,19 +1,14 @@
 #include "analysis/tally.h"
 
-struct tally_row *tally_add(struct tally *tally, const void *key, size_t key_bytes, uint64_t amount)
+void tally_add(struct tally *tally, const void *key, size_t key_bytes, uint64_t amount)
 {
 	uint32_t number = interner_add(&tally->keys, key, key_bytes);
-	struct tally_row *row;
 
 	if (number > tally->rows.count)
 		vector_push(&tally->rows,
 			    (struct tally_row){ .key = interner_bytes(&tally->keys, number),
 						.first_seen = number });
-	row = &tally->rows.items[number - 1];
-	row->amount += amount;
-	row->count++;
-	row->greatest = GREATER(row->greatest, amount);
-	return row;
+	tally->rows.items[number - 1].amount += amount;
 }
 
 static int compare_rows(const void *left_pointer, const void *right_pointer)

@@ -8,9 +8,6 @@ struct tally_row {
 	/* The tally's copy. */
 	const void *key;
 	uint64_t amount;
-	/* How many amounts were added, and the greatest. */
-	uint64_t count;
-	uint64_t greatest;
 	/* Breaks ties, so that the same capture always reads the same. */
 	uint32_t first_seen;
 };
@@ -21,8 +18,7 @@ struct tally {
 	struct interner keys;
 };
 
-/* The row is valid until the next addition. */
-struct tally_row *tally_add(struct tally *tally, const void *key, size_t key_bytes,
+void tally_add(struct tally *tally, const void *key, size_t key_bytes,
 			    uint64_t amount);
 
 /* Largest first. Nothing may be added afterwards. */
