@@ -1,18 +1,13 @@
 #include "cli/export.h"
 
 #include <errno.h>
-#include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
-#include "base/output_file.h"
 #include "base/text.h"
+#include "cli/export_output.h"
 #include "cli/messages.h"
-#include "cli/progress_line.h"
 #include "cli/selection_options.h"
-
-#define EXPORT_MODE 0666
+#include "export/html_diff.h"
 
 struct export_settings {
 	struct selection_settings selection;
@@ -20,17 +15,6 @@ struct export_settings {
 	const char *output_path;
 	struct export_options options;
 };
-
-/* Behind the exporter's stream. */
-struct export_output {
-	struct output_file file;
-	struct progress_line progress;
-	/* The first write's that failed, as a negative errno value. */
-	int error;
-};
-
-/* What a signal that ends the process must remove. */
-static const char *volatile unfinished_path;
 
 static int list_formats(struct error *err)
 {
@@ -83,120 +67,64 @@ static int check_settings(void *settings_pointer, struct error *err)
 	return list_formats(err);
 }
 
-static int check_not_an_input(const struct reading *reading, const char *path, struct error *err)
-{
-	struct stat output;
-	struct stat input;
-
-	if (!strcmp(path, "-") || stat(path, &output))
-		return 0;
-	vector_for_each(file, &reading->files.words) {
-		if (!stat(*file, &input) && input.st_dev == output.st_dev &&
-		    input.st_ino == output.st_ino)
-			return error_set(err, EINVAL,
-					 "will not write over %s, the capture being read\n"
-					 "  choose another name with -o OUT",
-					 path);
-	}
-	return 0;
-}
-
-static void remove_and_die(int signal_number)
-{
-	if (unfinished_path)
-		unlink(unfinished_path);
-	raise(signal_number);
-}
-
-static void remove_on_signals(const char *path)
-{
-	static const int fatal_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-	const struct sigaction action = { .sa_handler = remove_and_die, .sa_flags = SA_RESETHAND };
-
-	unfinished_path = path;
-	for (size_t index = 0; index < ARRAY_LENGTH(fatal_signals); index++) {
-		struct sigaction current;
-
-		if (!sigaction(fatal_signals[index], NULL, &current) &&
-		    current.sa_handler == SIG_DFL)
-			sigaction(fatal_signals[index], &action, NULL);
-	}
-	/* The write then fails, and that is reported. */
-	signal(SIGXFSZ, SIG_IGN);
-}
-
-static ssize_t write_counted(void *context, const char *bytes, size_t length)
-{
-	struct export_output *output = context;
-
-	if (!output->error)
-		output->error = file_write_all(output->file.fd, bytes, length);
-	if (output->error)
-		return 0;
-	output->progress.bytes += length;
-	return (ssize_t)length;
-}
-
-/* The next command of a pipeline may be a pager. */
-static bool may_reach_terminal(const struct output_file *file)
-{
-	return isatty(file->fd) || (!strcmp(file->path, "-") && lseek(file->fd, 0, SEEK_CUR) < 0);
-}
-
-/* Returns 0 or a negative errno value. */
-static int run_exporter(const struct selection *selection, const struct exporter *exporter,
-			struct export_options options, struct export_output *output)
-{
-	AUTO_FREE char *job = must_format("writing %s", exporter->name);
-	FILE *out = fopencookie(output, "w", (cookie_io_functions_t){ .write = write_counted });
-	char buffer[64 * 1024];
-	int error;
-
-	if (!out)
-		return -errno;
-	setvbuf(out, buffer, _IOFBF, sizeof(buffer));
-	options.warner = &stderr_warner;
-	options.percent_done = &output->progress.percent_done;
-	if (!may_reach_terminal(&output->file))
-		progress_line_start(&output->progress, job);
-	error = exporter->write(selection, &options, out);
-	fclose(out);
-	progress_line_stop(&output->progress);
-	return output->error ? output->error : error;
-}
-
 static int fill_output(const struct selection *selection, const struct exporter *exporter,
 		       struct export_options options, struct export_output *output,
 		       struct error *err)
 {
-	int error;
+	AUTO_FREE char *job = must_format("writing %s", exporter->name);
 
 	if (exporter->is_binary && isatty(output->file.fd))
 		return error_set(err, EINVAL,
 				 "will not write %s to a terminal: it is a binary format\n"
 				 "  name a file with -o FILE%s, or redirect the output",
 				 exporter->name, exporter->extension);
-	remove_on_signals(output->file.temporary_path);
-	export_warn_of_gaps(exporter, selection, &stderr_warner);
-	error = run_exporter(selection, exporter, options, output);
-	unfinished_path = NULL;
-	if (error)
-		return output_file_explain(&output->file, -error, err);
-	export_warn_of_size(exporter, output->progress.bytes, &stderr_warner);
-	return output_file_commit(&output->file, false, err);
+	options.warner = &stderr_warner;
+	options.percent_done = &output->progress.percent_done;
+	export_warn_of_gaps(exporter, selection, options.warner);
+	export_output_start(output, job);
+	if (export_output_finish(output, exporter->write(selection, &options, output->stream), err))
+		return -err->code;
+	export_warn_of_size(exporter, output->progress.bytes, options.warner);
+	return 0;
 }
 
 int write_export(const struct reading *reading, const struct selection *selection,
 		 const struct exporter *exporter, struct export_options options, const char *path,
 		 struct error *err)
 {
-	struct export_output output = { .file.fd = -1 };
-	bool failed = check_not_an_input(reading, path, err) ||
-		      output_file_open(&output.file, path, EXPORT_MODE, err) ||
+	struct export_output output;
+	bool failed = export_output_open(&output, &reading->files, path, err) ||
 		      fill_output(selection, exporter, options, &output, err);
 
-	output_file_close(&output.file);
+	export_output_close(&output);
 	return failed ? -err->code : 0;
+}
+
+int check_diff_path(const char *path, struct error *err)
+{
+	AUTO_FREE char *shown = text_printable(path);
+
+	if (text_ends_with(path, ".svg") || text_ends_with(path, ".html"))
+		return 0;
+	return error_set(err, EINVAL,
+			 "cannot tell the format of \"%s\"\n  end its name in .svg or .html",
+			 shown);
+}
+
+int write_diff_export(const struct operands *inputs, const struct diff_tree *tree, const char *path,
+		      struct error *err)
+{
+	__auto_type write_diff = text_ends_with(path, ".svg") ? export_diff_svg : export_diff_html;
+	struct export_output output;
+	int result = export_output_open(&output, inputs, path, err);
+
+	if (!result) {
+		export_output_start(&output, "writing");
+		result = write_diff(tree, inputs->words.items, output.stream);
+		result = export_output_finish(&output, result, err);
+	}
+	export_output_close(&output);
+	return result;
 }
 
 static int export_selection(const struct reading *reading, const struct selection *selection,

@@ -9,3 +9,10 @@
 int write_export(const struct reading *reading, const struct selection *selection,
 		 const struct exporter *exporter, struct export_options options, const char *path,
 		 struct error *err);
+
+/* Whether the name of a red and blue flame graph tells its format. */
+int check_diff_path(const char *path, struct error *err);
+
+/* As safely as write_export(). The words of `inputs` are the old capture and the new. */
+int write_diff_export(const struct operands *inputs, const struct diff_tree *tree, const char *path,
+		      struct error *err);

@@ -53,8 +53,9 @@ export_writer export_speedscope;
 export_writer export_svg;
 
 /* A flame graph of the new capture, red where a frame's own time has grown and blue where it has
- * shrunk. Errors are left on `out`. */
-void export_diff_svg(const struct diff_tree *tree, FILE *out);
+ * shrunk. The titles name the two. Returns as an export_writer does. */
+int export_diff_svg(const struct diff_tree *difference, const char *const titles[DIFF_SIDES],
+		    FILE *out);
 
 /* What the exporters share. */
 

@@ -47,4 +47,4 @@ uint32_t firefox_string(struct firefox *firefox, const char *text);
 void firefox_write_marker_schemas(struct json *json);
 
 /* A thread's waits, zones and marks. The capture's losses go with one thread. */
-void firefox_write_markers(struct firefox *firefox, uint32_t thread, bool with_losses);
+void firefox_write_markers(struct firefox *firefox, uint32_t number, bool with_losses);

@@ -254,17 +254,20 @@ int export_svg(const struct selection *selection, const struct export_options *o
 	return 0;
 }
 
-void export_diff_svg(const struct diff_tree *difference, FILE *out)
+int export_diff_svg(const struct diff_tree *difference, const char *const titles[DIFF_SIDES],
+		    FILE *out)
 {
+	AUTO_FREE char *title = must_format("%s → %s", titles[DIFF_OLD], titles[DIFF_NEW]);
 	struct flame_tree tree;
 	struct flame_graph graph = {
 		.tree = &tree,
 		.out = out,
-		.title = "What changed",
+		.title = title,
 		.view = difference->view,
 	};
 
 	flame_tree_init_difference(&tree, difference);
 	print_graph(&graph);
 	flame_tree_free(&tree);
+	return 0;
 }

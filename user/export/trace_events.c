@@ -57,7 +57,7 @@ static void write_slice(struct trace_export *export, struct trace_event event, u
 }
 
 static void write_mark(struct trace_export *export, struct trace_event event,
-const struct timeline_thread *thread, const struct mark *mark)
+		       const struct timeline_thread *thread, const struct mark *mark)
 {
 	event.time_ns = mark->time;
 	event.name = mark->name;

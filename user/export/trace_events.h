@@ -23,7 +23,7 @@ struct trace_export *trace_export_open(const struct selection *selection,
 				       FILE *out);
 
 /* The thread's zones, instants, counters, flows and frame marks. */
-void trace_export_marks(struct trace_export *export, uint32_t thread);
+void trace_export_marks(struct trace_export *export, uint32_t number);
 
 /* Writes the losses and, in its view, the critical path. Frees the export and returns its error. */
 int trace_export_close(struct trace_export *export);

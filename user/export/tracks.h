@@ -44,7 +44,8 @@ bool selection_has_zone(const struct selection *selection, const struct zone *zo
 	thread_for_each_span(span, thread, (selection)->from, (selection)->to)
 
 /* A flow's id holds within its process, and readers join flows across the whole file. */
-static inline uint64_t flow_id_in_file(const struct timeline_thread *thread, const struct mark *mark)
+static inline uint64_t flow_id_in_file(const struct timeline_thread *thread,
+				       const struct mark *mark)
 {
 	return hash_bytes(&mark->flow_id, sizeof(mark->flow_id), thread->process);
 }
