@@ -41,6 +41,9 @@ const struct option sampling_options[] = {
 	       set_duration),
 	FLAG_OPTION(0, "cpu-only", "no scheduler events: no waits or wakers, less overhead",
 		    struct recording_settings, cpu_only),
+	FLAG_OPTION(0, "no-lines",
+		    "read no DWARF now; symbolize can add lines and inlined calls later",
+		    struct recording_settings, no_lines),
 	{ 0 },
 };
 
@@ -87,6 +90,7 @@ bool run_session(const struct recording_settings *settings, struct session_optio
 	options->store = &settings->store;
 	options->rate_hz = settings->rate_hz;
 	options->duration_ns = settings->duration_ns;
+	options->no_lines = settings->no_lines;
 	options->scheduler_events = !settings->cpu_only;
 	/* Tables and batches are large and short-lived. Left to itself, malloc would soon keep them
 	 * on its heap, copy them as they grow, and never give the memory back. */

@@ -14,6 +14,7 @@ struct recording_settings {
 	/* How far back `top` looks. */
 	uint64_t window_ns;
 	bool cpu_only;
+	bool no_lines;
 	bool quiet;
 };
 

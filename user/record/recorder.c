@@ -232,6 +232,7 @@ int recorder_start(struct recorder *recorder, struct probe *probe, const struct 
 		.kernel_symbols = kernel_symbols,
 		.catalog = recorder->options.catalog,
 		.sink = &recorder->fan_out,
+		.no_lines = recorder->options.no_lines,
 		.warner = &recorder->warner,
 	};
 

@@ -19,6 +19,7 @@ struct recorder_options {
 	struct catalog *catalog;
 	/* Ends with NULL. */
 	struct live_sink *const *sinks;
+	bool no_lines;
 	/* Called on any thread. */
 	const struct warner *warner;
 };

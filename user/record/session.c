@@ -59,6 +59,7 @@ static int open_output(struct session *session, struct error *err)
 	struct recorder_options recorder = {
 		.catalog = options->catalog,
 		.sinks = options->sinks,
+		.no_lines = options->no_lines,
 		.warner = options->warner,
 	};
 

@@ -33,6 +33,7 @@ struct session_options {
 	/* 0 for no limit. */
 	uint64_t duration_ns;
 	bool scheduler_events;
+	bool no_lines;
 
 	/* These get every event too, with stacks in this catalog. The list ends with NULL. */
 	struct live_sink *const *sinks;
