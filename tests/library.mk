@@ -10,7 +10,7 @@ LINK_STATIC = $(BUILD)/libbpfprof.a
 LIBRARY_C_TESTS := $(addprefix $(LIBRARY_TESTS)/,events calls)
 LIBRARY_VARIANT_TESTS := $(LIBRARY_C_TESTS) $(addprefix $(LIBRARY_TESTS)/,sessions objects reload \
 	plugin.so plugin_static.so first.so second.so $(if $(findstring sanitize,$(CFLAGS)),,own_malloc))
-LIBRARY_OTHER_TESTS := $(addprefix $(LIBRARY_TESTS)/,scribbler fib plugin_host)
+LIBRARY_OTHER_TESTS := $(addprefix $(LIBRARY_TESTS)/,scribbler fib plugin_host cost)
 
 LIBRARY_VARIANTS := gcc-O0 gcc-asan gcc-tsan clang-O2 clang-O0 clang-asan clang-tsan
 VARIANT_FLAGS_O2 := -O2
@@ -39,7 +39,7 @@ $(LIBRARY_VARIANT_TESTS) $(LIBRARY_OTHER_TESTS): $(LIBRARY_FILES) tests/library/
 $(LIBRARY_TESTS):
 	mkdir -p $@
 
-$(addprefix $(LIBRARY_TESTS)/,calls objects own_malloc fib first.so second.so): \
+$(addprefix $(LIBRARY_TESTS)/,calls objects own_malloc fib cost first.so second.so): \
 	private PROGRAM_FLAGS := -finstrument-functions
 
 # These two also run in the guests, which get no shared library.

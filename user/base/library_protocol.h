@@ -22,7 +22,7 @@
 enum {
 	RING_VERSION = 1,
 	RING_CHUNK_BYTES = 4096,
-	RING_CHUNK_WORDS = 504,
+	RING_RECORDS_BYTES = 4032,
 	RING_MIN_CHUNKS = 16,
 	RING_MAX_CHUNKS = 1 << 22,
 
@@ -68,12 +68,12 @@ enum chunk_status {
 };
 
 enum {
-	FILL_WORDS_MASK = 0xffff,
+	FILL_BYTES_MASK = 0xffff,
 	FILL_ONE_EVENT = 0x10000,
 };
 
 struct ring_chunk {
-	/* The words in use, and above them the number of events. */
+	/* The bytes of records, and above them the number of events. */
 	_Atomic uint32_t fill;
 	/* Tells threads apart, where tids are reused. */
 	uint32_t thread;
@@ -94,16 +94,20 @@ struct ring_chunk {
 	uint64_t same_time_ns;
 	uint64_t reserved;
 
-	_Atomic uint64_t words[RING_CHUNK_WORDS];
+	uint8_t records[RING_RECORDS_BYTES];
 };
 
 _Static_assert(sizeof(struct ring_chunk) == RING_CHUNK_BYTES, "a chunk fills its place");
+
+/* In the recorder's ring these are aligned, so a record's head is never seen in part. A session's
+ * ring also has shorter records: see lib/short_record.h. */
+typedef volatile uint64_t ring_word __attribute__((aligned(1), may_alias));
 
 /* Any record ends whatever is open at its level or above, which mends the nesting after a loss. */
 enum ring_record_kind {
 	/* One word. */
 	RING_END = 0,
-	/* The second word is the function's address. */
+	/* A second word is the function's address. */
 	RING_CALL = 1,
 	/* From here on it is a text's number. */
 	RING_ZONE = 2,
@@ -117,12 +121,12 @@ enum ring_record_kind {
 	RING_KIND_COUNT,
 };
 
-/* The parts of a record's first word, lowest first. */
+/* The parts of a record's head, lowest first. The time takes the rest. */
 enum {
 	RING_KIND_BITS = 4,
+	RING_KIND_MASK = (1 << RING_KIND_BITS) - 1,
 	RING_LEVEL_BITS = 10,
 	RING_TIME_SHIFT = RING_KIND_BITS + RING_LEVEL_BITS,
-	RING_TIME_BITS = 64 - RING_TIME_SHIFT,
 };
 
 struct ring_record {
@@ -172,29 +176,33 @@ static inline enum chunk_status chunk_status_of(uint64_t state)
 	return state & ((1 << CHUNK_STATUS_BITS) - 1);
 }
 
-static inline uint32_t ring_record_words(enum ring_record_kind kind)
+static inline uint32_t ring_record_bytes(enum ring_record_kind kind)
 {
-	return 1 + (kind >= RING_CALL) + (kind >= RING_COUNTER);
+	return sizeof(ring_word) * (1 + (kind >= RING_CALL) + (kind >= RING_COUNTER));
 }
 
-/* Reads the record at `position`, of the first `used` words. Returns false if it is malformed. */
-static inline bool ring_record_read(const struct ring_chunk *chunk, uint32_t position,
-				    uint32_t used, struct ring_record *record)
+/* Reads the record at `position`, of the first `used` bytes. Returns its size, or 0
+ * if there is none or it is malformed. */
+static inline uint32_t ring_record_read(const struct ring_chunk *chunk, uint32_t position,
+					uint32_t used, struct ring_record *record)
 {
-	const _Atomic uint64_t *words = chunk->words + position;
-	uint64_t first;
+	const ring_word *words = (const ring_word *)(chunk->records + position);
 	uint32_t length;
+	uint64_t head;
 
-	if (position >= used || used > RING_CHUNK_WORDS)
-		return false;
-	first = atomic_load_explicit(words, memory_order_relaxed);
-	record->kind = first & ((1 << RING_KIND_BITS) - 1);
-	record->level = first >> RING_KIND_BITS & ((1 << RING_LEVEL_BITS) - 1);
-	record->time = chunk->base + (first >> RING_TIME_SHIFT);
-	length = ring_record_words(record->kind);
-	if (record->kind >= RING_KIND_COUNT || length > used - position)
-		return false;
-	record->subject = length > 1 ? atomic_load_explicit(words + 1, memory_order_relaxed) : 0;
-	record->value = length > 2 ? atomic_load_explicit(words + 2, memory_order_relaxed) : 0;
-	return true;
+	*record = (struct ring_record){ 0 };
+	if (position + ring_record_bytes(RING_END) > used || used > RING_RECORDS_BYTES)
+		return 0;
+	head = words[0];
+	record->kind = head & RING_KIND_MASK;
+	record->level = head >> RING_KIND_BITS & ((1 << RING_LEVEL_BITS) - 1);
+	record->time = chunk->base + (head >> RING_TIME_SHIFT);
+	length = ring_record_bytes(record->kind);
+	if (record->kind >= RING_KIND_COUNT || position + length > used)
+		return 0;
+	if (record->kind >= RING_CALL)
+		record->subject = words[1];
+	if (record->kind >= RING_COUNTER)
+		record->value = words[2];
+	return length;
 }

@@ -9,6 +9,7 @@
 #include "format/trace.h"
 #include "lib/function_names.h"
 #include "lib/host.h"
+#include "lib/short_record.h"
 #include "lib/threads.h"
 
 struct open_slice {
@@ -103,11 +104,11 @@ static void write_record(struct flush *flush, const struct ring_record *record)
 
 static void write_chunk(struct flush *flush, const struct ring_chunk *chunk)
 {
-	uint32_t used = chunk->fill & FILL_WORDS_MASK;
-	struct ring_record record;
+	struct ring_record record = { 0 };
 
-	for (uint32_t position = 0; ring_record_read(chunk, position, used, &record);
-	     position += ring_record_words(record.kind)) {
+	for (uint32_t at = 0, length;
+	     (length = short_record_read(flush->request->tracer, chunk, at, &record));
+	     at += length) {
 		int64_t ticks = (int64_t)(record.time - chunk->same_time_ticks);
 		uint64_t ns = chunk->same_time_ns + (int64_t)((double)ticks * flush->ns_per_tick);
 
@@ -133,14 +134,14 @@ static const struct writer *live_writer_of(const struct tracer *tracer,
 static void name_thread(struct flush *flush, const struct ring_chunk *last,
 			const struct writer *live)
 {
-	uint32_t used = last->fill & FILL_WORDS_MASK;
 	uint32_t text = last->thread_name;
 	char kernel_name[SLOT_NAME_BYTES] = "";
-	struct ring_record record;
+	struct ring_record record = { 0 };
 	char path[64];
 
-	for (uint32_t position = 0; ring_record_read(last, position, used, &record);
-	     position += ring_record_words(record.kind)) {
+	for (uint32_t at = 0, length;
+	     (length = short_record_read(flush->request->tracer, last, at, &record));
+	     at += length) {
 		if (record.kind == RING_THREAD_NAME)
 			text = record.subject;
 	}

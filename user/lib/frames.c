@@ -1,6 +1,8 @@
 #include "lib/frames.h"
 
+#include "base/memory.h"
 #include "lib/modules.h"
+#include "lib/short_record.h"
 #include "lib/texts.h"
 #include "lib/threads.h"
 
@@ -194,7 +196,7 @@ static void make_room_for_short_calls(struct writer *writer)
 {
 	const struct frame *caller = top_of(writer) - 1;
 
-	if (writer_words_used(writer) > RING_CHUNK_WORDS / 2 &&
+	if (writer_bytes_used(writer) > RING_RECORDS_BYTES / 2 &&
 	    (caller->is_zone || !is_last_record(writer, caller)))
 		writer_seal(writer);
 }
@@ -208,6 +210,7 @@ static inline void record_call(struct writer *writer, struct frame *frame)
 		record.subject = frame->identity + tag_of_library(tracer, frame);
 	else
 		record.subject = frame->identity + tracer->program.tag;
+	short_record_offer_function(tracer, record.subject);
 	if (RARELY(tracer->min_duration))
 		make_room_for_short_calls(writer);
 	record.time = tracer_now(tracer);
@@ -276,14 +279,14 @@ static inline void end_top_call(struct writer *writer)
 
 /* A function may begin a zone for its caller, as the constructor of a guard does. Slices must nest,
  * so the zone begins again after the call. */
-static void end_call_under_frames(struct writer *writer, uint32_t level)
+static void end_call_under_frames(struct writer *writer, uint32_t level, uintptr_t exit_sp)
 {
 	struct frame carried[MAX_CARRIED_ZONES];
-	const struct frame *call = &writer->frames[level];
-	const struct frame *frame = call + 1;
+	const struct frame *frame = &writer->frames[level + 1];
+	uintptr_t lowest_sp = LESSER(writer->frames[level].sp, exit_sp);
 	size_t count = 0;
 
-	while (frame <= top_of(writer) && frame->is_zone && frame->zone_sp >= call->sp &&
+	while (frame <= top_of(writer) && frame->is_zone && frame->zone_sp >= lowest_sp &&
 	       count < MAX_CARRIED_ZONES)
 		carried[count++] = *frame++;
 	if (count == 1 && frame > top_of(writer) && is_last_record(writer, carried))
@@ -307,7 +310,7 @@ __attribute__((noinline)) static void exit_call_slowly(struct writer *writer,
 			level--;
 	}
 	if (level)
-		end_call_under_frames(writer, level);
+		end_call_under_frames(writer, level, call->sp);
 	else if (!is_signal_handler(call))
 		frames_unwind_to(writer, call->sp);
 }
@@ -370,10 +373,10 @@ static inline bool enter_by_shortcut(struct writer *writer, const struct call *c
 {
 	struct frame *top = top_of(writer);
 	const struct code_range *range = &writer->tracer->program;
-	struct ring_record record = { .kind = RING_CALL, .level = writer->depth + 1 };
+	uint32_t level = writer->depth + 1;
 	bool is_inlined = !is_called_from_top(writer, call);
 
-	if (RARELY(record.level > RING_MAX_LEVEL ||
+	if (RARELY(level > RING_MAX_LEVEL ||
 		   (is_inlined && (top->is_zone || !is_inlined_in(top, call)))))
 		return false;
 	describe_call(top + 1, call, is_inlined);
@@ -383,26 +386,18 @@ static inline bool enter_by_shortcut(struct writer *writer, const struct call *c
 		range = &module_entry_of(writer->tracer, top->text)->range;
 		top[1].text = top->text;
 	}
-	record.subject = call->function + range->tag;
-	record.time = ticks_now();
-	if (RARELY(!writer_has_room(writer, record)))
+	if (RARELY(!short_record_put_call(writer, call->function + range->tag)))
 		return false;
-	writer_put(writer, record);
-	writer->depth = record.level;
+	writer->depth = level;
 	return true;
 }
 
 static inline bool exit_by_shortcut(struct writer *writer, const struct call *call)
 {
-	struct ring_record record = { .kind = RING_END, .level = writer->depth };
-
-	if (RARELY(writer->overflowed || !is_frame_of(top_of(writer), call)))
+	if (RARELY(writer->overflowed || !is_frame_of(top_of(writer), call) ||
+		   !short_record_put_end(writer)))
 		return false;
-	record.time = ticks_now();
-	if (RARELY(!writer_has_room(writer, record)))
-		return false;
-	writer_put(writer, record);
-	writer->depth = record.level - 1;
+	writer->depth--;
 	return true;
 }
 

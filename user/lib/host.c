@@ -101,5 +101,7 @@ void *host_map(size_t bytes, int fd)
 	if (memory == MAP_FAILED)
 		return NULL;
 	madvise(memory, bytes, MADV_DONTFORK);
+	/* Clearing a huge page would hold up a real-time thread. */
+	madvise(memory, bytes, MADV_NOHUGEPAGE);
 	return memory;
 }

@@ -131,6 +131,17 @@ static bool was_abandoned(const struct thread_slot *slot, uintptr_t sp)
 	return sp >= slot->busy_at && !sigaltstack(NULL, &stack) && !(stack.ss_flags & SS_ONSTACK);
 }
 
+/* The last record may be half made, so no short one can build on it. */
+static void start_fresh_chunks(const struct thread_slot *slot)
+{
+	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+		struct writer *writer = thread_writer(slot, lane);
+
+		if (writer)
+			writer_seal(writer);
+	}
+}
+
 static void count_interrupting_event(void)
 {
 	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
@@ -151,11 +162,15 @@ struct thread_slot *thread_enter_slowly(uintptr_t sp)
 	}
 	if (!thread_owns(slot))
 		return NULL;
-	if (slot->busy_at && !was_abandoned(slot, sp)) {
+	if (!slot->busy_at) {
+		thread_mark_busy(slot, sp);
+	} else if (was_abandoned(slot, sp)) {
+		thread_mark_busy(slot, sp);
+		start_fresh_chunks(slot);
+	} else {
 		count_interrupting_event();
 		return NULL;
 	}
-	thread_mark_busy(slot, sp);
 	return slot;
 }
 

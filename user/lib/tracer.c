@@ -13,7 +13,6 @@
 #define CATEGORY_SEPARATORS ", "
 
 enum {
-	SMALL_PAGES_BYTES = 1 << 20,
 	CHUNK_KB = RING_CHUNK_BYTES / 1024,
 };
 
@@ -51,7 +50,6 @@ static int map_ring(struct tracer *tracer, const struct bpfprof_options *options
 {
 	uint32_t chunk_count = GREATER(options->ring_kb / CHUNK_KB, RING_MIN_CHUNKS);
 	size_t bytes = ring_bytes(chunk_count);
-	size_t small_bytes = RING_TEXTS_BYTES + SMALL_PAGES_BYTES;
 	int error = shared_fd < 0 ? 0 : size_shared_file(shared_fd, bytes);
 	void *memory = error ? NULL : host_map(bytes, shared_fd);
 	struct ring *ring = &tracer->ring;
@@ -59,9 +57,6 @@ static int map_ring(struct tracer *tracer, const struct bpfprof_options *options
 	if (!memory)
 		return error ? error : -ENOMEM;
 	*ring = ring_at(memory, chunk_count);
-	/* Faulting in small pages costs nearly as much as filling them; a short trace needs few. */
-	if (bytes > small_bytes)
-		madvise((char *)memory + small_bytes, bytes - small_bytes, MADV_HUGEPAGE);
 	if (options->flags & BPFPROF_PREFAULT)
 		memset(ring->states, 0, (char *)memory + bytes - (char *)ring->states);
 	ring->header->version = RING_VERSION;
@@ -96,7 +91,6 @@ int tracer_new(const struct bpfprof_options *options, int shared_fd, struct trac
 	tracer = host_map(sizeof(*tracer), -1);
 	if (!tracer)
 		return -ENOMEM;
-	madvise(tracer, sizeof(*tracer), MADV_NOHUGEPAGE);
 	error = map_ring(tracer, options, shared_fd);
 	if (error) {
 		munmap(tracer, sizeof(*tracer));

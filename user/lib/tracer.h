@@ -12,6 +12,7 @@
 enum {
 	MAX_THREADS = 4096,
 	KNOWN_CALLERS = 256,
+	FUNCTION_SLOT_BITS = 12,
 	TEXT_SLOTS = 1 << 17,
 	CATEGORIES_BYTES = 4096,
 };
@@ -50,6 +51,7 @@ struct writer {
 	/* NULL if it has none; `fill` then says full. */
 	struct ring_chunk *chunk;
 	uint64_t base;
+	uint64_t last_time;
 	uint32_t fill;
 	uint32_t ordinal;
 	uint32_t gap_level;
@@ -88,6 +90,8 @@ struct tracer {
 	/* The working directory at the start, for libraries loaded by a relative path. */
 	char directory[PATH_MAX];
 
+	/* For short records. Each belongs to the first function that hashes to it. */
+	_Atomic uint64_t function_slots[1 << FUNCTION_SLOT_BITS];
 	_Atomic size_t texts_used;
 	_Atomic uint64_t text_slots[TEXT_SLOTS];
 	struct writer writers[MAX_THREADS];

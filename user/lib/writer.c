@@ -14,7 +14,7 @@ void writer_seal(struct writer *writer)
 	uint64_t cursor = atomic_load_explicit(&ring->header->cursor, memory_order_relaxed);
 
 	/* In this order, a signal handler that never returns loses a chunk at worst. */
-	writer->fill = RING_CHUNK_WORDS;
+	writer->fill = RING_RECORDS_BYTES;
 	atomic_signal_fence(memory_order_seq_cst);
 	writer->chunk = NULL;
 	if (!chunk)
@@ -107,14 +107,14 @@ bool writer_next_chunk(struct writer *writer, uint32_t level, uint64_t time)
 
 uint64_t writer_last_begin_time(const struct writer *writer)
 {
-	uint32_t position = writer_words_used(writer) - ring_record_words(RING_CALL);
+	uint32_t position = writer_bytes_used(writer) - ring_record_bytes(RING_CALL);
 
-	return writer->base + (writer->chunk->words[position] >> RING_TIME_SHIFT);
+	return writer->base + (*(ring_word *)&writer->chunk->records[position] >> RING_TIME_SHIFT);
 }
 
 bool writer_take_back_begin(struct writer *writer)
 {
-	uint32_t before = writer->fill - FILL_ONE_EVENT - ring_record_words(RING_CALL);
+	uint32_t before = writer->fill - FILL_ONE_EVENT - ring_record_bytes(RING_CALL);
 	_Atomic uint32_t *fill = &writer->chunk->fill;
 
 	/* The recorder moves its horizon and then reads the fill; one of the two sees the other. */

@@ -14,40 +14,45 @@ bool writer_next_chunk(struct writer *writer, uint32_t level, uint64_t time);
 uint64_t writer_last_begin_time(const struct writer *writer);
 bool writer_take_back_begin(struct writer *writer);
 
-static inline uint32_t writer_words_used(const struct writer *writer)
+static inline uint32_t writer_bytes_used(const struct writer *writer)
 {
-	return writer->fill & FILL_WORDS_MASK;
+	return writer->fill & FILL_BYTES_MASK;
 }
 
 /* Changes with each record, and changes back when that is taken back. */
 static inline uint32_t writer_position(const struct writer *writer)
 {
-	return writer->ordinal * (RING_CHUNK_WORDS + 1) + writer_words_used(writer);
+	return writer->ordinal * (RING_RECORDS_BYTES + 1) + writer_bytes_used(writer);
 }
 
 static inline bool writer_has_room(const struct writer *writer, struct ring_record record)
 {
-	return writer_words_used(writer) + ring_record_words(record.kind) <= RING_CHUNK_WORDS &&
-	       !((record.time - writer->base) >> RING_TIME_BITS);
+	return writer_bytes_used(writer) + ring_record_bytes(record.kind) <= RING_RECORDS_BYTES &&
+	       !((record.time - writer->base) >> (64 - RING_TIME_SHIFT));
+}
+
+/* Adds what was just written to the chunk's fill. */
+static inline void writer_commit(struct writer *writer, uint32_t added, uint64_t time)
+{
+	uint32_t fill = writer->fill + added;
+
+	writer->last_time = time;
+	writer->fill = fill;
+	atomic_store_explicit(&writer->chunk->fill, fill, memory_order_release);
 }
 
 static inline void writer_put(struct writer *writer, struct ring_record record)
 {
-	uint32_t length = ring_record_words(record.kind);
-	uint32_t fill =
-		writer->fill + length + (record.kind == RING_THREAD_NAME ? 0 : FILL_ONE_EVENT);
-	struct ring_chunk *chunk = writer->chunk;
-	_Atomic uint64_t *words = chunk->words + writer_words_used(writer);
-	uint64_t first = (record.time - writer->base) << RING_TIME_SHIFT |
-			 record.level << RING_KIND_BITS | record.kind;
+	ring_word *words = (ring_word *)(writer->chunk->records + writer_bytes_used(writer));
+	uint32_t events = record.kind == RING_THREAD_NAME ? 0 : FILL_ONE_EVENT;
 
-	atomic_store_explicit(words, first, memory_order_relaxed);
-	if (length > 1)
-		atomic_store_explicit(words + 1, record.subject, memory_order_relaxed);
-	if (length > 2)
-		atomic_store_explicit(words + 2, record.value, memory_order_relaxed);
-	writer->fill = fill;
-	atomic_store_explicit(&chunk->fill, fill, memory_order_release);
+	words[0] = (record.time - writer->base) << RING_TIME_SHIFT |
+		   record.level << RING_KIND_BITS | record.kind;
+	if (record.kind >= RING_CALL)
+		words[1] = record.subject;
+	if (record.kind >= RING_COUNTER)
+		words[2] = record.value;
+	writer_commit(writer, ring_record_bytes(record.kind) + events, record.time);
 }
 
 static inline void writer_append(struct writer *writer, struct ring_record record)

@@ -17,11 +17,13 @@ struct queued_chunk {
 /* One thread's records. */
 struct ring_stream {
 	VECTOR(struct queued_chunk) chunks;
-	/* Of the chunk in hand, in `chunks` and in its words. */
+	/* Of the chunk in hand, in `chunks` and in its bytes. */
 	size_t first;
 	uint32_t position;
 	bool is_past_gap;
 	struct shared_event next;
+	/* The bytes that `next` takes. */
+	uint32_t next_length;
 };
 
 /* Anything but sealed shared memory could raise SIGBUS, or block, when it is read. */
@@ -92,7 +94,7 @@ static bool read_in_chunk(struct shared_ring *ring, struct ring_stream *stream,
 			  const struct ring_chunk *chunk)
 {
 	struct ring_record *record = &stream->next.record;
-	uint32_t used = chunk->fill & FILL_WORDS_MASK;
+	uint32_t used = chunk->fill & FILL_BYTES_MASK;
 	uint32_t gap_level = stream->is_past_gap ? RING_NO_GAP : chunk->gap_level;
 
 	stream->next.tid = chunk->tid;
@@ -107,8 +109,10 @@ static bool read_in_chunk(struct shared_ring *ring, struct ring_stream *stream,
 	stream->is_past_gap = true;
 	if (stream->position >= used)
 		return false;
-	ring->is_damaged |= !ring_record_read(chunk, stream->position, used, record);
+	stream->next_length = ring_record_read(chunk, stream->position, used, record);
 	record->time -= ring->clock_offset;
+	/* A newer record may have taken a shorter one's place since the fill was read. */
+	ring->is_damaged |= !stream->next_length && record->time <= ring->horizon;
 	return !ring->is_damaged;
 }
 
@@ -215,7 +219,7 @@ struct shared_event shared_ring_take(struct shared_ring *ring)
 	struct shared_event event = stream->next;
 
 	if (stream->is_past_gap)
-		stream->position += ring_record_words(event.record.kind);
+		stream->position += stream->next_length;
 	stream->is_past_gap = true;
 	time_heap_retime_first(&ring->ready, look_ahead(ring, stream));
 	return event;

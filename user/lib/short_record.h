@@ -1,0 +1,90 @@
+/* A call in four bytes and its end in two, for a session's ring: touching fresh memory is a good
+ * part of what a call costs. Each has its kind, the time since the record before, and for a call
+ * its function's slot. The level follows from the record before. */
+#pragma once
+
+#include <string.h>
+
+#include "lib/writer.h"
+
+enum {
+	SHORT_END = RING_KIND_MASK - 1,
+	SHORT_END_BYTES = 2,
+	SHORT_CALL = RING_KIND_MASK,
+	SHORT_CALL_BYTES = 4,
+	SHORT_CALL_TIME_SHIFT = RING_KIND_BITS + FUNCTION_SLOT_BITS,
+};
+
+static inline uint32_t function_slot_of(uint64_t function)
+{
+	return function * 0x9e3779b97f4a7c15 >> (64 - FUNCTION_SLOT_BITS);
+}
+
+static inline bool put_short(struct writer *writer, uint32_t bits, uint32_t time_shift,
+			     uint32_t size)
+{
+	uint32_t used = writer_bytes_used(writer);
+	uint64_t time = ticks_now();
+	uint64_t elapsed = time - writer->last_time;
+
+	if (__builtin_expect(!used || used + size > RING_RECORDS_BYTES ||
+				     elapsed >> (8 * size - time_shift),
+			     false))
+		return false;
+	bits |= elapsed << time_shift;
+	memcpy(writer->chunk->records + used, &bits, size);
+	writer_commit(writer, size + FILL_ONE_EVENT, time);
+	return true;
+}
+
+/* These two return false if it takes a long record. Each frame must have been recorded. */
+static inline bool short_record_put_end(struct writer *writer)
+{
+	return put_short(writer, SHORT_END, RING_KIND_BITS, SHORT_END_BYTES);
+}
+
+static inline bool short_record_put_call(struct writer *writer, uint64_t function)
+{
+	uint32_t slot = function_slot_of(function);
+	_Atomic uint64_t *holder = &writer->tracer->function_slots[slot];
+
+	return atomic_load_explicit(holder, memory_order_relaxed) == function &&
+	       put_short(writer, SHORT_CALL | slot << RING_KIND_BITS, SHORT_CALL_TIME_SHIFT,
+			 SHORT_CALL_BYTES);
+}
+
+static inline void short_record_offer_function(struct tracer *tracer, uint64_t function)
+{
+	_Atomic uint64_t *holder = &tracer->function_slots[function_slot_of(function)];
+	uint64_t none = 0;
+
+	if (!atomic_load_explicit(holder, memory_order_relaxed))
+		atomic_compare_exchange_strong(holder, &none, function);
+}
+
+/* As ring_record_read(), for records of any size. `record` must hold the one before. */
+static inline uint32_t short_record_read(const struct tracer *tracer,
+					 const struct ring_chunk *chunk, uint32_t position,
+					 struct ring_record *record)
+{
+	uint32_t used = chunk->fill & FILL_BYTES_MASK;
+	uint32_t kind = position < used ? chunk->records[position] & RING_KIND_MASK : RING_END;
+	uint32_t bits = 0;
+
+	if (kind < SHORT_END)
+		return ring_record_read(chunk, position, used, record);
+	record->level += record->kind == RING_CALL || record->kind == RING_ZONE;
+	if (kind == SHORT_END) {
+		memcpy(&bits, chunk->records + position, SHORT_END_BYTES);
+		record->kind = RING_END;
+		record->level--;
+		record->time += bits >> RING_KIND_BITS;
+		return SHORT_END_BYTES;
+	}
+	memcpy(&bits, chunk->records + position, SHORT_CALL_BYTES);
+	record->kind = RING_CALL;
+	record->subject =
+		tracer->function_slots[bits % (1 << SHORT_CALL_TIME_SHIFT) >> RING_KIND_BITS];
+	record->time += bits >> SHORT_CALL_TIME_SHIFT;
+	return SHORT_CALL_BYTES;
+}
