@@ -22,7 +22,7 @@ VARIANT_FLAGS_tsan := -O0 -fsanitize=thread
 
 test-programs: $(LIBRARY_C_TESTS)
 
-test: library-variants
+test-needs: library-variants
 
 library-variants: library-variant-tests $(LIBRARY_OTHER_TESTS) $(LIBRARY_VARIANTS:%=variant/%)
 
