@@ -24,7 +24,7 @@ struct script_fault_report {
 	char message[SCRIPT_MESSAGE_BYTES];
 };
 
-/* Scalar globals follow it. */
+/* Scalar globals, and each array's script_order, follow it. */
 struct script_state {
 	__u64 is_running;
 	__u64 is_over;
@@ -40,9 +40,16 @@ struct script_state {
 
 	/* The holder's CPU plus one. */
 	SCRIPT_OWN_LINE struct script_word lock;
-	/* Orders the insertions into arrays. */
-	SCRIPT_OWN_LINE __u64 stamp;
+
 	SCRIPT_OWN_LINE struct script_fault_report reports[SCRIPT_FAULT_REPORTS];
+};
+
+/* For an array whose order matters. If it wraps, the keys of its victims follow. */
+struct script_order {
+	__u64 last_stamp;
+	/* The stamps whose keys are known. No element is older. */
+	__u64 next_victim;
+	__u64 victims_end;
 };
 
 enum {

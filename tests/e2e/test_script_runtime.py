@@ -291,6 +291,27 @@ def test_a_wrapping_array_forgets_its_oldest_element(bpfprof, point):
 
 
 @pytest.mark.host
+@pytest.mark.parametrize("size", [1, 5, 300])
+def test_a_wrapping_array_keeps_its_order_over_many_events(bpfprof, size):
+    script = f"""global a%[{size}] probe call {{ a[$arg1] = 1; if ($arg1 % 7 == 3) delete a[$arg1 - 2] }}
+                 probe end {{ foreach (key in a) println(key) }}"""
+    expected = []
+    for index in range(5000):
+        expected = (expected + [index])[-size:]
+        expected = [key for key in expected if index % 7 != 3 or key != index - 2]
+    assert numbers_in(run(bpfprof, script, calls=5000).stdout) == [[key] for key in expected]
+
+
+@pytest.mark.host
+def test_two_cpus_can_share_a_wrapping_array(bpfprof):
+    script = """global a%[64], one%[1] probe call { a[$arg2, $arg1]++; one[$arg2, $arg1] = 1 }
+                probe end { foreach ([thread, index] in a) println(index); println([0, 0] in one) }"""
+    result = run(bpfprof, script, threads=2, calls=50_000)
+    *kept, has_first = [number for number, in numbers_in(result.stdout)]
+    assert 60 < len(kept) <= 64 and 49_999 in kept and not has_first and not result.stderr
+
+
+@pytest.mark.host
 @both_back_ends
 def test_strings_are_cut_to_maxstringlen(bpfprof, point):
     body = """for (i = 0; i < 500; i++) s .= "0123456789"

@@ -130,14 +130,14 @@ static struct place new_element(struct generator *generator, const struct global
 	return new_temporary(generator, STAMP_BYTES + array->value_bytes);
 }
 
-static void stamp(struct generator *generator, const struct global_plan *array,
-		  struct place element)
+void stamp_element(struct generator *generator, const struct global_plan *array,
+		   struct place element)
 {
 	if (!array->is_ordered) {
 		store_number(generator, element, 0);
 		return;
 	}
-	add_atomically(generator, IN_STATE(stamp), 1);
+	add_atomically(generator, IN_ORDER(array, last_stamp), 1);
 	emit_operation_with(generator->code, BPF_ADD, R1, 1);
 	store_register(generator, element, R1);
 }
@@ -166,7 +166,7 @@ static void insert(struct generator *generator, const struct ir_node *target, st
 
 	code_place(code, full);
 	if (again) {
-		generate_eviction(generator, array);
+		generate_eviction(generator, array, element);
 		resume_at(generator, again);
 	} else {
 		AUTO_FREE char *message = overflow_message(array);
@@ -193,7 +193,7 @@ struct place obtain_value(struct generator *generator, const struct ir_node *tar
 	code_place(generator->code, absent);
 	element = new_element(generator, global);
 	zero_words(generator, element);
-	stamp(generator, global, element);
+	stamp_element(generator, global, element);
 	insert(generator, target, key, element, BPF_NOEXIST, inserted);
 	code_place(generator->code, inserted);
 	find_value(generator, global, key, deleted);
@@ -219,7 +219,7 @@ static void store_number_element(struct generator *generator, const struct ir_no
 	copy_value(generator, TYPE_LONG, find_value(generator, array, key, absent), value);
 	emit_jump(generator->code, done);
 	code_place(generator->code, absent);
-	stamp(generator, array, element);
+	stamp_element(generator, array, element);
 	copy_value(generator, TYPE_LONG, place_within(element, STAMP_BYTES, value.bytes), value);
 	insert(generator, target, key, element, BPF_NOEXIST, raced);
 	emit_jump(generator->code, done);
@@ -242,7 +242,7 @@ static void store_string_element(struct generator *generator, const struct ir_no
 	copy_words(generator, element, (struct place){ AREA_POINTED, .bytes = STAMP_BYTES });
 	emit_jump(generator->code, stamped);
 	code_place(generator->code, absent);
-	stamp(generator, array, element);
+	stamp_element(generator, array, element);
 	code_place(generator->code, stamped);
 	copy_string(generator, place_within(element, STAMP_BYTES, old.bytes), value);
 	insert(generator, target, key, element, BPF_ANY, done);

@@ -51,6 +51,10 @@ struct place {
 #define IN_FRAME(field) FIELD_PLACE(AREA_FRAME, struct script_frame, field)
 #define IN_STATE(field) FIELD_PLACE(AREA_STATE, struct script_state, field)
 
+#define IN_ORDER(array, field)                                                                   \
+	place_within(FIELD_PLACE(AREA_STATE, struct script_order, field), (array)->state_offset, \
+		     sizeof(uint64_t))
+
 /* The body that is being generated, and where control can go from here. */
 struct scope {
 	struct place *locals;
@@ -265,6 +269,8 @@ void call_on_map(struct generator *generator, const struct global_plan *global,
 struct place find_value(struct generator *generator, const struct global_plan *global,
 			struct place key, label_t absent);
 struct place pointed_value(const struct generator *generator, const struct global_plan *array);
+void stamp_element(struct generator *generator, const struct global_plan *array,
+		   struct place element);
 /* A new element is zero. */
 struct place obtain_value(struct generator *generator, const struct ir_node *target,
 			  struct place key);
@@ -276,7 +282,9 @@ void store_element(struct generator *generator, const struct ir_node *target, st
 void generate_slice_test(struct generator *generator, const struct ir_node *node, struct place key);
 void generate_slice_deletion(struct generator *generator, const struct ir_node *node,
 			     struct place key);
-void generate_eviction(struct generator *generator, const struct global_plan *array);
+/* Takes a step towards making room for the element; the caller then tries again. */
+void generate_eviction(struct generator *generator, const struct global_plan *array,
+		       struct place element);
 void generate_foreach(struct generator *generator, const struct ir_node *node);
 
 /* statistics.c */

@@ -111,19 +111,89 @@ void generate_slice_deletion(struct generator *generator, const struct ir_node *
 	end_scan(generator, &scan);
 }
 
-void generate_eviction(struct generator *generator, const struct global_plan *array)
+/* The victim's slot for the stamp in R0 is put behind POINTER. */
+static struct place point_at_victim(struct generator *generator, const struct global_plan *array,
+				    label_t impossible)
+{
+	struct place victim = { .area = AREA_POINTED, .bytes = array->key_bytes };
+	struct code *code = generator->code;
+
+	emit_operation_with(code, BPF_MOD, R0, (int32_t)array->victim_count);
+	emit_jump_if(code, BPF_JGE, R0, (int32_t)array->victim_count, impossible);
+	emit_operation_with(code, BPF_MUL, R0, (int32_t)victim.bytes);
+	load_address(generator, POINTER,
+		     place_within(IN_ORDER(array, last_stamp), sizeof(struct script_order), 0));
+	emit_operation(code, BPF_ADD, POINTER, R0);
+	return victim;
+}
+
+/* Notes the keys of the next few stamps, and moves on to the oldest element. */
+static void find_victims(struct generator *generator, const struct global_plan *array)
 {
 	struct place oldest = new_temporary(generator, STAMP_BYTES);
+	struct place end = new_temporary(generator, STAMP_BYTES);
+	struct place stamp = new_temporary(generator, STAMP_BYTES);
+	label_t chosen = new_label(generator);
 	struct scan scan;
+	label_t not_oldest;
 
-	store_number(generator, oldest, -1);
+	load_for_comparison(generator, TYPE_LONG, IN_ORDER(array, next_victim),
+			    IN_ORDER(array, last_stamp));
+	emit_operation_with(generator->code, BPF_ADD, R1, 1);
+	store_register(generator, oldest, R1);
+	emit_operation_with(generator->code, BPF_ADD, R0, (int32_t)array->victim_count);
+	emit_jump_if_registers(generator->code, BPF_JLE, R0, R1, chosen);
+	emit_move(generator->code, R0, R1);
+	code_place(generator->code, chosen);
+	store_register(generator, end, R0);
+
 	scan = begin_scan(generator, array);
-	load_for_comparison(generator, TYPE_LONG, pointed_stamp, oldest);
-	emit_jump_if_registers(generator->code, BPF_JGE, R0, R1, scan.callback.go_on);
+	not_oldest = new_label(generator);
+	copy_words(generator, stamp, pointed_stamp);
+	load_for_comparison(generator, TYPE_LONG, stamp, oldest);
+	emit_jump_if_registers(generator->code, BPF_JGE, R0, R1, not_oldest);
 	store_register(generator, oldest, R0);
+	code_place(generator->code, not_oldest);
+	load_number(generator, R1, end);
+	emit_jump_if_registers(generator->code, BPF_JGE, R0, R1, scan.callback.go_on);
 	take_key(generator, &scan);
+	load_number(generator, R0, stamp);
+	copy_words(generator, point_at_victim(generator, array, scan.callback.go_on), scan.key);
 	end_scan(generator, &scan);
-	delete_key(generator, array, scan.key);
+
+	copy_words(generator, IN_ORDER(array, next_victim), oldest);
+	copy_words(generator, IN_ORDER(array, victims_end), end);
+}
+
+/* Other CPUs share the victims, and elements come and go, so each is checked before it is deleted.
+ */
+void generate_eviction(struct generator *generator, const struct global_plan *array,
+		       struct place element)
+{
+	struct place key = new_temporary(generator, array->key_bytes);
+	struct place wanted = new_temporary(generator, STAMP_BYTES);
+	struct code *code = generator->code;
+	label_t has_victims = new_label(generator);
+	label_t done = new_label(generator);
+
+	load_for_comparison(generator, TYPE_LONG, IN_ORDER(array, next_victim),
+			    IN_ORDER(array, victims_end));
+	emit_jump_if_registers(code, BPF_JLT, R0, R1, has_victims);
+	find_victims(generator, array);
+	/* The walk did not meet its old stamp, which would pass for a deleted element's. */
+	stamp_element(generator, array, element);
+	emit_jump(code, done);
+
+	code_place(code, has_victims);
+	add_atomically(generator, IN_ORDER(array, next_victim), 1);
+	store_register(generator, wanted, R1);
+	emit_move(code, R0, R1);
+	copy_words(generator, key, point_at_victim(generator, array, done));
+	find_value(generator, array, key, done);
+	load_for_comparison(generator, TYPE_LONG, pointed_stamp, wanted);
+	emit_jump_if_registers(code, BPF_JNE, R0, R1, done);
+	delete_key(generator, array, key);
+	code_place(code, done);
 }
 
 static enum ir_type sort_type(const struct ir_foreach *foreach)

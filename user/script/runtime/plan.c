@@ -6,6 +6,9 @@
 enum {
 	/* A function of more nodes than this is not copied into each of its callers. */
 	INLINE_WEIGHT = 300,
+	/* A walk of a wrapping array serves this share of it as victims. */
+	VICTIM_SHARE = 2,
+	MOST_VICTIM_BYTES = 1 << 20,
 };
 
 /* A walk through all that one handler can run. */
@@ -369,10 +372,21 @@ static void lay_out(struct plan *plan, struct global_plan *global)
 				      variable->histogram.bucket_count * sizeof(uint64_t);
 	else
 		global->value_bytes = whole_words(plan_variable_bytes(plan, variable));
-	if (variable->key_count || global->sharing == SHARING_NONE)
+}
+
+static void place_in_state(struct plan *plan, struct global_plan *global)
+{
+	if (global->sharing == SHARING_NONE)
 		return;
 	global->state_offset = plan->state_bytes;
-	plan->state_bytes += global->value_bytes * (global->side_mask ? 2 : 1);
+	if (!global->variable->key_count) {
+		plan->state_bytes += global->value_bytes * (global->side_mask ? 2 : 1);
+		return;
+	}
+	if (global->variable->wraps)
+		global->victim_count = LESSER(global->capacity / VICTIM_SHARE + 1,
+					      MOST_VICTIM_BYTES / global->key_bytes);
+	plan->state_bytes += sizeof(struct script_order) + global->victim_count * global->key_bytes;
 }
 
 void plan_build(struct plan *plan, const struct runtime_options *options)
@@ -394,6 +408,7 @@ void plan_build(struct plan *plan, const struct runtime_options *options)
 		plan->globals[i].variable = program->globals.items[i];
 		choose_sharing(&plan->globals[i], &next_side_bit);
 		lay_out(plan, &plan->globals[i]);
+		place_in_state(plan, &plan->globals[i]);
 	}
 }
 

@@ -51,8 +51,10 @@ struct global_plan {
 	uint32_t key_bytes;
 	/* An element is its stamp and then its value; a scalar is only a value. */
 	uint32_t value_bytes;
-	/* Of a scalar's copies, in the state. */
+	/* Of a scalar's copies, or an array's script_order. */
 	uint32_t state_offset;
+	/* How many of a wrapping array's oldest elements one walk of it notes. */
+	uint32_t victim_count;
 };
 
 enum {

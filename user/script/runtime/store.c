@@ -191,6 +191,7 @@ static struct stored_global *loaded(struct store *store, const struct ir_variabl
 static void ensure_kernel_key(struct store *store, const struct global_plan *plan,
 			      struct element *element)
 {
+	struct script_order *order = (void *)((char *)store->shared->state + plan->state_offset);
 	struct buffer *keys = &element->kernel_keys;
 
 	if (keys->count)
@@ -199,7 +200,7 @@ static void ensure_kernel_key(struct store *store, const struct global_plan *pla
 	for (uint32_t i = 0; i < element->key_count; i++)
 		value_encode(element->keys[i], keys->items + plan->key_offsets[i],
 			     plan->key_part_bytes[i]);
-	element->stamp = __sync_add_and_fetch(&store->shared->state->stamp, 1);
+	element->stamp = __sync_add_and_fetch(&order->last_stamp, 1);
 }
 
 /* `change` is a number to add or a statistic to merge; without one, the value is replaced. */
