@@ -34,7 +34,9 @@ def agreement_row(name: str, command: list[str]) -> list[str]:
 
 def agreement() -> None:
     with open("large.data", "wb") as capture:
-        subprocess.run([ROOT / "build" / "tests" / "synthesize", "samples=1000000"], stdout=capture)
+        subprocess.run(
+            [ROOT / "build" / "tests" / "synthesize", "samples=1000000"], stdout=capture, check=True
+        )
     commands = {
         "python3": [shutil.which("python3") or "python3", "-c", PYTHON_WORK],
         "sqlite3": PROGRAMS["sqlite3"],
@@ -75,8 +77,10 @@ def peak_with_readers(command: list[str]) -> float:
 
 def costs() -> None:
     rows = []
-    for name, command in {"true": ["true"], "sqlite3": PROGRAMS["sqlite3"]}.items():
-        ours, peer = ([BPFPROF, "-q", *flags, "--", *command] for flags in ([], ["--no-lines"]))
+    commands = {"true": ["true"], "sqlite3": PROGRAMS["sqlite3"]}
+    for name, command in commands.items():
+        ours = [BPFPROF, "-q", "--", *command]
+        peer = [BPFPROF, "-q", "--no-lines", "--", *command]
         peaks = [
             statistics.median(peak_with_readers(words) for _ in range(RUNS))
             for words in (ours, peer)

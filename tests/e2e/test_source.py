@@ -60,6 +60,12 @@ def test_inlined_calls_are_frames_unless_asked_not_to_be(bpfprof, directory, bin
     assert all(stack.user[-2:] == ["main", "shuffle_and_sort"] for stack in folded)
 
 
+def test_lines_can_be_left_for_later(bpfprof, binary):
+    assert_has_no_source(bpfprof.record("--no-lines", "--", binary, SPIN_MS))
+    bpfprof.run("symbolize", status=0)
+    assert_has_source(bpfprof.capture())
+
+
 def test_libc_has_lines_from_its_debug_package(bpfprof, binary):
     frames = record_quietly(bpfprof, binary).events("sample")[SPIN_MS // 2]["stack"]
     (start,) = [frame for frame in frames if frame["function"] == "__libc_start_main"]

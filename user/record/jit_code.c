@@ -231,7 +231,8 @@ static void warn_about(struct code_tracker *tracker, const struct jit_process *p
 		      process->pid, fault);
 	} else if (fault && jit->warnings_given == MAX_WARNINGS + 1) {
 		warnf(tracker->images.warner, "more JIT maps have faults; they are not listed");
-	} else if (!fault && process->file.fd < 0 && hint & ~jit->hints_given) {
+	} else if (!fault && process->file.fd < 0 && process->runtime &&
+		   !(jit->hints_given & hint)) {
 		jit->hints_given |= hint;
 		warnf(tracker->images.warner, "%s", process->runtime->hint);
 	}
