@@ -148,7 +148,7 @@ def has_in_order(stack, *parts):
 
 
 def test_node(bpfprof):
-    capture = bpfprof.record("--", need("node"), "--perf-basic-prof", SOURCES / "mixed.js", 400)
+    capture = bpfprof.record("--", need("node"), "--perf-basic-prof", SOURCES / "mixed.js", 250)
     compiled = [stack for stack in capture.stacks() if has_in_order(stack, "mixed.js")]
     assert capture.whole_share >= 0.97 and weight(compiled) > 100
     called_back = [
@@ -158,7 +158,7 @@ def test_node(bpfprof):
 
 
 def test_node_without_a_map_gets_a_hint(bpfprof):
-    capture = bpfprof.record("--", need("node"), SOURCES / "mixed.js", 150)
+    capture = bpfprof.record("--", need("node"), SOURCES / "mixed.js", 60)
     assert "run it with --perf-basic-prof" in capture.recording.stderr
 
 

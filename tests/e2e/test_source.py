@@ -66,6 +66,10 @@ def test_lines_can_be_left_for_later(bpfprof, binary):
     assert_has_source(bpfprof.capture())
 
 
+def test_lines_without_privilege(nobody, binary):
+    assert_has_source(nobody.record("--", shutil.copy(binary, nobody.directory), SPIN_MS))
+
+
 def test_libc_has_lines_from_its_debug_package(bpfprof, binary):
     frames = record_quietly(bpfprof, binary).events("sample")[SPIN_MS // 2]["stack"]
     (start,) = [frame for frame in frames if frame["function"] == "__libc_start_main"]

@@ -128,7 +128,11 @@ def test_a_real_debuginfod_while_recording_and_afterwards(bpfprof, directory, fi
     wait_until(is_served)
     assert_has_source(bpfprof.capture())
     shutil.rmtree(network.cache)
-    capture = bpfprof.record("-q", "--", files / "stripped", 60, **network.options(port))
+    under_sudo = network.options(port)
+    under_sudo["env"].update(SUDO_UID=str(NOBODY), SUDO_GID=str(NOBODY))
+    program = shutil.copy(files / "stripped", directory)
+    capture = bpfprof.record("-q", "--", program, 60, **under_sudo)
+    assert network.cache.stat().st_uid == NOBODY
     assert_has_source(capture)
     assert not capture.recording.stderr
 

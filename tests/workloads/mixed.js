@@ -14,4 +14,5 @@ function parseAll(text) {
 }
 
 const text = JSON.stringify(Array.from({ length: 200 }, (_, index) => index));
-while (process.cpuUsage().user < Number(process.argv[2]) * 1000) parseAll(text);
+const start = process.cpuUsage();
+while (process.cpuUsage(start).user < Number(process.argv[2]) * 1000) parseAll(text);
