@@ -8,8 +8,6 @@ from harness import ROOT, need, output_of, workload
 
 EXAMPLES = ROOT / "docs" / "examples"
 
-pytestmark = pytest.mark.host
-
 
 def run_example(bpfprof, name, *arguments, command):
     result = bpfprof.run(EXAMPLES / f"{name}.stp", *arguments, "-c", command, status=0)
@@ -25,11 +23,13 @@ def histogram_total(text):
     return sum(int(count) for count in re.findall(r"^ *\d+ \|[@ ]+(\d+)$", text, re.MULTILINE))
 
 
+@pytest.mark.host
 def test_every_example_has_a_test():
     tested = set(re.findall(r'bpfprof,\s*"([a-z-]+)"', open(__file__).read()))
     assert tested == {path.stem for path in EXAMPLES.glob("*.stp")}
 
 
+@pytest.mark.host
 def test_thread_lifetimes(bpfprof):
     text = run_example(bpfprof, "thread-lifetimes", command=f"{workload('threads')} join 30 a b c")
     lives = re.findall(r"^(\w) \d+/\d+ lived (\d+) ms$", text, re.MULTILINE)
@@ -38,18 +38,21 @@ def test_thread_lifetimes(bpfprof):
     assert "3 threads ended" in text and histogram_total(text) == 3
 
 
+@pytest.mark.host
 def test_syscall_latency(bpfprof):
     text = run_example(bpfprof, "syscall-latency", command="sh -c 'sleep 0.05; sleep 0.05'")
     count, total_us = next(row[1:3] for row in rows(text) if row[0] == "clock_nanosleep")
     assert count == "2" and int(total_us) >= 100_000
 
 
+@pytest.mark.guest
 def test_runqueue_latency(bpfprof):
     text = run_example(bpfprof, "runqueue-latency", command=f"{workload('ping_pong')} 500")
     # The two share a CPU, so each pass makes the other wait for it.
     assert int(text.split()[0]) == histogram_total(text) >= 999
 
 
+@pytest.mark.host
 def test_slow_calls(bpfprof):
     stall = workload("stall")
     text = run_example(
@@ -59,6 +62,7 @@ def test_slow_calls(bpfprof):
     assert int(re.search(r"(\d+) calls", text)[1]) == histogram_total(text) > text.count("took")
 
 
+@pytest.mark.guest
 def test_signal_senders(bpfprof):
     text = run_example(
         bpfprof, "signal-senders", command="""sh -c 'trap : USR1; echo $$; kill -USR1 $$'"""
@@ -67,12 +71,14 @@ def test_signal_senders(bpfprof):
     assert f"sh {pid} sent SIGUSR1 to sh {pid}\n" in text
 
 
+@pytest.mark.guest
 def test_opened_files(bpfprof):
     text = run_example(bpfprof, "opened-files", command="sh -c 'cat /dev/null absent 2>&-; :'")
     assert re.search(r'^cat \d+ "/dev/null" = \d$', text, re.MULTILINE)
     assert re.search(r'^cat \d+ "absent" = -2 \(ENOENT\)$', text, re.MULTILINE)
 
 
+@pytest.mark.host
 def test_failed_syscalls(bpfprof):
     text = run_example(bpfprof, "failed-syscalls", command="sh -c 'mkdir . . . 2>&-; :'")
     assert any(
@@ -81,12 +87,14 @@ def test_failed_syscalls(bpfprof):
     )
 
 
+@pytest.mark.host
 def test_process_times(bpfprof):
     text = run_example(bpfprof, "process-times", command="sh -c 'sleep 0.03; sleep 0.03; :'")
     runs, total_ms = next(row[1:] for row in rows(text) if row[0] == "sleep")
     assert runs == "2" and int(total_ms) >= 60
 
 
+@pytest.mark.guest
 def test_bytes_by_file(bpfprof):
     text = run_example(
         bpfprof, "bytes-by-file", command="dd if=/dev/zero of=out bs=1000 count=77 status=none"
@@ -95,6 +103,7 @@ def test_bytes_by_file(bpfprof):
     assert ["77000", "written", str(bpfprof.directory / "out")] in rows(text)
 
 
+@pytest.mark.guest
 def test_lock_waits(bpfprof):
     text = run_example(bpfprof, "lock-waits", command=f"{workload('stall')} 20 20")
     waited_ms, stack = re.search(
@@ -103,6 +112,7 @@ def test_lock_waits(bpfprof):
     assert int(waited_ms) >= 150 and "handle_request" in stack
 
 
+@pytest.mark.guest
 def test_hot_stacks(bpfprof):
     text = run_example(bpfprof, "hot-stacks", command=f"{workload('recursion')} 3 16 200")
     hottest = re.match(r"\d+ samples in recursion\n((?: .*\n)+)", text)[1]
@@ -110,6 +120,7 @@ def test_hot_stacks(bpfprof):
     assert re.search(r"\bmain", hottest)
 
 
+@pytest.mark.host
 def test_the_parser_accepts_each_of_systemtaps_examples_that_stap_does():
     need("stap")
     summary = output_of(sys.executable, ROOT / "scripts" / "stap-examples", "--parse")

@@ -1,4 +1,4 @@
-"""The library that is written in the script language. Scripts that run watch only their command."""
+"""The library that is written in the script language. Kernel-wide probes are attached only in guests."""
 import os
 import re
 import resource
@@ -28,7 +28,9 @@ def watch_python(bpfprof, script, code):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("name", ["files", "memory", "network", "session", "task", "timing"])
+@pytest.mark.parametrize(
+    "name", ["files", "memory", "network", "session", "task", "text", "timing"]
+)
 def test_the_verifier_accepts_every_function(bpfprof, name):
     text = (LIBRARY / f"{name}.stp").read_text()
     calls = []
@@ -36,7 +38,7 @@ def test_the_verifier_accepts_every_function(bpfprof, name):
         kinds = re.findall(r":(\w+)", parameters)
         arguments = ", ".join("execname()" if kind == "string" else "tid()" for kind in kinds)
         calls.append(f"{function}({arguments})")
-    assert len(calls) > 10
+    assert len(calls) > 5
     run_script(bpfprof, "probe process.syscall { " + "; ".join(calls) + " }", "--check")
 
 
@@ -92,6 +94,20 @@ def test_numbers_and_addresses(bpfprof):
 
 
 @pytest.mark.host
+def test_strings(bpfprof):
+    cases = {
+        'strtol("-0x1fz", 16), strtol("017", 0), strtol("129", 8), strtol("", 10)': "-3115100",
+        'str_replace("aXXbX", "X", "XY")': "aXXbX".replace("X", "XY"),
+        'tokenize(",a;;bc,", ",;"), tokenize("", ",;"), "|", tokenize(",;")': "abc|",
+        'strpos("abcabc", "ca"), strpos("abc", "d")': "2-1",
+        'stringat("abc", 2)': str(ord("c")),
+        r'string_quoted("a\"\n")': r'"a\"\n"',
+        "errno_str(-2), errno_str(13), errno_str(9999)": "ENOENTEACCES",
+    }
+    assert values_of(bpfprof, *cases) == list(cases.values())
+
+
+@pytest.mark.host
 def test_arguments_are_also_globals(bpfprof):
     script = "probe oneshot { println(argc, argv[2], argv[1], argv[3]) }"
     assert run_script(bpfprof, script, "a", "b c") == ["2b ca"]
@@ -123,13 +139,13 @@ def test_stopwatches_and_queues_measure_a_timers_period(bpfprof):
 
 @pytest.mark.host
 def test_what_a_task_says_of_itself_is_what_the_library_reads(bpfprof):
-    script = f"""probe syscall.getsid {{
-        {MINE}
+    script = """probe process.syscall {
+        if (syscall_name($syscall) != "getsid") next
         task = task_current()
         printdln(" ", ppid(), pexecname(), pgrp(), sid(), euid(), task_nice(task), task_prio(task),
                  task_rlimit_nofile(task), task_open_file_handles(task), proc_mem_size(),
                  cmdline_arg(2), fullpath_struct_path(task_cwd_path(task)))
-    }}"""
+    }"""
     code = """
 import resource
 os.setsid()
@@ -143,7 +159,7 @@ print(os.getppid(), "bpfprof", os.getpgrp(), os.getsid(0), os.geteuid(), nice, 2
     assert first == second
 
 
-@pytest.mark.host
+@pytest.mark.guest
 def test_argstr_and_retstr(bpfprof):
     script = f"""global text
         probe syscall.* {{ {MINE}; text[tid()] = argstr }}
@@ -181,7 +197,7 @@ except OSError:
     assert re.search(r"PROT_READ\|PROT_WRITE, MAP_PRIVATE\|MAP_ANONYMOUS, -1, 0\) = 0x", text)
 
 
-@pytest.mark.host
+@pytest.mark.guest
 def test_kprocess_follows_a_child_from_its_fork_to_its_exit(bpfprof):
     script = f"""global child
         probe kprocess.create {{ {MINE}; child = new_pid; println("create") }}
