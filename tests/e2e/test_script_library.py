@@ -48,12 +48,12 @@ def test_the_verifier_accepts_every_variable_of_every_alias(bpfprof):
     if not IN_GUEST:
         families += ["kprocess", "signal", "irq_handler", "softirq", "workqueue", "ioblock_trace"]
     pattern = ", ".join(f"{family}.* ?" for family in families)
+    mark = "" if IN_GUEST else "?"
     script = ""
     for line in bpfprof.run("-L", pattern, status=0).stdout.splitlines():
         names = re.findall(r" (\w+):(?:long|string)", line)
-        script += f"probe {line.split()[0]} {{ print({', '.join(names)}) }}\n"
-    assert "probe netdev.receive { print(dev_name, length" in script
-    assert "probe vfs.read " in script or not IN_GUEST
+        script += f"probe {line.split()[0]} {mark} {{ print({', '.join(names)}) }}\n"
+    assert "print(dev_name, length" in script and "probe vfs.read " in script
     run_script(bpfprof, script, "--check")
 
 

@@ -41,6 +41,12 @@ TEST(lang_operators_bind_as_in_systemtap)
 	assert_expression("[*] in m", "(in _)");
 }
 
+TEST(lang_a_statement_of_and_or_or_is_a_branch)
+{
+	assert_compiles_to("probe begin { tid() && exit() }", "begin (if (tid) (exit) _)\n");
+	assert_compiles_to("probe begin { tid() || exit() }", "begin (if (tid) (do) (exit))\n");
+}
+
 TEST(lang_literals_are_read_as_in_c)
 {
 	assert_expression("010 + 0x10", "24");
@@ -121,10 +127,12 @@ TEST(lang_a_prologue_of_the_library_leaves_the_scripts_globals_alone)
 TEST(lang_entry_values_are_saved_by_thread_and_depth)
 {
 	const char *program =
-		compiled("probe call(\"read\").return { print(@entry($node)->size) }");
+		compiled("probe call(\"read\").return { print(@entry($node)->size, $node) }");
 
-	assert_has(program, "(= (@entry[] @thread @depth) $0))\n");
-	assert_has(program, "(printf '%d' (loads4 (+ @entry2 4)))");
+	assert_has(program, "1)) (= (@entry[] @thread @depth) $0))\n");
+	assert_has(program, "(printf '%d%d' (loads4 (+ @entry$node 4)) @entry$node)");
+	assert_has(compiled("probe io.read.return { print(@entry(size)) }"),
+		   "1)) (= (@entry[] @thread @depth) (loads4 (+ $0 4))))\n");
 }
 
 TEST(lang_overloads_are_chosen_by_count_then_tried_in_order)

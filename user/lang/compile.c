@@ -106,6 +106,7 @@ static struct ir_program *run(const struct compile_request *request,
 	hash_map_free(&compiler.symbols);
 	hash_map_free(&compiler.members);
 	hash_map_free(&compiler.seen);
+	arena_free(&compiler.tokens);
 	arena_free(&compiler.scratch);
 	return compiler.program;
 }

@@ -1,4 +1,4 @@
-/* What the compiler's stages share. All their memory is in two arenas, so the first mistake in a
+/* What the compiler's stages share. All their memory is in arenas, so the first mistake in a
  * script can end the compilation by a jump straight back to its entry point. */
 #pragma once
 
@@ -50,6 +50,9 @@ struct compiler {
 	struct ir_program *program;
 	/* For what the program does not keep. */
 	struct arena scratch;
+	/* For tokens; emptied whenever no file is being parsed. */
+	struct arena tokens;
+	size_t open_files;
 	struct error *err;
 	jmp_buf failed;
 

@@ -188,7 +188,7 @@ static void resolve(struct compiler *compiler, const struct token *next, const s
 		} else if (next->kind == TOKEN_ARGUMENT) {
 			paste_argument(compiler, *next, out);
 		} else {
-			list_push(&compiler->scratch, out, *next);
+			list_push(&compiler->tokens, out, *next);
 		}
 	}
 	compiler_ascend(compiler);

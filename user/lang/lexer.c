@@ -267,7 +267,7 @@ void tokens_push(struct compiler *compiler, struct tokens *tokens, struct token 
 			      "the script is too large: the limit is %d tokens, counting every "
 			      "step of macro expansion",
 			      MAX_TOKENS);
-	list_push(&compiler->scratch, tokens, token);
+	list_push(&compiler->tokens, tokens, token);
 }
 
 void token_fail_expected(struct compiler *compiler, const struct token *token, const char *expected)

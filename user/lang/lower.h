@@ -28,6 +28,8 @@ struct scope {
 	/* Inside @defined, where nothing is really used. */
 	bool is_asking;
 	bool is_condition;
+	/* Inside @entry, where no prologue has run. */
+	bool is_entry;
 };
 
 struct value {

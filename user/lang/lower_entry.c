@@ -136,12 +136,26 @@ static struct scope *entry_scope(struct scope *scope)
 	return instance->entry;
 }
 
+static void save(struct scope *scope, const struct ast *expression, struct ir_node *value,
+		 const char *local)
+{
+	struct variable *array = array_for(scope->compiler, scope->instance->probe, expression);
+	struct nodes *fetches = &scope->instance->fetches;
+	struct scope *entry = scope->instance->entry;
+
+	if (!entry->statements.count)
+		begin_saving(scope, entry);
+	add_assignment(entry, &entry->statements, saved_element(entry, IR_VARIABLE, array), value);
+	add_assignment(scope, fetches, hidden(scope, local),
+		       saved_element(scope, IR_VARIABLE, array));
+	list_push(&scope->compiler->scratch, fetches, saved_element(scope, IR_DELETE, array));
+}
+
 struct value lower_entry(struct scope *scope, const struct ast *expression)
 {
 	struct compiler *compiler = scope->compiler;
 	struct scope *entry = entry_scope(scope);
-	struct variable *array;
-	const char *local;
+	struct ast local = { AST_NAME, .position = expression->position };
 	struct value value = { 0 };
 
 	if (!entry) {
@@ -149,21 +163,20 @@ struct value lower_entry(struct scope *scope, const struct ast *expression)
 		value.node->string = "@entry can only be used in the handler of a .return probe";
 		return value;
 	}
+	entry->is_entry = true;
 	entry->is_asking = scope->is_asking;
 	value = lower_value(entry, expression);
 	if (scope->is_asking || find_unresolved(value.node))
 		return value;
-	if (!entry->statements.count)
-		begin_saving(scope, entry);
-	array = array_for(compiler, scope->instance->probe, expression);
-	local = compiler_format(compiler, "@entry%zu", entry->statements.count);
-	add_assignment(entry, &entry->statements, saved_element(entry, IR_VARIABLE, array),
-		       value.node);
-	add_assignment(scope, &scope->instance->fetches, hidden(scope, local),
-		       saved_element(scope, IR_VARIABLE, array));
-	list_push(&compiler->scratch, &scope->instance->fetches,
-		  saved_element(scope, IR_DELETE, array));
-	value.node = hidden(scope, local);
+	/* A $variable is saved once, however often it is used. */
+	local.symbol = compiler_named(
+		compiler,
+		expression->kind == AST_CONTEXT
+			? compiler_format(compiler, "@entry%s", expression->symbol->name)
+			: compiler_format(compiler, "@entry%zu", scope->body->locals.count));
+	if (!scope_find(scope, &local))
+		save(scope, expression, value.node, local.symbol->name);
+	value.node = hidden(scope, local.symbol->name);
 	value.node->position = expression->position;
 	return value;
 }

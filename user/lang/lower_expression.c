@@ -18,8 +18,13 @@ struct nodes lower_children(struct scope *scope, const struct ast *ast, size_t f
 static struct value lower_name(struct scope *scope, const struct ast *ast)
 {
 	struct variable *variable = scope_find(scope, ast);
+	const struct ast *offered = NULL;
 	struct ir_node *node;
 
+	if (scope->is_entry && !variable && !ast->children.count)
+		offered = find_alias_value(scope, ast->symbol->name);
+	if (offered)
+		return lower_value(scope, offered);
 	if (ast->children.count == 1 && variable && !variable->ir.is_global &&
 	    variable->pointee.is_known) {
 		struct ast pointer = { AST_NAME, .position = ast->position, .symbol = ast->symbol };

@@ -3,7 +3,7 @@
 
 static void mention_all(struct compiler *compiler, const struct ast *ast)
 {
-	if (!ast)
+	if (!ast || (ast->kind == AST_AT && !strcmp(ast->symbol->name, "@entry")))
 		return;
 	if (ast->kind == AST_NAME)
 		ast->symbol->mention = compiler->mention;

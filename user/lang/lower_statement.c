@@ -37,6 +37,17 @@ static struct ir_node *lower_if(struct scope *scope, const struct ast *ast)
 		     NODES(condition, then, lower_statement(scope, ast->children.items[2])));
 }
 
+/* As a statement, `a && exit()` is an `if`, so its right side need not give a value. */
+static struct ir_node *lower_guarded(struct scope *scope, const struct ast *ast)
+{
+	struct ast nothing = { AST_BLOCK, .position = ast->position };
+	struct ast *parts[] = { ast->children.items[0], &nothing, NULL };
+
+	parts[ast->kind == AST_AND ? 1 : 2] = ast->children.items[1];
+	return lower_if(scope, &(struct ast){ AST_IF, .position = ast->position,
+					      .children = { parts, ARRAY_LENGTH(parts), 0 } });
+}
+
 static struct ir_node *lower_loop(struct scope *scope, const struct ast *ast)
 {
 	struct ir_node *start = lower_statement(scope, ast->children.items[0]);
@@ -196,6 +207,9 @@ static struct ir_node *lower_by_kind(struct scope *scope, const struct ast *ast)
 	case AST_IF:
 	case AST_CHOICE:
 		return lower_if(scope, ast);
+	case AST_AND:
+	case AST_OR:
+		return lower_guarded(scope, ast);
 	case AST_LOOP:
 		return lower_loop(scope, ast);
 	case AST_FOREACH:

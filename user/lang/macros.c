@@ -49,6 +49,7 @@ static const struct token *define(struct compiler *compiler, const struct token 
 {
 	struct macro *macro = NEW(&compiler->scratch, struct macro);
 	struct symbol *symbol = compiler_named(compiler, macro_name(compiler, next));
+	const struct token *closer;
 
 	macro->position = next++->position;
 	for (const struct macro *other = symbol->macros; other; other = other->older)
@@ -67,11 +68,14 @@ static const struct token *define(struct compiler *compiler, const struct token 
 	}
 	if (!token_is(next, "%("))
 		token_fail_expected(compiler, next, "'%('");
-	macro->body = next + 1;
-	macro->body_end = find_closer(compiler, next, next + 1, end, false);
+	closer = find_closer(compiler, next, next + 1, end, false);
+	/* With the `%)`, since the expansion looks a token ahead. */
+	macro->body = (const struct token *)arena_copy(&compiler->scratch, next + 1,
+						       (closer - next) * sizeof(*next));
+	macro->body_end = macro->body + (closer - next - 1);
 	macro->older = symbol->macros;
 	symbol->macros = macro;
-	return macro->body_end + 1;
+	return closer + 1;
 }
 
 static struct macro *find_macro(struct compiler *compiler, const struct token *name)

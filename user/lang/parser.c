@@ -251,17 +251,25 @@ static struct parser parser_over(struct compiler *compiler, struct tokens tokens
 
 void parse_file(struct compiler *compiler, struct tokens tokens)
 {
-	struct parser parser = parser_over(compiler, tokens);
+	struct parser parser;
 
+	compiler->open_files++;
+	parser = parser_over(compiler, tokens);
 	while (parser.next->kind != TOKEN_END)
 		parse_declaration(&parser);
+	if (!--compiler->open_files)
+		arena_free(&compiler->tokens);
 }
 
 struct points parse_points_only(struct compiler *compiler, struct tokens tokens)
 {
-	struct parser parser = parser_over(compiler, tokens);
-	struct points points = parse_points(&parser);
+	struct parser parser;
+	struct points points;
 
+	compiler->open_files++;
+	parser = parser_over(compiler, tokens);
+	points = parse_points(&parser);
+	compiler->open_files--;
 	if (parser.next->kind != TOKEN_END)
 		token_fail_expected(compiler, parser.next, "the end of the probe point");
 	return points;
