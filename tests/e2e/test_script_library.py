@@ -228,3 +228,52 @@ def test_metrics_are_printed_in_prometheus_format(bpfprof):
         probe oneshot { a[2, "x\\""] = 7 }
         probe prometheus { @prometheus_dump_array2(a, "calls", "pid", "name") }"""
     assert run_script(bpfprof, script) == ['calls{pid="2",name="x\\""} 7']
+
+
+@pytest.mark.guest
+def test_aliases_of_the_kernel_report_what_the_program_did(bpfprof):
+    events = {
+        "vfs.open": "pathname",
+        "vfs.write.return": "pathname, bytes_to_write, bytes_written, ino, devname",
+        "tcp.sendmsg": "size, saddr, daddr, dport",
+        "tcp.receive": "daddr, dport, syn, ack",
+        "udp.sendmsg.return": "size, dport",
+        "netdev.transmit": "dev_name, length",
+        "signal.handle": "sig_name",
+        "vm.pagefault": "address, write_access",
+        "scheduler.cpu_on": "idle",
+    }
+    script = "global seen[9999] probe end { foreach (line in seen) println(line) }" + "".join(
+        f'probe {point} {{ {MINE}; seen[sprintd(" ", pn(), {values})] = 1 }}'
+        for point, values in events.items()
+    )
+    code = """
+import ctypes, mmap, time
+fd = os.open("new", os.O_WRONLY | os.O_CREAT)
+os.write(fd, b"12345")
+server = socket.create_server(("127.0.0.2", 4321))
+socket.create_connection(server.getsockname()).send(b"x" * 77)
+datagrams = socket.socket(type=socket.SOCK_DGRAM)
+datagrams.connect(("127.0.0.1", 4322))
+datagrams.send(b"x" * 100)
+signal.signal(signal.SIGUSR2, lambda *_: None)
+signal.raise_signal(signal.SIGUSR2)
+page = mmap.mmap(-1, 4096)
+page[0] = 1
+time.sleep(0.01)
+print(os.fstat(fd).st_ino, ctypes.addressof(ctypes.c_char.from_buffer(page)), flush=True)
+"""
+    first, *lines = watch_python(bpfprof, script, code)
+    inode, address = first.split()
+    assert {
+        f"vfs.open {bpfprof.directory}/new",
+        f"vfs.write.return {bpfprof.directory}/new 5 5 {inode} N/A",
+        "tcp.sendmsg 77 127.0.0.1 127.0.0.2 4321",
+        "tcp.receive 127.0.0.2 4321 1 0",
+        "udp.sendmsg.return 100 4322",
+        # With its Ethernet, IP and UDP headers.
+        f"netdev.transmit lo {14 + 20 + 8 + 100}",
+        "signal.handle SIGUSR2",
+        f"vm.pagefault {address} 1",
+        "scheduler.cpu_on 0",
+    } - set(lines) == set()
