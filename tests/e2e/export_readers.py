@@ -48,7 +48,7 @@ def report(capture, *options):
 
 
 class Profile:
-    """The whole weight, and each function's own and total weight, from pairs of frames and weight."""
+    """The whole weight and each function's own and total, from pairs of frames and weight."""
 
     def __init__(self, stacks=()):
         self.weight = 0

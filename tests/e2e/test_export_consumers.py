@@ -13,6 +13,7 @@ import pytest
 
 import export_readers as readers
 from browser import Browser
+from capture_file import read_blocks
 from export_readers import Profile, export, report
 from harness import (
     BUILD,
@@ -36,7 +37,9 @@ HANDOFFS = 20
 def first_installed(what, *paths):
     found = [path for pattern in paths for path in sorted(glob.glob(str(pattern)))]
     if not found:
-        pytest.skip(f"NOT TESTED: {what} is not installed; run scripts/test")
+        pytest.skip(
+            f"NOT TESTED: {what} is not installed; run scripts/deps outside and make test-needs"
+        )
     return found[0]
 
 
@@ -66,7 +69,10 @@ def odd(recorder):
 
 @pytest.fixture(scope="module")
 def empty(recorder):
-    return recorder.synthesize("empty.data", samples=0, switches=0)
+    """It ends before its first thread."""
+    capture = recorder.synthesize("empty.data")
+    os.truncate(capture.path, read_blocks(capture.path)[1].start)
+    return capture
 
 
 @pytest.fixture(scope="module")
@@ -128,7 +134,7 @@ def test_pprof_finds_lines_inlines_build_ids_and_labels(real):
 
 def test_pprof_takes_odd_names_and_an_empty_profile(odd, empty):
     pprof_top(saved(odd, "odd.pb.gz")).assert_matches(Profile.reported(odd))
-    assert "Total samples = 0 " in pprof(saved(empty, "empty.pb.gz"), "-top")
+    assert "0% of 0 total" in pprof(saved(empty, "empty.pb.gz"), "-top")
 
 
 @pytest.mark.parametrize("which", ["real", "odd"])
@@ -217,19 +223,20 @@ def test_speedscope_finds_the_functions_and_zones_of_report(browser, real, odd, 
     zones.assert_matches(Profile.reported(odd, "--view", "zones"))
 
     understood = through_speedscope(browser, saved(empty, "a.speedscope.json"))
-    assert not readers.speedscope_stacks(understood, ": cpu")
+    assert readers.speedscope_profiles(understood) == {"empty": []}
 
 
-def test_speedscope_finds_the_profiles_in_a_chrome_trace(browser, odd):
+def test_speedscope_finds_the_profiles_in_a_chrome_trace(browser, odd, empty):
     stacks = readers.speedscope_stacks(through_speedscope(browser, saved(odd, "a.json")), "")
     Profile((frames, us * 1000) for frames, us in stacks).assert_matches(Profile.reported(odd))
+    assert "nothing to show" in through_speedscope(browser, saved(empty, "empty.json"))
 
 
 @contextlib.contextmanager
 def firefox_profiler(path):
     """Yields a function that asks the profiler's daemon about all threads. It has no network."""
     script = first_installed("profiler-cli", NODE_MODULES / ".bin/profiler-cli")
-    node = shutil.which("node", path=f"{BUILD}/node24/bin:{os.environ['PATH']}")
+    node = shutil.which("node", path=f"{BUILD}/tools/node24/bin:{os.environ['PATH']}")
     if not node or int(re.match(r"v(\d+)", output_of(node, "--version"))[1]) < 24:
         pytest.skip("NOT TESTED: profiler-cli needs Node 24; install it or micromamba")
 
@@ -288,6 +295,11 @@ def test_the_firefox_profiler_takes_odd_names_and_zones(odd, file_name):
         found = firefox_functions(ask, len(threads), readers.period_of(odd))
     found.assert_matches(Profile.reported(odd, *options))
     assert sum(thread["markerCount"] for thread in threads) > 5 * report(odd, *options)["total"]
+
+
+def test_the_firefox_profiler_takes_an_empty_export(empty):
+    with firefox_profiler(saved(empty, "empty.firefox.json")) as ask:
+        assert ask("profile", "info")["threadCount"] == 1
 
 
 def frame_box(browser, name):

@@ -137,3 +137,32 @@ TEST(trace_reports_its_first_write_error_and_writes_no_more)
 		assert_int_equal(calls, 1);
 	}
 }
+
+static size_t occurrences(const struct buffer *file, const char *text)
+{
+	const uint8_t *end = file->items + file->count;
+	size_t count = 0;
+
+	for (const uint8_t *at = file->items; (at = memmem(at, end - at, text, strlen(text))); at++)
+		count++;
+	return count;
+}
+
+TEST(perfetto_names_are_interned_until_the_table_is_full_and_then_spelled_out)
+{
+	static uint8_t bytes[TRACE_BUFFER_BYTES];
+	static char names[2 * TRACE_NAME_SLOTS][16];
+	static struct trace_writer writer;
+	AUTO_BUFFER struct buffer file = { 0 };
+	struct stream stream = { bytes, sizeof(bytes), drain_into_buffer, .context = &file };
+
+	for (size_t index = 0; index < ARRAY_LENGTH(names); index++)
+		snprintf(names[index], sizeof(names[index]), "<zone %d>", (int)index);
+	trace_open(&writer, &trace_format_perfetto, &stream);
+	for (size_t index = 0; index < 3 * ARRAY_LENGTH(names); index++)
+		trace_add(&writer,
+			  &(struct trace_event){ .name = names[index % ARRAY_LENGTH(names)] });
+	assert_int_equal(trace_close(&writer), 0);
+	assert_int_equal(occurrences(&file, names[0]), 1);
+	assert_int_equal(occurrences(&file, names[ARRAY_LENGTH(names) - 1]), 3);
+}

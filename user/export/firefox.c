@@ -2,6 +2,7 @@
  * from its version 60 on, all threads share their stacks. The profiler upgrades old versions. */
 #include "export/firefox.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "export/exporter.h"
@@ -105,7 +106,9 @@ static void write_meta(struct json *json, const struct selection *selection)
 	json_decimal(json, "interval", GREATER(recording->period_ns, 1), MS_DECIMALS);
 	json_decimal(json, "startTime", recording->start_unix_ns, MS_DECIMALS);
 	json_decimal(json, "profilingStartTime", selection->from, MS_DECIMALS);
-	json_decimal(json, "profilingEndTime", selection->to, MS_DECIMALS);
+	/* The profiler cannot divide up a range without length. */
+	json_decimal(json, "profilingEndTime", GREATER(selection->to, selection->from + NS_PER_US),
+		     MS_DECIMALS);
 	json_unsigned(json, "processType", 0);
 	json_unsigned(json, "stackwalk", 1);
 	json_bool(json, "symbolicated", true);

@@ -1,8 +1,10 @@
 #include "export/trace_events.h"
 
+#include "base/clock.h"
 #include "export/file_stream.h"
 
 enum {
+	EMPTY_TID = CAPTURE_PID,
 	PATH_TID = CAPTURE_PID - 1,
 	/* Losses of different kinds overlap, so each kind has a track. */
 	FIRST_LOSS_TID = PATH_TID - LOSS_KIND_COUNT,
@@ -22,7 +24,7 @@ static void write_names(struct trace_export *export)
 		if (!named[thread->process])
 			trace_name_process(&export->writer, ids.pid,
 					   timeline->processes.items[thread->process].name);
-		named[thread->process] = true;
+		named[thread->process] = export->has_threads = true;
 		trace_name_thread(&export->writer, ids.pid, ids.tid, thread->name);
 	}
 }
@@ -149,6 +151,23 @@ static void write_critical_path(struct trace_export *export)
 	}
 }
 
+/* Some readers refuse a trace without a thread, or one that takes no time. */
+static void write_placeholder(struct trace_export *export)
+{
+	const struct trace_event event = {
+		.type = TRACE_SLICE,
+		.pid = CAPTURE_PID,
+		.tid = EMPTY_TID,
+		.time_ns = export->selection->from,
+		.name = "nothing to show",
+		.category = "empty",
+		.duration_ns = NS_PER_US,
+	};
+
+	name_capture_track(export, event.tid, "empty");
+	trace_add(&export->writer, &event);
+}
+
 int trace_export_close(struct trace_export *export)
 {
 	int error;
@@ -157,6 +176,8 @@ int trace_export_close(struct trace_export *export)
 		write_losses(export, kind);
 	if (export->selection->view == VIEW_CRITICAL && export->selection->path.count)
 		write_critical_path(export);
+	if (!export->has_threads)
+		write_placeholder(export);
 	trace_close(&export->writer);
 	error = file_stream_close(&export->stream);
 	stack_table_free(&export->stacks);

@@ -10,6 +10,7 @@
 struct trace_export {
 	const struct selection *selection;
 	const struct timeline *timeline;
+	bool has_threads;
 	struct task_ids ids;
 	struct stack_table stacks;
 	struct stream stream;
