@@ -35,7 +35,7 @@ def workload(name):
 def need(program):
     path = shutil.which(program, path=f"/usr/bin:/bin:{os.environ['PATH']}")
     if not path:
-        pytest.skip(f"NOT TESTED: {program} is not installed; run scripts/deps test")
+        pytest.skip(f"NOT TESTED: {program} is not installed; run scripts/deps test outside")
     return path
 
 

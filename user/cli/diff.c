@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "cli/export.h"
 #include "cli/messages.h"
 #include "cli/selection_options.h"
 #include "cli/values.h"
@@ -14,6 +15,8 @@ struct diff_settings {
 	bool is_gate;
 	double gate_percent;
 	bool as_json;
+	const char *graph_path;
+	struct operands files;
 };
 
 struct side {
@@ -39,7 +42,15 @@ static int set_top(void *settings, const char *value, struct error *err)
 	return parse_row_limit(value, &((struct diff_settings *)settings)->top, err);
 }
 
+static int set_graph_path(void *settings, const char *value, struct error *err)
+{
+	((struct diff_settings *)settings)->graph_path = value;
+	return check_diff_path(value, err);
+}
+
 static const struct option options[] = {
+	OPTION('o', "output", "OUT", "also write a red and blue flame graph, as .html or .svg",
+	       set_graph_path),
 	OPTION(0, "fail-above", "PCT",
 	       "exit 1 if something grew by more than this and than the noise", set_gate),
 	OPTION(0, "noise", "PCT", "how much two runs may differ anyway on this machine (default 5)",
@@ -101,6 +112,19 @@ static int apply_gate(const struct diff *diff, double percent, struct error *err
 			 percent);
 }
 
+static int write_graph(const struct diff *diff, const struct selection *const sides[DIFF_SIDES],
+		       const struct diff_settings *settings, struct error *err)
+{
+	struct diff_tree tree;
+	int result;
+
+	diff_tree_build(&tree, sides);
+	diff_mark_noise(diff, &tree);
+	result = write_diff_export(&settings->files, &tree, settings->graph_path, err);
+	diff_tree_free(&tree);
+	return result;
+}
+
 static int compare(const struct selection *const sides[DIFF_SIDES],
 		   const struct diff_settings *settings)
 {
@@ -114,7 +138,8 @@ static int compare(const struct selection *const sides[DIFF_SIDES],
 		      selection_why_empty(sides[diff.whole.ns[DIFF_OLD] ? DIFF_NEW : DIFF_OLD]));
 	(settings->as_json ? print_diff_json : print_diff)(stdout, &diff, settings->top);
 	status = finish_standard_output();
-	if (settings->is_gate && apply_gate(&diff, settings->gate_percent, &err)) {
+	if ((settings->graph_path && write_graph(&diff, sides, settings, &err)) ||
+	    (settings->is_gate && apply_gate(&diff, settings->gate_percent, &err))) {
 		show_error(&err);
 		status = EXIT_FAILURE;
 	}
@@ -122,8 +147,9 @@ static int compare(const struct selection *const sides[DIFF_SIDES],
 	return status;
 }
 
-static int diff_files(const char *const *paths, const struct diff_settings *settings)
+static int diff_files(const struct diff_settings *settings)
 {
+	const char *const *paths = settings->files.words.items;
 	struct side sides[DIFF_SIDES] = { 0 };
 	const struct selection *const selections[] = { &sides[DIFF_OLD].capture.selection,
 						       &sides[DIFF_NEW].capture.selection };
@@ -147,21 +173,22 @@ static int diff_files(const char *const *paths, const struct diff_settings *sett
 static int run(char **words)
 {
 	struct diff_settings settings = { .noise_percent = DEFAULT_NOISE_PERCENT };
-	struct operands files;
+	struct operands *files = &settings.files;
 	struct error err;
 	int status;
 
-	if (command_parse(&diff_command, words, &settings, &files, &status)) {
-		operands_join(&files);
+	if (command_parse(&diff_command, words, &settings, files, &status)) {
+		operands_join(files);
 		error_set(
 			&err, EINVAL,
 			"diff needs two captures, OLD and NEW\n"
 			"  after two recordings in one directory: bpfprof diff " DEFAULT_CAPTURE_PATH
 			".old " DEFAULT_CAPTURE_PATH);
-		status = files.words.count == DIFF_SIDES ? diff_files(files.words.items, &settings)
-							 : command_usage_error(&diff_command, &err);
+		status = files->words.count == DIFF_SIDES
+				 ? diff_files(&settings)
+				 : command_usage_error(&diff_command, &err);
 	}
-	operands_free(&files);
+	operands_free(files);
 	filter_free(&settings.selection.filter);
 	return status;
 }
