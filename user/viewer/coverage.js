@@ -57,6 +57,31 @@ export class Coverage {
   }
 
   /**
+   * Only the time running or runnable, and quickly: this is done for all threads at each zoom.
+   * @param {import("./thread.js").Thread} thread
+   */
+  addLoad(thread) {
+    const {
+      amounts,
+      perNs,
+      scale: { from, to },
+    } = this;
+    const { count, edges, states } = thread.spans;
+    const last = Math.min(thread.spanAfter(to), count - 1);
+    for (let span = thread.spanAfter(from); span <= last; span++) {
+      const state = states[span];
+      if (state >= WAITING) continue;
+      const left = (edges[span] - from) * perNs;
+      const right = (edges[span + 1] - from) * perNs;
+      const column = Math.floor(left);
+      if (column >= 0 && right < column + 1)
+        amounts[column * COVERAGE_LAYERS + state] += right - left;
+      else this.cover(state, edges[span], edges[span + 1]);
+    }
+    if (!count) this.addSamples(thread, from, to);
+  }
+
+  /**
    * Without scheduler events, samples are the only sign of running.
    * @param {import("./thread.js").Thread} thread
    * @param {number} from

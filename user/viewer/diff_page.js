@@ -117,11 +117,11 @@ function readDiff(profile, showsOld, palette, changed) {
     format: formatDuration,
     whyEmpty: `The ${showsOld ? "old" : "new"} capture has nothing in this view.`,
     columns: [column("self", "Self change"), column("total", "Total change")],
-    colour: (label, amount) => {
-      if (!changed.has(label)) return palette.colour("thread-a");
+    colours: (label, amount) => {
+      if (!changed.has(label)) return [palette.colour("thread-a")];
       const { before, after } = changeOf(amount);
       const share = Math.abs(after - before) / Math.max(before, after);
-      return palette.mix("thread-a", after > before ? "grown" : "shrunk", Math.sqrt(share));
+      return [palette.mix("thread-a", after > before ? "grown" : "shrunk", Math.sqrt(share))];
     },
     describe: (label, amount) => {
       const change = changeOf(amount);

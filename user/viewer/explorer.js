@@ -17,7 +17,7 @@ import { derived } from "./store.js";
  * @property {Profile} profile
  * @property {string} whyEmpty
  * @property {(weight: number) => string} format
- * @property {(label: number, amount: Amount) => string} colour
+ * @property {(label: number, amount: Amount) => string[]} colours A second is for the aside.
  * @property {(label: number, amount: Amount) => HTMLElement[]} describe Lines of a tooltip.
  * @property {(label: number, amount: Amount) => HTMLElement} cell For a caller or a callee.
  * @property {TableColumn[]} columns

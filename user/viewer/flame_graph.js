@@ -163,19 +163,30 @@ export class FlameGraph {
     const isRoot = node.label === NO_LABEL;
     const isMarked = Boolean(marked?.[node.label]);
     const faded = aboveZoom || (marked && !isMarked);
+    const shown = width > 2 ? width - 1 : width;
+    const radius = width > 6 ? 2.5 : 0;
+    const plain = isMarked ? "match" : isRoot ? "thread-a" : "";
+    const colours = plain ? [palette.colour(plain)] : reading.colours(node.label, node);
+    const split = colours.length > 1 ? shown * (1 - node.aside / node.weight) : shown;
 
-    context.globalAlpha = faded && node !== this.pointed ? 0.45 : 1;
-    context.fillStyle = isRoot ? palette.colour("thread-a") : reading.colour(node.label, node);
-    if (isMarked) context.fillStyle = palette.colour("match");
-    context.beginPath();
-    context.roundRect(x, y, width > 2 ? width - 1 : width, LEVEL_PX - 1, width > 6 ? 2.5 : 0);
-    context.fill();
+    context.globalAlpha = faded ? 0.3 : 1;
+    this.surface.box(
+      colours[0],
+      [x, y, split, LEVEL_PX - 1],
+      split < shown ? [radius, 0, 0, radius] : radius,
+    );
+    if (split < shown)
+      this.surface.box(
+        colours[1],
+        [x + split, y, shown - split, LEVEL_PX - 1],
+        [0, radius, radius, 0],
+      );
+    context.globalAlpha = 1;
     if (node === this.pointed) {
       context.strokeStyle = palette.colour("text");
-      context.stroke();
+      context.strokeRect(x + 0.5, y + 0.5, Math.max(shown - 1, 0), LEVEL_PX - 2);
     }
-    context.globalAlpha = faded ? 0.7 : 1;
-    context.fillStyle = palette.colour(isMarked ? "on-match" : "on-box");
+    context.fillStyle = palette.colour(isMarked ? "on-match" : faded ? "on-wait" : "on-box");
     const name = isRoot ? `all · ${reading.format(node.weight)}` : labels[node.label].name;
     this.surface.write(shortName(name), x + 5, y + LEVEL_PX / 2, width - 9);
   }

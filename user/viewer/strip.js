@@ -4,7 +4,7 @@ import { RUNNABLE, RUNNING, UNKNOWN, WAITING } from "./thread.js";
 
 export const STRIP_PX = 16;
 export const PATH_LINE_PX = 2;
-const MARK_PX = 5;
+const MARK_PX = 3;
 const OFF_PATH_OPACITY = 0.3;
 
 /**

@@ -71,6 +71,18 @@ export class Surface {
   }
 
   /**
+   * @param {string} colour
+   * @param {[number, number, number, number]} box
+   * @param {number | number[]} radii
+   */
+  box(colour, box, radii) {
+    this.context.fillStyle = colour;
+    this.context.beginPath();
+    this.context.roundRect(...box, radii);
+    this.context.fill();
+  }
+
+  /**
    * Where a pointer is, from the canvas's corner.
    * @param {MouseEvent} event
    */

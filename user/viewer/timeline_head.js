@@ -4,9 +4,10 @@ import { formatDuration, formatMoment } from "./format.js";
 import { derived } from "./store.js";
 import { STRIP_PX } from "./strip.js";
 import { Surface } from "./surface.js";
+import { TimeScale } from "./time_scale.js";
 import { drawGrid, drawRange, putStrip } from "./timeline_lanes.js";
 
-// layout.css sets the same heights for the titles beside them.
+// timeline.css sets the same heights for the titles beside them.
 export const AXIS_PX = 22;
 const LOAD_PX = 28;
 export const PATH_LANE_TOP_PX = AXIS_PX + LOAD_PX + 4;
@@ -47,6 +48,7 @@ export class TimelineHead {
     }
     drawGrid(surface, scene);
     this.drawAxis(scene);
+    this.drawPosition(scene);
     drawRange(surface, scene, range, AXIS_PX);
     if (range.length) this.drawRangeLength(scene, range);
   }
@@ -69,9 +71,11 @@ export class TimelineHead {
       context.fillRect(left, PATH_LANE_TOP_PX, 1, STRIP_PX);
       if (room < LEAST_NAMED_STEP_PX) continue;
       context.globalAlpha = 0.85;
-      context.beginPath();
-      context.roundRect(left + 4, PATH_LANE_TOP_PX + 1.5, width + 8, STRIP_PX - 3, 3);
-      context.fill();
+      this.surface.box(
+        palette.colour("panel"),
+        [left + 4, PATH_LANE_TOP_PX + 1.5, width + 8, STRIP_PX - 3],
+        3,
+      );
       context.globalAlpha = 1;
       context.fillStyle = palette.colour("text");
       this.surface.write(name, left + 8, PATH_LANE_TOP_PX + STRIP_PX / 2 + 0.5, room);
@@ -97,6 +101,17 @@ export class TimelineHead {
   }
 
   /**
+   * Where in the capture the window lies.
+   * @param {Scene} scene
+   */
+  drawPosition({ scale, palette, capture }) {
+    const whole = new TimeScale(capture.whole, scale.width);
+    const left = whole.x(scale.from);
+    const width = Math.max(whole.x(scale.to) - left, 4);
+    if (width < scale.width - 1) this.surface.box(palette.colour("muted"), [left, 0, width, 2], 1);
+  }
+
+  /**
    * @param {Scene} scene
    * @param {number[]} range
    */
@@ -108,10 +123,11 @@ export class TimelineHead {
     const textWidth = this.surface.textWidth(text);
     const width = Math.max(right - left + 2, textWidth + 12);
     if (right < 0 || left > scale.width) return;
-    context.fillStyle = palette.colour("accent");
-    context.beginPath();
-    context.roundRect(middle - width / 2, 3, width, AXIS_PX - 3, [4, 4, 0, 0]);
-    context.fill();
+    this.surface.box(
+      palette.colour("accent"),
+      [middle - width / 2, 3, width, AXIS_PX - 3],
+      [4, 4, 0, 0],
+    );
     context.fillStyle = palette.colour("on-accent");
     context.fillText(text, middle - textWidth / 2, AXIS_PX / 2 + 2);
   }
@@ -123,6 +139,6 @@ export class TimelineHead {
  */
 function paintLoad(scene, threads) {
   const coverage = scene.newCoverage();
-  for (const thread of threads) coverage.addThread(thread);
+  for (const thread of threads) coverage.addLoad(thread);
   return scene.painter.load(coverage, LOAD_PX);
 }

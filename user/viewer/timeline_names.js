@@ -41,7 +41,7 @@ export function drawNames(session, rows, scrollTop) {
  * @param {TimelineRow} row
  * @param {import("./thread.js").Thread[]} threads
  */
-function nameElement(session, { process, thread, drawn }, threads) {
+function nameElement(session, { process, thread }, threads) {
   const alone = process.threads.length === 1;
   const detail = thread ? (alone ? process.subject : "") : formatCounted(threads.length, "thread");
   const pick = element(
@@ -53,10 +53,12 @@ function nameElement(session, { process, thread, drawn }, threads) {
   pick.addEventListener("click", (event) => {
     session.pick(threads, event.shiftKey || event.ctrlKey || event.metaKey);
   });
-  const fold = button(".fold", () => session.toggleCollapsed(process), drawn.length ? "▸" : "▾");
+  const folded = session.store.state.collapsed.includes(process.id);
+  const foldable = !thread || (alone && thread.zones.length > 0);
+  const fold = button(".fold", () => session.toggleCollapsed(process), folded ? "▸" : "▾");
   const made = element(
     "div.name-row",
-    thread ? element("span.fold") : keyed(titled(fold, "Fold or unfold"), `fold-${process.id}`),
+    foldable ? keyed(titled(fold, "Fold or unfold"), `fold-${process.id}`) : element("span.fold"),
     keyed(titled(pick, process.command), thread ? `thread-${thread.id}` : `process-${process.id}`),
   );
   const indents = Math.min(process.depth, MOST_INDENTS) + (thread && !alone ? 1 : 0);

@@ -28,10 +28,11 @@ export class TimelineRows {
     this.byThread = new Map();
     this.height = 0;
     for (const process of capture.processTree) {
-      const several = process.threads.length > 1;
-      const folded = several && collapsed.includes(process.id);
-      if (several) this.add(process, null, folded ? process.threads : []);
-      if (!folded) process.threads.forEach((thread) => this.add(process, thread, [thread]));
+      const folded = collapsed.includes(process.id);
+      if (process.threads.length > 1) this.add(process, null, folded ? process.threads : [], []);
+      for (const thread of folded && process.threads.length > 1 ? [] : process.threads) {
+        this.add(process, thread, [thread], folded ? [] : thread.zones.slice(0, MOST_ZONE_LANES));
+      }
     }
     this.tops = this.all.map((row) => row.top);
   }
@@ -40,9 +41,9 @@ export class TimelineRows {
    * @param {import("./capture.js").Process} process
    * @param {Thread | null} thread
    * @param {Thread[]} drawn
+   * @param {import("./thread.js").ZoneLane[]} lanes
    */
-  add(process, thread, drawn) {
-    const lanes = thread?.zones.slice(0, MOST_ZONE_LANES) ?? [];
+  add(process, thread, drawn, lanes) {
     const height = ROW_PX + lanes.length * ZONE_LANE_PX;
     const row = { process, thread, drawn, lanes, top: this.height, height };
     this.all.push(row);

@@ -91,11 +91,13 @@ function weighView(session, view) {
  * @param {number} number
  * @param {Amount} amount
  */
-function boxColour({ palette, capture }, number, { weight, aside }) {
+function boxColours({ palette, capture }, number, { weight, aside }) {
   const { kind, name } = capture.stacks.labels[number];
-  if (kind === "wait") return palette.shade("waiting-kernel", name);
-  const isCode = kind === "program" || kind === "library" || kind === "kernel";
-  return palette.shade(isCode && aside > weight / 2 ? `waiting-${kind}` : kind, name);
+  if (kind === "wait") return [palette.shade("waiting-kernel", name)];
+  if (kind !== "program" && kind !== "library" && kind !== "kernel")
+    return [palette.shade(kind, name)];
+  const families = [weight > aside && kind, aside > 0 && `waiting-${kind}`];
+  return families.flatMap((family) => (family ? palette.shade(family, name) : []));
 }
 
 /**
@@ -119,7 +121,7 @@ export function readView(session) {
     format,
     cell: (_, amount) => cell(amount),
     whyEmpty: `No ${view.things} in ${narrowed ? "this selection" : "this capture"}.`,
-    colour: (label, amount) => boxColour(session, label, amount),
+    colours: (label, amount) => boxColours(session, label, amount),
     describe: (_, { weight, aside }) => [
       element("div", element("b", format(weight)), ` · ${formatPercent(weight, profile.weight)}`),
       ...(mixed ? [element("div.muted", `${formatPercent(aside, weight)} of it off the CPU`)] : []),
