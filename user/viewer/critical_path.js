@@ -59,6 +59,8 @@ class Walk {
     this.time = from;
     /** @type {{thread: Thread, time: number}[]} Where to come back to; the last is the latest. */
     this.detours = [];
+    /** By thread: its edges before the time when last asked. Time only goes back, so this is quick. */
+    this.begun = new Int32Array(capture.threads.length).fill(-1);
   }
 
   /**
@@ -106,9 +108,11 @@ class Walk {
    * The span that holds the moment before the walk's time; -1 if the thread was not watched then.
    * @param {Thread} thread
    */
-  spanBefore({ spans: { count, edges, states } }) {
-    const span = countUpTo(edges, this.time - 1) - 1;
-    return span < count && states[span] !== ABSENT ? span : -1;
+  spanBefore({ id, spans: { count, edges, states } }) {
+    let begun = this.begun[id] < 0 ? countUpTo(edges, this.time - 1) : this.begun[id];
+    while (begun && edges[begun - 1] >= this.time) begun--;
+    this.begun[id] = begun;
+    return begun <= count && states[begun - 1] !== ABSENT ? begun - 1 : -1;
   }
 
   /** @param {Thread} thread */

@@ -186,8 +186,10 @@ export function pathFindings(session) {
     const { count, edges, states, waits } = thread.spans;
     /** @type {Map<number, SpanFinding>} */
     const own = new Map();
+    let first = thread.spanAfter(from);
     session.path().visitThread(thread.id, from, to, (start, end) => {
-      for (let span = thread.spanAfter(start); span < count && edges[span] < end; span++) {
+      while (edges[first + 1] <= start) first++;
+      for (let span = first; span < count && edges[span] < end; span++) {
         const ns = Math.min(edges[span + 1], end) - Math.max(edges[span], start);
         addSpan(own, states[span] * WAIT_KEYS + waits[span], thread, span, ns);
       }

@@ -30,6 +30,7 @@ export class FlameGraph {
     );
     /** @type {FlameNode | undefined} Under the pointer, or reached by the arrow keys. */
     this.pointed = undefined;
+    this.scrollTop = 0;
     this.listen();
     store.watch(
       () => [
@@ -37,7 +38,7 @@ export class FlameGraph {
         explorer.marked(),
         palette.theme,
         this.surface.size,
-        this.scroller.scrollTop,
+        this.scrollTop,
         this.pointed,
       ],
       () => this.draw(),
@@ -46,7 +47,10 @@ export class FlameGraph {
 
   listen() {
     const { canvas } = this.surface;
-    this.scroller.addEventListener("scroll", () => this.explorer.store.redraw());
+    this.scroller.addEventListener("scroll", () => {
+      this.scrollTop = this.scroller.scrollTop;
+      this.explorer.store.redraw();
+    });
     this.scroller.addEventListener("keydown", (event) => this.pressKey(event));
     this.scroller.addEventListener("blur", () => this.pointAt(undefined));
     canvas.addEventListener("pointermove", (event) => this.pointAt(this.nodeAt(event), event));
@@ -58,8 +62,8 @@ export class FlameGraph {
   }
 
   /** @param {FlameNode} node */
-  boxOf(node, top = this.layout().top, scrollTop = this.scroller.scrollTop) {
-    const y = node.depth * LEVEL_PX - scrollTop;
+  boxOf(node, top = this.layout().top) {
+    const y = node.depth * LEVEL_PX - this.scrollTop;
     if (node.depth <= top.depth) return { x: 0, y, width: this.surface.width };
     const scale = this.surface.width / top.weight;
     return { x: (node.offset - top.offset) * scale, y, width: node.weight * scale };
@@ -68,7 +72,7 @@ export class FlameGraph {
   /** @param {MouseEvent} event */
   nodeAt(event) {
     const { x, y } = this.surface.pointOf(event);
-    const level = this.layout().levels[Math.floor((y + this.scroller.scrollTop) / LEVEL_PX)];
+    const level = this.layout().levels[Math.floor((y + this.scrollTop) / LEVEL_PX)];
     return level?.find((node) => {
       const box = this.boxOf(node);
       return box.x <= x && x < box.x + box.width;
@@ -131,6 +135,7 @@ export class FlameGraph {
     const { scroller, surface } = this;
     const y = node.depth * LEVEL_PX;
     scroller.scrollTop = clamp(scroller.scrollTop, y + LEVEL_PX - surface.height, y);
+    this.scrollTop = scroller.scrollTop;
     const { left, top } = surface.canvas.getBoundingClientRect();
     const box = this.boxOf(node);
     this.pointAt(node, { clientX: left + box.x, clientY: top + box.y + LEVEL_PX / 2 });
@@ -142,11 +147,10 @@ export class FlameGraph {
     byId("flame-extent").style.height = `${levels.length * LEVEL_PX}px`;
     byId("flame-empty").textContent = levels.length ? "" : reading.whyEmpty;
     this.surface.clear();
-    const { scrollTop } = this.scroller;
-    const first = Math.floor(scrollTop / LEVEL_PX);
+    const first = Math.floor(this.scrollTop / LEVEL_PX);
     const visible = levels.slice(first, first + Math.ceil(this.surface.height / LEVEL_PX) + 1);
     for (const node of visible.flat()) {
-      this.drawNode(node, this.boxOf(node, top, scrollTop), node.depth < top.depth, reading);
+      this.drawNode(node, this.boxOf(node, top), node.depth < top.depth, reading);
     }
   }
 

@@ -38,14 +38,15 @@ export class Surface {
     const { canvas, context } = this;
     const width = Math.round(this.width * this.scale);
     const height = Math.round(this.height * this.scale);
-    if (canvas.width !== width) canvas.width = width;
-    if (canvas.height !== height) canvas.height = height;
+    if (canvas.width !== width || canvas.height !== height) {
+      Object.assign(canvas, { width, height });
+      context.font = `11px ${FONT_FAMILY}`;
+      // Without ligatures, which would turn "0x1" into a multiplication.
+      context.textRendering = "optimizeSpeed";
+      context.textBaseline = "middle";
+    }
     context.setTransform(this.scale, 0, 0, this.scale, 0, 0);
     context.clearRect(0, 0, this.width, this.height);
-    context.font = `11px ${FONT_FAMILY}`;
-    // Without ligatures, which would turn "0x1" into a multiplication.
-    context.textRendering = "optimizeSpeed";
-    context.textBaseline = "middle";
     return context;
   }
 

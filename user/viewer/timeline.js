@@ -8,7 +8,7 @@ import { TimeScale } from "./time_scale.js";
 import { ArrowLayer } from "./timeline_arrows.js";
 import { TimelineHead } from "./timeline_head.js";
 import { drawGrid, drawRange, drawRow, drawVeil } from "./timeline_lanes.js";
-import { drawNames } from "./timeline_names.js";
+import { TimelineNames } from "./timeline_names.js";
 import { ROW_PX, TimelineRows } from "./timeline_rows.js";
 
 export class Timeline {
@@ -39,13 +39,19 @@ export class Timeline {
       () => new Scene(capture, palette, this.scale(), path(), critical(), session.markedStacks()),
     );
     this.head = new TimelineHead(session, this.scene);
-    this.scroller.addEventListener("scroll", redraw);
+    /** A copy, since asking the scroller makes the browser lay the page out. */
+    this.scrollTop = 0;
+    this.scroller.addEventListener("scroll", () => {
+      this.scrollTop = this.scroller.scrollTop;
+      redraw();
+    });
     this.watch();
   }
 
   watch() {
-    const { session, scroller } = this;
-    const placement = () => [this.rows(), scroller.scrollTop, this.surface.size];
+    const { session } = this;
+    const names = new TimelineNames(session);
+    const placement = () => [this.rows(), this.scrollTop, this.surface.size];
     session.store.watch(
       () => [this.rows()],
       () => this.fitRows(),
@@ -56,7 +62,7 @@ export class Timeline {
     );
     session.store.watch(
       (state) => [...placement(), state.threads, state.search, state.interval],
-      () => drawNames(session, this.rowsInView(), scroller.scrollTop),
+      () => names.draw(this.rowsInView(), this.scrollTop),
     );
     session.store.watch(
       (state) => [this.scene(), state.threads, this.range(), this.head.surface.size],
@@ -69,8 +75,7 @@ export class Timeline {
   }
 
   rowsInView() {
-    const { scrollTop, clientHeight } = this.scroller;
-    return this.rows().between(scrollTop, scrollTop + clientHeight);
+    return this.rows().between(this.scrollTop, this.scrollTop + this.surface.height);
   }
 
   range() {
@@ -79,6 +84,7 @@ export class Timeline {
 
   fitRows() {
     byId("timeline").style.setProperty("--rows-height", `${this.rows().height}px`);
+    this.surface.measure();
   }
 
   /**
@@ -93,12 +99,12 @@ export class Timeline {
       if (!row) continue;
       const least = row.top + ROW_PX - scroller.clientHeight;
       scroller.scrollTop = clamp(scroller.scrollTop, least, row.top);
+      this.scrollTop = scroller.scrollTop;
     }
   }
 
   drawLanes() {
-    const { surface, session } = this;
-    const { scrollTop } = this.scroller;
+    const { surface, session, scrollTop } = this;
     const scene = this.scene();
     const rows = this.rowsInView();
     const picked = session.pickedIds();

@@ -8,40 +8,65 @@ const MOST_INDENTS = 6;
 
 /** @typedef {import("./timeline_rows.js").TimelineRow} TimelineRow */
 
-/**
- * @param {import("./session.js").Session} session
- * @param {TimelineRow[]} rows
- * @param {number} scrollTop
- */
-export function drawNames(session, rows, scrollTop) {
-  const { search, interval } = session.store.state;
-  const picked = session.pickedIds();
-  const matches = search ? matcher(search) : () => false;
-  const waker = session.capture.threads[interval[0]]?.spans.wakers[interval[1]];
-  const names = rows.map((row) => {
-    const threads = row.thread ? [row.thread] : row.process.threads;
-    const made = nameElement(session, row, threads);
-    made.classList.toggle(
-      "picked",
-      threads.every(({ id }) => picked.has(id)),
+export class TimelineNames {
+  /** @param {import("./session.js").Session} session */
+  constructor(session) {
+    this.session = session;
+    /** @type {Map<TimelineRow, HTMLElement>} */
+    this.elements = new Map();
+  }
+
+  /**
+   * Keeps the elements of rows that stay in view, and so the keyboard's focus.
+   * @param {TimelineRow[]} rows
+   * @param {number} scrollTop
+   */
+  draw(rows, scrollTop) {
+    const list = byId("names");
+    const kept = rows.flatMap((row) => this.elements.get(row) ?? []);
+    this.elements = new Map(
+      rows.map((row) => [row, this.elements.get(row) ?? nameElement(this.session, row)]),
     );
-    made.classList.toggle("matched", matches(row.thread?.name ?? row.process.name));
-    made.classList.toggle(
-      "waker",
-      row.drawn.some(({ id }) => id === waker),
-    );
-    made.style.top = `${row.top - scrollTop}px`;
-    return made;
-  });
-  refill(byId("names"), ...names);
+    const wanted = [...this.elements.values()];
+    if (kept.length) {
+      for (const child of [...list.children])
+        if (!kept.some((each) => each === child)) child.remove();
+      list.prepend(...wanted.slice(0, wanted.indexOf(kept[0])));
+      list.append(...wanted.slice(wanted.indexOf(kept[0]) + kept.length));
+    } else {
+      refill(list, ...wanted);
+    }
+    list.style.translate = `0 ${-scrollTop}px`;
+    this.mark();
+  }
+
+  mark() {
+    const { search, interval } = this.session.store.state;
+    const picked = this.session.pickedIds();
+    const matches = matcher(search);
+    const waker = this.session.capture.threads[interval[0]]?.spans.wakers[interval[1]];
+    for (const [row, { classList }] of this.elements) {
+      const isPicked = threadsOf(row).every(({ id }) => picked.has(id));
+      const isWaker = row.drawn.some(({ id }) => id === waker);
+      classList.toggle("picked", isPicked);
+      classList.toggle("matched", Boolean(search) && matches(row.thread?.name ?? row.process.name));
+      classList.toggle("waker", isWaker);
+    }
+  }
+}
+
+/** @param {TimelineRow} row */
+function threadsOf({ thread, process }) {
+  return thread ? [thread] : process.threads;
 }
 
 /**
  * @param {import("./session.js").Session} session
  * @param {TimelineRow} row
- * @param {import("./thread.js").Thread[]} threads
  */
-function nameElement(session, { process, thread }, threads) {
+function nameElement(session, row) {
+  const { process, thread } = row;
+  const threads = threadsOf(row);
   const alone = process.threads.length === 1;
   const detail = thread ? (alone ? process.subject : "") : formatCounted(threads.length, "thread");
   const pick = element(
@@ -62,6 +87,7 @@ function nameElement(session, { process, thread }, threads) {
     keyed(titled(pick, process.command), thread ? `thread-${thread.id}` : `process-${process.id}`),
   );
   const indents = Math.min(process.depth, MOST_INDENTS) + (thread && !alone ? 1 : 0);
+  made.style.top = `${row.top}px`;
   made.style.paddingLeft = `${indents * INDENT_PX}px`;
   return made;
 }

@@ -46,7 +46,7 @@ export class TimelinePointer {
     const { x, y } = timeline.surface.pointOf(event);
     const time = timeline.scale().time(x);
     if (event.target !== timeline.surface.canvas) return this.hitHead(event, time);
-    const depth = y + timeline.scroller.scrollTop;
+    const depth = y + timeline.scrollTop;
     const [row] = timeline.rows().between(depth, depth);
     if (!row?.thread) return { time };
     const lane = row.lanes[Math.floor((depth - row.top - ROW_PX) / ZONE_LANE_PX)];
