@@ -87,6 +87,7 @@ int export_html(const struct selection *selection, const struct export_options *
 	write_events_and_summarize(&export);
 	html_write_facts(&export);
 	html_stacks_write(&export.stacks, export.page);
+	vector_free(&export.wait_stacks);
 	summary_free(export.summary);
 	return html_page_close(export.page);
 }

@@ -25,6 +25,8 @@ struct html_export {
 	struct html_stacks stacks;
 	/* By the timeline's numbers. */
 	struct html_thread *threads;
+	/* Of the catalog: one for each that waits have on the page. */
+	VECTOR(uint32_t) wait_stacks;
 	/* Times on the page are whole ticks. */
 	uint64_t tick_ns;
 };

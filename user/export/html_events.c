@@ -119,6 +119,8 @@ static void add_stack(struct event_writer *writer, enum column column, uint32_t 
 	if (*number)
 		return;
 	add(writer, NEW_STACKS, on_page);
+	if (column == WAIT_STACKS)
+		vector_push(&writer->export->wait_stacks, stack);
 	*number = dictionary->by_page.count + 1;
 	hash_map_set(&dictionary->by_page, on_page, *number);
 }

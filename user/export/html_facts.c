@@ -66,23 +66,40 @@ static void write_gaps(const struct timeline *timeline, struct json *json)
 	json_close_array(json);
 }
 
-/* So that the page can rank waits as the summary does, though over any range. */
+/* The summary's names for places of waiting, and which of them hold nobody up. With these the page
+ * ranks waits as the summary does, though over any range. */
+static void write_wait_sites(struct html_export *export, struct json *json)
+{
+	struct sites *sites = &export->summary->sites;
+
+	json_open_array(json, "wait_sites");
+	vector_for_each(stack, &export->wait_stacks) {
+		uint32_t number = sites_add(sites, *stack);
+		const struct site *site = sites_get(sites, number);
+
+		json_open_object(json, NULL);
+		json_unsigned(json, "stack", html_stack_of(&export->stacks, *stack, true));
+		json_unsigned(json, "site", number);
+		json_open_array(json, "names");
+		for (int depth = 0; depth < SITE_DEPTH && site->functions[depth]; depth++)
+			write_text(json, NULL, sites_text(sites, site->functions[depth]));
+		json_close_array(json);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
 static void write_parked_waits(const struct summary *summary, struct json *json)
 {
 	json_open_array(json, "parked_waits");
 	vector_for_each(row, &summary->waits) {
-		const struct site *site = sites_get(&summary->sites, row->at.site);
-
 		if (!row->parked_ns)
 			continue;
 		json_open_object(json, NULL);
 		json_unsigned(json, "wait", row->at.kind);
+		json_unsigned(json, "site", row->at.site);
 		json_double(json, "share",
 			    wait_row_is_parked(row) ? 1 : (double)row->parked_ns / (double)row->ns);
-		json_open_array(json, "site");
-		for (int depth = 0; depth < SITE_DEPTH && site->functions[depth]; depth++)
-			write_text(json, NULL, sites_text(&summary->sites, site->functions[depth]));
-		json_close_array(json);
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -167,6 +184,7 @@ void html_write_facts(struct html_export *export)
 
 	write_headline(selection, json);
 	write_gaps(timeline, json);
+	write_wait_sites(export, json);
 	write_parked_waits(export->summary, json);
 	write_recordings(export, json);
 	write_processes(export, json);

@@ -43,7 +43,8 @@ const MOST_SAMPLES_POLLED = 50;
  * @property {string[]} notes
  * @property {{start: number, end: number, count: number, kind: string}[]} losses
  * @property {string[]} wait_names
- * @property {{wait: number, site: string[], share: number}[]} parked_waits
+ * @property {{stack: number, site: number, names: string[]}[]} wait_sites
+ * @property {{wait: number, site: number, share: number}[]} parked_waits
  * @property {Recording[]} recordings
  * @property {ProcessFacts[]} processes
  * @property {import("./thread.js").ThreadFacts[]} threads
@@ -98,6 +99,7 @@ export class Capture {
     this.waitLabels = this.facts.wait_names.map(
       (wait) => this.stacks.labels.push({ name: `[${wait}]`, kind: "wait", place: "" }) - 1,
     );
+    this.waitSites = new Map(this.facts.wait_sites.map((site) => [site.stack, site]));
     /** Number 0 is a blank, here and among the threads. */
     this.processes = this.facts.processes.map((facts, id) => new Process(id, facts));
     const reader = new EventReader(payload, this.facts.tick_ns);
@@ -138,6 +140,16 @@ export class Capture {
   }
 
   /**
+   * Where a thread waited. A wait for a CPU has no site: where it was preempted says nothing.
+   * @param {Thread} thread
+   * @param {number} span
+   */
+  waitSite({ spans }, span) {
+    const known = spans.states[span] === WAITING && this.waitSites.get(spans.stacks[span]);
+    return known || { site: 0, names: [] };
+  }
+
+  /**
    * The deepest stack that most of a time's samples share, judged from some of them; 0 if none.
    * @param {Thread} thread
    * @param {number} from
@@ -165,14 +177,15 @@ export class Capture {
    * @param {number} to
    */
   captions(thread, span, from, to) {
-    const { states, stacks } = thread.spans;
+    const { states } = thread.spans;
     if (states[span] >= UNKNOWN) return [STATE_NAMES[states[span]]];
     if (states[span] === RUNNING) {
-      return this.stacks.site(this.usualStack(thread, from, to), 1).map(shortName);
+      const top = this.stacks.siteTops[this.usualStack(thread, from, to)];
+      return [shortName(this.stacks.leaf(top).name)];
     }
     const kind = this.waitName(thread, span);
-    const names = this.stacks.site(stacks[span], 2).map(shortName);
-    const sites = states[span] === WAITING && names.length ? [names.join(" ← "), names[0]] : [];
+    const names = this.waitSite(thread, span).names.slice(0, 2).map(shortName);
+    const sites = names.length ? [names.join(" ← "), names[0]] : [];
     return [...sites.map((site) => `${kind} · ${site}`), kind];
   }
 }

@@ -9,7 +9,7 @@ import { ABSENT, RUNNING, WAITING } from "./thread.js";
  *   Spans of one sort, with the longest as their example.
  */
 
-export const SITE_FRAMES = 3;
+const SITE_FRAMES = 3;
 // A caller is named only if it accounts for this much of a function's samples.
 const DOMINANT_SHARE = 0.8;
 const WAIT_KEYS = 64;
@@ -80,7 +80,7 @@ function addStateTimes(times, thread, from, to) {
 }
 
 /**
- * The largest group of the stacks by their leaves, and then the rest.
+ * The heaviest group first.
  * @param {import("./stacks.js").Stacks} stacks
  * @param {[number, number][]} weighted Stacks and their weights.
  */
@@ -141,15 +141,14 @@ export function waitFindings(session) {
   for (const thread of session.threads())
     addWaits(byStack, thread, session.range(), stacks.excluded);
 
-  /** @type {Map<string, SpanFinding>} */
+  /** @type {Map<number, SpanFinding>} */
   const bySite = new Map();
   for (const found of byStack.values()) {
-    const { spans } = found.thread;
-    const site = stacks.site(spans.stacks[found.span], SITE_FRAMES);
-    mergeFinding(bySite, JSON.stringify([spans.waits[found.span], site]), found);
+    const { site } = session.capture.waitSite(found.thread, found.span);
+    mergeFinding(bySite, site * WAIT_KEYS + found.thread.spans.waits[found.span], found);
   }
   const shares = new Map(
-    facts.parked_waits.map(({ wait, site, share }) => [JSON.stringify([wait, site]), share]),
+    facts.parked_waits.map(({ wait, site, share }) => [site * WAIT_KEYS + wait, share]),
   );
   const findings = [...bySite].map(([key, found]) => {
     return { ...found, mattering: found.weight * (1 - (shares.get(key) ?? 0)) };
@@ -168,9 +167,10 @@ export function waitFindings(session) {
 function addWaits(findings, thread, [from, to], excluded) {
   const { count, edges, states, waits, stacks } = thread.spans;
   for (let span = thread.spanAfter(from); span < count && edges[span] < to; span++) {
-    if (states[span] !== WAITING || excluded[stacks[span]]) continue;
+    if (states[span] === RUNNING || states[span] > WAITING || excluded[stacks[span]]) continue;
     const ns = Math.min(edges[span + 1], to) - Math.max(edges[span], from);
-    addSpan(findings, stacks[span] * WAIT_KEYS + waits[span], thread, span, ns);
+    const stack = states[span] === WAITING ? stacks[span] : 0;
+    addSpan(findings, stack * WAIT_KEYS + waits[span], thread, span, ns);
   }
 }
 

@@ -45,7 +45,6 @@ export function drawSpanDetails(session) {
     ? [runningColumn(capture, thread, from, to)]
     : waitColumns(capture, thread, span);
   refill(panel, title, element("div.stacks", ...columns));
-  revealUserFrames(panel);
 }
 
 /**
@@ -97,15 +96,4 @@ function waitColumns(capture, thread, span) {
 function stackHeading(words, name, thread) {
   const id = thread ? `${thread.facts.tid}${thread.facts.shown ? "" : ", not on this page"}` : "";
   return element("h3", `${words} `, element("b", name), element("span.id", id));
-}
-
-/**
- * Scrolls past a long run of kernel frames, since the program's own matter more.
- * @param {HTMLElement} panel
- */
-function revealUserFrames(panel) {
-  for (const list of panel.querySelectorAll("ol")) {
-    const first = list.querySelector("li:not(.kernel)");
-    if (first instanceof HTMLElement) list.scrollTop = first.offsetTop - list.clientHeight / 2;
-  }
 }

@@ -1,6 +1,6 @@
 // Spans and stacks in words, for tooltips and the details of a span.
 import { element, swatch, titled } from "./dom.js";
-import { formatDuration, shortName } from "./format.js";
+import { formatCounted, formatDuration, shortName } from "./format.js";
 import { waitColour } from "./strip.js";
 import {
   RUNNABLE,
@@ -78,7 +78,7 @@ export function stackPreview(stacks, stack) {
 }
 
 /**
- * The whole stack, leaf first.
+ * The whole stack, leaf first. Kernel frames start folded, since the program's own matter more.
  * @param {import("./stacks.js").Stacks} stacks
  * @param {number} stack
  */
@@ -87,13 +87,21 @@ export function stackList(stacks, stack) {
     const { kind, name, place } = stacks.leaf(at);
     const where = stacks.sources[stacks.sourceNumbers[at]] || place;
     const item = element(
-      `li.${kind}`,
+      `div.frame.${kind}`,
       element("span.name", shortName(name)),
       element("span.place", where),
     );
     return titled(item, `${name}\n${where}`);
   });
-  return items.length ? element("ol.stack.mono", ...items) : element("p.empty", "No stack.");
+  if (!items.length) return element("p.empty", "No stack.");
+  const userPart = stacks.userParts[stack];
+  const folded = items.splice(0, userPart && stacks.depths[stack] - stacks.depths[userPart]);
+  const summary = element("summary.muted", formatCounted(folded.length, "kernel frame"));
+  return element(
+    "div.stack.mono",
+    folded.length > 0 && element("details", summary, ...folded),
+    ...items,
+  );
 }
 
 /**

@@ -64,19 +64,10 @@ export class Stacks {
    * The stack itself, then each caller's.
    * @param {number} stack
    */
-  frames(stack, most = Infinity) {
+  frames(stack) {
     const frames = [];
-    for (; stack && frames.length < most; stack = this.callers[stack]) frames.push(stack);
+    for (; stack; stack = this.callers[stack]) frames.push(stack);
     return frames;
-  }
-
-  /**
-   * The names that tell best where a thread is, leaf first.
-   * @param {number} stack
-   * @param {number} most
-   */
-  site(stack, most) {
-    return this.frames(this.siteTops[stack], most).map((at) => this.leaf(at).name);
   }
 
   /**

@@ -40,7 +40,7 @@ export class StripPainter {
     this.runnable = packed("runnable");
     this.unknown = packed("unknown");
     this.path = packed("path");
-    this.match = packed("match");
+    this.mark = packed("text");
     this.waits = waitNames.map((wait) => packed(waitColour(wait)));
   }
 
@@ -69,7 +69,7 @@ export class StripPainter {
       bitmap.fill(column, readyTop, runningTop, this.runnable, opacity);
       bitmap.fill(column, runningTop, height, this.running, opacity);
       bitmap.fill(column, height, height + line, this.path, Math.sqrt(onPath));
-      if (amounts[at + MARKED]) bitmap.fill(column, 0, MARK_PX * this.pixelRatio, this.match, 1);
+      if (amounts[at + MARKED]) bitmap.fill(column, 0, MARK_PX * this.pixelRatio, this.mark, 1);
     }
     return bitmap.image;
   }

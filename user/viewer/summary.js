@@ -1,6 +1,6 @@
 // The cards on top: where the time of the chosen range and threads went. Each line leads to more.
 import { button, byId, element, fill, keyed, refill, swatch, titled } from "./dom.js";
-import { SITE_FRAMES, cpuFindings, pathFindings, threadGroups, waitFindings } from "./findings.js";
+import { cpuFindings, pathFindings, threadGroups, waitFindings } from "./findings.js";
 import { formatCount, formatCounted, formatDuration, formatPercent, shortName } from "./format.js";
 import { spanColour, wakerName } from "./span_text.js";
 import { waitColour } from "./strip.js";
@@ -106,6 +106,7 @@ function waitsCard(session) {
     const choose = () => {
       session.chooseSpan(thread, span, true);
       session.zoomToChoice(WAIT_MARGIN);
+      byId("lanes").focus({ preventScroll: true });
     };
     const waker = wakerName(capture, thread, span);
     const line = button(
@@ -116,7 +117,9 @@ function waitsCard(session) {
         spanColour(capture, thread, span),
         mattering ? capture.waitName(thread, span) : "parked",
       ),
-      siteElement(capture.stacks.site(thread.spans.stacks[span], SITE_FRAMES)),
+      thread.spans.states[span] === WAITING
+        ? siteElement(capture.waitSite(thread, span).names)
+        : element("span.site.muted", "waiting for a CPU"),
     );
     return titled(line, `Show the longest${waker && `, woken by ${waker}`}`);
   });
