@@ -28,7 +28,7 @@ class Page:
         assert self.text("#status") == ""
 
     @classmethod
-    def of(cls, browser, capture, *options, fragment=""):
+    def of(cls, browser, capture, *options, fragment="#window="):
         path = capture.path.with_suffix(".html")
         capture.read("export", "-o", path, *options)
         return cls(browser, path, fragment)

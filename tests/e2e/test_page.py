@@ -142,13 +142,13 @@ def test_the_summary_has_the_reports_counts_and_waits(browser, handoff):
         assert amount(page.text(f".figure.{key}")) == expected["summary"][key]
     assert amount(page.text(".figure.wall")) == expected["summary"]["wall_ns"]
     assert page.text(".badge") == "exited 0"
-    first = next(wait for wait in expected["waits"] if wait["kind"] in ("pipe", "sleep"))
-    length, kind, site = page.texts(".waits .line:first-of-type > *")
-    assert (amount(length), kind) == (first["total_ns"], first["kind"])
-    assert site.split(" ← ")[:2] == first["functions"][:2]
+    lines = [line.split("\n") for line in page.texts(".waits .line")]
+    for (length, _, site), wait in zip(lines, expected["waits"][:3], strict=True):
+        assert amount(length) == wait["total_ns"]
+        assert site == (" ← ".join(wait["functions"]) or "waiting for a CPU")
 
     page.press_button("waits-0")
-    assert amount(page.text("#details .headline")) == first["max_ns"]
+    assert amount(page.text("#details .headline")) == expected["waits"][0]["max_ns"]
 
 
 @unprivileged
@@ -368,3 +368,35 @@ def test_a_million_samples_and_switches_fit_in_10_mb(browser, bpfprof):
     assert page.path.stat().st_size < 10_000_000
     assert amount(page.tooltip_at(page.in_flame(0.5, 0))[1]) == 1_000_000
     assert amount(page.text(".card.path h2")) == 125e9
+
+
+@unprivileged
+def test_several_captures_lie_end_to_end(browser, made_up, bpfprof):
+    second = bpfprof.synthesize(samples=500, switches=50, threads=3, stacks=20, losses=1, seed=1)
+    page = Page.of(browser, second, made_up.path)
+    assert page.text(".badge") == "2 recordings"
+    assert_views_match(page, second, ["cpu", "critical"], made_up.path)
+
+
+def test_a_diff_is_red_where_time_grew_and_blue_where_it_shrank(browser, bpfprof):
+    for name, steady, growing in (("old", 150, 10), ("new", 10, 150)):
+        bpfprof.run("-o", name, "--", workload("scenes"), "costs", steady, growing, 1, status=0)
+    bpfprof.run("diff", "old", "new", "-o", "diff.html", status=0)
+    page = Page(browser, bpfprof.directory / "diff.html", "#sort=total")
+    old, new = (bpfprof.capture(name) for name in ("old", "new"))
+    totals = {name: total for name, _, total in page.rows()}
+
+    for side, capture, function in (("new", new, "growing"), ("old", old, "steady")):
+        samples = [weight(each.stacks_in(function)) for each in (old, new)]
+        assert totals[function] == abs(samples[1] - samples[0]) * old.info["period_ns"]
+        page.press_button(side)
+        depth = 2 + capture.stacks_in(function)[0].frames.index(function)
+        x, y = page.in_flame(0.5, depth)
+        assert page.tooltip_at((x, y))[0] == function
+        red, _, blue = bytes.fromhex(page.colour_at((x, y))[1:])
+        assert (red - blue if side == "new" else blue - red) > 100
+
+    bpfprof.run("diff", "old", "new", "--noise", 100, "-o", "diff.html", status=0)
+    page = Page(browser, page.path, "#view=old")
+    assert page.colour_at((x, y)) == page.colour("thread-a")
+    assert "within the noise" in "".join(page.tooltip_at((x, y)))

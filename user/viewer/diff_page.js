@@ -73,7 +73,8 @@ function formatDifference({ before, after }) {
 
 /** @param {Change} change */
 function formatRatio({ before, after }) {
-  if (!before || !after) return before ? "gone" : after ? "new" : "";
+  if (before === after) return "";
+  if (!before || !after) return before ? "gone" : "new";
   if (after >= 2 * before) return `×${(after / before).toFixed(after < 10 * before ? 1 : 0)}`;
   return (after < before ? "−" : "+") + formatPercent(Math.abs(after - before), before);
 }
@@ -107,8 +108,10 @@ function readDiff(profile, showsOld, palette, changed) {
   const column = (key, title) => ({
     key,
     title,
-    value: (row) =>
-      Math.abs(row[key].weight - row[key].aside) + (changed.has(row.label) ? whole : 0),
+    value: (row) => {
+      const size = Math.abs(row[key].weight - row[key].aside);
+      return size && changed.has(row.label) ? whole + size : size;
+    },
     cell: (row) => cell(row.label, row[key]),
   });
   return {

@@ -20,7 +20,7 @@ export function figure(key, value, name) {
  */
 export function drawTitle(title, details) {
   document.title = `${title} · bpfprof`;
-  fill(titled(byId("target"), `${title}\n${details}`), title);
+  fill(titled(byId("target"), details), title);
 }
 
 /** @param {import("./capture.js").Capture} capture */
@@ -34,18 +34,19 @@ export function drawHeader({ facts, shownThreads, processTree, hasSpans }) {
   const when = facts.start_unix_ms ? new Date(facts.start_unix_ms).toLocaleString() : "";
   const origin = [facts.host, facts.kernel && `Linux ${facts.kernel}`, when].filter(Boolean);
 
-  drawTitle(facts.target, origin.join(" · "));
+  drawTitle(facts.target.replace(/^\/\S*\//, ""), `${facts.target}\n${origin.join(" · ")}`);
   fill(
     byId("figures"),
     element(facts.failed ? "span.badge.alarm" : "span.badge", facts.ending),
     figure("wall", formatDuration(facts.wall_ns), "wall"),
     figure("cpu", formatDuration(facts.cpu_ns), "CPU"),
     titled(
-      figure("samples", formatCount(facts.samples), "samples"),
+      figure("samples", formatCount(facts.samples), facts.samples === 1 ? "sample" : "samples"),
       `${formatCounted(processTree.length, "process", "processes")}, ` +
         formatCounted(shownThreads.length, "thread"),
     ),
-    hasSpans && figure("switches", formatCount(facts.switches), "switches"),
+    hasSpans &&
+      figure("switches", formatCount(facts.switches), facts.switches === 1 ? "switch" : "switches"),
     figure(lost ? "lost.alarm" : "lost", formatCount(lost), "lost"),
     facts.stacks > 0 && titled(whole, cutLines.join("\n")),
   );

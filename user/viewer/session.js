@@ -14,14 +14,20 @@ import { VIEWS, readView } from "./views.js";
  */
 
 const MOST_THREAD_ROOTS = 24;
+const BRIEF_SHARE = 0.75;
 const ZOOM_MARGIN = 0.15;
 
 /** @param {Capture} capture */
-function initialState({ facts, shownThreads }) {
+function initialState({ facts, shownThreads, whole }) {
   const matching = shownThreads.filter((thread) => thread.facts.matches);
   const names = new Set(matching.map((thread) => thread.name)).size;
+  const start = shownThreads.reduce((least, thread) => Math.min(least, thread.start), whole[1]);
+  const length = shownThreads.reduce((most, thread) => Math.max(most, thread.end - start), 0);
+  // A short command fills little of its recording.
+  const isBrief = length > 0 && length < (whole[1] - whole[0]) * BRIEF_SHARE;
   return {
     ...DEFAULT_STATE,
+    window: isBrief ? fitWindow(start, length, whole) : [],
     view: facts.view,
     kernel: facts.view === "cpu",
     byThread: names > 1 && names <= MOST_THREAD_ROOTS,
