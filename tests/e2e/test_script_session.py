@@ -133,7 +133,7 @@ def test_points_are_listed_with_their_variables(bpfprof):
         return bpfprof.run(*words, status=0).stdout.splitlines()
 
     process = f'process("{workload("calls")}")'
-    marks = listed("-l", f'{process}.mark("*")')
+    marks = listed("-l", f'process("{workload("cal?s")}").mark("*")')
     assert marks == [f'{process}.mark("{name}")' for name in ("guarded", "round", "shapes")]
     (switch,) = listed("-L", 'kernel.trace("sched_switch")')
     assert "$prev:struct task_struct*" in switch and "$preempt:bool" in switch

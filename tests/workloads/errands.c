@@ -16,7 +16,9 @@ enum {
 static void use_files(void)
 {
 	static char block[BLOCK_BYTES];
-	int fd = open("errands.data", O_RDWR | O_CREAT, 0600);
+	/* Names are on the stack, since a probe cannot read a page that was never touched. */
+	char name[] = "errands.data";
+	int fd = open(name, O_RDWR | O_CREAT, 0600);
 
 	for (int count = 0; count < 64; count++)
 		must(write(fd, block, sizeof(block)) == sizeof(block), "write");
@@ -35,13 +37,14 @@ static void do_nothing(int signal_number)
 /* Sends itself SIGUSR1 three times, runs `true first second`, and kills a second child. */
 static pid_t use_processes(void)
 {
+	char program[] = "/bin/true";
 	pid_t child;
 
 	signal(SIGUSR1, do_nothing);
 	for (int count = 0; count < 3; count++)
 		kill(getpid(), SIGUSR1);
 	if (!fork())
-		must(!execl("/bin/true", "true", "first", "second", NULL), "exec");
+		must(!execl(program, "true", "first", "second", NULL), "exec");
 	wait(NULL);
 	child = fork();
 	if (!child)

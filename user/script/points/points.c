@@ -173,7 +173,9 @@ static const char *spell(const struct match *match, const struct point *point, c
 
 		if (filled && !strcmp(component->name, filled))
 			text = point->symbol;
-		else if (!strcmp(component->name, "library"))
+		else if (text && point->file &&
+			 !strcmp(component->name,
+				 match_has(match, "library") ? "library" : "process"))
 			text = point->file->path;
 		else if (!strcmp(component->name, "module") && point->kernel.module)
 			text = point->kernel.module;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <glob.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -101,6 +102,20 @@ const struct probed_file *probed_file_of_process(struct points *points, pid_t pi
 		error_set(err, ENOENT, "cannot open the executable of process %d: %s", pid,
 			  strerror(errno));
 	return file;
+}
+
+int probed_file_matching(struct points *points, const char *pattern, struct probed_file_list *found,
+			 struct error *err)
+{
+	glob_t paths = { 0 };
+
+	glob(pattern, 0, NULL, &paths);
+	for (size_t index = 0; index < paths.gl_pathc; index++)
+		probed_file_list_add(found, open_path(points, paths.gl_pathv[index]));
+	globfree(&paths);
+	if (found->files.count)
+		return 0;
+	return error_set(err, ENOENT, "no program or library matches \"%s\"", pattern);
 }
 
 struct library_search {

@@ -34,6 +34,10 @@ const struct probed_file *probed_file_of_program(struct points *points, const ch
 const struct probed_file *probed_file_of_process(struct points *points, pid_t pid,
 						 struct error *err);
 
+/* The native files whose path matches a glob. */
+int probed_file_matching(struct points *points, const char *pattern, struct probed_file_list *found,
+			 struct error *err);
+
 /* The libraries whose path or name matches: those that the process has mapped, or if `pid` is 0 or
  * it has none, those that the loader would find for the program, which may be NULL. */
 int probed_file_libraries(struct points *points, const struct probed_file *program, pid_t pid,

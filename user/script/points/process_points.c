@@ -1,6 +1,7 @@
 /* What the `process` component of a point selects, and the points of a task's life. */
 #include <errno.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "script/points/family.h"
 
@@ -139,10 +140,13 @@ int select_files(const struct match *match, struct probed_file_list *found, uint
 	AUTO_PIDS struct pid_list pids = { 0 };
 
 	/* A path with no library is the probed file itself, which may well be a library. */
-	if (argument && argument->string && !match_has(match, "library"))
+	if (argument && argument->string && !match_has(match, "library")) {
 		*selectors = target_selectors(match->points);
-	else if (select_process(match, selectors, err))
+		if (has_wildcard(argument->string) && access(argument->string, F_OK))
+			return probed_file_matching(match->points, argument->string, found, err);
+	} else if (select_process(match, selectors, err)) {
 		return -err->code;
+	}
 	list_running(match, &pids);
 	if (!pids.count)
 		vector_push(&pids, 0);
