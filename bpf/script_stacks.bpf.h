@@ -157,18 +157,25 @@ __noinline int hash_unwalked_stack(struct claimed_scratch *slot)
 	return 0;
 }
 
-static __always_inline bool was_sent(struct claimed_scratch *slot)
+/* Linux 6.1 takes no key from behind a global function's pointer, so these are copies. */
+static __always_inline bool was_sent(__u64 handle)
 {
-	return bpf_map_lookup_elem(&sent_stacks, &slot->hash);
+	return bpf_map_lookup_elem(&sent_stacks, &handle);
+}
+
+static __always_inline void note_sent(__u64 handle)
+{
+	bool present = true;
+
+	bpf_map_update_elem(&sent_stacks, &handle, &present, BPF_ANY);
 }
 
 /* The handle follows the frames. A stack that does not fit the ring is sent when it next occurs. */
 __noinline int send_under_handle(struct claimed_scratch *slot)
 {
-	bool present = true;
 	__u64 index;
 
-	if (!slot || was_sent(slot))
+	if (!slot || was_sent(slot->hash))
 		return 0;
 	index = slot->scratch.record.stack.user_count;
 	barrier_var(index);
@@ -176,7 +183,7 @@ __noinline int send_under_handle(struct claimed_scratch *slot)
 		return 0;
 	slot->scratch.record.stack.frames[index] = slot->hash;
 	if (send_stack_record(&slot->scratch, sizeof(slot->hash)))
-		bpf_map_update_elem(&sent_stacks, &slot->hash, &present, BPF_ANY);
+		note_sent(slot->hash);
 	return 0;
 }
 
@@ -211,7 +218,7 @@ SCRIPT_ROUTINE __u64 take_user_stack(void)
 	hash_frames(slot);
 	if (stack->status == UNWIND_DEFERRED) {
 		hash_unwalked_stack(slot);
-		if (was_sent(slot))
+		if (was_sent(slot->hash))
 			return release_scratch(slot);
 		copy_own_stack(&slot->scratch);
 		if (stack->status != UNWIND_DEFERRED)
