@@ -127,6 +127,7 @@ class Program:
             lambda: f"sprintf({self.format(depth)})",
             lambda: f"substr({string()}, {number()} % 5, {number()})",
             lambda: f"text_str({string()})",
+            lambda: f"({self.match(depth)} ? matched(0) : sprint(ngroups()))",
             lambda: f"signal_str({number()})",
             lambda: self.call("s", depth),
             lambda: self.string(0),

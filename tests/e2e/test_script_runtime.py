@@ -166,6 +166,17 @@ def test_an_error_has_its_position_and_ends_the_script(bpfprof, point, name):
     assert result.stderr.count("ERROR") == 1 and result.stdout == "before\nerror\n"
 
 
+def test_the_verifier_takes_the_deepest_calls_under_each_kind_of_event(bpfprof):
+    """Only checked, never attached."""
+    points = f'process.end, process("{workload("hammer")}").function("main"), timer.profile'
+    script = f"""global a probe {points} {{
+        a[ubacktrace(), text_str(execname())] <<< strlen(sprintf("%5d", pid()))
+        foreach ([stack, name+] in a) if (name =~ "(x+)y") println(stack, matched(1))
+        delete a[*, "x"]
+    }}"""
+    run(bpfprof, script, "--check", "-v")
+
+
 def test_every_error_can_be_caught_in_an_event(bpfprof):
     # It would use up the actions of the rest.
     names = sorted(ERRORS, key=lambda name: name == "endless loop")
@@ -323,6 +334,22 @@ def test_strings_are_cut_to_maxstringlen(bpfprof, point):
 
 
 @pytest.mark.host
+@both_back_ends
+def test_groups_are_those_of_the_leftmost_longest_match(bpfprof, point):
+    cases = [("/proc/4711/task/12/stat", "/([0-9]+)(/task/([0-9]+))?/(.*)$"), ("abab", "(x)?(ab)+")]
+    cases += [("key = " + "v" * 400, "^([a-z]*) *= *(v|w)*$"), ("", "(a*)")]
+    body = "".join(
+        f"""if ("{text}" =~ "{pattern}") for (i = 0; i < ngroups(); i++) println(matched(i))\n"""
+        for text, pattern in cases
+    )
+    body += 'if ("xabc" =~ "a|abc|ab") println(matched(0)) try { x = "a" =~ "b"; log(matched(x)) }'
+    matches = [re.search(pattern, text) for text, pattern in cases]
+    expected = [group for match in matches for group in (match[0], *match.groups(""))]
+    expected += ["abc", "none"]
+    assert lines_of(bpfprof, point, body + ' catch { log("none") }') == expected
+
+
+@pytest.mark.host
 def test_keys_whose_late_text_is_equal_are_one_key(bpfprof):
     script = """global a probe call { a[ctime(2 << 61 | $arg1)]++; a[ctime(86400)] += 5 }
                 probe end { foreach (key in a) printf("%-25s|%d\\n", key, a[key]) }"""
@@ -344,12 +371,12 @@ def test_warnings_are_not_repeated_and_commands_run(bpfprof):
 @pytest.mark.parametrize(
     "body, message",
     [
-        ('println("a" =~ "a", matched(0))', "matched() cannot be used in an event handler"),
+        (r'println(execname() =~ "\\bx")', "cannot match back-references or word edges"),
         ('println(execname() =~ "(a|b)*a(a|b){14}")', "this regex has too many states"),
         ("s <<< 1; println(sprint(@hist_log(s)) . execname())", "a string of a histogram"),
         ("a[$arg1, execname()] += kernel_long($arg2) / $arg1\n" * 1500, "too large for the kernel"),
     ],
-    ids=["matched", "regex", "histogram", "size"],
+    ids=["word edge", "regex", "histogram", "size"],
 )
 def test_what_an_event_cannot_do_is_refused_before_the_start(bpfprof, body, message):
     script = f'global a, s probe begin {{ println("begun") }} probe call {{ {body} }}'

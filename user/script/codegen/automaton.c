@@ -9,27 +9,11 @@
 
 #include "base/interner.h"
 
-#define ADVICE "\nsimplify it, or match in a timer or in end"
-
 enum {
 	MOST_NODES = 4096,
 	MOST_STATES = 4096,
 	MOST_NESTING = 200,
-	NO_NODE = -1,
 	UNBOUNDED = -1,
-};
-
-struct node {
-	enum {
-		NODE_EMPTY,
-		NODE_BYTE,
-		NODE_AT_START,
-		NODE_AT_END,
-		NODE_ACCEPT
-	} kind;
-	bool takes[256];
-	/* Only an empty one has two. */
-	int next[2];
 };
 
 /* Its `exit` leads nowhere yet. Its nodes are all in a row. */
@@ -42,7 +26,8 @@ struct builder {
 	const char *next;
 	const char *obstacle;
 	int nesting;
-	VECTOR(struct node) nodes;
+	uint32_t group_count;
+	VECTOR(struct regex_node) nodes;
 	int entry;
 	/* Each is a byte for each node, then one for whether it is the start. */
 	struct interner states;
@@ -53,16 +38,17 @@ static struct fragment new_node(struct builder *builder, int kind)
 	int index = (int)builder->nodes.count;
 
 	if (index >= MOST_NODES)
-		builder->obstacle = "this regex is too large for an event handler" ADVICE;
-	vector_push(&builder->nodes, (struct node){ .kind = kind, .next = { NO_NODE, NO_NODE } });
+		builder->obstacle = AUTOMATON_TOO_LARGE;
+	vector_push(&builder->nodes,
+		    (struct regex_node){ .kind = kind, .next = { REGEX_NO_NODE, REGEX_NO_NODE } });
 	return (struct fragment){ index, index };
 }
 
 static void lead(struct builder *builder, int from, int to)
 {
-	int *next = builder->nodes.items[from].next;
+	int16_t *next = builder->nodes.items[from].next;
 
-	next[next[0] != NO_NODE] = to;
+	next[next[0] != REGEX_NO_NODE] = (int16_t)to;
 }
 
 static struct fragment joined(struct builder *builder, struct fragment first,
@@ -103,26 +89,45 @@ static struct fragment parse_byte(struct builder *builder)
 {
 	const char *start = builder->next;
 	struct fragment atom = new_node(builder, NODE_BYTE);
-	bool *takes = builder->nodes.items[atom.entry].takes;
+	uint8_t *takes = builder->nodes.items[atom.entry].takes;
 	AUTO_FREE char *pattern = NULL;
 	regex_t regex;
 
 	builder->next = *start == '[' ? end_of_bracket(start) : start + 1 + (*start == '\\');
 	if (*start == '\\' && (isdigit((uint8_t)start[1]) || strchr("bB<>`'", start[1])))
 		builder->obstacle =
-			"an event handler cannot match back-references or word edges" ADVICE;
+			"an event handler cannot match back-references or word edges" AUTOMATON_ADVICE;
 	pattern = must_format("^%.*s$", (int)(builder->next - start), start);
 	if (!strchr("[\\.", *start) || regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB)) {
-		takes[(uint8_t)*start] = true;
+		takes[(uint8_t)*start / 8] = 1 << (uint8_t)*start % 8;
 		return atom;
 	}
 	for (int byte = 1; byte < 256; byte++)
-		takes[byte] = !regexec(&regex, (const char[]){ (char)byte, 0 }, 0, NULL, 0);
+		takes[byte / 8] |= !regexec(&regex, (const char[]){ (char)byte, 0 }, 0, NULL, 0)
+				   << byte % 8;
 	regfree(&regex);
 	return atom;
 }
 
 static struct fragment parse_alternatives(struct builder *builder);
+
+static struct fragment new_edge(struct builder *builder, uint32_t group, bool is_end)
+{
+	struct fragment edge =
+		new_node(builder, group < REGEX_GROUPS ? NODE_GROUP_EDGE : NODE_EMPTY);
+
+	builder->nodes.items[edge.entry].number = 2 * group + is_end;
+	return edge;
+}
+
+static struct fragment parse_group(struct builder *builder)
+{
+	uint32_t group = builder->group_count++;
+	struct fragment whole = new_edge(builder, group, false);
+
+	whole = joined(builder, whole, parse_alternatives(builder));
+	return joined(builder, whole, new_edge(builder, group, true));
+}
 
 /* atom: '(' alternatives ')' | '^' | '$' | byte */
 static struct fragment parse_atom(struct builder *builder)
@@ -135,8 +140,9 @@ static struct fragment parse_atom(struct builder *builder)
 		return parse_byte(builder);
 	builder->next++;
 	if (++builder->nesting > MOST_NESTING)
-		builder->obstacle = "this regex nests too deeply for an event handler" ADVICE;
-	group = parse_alternatives(builder);
+		builder->obstacle =
+			"this regex nests too deeply for an event handler" AUTOMATON_ADVICE;
+	group = parse_group(builder);
 	builder->nesting--;
 	builder->next += *builder->next == ')';
 	return group;
@@ -148,11 +154,11 @@ static struct fragment copied(struct builder *builder, struct fragment original,
 
 	for (int i = first; i < end; i++) {
 		int added = new_node(builder, NODE_EMPTY).entry;
-		struct node *copy = &builder->nodes.items[added];
+		struct regex_node *copy = &builder->nodes.items[added];
 
 		*copy = builder->nodes.items[i];
-		for (int side = 0; side < 2; side++)
-			copy->next[side] += copy->next[side] == NO_NODE ? 0 : shift;
+		for (int side = 0; side < 2 && copy->next[side] != REGEX_NO_NODE; side++)
+			copy->next[side] = (int16_t)(copy->next[side] + shift);
 	}
 	return (struct fragment){ original.entry + shift, original.exit + shift };
 }
@@ -221,14 +227,14 @@ static struct fragment parse_alternatives(struct builder *builder)
 /* Adds a node to a set, with all that it leads to without taking a byte. */
 static void reach(const struct builder *builder, bool *set, int index, bool at_start, bool at_end)
 {
-	const struct node *node;
+	const struct regex_node *node;
 
-	if (index == NO_NODE || set[index])
+	if (index == REGEX_NO_NODE || set[index])
 		return;
 	set[index] = true;
 	node = &builder->nodes.items[index];
-	if (node->kind == NODE_EMPTY || (node->kind == NODE_AT_START && at_start) ||
-	    (node->kind == NODE_AT_END && at_end)) {
+	if (node->kind == NODE_EMPTY || node->kind == NODE_GROUP_EDGE ||
+	    (node->kind == NODE_AT_START && at_start) || (node->kind == NODE_AT_END && at_end)) {
 		reach(builder, set, node->next[0], at_start, at_end);
 		reach(builder, set, node->next[1], at_start, at_end);
 	}
@@ -243,11 +249,11 @@ static uint16_t next_state(struct builder *builder, const bool *from, int byte)
 	if (from[count - 1])
 		return AUTOMATON_MATCH;
 	for (size_t i = 0; i < count; i++) {
-		const struct node *node = &builder->nodes.items[i];
+		const struct regex_node *node = &builder->nodes.items[i];
 
 		if (from[i] && !byte)
 			reach(builder, to, (int)i, from[count], true);
-		else if (from[i] && node->takes[byte])
+		else if (from[i] && regex_node_takes(node, byte))
 			reach(builder, to, node->next[0], false, false);
 	}
 	if (*accepts || !byte)
@@ -265,7 +271,7 @@ static void find_classes(const struct builder *builder, struct automaton *automa
 
 	for (int byte = 0; byte < 256; byte++) {
 		for (size_t i = 0; i < builder->nodes.count; i++)
-			takers[i] = builder->nodes.items[i].takes[byte];
+			takers[i] = regex_node_takes(&builder->nodes.items[i], byte);
 		takers[builder->nodes.count] = !byte;
 		automaton->classes[byte] =
 			interner_add(&classes, takers, builder->nodes.count + 1) - 1;
@@ -290,7 +296,7 @@ static void find_states(struct builder *builder, struct automaton *automaton)
 
 		if (builder->states.strings.count > MOST_STATES) {
 			builder->obstacle =
-				"this regex has too many states for an event handler" ADVICE;
+				"this regex has too many states for an event handler" AUTOMATON_ADVICE;
 			vector_free(&automaton->moves);
 			return;
 		}
@@ -299,13 +305,28 @@ static void find_states(struct builder *builder, struct automaton *automaton)
 	}
 }
 
-const char *automaton_build(struct automaton *automaton, const char *pattern)
+static void fill_graph(const struct builder *builder, struct regex_graph *graph)
+{
+	graph->entry = builder->entry;
+	for (size_t i = 0; i < builder->nodes.count; i++) {
+		graph->nodes[i] = builder->nodes.items[i];
+		if (graph->nodes[i].next[1] != REGEX_NO_NODE)
+			graph->nodes[i].number = graph->choice_count++;
+	}
+}
+
+const char *automaton_build(struct automaton *automaton, const char *pattern,
+			    struct regex_graph *graph)
 {
 	struct builder builder = { .next = pattern };
-	struct fragment whole = parse_alternatives(&builder);
+	struct fragment whole = parse_group(&builder);
 
-	*automaton = (struct automaton){ 0 };
+	*automaton = (struct automaton){ .group_count = LESSER(builder.group_count, REGEX_GROUPS) };
 	builder.entry = joined(&builder, whole, new_node(&builder, NODE_ACCEPT)).entry;
+	if (graph && builder.nodes.count > REGEX_SEARCH_NODES)
+		builder.obstacle = AUTOMATON_TOO_LARGE;
+	else if (graph)
+		fill_graph(&builder, graph);
 	if (!builder.obstacle)
 		find_states(&builder, automaton);
 	vector_free(&builder.nodes);

@@ -4,6 +4,10 @@
 #include <stdint.h>
 
 #include "base/vector.h"
+#include "bpf/script_regex.h"
+
+#define AUTOMATON_ADVICE "\nsimplify it, or match in a timer or in end"
+#define AUTOMATON_TOO_LARGE "this regex is too large for an event handler" AUTOMATON_ADVICE
 
 enum {
 	/* The terminator always leads to one of these two, which are also the answer. */
@@ -18,8 +22,10 @@ struct automaton {
 	uint32_t class_count;
 	/* For each state, the next one for each class. */
 	VECTOR(uint16_t) moves;
+	uint32_t group_count;
 };
 
 /* The pattern must be valid. Returns NULL, and the caller frees `moves`; or why it cannot be done.
- */
-const char *automaton_build(struct automaton *automaton, const char *pattern);
+ * `graph`, which must be zeros, is filled too unless it is NULL. */
+const char *automaton_build(struct automaton *automaton, const char *pattern,
+			    struct regex_graph *graph);

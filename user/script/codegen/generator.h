@@ -306,6 +306,10 @@ void generate_wakeup(struct generator *generator);
 
 /* regex.c */
 
+/* What a frame needs for matched(). */
+uint32_t search_bytes(const struct generator *generator);
+void forget_groups(struct generator *generator);
+
 void generate_match(struct generator *generator, const struct ir_node *node);
 
 /* builtin_code.c */

@@ -22,6 +22,11 @@ static bool takes_steps(const struct generator *generator)
 	return generator->resume_points.count;
 }
 
+static uint32_t locals_offset(const struct generator *generator)
+{
+	return sizeof(struct script_frame) + search_bytes(generator);
+}
+
 /* How far above the first body's locals those of a called function can start. */
 static uint64_t highest_base(const struct generator *generator)
 {
@@ -104,7 +109,7 @@ static uint32_t generate_step(struct generator *generator)
 	emit_load(code, BPF_DW, R1, R2, STACK_CONTEXT - STACK_FRAME);
 	emit_store(code, BPF_DW, STACK, STACK_CONTEXT, R1);
 	load_address(generator, LOCALS,
-		     (struct place){ .area = AREA_FRAME, .offset = sizeof(struct script_frame) });
+		     (struct place){ .area = AREA_FRAME, .offset = locals_offset(generator) });
 	if (generator->called_functions.count) {
 		load_number(generator, R1, IN_FRAME(base));
 		/* The verifier must see that it is aligned. */
@@ -200,6 +205,7 @@ static void fill_frame(struct generator *generator)
 			generator,
 			place_within(IN_FRAME(context), i * sizeof(uint64_t), sizeof(uint64_t)),
 			generator->context_offsets.items[i]);
+	forget_groups(generator);
 	if (generator->uses_sides)
 		copy_value(generator, TYPE_LONG, IN_FRAME(claim), IN_STATE(sides));
 }
@@ -333,7 +339,7 @@ static int store_constants(struct generator *generator)
 static int load_generated(struct generator *generator, struct link_job *job)
 {
 	/* A routine may be given the last of the locals as a struct script_builder. */
-	uint64_t frame_bytes = sizeof(struct script_frame) + highest_base(generator) +
+	uint64_t frame_bytes = locals_offset(generator) + highest_base(generator) +
 			       generator->highest_top + sizeof(struct script_builder);
 	AUTO_CLOSE int constants_fd = -1;
 

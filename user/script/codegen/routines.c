@@ -49,9 +49,11 @@ static struct linked_function describe(const struct btf *types, const struct bpf
 			continue;
 		type = btf__type_by_id(types, id);
 		linked.parameters[i].bytes = GREATER(btf__resolve_size(types, id), 1);
-		if (btf_is_struct(type))
-			snprintf(linked.parameters[i].name, sizeof(linked.parameters[i].name), "%s",
-				 btf__name_by_offset(types, type->name_off));
+		/* Linux 6.1 takes a struct without a name for a tracing program's context. */
+		snprintf(linked.parameters[i].name, sizeof(linked.parameters[i].name), "%s",
+			 btf_is_struct(type) && type->name_off
+				 ? btf__name_by_offset(types, type->name_off)
+				 : "bytes");
 	}
 	return linked;
 }

@@ -60,6 +60,8 @@ struct builtin {
 	uint32_t (*result_bytes_of)(const struct plan *plan, const struct ir_node *call);
 	/* It makes sense of the tokens of METHOD_DEFERRED, which otherwise are expanded for it. */
 	bool takes_tokens;
+	/* It needs `=~` to find where each group matched. */
+	bool uses_groups;
 };
 
 /* The back ends' own, for environment.primitive. NULL past the last. */

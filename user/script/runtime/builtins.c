@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <spawn.h>
 #include <sys/prctl.h>
+#include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -137,7 +138,9 @@ static bool interpret_unix_time(struct builtin_call *call)
 
 static bool interpret_random(struct builtin_call *call)
 {
-	return give_number(call, arc4random());
+	uint32_t bits;
+
+	return give_number(call, getrandom(&bits, sizeof(bits), GRND_INSECURE) > 0 ? bits : 0);
 }
 
 static bool interpret_task(struct builtin_call *call)
@@ -244,9 +247,7 @@ static bool interpret_matched(struct builtin_call *call)
 	regmatch_t group;
 
 	if (index >= interpreter->group_count)
-		return !give_text(call, interpreter->group_count
-						? "matched() asks for a group that the regex lacks"
-						: "matched() needs a =~ that has matched");
+		return !give_text(call, NO_GROUP_MESSAGE);
 	group = interpreter->groups[index];
 	if (group.rm_so >= 0)
 		buffer_append(&call->text, interpreter->matched_text + group.rm_so,
@@ -402,8 +403,10 @@ static const struct builtin builtins[] = {
 	  .result_bytes_of = substring_bytes },
 	{ PURE("text_str", "s", TYPE_STRING), interpret_text_str, GENERATED(generate_text_str),
 	  .result_bytes_of = escaped_bytes },
-	{ PURE("matched", "l", TYPE_STRING), interpret_matched, .method = METHOD_NONE },
-	{ PURE("ngroups", "", TYPE_LONG), interpret_group_count, .method = METHOD_NONE },
+	{ PURE("matched", "l", TYPE_STRING), interpret_matched, GENERATED(generate_matched),
+	  .uses_groups = true },
+	{ PURE("ngroups", "", TYPE_LONG), interpret_group_count, GENERATED(generate_group_count),
+	  .uses_groups = true },
 
 	{ PURE("__errno_name", "l", TYPE_STRING), interpret_errno_name, .method = METHOD_TABLE,
 	  .table_size = ERRNO_COUNT },

@@ -3,11 +3,8 @@
 
 #include <regex.h>
 
+#include "bpf/script_regex.h"
 #include "script/runtime/state.h"
-
-enum {
-	MATCH_GROUPS = 32,
-};
 
 /* How a node ended. All but the first unwind. */
 enum flow {
@@ -39,7 +36,7 @@ struct interpreter {
 
 	/* Of the last `=~`, which has no groups if it did not match. */
 	char *matched_text;
-	regmatch_t groups[MATCH_GROUPS];
+	regmatch_t groups[REGEX_GROUPS];
 	size_t group_count;
 };
 

@@ -148,6 +148,8 @@ static void note_own_effects(struct survey *survey, const struct ir_node *node)
 	case IR_PRIMITIVE:
 		survey->plan->events_print |=
 			survey->is_event && builtin_of(node)->method == METHOD_QUEUED;
+		survey->plan->events_use_groups |=
+			survey->is_event && builtin_of(node)->uses_groups;
 		break;
 	case IR_CALL:
 		if (!survey->is_reached[node->function->index])

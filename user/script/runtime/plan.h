@@ -83,6 +83,7 @@ struct plan {
 	uint32_t state_bytes;
 	bool has_events;
 	bool events_print;
+	bool events_use_groups;
 	bool catches_messages;
 };
 

@@ -7,6 +7,7 @@
 #define DIVISION_MESSAGE "division by 0"
 #define ACTIONS_MESSAGE "MAXACTION exceeded"
 #define NESTING_MESSAGE "MAXNESTING exceeded"
+#define NO_GROUP_MESSAGE "the last =~ did not match, or has no such group"
 #define BAD_USER_ADDRESS_MESSAGE "read fault in user memory"
 #define BAD_KERNEL_ADDRESS_MESSAGE "read fault in kernel memory"
 
