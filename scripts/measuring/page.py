@@ -8,7 +8,7 @@ from typing import Any
 
 from measuring.common import BPFPROF, ROOT, print_table, seconds
 
-RUNS = 5
+RUNS = 3
 EVENTS = 1_000_000
 
 # Does something in each frame, and gives the milliseconds between frames.
@@ -51,14 +51,19 @@ def drag_ms(browser: Any, run: int) -> float:
     return float(browser.evaluate(f"{NOW_DRAWN}.then((now) => now - released)"))
 
 
+def refilter_time(browser: Any) -> str:
+    return f"{statistics.median(drag_ms(browser, run) for run in range(RUNS)):.0f} ms"
+
+
 def measure_threads(browser: Any, threads: int) -> dict[str, str]:
     with open("bpfprof.data", "wb") as capture:
         settings = [f"samples={EVENTS}", f"switches={EVENTS}", f"threads={threads}"]
         subprocess.run([ROOT / "build/tests/synthesize", *settings], stdout=capture, check=True)
     commands = [[BPFPROF, "export", "-o", "page.html"], [BPFPROF, "report"]]
     turns = [[seconds(command) for command in commands] for _ in range(RUNS)]
-    export, report = map(statistics.median, zip(*turns))
-    clock, cpu = map(statistics.median, zip(*(open_page(browser) for _ in range(RUNS))))
+    export, report = (statistics.median(column) for column in zip(*turns))
+    openings = [open_page(browser) for _ in range(RUNS)]
+    clock, cpu = (statistics.median(column) for column in zip(*openings))
     scroll = "document.getElementById('lanes').scrollTop += frame % 200 < 100 ? 110 : -110"
     return {
         "Size": f"{Path('page.html').stat().st_size / 1e6:.2f} MB",
@@ -66,9 +71,7 @@ def measure_threads(browser: Any, threads: int) -> dict[str, str]:
         "Opening, until all is drawn": f"{clock:.2f} s; {cpu:.2f} s of its thread's CPU time",
         "A frame, scrolling five rows": frame_times(browser, 200, scroll),
         "A frame, zooming": frame_times(browser, 40, "press(frame < 20 ? 'w' : 's')"),
-        "Refiltering after a drag over 90%": "{:.0f} ms".format(
-            statistics.median(drag_ms(browser, run) for run in range(RUNS))
-        ),
+        "Refiltering after a drag over most of it": refilter_time(browser),
     }
 
 

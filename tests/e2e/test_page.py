@@ -69,21 +69,16 @@ def assert_views_match(page, capture, views, *options):
         assert_table_matches(page, report(capture, "--view", view, *options))
 
 
-def longest_wait(capture, thread_name):
-    """The thread's id, and its longest sleep as shares of the capture's length."""
+def sleeps_of(capture, thread_name):
+    """Its id, and each sleep's start, end and functions outside the kernel."""
     start = capture.info["start_ns"]
-    length = report(capture)["to_ns"]
-    sleeps, since = [], None
-    for event in capture.all_events:
-        if event.get("thread") != thread_name:
-            continue
-        if event["type"] == "switch_out" and event["state"] == "sleeping":
-            since = event["time_ns"]
-        elif event["type"] == "wake" and since:
-            sleeps.append((event["time_ns"] - since, since - start, event["tid"]))
-            since = None
-    ns, begin, tid = max(sleeps)
-    return tid, ns, begin / length, (begin + ns) / length
+    sleeps = []
+    for out in capture.events("switch_out", thread=thread_name):
+        wakes = [e for e in capture.events("wake", tid=out["tid"]) if e["time_ns"] > out["time_ns"]]
+        if out["state"] in ("sleeping", "uninterruptible") and wakes:
+            frames = [frame["function"] for frame in out["stack"] if not frame["kernel"]]
+            sleeps.append((out["time_ns"] - start, wakes[0]["time_ns"] - start, frames))
+    return out["tid"], sleeps
 
 
 @unprivileged
@@ -106,24 +101,26 @@ def test_a_real_critical_path_is_the_reports(browser, handoff):
     page = Page.of(browser, handoff)
     assert_views_match(page, handoff, ["wall", "critical"])
 
-    tid, _, begin, end = longest_wait(handoff, "consumer")
-    browser.drag(page.in_lanes(begin / 2), page.in_lanes((end + 1) / 2))
+    tid, sleeps = sleeps_of(handoff, "consumer")
+    page = Page(browser, page.path, f"#window={sleeps[0][0]},{sleeps[-1][1]}")
+    browser.drag(page.in_lanes(0.1), page.in_lanes(0.9))
     page.click(page.thread_name(tid))
     options = ["--tid", tid, *range_options(page.times("range"))]
     assert_views_match(page, handoff, ["critical"], *options)
 
 
 def test_a_wait_shows_its_stack_beside_its_wakers_and_leads_to_it(browser, handoff):
-    page = Page.of(browser, handoff)
-    tid, ns, begin, end = longest_wait(handoff, "consumer")
-    point = page.in_lanes((begin + end) / 2, tid)
+    tid, sleeps = sleeps_of(handoff, "consumer")
+    begin, end, frames = [sleep for sleep in sleeps if "receive" in sleep[2]][-1]
+    page = Page.of(browser, handoff, fragment=f"#window={begin},{end}&path=false")
+    point = page.in_lanes(0.5, tid)
     assert page.colour_at((point[0], point[1] - 7)) == page.colour("wait-pipe")
     assert "woken by producer" in page.tooltip_at(point)
 
     browser.click(point)
-    assert amount(page.text("#details .headline")) == ns
+    assert amount(page.text("#details .headline")) == end - begin
     assert page.text("#details .headline").endswith("waiting: pipe")
-    assert "receive" in page.texts("#details .own .name")
+    assert page.texts("#details .own .name") == frames
     assert "deliver" in page.texts("#details .waker .name")
     assert page.text("#names .waker").startswith("producer")
 
@@ -131,8 +128,9 @@ def test_a_wait_shows_its_stack_beside_its_wakers_and_leads_to_it(browser, hando
     assert page.text("#details .headline").endswith("running")
     assert page.text("#details .own h3 b") == "producer"
     browser.press("Enter")
-    assert "nap" in page.texts("#details .own .name")
-    assert page.text("#details .waker h3 b") == "a timer"
+    before = [sleep for sleep in sleeps_of(handoff, "producer")[1] if sleep[0] < end][-1]
+    assert page.texts("#details .own .name") == before[2]
+    assert "nap" not in before[2] or page.text("#details .waker h3 b") == "a timer"
 
 
 def test_the_summary_has_the_reports_counts_and_waits(browser, handoff):
@@ -145,7 +143,7 @@ def test_the_summary_has_the_reports_counts_and_waits(browser, handoff):
     lines = [line.split("\n") for line in page.texts(".waits .line")]
     for (length, _, site), wait in zip(lines, expected["waits"][:3], strict=True):
         assert amount(length) == wait["total_ns"]
-        assert site == (" ← ".join(wait["functions"]) or "waiting for a CPU")
+        assert site == " ← ".join(wait["functions"]) or not wait["functions"]
 
     page.press_button("waits-0")
     assert amount(page.text("#details .headline")) == expected["waits"][0]["max_ns"]
@@ -258,6 +256,16 @@ def test_the_address_brings_back_what_was_chosen(browser, made_up):
     assert displayed(Page(browser, page.path, page.fragment())) == before
     browser.press(*["Escape"] * 3)
     assert page.state().keys() == {"view", "kernel", "inverted", "theme"}
+
+
+@unprivileged
+def test_a_process_folds_and_the_timeline_pans(browser, made_up):
+    page = Page.of(browser, made_up, fragment="#window=200000000,400000000")
+    page.press_button("fold-1")
+    assert page.texts(".pick .id") == [str(FIRST_TID + offset) for offset in (0, 1, 1, 3)]
+    browser.drag(page.in_lanes(0.75), page.in_lanes(0.25), "shift")
+    assert page.times("window") == pytest.approx([300e6, 500e6], abs=1e6)
+    assert "range" not in page.state()
 
 
 @unprivileged

@@ -27,8 +27,14 @@ export class Column {
   }
 }
 
-/** @param {string} text */
+/**
+ * @param {string} text
+ * @returns {Uint8Array<ArrayBuffer>}
+ */
 function fromBase64(text) {
+  // Many times faster, in browsers from 2025 on.
+  const native = Reflect.get(Uint8Array, "fromBase64");
+  if (native) return native(text);
   const binary = atob(text);
   const bytes = new Uint8Array(binary.length);
   for (let at = 0; at < bytes.length; at++) bytes[at] = binary.charCodeAt(at);

@@ -46,14 +46,14 @@ export class ArrowLayer {
 
   /** @param {Thread[]} threads Those in view. */
   drawWakes(threads) {
-    const { scale, palette } = this.scene;
+    const { scale, palette, capture } = this.scene;
     /** @type {[Thread, number][]} */
     const wakes = [];
     for (const thread of threads) {
       const { count, edges, states, wakers } = thread.spans;
       let span = thread.spanAfter(scale.from);
       for (; span < count && edges[span + 1] <= scale.to; span++) {
-        if (states[span] !== WAITING || !this.rows.byThread.has(wakers[span])) continue;
+        if (states[span] !== WAITING || !capture.threads[wakers[span]].facts.shown) continue;
         if (wakes.push([thread, span]) > MOST_ARROWS) return;
       }
     }
