@@ -47,7 +47,7 @@ def agreement() -> None:
         subprocess.run([compiler, "-O2", "-g", "-o", f"by-{compiler}", source], check=True)
         commands[f"templates, {compiler}"] = [f"./by-{compiler}", "1000"]
     print_table(
-        ["Program", "Addresses", "In inlined calls", "Agreeing", "Bytes an address"],
+        ["Program", "Addresses", "In inlined calls", "Agreeing", "Bytes an address in the capture"],
         (agreement_row(name, command) for name, command in commands.items()),
     )
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from debug_files import assert_has_no_source, assert_has_source, build, build_id, own_frames, split
-from harness import NOBODY, ROOT, SOURCES, children_of, is_alive, need, output_of, wait_until
+from harness import NOBODY, ROOT, SOURCES, is_alive, need, output_of, wait_until
 
 pytestmark = pytest.mark.host
 
@@ -191,7 +191,10 @@ def reader_of(recorder, program):
 
 def start_with_reader(bpfprof, binary):
     program = Path(shutil.copy(binary, bpfprof.directory))
-    recorder = bpfprof.start_recording("--", program, 600000)
+    target = bpfprof.hold(program, 600000)
+    target.stdin.write("x")
+    target.stdin.flush()
+    recorder = bpfprof.start_recording("-p", target.pid)
     reader = wait_until(lambda: reader_of(recorder, program))
     wait_until(lambda: is_nobody(reader))
     return recorder, reader
@@ -207,16 +210,14 @@ def test_dwarf_is_read_without_privilege_and_a_crash_there_is_survived(bpfprof, 
     os.kill(reader, signal.SIGSEGV)
     assert "(SIGSEGV), so lines" in recorder.stderr.readline()
     recorder.terminate()
-    bpfprof.wait(recorder, status=143)
+    bpfprof.wait(recorder, status=0)
     bpfprof.capture().assert_whole_through("main", "shuffle_and_sort")
 
 
 def test_no_reader_outlives_a_killed_recorder(bpfprof, binary):
     recorder, reader = start_with_reader(bpfprof, binary)
-    (command,) = children_of(recorder.pid)
     os.kill(reader, signal.SIGSTOP)
     recorder.kill()
-    os.kill(command, signal.SIGKILL)
     wait_until(lambda: not is_alive(reader))
 
 

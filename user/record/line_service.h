@@ -15,8 +15,8 @@ struct line_service;
 struct line_service *line_service_new(struct catalog *catalog, const struct warner *warner);
 
 /* Takes over the files. They stay open until the module is released as often as it was added. */
-void line_service_add(struct line_service *service, const struct module_id *module,
-		      const char *path, struct debug_files *files);
+void line_service_add(struct line_service *service, const struct module_id *id, const char *path,
+		      struct debug_files *files);
 void line_service_release(struct line_service *service, const struct module_id *module);
 
 /* Has the answer ready for a later source_find(). */
