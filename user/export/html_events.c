@@ -14,7 +14,7 @@ enum {
 	 */
 	SHAPE_REPEATS = 8,
 	SHAPE_SOURCE_SHIFT = 4,
-	RECENT_THREADS = 32,
+	RECENT_MENTIONS = 128,
 	PROGRESS_STRIDE = 4096,
 };
 
@@ -56,6 +56,8 @@ struct track {
 	size_t next_span;
 	size_t next_sample;
 	uint32_t sample_stack;
+	/* 0 if there was none. */
+	uint64_t last_mention;
 };
 
 /* A column numbers its stacks as they first come, so that the common ones get short numbers. */
@@ -73,8 +75,7 @@ struct event_writer {
 	struct dictionary dictionaries[STEPS];
 	/* A heap, with the earliest on top. */
 	VECTOR(struct cursor) cursors;
-	/* The latest first. */
-	uint32_t recent[RECENT_THREADS];
+	uint64_t mentions;
 	uint64_t last_ticks;
 	uint64_t last_sample_ticks;
 };
@@ -84,22 +85,17 @@ static void add(struct event_writer *writer, unsigned int column, uint64_t value
 	html_column_add(&writer->columns[column], value);
 }
 
+/* By how many mentions ago it had its last, or else as 0 and then by its number. */
 static void add_thread(struct event_writer *writer, unsigned int column, uint32_t thread)
 {
-	uint32_t moved = thread;
-	int rank;
+	uint64_t *last = &writer->tracks[thread].last_mention;
+	uint64_t distance = ++writer->mentions - *last;
+	bool is_recent = *last && distance < RECENT_MENTIONS;
 
-	for (rank = 0; rank < RECENT_THREADS; rank++) {
-		uint32_t here = writer->recent[rank];
-
-		writer->recent[rank] = moved;
-		moved = here;
-		if (here == thread)
-			break;
-	}
-	add(writer, column, rank);
-	if (rank == RECENT_THREADS)
+	add(writer, column, is_recent ? distance : 0);
+	if (!is_recent)
 		add(writer, FAR_THREADS, thread);
+	*last = writer->mentions;
 }
 
 static void add_stack(struct event_writer *writer, enum column column, uint32_t stack)

@@ -6,7 +6,7 @@ const SAMPLE = 5;
 const KIND_MASK = 7;
 const SHAPE_REPEATS = 8;
 const SHAPE_SOURCE_SHIFT = 4;
-const RECENT_THREADS = 32;
+const RECENT_MENTIONS = 128;
 
 /** Each number is 0 for a stack that is new to the column, or else its place among those seen. */
 class StackColumn {
@@ -48,16 +48,19 @@ export class EventReader {
     this.zoneGaps = column("zone gaps");
     this.zoneLengths = column("zone lengths");
     this.zoneStacks = new StackColumn(column("zone stacks"), newStacks);
-    this.recent = new Int32Array(RECENT_THREADS);
+    this.recent = new Int32Array(RECENT_MENTIONS);
+    this.mentions = RECENT_MENTIONS;
   }
 
-  /** @param {Column} ranks */
-  nextThread(ranks) {
+  /** @param {Column} distances */
+  nextThread(distances) {
     const { recent } = this;
-    const rank = ranks.next();
-    const thread = rank < RECENT_THREADS ? recent[rank] : this.farThreads.next();
-    for (let at = Math.min(rank, RECENT_THREADS - 1); at; at--) recent[at] = recent[at - 1];
-    recent[0] = thread;
+    const mention = this.mentions++;
+    const distance = distances.next();
+    const thread = distance
+      ? recent[(mention - distance) % RECENT_MENTIONS]
+      : this.farThreads.next();
+    recent[mention % RECENT_MENTIONS] = thread;
     return thread;
   }
 
