@@ -13,7 +13,7 @@ struct regex_walk {
 static __always_inline __u16 *edge_at(struct regex_search *search, __u64 index)
 {
 	barrier_var(index);
-	return &search->current.edges[index % (2 * REGEX_GROUPS)];
+	return &search->current.edges[index % (2ULL * REGEX_GROUPS)];
 }
 
 static __always_inline struct regex_retreat *retreat_at(struct regex_search *search, __u64 index)

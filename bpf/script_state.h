@@ -25,6 +25,7 @@ struct script_fault_report {
 };
 
 /* Scalar globals, and each array's script_order, follow it. */
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding) */
 struct script_state {
 	__u64 is_running;
 	__u64 is_over;

@@ -8,6 +8,7 @@ import pytest
 
 import random_scripts
 from harness import IN_GUEST, IS_ARM, wait_until, workload
+from scripting import start_script
 
 # One call of the hammer workload, whose index is $arg1 and whose thread's is $arg2.
 CALL = "probe call = process.syscall { if ($arg3 != 0x5ca1ab1e) next }\n"
@@ -121,10 +122,8 @@ def test_output_keeps_each_handler_whole_and_in_order(bpfprof):
 @pytest.mark.host
 def test_dropped_output_is_counted(bpfprof):
     target = bpfprof.hold(workload("hammer"), 1, 50_000)
-    script = CALL + 'probe begin { println("ready") } probe call { println($arg1) }'
-    script += 'probe process.begin { println("armed") }'
-    tracer = bpfprof.start("-e", script, "-x", target.pid, "-D", "MAXOUTPUTKB=64")
-    assert [tracer.stdout.readline() for _ in range(2)] == ["ready\n", "armed\n"]
+    script = CALL + "probe call { println($arg1) }"
+    tracer = start_script(bpfprof, script, "-x", target.pid, "-D", "MAXOUTPUTKB=64")
     # Nothing reads its output meanwhile.
     bpfprof.wait(target, status=0, input="x")
     tracer.send_signal(signal.SIGINT)

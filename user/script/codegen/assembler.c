@@ -23,7 +23,7 @@ static void emit(struct code *code, int opcode, int to, int from, int offset, in
 
 static void emit_wide(struct code *code, int to, int meaning, int32_t low, int32_t high)
 {
-	emit(code, BPF_LD | BPF_DW | BPF_IMM, to, meaning, 0, low);
+	emit(code, OPCODE_WIDE, to, meaning, 0, low);
 	emit(code, 0, 0, 0, 0, high);
 }
 

@@ -24,6 +24,11 @@ enum bpf_register {
 	STACK
 };
 
+enum {
+	/* Loads 64 bits, and takes two instructions. */
+	OPCODE_WIDE = BPF_LD | BPF_DW,
+};
+
 typedef uint32_t label_t;
 
 struct code {
@@ -44,7 +49,7 @@ void code_free(struct code *code);
 
 static inline bool is_wide(const struct bpf_insn *instruction)
 {
-	return instruction->code == (BPF_LD | BPF_DW | BPF_IMM);
+	return instruction->code == OPCODE_WIDE;
 }
 
 void emit_number(struct code *code, int to, int64_t number);

@@ -49,9 +49,9 @@ struct builtin {
 		/* It yields nothing, and is interpreted when its turn in the output comes. */
 		METHOD_QUEUED,
 	} method;
-	builtin_generator *generate;
-	/* For the two functions above, where several builtins share them. */
+	/* For `interpret` and `generate`, where several builtins share them. */
 	int variant;
+	builtin_generator *generate;
 	const char *routine;
 	uint32_t table_size;
 	/* The most that its string can take, terminator included; 0 stands for MAXSTRINGLEN. */

@@ -388,7 +388,8 @@ static void place_in_state(struct plan *plan, struct global_plan *global)
 	if (global->variable->wraps)
 		global->victim_count = LESSER(global->capacity / VICTIM_SHARE + 1,
 					      MOST_VICTIM_BYTES / global->key_bytes);
-	plan->state_bytes += sizeof(struct script_order) + global->victim_count * global->key_bytes;
+	plan->state_bytes +=
+		sizeof(struct script_order) + (size_t)global->victim_count * global->key_bytes;
 }
 
 void plan_build(struct plan *plan, const struct runtime_options *options)

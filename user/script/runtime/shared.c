@@ -80,7 +80,7 @@ int shared_frames(struct shared *shared, uint32_t frame_bytes, struct error *err
 {
 	uint32_t grains = (frame_bytes + FRAME_GRAIN_BYTES - 1) / FRAME_GRAIN_BYTES;
 	int cpu_count = libbpf_num_possible_cpus();
-	struct mapped_map created;
+	struct mapped_map created = { 0 };
 	int result;
 
 	vector_for_each(map, &shared->frame_maps) {

@@ -244,7 +244,7 @@ static void infer(struct inference *inference, const struct ir_node *node)
 		infer_assignment(inference, node);
 	else if (node->kind == IR_FOREACH)
 		infer_foreach(inference, node);
-	else if (node->kind == IR_SITE_CONSTANT)
+	else if (node->kind == IR_SITE_CONSTANT && inference->handler)
 		infer_site_constant(inference, node);
 	else if (node->kind == IR_TRY && node->variable)
 		widen(inference, node->variable, longest);
@@ -278,6 +278,7 @@ void plan_string_bounds(struct plan *plan)
 			inference.is_interpreted = !options->is_event(options->context, *handler);
 			infer(&inference, (*handler)->body.code);
 		}
+		inference.handler = NULL;
 		vector_for_each(function, &options->program->functions) {
 			inference.function = *function;
 			inference.is_interpreted =
