@@ -268,6 +268,28 @@ def test_every_format_is_valid_and_clean_under_the_sanitizers(sanitized, odd, bl
         assert bool(stacks) == (blocks is None)
 
 
+def test_a_diffs_flame_graph_is_red_where_own_time_grew_and_blue_where_it_shrank(bpfprof):
+    """The two have the same stacks, and their switches make the random samples differ."""
+    old, new = (
+        bpfprof.synthesize(f"{switches}.data", samples=300, switches=switches, threads=2, stacks=20)
+        for switches in (10, 20)
+    )
+    growth = collections.Counter()
+    for capture, sign in (old, -1), (new, 1):
+        for stack in capture.stacks():
+            growth[("all", stack.thread, *stack.frames)] += sign * stack.weight
+    bpfprof.run("diff", old.path, new.path, "-o", "diff.svg", status=0)
+    data, path, signs = (bpfprof.directory / "diff.svg").read_bytes(), [], set()
+    fills = re.findall(r'fill="#(\w{6})"', data.decode())
+    for (name, depth, _, _), fill in zip(readers.svg_frames(data), fills, strict=True):
+        path[depth:] = [name]
+        red, _, blue = bytes.fromhex(fill)
+        if change := growth[tuple(path)]:
+            assert (red - blue) * change > 0, path
+            signs.add(change > 0)
+    assert signs == {True, False}
+
+
 def test_the_extension_picks_the_format(plain):
     extensions = "folded svg pb.gz pftrace firefox.json speedscope.json json".split()
     for name, extension in zip(FORMATS, extensions, strict=True):
