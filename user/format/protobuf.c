@@ -66,11 +66,26 @@ static inline void put_tag(struct protobuf *protobuf, uint32_t field, enum wire_
 	protobuf_packed(protobuf, field << 3 | type);
 }
 
+/* Most of a large trace's time goes here, so the room is checked once for both. */
+static inline void put_tagged_varint(struct protobuf *protobuf, uint32_t field, enum wire_type type,
+				     uint64_t value)
+{
+	struct stream *stream = protobuf->stream;
+	uint8_t *start;
+	size_t length;
+
+	if (!make_room(protobuf, (size_t)2 * VARINT_MAX_BYTES))
+		return;
+	start = stream->bytes + stream->count;
+	length = encode_varint(start, field << 3 | type);
+	length += encode_varint(start + length, value);
+	stream->count += length;
+}
+
 void protobuf_open(struct protobuf *protobuf, uint32_t field)
 {
-	put_tag(protobuf, field, WIRE_SIZED);
 	/* Most lengths take one byte; closing moves the contents if not. */
-	protobuf_packed(protobuf, 0);
+	put_tagged_varint(protobuf, field, WIRE_SIZED, 0);
 	protobuf->starts[protobuf->depth++] = protobuf->stream->count;
 }
 
@@ -97,8 +112,7 @@ void protobuf_close(struct protobuf *protobuf)
 
 void protobuf_varint(struct protobuf *protobuf, uint32_t field, uint64_t value)
 {
-	put_tag(protobuf, field, WIRE_VARINT);
-	protobuf_packed(protobuf, value);
+	put_tagged_varint(protobuf, field, WIRE_VARINT, value);
 }
 
 /* Both supported architectures are little-endian, as the encoding is. */
