@@ -41,7 +41,9 @@ def cost_ns(command: list[str], variables: dict[str, str]) -> tuple[float, float
 
 
 def library() -> None:
-    subprocess.run(["make", "-C", ROOT, COST.relative_to(ROOT)], check=True)
+    subprocess.run(
+        ["make", "-s", "--no-print-directory", "-C", ROOT, COST.relative_to(ROOT)], check=True
+    )
     rounds = [{title: cost_ns(*case) for title, case in CASES.items()} for _ in range(ROUNDS)]
     print_table(
         ["ns of CPU time", "On the thread", "× uftrace", "Until the file is written"],

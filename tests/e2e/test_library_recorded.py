@@ -121,7 +121,7 @@ def test_the_variables_filter_or_turn_off_what_is_recorded(bpfprof):
 
 @pytest.mark.host
 def test_threads_that_are_not_recorded_lose_nothing(bpfprof):
-    capture = bpfprof.record("--thread", "nobody", "--", program("events"), "every_kind")
+    capture = bpfprof.record("--thread", "nobody", "-c", f"{program('events')} every_kind; true")
     assert not spans_of_capture(capture) and not lost(capture)
 
 

@@ -237,11 +237,11 @@ static void one_instant(void)
 
 static void forked(void)
 {
-	pid_t child;
+	bpfprof_zone zone = bpfprof_zone_begin(NULL, "across the fork");
+	pid_t child = fork();
 
-	BPFPROF_ZONE(NULL, "across the fork");
-	child = fork();
 	if (!child) {
+		CHECK(!bpfprof_zone_end(zone));
 		bpfprof_instant(NULL, "child, before its start");
 		CHECK(!bpfprof_active() && bpfprof_stop(NULL) == -ESRCH);
 		exit(0);

@@ -101,11 +101,13 @@ static void prepare(void)
 {
 	if (process.is_prepared)
 		return;
-	threads_listen(false);
+	/* The zones that a child inherits are in no tracer of its own. */
+	tracer_epoch++;
 	if (!have_forks_wipe_state() && is_under_recorder())
 		recorder_link_open();
 	if (!was_prepared_once)
 		start_if_asked();
+	threads_listen(process.tracers[LANE_SESSION] || process.tracers[LANE_RECORDER]);
 	was_prepared_once = true;
 	process.is_prepared = true;
 }

@@ -205,10 +205,12 @@ static void watch_lifecycle(struct sink *sink, const struct event *event)
 	if (event->type == EVENT_END || event->type == EVENT_EXEC)
 		marks_end_thread(&events->marks, event->thread, event->time);
 	sink_add(events->marks.sink, event);
-	if (event->type != EVENT_BEGIN)
-		return;
+}
+
+void library_events_notice_process(struct library_events *events, pid_t pid)
+{
 	vector_for_each(source, &events->sources) {
-		if (!(*source)->process_id && (*source)->pid == (pid_t)event->thread->process->pid)
+		if (!(*source)->process_id && (*source)->pid == pid)
 			poll_source(events, *source);
 	}
 }

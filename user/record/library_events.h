@@ -31,6 +31,9 @@ void library_events_init(struct library_events *events, int listener, struct tas
  */
 void library_events_advance(struct library_events *events, uint64_t time);
 
+/* Call when the process may have just become known. */
+void library_events_notice_process(struct library_events *events, pid_t pid);
+
 /* Sends the rest, and ends the zones that are open. */
 void library_events_finish(struct library_events *events, uint64_t time);
 

@@ -134,6 +134,8 @@ static void translate_record(struct probe_listener *listener, const struct recor
 	case RECORD_TASK:
 		translator->segment_tasks++;
 		task_table_update(&translator->tasks, (const void *)record, size, time);
+		library_events_notice_process(&translator->library,
+					      (pid_t)((const struct task_record *)record)->pid);
 		break;
 	case RECORD_SAMPLE:
 		send_stack_event(translator, with_stack, EVENT_SAMPLE, time);
