@@ -90,7 +90,7 @@ static void growing_frame(void)
 	inlined();
 	memset(alloca(100 + sink), 0, 100);
 	for (int round = 0; round < 2; round++) {
-		volatile char room[64 + sink];
+		volatile unsigned char room[64 + sink];
 
 		room[sink] = 0;
 		inlined();

@@ -44,7 +44,7 @@ int main(int argc, char **argv)
 	scribble(ring.chunks, chunks * RING_CHUNK_BYTES, 30);
 	for (uint64_t index = 0; index < chunks; index++)
 		scribble(&ring.chunks[index], offsetof(struct ring_chunk, thread_name),
-			 random() % 2);
+			 (int)(random() % 2));
 	scribble(ring.states, 2 * chunks * sizeof(uint64_t), 3);
 	scribble(ring.header, sizeof(*ring.header), 3);
 	_exit(0);

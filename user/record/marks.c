@@ -106,7 +106,8 @@ void marks_add(struct mark_maker *maker, struct traced_thread *thread,
 	struct event event = { .type = event_types[record->kind],
 			       .time = record->time,
 			       .thread = &thread->thread,
-			       .mark = { maker->text.name, maker->text.category } };
+			       .mark = { .name = maker->text.name,
+					 .category = maker->text.category } };
 
 	end_from_level(maker, zones, ring, record->level, record->time);
 	if (record->kind == RING_END)
