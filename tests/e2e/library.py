@@ -12,6 +12,13 @@ VARIANTS = [
 ]
 UNSANITIZED = [variant for variant in VARIANTS if not variant.endswith("san")]
 TRACING = {"BPFPROF_TRACE": "1", "BPFPROF_TRACE_PATH": "trace.json"}
+# Of scenarios in calls.c that depend on how frames lie on the stack.
+OUTLINES = {
+    "longjmps": "longjmps(small_frame(jump) small_frame(jump) large_frame(leaf jump)"
+    " small_frame(jump) leaf descend(descend(descend(descend(jump)))) leaf)",
+    "growing_frame": "growing_frame(inlined(leaf) inlined(leaf) inlined(leaf))",
+    "alternate_stack": "alternate_stack(handle interrupted(handler(leaf) leaf))",
+}
 
 
 def program(name, variant="gcc-O2"):

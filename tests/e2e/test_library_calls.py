@@ -6,7 +6,7 @@ import pytest
 
 import library
 from harness import BUILD, ROOT, need, output_of
-from library import TRACING, calls_of_fib, flatten, outline, tally
+from library import OUTLINES, TRACING, calls_of_fib, flatten, outline, tally
 from perfetto_trace import Trace
 
 pytestmark = [pytest.mark.host, pytest.mark.unprivileged]
@@ -33,10 +33,7 @@ def test_the_example_writes_a_perfetto_trace(one_build):
 
 
 def test_calls_left_by_longjmp_are_closed_and_mismatch_nothing(each_build):
-    assert outline(each_build.trace("calls", "longjmps")) == (
-        "longjmps(small_frame(jump) small_frame(jump) large_frame(leaf jump) small_frame(jump)"
-        " leaf descend(descend(descend(descend(jump)))) leaf)"
-    )
+    assert outline(each_build.trace("calls", "longjmps")) == OUTLINES["longjmps"]
 
 
 def test_calls_left_by_an_exception_are_closed_and_demangled(each_build):
@@ -47,7 +44,7 @@ def test_calls_left_by_an_exception_are_closed_and_demangled(each_build):
 
 def test_inlined_calls_nest_in_a_frame_that_grows(each_build):
     spans = each_build.trace("calls", "growing_frame")
-    assert outline(spans) == "growing_frame(inlined(leaf) inlined(leaf) inlined(leaf))"
+    assert outline(spans) == OUTLINES["growing_frame"]
 
 
 def test_a_zone_outlasts_the_traced_constructor_that_began_it(each_build):
@@ -101,9 +98,8 @@ def test_an_exit_from_a_handler_writes_the_trace(each_plain_build):
 
 
 def test_a_handler_on_a_stack_of_its_own_nests_where_it_struck(each_plain_build):
-    assert outline(each_plain_build.trace("calls", "alternate_stack")) == (
-        "alternate_stack(handle interrupted(handler(leaf) leaf))"
-    )
+    spans = each_plain_build.trace("calls", "alternate_stack")
+    assert outline(spans) == OUTLINES["alternate_stack"]
 
 
 def test_a_coroutines_calls_end_when_its_stack_is_left(each_plain_build):

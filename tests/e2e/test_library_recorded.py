@@ -10,7 +10,8 @@ import sys
 import pytest
 
 from harness import BUILD, NOBODY, Bpfprof, need, wait_until
-from library import TRACING, Runner, calls_of_fib, outline, program, spans_of_capture, tally
+from library import OUTLINES, TRACING, Runner, calls_of_fib, outline, program
+from library import spans_of_capture, tally
 
 SMALL_RING = {"BPFPROF_TRACE_RING_KB": "64"}
 
@@ -30,6 +31,12 @@ def test_a_session_and_the_capture_each_get_everything(bpfprof):
     assert tally(spans_of_capture(capture))["dive"] == 2 * 511
     assert tally(Runner(bpfprof, "gcc-O2").spans())["dive"] == 2 * 511
     assert "left out 179 calls" in capture.recording.stderr
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize("scenario", OUTLINES)
+def test_calls_are_matched_on_this_architecture(bpfprof, scenario):
+    assert outline(Runner(bpfprof, "gcc-O2").trace("calls", scenario)) == OUTLINES[scenario]
 
 
 def test_a_program_in_a_pid_namespace_of_its_own_is_followed(bpfprof):
