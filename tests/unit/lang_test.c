@@ -193,6 +193,7 @@ TEST(lang_an_error_shows_its_line_and_column_whatever_the_line_endings)
 				       "  did you mean strlen?";
 
 	assert_compiles_to("probe begin {\n\tprint(\"é\" . strlne())\n}", expected);
+	assert_compiles_to("probe begin { # a\r\tprint(\"é\" . strlne())\r}", expected);
 	assert_compiles_to("\xef\xbb\xbfprobe begin {\r\n\tprint(\"é\" . strlne())\r\n}\r\n",
 			   expected);
 }

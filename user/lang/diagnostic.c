@@ -15,12 +15,20 @@ static bool is_continuation(char byte)
 	return (byte & 0xc0) == 0x80;
 }
 
+/* LF, or a CR that no LF follows. */
+static bool ends_line(const struct source *source, size_t at)
+{
+	if (source->text[at] == '\r')
+		return at + 1 == source->length || source->text[at + 1] != '\n';
+	return source->text[at] == '\n';
+}
+
 static size_t line_start(struct position position)
 {
 	const char *text = position.source->text;
 	size_t start = position.offset;
 
-	while (start && text[start - 1] != '\n')
+	while (start && !ends_line(position.source, start - 1))
 		start--;
 	if (!start && position.offset >= 3 && !memcmp(text, "\xef\xbb\xbf", 3))
 		return 3;
@@ -34,7 +42,7 @@ void position_append(struct buffer *out, struct position position)
 	size_t column = 1;
 
 	for (size_t at = 0; at < position.offset; at++)
-		line += text[at] == '\n';
+		line += ends_line(position.source, at);
 	for (size_t at = line_start(position); at < position.offset; at++)
 		column += !is_continuation(text[at]);
 	buffer_printf(out, "%s:%zu:%zu", position.source->name, line, column);

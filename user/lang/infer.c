@@ -39,7 +39,7 @@ static const char *origin(struct compiler *compiler, const struct type_set *set,
 
 	if (set->shown_at.source && !set->shown_at.source->is_library &&
 	    set->shown_at.offset != except.offset) {
-		buffer_printf(&text, "\n  %s %s at ", what, type_names[set->type]);
+		buffer_printf(&text, "\n  %s %s because of ", what, type_names[set->type]);
 		position_append(&text, set->shown_at);
 	}
 	return compiler_keep(compiler, &text);
@@ -57,8 +57,8 @@ static void join(struct inference *inference, struct type_set *wanted, struct ty
 	if (wanted->type && found->type && wanted->type != found->type)
 		compiler_fail(compiler, position, "type mismatch: expected %s, but this is %s%s%s",
 			      type_names[wanted->type], type_names[found->type],
-			      origin(compiler, wanted, position, "what it must match became"),
-			      origin(compiler, found, position, "it became"));
+			      origin(compiler, wanted, position, "what it must match is"),
+			      origin(compiler, found, position, "it is"));
 	if (!wanted->type)
 		wanted->parent = found;
 	else if (!found->type)

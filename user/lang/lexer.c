@@ -58,7 +58,8 @@ static void skip_space(struct lexer *lexer)
 		if (isspace(peek(lexer, 0))) {
 			lexer->next++;
 		} else if (looks_at(lexer, "#") || looks_at(lexer, "//")) {
-			while (peek(lexer, 0) != -1 && peek(lexer, 0) != '\n')
+			while (peek(lexer, 0) != -1 && peek(lexer, 0) != '\n' &&
+			       peek(lexer, 0) != '\r')
 				lexer->next++;
 		} else if (looks_at(lexer, "/*")) {
 			skip_past(lexer, "*/", "comment");
