@@ -1,5 +1,6 @@
 """Runs bpfprof and the workloads, and reads captures back through bpfprof's own commands."""
 import collections
+import contextlib
 import functools
 import json
 import os
@@ -81,10 +82,11 @@ def children_of(pid):
 
 def threads_of(pid):
     """Thread ids by name."""
-    return {
-        (task / "comm").read_text()[:-1]: int(task.name)
-        for task in Path(f"/proc/{pid}/task").iterdir()
-    }
+    threads = {}
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            threads[(task / "comm").read_text()[:-1]] = int(task.name)
+    return threads
 
 
 class Stack(collections.namedtuple("Stack", "thread cut frames waker weight")):

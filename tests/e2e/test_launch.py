@@ -8,7 +8,16 @@ import time
 
 import pytest
 
-from harness import IN_GUEST, NOBODY, children_of, is_alive, state_of, wait_until, workload
+from harness import (
+    IN_GUEST,
+    NOBODY,
+    children_of,
+    is_alive,
+    state_of,
+    threads_of,
+    wait_until,
+    workload,
+)
 
 FORWARDED = [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT]
 UNDER_SUDO = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
@@ -181,7 +190,7 @@ def test_a_stop_of_the_held_child_hangs_nothing(bpfprof, directory, receiver, nu
     os.kill(child, signal.SIGSTOP)
     wait_until(lambda: state_of(child) == "T")
     recorder.send_signal(signal.SIGCONT)
-    wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) == 3)
+    wait_until(lambda: "bpfprof-drain" in threads_of(recorder.pid))
     os.kill(child if receiver == "child" else recorder.pid, number)
     bpfprof.wait(recorder, status=status)
     assert state_of(child) is None and (directory / "ran").exists() == (status == 0)
