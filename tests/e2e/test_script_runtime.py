@@ -96,7 +96,7 @@ def test_a_timer_may_subtract_what_it_has_seen(bpfprof):
         global waiting, taken
         probe call { if (waiting[$arg1 % 2]++ < 0) exit() }
         probe timer.ms(1), end {
-            for (key = 0; key < 2; key++) { seen = waiting[key]; waiting[key] -= seen; taken += seen }
+            for (i = 0; i < 2; i++) { seen = waiting[i]; waiting[i] -= seen; taken += seen }
         }
         probe end { println(taken) }"""
     assert run(bpfprof, script, threads=2, calls=CALLS // 4).stdout == f"{CALLS // 2}\n"
@@ -303,7 +303,8 @@ def test_a_wrapping_array_forgets_its_oldest_element(bpfprof, point):
 @pytest.mark.host
 @pytest.mark.parametrize("size", [1, 5, 300])
 def test_a_wrapping_array_keeps_its_order_over_many_events(bpfprof, size):
-    script = f"""global a%[{size}] probe call {{ a[$arg1] = 1; if ($arg1 % 7 == 3) delete a[$arg1 - 2] }}
+    script = f"""global a%[{size}]
+                 probe call {{ a[$arg1] = 1; if ($arg1 % 7 == 3) delete a[$arg1 - 2] }}
                  probe end {{ foreach (key in a) println(key) }}"""
     expected = []
     for index in range(5000):
@@ -315,7 +316,8 @@ def test_a_wrapping_array_keeps_its_order_over_many_events(bpfprof, size):
 @pytest.mark.host
 def test_two_cpus_can_share_a_wrapping_array(bpfprof):
     script = """global a%[64], one%[1] probe call { a[$arg2, $arg1]++; one[$arg2, $arg1] = 1 }
-                probe end { foreach ([thread, index] in a) println(index); println([0, 0] in one) }"""
+                probe end { foreach ([thread, index] in a) println(index) }
+                probe end { println([0, 0] in one) }"""
     result = run(bpfprof, script, threads=2, calls=50_000)
     *kept, has_first = [number for number, in numbers_in(result.stdout)]
     assert 60 < len(kept) <= 64 and 49_999 in kept and not has_first and not result.stderr
