@@ -109,6 +109,11 @@ def test_a_real_critical_path_is_the_reports(browser, handoff):
     assert_views_match(page, handoff, ["critical"], *options)
 
 
+def test_the_path_passes_over_a_thread_that_exit_killed(browser, bpfprof):
+    capture = bpfprof.record("--", workload("scenes"), "relay", 3, 10)
+    assert_views_match(Page.of(browser, capture), capture, ["critical"])
+
+
 def test_a_wait_shows_its_stack_beside_its_wakers_and_leads_to_it(browser, handoff):
     tid, sleeps = sleeps_of(handoff, "consumer")
     begin, end, frames = [sleep for sleep in sleeps if "receive" in sleep[2]][-1]
