@@ -21,7 +21,7 @@ SYS_BPF = 280 if platform.machine() == "aarch64" else 321
 BPF_MAP_GET_NEXT_KEY = 4
 BPF_MAP_GET_FD_BY_ID = 14
 BPF_MAP_TYPE_HASH = 1
-CHURN_MODES = {
+CHURN_MODES: dict[str, list[str]] = {
     "flight": ["--flight", "30s", "--trigger", "lock:100ms", "--keep", "5"],
     "rotate": ["--rotate", "10s", "--keep", "6"],
     "tracy": ["--tracy", "--tracy-memory", "1", "--flight", "30s"],
@@ -128,7 +128,7 @@ def measure_stall() -> None:
     for path in sorted(Path().glob("bpfprof.data.*")):
         events = events_of(path)
         left = {}
-        waits = []
+        waits: list[tuple[int, dict[str, Any]]] = []
         for event in events:
             if event["type"] == "switch_out":
                 left[event["tid"]] = event["time_ns"]
@@ -162,11 +162,11 @@ def cost_of(mode: str, options: list[str]) -> float:
         drain(viewer.detach())
     total = os.wait4(recorder.pid, 0)[2]
     command_s = sum(map(float, re.findall(r"m([\d.]+)s", Path("times").read_text())))
-    return total.ru_utime + total.ru_stime - command_s
+    return float(total.ru_utime + total.ru_stime - command_s)
 
 
 def measure_modes() -> None:
-    modes = {
+    modes: dict[str, list[str]] = {
         "plain": [],
         "flight": ["--flight", "30s", "--trigger", "lock:100ms"],
         "rotate": ["--rotate", "1s", "--keep", "2"],

@@ -109,9 +109,13 @@ enum viewer_state viewer_serve(struct viewer *viewer, bool input_ended)
 short viewer_poll_events(const struct viewer *viewer)
 {
 	size_t unsent = viewer->wire.out.count;
+	short events = 0;
 
-	return (unsent < MAX_UNSENT_FOR_QUERIES ? POLLIN : 0) |
-	       (unsent || !viewer->caught_up ? POLLOUT : 0);
+	if (unsent < MAX_UNSENT_FOR_QUERIES)
+		events |= POLLIN;
+	if (unsent || !viewer->caught_up)
+		events |= POLLOUT;
+	return events;
 }
 
 void viewer_free(struct viewer *viewer)
