@@ -31,7 +31,7 @@ def start_flight(bpfprof, *arguments):
 
 def assert_reads_alone(capture):
     """Also a thread that fell asleep long before is there, with its stack."""
-    assert capture.bpfprof.run("report", capture.path, status=0).stderr == ""
+    assert capture.bpfprof.run("report", "--view", "wait", capture.path, status=0).stderr == ""
     threads = {event["thread"] for event in capture.events("begin")}
     assert threads == {"flusher", "worker", "sleeper"}
     assert all(s.has("sleeper", "pause") for s in capture.stacks_in("pause", "--view", "wait"))

@@ -129,7 +129,7 @@ def test_the_librarys_events_arrive(bpfprof, protocol):
 
 
 @PROTOCOLS
-def test_captures_with_losses_odd_names_and_long_pauses_replay(bpfprof, protocol):
+def test_captures_with_losses_and_odd_names_replay_in_a_row(bpfprof, protocol):
     settings = {"samples": 300, "switches": 600, "threads": 20, "zones": 1, "odd_names": 1}
     captures = [bpfprof.synthesize(f"{seed}", seed=seed, losses=9, **settings) for seed in (1, 2)]
     replayer, port = start(bpfprof, "replay", "1", "2")
@@ -141,13 +141,16 @@ def test_captures_with_losses_odd_names_and_long_pauses_replay(bpfprof, protocol
 
 def test_a_viewer_that_falls_behind_costs_only_counted_drops(bpfprof):
     target = bpfprof.hold(workload("ping_pong"), 10**9, start_new_session=True)
-    recorder, port = start(bpfprof, "record", "--tracy-memory", 1, "-p", target.pid)
+    options = ["--tracy-memory", 1, "--tracy-wait", "3m", "-p", target.pid]
+    recorder, port = start(bpfprof, "record", *options)
     viewer = Viewer(port, 82)
     target.stdin.write("x")
     target.stdin.flush()
     # The backlog and the sockets are full at about 230 KB of capture.
-    wait_until(lambda: (bpfprof.directory / "bpfprof.data").stat().st_size > 400e3)
-    os.killpg(target.pid, signal.SIGKILL)
+    try:
+        wait_until(lambda: (bpfprof.directory / "bpfprof.data").stat().st_size > 400e3)
+    finally:
+        os.killpg(target.pid, signal.SIGKILL)
     read_line_with(recorder, "^wrote bpfprof.data")
     viewer.read_all()
     capture = bpfprof.capture(recording=bpfprof.wait(recorder, status=0))

@@ -6,6 +6,7 @@
 #include "cli/values.h"
 
 #define DEFAULT_PATIENCE_NS (60 * NS_PER_SECOND)
+#define DEFAULT_STALL_PATIENCE_NS (10 * NS_PER_SECOND)
 
 enum {
 	DEFAULT_BACKLOG_BYTES = 32 << 20,
@@ -79,6 +80,8 @@ int check_tracy_options(struct tracy_request *request, struct error *err)
 		return error_set(err, cause.code, "TRACY_PORT: %s", cause.message);
 	if (!request->backlog_bytes)
 		request->backlog_bytes = DEFAULT_BACKLOG_BYTES;
+	request->stall_patience_ns =
+		request->patience_ns ? request->patience_ns : DEFAULT_STALL_PATIENCE_NS;
 	if (!request->patience_ns)
 		request->patience_ns = DEFAULT_PATIENCE_NS;
 	return 0;

@@ -11,8 +11,6 @@
 #include "tracy/listener.h"
 #include "tracy/viewer.h"
 
-#define STALL_PATIENCE_NS (10 * NS_PER_SECOND)
-
 enum {
 	/* How soon to look again at what no descriptor tells of. */
 	RETRY_MS = 20,
@@ -88,7 +86,7 @@ static void part_with_viewer(struct tracy_server *server, enum viewer_state stat
 
 static void serve_viewer(struct tracy_server *server)
 {
-	uint64_t patience = LESSER(server->options.request->patience_ns, STALL_PATIENCE_NS);
+	uint64_t patience = server->options.request->stall_patience_ns;
 	uint64_t ended_at = server->ended_at;
 	enum viewer_state state = viewer_serve(server->viewer, ended_at);
 

@@ -20,8 +20,9 @@ struct tracy_request {
 	uint16_t port;
 	/* For the events that no viewer has taken yet. */
 	uint64_t backlog_bytes;
-	/* How long to wait at the end for a first viewer, or at most for a stalled one. */
+	/* How long to wait at the end for a first viewer, and for one that has stalled. */
 	uint64_t patience_ns;
+	uint64_t stall_patience_ns;
 };
 
 /* All borrowed. The warner and the announcer are called on any thread. */
