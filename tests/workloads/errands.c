@@ -18,6 +18,7 @@ static void use_files(void)
 	static char block[BLOCK_BYTES];
 	/* Names are on the stack, since a probe cannot read a page that was never touched. */
 	char name[] = "errands.data";
+	char missing[] = "errands.missing";
 	int fd = open(name, O_RDWR | O_CREAT, 0600);
 
 	for (int count = 0; count < 64; count++)
@@ -26,7 +27,7 @@ static void use_files(void)
 		must(lseek(fd, 0, SEEK_SET) == 0 && read(fd, block, sizeof(block)) > 0, "read");
 	close(fd);
 	for (int count = 0; count < 3; count++)
-		must(open("errands.missing", O_RDONLY) < 0, "open");
+		must(open(missing, O_RDONLY) < 0, "open");
 }
 
 static void do_nothing(int signal_number)

@@ -147,12 +147,7 @@ static int read_script(struct run_settings *settings, const char *path, struct e
 
 static bool may_read_arguments(const struct source *text)
 {
-	for (size_t index = 0; index + 1 < text->length; index++) {
-		if (memchr("$@", text->text[index], 2) &&
-		    memchr("#123456789", text->text[index + 1], 10))
-			return true;
-	}
-	return memmem(text->text, text->length, "arg", strlen("arg")) != NULL;
+	return !fnmatch("*[$@][#1-9]*", text->text, 0) || strstr(text->text, "arg");
 }
 
 /* Here "--" only ends the options, as it does for SystemTap. */
@@ -259,6 +254,8 @@ static bool is_like(const char *word, const char *pattern)
 
 bool words_name_a_script(char **words)
 {
+	if (words[0][0] != '-')
+		return is_script_file(words[0]);
 	for (const char *previous = ""; *words && strcmp(*words, "--") != 0; previous = *words++) {
 		/* The options whose value could look like a script. */
 		if (is_like(previous, "@(-*([vwgqa])[cno]|--command|--name|--output|--thread)"))
