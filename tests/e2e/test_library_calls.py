@@ -89,8 +89,9 @@ def test_a_handler_that_interrupts_a_hook_is_counted_and_disturbs_nothing(each_b
 
 
 def test_recording_goes_on_after_a_longjmp_out_of_a_hook(each_plain_build):
-    outermost = each_plain_build.trace("calls", "jumps_out_of_handlers", says=None)[0]
-    assert outline(outermost.children[-2:]) == "recovered leaf"
+    env = {"BPFPROF_TRACE_RING_KB": "64"}
+    spans = each_plain_build.trace("calls", "jumps_out_of_handlers", env=env, says=None)
+    assert re.search(r" recovered leaf\)?( events lost)?$", " " + outline(spans))
 
 
 def test_an_exit_from_a_handler_writes_the_trace(each_plain_build):

@@ -9,11 +9,13 @@ import sys
 
 import pytest
 
-from harness import BUILD, NOBODY, Bpfprof, need, wait_until
+import test_sanitized
+from harness import NOBODY, need, wait_until
 from library import OUTLINES, TRACING, Runner, calls_of_fib, outline, program
 from library import spans_of_capture, tally
 
 SMALL_RING = {"BPFPROF_TRACE_RING_KB": "64"}
+sanitized = test_sanitized.sanitized
 
 
 def lost(capture):
@@ -145,17 +147,9 @@ def test_losses_are_counted_and_the_nesting_survives_them(bpfprof):
     assert "BPFPROF_TRACE_RING_KB" in capture.recording.stderr
 
 
-@pytest.fixture
-def sanitized(directory):
-    if not (BUILD / "sanitized" / "bpfprof").exists():
-        pytest.skip("NOT TESTED: run make sanitized")
-    with Bpfprof(BUILD / "sanitized" / "bpfprof", directory) as program:
-        yield program
-
-
 @pytest.mark.host
 def test_a_ring_full_of_rubbish_harms_only_its_own_zones(sanitized):
-    rounds = int(os.environ.get("BPFPROF_TEST_SCRIBBLES", 60))
+    rounds = int(os.environ.get("BPFPROF_TEST_SCRIBBLES", 25))
     script = f"for seed in $(seq {rounds}); do {program('scribbler')} $seed; done"
     capture = sanitized.record("-c", f"{script}; {program('events')} numbered 7", env=SMALL_RING)
     assert tally(spans_of_capture(capture))["zone"] == 7

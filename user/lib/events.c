@@ -23,6 +23,16 @@ static uint64_t epoch_of_new_zones(void)
 	return ZONE_MARK | epoch << ZONE_EPOCH_SHIFT;
 }
 
+/* Gives the event's text, or TEXT_UNWANTED if there is no writer or it is not to have the event. */
+static uint32_t prepare_event(struct writer *writer, const char *category, const char *name,
+			      uintptr_t sp)
+{
+	if (!writer)
+		return TEXT_UNWANTED;
+	frames_unwind_to(writer, sp);
+	return texts_of_event(writer->tracer, category, name);
+}
+
 bpfprof_zone bpfprof_zone_begin(const char *category, const char *name)
 {
 	uintptr_t sp = CALLER_SP;
@@ -36,12 +46,10 @@ bpfprof_zone bpfprof_zone_begin(const char *category, const char *name)
 	       slot->zones_begun++;
 	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
 		struct writer *writer = thread_writer(slot, lane);
-		uint32_t text =
-			writer ? texts_of_event(writer->tracer, category, name) : TEXT_UNWANTED;
+		uint32_t text = prepare_event(writer, category, name, sp);
 
 		if (text == TEXT_UNWANTED)
 			continue;
-		frames_unwind_to(writer, sp);
 		is_recorded |= frames_begin_zone(writer, zone, text, sp);
 	}
 	thread_leave(slot);
@@ -90,12 +98,10 @@ static void record_mark(enum ring_record_kind kind, const char *category, const 
 		return;
 	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
 		struct writer *writer = thread_writer(slot, lane);
-		uint32_t text =
-			writer ? texts_of_event(writer->tracer, category, name) : TEXT_UNWANTED;
+		uint32_t text = prepare_event(writer, category, name, sp);
 
 		if (text == TEXT_UNWANTED)
 			continue;
-		frames_unwind_to(writer, sp);
 		writer_append(writer,
 			      (struct ring_record){ kind, writer->depth + 1,
 						    tracer_now(writer->tracer), text, value });
