@@ -28,6 +28,7 @@ def test_calls_join_the_capture_by_name(bpfprof):
     assert not lost(capture)
 
 
+@pytest.mark.host
 def test_a_session_and_the_capture_each_get_everything(bpfprof):
     capture = bpfprof.record("--", program("calls"), "too_deep", env=TRACING)
     assert tally(spans_of_capture(capture))["dive"] == 2 * 511
