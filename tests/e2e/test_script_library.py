@@ -1,4 +1,4 @@
-"""The library that is written in the script language. Kernel-wide probes are attached only in guests."""
+"""The library that is in the script language. Kernel-wide probes are attached only in guests."""
 import os
 import re
 import resource
