@@ -3,15 +3,6 @@
 
 #include "bpf/task_state.bpf.h"
 
-/* Thread ids from -t. Read only for tasks that exist at the start, before ids can be reused. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_CHOSEN_THREADS);
-	__type(key, __u32);
-	__type(value, bool);
-} chosen_threads SEC(".maps");
-
 static __always_inline struct task_state *store_state(struct task_struct *task,
 						      struct task_state *initial)
 {

@@ -6,15 +6,6 @@
 #include "bpf/script_state.bpf.h"
 #include "bpf/unwind_lookup.bpf.h"
 
-/* Thread ids from -t. Read only for tasks that exist at the start, before ids can be reused. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_CHOSEN_THREADS);
-	__type(key, __u32);
-	__type(value, bool);
-} selected_threads SEC(".maps");
-
 /* For target_set_pid(). */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -99,7 +90,7 @@ __noinline int describe_image(__u64 task_address, struct selected_task *selectio
 	if (!selection)
 		return 0;
 	selectors = selection->process_selectors | (selection->selectors & SELECT_THREAD);
-	if (is_old && bpf_map_lookup_elem(&selected_threads, &tid))
+	if (is_old && bpf_map_lookup_elem(&chosen_threads, &tid))
 		selectors |= SELECT_THREAD;
 	if (script_settings.path_selectors)
 		selectors |= match_executable(task_address);

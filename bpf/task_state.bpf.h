@@ -15,6 +15,15 @@ struct {
 	__type(value, struct task_state);
 } task_states SEC(".maps");
 
+/* Thread ids from -t. Read only for tasks that exist at the start, before ids can be reused. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, MAX_CHOSEN_THREADS);
+	__type(key, __u32);
+	__type(value, bool);
+} chosen_threads SEC(".maps");
+
 static __always_inline struct task_state *state_of(struct task_struct *task)
 {
 	return bpf_task_storage_get(&task_states, task, 0, 0);

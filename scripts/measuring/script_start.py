@@ -1,4 +1,5 @@
 """What a short script costs from start to exit."""
+import resource
 import statistics
 import subprocess
 import time
@@ -13,15 +14,20 @@ SCRIPTS = {
 }
 
 
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def cost(command: list[str]) -> tuple[float, float, float]:
     """Wall and CPU milliseconds, and MiB at the peak. A child of Python would inherit its peak."""
-    started = time.monotonic()
+    started, cpu_before = time.monotonic(), children_cpu_seconds()
     result = subprocess.run(
-        ["/usr/bin/time", "-f", "%U %S %M", *command], check=True, capture_output=True, text=True
+        ["/usr/bin/time", "-f", "%M", *command], check=True, capture_output=True, text=True
     )
     wall = time.monotonic() - started
-    user, system, peak_kib = map(float, result.stderr.splitlines()[-1].split())
-    return 1000 * wall, 1000 * (user + system), peak_kib / 1024
+    peak_kib = int(result.stderr.splitlines()[-1])
+    return 1000 * wall, 1000 * (children_cpu_seconds() - cpu_before), peak_kib / 1024
 
 
 def measure_script_start() -> None:

@@ -49,6 +49,7 @@ def test_a_command_begins_once_and_each_thread_in_its_own_context(bpfprof):
     assert {event.name for event in events if event.kind == "thread.end"} == {"a", "b"}
 
 
+@pytest.mark.host
 @pytest.mark.parametrize("way", ["-x", "process(PID)", "process(TID)"])
 def test_every_way_to_name_a_process_sees_all_its_threads(bpfprof, way):
     target = bpfprof.hold(workload("threads"), "join", 0, "a", "b")
@@ -192,7 +193,9 @@ def test_ids_in_a_container_are_shown_as_the_caller_sees_them(bpfprof):
 def test_the_target_set_holds_descendants_while_they_live(bpfprof):
     script = """
         global child
-        probe process.begin { child = pid(); println(target_set_pid(pid()), target_set_pid(stp_pid())) }
+        probe process.begin {
+            child = pid(); println(target_set_pid(pid()), target_set_pid(stp_pid()))
+        }
         probe begin { println(target_set_pid(target())) }
         probe end { println(target_set_pid(child)) }
     """

@@ -75,7 +75,9 @@ def test_a_stranger_that_runs_the_same_file_is_not_seen(bpfprof, calls):
 def test_marks_give_every_shape_of_argument_and_raise_their_semaphore(bpfprof, calls):
     script = """
         probe process.mark("round") { println($$provider, ":", $$name, $arg1, user_string($arg2)) }
-        probe process.provider("test").mark("shapes") { printdln(" ", $arg1, $arg2, $arg3, $arg4, $arg5) }
+        probe process.provider("test").mark("shapes") {
+            printdln(" ", $arg1, $arg2, $arg3, $arg4, $arg5)
+        }
         probe process.mark("guard*") { println($$name) }
     """
     assert run_script(bpfprof, script, "-c", f"{calls} 2") == [
@@ -88,7 +90,9 @@ def test_marks_give_every_shape_of_argument_and_raise_their_semaphore(bpfprof, c
 def test_a_system_call_gives_its_arguments_at_both_ends(bpfprof):
     script = """
         probe process.syscall("lseek") { printdln(" ", $arg1, $arg2, $arg3, ulong_arg(1)) }
-        probe process.syscall("lsee?").return { printdln(" ", $syscall, $arg1, $return, returnval()) }
+        probe process.syscall("lsee?").return {
+            printdln(" ", $syscall, $arg1, $return, returnval())
+        }
     """
     number = 62 if IS_ARM else 8
     lines = run_script(bpfprof, script, "-c", f"{workload('calls')} 1")
@@ -106,7 +110,9 @@ def test_an_address_is_the_processs_own_or_else_the_files(bpfprof, calls):
     in_file = address_of("add", calls)
     script = f"""
         global hits, sum
-        probe process({target.pid}).statement({base + in_file}).absolute {{ hits[ppfunc(), addr()]++ }}
+        probe process({target.pid}).statement({base + in_file}).absolute {{
+            hits[ppfunc(), addr()]++
+        }}
         probe process({target.pid}).statement({in_file}).absolute.return {{ sum += $return }}
     """
     assert sorted(watch_to_the_end(bpfprof, target, script)) == [
@@ -175,7 +181,9 @@ def test_stacks_are_whole_keys_from_the_first_call(bpfprof, calls):
     script = """
         global seen
         probe process.function("add") { seen[ubacktrace()]++ }
-        probe end { foreach (stack in seen-) { print_ustack(stack); println(seen[stack], " calls") } }
+        probe end {
+            foreach (stack in seen-) { print_ustack(stack); println(seen[stack], " calls") }
+        }
     """
     text = "\n".join(run_script(bpfprof, script, "-c", f"{calls} {rounds}"))
     stacks = [
@@ -194,7 +202,8 @@ def test_each_form_of_a_stack_has_systemtaps_text(bpfprof, calls):
     address = int(Path(f"/proc/{target.pid}/maps").read_text().split("-")[0], 16)
     address += address_of("right", calls)
     script = f"""probe process({target.pid}).function("right") {{
-        println(ubacktrace()); print_ubacktrace(); print(sprint_ubacktrace()); print_ubacktrace_brief()
+        println(ubacktrace()); print_ubacktrace()
+        print(sprint_ubacktrace()); print_ubacktrace_brief()
     }}"""
     addresses, *lines = watch_to_the_end(bpfprof, target, script)
     depth = len(addresses.split())
@@ -220,7 +229,9 @@ def test_a_stack_in_a_system_call_passes_through_libc_in_every_thread_and_child(
 def test_a_sampled_event_can_be_confined_to_the_target(bpfprof):
     script = """
         global hot
-        probe perf.sw.cpu_clock.hz(1000).process { if (pid() != target()) error("stranger"); hot[usymname(uaddr())]++ }
+        probe perf.sw.cpu_clock.hz(1000).process {
+            if (pid() != target()) error("stranger"); hot[usymname(uaddr())]++
+        }
         probe end { foreach (name in hot- limit 1) println(name) }
     """
     assert run_script(bpfprof, script, "-c", f"{workload('chain')} 100") == ["leaf"]

@@ -32,7 +32,7 @@ static const struct {
 	const char *name;
 	unsigned int needs;
 } parts[] = {
-	{ "selected_threads", FOR_TASKS },
+	{ "chosen_threads", FOR_TASKS },
 	{ "enter_found_task", FOR_TASKS },
 	{ "enter_new_task", FOR_TASKS },
 	{ "enter_rename", FOR_TASKS },

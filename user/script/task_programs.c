@@ -125,7 +125,7 @@ int programs_follow_tasks(struct programs *programs, struct error *err)
 
 	if (!script_follows_tasks(script))
 		return 0;
-	if (store_chosen_threads(routine_object_map(&script->object, "selected_threads"),
+	if (store_chosen_threads(routine_object_map(&script->object, "chosen_threads"),
 				 &script->options->target->tids, err) ||
 	    seed(script, &script->target, SELECT_TARGET, err))
 		return -err->code;
