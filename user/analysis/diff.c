@@ -293,8 +293,8 @@ static const struct change *first_above(const struct changes *changes, const str
 					double percent)
 {
 	vector_for_each(change, changes) {
-		uint64_t base_ns =
-			change->ns[DIFF_OLD] ? change->ns[DIFF_OLD] : whole->ns[DIFF_OLD];
+		/* A small row, such as an interrupt's, doubles easily. */
+		uint64_t base_ns = GREATER(change->ns[DIFF_OLD], whole->ns[DIFF_OLD] / 2);
 
 		if (change->verdict == VERDICT_GREW && growth_of(whole) > growth_of(change) / 2 &&
 		    growth_of(change) * 100 > percent * (double)base_ns)
