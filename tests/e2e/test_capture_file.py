@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from capture_file import END, EVENTS, LINES, NAMES, SEGMENT, make_block, read_blocks, sized, varint
-from harness import BUILD, Bpfprof, is_alive, wait_until, weight, workload
+from harness import BUILD, Bpfprof, is_alive, threads_of, wait_until, weight, workload
 
 
 @pytest.fixture(scope="module")
@@ -268,7 +268,7 @@ def test_a_stalled_reader_costs_counted_events_and_never_holds_up_the_target(bpf
         "-q", "-p", target.pid, "-o", "-", text=False, errors=None, pipesize=4096
     )
     start = os.read(recorder.stdout.fileno(), 4096)
-    wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/task")) == 3)
+    wait_until(lambda: "bpfprof-drain" in threads_of(recorder.pid))
     start += os.read(recorder.stdout.fileno(), 4096)
     bpfprof.wait(target, status=0, input="x")
     (directory / "bpfprof.data").write_bytes(start + bpfprof.wait(recorder, status=0).stdout)
