@@ -38,9 +38,9 @@ CASES = {
     "network/nettop": {r"PID 0 lo (\d+) \1 0 0 errands": 1},
     "profiling/functioncallcount *_sys_getppid": {r"__\w+_sys_getppid 100": 1},
     "profiling/thread-times": {r"errands PID \d+\.\d\d% \d+\.\d\d%": None},
-    'general/para-callgraph kernel.function("kill_pid_info")': {
-        r"0 errands\(PID\): ?->kill_pid_info sig=0xa info=0x\w+ pid=0x\w+": 3,
-        r"\d+ errands\(PID\): ?<-kill_pid_info return=0x0": 4,
+    'general/para-callgraph kernel.function("security_task_kill")': {
+        r"0 errands\(PID\): ?->security_task_kill p=0x\w+ info=0x\w+ sig=0xa cred=0x0": 3,
+        r"\d+ errands\(PID\): ?<-security_task_kill return=0x0": 4,
     },
 }
 NEED_A_TIMER = {"io/traceio": 1100}
