@@ -149,10 +149,10 @@ def measure_stall() -> None:
 
 
 def cost_of(mode: str, options: list[str]) -> float:
-    """bpfprof's own CPU seconds for 400,000 switches. Tracy's stream is read and thrown away."""
+    """bpfprof's own CPU seconds for 100,000 switches. Tracy's stream is read and thrown away."""
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    command = ["sh", "-c", f"sleep 0.3; {WORKLOADS / 'ping_pong'} 200000; times > times"]
+    command = ["sh", "-c", f"sleep 0.3; {WORKLOADS / 'ping_pong'} 50000; times > times"]
     recorder = start(mode, options + ["--port", str(port)] * (mode == "tracy"), command)
     if mode == "tracy":
         while (viewer := socket.socket()).connect_ex(("127.0.0.1", port)):
@@ -173,7 +173,7 @@ def measure_modes() -> None:
         "tracy": ["--tracy", "--tracy-wait", "200ms"],
         "top": [],
     }
-    runs = [{mode: cost_of(mode, modes[mode]) for mode in modes} for _ in range(5)]
+    runs = [{mode: cost_of(mode, modes[mode]) for mode in modes} for _ in range(3)]
     print_table(
         ["Mode", "bpfprof's CPU time", "Ratio to a plain recording"],
         (
