@@ -128,6 +128,13 @@ def test_a_closed_pipe_ends_the_script_and_a_full_disk_is_an_error(bpfprof):
     assert "No space left" in bpfprof.run("-e", script, "-o", "/dev/full", status=1).stderr
 
 
+def test_a_signal_gets_past_a_reader_that_has_stalled(bpfprof):
+    process = start_script(bpfprof, 'probe end { for (i = 0; i < 999; i++) printf("%500d", i) }')
+    process.terminate()
+    assert process.wait() == 1
+    assert "stalled" in process.stderr.read()
+
+
 def test_points_are_listed_with_their_variables(bpfprof):
     def listed(*words):
         return bpfprof.run(*words, status=0).stdout.splitlines()

@@ -396,6 +396,9 @@ static int end(struct session *session, struct error *err)
 	runtime_report_losses(runtime);
 	programs_report_misses(&session->programs);
 	status = runtime_status(runtime);
+	if (status.output_error == EINTR)
+		return error_set(err, EINTR,
+				 "the output's reader had stalled, so the end of it is lost");
 	if (status.output_error && status.output_error != EPIPE)
 		return output_file_explain(&session->output.file, status.output_error, err);
 	return status.has_failed || session->command_failed ? EXIT_FAILURE : EXIT_SUCCESS;
