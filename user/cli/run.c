@@ -122,7 +122,7 @@ static const struct option mode_options[] = {
 	{ 0 },
 };
 
-static int read_script(struct run_settings *settings, const char *path, struct error *err)
+static bool read_script(struct run_settings *settings, const char *path, struct error *err)
 {
 	bool is_input = !strcmp(path, "-");
 	AUTO_CLOSE int opened = is_input ? -1 : open(path, O_RDONLY | O_CLOEXEC);
@@ -136,13 +136,14 @@ static int read_script(struct run_settings *settings, const char *path, struct e
 						 contents->items + contents->count, READ_BYTES));
 		contents->count += GREATER(length, 0);
 	}
-	if (length < 0)
-		return error_set(err, errno, "cannot read the script \"%s\": %s%s", shown,
-				 strerror(errno),
-				 strchr(path, '{') ? "\n  a script's text goes after -e" : "");
+	if (length < 0) {
+		error_set(err, errno, "cannot read the script \"%s\": %s%s", shown, strerror(errno),
+			  strchr(path, '{') ? "\n  a script's text goes after -e" : "");
+		return false;
+	}
 	settings->script.text = (struct source){ is_input ? "<input>" : path, buffer_text(contents),
 						 contents->count, false };
-	return 0;
+	return true;
 }
 
 static bool may_read_arguments(const struct source *text)
@@ -186,7 +187,7 @@ static int run_script(struct run_settings *settings, const struct operands *oper
 	if (take_arguments(settings, operands, &err))
 		return command_usage_error(&run_command, &err);
 	if (!script->text.text) {
-		if (read_script(settings, script->arguments.items[0], &err)) {
+		if (!read_script(settings, script->arguments.items[0], &err)) {
 			show_error(&err);
 			return EXIT_FAILURE;
 		}
