@@ -4,9 +4,11 @@ import sys
 
 import pytest
 
-from harness import ROOT, need, output_of, workload
+from harness import IN_GUEST, IS_ARM, ROOT, need, output_of, workload
 
 EXAMPLES = ROOT / "docs" / "examples"
+# They do not depend on the architecture, and the arm64 guest is short of time.
+in_one_guest = pytest.mark.host if IN_GUEST and IS_ARM else pytest.mark.guest
 
 
 def run_example(bpfprof, name, *arguments, command):
@@ -45,7 +47,7 @@ def test_syscall_latency(bpfprof):
     assert count == "2" and int(total_us) >= 100_000
 
 
-@pytest.mark.guest
+@in_one_guest
 def test_runqueue_latency(bpfprof):
     text = run_example(bpfprof, "runqueue-latency", command=f"{workload('ping_pong')} 500")
     # The two share a CPU, so each pass makes the other wait for it.
@@ -62,7 +64,7 @@ def test_slow_calls(bpfprof):
     assert int(re.search(r"(\d+) calls", text)[1]) == histogram_total(text) > text.count("took")
 
 
-@pytest.mark.guest
+@in_one_guest
 def test_signal_senders(bpfprof):
     text = run_example(
         bpfprof, "signal-senders", command="""sh -c 'trap : USR1; echo $$; kill -USR1 $$'"""
@@ -71,7 +73,7 @@ def test_signal_senders(bpfprof):
     assert f"sh {pid} sent SIGUSR1 to sh {pid}\n" in text
 
 
-@pytest.mark.guest
+@in_one_guest
 def test_opened_files(bpfprof):
     text = run_example(bpfprof, "opened-files", command="sh -c 'cat /dev/null absent 2>&-; :'")
     assert re.search(r'^cat \d+ "/dev/null" = \d$', text, re.MULTILINE)
@@ -94,7 +96,7 @@ def test_process_times(bpfprof):
     assert runs == "2" and int(total_ms) >= 60
 
 
-@pytest.mark.guest
+@in_one_guest
 def test_bytes_by_file(bpfprof):
     text = run_example(
         bpfprof, "bytes-by-file", command="dd if=/dev/zero of=out bs=1000 count=77 status=none"
@@ -103,7 +105,7 @@ def test_bytes_by_file(bpfprof):
     assert ["77000", "written", str(bpfprof.directory / "out")] in rows(text)
 
 
-@pytest.mark.guest
+@in_one_guest
 def test_lock_waits(bpfprof):
     text = run_example(bpfprof, "lock-waits", command=f"{workload('stall')} 20 20")
     waited_ms, stack = re.search(
@@ -112,7 +114,7 @@ def test_lock_waits(bpfprof):
     assert int(waited_ms) >= 150 and "handle_request" in stack
 
 
-@pytest.mark.guest
+@in_one_guest
 def test_hot_stacks(bpfprof):
     text = run_example(bpfprof, "hot-stacks", command=f"{workload('recursion')} 3 16 200")
     hottest = re.match(r"\d+ samples in recursion\n((?: .*\n)+)", text)[1]

@@ -7,11 +7,12 @@ import sys
 
 import pytest
 
-from harness import IN_GUEST, ROOT, workload
+from harness import IN_GUEST, IS_ARM, ROOT, workload
 from scripting import run_script
 
 LIBRARY = ROOT / "user" / "script" / "library"
 MINE = "if (pid() != target()) next"
+not_in_the_arm64_guest = pytest.mark.host if IN_GUEST and IS_ARM else lambda test: test
 
 
 def values_of(bpfprof, *expressions):
@@ -42,6 +43,7 @@ def test_the_verifier_accepts_every_function(bpfprof, name):
     run_script(bpfprof, "probe process.syscall { " + "; ".join(calls) + " }", "--check")
 
 
+@not_in_the_arm64_guest
 def test_the_verifier_accepts_every_variable_of_every_alias(bpfprof):
     """Those on kernel functions exist only where the kernel allows fentry or kprobes."""
     families = ["vfs", "netdev", "tcp", "udp", "vm", "ioblock", "scheduler"]
