@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import tempfile
@@ -17,6 +18,16 @@ def pytest_configure():
     for number in (signal.SIGHUP, signal.SIGQUIT, signal.SIGTERM, signal.SIGTSTP):
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
+
+
+def pytest_ignore_collect(collection_path):
+    """Importing is slow under emulation, and a guest lacks the files that some modules read."""
+    if IN_GUEST and collection_path.name.startswith("test_") and collection_path.is_file():
+        return (
+            bool(re.search(r"^pytestmark = .*mark\.host", collection_path.read_text(), re.M))
+            or None
+        )
+    return None
 
 
 def pytest_collection_modifyitems(config, items):

@@ -24,9 +24,7 @@ static void print_overview(FILE *out)
 	      "       bpfprof [COMMAND] --help, or --version\n\nCommands:\n",
 	      out);
 	for (size_t index = 0; index < ARRAY_LENGTH(commands); index++)
-		if (commands[index])
-			fprintf(out, "  %-11s%s\n", commands[index]->name,
-				commands[index]->purpose);
+		fprintf(out, "  %-11s%s\n", commands[index]->name, commands[index]->purpose);
 	command_print_options(&record_command, out);
 }
 
@@ -50,8 +48,7 @@ static int refuse_unknown_command(const char *word)
 		"  the commands are:",
 		shown, shown);
 	for (size_t index = 0; index < ARRAY_LENGTH(commands); index++)
-		if (commands[index])
-			fprintf(stderr, "%s %s", index ? "," : "", commands[index]->name);
+		fprintf(stderr, "%s %s", index ? "," : "", commands[index]->name);
 	fputc('\n', stderr);
 	return EXIT_USAGE;
 }
@@ -74,7 +71,7 @@ int main(int argc, char **argv)
 		return finish_standard_output();
 	}
 	for (size_t index = 0; index < ARRAY_LENGTH(commands); index++) {
-		if (commands[index] && !strcmp(argv[1], commands[index]->name))
+		if (!strcmp(argv[1], commands[index]->name))
 			return commands[index]->run(argv + 2);
 	}
 	if (words_name_a_script(argv + 1))

@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/thread.h"
 #include "probe/order.h"
 
 enum {
@@ -127,7 +128,6 @@ static void *run_drain(void *context)
 	struct epoll_event wake_ups[WAKE_UPS_PER_ROUND];
 	struct batch *batch;
 
-	pthread_setname_np(pthread_self(), "bpfprof-drain");
 	/* It needs little CPU, but promptly. Without the privilege it runs as it is. */
 	setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
 	while (!drain->stopping) {
@@ -143,11 +143,8 @@ static void *run_drain(void *context)
 
 int drain_start(struct drain *drain, struct error *err)
 {
-	int code = pthread_create(&drain->thread, NULL, run_drain, drain);
-
-	if (code)
-		return error_set(err, code, "cannot start a thread: %s\n  check ulimit -u",
-				 strerror(code));
+	if (thread_start(&drain->thread, "bpfprof-drain", 0, run_drain, drain, err))
+		return -err->code;
 	drain->running = true;
 	return 0;
 }

@@ -1,4 +1,0 @@
-#pragma once
-
-#include "analysis/sites.h"
-#include "analysis/wait_kind.h"
