@@ -35,7 +35,8 @@ CASES = {
     "lwtools/execsnoop-nd": {r".* 0 PID \d+ true true first second": 1},
     "lwtools/syscallbypid-nd": {"PID errands getppid 100": 1, "PID errands kill 4": 1},
     "network/tcp_connections": {r"0 errands PID PORT 127\.0\.0\.1": 1},
-    "network/nettop": {r"PID 0 lo (\d+) \1 0 0 errands": 1},
+    # A busy kernel leaves some of the receiving to its softirq thread.
+    "network/nettop": {r"PID 0 lo [1-9]\d* \d+ 0 0 errands": 1},
     "profiling/functioncallcount *_sys_getppid": {r"__\w+_sys_getppid 100": 1},
     "profiling/thread-times": {r"errands PID \d+\.\d\d% \d+\.\d\d%": None},
     'general/para-callgraph kernel.function("security_task_kill")': {

@@ -166,6 +166,7 @@ def test_places_that_cannot_be_probed_are_explained(bpfprof, calls):
     assert "round" in message('mark("rount")').partition("did you mean")[2]
     assert "DWARF" in message('statement("add@calls.c:27")')
     assert "DWARF" in message('function("*@calls.c")')
+    assert "only chooses among versions" in message('library("libc.so.6").function("memcpy")')
     assert "no library" in message('library("libnothing").function("f")')
     assert "no code at 0x1" in message("statement(1).absolute")
     assert "corrupt" in message(f"statement({address_of('left', calls) + 4}).absolute.return")
@@ -235,3 +236,28 @@ def test_a_sampled_event_can_be_confined_to_the_target(bpfprof):
         probe end { foreach (name in hot- limit 1) println(name) }
     """
     assert run_script(bpfprof, script, "-c", f"{workload('chain')} 100") == ["leaf"]
+
+
+@pytest.mark.host
+def test_a_file_name_does_not_pick_among_functions_of_one_name_in_silence(bpfprof, directory):
+    for name, caller in [("one", "main"), ("two", "other")]:
+        (directory / f"{name}.c").write_text(
+            f"static void init(void) {{}} int {caller}() {{ init(); }}"
+        )
+    output_of(need("gcc"), "-o", directory / "twins", directory / "one.c", directory / "two.c")
+    script = f'probe process("{directory}/twins").function("init@one.c") {{ exit() }}'
+    assert "several functions" in refusal(bpfprof, script)
+
+
+@pytest.mark.host
+def test_a_found_tasks_memory_is_never_mistaken_for_bpfprofs_own(bpfprof):
+    # Without randomization, the same addresses are valid in both.
+    target = bpfprof.hold("setarch", "-R", workload("chain"))
+    script = 'probe process.begin { printf("[%s]\\n", cmdline_str()); exit() }'
+    assert run_script(bpfprof, script, "-x", target.pid, under=["setarch", "-R"]) == ["[]"]
+
+
+@pytest.mark.host
+def test_the_output_never_replaces_the_script(bpfprof, directory):
+    (directory / "same.stp").write_text("probe oneshot { println(1) }")
+    assert "over the script" in bpfprof.run("same.stp", "-o", "same.stp", status=2).stderr

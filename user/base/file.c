@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -96,4 +97,14 @@ int file_write_all(int fd, const void *bytes, size_t length)
 			return -errno;
 	}
 	return 0;
+}
+
+bool file_is_same(const char *one, const char *other)
+{
+	struct stat first;
+	struct stat second;
+
+	return strcmp(one, "-") != 0 && strcmp(other, "-") != 0 && !stat(one, &first) &&
+	       !stat(other, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
 }

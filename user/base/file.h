@@ -26,3 +26,6 @@ long file_read_number(const char *path, long fallback);
 int file_read_at(int fd, void *bytes, size_t length, uint64_t offset);
 
 int file_write_all(int fd, const void *bytes, size_t length);
+
+/* Whether both paths exist and lead to one file. "-" names none. */
+bool file_is_same(const char *one, const char *other);

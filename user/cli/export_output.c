@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -14,14 +13,8 @@ static const char *volatile unfinished_path;
 
 static int check_not_an_input(const struct operands *inputs, const char *path, struct error *err)
 {
-	struct stat output;
-	struct stat input;
-
-	if (!strcmp(path, "-") || stat(path, &output))
-		return 0;
 	vector_for_each(file, &inputs->words) {
-		if (!stat(*file, &input) && input.st_dev == output.st_dev &&
-		    input.st_ino == output.st_ino)
+		if (file_is_same(*file, path))
 			return error_set(err, EINVAL,
 					 "will not write over %s, the capture being read\n"
 					 "  choose another name with -o OUT",

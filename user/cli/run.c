@@ -187,6 +187,12 @@ static int run_script(struct run_settings *settings, const struct operands *oper
 	if (take_arguments(settings, operands, &err))
 		return command_usage_error(&run_command, &err);
 	if (!script->text.text) {
+		if (file_is_same(script->arguments.items[0], script->output_path)) {
+			error_set(
+				&err, EINVAL,
+				"will not write over the script\n  choose another name with -o FILE");
+			return command_usage_error(&run_command, &err);
+		}
 		if (!read_script(settings, script->arguments.items[0], &err)) {
 			show_error(&err);
 			return EXIT_FAILURE;

@@ -212,7 +212,7 @@ static void read_characters(struct generator *generator, enum bpf_func_id helper
 	code_place(code, fits);
 	emit_operation_with(code, BPF_ADD, R2, 1);
 	load_address(generator, R1, result);
-	emit_helper(code, helper);
+	emit_memory_read(generator, helper);
 }
 
 static struct place new_empty_result(struct generator *generator, const struct ir_node *call)

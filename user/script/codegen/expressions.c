@@ -268,8 +268,8 @@ static void generate_read(struct generator *generator, const struct ir_node *nod
 	load_address(generator, R1, read);
 	emit_number(generator->code, R2, bytes);
 	load_number(generator, R3, address);
-	emit_helper(generator->code,
-		    is_user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
+	emit_memory_read(generator,
+			 is_user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
 	check_read(generator, node, address, is_user);
 	load_number(generator, R0, read);
 }

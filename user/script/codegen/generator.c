@@ -240,6 +240,16 @@ void raise_script_error(struct generator *generator, const struct ir_node *node,
 		    message);
 }
 
+void emit_memory_read(struct generator *generator, enum bpf_func_id helper)
+{
+	bool is_user = helper == BPF_FUNC_probe_read_user || helper == BPF_FUNC_probe_read_user_str;
+
+	/* The iterator runs in bpfprof, whose memory is not the subject's: the read must fail. */
+	if (is_user && generator->request->attach_type == BPF_TRACE_ITER)
+		emit_number(generator->code, R3, 0);
+	emit_helper(generator->code, helper);
+}
+
 void check_read(struct generator *generator, const struct ir_node *node, struct place address,
 		bool is_user)
 {

@@ -157,6 +157,9 @@ uint32_t add_fault(struct generator *generator, struct fault fault);
 void raise_error(struct generator *generator, const struct ir_node *node, const char *message);
 void raise_script_error(struct generator *generator, const struct ir_node *node,
 			struct place message);
+/* With the arguments in R1 to R3. */
+void emit_memory_read(struct generator *generator, enum bpf_func_id helper);
+
 /* Raises an error if R0, a helper's result, says that reading at `address` failed. */
 void check_read(struct generator *generator, const struct ir_node *node, struct place address,
 		bool is_user);

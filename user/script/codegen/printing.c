@@ -69,8 +69,8 @@ static struct operand read_memory(struct generator *generator, const struct ir_n
 	load_number(generator, R2, memory.length);
 	emit_jump_if(generator->code, BPF_JGT, R2, (int32_t)memory.place.bytes, done);
 	load_number(generator, R3, address);
-	emit_helper(generator->code,
-		    is_user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
+	emit_memory_read(generator,
+			 is_user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
 	check_read(generator, node, address, is_user);
 	code_place(generator->code, done);
 	return memory;

@@ -111,6 +111,13 @@ static int explain_no_function(const struct search *search, struct error *err)
 	return nearest_suggest(&search->pattern, err);
 }
 
+static bool names_source_file(const struct match *match)
+{
+	const char *file = strchr(match_argument(match, "function")->string, '@');
+
+	return file && strcmp(file, "@*") != 0;
+}
+
 int find_user_function(const struct match *match, struct error *err)
 {
 	AUTO_FREE char *name = function_pattern(match, err);
@@ -132,8 +139,17 @@ int find_user_function(const struct match *match, struct error *err)
 		hash_map_free(&search.added);
 	}
 	vector_free(&files.files);
+	/* Beside an indirect function there may be an old version, which nothing calls. */
+	if (search.met_indirect && !has_wildcard(name))
+		match->found->points.count = before;
 	if (!result && match->found->points.count == before)
 		return explain_no_function(&search, err);
+	if (!result && match->found->points.count > before + 1 && names_source_file(match))
+		return error_set(
+			err, ENOTSUP,
+			"several functions are called \"%s\", and choosing one by its source file needs DWARF, which scripts do not read\n"
+			"  probe them all by name, or one with .statement(ADDRESS).absolute",
+			name);
 	return result;
 }
 

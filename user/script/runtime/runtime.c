@@ -243,7 +243,7 @@ void runtime_report_losses(const struct runtime *runtime)
 	if (state->dropped)
 		warnf(warner,
 		      "the output of %s %s was dropped, because it came faster than it was read\n"
-		      "  print less, write to a file with -o, or raise -D MAXOUTPUTKB=%u",
+		      "  print less, write to a file with -o, or raise -D MAXOUTPUTKB from %u",
 		      text_count(state->dropped).text,
 		      text_plural(state->dropped, "event", "events"),
 		      runtime->options.limits.output_kib);
