@@ -76,3 +76,19 @@ def test_mistakes_are_named(bpfprof):
         "not a percentage"
         in bpfprof.run("diff", "one", "one", "--fail-above", "lots", status=2).stderr
     )
+
+
+def test_the_gate_fails_when_it_has_nothing_whole_to_judge(bpfprof, directory):
+    whole = bpfprof.synthesize("whole").path.read_bytes()
+    (directory / "cut").write_bytes(whole[:-10])
+    assert "NEW, which is unfinished" in gate(bpfprof, "whole", "cut", 5, status=1).stderr
+    empty = bpfprof.run("diff", "whole", "whole", "--view", "zones", "--fail-above", 5, status=1)
+    assert "nothing to judge" in empty.stderr
+
+
+def test_one_long_wait_for_another_process_is_flagged(bpfprof):
+    for path, seconds in [("old", 0.1), ("new", 0.9)]:
+        bpfprof.run("-o", path, "-c", f"sleep {seconds} | cat", status=0)
+    waits = json.loads(bpfprof.run("diff", "--json", "old", "new", status=0).stdout)["waits"]
+    assert [wait["verdict"] for wait in waits if wait["kind"] == "sleep"] == ["grew"]
+    gate(bpfprof, "old", "new", 5, status=1)

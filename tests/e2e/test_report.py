@@ -1,4 +1,5 @@
 """The sections and filters of a report, on made-up captures."""
+import json
 import os
 import pty
 import re
@@ -118,3 +119,12 @@ def test_a_terminal_gets_its_width_and_styles_unless_no_color_is_set(
     os.close(ours)
     assert (b"\033[" in text) == styled and "\033" not in capture.read("report")
     assert max(map(len, re.sub("\033.*?m", "", text.decode()).splitlines())) <= 72
+
+
+def test_numbered_captures_are_read_in_the_order_of_their_numbers(bpfprof):
+    bpfprof.synthesize("piece.2", threads=2)
+    bpfprof.synthesize("piece.10", threads=4, samples=100)
+    result = bpfprof.run("report", "--json", "piece.10", "piece.2", status=0)
+    assert sum(thread["start_ns"] == 0 for thread in json.loads(result.stdout)["threads"]) == 2
+    # Both claim to start at the same moment on one host.
+    assert "overlap" in result.stderr

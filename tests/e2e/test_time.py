@@ -137,6 +137,7 @@ def test_the_path_of_a_build_holds_its_chain_and_not_the_busy_job_beside_it(bpfp
     assert re.search(r"PID +COMMAND\n(.*\n)*.* \d+ +chain 100\n", capture.read("report"))
 
 
+@pytest.mark.host
 def test_the_path_leaves_out_a_busy_decoy_and_an_idle_pool(bpfprof):
     capture, _ = scene(bpfprof, "relay", 3, 100)
     assert_the_path_spans_the_run(capture)

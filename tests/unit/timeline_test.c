@@ -58,8 +58,9 @@ static void send_edge(struct teller *teller, enum event_type type, uint64_t time
 
 /* TIME, a thread's letter, and what it does: begins running (r) or asleep (a), is created by
  * another (c), sleeps (s), is preempted (p), is woken by another (w) or a timer (t), is switched in
- * (i, or I after a loss), is sampled (m), exits (x), opens a zone ([) or closes one (]). The rest
- * of the word is the other thread, the stack or the zone's name. TIME|| cuts the recording in two.
+ * (i, or I after a loss), is sampled (m), exits (x), dies (d), opens a zone ([) or closes one (]).
+ * The rest of the word is the other thread, the stack or the zone's name. TIME|| cuts the recording
+ * in two.
  */
 static void tell(struct teller *teller, const char *word)
 {
@@ -73,6 +74,7 @@ static void tell(struct teller *teller, const char *word)
 			  .state = THREAD_SLEEPING,
 			  .syscall = FUTEX_CALL },
 		['p'] = { .type = EVENT_SWITCH_OUT, .state = THREAD_RUNNABLE },
+		['d'] = { .type = EVENT_SWITCH_OUT, .state = THREAD_DEAD },
 		['w'] = { .type = EVENT_WAKE },
 		['t'] = { .type = EVENT_WAKE, .source = WAKE_TIMER },
 		['i'] = { .type = EVENT_SWITCH_IN },
@@ -234,9 +236,11 @@ TEST(the_path_can_start_from_a_thread_and_a_time)
 	struct filter filter = { .tids = { &tid, 1, 1 }, .from = 40, .to = 90 };
 
 	assert_path(fork_and_join, ENDING_DURATION, filter, "B 40-80, A 80-90, ");
-	/* The wait has not ended by then, so it is the path. */
+	/* The wait has not ended by then, but it is known who will end it. */
 	filter.to = 70;
-	assert_path(fork_and_join, ENDING_DURATION, filter, "A 40-70, ");
+	assert_path(fork_and_join, ENDING_DURATION, filter, "B 40-70, ");
+	filter.to = 45;
+	assert_path(fork_and_join, ENDING_DURATION, filter, "B 40-45, ");
 }
 
 TEST(two_sleepers_that_seem_to_wake_each_other_do_not_trap_the_walk)
@@ -254,6 +258,12 @@ TEST(the_pieces_of_a_rotation_are_one_recording)
 	assert_path(rotated, ENDING_CONTINUED, filter, "B 0-70, A 70-100, ");
 	assert_costs(rotated, filter, "A f 50, ");
 	assert_costs(rotated, (struct filter){ .view = VIEW_ZONES }, "A z 80, ");
+}
+
+TEST(a_thread_that_is_exiting_at_a_seam_stays_one_thread)
+{
+	assert_path("0Ar 10BcA 10Bi 20As 45Bx 50|| 50Aa 52Bi 60AwB 60Ai 61Bd 100", ENDING_CONTINUED,
+		    everything, "A 0-10, B 10-60, A 60-100, ");
 }
 
 TEST(wall_weights_add_up_to_a_threads_life)
@@ -358,6 +368,19 @@ TEST(zones_have_self_time_states_and_a_waker)
 	vector_free(&rows);
 	assert_costs(text, (struct filter){ .view = VIEW_ZONES },
 		     "A outer 10, A inner 5, A inner 35, A inner 5, A outer 25, ");
+}
+
+TEST(an_idle_thread_that_the_run_waits_for_is_not_parked)
+{
+	AUTO_STORY struct story story = { 0 };
+	struct summary *summary;
+
+	story_load(&story, "0Ar 1BcA 1Bi 2Asj 2Bsn 900Bt 900Bi 901AwB 901Bx 901Ai 902Ax",
+		   ENDING_COMMAND, everything);
+	summary = summary_of_selection(&story.selection);
+	assert_int_equal(summary->waits.items->ns, 898);
+	assert_false(wait_row_is_parked(summary->waits.items));
+	summary_free(summary);
 }
 
 TEST(waits_of_idle_threads_rank_last)

@@ -32,12 +32,13 @@ static const struct span *span_before(const struct timeline_thread *thread, uint
 	return &thread->spans.items[place];
 }
 
-static bool can_hand_over_to(const struct walk *walk, uint32_t number)
+/* It may be waiting itself, if that ends before `until`. Only lost events make a sleeper look like
+ * a waker, and two such could form a ring. */
+static bool can_hand_over_to(const struct walk *walk, uint32_t number, uint64_t until)
 {
 	const struct span *span = span_before(&walk->timeline->threads.items[number], walk->time);
 
-	/* Only lost events make a sleeper look like a waker, and two such could form a ring. */
-	return span && span->state != INTERVAL_WAITING;
+	return span && (span->state != INTERVAL_WAITING || span->end < until);
 }
 
 static uint64_t next_stop(const struct walk *walk)
@@ -109,11 +110,10 @@ static uint32_t take_step(struct walk *walk, uint32_t number)
 	const struct span *span = span_before(thread, walk->time);
 
 	if (!span)
-		return walk->time <= thread->start && can_hand_over_to(walk, thread->creator)
+		return walk->time <= thread->start && can_hand_over_to(walk, thread->creator, 0)
 			       ? thread->creator
 			       : 0;
-	if (span->state == INTERVAL_WAITING && span->end == walk->time &&
-	    can_hand_over_to(walk, span->waker))
+	if (span->state == INTERVAL_WAITING && can_hand_over_to(walk, span->waker, span->end))
 		return hand_over(walk, number, span);
 	step_back_to(walk, number, span->start);
 	return number;

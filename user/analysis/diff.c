@@ -13,7 +13,8 @@
 /* A sum of times, with what is needed to tell how far it could be off. */
 struct measure {
 	double ns;
-	double variance;
+	double sample_variance;
+	double wait_variance;
 	/* Of lengths whose number the program sets, so that only their spread is noise. */
 	double steady_count;
 	double steady_sum;
@@ -39,6 +40,7 @@ struct measures {
 struct measurer {
 	struct diff *diff;
 	double run_noise;
+	double old_elapsed_ns;
 	struct measured whole;
 	/* By the number of their name. */
 	struct measures selves;
@@ -66,21 +68,24 @@ static void measure_add(struct measure *measure, const struct cost *cost, uint64
 	if (measure->last_cost == number)
 		return;
 	measure->ns += ns;
-	if (!cost->sample && (!cost->span || cost->span->wake_source == WAKE_TIMER)) {
+	if (!cost->sample && (!cost->span || (cost->span->state == INTERVAL_WAITING &&
+					      cost->span->wake_source == WAKE_TIMER))) {
 		measure->steady_count++;
 		measure->steady_sum += ns;
 		measure->steady_squares += ns * ns;
-	} else if (!cost->sample || measure->last_cost + 1 != number) {
-		measure->variance += ns * ns;
+	} else if (!cost->sample) {
+		measure->wait_variance += ns * ns;
+	} else if (measure->last_cost + 1 != number) {
+		measure->sample_variance += ns * ns;
 	}
 	measure->last_cost = number;
 }
 
-static double variance_of(const struct measure *measure)
+static double wait_variance_of(const struct measure *measure)
 {
 	if (!measure->steady_count)
-		return measure->variance;
-	return measure->variance +
+		return measure->wait_variance;
+	return measure->wait_variance +
 	       fmax(0, measure->steady_squares -
 			       measure->steady_sum * measure->steady_sum / measure->steady_count);
 }
@@ -195,9 +200,15 @@ static struct change judge(const struct measurer *measurer, const struct measure
 {
 	const struct measure *sides = measured->sides;
 	double scale = measurer->diff->scale;
-	double error =
-		sqrt(variance_of(&sides[DIFF_OLD]) + variance_of(&sides[DIFF_NEW]) * scale * scale);
-	double noise = hypot(STANDARD_ERRORS * error, measurer->run_noise * sides[DIFF_OLD].ns);
+	double sampling = STANDARD_ERRORS * hypot(sqrt(sides[DIFF_OLD].sample_variance),
+						  scale * sqrt(sides[DIFF_NEW].sample_variance));
+	double waiting = STANDARD_ERRORS * hypot(sqrt(wait_variance_of(&sides[DIFF_OLD])),
+						 scale * sqrt(wait_variance_of(&sides[DIFF_NEW])));
+	/* Waits are measured exactly. A few long ones have a huge variance, yet did take that long.
+	 */
+	double most_waiting = fmax(sides[DIFF_OLD].ns / 2, measurer->old_elapsed_ns / 10);
+	double noise = hypot(hypot(sampling, fmin(waiting, most_waiting)),
+			     measurer->run_noise * sides[DIFF_OLD].ns);
 	struct change change = {
 		.kind = measured->kind,
 		.ns = { (uint64_t)sides[DIFF_OLD].ns, (uint64_t)(sides[DIFF_NEW].ns * scale) },
@@ -256,6 +267,7 @@ void diff_build(struct diff *diff, const struct selection *const sides[DIFF_SIDE
 		elapsed.sides[measurer.side].ns =
 			(double)(sides[measurer.side]->to - sides[measurer.side]->from);
 	}
+	measurer.old_elapsed_ns = elapsed.sides[DIFF_OLD].ns;
 	whole_ns = measurer.whole.sides[DIFF_OLD].ns;
 	/* Waiting for a CPU tells of the machine's other work, and could explain that much. */
 	diff->elapsed = judge(&measurer, &elapsed,
@@ -263,7 +275,9 @@ void diff_build(struct diff *diff, const struct selection *const sides[DIFF_SIDE
 				      (double)GREATER(measurer.runnable_ns[DIFF_OLD],
 						      measurer.runnable_ns[DIFF_NEW]));
 	diff->elapsed.name = "elapsed time";
-	diff->whole = judge(&measurer, &measurer.whole, 0);
+	diff->whole = diff->view == VIEW_CRITICAL && whole_ns
+			      ? diff->elapsed
+			      : judge(&measurer, &measurer.whole, 0);
 	diff->whole.name = diff->view == VIEW_CPU ? "CPU time" : "all time in this view";
 	diff->selves = judge_all(&measurer, &measurer.selves, whole_ns);
 	diff->totals = judge_all(&measurer, &measurer.totals, whole_ns);

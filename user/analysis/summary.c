@@ -15,6 +15,8 @@ enum {
 struct live_thread {
 	struct thread_group own;
 	bool is_main;
+	/* On the critical path; a live summary does not know. */
+	uint64_t path_ns;
 	uint64_t wakes;
 	uint64_t times_woken;
 	/* Nanoseconds by row of `waits`, for waits that a thread of the target ended, and the rest.
@@ -99,7 +101,8 @@ static void find_parked_waits(struct summary *summary, const struct live_thread 
 	if (summary->nothing_is_parked || ns[INTERVAL_RUNNING] > ns[INTERVAL_WAITING] / IDLE_RATIO)
 		return;
 	park_waits(summary, &thread->waits_for_target, thread->times_woken > WAKES_OF_ANY_LIFE);
-	if (!thread->is_main && thread->wakes <= WAKES_OF_ANY_LIFE)
+	if (!thread->is_main && thread->wakes <= WAKES_OF_ANY_LIFE &&
+	    thread->path_ns <= ns[INTERVAL_WAITING] / 2)
 		park_waits(summary, &thread->waits_for_outside, false);
 }
 
@@ -282,6 +285,11 @@ struct summary *summary_of_selection(const struct selection *selection)
 		if (!selection_has_thread(selection, number))
 			continue;
 		feed.thread = live_thread(feed.summary, number);
+		vector_for_each(place, &selection->steps[number]) {
+			const struct path_step *step = &selection->path.items[*place];
+
+			feed.thread->path_ns += step->end - step->start;
+		}
 		feed.thread->own.name = name_number(feed.summary, thread->name);
 		feed.thread->is_main =
 			number == timeline->processes.items[thread->process].main_thread;

@@ -1,6 +1,7 @@
 #include "analysis/timeline.h"
 
 #include "analysis/sites.h"
+#include "base/clock.h"
 #include "base/text.h"
 
 /* What loading needs to know of a thread, beside what it keeps. */
@@ -9,6 +10,8 @@ struct thread_progress {
 	VECTOR(uint32_t) open_zones;
 	/* Those of them that were open at the seam, and have yet to be begun again. */
 	uint32_t zones_to_resume;
+	/* It has left the CPU for the last time. */
+	bool is_dead;
 };
 
 struct loader {
@@ -181,6 +184,9 @@ static void add_span(struct thread_states *states, const struct interval *interv
 	if (span.end == span.start)
 		return;
 	span.is_contention = is_contention(loader, &span);
+	/* The piece before took such a thread's last event for its end. */
+	if (thread->exited && last)
+		last->end = span.start;
 	if (last && last->end == loader->seam && span.start == loader->seam &&
 	    last->state == span.state) {
 		span.start = last->start;
@@ -252,6 +258,8 @@ static void add_thread_event(struct loader *loader, const struct event *event)
 		thread->start = time;
 	thread->outside = false;
 	thread->end = time;
+	loader->progress.items[number].is_dead |=
+		event->type == EVENT_SWITCH_OUT && event->state == THREAD_DEAD;
 	if (event->type == EVENT_SAMPLE) {
 		vector_push(&thread->samples, (struct sample){ time, event->stack, event->cpu });
 	} else if (event->type == EVENT_BEGIN || event->type == EVENT_EXEC) {
@@ -313,7 +321,9 @@ static void continue_recording(struct loader *loader)
 		const struct timeline_thread *thread = &timeline->threads.items[number];
 		struct thread_progress *progress = &loader->progress.items[number];
 
-		if (thread->exited)
+		/* A thread is still switched for a moment after its exit. */
+		if (progress->is_dead ||
+		    (thread->exited && thread->end + NS_PER_SECOND < timeline->end))
 			continue;
 		hash_map_set(&loader->continued_threads, pair_key(thread->process, thread->tid),
 			     number);

@@ -208,6 +208,11 @@ static void start_recording(struct capture_reader *reader, const struct recordin
 		warnf(reader->warner, "the recordings were sampled at different rates, "
 				      "so their samples do not weigh the same; "
 				      "read them apart, or export with --view wall");
+	if (time < reader->decoder.time && time >= reader->recording.start_ns &&
+	    !strcmp(reader->recording.host, recording->host) &&
+	    !strcmp(reader->recording.target, recording->target))
+		warnf(reader->warner,
+		      "two of the captures overlap, so that time counts twice; read each dump of a flight recorder alone");
 	reader->recording = *recording;
 	reader->in_recording = true;
 	decoder_start_recording(&reader->decoder);

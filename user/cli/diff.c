@@ -99,11 +99,22 @@ static int check_comparable(const struct selection *const sides[DIFF_SIDES], str
 	return 0;
 }
 
-static int apply_gate(const struct diff *diff, double percent, struct error *err)
+static int apply_gate(const struct diff *diff, const struct selection *const sides[DIFF_SIDES],
+		      double percent, struct error *err)
 {
 	const struct change *worst = diff_worst_above(diff, percent);
 	AUTO_FREE char *name = worst ? text_printable(worst->name) : NULL;
 
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
+		if (sides[side]->timeline->totals.recording.ending == ENDING_UNFINISHED)
+			return error_set(
+				err, EINVAL,
+				"--fail-above cannot judge %s, which is unfinished\n  record it again",
+				side == DIFF_OLD ? "OLD" : "NEW");
+	}
+	if (!diff->whole.ns[DIFF_OLD] && !diff->whole.ns[DIFF_NEW] &&
+	    (diff->view != VIEW_CPU || !diff->waits.count))
+		return error_set(err, EINVAL, "--fail-above has nothing to judge in this view");
 	if (!worst)
 		return 0;
 	return error_set(err, ERANGE, "%s grew from %s to %s (%s), which is above --fail-above %g",
@@ -139,7 +150,7 @@ static int compare(const struct selection *const sides[DIFF_SIDES],
 	(settings->as_json ? print_diff_json : print_diff)(stdout, &diff, settings->top);
 	status = finish_standard_output();
 	if ((settings->graph_path && write_graph(&diff, sides, settings, &err)) ||
-	    (settings->is_gate && apply_gate(&diff, settings->gate_percent, &err))) {
+	    (settings->is_gate && apply_gate(&diff, sides, settings->gate_percent, &err))) {
 		show_error(&err);
 		status = EXIT_FAILURE;
 	}

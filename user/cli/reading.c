@@ -2,6 +2,35 @@
 
 #include "cli/messages.h"
 
+/* The length of FILE. in FILE.12; 0 if the name does not end that way. */
+static size_t series_prefix(const char *path)
+{
+	const char *dot = strrchr(path, '.');
+
+	return dot && dot[1] && !dot[1 + strspn(dot + 1, "0123456789")] ? (size_t)(dot + 1 - path)
+									: 0;
+}
+
+static int compare_versions(const void *left, const void *right)
+{
+	return strverscmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+/* A shell puts FILE.10 before FILE.2. */
+static void sort_series(const char **paths, size_t count)
+{
+	for (size_t from = 0, to; from < count; from = to) {
+		size_t prefix = series_prefix(paths[from]);
+
+		for (to = from + 1; prefix && to < count; to++) {
+			if (series_prefix(paths[to]) != prefix ||
+			    strncmp(paths[from], paths[to], prefix) != 0)
+				break;
+		}
+		qsort(paths + from, to - from, sizeof(*paths), compare_versions);
+	}
+}
+
 bool reading_open(struct reading *reading, const struct command *command, char **words,
 		  void *settings, int (*check)(void *settings, struct error *err), int *exit_status)
 {
@@ -16,6 +45,7 @@ bool reading_open(struct reading *reading, const struct command *command, char *
 		return false;
 	}
 	operands_join(files);
+	sort_series(files->words.items, files->words.count);
 	if (!files->words.count)
 		vector_push(&files->words, DEFAULT_CAPTURE_PATH);
 	reading->reader =

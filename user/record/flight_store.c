@@ -1,6 +1,7 @@
 /* The flight recorder: decides when the log in memory becomes a file.
  *
  * The recorder's thread only copies the log; a thread of its own takes the copy to the disk. */
+#include <inttypes.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/wait.h>
@@ -128,7 +129,8 @@ static void start_dump(struct flight_store *flight, uint64_t now)
 		excerpt_between(&flight->whole, flight_log_start(&flight->log), now);
 	struct dump_job *job = &flight->job;
 	char *cause = describe_dump(flight);
-	AUTO_FREE char *note = must_format("the flight recorder made a dump: %s", cause);
+	AUTO_FREE char *note = must_format("the flight recorder made dump %" PRIu64 ": %s",
+					   flight->series.number + 1, cause);
 	struct error err;
 
 	flight_log_add(&flight->log,

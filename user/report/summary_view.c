@@ -156,7 +156,7 @@ static void print_path(const struct terminal *terminal, const struct summary *su
 		for (int kind = 0; kind < INTERVAL_KIND_COUNT; kind++)
 			all.time_ns[kind] += group->time_ns[kind];
 	}
-	fprintf(terminal->out, "\n%sCRITICAL PATH%s  %s through %s %s",
+	fprintf(terminal->out, "\n%sCRITICAL PATH%s  %s, %s %s",
 		terminal_style(terminal, STYLE_BOLD), terminal_plain(terminal),
 		text_duration(group_ns(&all)).text, text_count(all.threads).text,
 		text_plural(all.threads, "thread", "threads"));

@@ -310,6 +310,7 @@ static void add_step(struct report *report, const struct path_step *step)
 	add_states(table, ns, step->end - step->start);
 	table_id(table, NULL, "pid", process->pid);
 	table_id(table, "TID", "tid", thread->tid);
+	table_mark_minor(table);
 	table_name(table, "THREAD", "thread", "", thread_name_at(thread, step->end));
 	table_name(table, timeline->totals.processes > 1 ? "COMMAND" : NULL, NULL, "",
 		   short_command(process));

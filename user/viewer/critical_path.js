@@ -115,10 +115,15 @@ class Walk {
     return begun <= count && states[begun - 1] !== ABSENT ? begun - 1 : -1;
   }
 
-  /** @param {Thread} thread */
-  canHandOverTo(thread) {
+  /**
+   * It may be waiting itself, if that ends before `until`.
+   * @param {Thread} thread
+   * @param {number} until
+   */
+  canHandOverTo(thread, until) {
+    const { states, edges } = thread.spans;
     const span = this.spanBefore(thread);
-    return span >= 0 && thread.spans.states[span] !== WAITING;
+    return span >= 0 && (states[span] !== WAITING || edges[span + 1] < until);
   }
 
   nextStop() {
@@ -150,10 +155,9 @@ class Walk {
     const span = this.spanBefore(thread);
     if (span < 0) {
       const creator = threads[thread.facts.creator];
-      return this.time <= thread.start && this.canHandOverTo(creator) ? creator : undefined;
+      return this.time <= thread.start && this.canHandOverTo(creator, 0) ? creator : undefined;
     }
-    const woken = states[span] === WAITING && edges[span + 1] === this.time;
-    if (!woken || !this.canHandOverTo(threads[wakers[span]])) {
+    if (states[span] !== WAITING || !this.canHandOverTo(threads[wakers[span]], edges[span + 1])) {
       this.stepBackTo(thread, edges[span]);
       return thread;
     }
