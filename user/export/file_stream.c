@@ -1,6 +1,7 @@
 #include "export/file_stream.h"
 
 #include <errno.h>
+#include <semaphore.h>
 #include <zlib.h>
 
 #include "base/bytes.h"
@@ -18,9 +19,12 @@ struct file_writer {
 	FILE *out;
 	enum compression compression;
 	z_stream deflater;
-	/* The thread's, while it runs. */
+	/* The thread's from a post of `filled` to the next of `emptied`. */
 	struct buffer pending;
-	bool is_running;
+	sem_t filled;
+	sem_t emptied;
+	bool is_closing;
+	bool has_thread;
 	pthread_t thread;
 };
 
@@ -44,44 +48,52 @@ static void deflate_pending(struct file_writer *writer, int flush)
 	} while (!writer->deflater.avail_out);
 }
 
-static void *write_pending(void *context)
+static void write_pending(struct file_writer *writer)
 {
-	struct file_writer *writer = context;
-
 	if (writer->compression == GZIP)
 		deflate_pending(writer, Z_NO_FLUSH);
 	else
 		fwrite(writer->pending.items, 1, writer->pending.count, writer->out);
 	writer->pending.count = 0;
-	return NULL;
 }
 
-static void wait_for(struct file_writer *writer)
+static void take(sem_t *semaphore)
 {
-	if (writer->is_running)
-		pthread_join(writer->thread, NULL);
-	writer->is_running = false;
+	while (sem_wait(semaphore))
+		continue;
+}
+
+static void *run_writer(void *context)
+{
+	struct file_writer *writer = context;
+
+	for (take(&writer->filled); !writer->is_closing; take(&writer->filled)) {
+		write_pending(writer);
+		sem_post(&writer->emptied);
+	}
+	return NULL;
 }
 
 static int hand_over(void *context, const void *bytes, size_t length)
 {
 	struct file_writer *writer = context;
-	struct error ignored;
 
-	wait_for(writer);
-	if (ferror(writer->out))
+	take(&writer->emptied);
+	if (ferror(writer->out)) {
+		sem_post(&writer->emptied);
 		return -EIO;
+	}
 	buffer_append(&writer->pending, bytes, length);
-	writer->is_running =
-		!thread_start(&writer->thread, "export", 0, write_pending, writer, &ignored);
-	if (!writer->is_running)
+	if (!writer->has_thread)
 		write_pending(writer);
+	sem_post(writer->has_thread ? &writer->filled : &writer->emptied);
 	return 0;
 }
 
 struct stream file_stream_open(FILE *out, enum compression compression)
 {
 	struct file_writer *writer = must_calloc(1, sizeof(*writer));
+	struct error ignored;
 
 	writer->out = out;
 	writer->compression = compression;
@@ -89,6 +101,10 @@ struct stream file_stream_open(FILE *out, enum compression compression)
 	if (compression == GZIP)
 		deflateInit2(&writer->deflater, Z_BEST_SPEED, Z_DEFLATED,
 			     MAX_WBITS + WITH_GZIP_WRAPPER, ZLIB_MEMORY_LEVEL, Z_DEFAULT_STRATEGY);
+	sem_init(&writer->filled, 0, 0);
+	sem_init(&writer->emptied, 0, 1);
+	writer->has_thread =
+		!thread_start(&writer->thread, "export", 0, run_writer, writer, &ignored);
 	return (struct stream){ must_calloc(BUFFER_BYTES, 1), BUFFER_BYTES, hand_over,
 				.context = writer };
 }
@@ -98,7 +114,11 @@ int file_stream_close(struct stream *stream)
 	struct file_writer *writer = stream->context;
 	int error = stream_flush(stream);
 
-	wait_for(writer);
+	take(&writer->emptied);
+	writer->is_closing = true;
+	sem_post(&writer->filled);
+	if (writer->has_thread)
+		pthread_join(writer->thread, NULL);
 	if (writer->compression == GZIP) {
 		deflate_pending(writer, Z_FINISH);
 		deflateEnd(&writer->deflater);
