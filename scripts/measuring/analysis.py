@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from .common import BPFPROF, ROOT, RUNS, WORKLOADS, percent, print_table
+from .common import BPFPROF, ROOT, WORKLOADS, percent, print_table
 
 SCENES = str(WORKLOADS / "scenes")
 DIFF_PAIRS = 10
@@ -111,9 +111,9 @@ def diffs() -> None:
 
 
 def cost_of(*arguments: str) -> tuple[float, float]:
-    """The least CPU seconds of several runs, and the peak MiB."""
+    """The least CPU seconds of two runs, and the peak MiB."""
     costs = []
-    for _ in range(RUNS // 2):
+    for _ in range(2):
         process = subprocess.Popen([BPFPROF, *arguments], stdout=subprocess.DEVNULL)
         usage = os.wait4(process.pid, 0)[2]
         costs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))

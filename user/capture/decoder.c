@@ -42,6 +42,7 @@ void decoder_start_segment(struct decoder *decoder)
 	hash_map_free(&decoder->modules);
 	hash_map_free(&decoder->frames);
 	hash_map_free(&decoder->stacks);
+	vector_free(&decoder->first_stacks);
 }
 
 void decoder_start_recording(struct decoder *decoder)
@@ -110,6 +111,8 @@ static uint32_t known_stack(const struct decoder *decoder, uint64_t number)
 
 	if (number < STACK_ROOT_COUNT)
 		return number;
+	if (number - STACK_ROOT_COUNT < decoder->first_stacks.count)
+		return decoder->first_stacks.items[number - STACK_ROOT_COUNT];
 	stack = hash_map_get(&decoder->stacks, number);
 	return stack ? stack : CUT_DAMAGED;
 }
@@ -127,7 +130,11 @@ static uint32_t take_stack(struct decoder *decoder)
 
 		stack = frame ? catalog_add_expanded_stack(decoder->catalog, stack, frame)
 			      : CUT_DAMAGED;
-		hash_map_set(&decoder->stacks, decoder->next_stack++, stack);
+		if (decoder->next_stack == STACK_ROOT_COUNT + decoder->first_stacks.count)
+			vector_push(&decoder->first_stacks, stack);
+		else
+			hash_map_set(&decoder->stacks, decoder->next_stack, stack);
+		decoder->next_stack++;
 	}
 	return stack;
 }

@@ -18,6 +18,8 @@ struct decoder {
 	struct hash_map modules;
 	struct hash_map frames;
 	struct hash_map stacks;
+	/* The stacks up to the first damage, which is far the quicker to look in. */
+	VECTOR(uint32_t) first_stacks;
 	uint64_t next_module;
 	uint64_t next_frame;
 	uint64_t next_stack;

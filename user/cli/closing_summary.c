@@ -2,15 +2,19 @@
 
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "cli/selection_options.h"
 #include "report/summary_view.h"
+
+/* A shorter recording has few lines, and reading it back would be a good part of its cost. */
+#define LEAST_NS_READ_BACK (100 * NS_PER_MS)
 
 enum {
 	/* This many take some 30 ms and 8 MB to read back. */
 	MOST_EVENTS_READ_BACK = 200000,
 };
 
-static bool is_small_file(const char *path, const struct totals *totals)
+static bool is_worth_reading(const char *path, const struct totals *totals)
 {
 	uint64_t events = 0;
 	struct stat file;
@@ -18,7 +22,7 @@ static bool is_small_file(const char *path, const struct totals *totals)
 	for (int type = 0; type < EVENT_STORED_TYPES; type++)
 		events += totals->events[type];
 	return path && strcmp(path, "-") != 0 && events <= MOST_EVENTS_READ_BACK &&
-	       !stat(path, &file) && S_ISREG(file.st_mode);
+	       totals->wall_ns >= LEAST_NS_READ_BACK && !stat(path, &file) && S_ISREG(file.st_mode);
 }
 
 static void ignore_warning(void *context, const char *text)
@@ -62,7 +66,7 @@ static bool print_from_capture(const char *path, const struct totals *expected)
 
 void print_closing_summary(struct summary *live, const char *path)
 {
-	if (is_small_file(path, live->totals) && print_from_capture(path, live->totals))
+	if (is_worth_reading(path, live->totals) && print_from_capture(path, live->totals))
 		return;
 	summary_finish(live);
 	print_whole(live);
