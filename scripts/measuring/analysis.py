@@ -122,12 +122,12 @@ def cost_of(*arguments: str) -> tuple[float, float]:
 
 def large_reports() -> None:
     rows = []
-    for switches in (0, 1):
+    for switches, more_stacks in [(0, False), (0, True), (1, True)]:
         for scale in (1, 10):
             counts = [
                 f"samples={scale * 10**6}",
                 f"switches={switches * scale * 10**6}",
-                f"stacks={scale * 20000}",
+                f"stacks={20000 * (scale if more_stacks else 1)}",
             ]
             with open(f"{scale}.data", "wb") as capture:
                 subprocess.run(
@@ -141,11 +141,14 @@ def large_reports() -> None:
                 [
                     f"`{' '.join(['report', *options])}`",
                     "as many" if switches else "none",
+                    "ten times" if more_stacks else "the same",
                     f"{seconds:.2f} s, {mib:.0f} MiB",
                     f"{more_seconds / seconds:.1f}× the time, {more_mib / mib:.1f}× the memory",
                 ]
             )
-    print_table(["Command", "Switches", "1,000,000 samples", "10,000,000"], rows)
+    print_table(
+        ["Command", "Switches", "Stacks in the larger", "1,000,000 samples", "10,000,000"], rows
+    )
 
 
 SECTIONS = {"waits": waits, "diffs": diffs, "large-reports": large_reports}
