@@ -115,7 +115,8 @@ def test_a_later_names_block_improves_on_an_earlier_one(bpfprof, original):
 def test_several_captures_read_as_one_and_so_do_joined_ones(bpfprof, original):
     twice = bpfprof.run("export", "-f", "folded", original.path, original.path, status=0).stdout
     joined, warnings = variant(bpfprof, original.path.read_bytes() * 2)
-    assert joined.read("export", "-f", "folded") == twice and not warnings
+    assert joined.read("export", "-f", "folded") == twice
+    assert "overlap" in warnings and warnings.count("\n") == 1
     assert weight(joined.stacks()) == 2 * original.info["samples"]
 
 

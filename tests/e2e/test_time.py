@@ -118,7 +118,7 @@ def test_a_pipeline_waits_for_its_slowest_stage(bpfprof):
 
 @pytest.mark.host
 def test_the_path_of_a_build_holds_its_chain_and_not_the_busy_job_beside_it(bpfprof, directory):
-    # The decoy runs until the chain's last link has begun, so it is the busiest however fast each is.
+    # The decoy runs until the chain's last link has begun, so it is the busiest in any case.
     link = f"\t{workload('chain')} 100\n"
     (directory / "Makefile").write_text(
         "all: decoy third\n"

@@ -18,8 +18,7 @@ struct tally {
 	struct interner keys;
 };
 
-void tally_add(struct tally *tally, const void *key, size_t key_bytes,
-			    uint64_t amount);
+void tally_add(struct tally *tally, const void *key, size_t key_bytes, uint64_t amount);
 
 /* Largest first. Nothing may be added afterwards. */
 void tally_sort(struct tally *tally);
