@@ -121,6 +121,7 @@ def cost_of(*arguments: str) -> tuple[float, float]:
 
 
 def large_reports() -> None:
+    choices: list[list[str]] = [[], ["--view", "critical"], ["--json"]]
     rows = []
     for switches, more_stacks in [(0, False), (0, True), (1, True)]:
         for scale in (1, 10):
@@ -133,7 +134,7 @@ def large_reports() -> None:
                 subprocess.run(
                     [ROOT / "build/tests/synthesize", *counts], stdout=capture, check=True
                 )
-        for options in ([], ["--view", "critical"], ["--json"])[: 1 + 2 * switches]:
+        for options in choices[: 1 + 2 * switches]:
             (seconds, mib), (more_seconds, more_mib) = (
                 cost_of("report", f"{n}.data", *options) for n in (1, 10)
             )

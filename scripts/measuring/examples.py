@@ -5,7 +5,8 @@ from .common import ROOT
 
 
 def examples() -> None:
-    for options in (["--parse"], []):
+    choices: list[list[str]] = [["--parse"], []]
+    for options in choices:
         output = subprocess.check_output([ROOT / "scripts" / "stap-examples", *options], text=True)
         print(output.splitlines()[-1], flush=True)
 
