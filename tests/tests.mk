@@ -84,11 +84,15 @@ lint: $(SKELETON)
 	$(PYTHON) -m mypy --strict --scripts-are-modules --cache-dir $(BUILD)/mypy $(PYTHON_SCRIPTS)
 	$(MAKE) $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
+# The analyzer's usual budget for a function, 225,000 nodes, would take half of CI's time.
+ANALYZER_NODES ?= 30000
+
 tidy/bpf/%:
 	clang-tidy --quiet bpf/$* -- $(BPF_FLAGS)
 
 tidy/%:
-	clang-tidy --quiet $* -- $(filter-out -Wmissing-prototypes,$(HOST_FLAGS)) -fno-caret-diagnostics
+	clang-tidy --quiet $* -- $(filter-out -Wmissing-prototypes,$(HOST_FLAGS)) -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(ANALYZER_NODES)
 
 format:
 	clang-format -i $(C_FILES)

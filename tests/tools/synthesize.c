@@ -138,14 +138,14 @@ static void add(struct maker *maker, uint32_t thread, struct event event)
 {
 	event.time = maker->time;
 	event.thread = &maker->threads[thread];
-	event.cpu = thread % maker->cpus;
+	event.cpu = thread % GREATER(maker->cpus, 1);
 	event.syscall = SYSCALL_NONE;
 	sink_add(maker->sink, &event);
 }
 
 static void begin_threads(struct maker *maker)
 {
-	uint64_t processes = maker->settings[PROCESSES];
+	uint64_t processes = GREATER(maker->settings[PROCESSES], 1);
 
 	maker->processes = must_calloc(processes, sizeof(*maker->processes));
 	maker->threads = must_calloc(maker->settings[THREADS], sizeof(*maker->threads));
@@ -318,7 +318,7 @@ int main(int argc, char **argv)
 
 	for (int index = 1; index < argc; index++)
 		is_valid &= take_setting(&maker, argv[index]);
-	if (!is_valid || maker.settings[THREADS] < 2 || !maker.settings[PROCESSES]) {
+	if (!is_valid || maker.settings[THREADS] < 2) {
 		fputs("synthesize: see the usage in its source; it needs two threads\n", stderr);
 		return EXIT_FAILURE;
 	}

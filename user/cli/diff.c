@@ -60,21 +60,23 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-static int load_side(struct side *side, const char *const *path,
-		     const struct diff_settings *settings, struct error *err)
+static bool load_side(struct side *side, const char *const *path,
+		      const struct diff_settings *settings, struct error *err)
 {
 	AUTO_FREE char *shown = text_printable(*path);
 	struct error cause;
 
 	side->reader = capture_reader_open(path, 1, &stderr_warner, err);
 	if (!side->reader)
-		return -err->code;
-	if (selected_capture_load(&side->capture, side->reader, &settings->selection, &cause))
-		return error_set(err, cause.code, "%s: %s", shown, cause.message);
+		return false;
+	if (selected_capture_load(&side->capture, side->reader, &settings->selection, &cause)) {
+		error_set(err, cause.code, "%s: %s", shown, cause.message);
+		return false;
+	}
 	if (totals_lost(&side->capture.timeline->totals))
 		warnf(&stderr_warner, "%s lost %s events, so its times are too low", shown,
 		      text_count(totals_lost(&side->capture.timeline->totals)).text);
-	return 0;
+	return true;
 }
 
 static int check_comparable(const struct selection *const sides[DIFF_SIDES], struct error *err)
@@ -167,8 +169,8 @@ static int diff_files(const struct diff_settings *settings)
 	int status = EXIT_FAILURE;
 	struct error err;
 
-	if (load_side(&sides[DIFF_OLD], &paths[DIFF_OLD], settings, &err) ||
-	    load_side(&sides[DIFF_NEW], &paths[DIFF_NEW], settings, &err) ||
+	if (!load_side(&sides[DIFF_OLD], &paths[DIFF_OLD], settings, &err) ||
+	    !load_side(&sides[DIFF_NEW], &paths[DIFF_NEW], settings, &err) ||
 	    check_comparable(selections, &err))
 		show_error(&err);
 	else
