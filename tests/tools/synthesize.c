@@ -138,7 +138,7 @@ static void add(struct maker *maker, uint32_t thread, struct event event)
 {
 	event.time = maker->time;
 	event.thread = &maker->threads[thread];
-	event.cpu = thread % GREATER(maker->cpus, 1);
+	event.cpu = thread % maker->cpus;
 	event.syscall = SYSCALL_NONE;
 	sink_add(maker->sink, &event);
 }
@@ -154,7 +154,7 @@ static void begin_threads(struct maker *maker)
 							     "made-up --serve" };
 	for (uint32_t number = 0; number < maker->settings[THREADS]; number++) {
 		struct thread *thread = &maker->threads[number];
-		bool runs = number < maker->cpus;
+		bool runs = number / maker->cpus == 0;
 
 		*thread = (struct thread){ .id = number + 1,
 					   .tid = 1000 + number,
@@ -318,11 +318,11 @@ int main(int argc, char **argv)
 
 	for (int index = 1; index < argc; index++)
 		is_valid &= take_setting(&maker, argv[index]);
-	if (!is_valid || maker.settings[THREADS] < 2) {
+	maker.cpus = LESSER(MOST_CPUS, maker.settings[THREADS] / 2);
+	if (!is_valid || !maker.cpus) {
 		fputs("synthesize: see the usage in its source; it needs two threads\n", stderr);
 		return EXIT_FAILURE;
 	}
-	maker.cpus = LESSER(MOST_CPUS, maker.settings[THREADS] / 2);
 	maker.catalog = catalog_new();
 	make_stacks(&maker);
 	result = write_capture(&maker);
