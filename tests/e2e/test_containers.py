@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import children_of, output_of, workload
+from harness import IN_GUEST, children_of, output_of, workload
 
 CHAIN = ("main", "outer", "middle", "leaf")
 NEW_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--kill-child"]
@@ -79,7 +79,9 @@ def test_short_lived_processes_in_another_mount_namespace(bpfprof, directory):
 def test_a_chroot(bpfprof, directory, how):
     (directory / "jail").mkdir()
     shutil.copy(workload("chain_static"), directory / "jail" / "program")
-    command = [shutil.which("chroot", path="/usr/sbin:/usr/bin"), "jail", "/program", 200]
+    # Its file can be found only while it lives, and an emulated recorder may lag far behind.
+    ms = 2500 if IN_GUEST else 600
+    command = [shutil.which("chroot", path="/usr/sbin:/usr/bin"), "jail", "/program", ms]
     capture = (
         bpfprof.record("--", *command)
         if how == "launch"

@@ -156,7 +156,7 @@ def test_parked_threads_do_not_drown_the_wait_that_matters(bpfprof):
     pool, sleep = wait_in(report, "idle_in_pool"), wait_in(report, "warm_up")
     assert pool["parked_ns"] == pool["total_ns"] > 10 * sleep["total_ns"]
     assert report["waits"].index(sleep) < report["waits"].index(pool)
-    assert "warm_up" in capture.recording.stderr.partition("idle_in_pool")[0]
+    assert "warm_up" in capture.recording.stderr.partition("WAITS")[2].partition("idle_in_pool")[0]
 
 
 @pytest.mark.host
