@@ -56,9 +56,11 @@ $(WORKLOAD_DIRECTORY)/spin_i386: tests/workloads/spin_i386.S
 quick: $(UNIT_TESTS)
 	$(UNIT_TESTS)
 
+# With libFuzzer's counters, so that the fuzz targets need no build of their own.
 sanitized:
-	$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g $(SANITIZERS)' \
-		$(BUILD)/sanitized/bpfprof $(BUILD)/sanitized/tests/unit-tests
+	$(MAKE) BUILD=$(BUILD)/sanitized CC=$(CLANG) \
+		CFLAGS='-O1 -g $(SANITIZERS) -fsanitize=fuzzer-no-link' \
+		$(BUILD)/sanitized/bpfprof $(BUILD)/sanitized/tests/unit-tests fuzz-targets
 
 # A program or library from conda-forge; CONDA_PACKAGES says which. Every build shares them.
 build/tools/%:
