@@ -39,6 +39,11 @@ char *arena_copy(struct arena *arena, const void *bytes, size_t length)
 	return copy;
 }
 
+char *arena_copy_text(struct arena *arena, const char *text)
+{
+	return arena_copy(arena, text, strlen(text));
+}
+
 void arena_free(struct arena *arena)
 {
 	while (arena->newest) {

@@ -13,5 +13,6 @@ void *arena_allocate(struct arena *arena, size_t size) __attribute__((returns_no
 
 /* Copies `length` bytes and adds a terminating zero. */
 char *arena_copy(struct arena *arena, const void *bytes, size_t length);
+char *arena_copy_text(struct arena *arena, const char *text);
 
 void arena_free(struct arena *arena);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <time.h>
 
 #define NS_PER_US 1000ULL
 #define NS_PER_MS 1000000ULL
@@ -16,3 +17,13 @@ int64_t clock_namespace_offset(void);
 
 /* For poll(): rounded up, and 0 once the deadline has passed. */
 int clock_ms_until(uint64_t deadline);
+
+static inline struct timespec clock_to_timespec(uint64_t ns)
+{
+	return (struct timespec){ (time_t)(ns / NS_PER_SECOND), (long)(ns % NS_PER_SECOND) };
+}
+
+static inline uint64_t clock_from_timespec(struct timespec time)
+{
+	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}

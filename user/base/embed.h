@@ -1,8 +1,7 @@
 /* Builds a file into the program. The object must list the file among its prerequisites. */
 #pragma once
 
-/* Defines `const char name[]`, with a zero byte after the contents. `path` is from the top level.
- */
+/* Defines `const char name[]`, which ends in a zero byte. `path` is from the top level. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
 #define EMBED_FILE(name, path)                    \
 	__asm__(".pushsection .rodata\n"          \

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
 	READ_BYTES = 4096,
+	COPY_BYTES = 64 << 10,
 };
 
 void file_close(int *fd)
@@ -51,8 +51,14 @@ int file_read_path(const char *path, struct buffer *contents)
 
 char *file_read_text(const char *path)
 {
+	return file_read_text_in(AT_FDCWD, path);
+}
+
+char *file_read_text_in(int directory, const char *path)
+{
+	AUTO_CLOSE int fd = openat(directory, path, O_RDONLY | O_CLOEXEC);
 	struct buffer contents = { 0 };
-	int result = file_read_path(path, &contents);
+	int result = fd < 0 ? -errno : file_read_all(fd, &contents);
 
 	if (!result)
 		return buffer_text(&contents);
@@ -99,12 +105,22 @@ int file_write_all(int fd, const void *bytes, size_t length)
 	return 0;
 }
 
+int file_copy(int from, int to)
+{
+	char bytes[COPY_BYTES];
+	ssize_t length;
+	int result = 0;
+
+	while (!result && (length = TEMP_FAILURE_RETRY(read(from, bytes, sizeof(bytes)))))
+		result = length < 0 ? -errno : file_write_all(to, bytes, length);
+	return result;
+}
+
 bool file_is_same(const char *one, const char *other)
 {
 	struct stat first;
 	struct stat second;
 
 	return strcmp(one, "-") != 0 && strcmp(other, "-") != 0 && !stat(one, &first) &&
-	       !stat(other, &second) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
+	       !stat(other, &second) && file_status_is_same(&first, &second);
 }

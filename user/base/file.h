@@ -1,6 +1,8 @@
 /* Whole reads and writes that survive interruption. Failures are negative errno values. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/bytes.h"
 
 /* Closes a local descriptor when it goes out of scope, unless it is negative. */
@@ -18,6 +20,7 @@ int file_read_path(const char *path, struct buffer *contents);
 
 /* The caller frees the text. NULL, with errno set, on failure. */
 char *file_read_text(const char *path);
+char *file_read_text_in(int directory, const char *path);
 
 /* The first number in a file such as a sysctl, or `fallback`. */
 long file_read_number(const char *path, long fallback);
@@ -26,6 +29,14 @@ long file_read_number(const char *path, long fallback);
 int file_read_at(int fd, void *bytes, size_t length, uint64_t offset);
 
 int file_write_all(int fd, const void *bytes, size_t length);
+
+/* Writes to `to` everything up to the end of `from`. */
+int file_copy(int from, int to);
+
+static inline bool file_status_is_same(const struct stat *one, const struct stat *other)
+{
+	return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
 
 /* Whether both paths exist and lead to one file. "-" names none. */
 bool file_is_same(const char *one, const char *other);

@@ -29,4 +29,15 @@ static inline const char *interner_bytes(const struct interner *interner, uint32
 	return interner->strings.items[number - 1].bytes;
 }
 
+/* The interner's own copy. */
+static inline const char *interner_keep(struct interner *interner, const void *bytes, size_t length)
+{
+	return interner_bytes(interner, interner_add(interner, bytes, length));
+}
+
+static inline const char *interner_keep_text(struct interner *interner, const char *text)
+{
+	return interner_keep(interner, text, strlen(text));
+}
+
 void interner_free(struct interner *interner);

@@ -52,8 +52,7 @@ int output_file_explain(const struct output_file *output, int code, struct error
 			 advice_for(code));
 }
 
-/* The shell's process substitution gives such names. They are links, but to what is ours already.
- */
+/* A shell's process substitution gives such names: links, but to what is ours already. */
 static bool names_own_descriptor(const char *path)
 {
 	static const char *const prefixes[] = { "/dev/fd/", "/proc/self/fd/" };
@@ -124,7 +123,7 @@ bool output_file_is_descriptor(const struct output_file *output, int fd)
 	struct stat theirs;
 
 	return !fstat(output->fd, &ours) && !fstat(fd, &theirs) && !S_ISCHR(ours.st_mode) &&
-	       ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+	       file_status_is_same(&ours, &theirs);
 }
 
 int output_file_commit(struct output_file *output, bool keep_old, struct error *err)

@@ -6,11 +6,6 @@
 
 #include "base/clock.h"
 
-static bool is_continuation(uint8_t byte)
-{
-	return (byte & 0xc0) == 0x80;
-}
-
 size_t text_decode(const char *text, uint32_t *code_point)
 {
 	static const uint32_t least_for_length[] = { 0, 0, 0x80, 0x800, 0x10000 };
@@ -21,11 +16,11 @@ size_t text_decode(const char *text, uint32_t *code_point)
 	*code_point = first;
 	if (first < 0x80)
 		return 1;
-	if (is_continuation(first) || first >= 0xf8)
+	if (text_is_continuation(first) || first >= 0xf8)
 		return 0;
 	*code_point = first & (0x7f >> length);
 	for (size_t index = 1; index < length; index++) {
-		if (!is_continuation(text[index]))
+		if (!text_is_continuation(text[index]))
 			return 0;
 		*code_point = *code_point << 6 | (text[index] & 0x3f);
 	}
@@ -65,12 +60,21 @@ char *text_printable(const char *text)
 	return buffer_text(&printable);
 }
 
+char *text_hex(const uint8_t *bytes, size_t length)
+{
+	struct buffer hex = { 0 };
+
+	for (size_t index = 0; index < length; index++)
+		buffer_printf(&hex, "%02x", bytes[index]);
+	return buffer_text(&hex);
+}
+
 size_t text_width(const char *text)
 {
 	size_t width = 0;
 
 	for (; *text; text++)
-		width += !is_continuation(*text);
+		width += !text_is_continuation(*text);
 	return width;
 }
 
@@ -83,7 +87,7 @@ void text_shorten(struct buffer *text, size_t width)
 	for (size_t kept = 0; kept + 1 < width; kept++) {
 		do
 			end++;
-		while (is_continuation(text->items[end]));
+		while (text_is_continuation(text->items[end]));
 	}
 	text->count = end;
 	buffer_printf(text, "…");

@@ -1,8 +1,13 @@
-/* Names come from the target and may hold any bytes. These keep them from being anything but text.
- */
+/* Text for people. Names come from the target and may hold any bytes, so they are escaped. */
 #pragma once
 
 #include "base/bytes.h"
+
+/* Whether the byte is inside a UTF-8 sequence. */
+static inline bool text_is_continuation(uint8_t byte)
+{
+	return (byte & 0xc0) == 0x80;
+}
 
 /* The length of the valid UTF-8 sequence that starts `text`, or 0. */
 size_t text_decode(const char *text, uint32_t *code_point);
@@ -10,12 +15,14 @@ size_t text_decode(const char *text, uint32_t *code_point);
 /* Whether a terminal or a line-based reader would act on the character. */
 bool text_is_control(uint32_t code_point);
 
-/* Appends `text` as valid UTF-8 without control characters; those, and broken bytes, become \xNN.
- */
+/* Appends `text` as valid UTF-8. Control characters and broken bytes become \xNN. */
 void text_append_printable(struct buffer *out, const char *text);
 
 /* The same, in a string that the caller frees. */
 char *text_printable(const char *text);
+
+/* Two lowercase digits for each byte, in a string that the caller frees. */
+char *text_hex(const uint8_t *bytes, size_t length);
 
 /* Characters in valid UTF-8. */
 size_t text_width(const char *text);
