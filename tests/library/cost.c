@@ -1,4 +1,4 @@
-/* For scripts/measure: prints the nanoseconds of CPU time that one call or one zone takes. Built
+/* For scripts/bench: prints the nanoseconds of CPU time that one call or one zone takes. Built
  * with -finstrument-functions; uftrace runs the same file, with its own hooks preloaded. */
 #include "scenario.h"
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from measuring.common import BPFPROF, ROOT, print_table, seconds
+from .common import BPFPROF, ROOT, print_table, seconds
 
 RUNS = 3
 EVENTS = 1_000_000

@@ -11,6 +11,9 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 BPFPROF = str(ROOT / "build" / "bpfprof")
 WORKLOADS = ROOT / "build" / "tests" / "workloads"
+BENCH_PROGRAMS = ROOT / "build" / "tests" / "bench"
+SQLITE_SCRIPT = ROOT / "scripts" / "demo.sql"
+SQLITE = ["/usr/bin/sqlite3", ":memory:", f'.read "{SQLITE_SCRIPT}"']
 RUNS = 7
 
 

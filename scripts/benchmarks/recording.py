@@ -150,4 +150,9 @@ def costs() -> None:
     )
 
 
-SECTIONS = {"programs": programs, "known-answers": known_answers, "memory": memory, "costs": costs}
+SECTIONS = {
+    "programs": programs,
+    "known-answers": known_answers,
+    "memory-over-time": memory,
+    "costs": costs,
+}

@@ -1,0 +1,77 @@
+"""Launches, from start to exit, and what they leave."""
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..capture import Capture
+from ..common import ROOT, SQLITE
+from ..processes import elapsed_ms, run
+from ..table import Bench, Line, Reading, Target, at_most, unless
+from ..usage import peak_memory_mib
+
+PERF_RECORD = ["perf", "record", "--no-bpf-event", "-o", "perf.data", "--call-graph"]
+QUIET_SQLITE = [*SQLITE[:-1], ".output /dev/null", SQLITE[-1]]
+CLANG = ["clang++", "-O2", "-c", str(ROOT / "tests" / "bench" / "regex.cc")]
+
+
+def record_true(bench: Bench) -> Iterator[Line]:
+    def ours(bpfprof: str) -> Reading:
+        elapsed = elapsed_ms([bpfprof, "--", "true"])
+        capture = Capture(bpfprof)
+        saw_it = capture.info["processes"] == 1
+        return Reading([elapsed], capture.faults() + unless(saw_it, "no process"))
+
+    def perf() -> Reading:
+        return Reading([elapsed_ms([*PERF_RECORD, "dwarf", "--", "true"])])
+
+    turns = bench.take_turns(21, ours, {"perf": perf})
+    return turns.lines("Record `true`, start to exit", " ms", "perf", at_most(0.25))
+
+
+def our_capture(bpfprof: str) -> Reading:
+    run([bpfprof, "-q", "-F", "5000", "--", *QUIET_SQLITE])
+    return Reading([os.path.getsize("bpfprof.data") / 1000], Capture(bpfprof).faults())
+
+
+def perfs_capture() -> Reading:
+    Path("perf.data").unlink(missing_ok=True)
+    run([*PERF_RECORD, "dwarf,16384", "-F", "5000", "--", *QUIET_SQLITE])
+    return Reading([os.path.getsize("perf.data") / 1000])
+
+
+def size(bench: Bench) -> Iterator[Line]:
+    turns = bench.take_turns(3, our_capture, {"perf": perfs_capture})
+    return turns.lines("Capture of sqlite3 at 5 kHz", " kB", "perf", Target(1 / 500, "≤ 0.002×"))
+
+
+def report(bench: Bench) -> Iterator[Line]:
+    faults = our_capture(bench.builds["bpfprof"]).faults
+    perfs_capture()
+
+    def ours(bpfprof: str) -> Reading:
+        elapsed = elapsed_ms([bpfprof, "report"])
+        hottest = json.loads(run([bpfprof, "report", "--json"]))["functions"][0]["function"]
+        is_named = hottest.startswith("sqlite3") and hottest in run([bpfprof, "report"])
+        return Reading([elapsed], faults + unless(is_named, f"{hottest} is hottest"))
+
+    def perf() -> Reading:
+        return Reading(
+            [elapsed_ms(["perf", "report", "-i", "perf.data", "--stdio", "--no-inline"])]
+        )
+
+    turns = bench.take_turns(7, ours, {"perf": perf})
+    return turns.lines("`report` on that capture", " ms", "perf", at_most(0.05))
+
+
+def memory_of(bench: Bench, title: str, command: list[str], most_mib: int) -> Iterator[Line]:
+    def ours(bpfprof: str) -> Reading:
+        return Reading([peak_memory_mib([bpfprof, "--", *command])], Capture(bpfprof).faults())
+
+    turns = bench.take_turns(3, ours)
+    return turns.lines(f"Peak memory, {title}", " MiB", None, at_most(most_mib, " MiB"))
+
+
+def memory(bench: Bench) -> Iterator[Line]:
+    yield from memory_of(bench, "sqlite3", QUIET_SQLITE, 32)
+    yield from memory_of(bench, "clang with libLLVM", CLANG, 96)

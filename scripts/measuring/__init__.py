@@ -1,1 +1,0 @@
-"""The sections of scripts/measure. Each module but `common` lists its own in SECTIONS."""

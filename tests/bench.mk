@@ -1,0 +1,16 @@
+# The programs that only scripts/bench runs.
+
+BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BUILD)/tests/bench/%,$(wildcard tests/bench/*.c))
+
+.PHONY: bench-programs
+
+bench-programs: $(BUILD)/bpfprof $(SYNTHESIZE) $(WORKLOADS) $(BENCH_PROGRAMS) \
+	$(WORKLOAD_DIRECTORY)/library/cost
+
+test-needs: bench-programs
+
+$(BUILD)/tests/bench/empty_tick: private BENCH_LIBRARIES := -lbpf
+
+$(BUILD)/tests/bench/%: tests/bench/%.c tests/workloads/work.h
+	mkdir -p $(@D)
+	$(CC) $(WORKLOAD_FLAGS) -iquote . -o $@ $< $(BENCH_LIBRARIES)

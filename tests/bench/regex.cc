@@ -1,0 +1,7 @@
+/* Seconds of work for a C++ compiler. */
+#include <regex>
+
+bool matches(const char *text)
+{
+	return std::regex_match(text, std::regex("a+"));
+}
