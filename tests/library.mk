@@ -69,5 +69,3 @@ $(LIBRARY_TESTS)/%.so: tests/library/traced_library.c
 
 $(LIBRARY_TESTS)/%: tests/library/%.c
 	$(CC) $(LIBRARY_TEST_FLAGS) -o $@ $< $(LINK_SHARED)
-
-tidy/tests/library/% tidy/docs/examples/%: HOST_FLAGS += -Iuser/lib

@@ -6,7 +6,6 @@ PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 
 LIBRARY_SONAME := libbpfprof.so.1
-LIBRARY_VERSION := $(shell sed -n 's/.*BPFPROF_VERSION "\(.*\)"/\1/p' user/base/version.h)
 LIBRARY_SOURCES := $(wildcard user/lib/*.c) $(addprefix user/base/,clock.c file.c text.c) \
 	$(addprefix user/format/,stream.c protobuf.c json.c trace_perfetto.c trace_chrome.c)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/library/%.o)
@@ -18,7 +17,7 @@ LIBRARY_EXPORTS := $(shell sed -n 's/^\t\(bpfprof_.*\);/\1/p' user/lib/bpfprof.m
 LIBRARY_CFLAGS = $(filter-out -finstrument-function% -flto%,$(CFLAGS)) \
 	-fPIC -fvisibility=hidden -ffunction-sections -fdata-sections
 
-pkg_config_file = sed -e 's|@LIBDIR@|$(1)|; s|@INCLUDEDIR@|$(2)|; s|@VERSION@|$(LIBRARY_VERSION)|' \
+pkg_config_file = sed -e 's|@LIBDIR@|$(1)|; s|@INCLUDEDIR@|$(2)|; s|@VERSION@|$(VERSION)|' \
 	user/lib/bpfprof.pc.in
 
 .PHONY: library install-library

@@ -1,11 +1,8 @@
-# Joins the viewer's sources into the one page that export/html_page.c embeds, and lints them.
+# Joins the viewer's sources into the one page that export/html_page.c embeds.
 
 VIEWER_STYLES := $(sort $(wildcard user/viewer/*.css))
 VIEWER_SCRIPTS := $(sort $(wildcard user/viewer/*.js))
-VIEWER_PAGE := $(BUILD)/generated/viewer.html
-VIEWER_LINT := build/frontend/node_modules/.bin
-VIEWER_PRETTIER := $(VIEWER_LINT)/prettier --log-level warn --print-width 100 \
-	user/*/*.js user/viewer/*.css user/viewer/*.html tests/frontend/*.mjs
+VIEWER_PAGE := $(GENERATED)/viewer.html
 
 # The modules become one by losing their imports and exports, so no bundler is needed. For that,
 # top-level names are unique, and top-level code uses nothing from another file.
@@ -19,17 +16,4 @@ $(VIEWER_PAGE): user/viewer/page.html $(VIEWER_STYLES) $(VIEWER_SCRIPTS) user/vi
 	sed -e '/<style>/r $@.css' -e '/<script type="module">/r $@.js' $< > $@
 
 $(BUILD)/user/export/html_page.o: $(VIEWER_PAGE)
-$(BUILD)/user/export/html_page.o: HOST_FLAGS += -Wa,-I$(BUILD)/generated
-
-.PHONY: lint-viewer format-viewer
-
-lint: lint-viewer
-format: format-viewer
-
-lint-viewer: frontend-tools
-	$(VIEWER_PRETTIER) --check
-	$(VIEWER_LINT)/tsc --project user/viewer
-	$(VIEWER_LINT)/eslint --config tests/frontend/eslint.config.mjs user tests/frontend
-
-format-viewer: frontend-tools
-	$(VIEWER_PRETTIER) --write
+$(BUILD)/user/export/html_page.o: HOST_FLAGS += -Wa,-I$(GENERATED)

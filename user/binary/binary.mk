@@ -1,2 +1,0 @@
-# For MiniDebugInfo.
-LIBRARIES += -llzma

@@ -1,1 +1,0 @@
-$(BUILD)/user/script/library/library.o: $(wildcard user/script/library/*.stp)
