@@ -17,48 +17,18 @@
 enum {
 	PIECE_BYTES = 16 << 10,
 	TAIL_BYTES = 256,
-	/* In /proc/PID/stat, after the command's name. */
-	FIELDS_BEFORE_START = 20,
 };
-
-static uint64_t timespec_ns(struct timespec time)
-{
-	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
-
-/* The caller frees the text, which is empty on failure. */
-static char *read_proc_file(int process, const char *name)
-{
-	AUTO_CLOSE int fd = openat(process, name, O_RDONLY | O_CLOEXEC);
-	struct buffer text = { 0 };
-
-	file_read_all(fd, &text);
-	return buffer_text(&text);
-}
-
-/* The last of the ids is the one in the process's own namespace. */
-static long innermost_pid(const char *status, long fallback)
-{
-	char *next = strstr(status, "\nNStgid:");
-
-	for (next = next ? strchr(next, '\t') : NULL; next && *next == '\t';)
-		fallback = strtol(next + 1, &next, 10);
-	return fallback;
-}
 
 static uint64_t start_unix_ns(pid_t pid, uint64_t fallback)
 {
-	AUTO_CLOSE int process = proc_open(pid);
-	AUTO_FREE char *stat = read_proc_file(process, "stat");
-	const char *field = strrchr(stat, ')');
+	AUTO_FREE char *stat = proc_read(pid, "stat");
+	long ticks = proc_text_start_ticks(stat);
 	struct timespec since_boot;
 
-	for (int skipped = 0; field && skipped < FIELDS_BEFORE_START; skipped++)
-		field = strchr(field + 1, ' ');
-	if (!field || clock_gettime(CLOCK_BOOTTIME, &since_boot))
+	if (ticks < 0 || clock_gettime(CLOCK_BOOTTIME, &since_boot))
 		return fallback;
-	return clock_unix_now() - timespec_ns(since_boot) +
-	       strtoull(field, NULL, 10) * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
+	return clock_unix_now() - clock_from_timespec(since_boot) +
+	       ticks * (NS_PER_SECOND / sysconf(_SC_CLK_TCK));
 }
 
 static int open_foreign_directory(const struct file_origin *origin)
@@ -72,7 +42,7 @@ static int open_foreign_directory(const struct file_origin *origin)
 	if (directory < 0)
 		return file_release(&root);
 	if (!fstat(directory, &theirs) && !stat(MAP_DIRECTORY, &ours) &&
-	    theirs.st_dev == ours.st_dev && theirs.st_ino == ours.st_ino)
+	    file_status_is_same(&theirs, &ours))
 		return -1;
 	return file_release(&directory);
 }
@@ -84,15 +54,16 @@ void jit_file_init(struct jit_file *file, const struct file_origin *origin, uint
 	*file = (struct jit_file){ .fd = -1, .directory = open_foreign_directory(origin) };
 	file->start_unix_ns = LESSER(known_unix_ns, start_unix_ns(origin->pids[0], known_unix_ns));
 	for (size_t index = 0; index < origin->count; index++) {
-		AUTO_CLOSE int process = proc_open(origin->pids[index]);
-		AUTO_FREE char *status = read_proc_file(process, "status");
-		char *users = strstr(status, "\nUid:");
+		AUTO_FREE char *status = proc_read(origin->pids[index], "status");
+		size_t namespaces = proc_text_columns(status, "NStgid");
 
-		if (!users)
+		if (!proc_text_columns(status, "Uid"))
 			continue;
-		file->owners[0] = strtoul(users + strlen("\nUid:"), &users, 10);
-		file->owners[1] = strtoul(users, NULL, 10);
-		pid = index ? pid : innermost_pid(status, pid);
+		file->owners[0] = proc_text_number(status, "Uid", 0);
+		file->owners[1] = proc_text_number(status, "Uid", 1);
+		/* The last of the ids is the one in the process's own namespace. */
+		if (!index && namespaces)
+			pid = proc_text_number(status, "NStgid", namespaces - 1);
 		break;
 	}
 	file->path = must_format(MAP_DIRECTORY "/perf-%ld.map", pid);
@@ -105,7 +76,7 @@ static const char *reason_to_refuse(const struct jit_file *file, const struct st
 	if (status->st_uid && status->st_uid != file->owners[0] &&
 	    status->st_uid != file->owners[1])
 		return "it belongs to neither the process's user nor root";
-	if (timespec_ns(status->st_mtim) + TIME_SLACK_NS < file->start_unix_ns)
+	if (clock_from_timespec(status->st_mtim) + TIME_SLACK_NS < file->start_unix_ns)
 		return "it is older than the process";
 	return NULL;
 }
@@ -118,7 +89,7 @@ static void follow_path(struct jit_file *file)
 	struct stat status;
 
 	if (handle < 0 || fstat(handle, &status) ||
-	    (file->fd >= 0 && status.st_ino == file->status.st_ino))
+	    (file->fd >= 0 && file_status_is_same(&status, &file->status)))
 		return;
 	file->refusal = reason_to_refuse(file, &status);
 	if (file->refusal)
@@ -138,7 +109,7 @@ bool jit_file_look(struct jit_file *file)
 	follow_path(file);
 	return file->fd >= 0 && !fstat(file->fd, &file->status) &&
 	       ((uint64_t)file->status.st_size != file->bytes_read ||
-		timespec_ns(file->status.st_mtim) != timespec_ns(before.st_mtim));
+		clock_from_timespec(file->status.st_mtim) != clock_from_timespec(before.st_mtim));
 }
 
 static uint64_t hash_of_tail(const struct jit_file *file)

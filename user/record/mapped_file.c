@@ -17,19 +17,12 @@
  * touched. */
 static uint64_t inode_when_mapped(int fd)
 {
-	enum {
-		FIELDS_BEFORE_INODE = 4
-	};
 	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 	AUTO_FREE char *maps = page == MAP_FAILED ? NULL : file_read_text("/proc/self/maps");
-	AUTO_FREE char *line_start = must_format("\n%08" PRIxPTR "-", (uintptr_t)page);
-	const char *field = maps ? strstr(maps, line_start) : NULL;
 
 	if (page != MAP_FAILED)
 		munmap(page, 1);
-	for (int skipped = 0; field && skipped < FIELDS_BEFORE_INODE; skipped++)
-		field = strchr(field + 1, ' ');
-	return field ? strtoull(field, NULL, 10) : 0;
+	return proc_text_inode_at(maps, (uintptr_t)page);
 }
 
 /* The device is not compared: on overlayfs and btrfs the kernel's differs from stat's. On overlayfs
@@ -101,7 +94,7 @@ static bool written_since(int fd, uint64_t age_ns)
 
 	if (fstat(fd, &status))
 		return true;
-	written = status.st_mtim.tv_sec * NS_PER_SECOND + status.st_mtim.tv_nsec;
+	written = clock_from_timespec(status.st_mtim);
 	return written > now - age_ns && written <= now;
 }
 

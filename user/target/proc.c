@@ -40,55 +40,23 @@ bool pidfd_is_alive(int pidfd)
 	return poll(&gone, 1, 0) <= 0;
 }
 
-/* The caller frees the text. NULL, with errno set, on failure. */
-static char *read_in(int directory, const char *name)
-{
-	AUTO_CLOSE int fd = directory < 0 ? -1 : openat(directory, name, O_RDONLY | O_CLOEXEC);
-	struct buffer contents = { 0 };
-	int result = fd < 0 ? -errno : file_read_all(fd, &contents);
-
-	if (!result)
-		return buffer_text(&contents);
-	buffer_free(&contents);
-	errno = -result;
-	return NULL;
-}
-
-/* The number in the given column after "KEY:" at the start of a line other than the first, or -1.
- * The first line is a name, in which the kernel escapes newlines. */
-static long find_number(const char *text, const char *key, size_t column)
-{
-	AUTO_FREE char *label = must_format("\n%s:", key);
-	char *next = text ? strstr(text, label) : NULL;
-	long number = -1;
-
-	if (next)
-		next += strlen(label);
-	for (size_t index = 0; next && index <= column; index++) {
-		if (*next != '\t')
-			return -1;
-		number = strtol(next, &next, 10);
-	}
-	return number;
-}
-
-/* How many namespaces ours lies below that of /proc. */
-static size_t namespace_depth(void)
-{
-	AUTO_FREE char *status = file_read_text("/proc/self/status");
-	size_t depth = 0;
-
-	while (find_number(status, "NSpid", depth + 1) >= 0)
-		depth++;
-	return depth;
-}
-
+/* Every look into /proc asks, and the answer cannot change. */
 bool proc_is_ours(void)
 {
-	char link[16] = "";
+	static _Atomic enum {
+		UNKNOWN,
+		OURS,
+		FOREIGN
+	} answer;
 
-	return readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
-	       strtol(link, NULL, 10) == getpid();
+	if (answer == UNKNOWN) {
+		char link[16] = "";
+		bool is_ours = readlink("/proc/self", link, sizeof(link) - 1) > 0 &&
+			       strtol(link, NULL, 10) == getpid();
+
+		answer = is_ours ? OURS : FOREIGN;
+	}
+	return answer == OURS;
 }
 
 /* A pidfd's description gives the id that the /proc it is read through uses. */
@@ -103,7 +71,7 @@ static long id_in_proc(pid_t pid)
 	pidfd = proc_open_pidfd(pid);
 	path = must_format("/proc/self/fdinfo/%d", pidfd);
 	description = file_read_text(path);
-	return find_number(description, "Pid", 0);
+	return proc_text_number(description, "Pid", 0);
 }
 
 static int open_directory(long id)
@@ -161,23 +129,23 @@ int proc_open_live(pid_t pid)
 	return -1;
 }
 
-static char *read_of(pid_t id, const char *name)
+char *proc_read(pid_t id, const char *name)
 {
 	AUTO_CLOSE int directory = proc_open(id);
 
-	return read_in(directory, name);
+	return file_read_text_in(directory, name);
 }
 
 long proc_status_number(pid_t id, const char *key)
 {
-	AUTO_FREE char *status = read_of(id, "status");
+	AUTO_FREE char *status = proc_read(id, "status");
 
-	return find_number(status, key, 0);
+	return proc_text_number(status, key, 0);
 }
 
 char *proc_name(pid_t id)
 {
-	char *name = read_of(id, "comm");
+	char *name = proc_read(id, "comm");
 
 	if (!name)
 		return must_strdup("");
@@ -204,7 +172,7 @@ char *proc_command(pid_t pid)
 
 bool proc_is_running(pid_t tid)
 {
-	AUTO_FREE char *status = read_of(tid, "status");
+	AUTO_FREE char *status = proc_read(tid, "status");
 
 	return status && strstr(status, "\nState:\tR");
 }
@@ -212,15 +180,16 @@ bool proc_is_running(pid_t tid)
 /* Replaces /proc's ids with ours, and drops tasks that have none in our namespace. */
 static void translate_ids(struct pid_list *ids, bool are_processes)
 {
-	size_t depth = namespace_depth();
+	AUTO_FREE char *own_status = file_read_text("/proc/self/status");
+	size_t levels = proc_text_columns(own_status, "NSpid");
 	size_t kept = 0;
 
-	if (!depth)
+	if (levels <= 1)
 		return;
 	vector_for_each(id, ids) {
 		AUTO_CLOSE int directory = open_directory(*id);
-		AUTO_FREE char *status = read_in(directory, "status");
-		pid_t ours = (pid_t)find_number(status, "NSpid", depth);
+		AUTO_FREE char *status = file_read_text_in(directory, "status");
+		pid_t ours = (pid_t)proc_text_number(status, "NSpid", levels - 1);
 
 		/* A sibling namespace has ids at the same depth. */
 		if (ours > 0 && (!are_processes || id_in_proc(ours) == *id))
@@ -245,45 +214,11 @@ void proc_list_threads(pid_t pid, struct pid_list *tids)
 	translate_ids(tids, false);
 }
 
-/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
-static bool parse_maps_line(char *line, struct code_mapping *mapping)
-{
-	enum {
-		PERMISSIONS_BYTES = 5,
-		EXECUTE_INDEX = 3
-	};
-
-	mapping->start = strtoull(line, &line, 16);
-	if (*line != '-')
-		return false;
-	mapping->end = strtoull(line + 1, &line, 16);
-	if (strnlen(line, PERMISSIONS_BYTES) < PERMISSIONS_BYTES || line[EXECUTE_INDEX] != 'x')
-		return false;
-	mapping->file_offset = strtoull(line + PERMISSIONS_BYTES, &line, 16);
-	line = *line ? strchr(line + 1, ' ') : NULL;
-	if (!line)
-		return false;
-	mapping->inode = strtoull(line, &line, 10);
-	mapping->path = line + strspn(line, " ");
-	return true;
-}
-
-void proc_parse_maps(char *text, void (*visit)(void *context, const struct code_mapping *),
-		     void *context)
-{
-	for (char *line; (line = strsep(&text, "\n"));) {
-		struct code_mapping mapping;
-
-		if (parse_maps_line(line, &mapping))
-			visit(context, &mapping);
-	}
-}
-
 int proc_read_maps(pid_t pid, void (*visit)(void *context, const struct code_mapping *),
 		   void *context)
 {
 	AUTO_CLOSE int directory = proc_open_live(pid);
-	AUTO_FREE char *text = read_in(directory, "maps");
+	AUTO_FREE char *text = file_read_text_in(directory, "maps");
 
 	if (!text)
 		return directory < 0 ? -ESRCH : -errno;

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/bytes.h"
+#include "target/proc_text.h"
 
 struct pid_list {
 	pid_t *items;
@@ -32,6 +33,9 @@ int proc_open(pid_t pid);
  * not once it has exited. -1 if there is none. */
 int proc_open_live(pid_t pid);
 
+/* The text of /proc/ID/NAME, which the caller frees. NULL, with errno set, on failure. */
+char *proc_read(pid_t id, const char *name);
+
 /* The number after "KEY:" in /proc/ID/status, or -1. */
 long proc_status_number(pid_t id, const char *key);
 
@@ -45,21 +49,6 @@ bool proc_is_running(pid_t tid);
 void proc_list_processes(struct pid_list *pids);
 void proc_list_threads(pid_t pid, struct pid_list *tids);
 
-/* Code that a process has mapped. */
-struct code_mapping {
-	uint64_t start;
-	uint64_t end;
-	uint64_t file_offset;
-	/* 0 if no file is behind it. */
-	uint64_t inode;
-	const char *path;
-};
-
-/* Calls `visit` for each executable mapping in text of the form of /proc/PID/maps, which it
- * changes. */
-void proc_parse_maps(char *text, void (*visit)(void *context, const struct code_mapping *),
-		     void *context);
-
-/* The same for a process. Returns 0 or a negative errno. */
+/* Visits each executable mapping of a process. Returns 0 or a negative errno. */
 int proc_read_maps(pid_t pid, void (*visit)(void *context, const struct code_mapping *),
 		   void *context);
