@@ -1,7 +1,7 @@
 #include "tracy/stream.h"
 #include "unit.h"
 
-static void add_record(struct stream *stream, enum event_type type, uint32_t id, uint32_t tid,
+static void add_record(struct tracy_stream *stream, enum event_type type, uint32_t id, uint32_t tid,
 		       char initial)
 {
 	struct backlog_record record = { .type = type, .thread_id = id, .tid = tid, .pid = 1 };
@@ -13,7 +13,7 @@ static void add_record(struct stream *stream, enum event_type type, uint32_t id,
 TEST(tracy_sees_a_reused_tid_as_another_thread)
 {
 	struct wire wire = { .protocol = TRACY_PROTOCOL_0_13 };
-	struct stream stream = { .wire = &wire };
+	struct tracy_stream stream = { .wire = &wire };
 
 	add_record(&stream, EVENT_BEGIN, 1, 7, 'a');
 	/* The next file of a rotation numbers the same thread anew. */
@@ -28,7 +28,7 @@ TEST(tracy_sees_a_reused_tid_as_another_thread)
 TEST(threads_beyond_tracys_limit_are_counted)
 {
 	struct wire wire = { .protocol = TRACY_PROTOCOL_0_14 };
-	struct stream stream = { .wire = &wire };
+	struct tracy_stream stream = { .wire = &wire };
 
 	for (uint32_t id = 1; id <= 65003; id++)
 		add_record(&stream, EVENT_BEGIN, id, id, 'a');

@@ -27,11 +27,6 @@ struct function_key {
 	struct module_id module;
 };
 
-static const char *keep(struct address_book *book, const char *text)
-{
-	return interner_bytes(&book->texts, interner_add_text(&book->texts, text));
-}
-
 /* Returns its index. `function` has its own start as the offset. */
 static uint32_t add_function(struct address_book *book, struct code_place function, bool is_kernel)
 {
@@ -82,9 +77,11 @@ static void add_levels(struct address_book *book, const struct catalog *catalog,
 	for (bool inlined = true; inlined && !stack_is_empty(stack);
 	     stack = stack_caller(catalog, stack)) {
 		const struct frame *frame = stack_leaf(catalog, stack);
-		struct source_level level = { keep(book, frame_name(catalog, frame)),
-					      keep(book, frame->file ? frame->file : ""),
-					      frame->line };
+		struct source_level level = {
+			interner_keep_text(&book->texts, frame_name(catalog, frame)),
+			interner_keep_text(&book->texts, frame->file ? frame->file : ""),
+			frame->line
+		};
 
 		inlined = frame->inlined;
 		vector_push(&book->levels, level);

@@ -1,7 +1,7 @@
 #include "tracy/listener.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
-#include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -21,19 +21,35 @@ enum {
 	REFUSAL_BUSY = 3,
 };
 
+union socket_address {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+};
+
+static bool parse_address(const char *host, union socket_address *place)
+{
+	memset(place, 0, sizeof(*place));
+	place->any.sa_family = strchr(host, ':') ? AF_INET6 : AF_INET;
+	if (place->any.sa_family == AF_INET6)
+		return inet_pton(AF_INET6, host, &place->v6.sin6_addr) == 1;
+	return inet_pton(AF_INET, host, &place->v4.sin_addr) == 1;
+}
+
 /* Returns a socket, or a negative errno. Two can share a port until one of them listens, so only
  * listening tells whether it is free. */
-static int listen_on(const struct addrinfo *place, uint16_t port)
+static int listen_on(union socket_address *place, uint16_t port)
 {
-	AUTO_CLOSE int fd = socket(place->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	AUTO_CLOSE int fd =
+		socket(place->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	int on = 1;
 
-	if (place->ai_family == AF_INET6)
-		((struct sockaddr_in6 *)place->ai_addr)->sin6_port = htons(port);
+	if (place->any.sa_family == AF_INET6)
+		place->v6.sin6_port = htons(port);
 	else
-		((struct sockaddr_in *)place->ai_addr)->sin_port = htons(port);
+		place->v4.sin_port = htons(port);
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) ||
-	    bind(fd, place->ai_addr, place->ai_addrlen) || listen(fd, LISTENER_CALLERS))
+	    bind(fd, &place->any, sizeof(*place)) || listen(fd, LISTENER_CALLERS))
 		return -errno;
 	return file_release(&fd);
 }
@@ -57,10 +73,9 @@ static int explain_failure(const struct listener *listener, bool is_pinned, stru
 
 int listener_open(struct listener *listener, const char *host, uint16_t port, struct error *err)
 {
-	struct addrinfo hints = { .ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICHOST };
 	AUTO_FREE char *shown = NULL;
 	uint16_t chosen = port ? port : FIRST_PORT;
-	struct addrinfo *place;
+	union socket_address place;
 
 	*listener = (struct listener){ .fd = -1 };
 	for (int index = 0; index < LISTENER_CALLERS; index++)
@@ -68,18 +83,17 @@ int listener_open(struct listener *listener, const char *host, uint16_t port, st
 	if (!host || !strcmp(host, "localhost"))
 		host = "127.0.0.1";
 	shown = text_printable(host);
-	if (getaddrinfo(host, NULL, &hints, &place))
+	if (!parse_address(host, &place))
 		return error_set(
 			err, EINVAL,
 			"cannot listen for Tracy on \"%s\": it is not an IP address\n"
 			"  give --listen one such as 127.0.0.1 or ::1; the port goes in --port",
 			shown);
-	while ((listener->fd = listen_on(place, chosen)) == -EADDRINUSE && !port &&
+	while ((listener->fd = listen_on(&place, chosen)) == -EADDRINUSE && !port &&
 	       chosen < LAST_PORT)
 		chosen++;
 	listener->address =
-		must_format(place->ai_family == AF_INET6 ? "[%s]:%u" : "%s:%u", shown, chosen);
-	freeaddrinfo(place);
+		must_format(place.any.sa_family == AF_INET6 ? "[%s]:%u" : "%s:%u", shown, chosen);
 	return listener->fd < 0 ? explain_failure(listener, port, err) : 0;
 }
 

@@ -113,7 +113,7 @@ static void answer_symbol(struct queries *queries, uint64_t address)
 	wire_put(wire, address, 8);
 }
 
-static void answer_names(const struct stream *stream, const struct query *query)
+static void answer_names(const struct tracy_stream *stream, const struct query *query)
 {
 	uint64_t tid = query->argument;
 
@@ -130,7 +130,7 @@ static void answer_names(const struct stream *stream, const struct query *query)
 enum query_verdict queries_take(struct queries *queries, struct slice bytes)
 {
 	struct query query = { .kind = slice_byte(&bytes), .asked_at = clock_now() };
-	const struct stream *stream = queries->stream;
+	const struct tracy_stream *stream = queries->stream;
 	uint64_t argument = query.argument = slice_fixed(&bytes, 8);
 
 	switch (query.kind) {

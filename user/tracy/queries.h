@@ -17,7 +17,7 @@ enum query_verdict {
 
 /* Set the first three in a zeroed one. */
 struct queries {
-	const struct stream *stream;
+	const struct tracy_stream *stream;
 	struct address_book *book;
 	/* May be NULL. */
 	struct source_finder *sources;

@@ -43,7 +43,7 @@ struct tracy_server {
 	struct viewer *viewer;
 };
 
-static void tell_of_gaps(const struct tracy_server *server, const struct stream *stream)
+static void tell_of_gaps(const struct tracy_server *server, const struct tracy_stream *stream)
 {
 	const struct warner *warner = server->options.warner;
 
@@ -69,7 +69,7 @@ static void part_with_viewer(struct tracy_server *server, enum viewer_state stat
 		[VIEWER_SPOKE_NONSENSE] = "sent nonsense, and was cut off",
 		[VIEWER_STALLED] = "stalled, and was cut off",
 	};
-	const struct stream *stream = &server->viewer->stream;
+	const struct tracy_stream *stream = &server->viewer->stream;
 	struct short_text samples = text_count(stream->samples);
 	const char *unit = text_plural(stream->samples, "sample", "samples");
 

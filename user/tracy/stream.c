@@ -22,7 +22,7 @@ static const uint8_t state_codes[THREAD_STATE_COUNT] = {
 	[THREAD_THROTTLED] = 103,
 };
 
-static uint64_t tick(const struct stream *stream, uint64_t *clock)
+static uint64_t tick(const struct tracy_stream *stream, uint64_t *clock)
 {
 	uint64_t delta = stream->time - *clock;
 
@@ -32,7 +32,8 @@ static uint64_t tick(const struct stream *stream, uint64_t *clock)
 
 /* Threads. */
 
-static struct stream_thread *add_thread(struct stream *stream, const struct backlog_record *record,
+static struct stream_thread *add_thread(struct tracy_stream *stream,
+					const struct backlog_record *record,
 					const struct stream_thread *predecessor)
 {
 	uint32_t shown_tid = predecessor ? predecessor->shown_tid : record->tid;
@@ -51,7 +52,8 @@ static struct stream_thread *add_thread(struct stream *stream, const struct back
 }
 
 /* Ids differ between the files of a rotation, so a new id alone does not make a new thread. */
-static struct stream_thread *thread_of(struct stream *stream, const struct backlog_record *record)
+static struct stream_thread *thread_of(struct tracy_stream *stream,
+				       const struct backlog_record *record)
 {
 	struct stream_thread *thread = hash_map_get_pointer(&stream->threads_by_tid, record->tid);
 
@@ -66,14 +68,14 @@ static struct stream_thread *thread_of(struct stream *stream, const struct backl
 	return thread;
 }
 
-const char *stream_thread_name(const struct stream *stream, uint64_t shown_tid)
+const char *stream_thread_name(const struct tracy_stream *stream, uint64_t shown_tid)
 {
 	const struct stream_thread *thread = hash_map_get_pointer(&stream->threads, shown_tid);
 
 	return thread ? thread->name : "?";
 }
 
-const char *stream_process_name(const struct stream *stream, uint64_t shown_tid)
+const char *stream_process_name(const struct tracy_stream *stream, uint64_t shown_tid)
 {
 	const struct stream_thread *thread = hash_map_get_pointer(&stream->threads, shown_tid);
 	const struct stream_thread *leader =
@@ -84,7 +86,7 @@ const char *stream_process_name(const struct stream *stream, uint64_t shown_tid)
 
 /* The scheduler. */
 
-static void send_switch(struct stream *stream, int cpu, struct stream_thread *next,
+static void send_switch(struct tracy_stream *stream, int cpu, struct stream_thread *next,
 			enum thread_state previous_state)
 {
 	struct stream_thread *previous = stream->cpus[cpu];
@@ -106,14 +108,15 @@ static void send_switch(struct stream *stream, int cpu, struct stream_thread *ne
 	stream->cpus[cpu] = next;
 }
 
-static void switch_out(struct stream *stream, struct stream_thread *thread, enum thread_state state)
+static void switch_out(struct tracy_stream *stream, struct stream_thread *thread,
+		       enum thread_state state)
 {
 	if (thread->cpu != NO_CPU)
 		send_switch(stream, thread->cpu, NULL, state);
 	thread->placed = true;
 }
 
-static void switch_in(struct stream *stream, struct stream_thread *thread, uint32_t cpu)
+static void switch_in(struct tracy_stream *stream, struct stream_thread *thread, uint32_t cpu)
 {
 	switch_out(stream, thread, THREAD_RUNNABLE);
 	if (cpu < STREAM_MAX_CPUS)
@@ -122,7 +125,7 @@ static void switch_in(struct stream *stream, struct stream_thread *thread, uint3
 		stream->refused++;
 }
 
-static void wake(struct stream *stream, struct stream_thread *thread, uint32_t cpu)
+static void wake(struct tracy_stream *stream, struct stream_thread *thread, uint32_t cpu)
 {
 	if (cpu >= STREAM_MAX_CPUS) {
 		stream->refused++;
@@ -137,8 +140,8 @@ static void wake(struct stream *stream, struct stream_thread *thread, uint32_t c
 	wire_put(stream->wire, 0, 1);
 }
 
-static void send_stack(struct stream *stream, struct stream_thread *thread, enum tracy_item item,
-		       struct slice addresses)
+static void send_stack(struct tracy_stream *stream, struct stream_thread *thread,
+		       enum tracy_item item, struct slice addresses)
 {
 	if (!addresses.left)
 		return;
@@ -149,7 +152,7 @@ static void send_stack(struct stream *stream, struct stream_thread *thread, enum
 	wire_sample(stream->wire, item, tick(stream, &stream->scheduler_clock), thread->shown_tid);
 }
 
-static void send_sample(struct stream *stream, struct stream_thread *thread, uint32_t cpu,
+static void send_sample(struct tracy_stream *stream, struct stream_thread *thread, uint32_t cpu,
 			struct slice addresses)
 {
 	/* A thread that was running all along may not switch for long. */
@@ -161,7 +164,7 @@ static void send_sample(struct stream *stream, struct stream_thread *thread, uin
 
 /* The library's events. */
 
-static void enter_context(struct stream *stream, struct stream_thread *thread)
+static void enter_context(struct tracy_stream *stream, struct stream_thread *thread)
 {
 	if (stream->context == thread)
 		return;
@@ -172,7 +175,8 @@ static void enter_context(struct stream *stream, struct stream_thread *thread)
 }
 
 /* Past Tracy's limit, new zones share a place and have their name as text. */
-static void begin_zone(struct stream *stream, struct stream_thread *thread, struct slice texts)
+static void begin_zone(struct tracy_stream *stream, struct stream_thread *thread,
+		       struct slice texts)
 {
 	const char *name = (const char *)texts.next;
 	const char *category = name + strlen(name) + 1;
@@ -200,7 +204,7 @@ static void begin_zone(struct stream *stream, struct stream_thread *thread, stru
 	wire_item(stream->wire, TRACY_ZONE_TEXT);
 }
 
-static void end_zones(struct stream *stream, struct stream_thread *thread, size_t count)
+static void end_zones(struct tracy_stream *stream, struct stream_thread *thread, size_t count)
 {
 	for (; count && thread->open_zones; count--, thread->open_zones--) {
 		enter_context(stream, thread);
@@ -209,7 +213,8 @@ static void end_zones(struct stream *stream, struct stream_thread *thread, size_
 }
 
 /* 0 if there are too many. Each process has plots and frames of its own. */
-static uint64_t key_of(struct stream *stream, const struct stream_thread *thread, const char *name)
+static uint64_t key_of(struct tracy_stream *stream, const struct stream_thread *thread,
+		       const char *name)
 {
 	AUTO_FREE char *whole = thread->pid == stream->main_pid
 					? must_strdup(name)
@@ -221,13 +226,13 @@ static uint64_t key_of(struct stream *stream, const struct stream_thread *thread
 	return hash_map_get(&stream->name_keys, hash);
 }
 
-const char *stream_name(const struct stream *stream, uint64_t key)
+const char *stream_name(const struct tracy_stream *stream, uint64_t key)
 {
 	return key && key <= stream->names.strings.count ? interner_bytes(&stream->names, key)
 							 : "?";
 }
 
-static void send_plot(struct stream *stream, struct stream_thread *thread, const char *name,
+static void send_plot(struct tracy_stream *stream, struct stream_thread *thread, const char *name,
 		      double value)
 {
 	uint64_t key = key_of(stream, thread, name);
@@ -243,7 +248,7 @@ static void send_plot(struct stream *stream, struct stream_thread *thread, const
 	buffer_append(&stream->wire->items, &value, sizeof(value));
 }
 
-static void send_frame_mark(struct stream *stream, const struct stream_thread *thread,
+static void send_frame_mark(struct tracy_stream *stream, const struct stream_thread *thread,
 			    const char *name)
 {
 	bool is_main_set = thread->pid == stream->main_pid && (!*name || !strcmp(name, "frame"));
@@ -261,7 +266,7 @@ static void send_frame_mark(struct stream *stream, const struct stream_thread *t
 /* The whole. */
 
 /* A message needs a thread; without one it goes among the facts about the program. */
-static void send_warning(struct stream *stream, const char *text)
+static void send_warning(struct tracy_stream *stream, const char *text)
 {
 	struct hash_entry *any = hash_map_next(&stream->threads, NULL);
 
@@ -276,7 +281,7 @@ static void send_warning(struct stream *stream, const char *text)
 }
 
 /* Ends that were to close these zones will find none open, since zones nest. */
-static void close_everything(struct stream *stream)
+static void close_everything(struct tracy_stream *stream)
 {
 	hash_map_for_each(entry, &stream->threads) {
 		struct stream_thread *thread = entry->pointer;
@@ -287,7 +292,7 @@ static void close_everything(struct stream *stream)
 	}
 }
 
-static void add_thread_record(struct stream *stream, struct stream_thread *thread,
+static void add_thread_record(struct tracy_stream *stream, struct stream_thread *thread,
 			      const struct backlog_record *record, struct slice payload)
 {
 	const char *text = (const char *)payload.next;
@@ -342,7 +347,7 @@ static void add_thread_record(struct stream *stream, struct stream_thread *threa
 	}
 }
 
-static void add_record(struct stream *stream, const struct backlog_record *record,
+static void add_record(struct tracy_stream *stream, const struct backlog_record *record,
 		       struct slice payload)
 {
 	struct stream_thread *thread = record->thread_id ? thread_of(stream, record) : NULL;
@@ -358,7 +363,8 @@ static void add_record(struct stream *stream, const struct backlog_record *recor
 		send_warning(stream, (const char *)payload.next);
 }
 
-void stream_add(struct stream *stream, struct slice records, struct event_count dropped_before)
+void stream_add(struct tracy_stream *stream, struct slice records,
+		struct event_count dropped_before)
 {
 	if (dropped_before.events) {
 		AUTO_FREE char *text = must_format(
@@ -378,13 +384,13 @@ void stream_add(struct stream *stream, struct slice records, struct event_count 
 	}
 }
 
-void stream_end(struct stream *stream)
+void stream_end(struct tracy_stream *stream)
 {
 	close_everything(stream);
 	wire_item(stream->wire, TRACY_TERMINATE);
 }
 
-void stream_free(struct stream *stream)
+void stream_free(struct tracy_stream *stream)
 {
 	hash_map_free_with_pointers(&stream->threads);
 	hash_map_free(&stream->threads_by_tid);

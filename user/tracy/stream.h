@@ -27,7 +27,7 @@ struct stream_thread {
 };
 
 /* Set the first four in a zeroed one. */
-struct stream {
+struct tracy_stream {
 	struct wire *wire;
 	uint64_t time;
 	uint32_t main_pid;
@@ -52,14 +52,15 @@ struct stream {
 	uint64_t refused;
 };
 
-void stream_add(struct stream *stream, struct slice records, struct event_count dropped_before);
+void stream_add(struct tracy_stream *stream, struct slice records,
+		struct event_count dropped_before);
 
 /* Closes what is open, and tells the viewer that no more will come. */
-void stream_end(struct stream *stream);
+void stream_end(struct tracy_stream *stream);
 
 /* These give "?" for what the viewer was never told of. */
-const char *stream_thread_name(const struct stream *stream, uint64_t shown_tid);
-const char *stream_process_name(const struct stream *stream, uint64_t shown_tid);
-const char *stream_name(const struct stream *stream, uint64_t key);
+const char *stream_thread_name(const struct tracy_stream *stream, uint64_t shown_tid);
+const char *stream_process_name(const struct tracy_stream *stream, uint64_t shown_tid);
+const char *stream_name(const struct tracy_stream *stream, uint64_t key);
 
-void stream_free(struct stream *stream);
+void stream_free(struct tracy_stream *stream);

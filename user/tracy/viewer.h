@@ -17,7 +17,7 @@ struct viewer {
 	int fd;
 	struct backlog *backlog;
 	struct wire wire;
-	struct stream stream;
+	struct tracy_stream stream;
 	struct queries queries;
 	struct buffer records;
 	/* The start of a query. */
