@@ -31,6 +31,7 @@ const struct recording_field recording_fields[] = {
 	FIELD(rusage_involuntary_switches, FIELD_COMMAND_NUMBER, false),
 	FIELD(stacks_walked_in_kernel, FIELD_NUMBER, false),
 	FIELD(stacks_finished_in_user_space, FIELD_NUMBER, false),
+	FIELD(stacks_from_cache, FIELD_NUMBER, false),
 };
 
 const size_t recording_field_count = ARRAY_LENGTH(recording_fields);
@@ -132,7 +133,7 @@ struct recording recording_copy(const struct recording *recording, struct arena 
 		if (field->type != FIELD_TEXT)
 			continue;
 		text = recording_text(recording, field);
-		*(char **)field_in(&copy, field) = arena_copy(arena, text, strlen(text));
+		*(char **)field_in(&copy, field) = arena_copy_text(arena, text);
 	}
 	return copy;
 }

@@ -52,6 +52,8 @@ struct recording {
 	/* How many user stacks the kernel walked alone, and how many user space had to finish. */
 	uint64_t stacks_walked_in_kernel;
 	uint64_t stacks_finished_in_user_space;
+	/* Kernel and user stacks that the kernel's cache spared a walk. */
+	uint64_t stacks_from_cache;
 };
 
 enum field_type {
