@@ -81,14 +81,11 @@ static bool prepare_section(Elf *elf, Elf_Scn *section, size_t names_index)
 	return unpacked;
 }
 
-Dwarf *dwarf_file_open(int fd, const char **fault)
+static Dwarf *begin_dwarf(Elf *elf, const char **fault)
 {
 	size_t names_index;
 	Dwarf *dwarf;
-	Elf *elf;
 
-	elf_version(EV_CURRENT);
-	elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	if (!elf || elf_getshdrstrndx(elf, &names_index)) {
 		*fault = elf_errmsg(-1);
 		return NULL;
@@ -103,6 +100,27 @@ Dwarf *dwarf_file_open(int fd, const char **fault)
 	if (!dwarf)
 		*fault = dwarf_errmsg(-1);
 	return dwarf;
+}
+
+Dwarf *dwarf_file_open(int fd, const char **fault)
+{
+	Dwarf *dwarf;
+	Elf *elf;
+
+	elf_version(EV_CURRENT);
+	elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	dwarf = begin_dwarf(elf, fault);
+	if (!dwarf)
+		elf_end(elf);
+	return dwarf;
+}
+
+void dwarf_file_close(Dwarf *dwarf)
+{
+	Elf *elf = dwarf_getelf(dwarf);
+
+	dwarf_end(dwarf);
+	elf_end(elf);
 }
 
 static struct slice line_program_of(Dwarf_Die *unit)

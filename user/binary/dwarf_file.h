@@ -4,8 +4,11 @@
 
 #include <elfutils/libdw.h>
 
-/* The result lasts as long as the process. On failure returns NULL, and sets *fault to why. */
+/* On failure returns NULL, and sets *fault to why. */
 Dwarf *dwarf_file_open(int fd, const char **fault);
+
+/* Takes NULL too. Sections that were packed with zstd may stay in memory. */
+void dwarf_file_close(Dwarf *dwarf);
 
 /* The linker leaves the rows of discarded code at address 0, and libdw would sort those of a long
  * function in among the real ones. Call before the unit's lines are read. */

@@ -27,6 +27,8 @@ struct code_index {
 
 struct dwarf_lines {
 	Dwarf *dwarf;
+	/* What dwz moved out of it, or NULL. */
+	Dwarf *shared;
 	/* .debug_aranges would do, but clang writes none. */
 	struct code_index units;
 	/* From a unit's offset to the index of its functions. */
@@ -384,13 +386,14 @@ void dwarf_lines_find(struct dwarf_lines *lines, uint64_t address, size_t max_le
 struct dwarf_lines *dwarf_lines_open(int fd, int shared_fd)
 {
 	struct dwarf_lines *lines = must_calloc(1, sizeof(*lines));
-	Dwarf *shared = shared_fd >= 0 ? dwarf_file_open(shared_fd, &lines->fault) : NULL;
 
+	if (shared_fd >= 0)
+		lines->shared = dwarf_file_open(shared_fd, &lines->fault);
 	lines->dwarf = dwarf_file_open(fd, &lines->fault);
 	if (!lines->dwarf)
 		return lines;
-	if (shared)
-		dwarf_setalt(lines->dwarf, shared);
+	if (lines->shared)
+		dwarf_setalt(lines->dwarf, lines->shared);
 	index_units(lines);
 	return lines;
 }
@@ -403,4 +406,20 @@ const char *dwarf_lines_fault(const struct dwarf_lines *lines)
 bool dwarf_lines_are_split(const struct dwarf_lines *lines)
 {
 	return lines->split;
+}
+
+void dwarf_lines_free(struct dwarf_lines *lines)
+{
+	hash_map_for_each(entry, &lines->functions) {
+		struct code_index *index = entry->pointer;
+
+		vector_free(&index->ranges);
+	}
+	hash_map_free_with_pointers(&lines->functions);
+	hash_map_free_with_pointers(&lines->names);
+	vector_free(&lines->units.ranges);
+	buffer_free(&lines->path);
+	dwarf_file_close(lines->dwarf);
+	dwarf_file_close(lines->shared);
+	free(lines);
 }

@@ -8,8 +8,9 @@
 
 struct dwarf_lines;
 
-/* `shared_fd` is the file that dwz moved common parts to, or -1. Nothing is ever freed. */
+/* `shared_fd` is the file that dwz moved common parts to, or -1. */
 struct dwarf_lines *dwarf_lines_open(int fd, int shared_fd);
+void dwarf_lines_free(struct dwarf_lines *lines);
 
 /* The texts are empty if unknown, and last only for the call. `function` is demangled. */
 typedef void dwarf_level_visitor(void *context, const char *function, const char *file,

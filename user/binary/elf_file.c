@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 enum {
 	MAX_SEGMENTS = 4096,
@@ -102,11 +103,7 @@ struct build_id build_id_from_bytes(const void *bytes, size_t length)
 
 char *build_id_text(const struct build_id *id)
 {
-	struct buffer text = { 0 };
-
-	for (size_t index = 0; index < id->length; index++)
-		buffer_printf(&text, "%02x", id->bytes[index]);
-	return buffer_text(&text);
+	return text_hex(id->bytes, id->length);
 }
 
 bool elf_has_build_id(int fd, const struct build_id *id)

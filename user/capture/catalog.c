@@ -82,11 +82,6 @@ void catalog_clear(struct catalog *catalog)
 	add_blanks(catalog);
 }
 
-static const char *keep_text(struct catalog *catalog, const char *text)
-{
-	return interner_bytes(&catalog->texts, interner_add_text(&catalog->texts, text));
-}
-
 uint32_t catalog_add_module(struct catalog *catalog, const struct module *module)
 {
 	AUTO_BUFFER struct buffer key = { 0 };
@@ -98,7 +93,7 @@ uint32_t catalog_add_module(struct catalog *catalog, const struct module *module
 	buffer_append_sized_text(&key, module->path);
 	number = interner_add(&catalog->module_keys, key.items, key.count);
 	if (number == catalog->modules.count) {
-		copy.path = keep_text(catalog, module->path);
+		copy.path = interner_keep_text(&catalog->texts, module->path);
 		vector_push(&catalog->modules, copy);
 		vector_extend_to(&catalog->indexes, catalog->modules.count);
 	}
@@ -111,7 +106,7 @@ static uint32_t add_symbol(struct catalog *catalog, uint32_t module, const struc
 	uint32_t number = hash_map_get(by_start, symbol->start);
 	struct symbol copy = *symbol;
 
-	copy.name = keep_text(catalog, symbol->name);
+	copy.name = interner_keep_text(&catalog->texts, symbol->name);
 	if (number && catalog->symbols.items[number].name == copy.name &&
 	    catalog->symbols.items[number].size == copy.size)
 		return number;
@@ -172,7 +167,7 @@ void catalog_add_source(struct catalog *catalog, const struct source *source, bo
 	struct frame frame = *vector_last(&catalog->frames);
 
 	vector_for_each(level, &source->levels) {
-		frame.file = *level->file ? keep_text(catalog, level->file) : NULL;
+		frame.file = *level->file ? interner_keep_text(&catalog->texts, level->file) : NULL;
 		frame.line = level->line;
 		if (level == source->levels.items) {
 			*vector_last(&catalog->frames) = frame;

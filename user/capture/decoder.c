@@ -34,7 +34,7 @@ static const char *take_text(struct decoder *decoder, enum event_column column)
 {
 	struct slice text = take_bytes(decoder, column);
 
-	return interner_bytes(&decoder->texts, interner_add(&decoder->texts, text.next, text.left));
+	return interner_keep(&decoder->texts, text.next, text.left);
 }
 
 void decoder_start_segment(struct decoder *decoder)

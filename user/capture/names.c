@@ -87,7 +87,7 @@ static const char *take_text(struct name_table *table, struct slice *texts)
 
 	if (text.failed)
 		return NULL;
-	return interner_bytes(&table->texts, interner_add(&table->texts, text.next, text.left));
+	return interner_keep(&table->texts, text.next, text.left);
 }
 
 bool name_table_add_block(struct name_table *table, struct slice columns[NAMES_COLUMN_COUNT])

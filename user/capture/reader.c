@@ -15,7 +15,6 @@
 
 enum {
 	DAMAGE_RANGES_LISTED = 5,
-	SPOOL_BYTES = 64 << 10,
 };
 
 struct capture_file {
@@ -46,16 +45,10 @@ struct capture_reader {
 static int spool(int fd)
 {
 	AUTO_CLOSE int copy = memfd_create("capture", MFD_CLOEXEC);
-	char bytes[SPOOL_BYTES];
-	ssize_t length;
+	int result = copy < 0 ? -errno : file_copy(fd, copy);
 
-	if (copy < 0)
-		return -1;
-	while ((length = TEMP_FAILURE_RETRY(read(fd, bytes, sizeof(bytes)))) > 0) {
-		if (file_write_all(copy, bytes, length))
-			return -1;
-	}
-	return length ? -1 : file_release(&copy);
+	errno = -result;
+	return result ? -1 : file_release(&copy);
 }
 
 int capture_explain_open_failure(const char *name, int code, struct error *err)

@@ -8,7 +8,7 @@ void source_free(struct source *source)
 
 static void keep_text(struct source *source, const char **text)
 {
-	*text = interner_bytes(&source->texts, interner_add_text(&source->texts, *text));
+	*text = interner_keep_text(&source->texts, *text);
 }
 
 void source_keep_texts(struct source *source)

@@ -66,7 +66,7 @@ void debug_module_answer(struct debug_module *module, uint64_t offset, const str
 		hash_map_set(&module->states, offset, STATE_ANSWERED);
 		return;
 	}
-	symbol.name = interner_bytes(names, interner_add_text(names, symbol.name));
+	symbol.name = interner_keep_text(names, symbol.name);
 	hash_map_set(&module->states, offset, STATE_FIRST_SYMBOL + module->symbols.count);
 	vector_push(&module->symbols, symbol);
 }

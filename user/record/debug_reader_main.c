@@ -22,6 +22,15 @@
 
 #define MAX_MEMORY_BYTES (4ULL << 30)
 
+/* AddressSanitizer reserves terabytes. gcc and clang each have their own way to tell of it. */
+#if defined(__SANITIZE_ADDRESS__)
+#define HAS_SHADOW_MEMORY
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define HAS_SHADOW_MEMORY
+#endif
+#endif
+
 enum {
 	CHANNEL = STDIN_FILENO,
 	NOBODY = 65534,
@@ -94,7 +103,7 @@ static void limit_memory(void)
 	/* When memory runs out, this is the process to kill, rather than the target. */
 	file_write_all(score, "1000", strlen("1000"));
 	limit(RLIMIT_CORE, 0);
-#ifndef __SANITIZE_ADDRESS__
+#ifndef HAS_SHADOW_MEMORY
 	limit(RLIMIT_DATA, LESSER(MAX_MEMORY_BYTES, (rlim_t)sysconf(_SC_PHYS_PAGES) *
 							    getpagesize() / MAX_MEMORY_FRACTION));
 #endif

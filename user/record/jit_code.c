@@ -86,14 +86,13 @@ static struct jit_process *add_process(struct code_tracker *tracker,
 
 static void look(const struct code_tracker *tracker, struct jit_process *process)
 {
-	const struct timespec *written = &process->file.status.st_mtim;
 	uint64_t age;
 
 	process->looked_at = events_now(tracker);
 	if (!jit_file_look(&process->file))
 		return;
 	age = clock_unix_now();
-	age -= LESSER(age, written->tv_sec * NS_PER_SECOND + written->tv_nsec);
+	age -= LESSER(age, clock_from_timespec(process->file.status.st_mtim));
 	process->written_at = process->looked_at - LESSER(age, process->looked_at);
 	process->has_news = true;
 }

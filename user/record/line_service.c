@@ -443,8 +443,7 @@ static char *list_busy_modules(struct line_service *service)
 char *line_service_wait(struct line_service *service, uint64_t timeout_ns)
 {
 	uint64_t deadline_ns = clock_now() + timeout_ns;
-	struct timespec deadline = { (time_t)(deadline_ns / NS_PER_SECOND),
-				     (long)(deadline_ns % NS_PER_SECOND) };
+	struct timespec deadline = clock_to_timespec(deadline_ns);
 	char *busy;
 
 	pthread_mutex_lock(&service->lock);

@@ -6,7 +6,7 @@
 
 #include "base/hash_map.h"
 #include "base/library_protocol.h"
-#include "record/time_heap.h"
+#include "base/time_heap.h"
 
 struct shared_event {
 	/* Its time is on the recorder's clock. */

@@ -22,7 +22,6 @@
 enum {
 	/* Each holds descriptors while it is read. */
 	MODULES_AT_ONCE = 16,
-	COPY_BYTES = 64 << 10,
 };
 
 /* A module's frames that lack a name or a line. */
@@ -108,7 +107,7 @@ static void wait_for_answers(const struct symbolizer *symbolizer)
 
 static const char *keep_text(struct symbolize_result *result, const char *text)
 {
-	return text ? arena_copy(&result->arena, text, strlen(text)) : NULL;
+	return text ? arena_copy_text(&result->arena, text) : NULL;
 }
 
 static void take_answers(struct symbolizer *symbolizer, uint32_t number)
@@ -177,19 +176,7 @@ static bool is_same_file(const struct stat *status, const char *path)
 {
 	struct stat other;
 
-	return !stat(path, &other) && other.st_dev == status->st_dev &&
-	       other.st_ino == status->st_ino;
-}
-
-static int copy_bytes(int from, int to)
-{
-	char bytes[COPY_BYTES];
-	ssize_t length;
-	int result = 0;
-
-	while (!result && (length = TEMP_FAILURE_RETRY(read(from, bytes, sizeof(bytes)))))
-		result = length < 0 ? -errno : file_write_all(to, bytes, length);
-	return result;
+	return !stat(path, &other) && file_status_is_same(&other, status);
 }
 
 static int fill_output(struct symbolizer *symbolizer, int capture, const struct stat *status,
@@ -201,7 +188,7 @@ static int fill_output(struct symbolizer *symbolizer, int capture, const struct 
 		return error_set(
 			err, EINVAL,
 			"will not write a capture to a terminal\n  name a file with -o FILE");
-	result = copy_bytes(capture, output->fd);
+	result = file_copy(capture, output->fd);
 	if (!result)
 		result = file_write_all(output->fd, symbolizer->new_blocks.items,
 					symbolizer->new_blocks.count);
