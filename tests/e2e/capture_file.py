@@ -56,9 +56,21 @@ def make_block(kind, payload, like):
     return header + struct.pack("<I", zlib.crc32(header)) + stored
 
 
-def varint(number):
-    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
+def varint(number, width=1):
+    """With a width, it is padded to that many bytes."""
+    if number < 0x80 and width <= 1:
+        return bytes([number])
+    return bytes([number & 0x7F | 0x80]) + varint(number >> 7, width - 1)
 
 
 def sized(contents):
     return varint(len(contents)) + contents
+
+
+def take_sized_values(payload):
+    """Every payload is a row of these: a block's columns, or the names and values of fields."""
+    while payload:
+        width = next(at for at, byte in enumerate(payload) if byte < 0x80) + 1
+        length = sum((byte & 0x7F) << 7 * at for at, byte in enumerate(payload[:width]))
+        yield payload[width : width + length]
+        payload = payload[width + length :]

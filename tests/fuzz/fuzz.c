@@ -30,6 +30,11 @@ int fuzz_file(struct slice contents)
 	return fd;
 }
 
+char *fuzz_path(int fd)
+{
+	return must_format("/proc/self/fd/%d", fd);
+}
+
 char *fuzz_text(struct slice contents)
 {
 	char *text = must_calloc(contents.left + 1, 1);

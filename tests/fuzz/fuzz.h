@@ -18,3 +18,6 @@ int fuzz_file(struct slice contents);
 
 /* The contents, up to any zero byte among them. The caller frees the text. */
 char *fuzz_text(struct slice contents);
+
+/* A path that opens the descriptor's file again. The caller frees it. */
+char *fuzz_path(int fd);
