@@ -63,8 +63,8 @@ static uint64_t next_interval(const struct point *point)
 	uint64_t spread = point->timer.spread_ns;
 	uint64_t chance = 0;
 
-	if (spread)
-		getrandom(&chance, sizeof(chance), 0);
+	if (spread && getrandom(&chance, sizeof(chance), 0) < 0)
+		chance = spread;
 	return GREATER(point->timer.period_ns - spread + chance % (2 * spread + 1), 1);
 }
 

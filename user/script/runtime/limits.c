@@ -24,6 +24,11 @@ static uint32_t *field_of(struct script_limits *limits, const struct limit *limi
 	return (uint32_t *)((char *)limits + limit->offset);
 }
 
+const char *script_limit_name(size_t index)
+{
+	return index < ARRAY_LENGTH(known_limits) ? known_limits[index].name : NULL;
+}
+
 struct script_limits script_limits_default(void)
 {
 	struct script_limits limits = { 0 };

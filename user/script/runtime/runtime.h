@@ -23,6 +23,9 @@ struct script_limits {
 
 struct script_limits script_limits_default(void);
 
+/* NULL past the last. */
+const char *script_limit_name(size_t index);
+
 /* Takes NAME=N, from -D. */
 int script_limits_set(struct script_limits *limits, const char *assignment, struct error *err);
 
