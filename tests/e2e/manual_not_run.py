@@ -1,0 +1,15 @@
+"""The manual's commands that test_manual.py does not run: a pattern for the whole command, and why.
+
+A row that no page needs any more fails the test, as does a script or make target that is gone."""
+
+NOT_RUN = {
+    r"scripts/test|\.ci/run|(sudo )?make (test|quick)|scripts/vm .*": "it runs these very tests",
+    r"make (lint.*|library-variants|frontend-tools)": "CI runs it as a step of its own",
+    r"make format.*": "it rewrites the sources",
+    r"scripts/deps.*": "it installs packages; CI starts with it",
+    r"scripts/demo": "it builds in the checkout, while other tests use that build",
+    r"(sudo )?scripts/(measure|compare-lines).*": "a benchmark, of minutes on a quiet machine",
+    r"scripts/(stap-examples|check-includes|guest-root).*": "the tests or the linters run it",
+    r"make -j2": "it names a workload; test_guide.py profiles such a build",
+    r"sudo sysctl .*": "it reconfigures the machine; test_privilege.py does that in a guest",
+}
