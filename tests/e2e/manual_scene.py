@@ -16,6 +16,11 @@ trap : INT
 set -o pipefail
 while IFS= read -r -d '' command <&"$1"; do eval "$command"; echo "[status $?]"; done
 """
+# A page that installs or reconfigures something must not do so to the machine under test.
+SUDO = """#!/bin/sh
+case $1 in *bpfprof | *=*) exec env "$@" ;; esac
+echo "not run as root: list it in manual_not_run.py"; exit 1
+"""
 # bpfprof says one of these once it runs, in the cases that go on until the reader interrupts.
 IS_LIVE = re.compile(r"Ctrl-C stops|listening for Tracy|Functions")
 EXAMPLE_PID = 1234
@@ -26,8 +31,8 @@ int main(void) { BPFPROF_ZONE("server", "request"); return 0; }
 
 
 class Shell:
-    """Runs commands on a terminal. In its PID namespace, a name or an id that a page gives can
-    only mean a process of the test's, and all of them end with it."""
+    """Runs commands on a terminal. In its namespaces, a name, an id or a port that a page gives
+    can only mean something of the test's, and all of that ends with it."""
 
     def __init__(self, bpfprof):
         self.bpfprof = bpfprof
@@ -37,10 +42,10 @@ class Shell:
         commands, self.commands = os.pipe()
         (self.directory / "bin").mkdir()
         self.add_program("bpfprof", BUILD / "bpfprof")
-        self.write("bin/sudo", '#!/bin/sh\nexec env "$@"\n').chmod(0o755)
+        self.write("bin/sudo", SUDO).chmod(0o755)
         bpfprof.spawn(
-            *[need("unshare"), "--pid", "--kill-child", "--mount-proc", "bash", "-c", SHELL],
-            *["bash", commands],
+            *[need("unshare"), "--pid", "--kill-child", "--mount-proc", "--net"],
+            *["bash", "-c", SHELL, "bash", commands],
             env={
                 "PATH": f"{self.directory}/bin:/usr/bin:/bin:{os.environ['PATH']}",
                 **{"TERM": "xterm", "NO_COLOR": "1", "LC_ALL": "C.UTF-8", "MAKEFLAGS": ""},
@@ -53,6 +58,7 @@ class Shell:
         )
         os.close(theirs)
         os.close(commands)
+        self.prepare(f"{need('ip')} link set lo up")
 
     def close(self):
         os.close(self.commands)

@@ -48,7 +48,9 @@ def check_outcome(command, status, text):
 
 @pytest.mark.host
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if page != GUIDE and commands_to_run(page)], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES if page != GUIDE and commands_to_run(page)],
+    ids=lambda p: p.name,
 )
 def test_the_commands_of_a_page_run_as_written(bpfprof, page):
     commands = [command for command in commands_to_run(page) if not command.traces_others]
