@@ -8,7 +8,7 @@ NOT_RUN = {
     r"make format.*": "it rewrites the sources",
     r"scripts/deps.*": "it installs packages; CI starts with it",
     r"scripts/demo": "it builds in the checkout, while other tests use that build",
-    r"(sudo )?scripts/(measure|compare-lines).*": "a benchmark, of minutes on a quiet machine",
+    r"(sudo )?scripts/(measure|bench|compare-lines).*": "a benchmark, of minutes on a quiet machine",
     r"scripts/(stap-examples|check-includes|guest-root).*": "the tests or the linters run it",
     r"make -j2": "it names a workload; test_guide.py profiles such a build",
     r"sudo sysctl .*": "it reconfigures the machine; test_privilege.py does that in a guest",

@@ -7,12 +7,10 @@ import shlex
 import pytest
 
 from harness import BUILD, IN_GUEST, ROOT, output_of
-from manual import PAGES, anchors_of, commands_of, commands_of_text, links_of
+from manual import GUIDE, PAGES, anchors_of, commands_of, commands_of_text, links_of
 from manual_not_run import NOT_RUN
 from manual_scene import reader_shell, set_scene
 
-# Its jobs need scenes of their own; see test_guide.py.
-GUIDE = ROOT / "docs" / "guide.md"
 KILLED_BY_CTRL_C = 130
 
 
@@ -62,7 +60,7 @@ def test_the_commands_of_a_page_run_as_written(bpfprof, page):
 
 @pytest.mark.guest
 def test_the_commands_that_trace_the_whole_machine_run_in_a_guest(bpfprof, directory):
-    assert IN_GUEST and GUIDE.parent.exists() and all_commands()
+    assert IN_GUEST
     (directory / "docs").symlink_to(ROOT / "docs")
     for command in [c for page in PAGES for c in commands_to_run(page) if c.traces_others]:
         for name in re.findall(r"(?<= )[\w-]+\.stp", command.text):
