@@ -1,0 +1,190 @@
+#include "record/unfinished_waits.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "capture/notes.h"
+#include "target/obstacle.h"
+
+/* Or half of a shorter recording. */
+#define LONG_WAIT_NS NS_PER_SECOND
+
+enum {
+	MOST_NOTES = 6,
+	MOST_NAMED = 3,
+	/* A longer ring of mutexes is not called a deadlock. */
+	LONGEST_RING = 64,
+};
+
+struct waiter {
+	const struct thread *thread;
+	struct obstacle obstacle;
+	/* Of a mutex. */
+	const struct thread *owner;
+	bool is_deadlocked;
+	/* This one and the others that wait for the same. */
+	size_t threads;
+};
+
+struct waiters {
+	struct waiter *items;
+	size_t count;
+	size_t capacity;
+};
+
+static void add_if_held_up(struct waiters *waiters, const struct task_table *tasks,
+			   const struct thread *thread)
+{
+	struct waiter waiter = { .thread = thread, .threads = 1 };
+	const struct traced_thread *owner;
+
+	if (!obstacle_of_thread((pid_t)thread->tid, &waiter.obstacle))
+		return;
+	if (waiter.obstacle.kind == OBSTACLE_MUTEX) {
+		/* Other futexes look the same, but have no thread's id in that place. */
+		owner = task_table_thread_by_tid(tasks, thread->process->id,
+						 waiter.obstacle.owner_tid);
+		if (!owner)
+			return;
+		waiter.owner = &owner->thread;
+	}
+	vector_push(waiters, waiter);
+}
+
+static void find_deadlocks(struct waiters *waiters)
+{
+	struct hash_map awaited = { 0 };
+
+	vector_for_each(waiter, waiters) {
+		if (waiter->owner)
+			hash_map_set(&awaited, waiter->thread->id, waiter->owner->id);
+	}
+	vector_for_each(waiter, waiters) {
+		uint64_t next = waiter->thread->id;
+
+		for (int step = 0; step < LONGEST_RING && next && !waiter->is_deadlocked; step++) {
+			next = hash_map_get(&awaited, next);
+			waiter->is_deadlocked = next == waiter->thread->id;
+		}
+	}
+	hash_map_free(&awaited);
+}
+
+static int compare_waiters(const void *left_pointer, const void *right_pointer)
+{
+	const struct waiter *left = left_pointer;
+	const struct waiter *right = right_pointer;
+
+	if (left->is_deadlocked != right->is_deadlocked)
+		return left->is_deadlocked ? -1 : 1;
+	if (left->obstacle.kind != right->obstacle.kind)
+		return COMPARE(left->obstacle.kind, right->obstacle.kind);
+	return COMPARE(left->thread->tid, right->thread->tid);
+}
+
+/* Keeps the first waiter for each obstacle. */
+static void merge_waiters(struct waiters *waiters)
+{
+	struct hash_map places = { 0 };
+	size_t kept = 0;
+
+	vector_for_each(waiter, waiters) {
+		uint64_t key =
+			hash_bytes(&waiter->obstacle.id, sizeof(waiter->obstacle.id),
+				   pair_key(waiter->thread->process->id, waiter->obstacle.kind));
+
+		if (hash_map_get(&places, key)) {
+			waiters->items[hash_map_get(&places, key) - 1].threads++;
+			continue;
+		}
+		waiters->items[kept++] = *waiter;
+		hash_map_set(&places, key, kept);
+	}
+	waiters->count = kept;
+	hash_map_free(&places);
+}
+
+static void append_thread(struct buffer *text, const struct thread *thread)
+{
+	text_append_printable(text, text_or_unnamed(thread->name));
+	buffer_printf(text, " (tid %u)", thread->tid);
+}
+
+static void append_processes(struct buffer *text, const struct pid_list *pids)
+{
+	for (size_t index = 0; index < LESSER(pids->count, MOST_NAMED); index++) {
+		AUTO_FREE char *name = proc_name(pids->items[index]);
+
+		buffer_printf(text, "%s", index ? ", " : "");
+		text_append_printable(text, text_or_unnamed(name));
+		buffer_printf(text, " (pid %d)", pids->items[index]);
+	}
+	if (pids->count > MOST_NAMED)
+		buffer_printf(text, " and %zu more", pids->count - MOST_NAMED);
+}
+
+static void append_file_obstacle(struct buffer *text, const struct waiter *waiter)
+{
+	static const char *const words[][2] = {
+		[OBSTACLE_FILE_LOCK] = { "a lock on ", ", held by " },
+		[OBSTACLE_EMPTY_PIPE] = { "data in ", ", from " },
+		[OBSTACLE_FULL_PIPE] = { "room in ", ", not read by " },
+	};
+	pid_t tid = (pid_t)waiter->thread->tid;
+	AUTO_FREE char *path = obstacle_path(tid, &waiter->obstacle);
+	AUTO_PIDS struct pid_list holders = { 0 };
+
+	obstacle_list_holders(tid, &waiter->obstacle, &holders);
+	buffer_printf(text, "%s", words[waiter->obstacle.kind][0]);
+	text_append_printable(text, text_starts_with(path, "pipe:") ? "a pipe" : path);
+	buffer_printf(text, "%s%s", words[waiter->obstacle.kind][1],
+		      holders.count ? "" : "a process that bpfprof cannot see");
+	append_processes(text, &holders);
+}
+
+static void describe(struct buffer *text, const struct waiter *waiter)
+{
+	append_thread(text, waiter->thread);
+	if (waiter->threads > 1)
+		buffer_printf(text, " and %zu more", waiter->threads - 1);
+	buffer_printf(text, " for ");
+	if (!waiter->owner) {
+		append_file_obstacle(text, waiter);
+		return;
+	}
+	buffer_printf(text, "a mutex, held by ");
+	append_thread(text, waiter->owner);
+	buffer_printf(text, "%s", waiter->is_deadlocked ? ": a deadlock" : "");
+}
+
+void note_unfinished_waits(const struct task_table *tasks, const struct recording *recording)
+{
+	uint64_t length_ns = recording->end_ns - LESSER(recording->start_ns, recording->end_ns);
+	uint64_t long_ago = recording->end_ns - LESSER(length_ns / 2, LONG_WAIT_NS);
+	struct waiters waiters = { 0 };
+
+	if (!recording->has_scheduler_events || !proc_is_ours())
+		return;
+	hash_map_for_each(entry, &tasks->threads) {
+		const struct traced_thread *traced = entry->pointer;
+
+		if (traced->watched && !traced->exited && traced->last_seen < long_ago)
+			add_if_held_up(&waiters, tasks, &traced->thread);
+	}
+	find_deadlocks(&waiters);
+	vector_sort(&waiters, compare_waiters);
+	merge_waiters(&waiters);
+	for (size_t index = 0; index < LESSER(waiters.count, MOST_NOTES + 1); index++) {
+		AUTO_BUFFER struct buffer text = { 0 };
+
+		buffer_printf(&text, STILL_WAITING_NOTE);
+		if (index < MOST_NOTES)
+			describe(&text, &waiters.items[index]);
+		else
+			buffer_printf(&text, "others, for %zu more; choose threads with -t",
+				      waiters.count - MOST_NOTES);
+		sink_add(tasks->sink, &(struct event){ .type = EVENT_NOTE,
+						       .time = recording->end_ns,
+						       .note = buffer_text(&text) });
+	}
+	vector_free(&waiters);
+}

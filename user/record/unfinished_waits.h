@@ -1,0 +1,8 @@
+/* Says at the end of an attach whom a hung thread is waiting for. */
+#pragma once
+
+#include "record/tasks.h"
+
+/* Sends a note for each mutex, file lock and pipe that threads have long been waiting for, which
+ * names who has it. */
+void note_unfinished_waits(const struct task_table *tasks, const struct recording *recording);

@@ -1,0 +1,163 @@
+#include "target/obstacle.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+enum {
+	/* glibc's lock word while others wait for it. */
+	MUTEX_CONTENDED = 2,
+	ARGUMENTS_NEEDED = 3,
+};
+
+/* How glibc's pthread_mutex_t starts on 64-bit machines. */
+struct mutex_head {
+	uint32_t lock;
+	uint32_t count;
+	uint32_t owner;
+	uint32_t users;
+};
+
+struct system_call {
+	long number;
+	uint64_t arguments[ARGUMENTS_NEEDED];
+};
+
+/* "NUMBER 0xARGUMENT...", or "running", or -1 outside a call. */
+static bool read_system_call(int task, struct system_call *call)
+{
+	AUTO_FREE char *text = file_read_text_in(task, "syscall");
+	char *next = text;
+
+	if (!text)
+		return false;
+	call->number = strtol(text, &next, 10);
+	if (next == text)
+		return false;
+	for (size_t index = 0; index < ARGUMENTS_NEEDED; index++)
+		call->arguments[index] = strtoull(next, &next, 16);
+	return true;
+}
+
+static bool find_mutex_owner(int task, const struct system_call *call, uint32_t *owner)
+{
+	int operation = (int)call->arguments[1] & FUTEX_CMD_MASK;
+	bool is_plain = (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET) &&
+			call->arguments[2] == MUTEX_CONTENDED;
+	AUTO_CLOSE int memory = -1;
+	struct mutex_head mutex;
+
+	if (!is_plain && operation != FUTEX_LOCK_PI)
+		return false;
+	memory = openat(task, "mem", O_RDONLY | O_CLOEXEC);
+	if (memory < 0 || file_read_at(memory, &mutex, sizeof(mutex), call->arguments[0]))
+		return false;
+	*owner = mutex.owner;
+	return mutex.owner && mutex.users;
+}
+
+/* The file may be on the very server that hangs, so only what is cached is asked for. */
+static bool is_pipe(int task, uint64_t fd)
+{
+	AUTO_FREE char *link = must_format("fd/%d", (int)fd);
+	struct statx file;
+
+	return !statx(task, link, AT_STATX_DONT_SYNC, STATX_TYPE, &file) && S_ISFIFO(file.stx_mode);
+}
+
+bool obstacle_of_thread(pid_t tid, struct obstacle *obstacle)
+{
+	AUTO_CLOSE int task = proc_open(tid);
+	struct system_call call;
+
+	if (task < 0 || !read_system_call(task, &call))
+		return false;
+	*obstacle = (struct obstacle){ .id = call.arguments[0] };
+	switch (call.number) {
+	case SYS_futex:
+		obstacle->kind = OBSTACLE_MUTEX;
+		return find_mutex_owner(task, &call, &obstacle->owner_tid);
+	case SYS_flock:
+		obstacle->kind = OBSTACLE_FILE_LOCK;
+		return true;
+	case SYS_fcntl:
+		obstacle->kind = OBSTACLE_FILE_LOCK;
+		return call.arguments[1] == F_SETLKW || call.arguments[1] == F_OFD_SETLKW;
+	case SYS_read:
+	case SYS_readv:
+		obstacle->kind = OBSTACLE_EMPTY_PIPE;
+		return is_pipe(task, obstacle->id);
+	case SYS_write:
+	case SYS_writev:
+		obstacle->kind = OBSTACLE_FULL_PIPE;
+		return is_pipe(task, obstacle->id);
+	default:
+		return false;
+	}
+}
+
+static char *read_link(int directory, const char *name)
+{
+	char path[PATH_MAX];
+	ssize_t length = readlinkat(directory, name, path, sizeof(path));
+
+	return must_format("%.*s", (int)GREATER(length, 0), path);
+}
+
+char *obstacle_path(pid_t tid, const struct obstacle *obstacle)
+{
+	AUTO_FREE char *link = must_format("/proc/%d/fd/%d", tid, (int)obstacle->id);
+
+	return read_link(AT_FDCWD, link);
+}
+
+/* The mode of a descriptor's link says how it was opened, and its description lists its locks. */
+static bool descriptor_holds(int descriptors, const char *fd, enum obstacle_kind kind)
+{
+	AUTO_FREE char *path = must_format("../fdinfo/%s", fd);
+	AUTO_FREE char *description = NULL;
+	struct stat link;
+
+	if (kind != OBSTACLE_FILE_LOCK)
+		return !fstatat(descriptors, fd, &link, AT_SYMLINK_NOFOLLOW) &&
+		       link.st_mode & (kind == OBSTACLE_EMPTY_PIPE ? S_IWUSR : S_IRUSR);
+	description = file_read_text_in(descriptors, path);
+	return description && strstr(description, "\nlock:");
+}
+
+static bool process_holds(pid_t pid, const char *path, enum obstacle_kind kind)
+{
+	AUTO_FREE char *name = must_format("/proc/%d/fd", pid);
+	DIR *descriptors = opendir(name);
+	bool holds = false;
+
+	if (!descriptors)
+		return false;
+	for (const struct dirent *entry; !holds && (entry = readdir(descriptors));) {
+		AUTO_FREE char *file = read_link(dirfd(descriptors), entry->d_name);
+
+		holds = !strcmp(file, path) &&
+			descriptor_holds(dirfd(descriptors), entry->d_name, kind);
+	}
+	closedir(descriptors);
+	return holds;
+}
+
+void obstacle_list_holders(pid_t tid, const struct obstacle *obstacle, struct pid_list *holders)
+{
+	AUTO_FREE char *path = obstacle_path(tid, obstacle);
+	AUTO_PIDS struct pid_list processes = { 0 };
+
+	proc_list_processes(&processes);
+	vector_for_each(pid, &processes) {
+		if (*path && process_holds(*pid, path, obstacle->kind))
+			vector_push(holders, *pid);
+	}
+}

@@ -1,0 +1,30 @@
+/* What a blocked thread is waiting for, and who has it, from /proc. A wait that never ends has no
+ * waker to tell. Nothing here stops or disturbs a process. /proc must be ours. */
+#pragma once
+
+#include "target/proc.h"
+
+enum obstacle_kind {
+	OBSTACLE_MUTEX,
+	OBSTACLE_FILE_LOCK,
+	OBSTACLE_EMPTY_PIPE,
+	OBSTACLE_FULL_PIPE,
+};
+
+struct obstacle {
+	enum obstacle_kind kind;
+	/* Its address or descriptor, which tells it from others of the process. */
+	uint64_t id;
+	/* A mutex's owner by glibc's own record, in the process's PID namespace. It is the target's
+	 * word, and may be any number. */
+	uint32_t owner_tid;
+};
+
+/* Returns false if the thread waits for none of these, or may not be inspected. */
+bool obstacle_of_thread(pid_t tid, struct obstacle *obstacle);
+
+/* These are for a file lock or a pipe. The caller frees the path, which may hold any bytes. */
+char *obstacle_path(pid_t tid, const struct obstacle *obstacle);
+
+/* Lists the visible processes that have a lock on the file, or the pipe's other end. */
+void obstacle_list_holders(pid_t tid, const struct obstacle *obstacle, struct pid_list *holders);
