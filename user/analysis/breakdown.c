@@ -12,8 +12,9 @@ static void add_sample(void *row, const struct cost *cost)
 
 static void add_time(void *row, const struct cost *cost)
 {
-	((struct breakdown_row *)row)->ns[cost->span ? cost->span->state : INTERVAL_RUNNING] +=
-		cost->ns;
+	enum interval_kind state = cost->span ? cost->span->state : INTERVAL_RUNNING;
+
+	((struct breakdown_row *)row)->ns[state] += cost->ns;
 }
 
 static int compare_rows(const void *left_pointer, const void *right_pointer)
@@ -34,9 +35,7 @@ struct breakdown breakdown_by_thread(const struct selection *selection)
 	struct selection samples = selection_of_samples(selection);
 	struct breakdown rows = { 0 };
 
-	for (uint32_t thread = 1; thread < selection->timeline->threads.count; thread++) {
-		if (!selection_has_thread(selection, thread))
-			continue;
+	selection_for_each_thread(thread, selection) {
 		vector_push(&rows, (struct breakdown_row){ .number = thread, .threads = 1 });
 		selection_visit_thread(selection, thread, add_weight, vector_last(&rows));
 		selection_visit_thread(&samples, thread, add_sample, vector_last(&rows));
@@ -98,7 +97,7 @@ struct latencies scheduling_latencies(const struct selection *selection)
 	struct distribution all = { 0 };
 	struct latencies rows = { 0 };
 
-	for (uint32_t thread = 1; thread < timeline->threads.count; thread++) {
+	selection_for_each_thread(thread, &waits) {
 		uintptr_t name = (uintptr_t)timeline->threads.items[thread].name;
 
 		if (!hash_map_get(&by_name, name))

@@ -19,19 +19,15 @@ struct visit {
 
 typedef void span_visitor(struct visit *visit, const struct span *span, uint64_t from, uint64_t to);
 
-static void emit(struct visit *visit, struct cost cost)
+/* Takes a pointer: copying a cost that was only just written stalls the processor. */
+static void emit(struct visit *visit, struct cost *cost)
 {
-	if (!selection_has_stack(visit->selection, cost.stack))
+	if (!selection_has_stack(visit->selection, cost->stack))
 		return;
-	cost.thread = visit->number;
-	cost.thread_name = thread_name_at(visit->thread, cost.time);
-	cost.weight = visit->selection->view == VIEW_CPU ? 1 : cost.ns;
-	visit->visitor(visit->context, &cost);
-}
-
-static size_t samples_before(const struct timeline_thread *thread, uint64_t time)
-{
-	return time ? vector_count_up_to(&thread->samples, time, time - 1) : 0;
+	cost->thread = visit->number;
+	cost->thread_name = thread_name_at(visit->thread, cost->time);
+	cost->weight = visit->selection->view == VIEW_CPU ? 1 : cost->ns;
+	visit->visitor(visit->context, cost);
 }
 
 static void emit_sample(struct visit *visit, size_t place, uint64_t ns)
@@ -39,7 +35,7 @@ static void emit_sample(struct visit *visit, size_t place, uint64_t ns)
 	const struct sample *sample = &visit->thread->samples.items[place];
 
 	emit(visit,
-	     (struct cost){
+	     &(struct cost){
 		     .stack = sample->stack, .time = sample->time, .ns = ns, .sample = sample });
 }
 
@@ -48,16 +44,17 @@ static void visit_samples(struct visit *visit)
 	const struct selection *selection = visit->selection;
 	uint64_t period_ns = thread_recording(selection->timeline, visit->thread)->period_ns;
 	/* The capture's last moment is inside it. */
-	size_t end = samples_before(visit->thread,
-				    selection->to + (selection->to == selection->timeline->end));
+	size_t end = thread_samples_before(
+		visit->thread, selection->to + (selection->to == selection->timeline->end));
 
-	for (size_t place = samples_before(visit->thread, selection->from); place < end; place++)
+	for (size_t place = thread_samples_before(visit->thread, selection->from); place < end;
+	     place++)
 		emit_sample(visit, place, period_ns);
 }
 
 static void visit_spans_between(struct visit *visit, uint64_t from, uint64_t to, span_visitor *take)
 {
-	visit->next_sample = samples_before(visit->thread, from);
+	visit->next_sample = thread_samples_before(visit->thread, from);
 	thread_for_each_span(span, visit->thread, from, to)
 		take(visit, span, GREATER(span->start, from), LESSER(span->end, to));
 }
@@ -84,15 +81,15 @@ static void emit_wait(struct visit *visit, const struct span *span, uint64_t fro
 
 	if (span->state != INTERVAL_RUNNING)
 		emit(visit,
-		     (struct cost){ .stack = stack, .time = from, .ns = to - from, .span = span });
+		     &(struct cost){ .stack = stack, .time = from, .ns = to - from, .span = span });
 }
 
 static void emit_unsampled(struct visit *visit, uint64_t time, uint64_t ns)
 {
 	visit->running_ns -= ns;
-	emit(visit, (struct cost){ .stack = visit->selection->timeline->unsampled_stack,
-				   .time = time,
-				   .ns = ns });
+	emit(visit, &(struct cost){ .stack = visit->selection->timeline->unsampled_stack,
+				    .time = time,
+				    .ns = ns });
 }
 
 /* Moves on to the next sample in the range. Returns false if there is none. */
@@ -160,28 +157,37 @@ static void emit_zone(struct visit *visit, const struct zone *zone, uint64_t unt
 	uint64_t to = LESSER(until, visit->selection->to);
 
 	if (from < to)
-		emit(visit, (struct cost){ .stack = zone->stack, .time = from, .ns = to - from });
+		emit(visit, &(struct cost){ .stack = zone->stack, .time = from, .ns = to - from });
 	visit->last_time = until;
+}
+
+struct open_zones {
+	const struct zone **items;
+	size_t count;
+	size_t capacity;
+};
+
+static void close_zones(struct visit *visit, struct open_zones *open, uint32_t depth)
+{
+	while (open->count > depth) {
+		const struct zone *zone = open->items[--open->count];
+
+		emit_zone(visit, zone, zone->end);
+	}
 }
 
 static void visit_zones(struct visit *visit)
 {
-	VECTOR(const struct zone *) open = { 0 };
+	struct open_zones open = { 0 };
 
-	for (size_t place = 0; place <= visit->thread->zones.count; place++) {
-		const struct zone *next = place < visit->thread->zones.count
-						  ? &visit->thread->zones.items[place]
-						  : NULL;
-
-		for (; open.count > (next ? next->depth : 0); open.count--)
-			emit_zone(visit, *vector_last(&open), (*vector_last(&open))->end);
-		if (!next)
-			break;
+	vector_for_each(zone, &visit->thread->zones) {
+		close_zones(visit, &open, zone->depth);
 		if (open.count)
-			emit_zone(visit, *vector_last(&open), next->start);
-		visit->last_time = next->start;
-		vector_push(&open, next);
+			emit_zone(visit, *vector_last(&open), zone->start);
+		visit->last_time = zone->start;
+		vector_push(&open, zone);
 	}
+	close_zones(visit, &open, 0);
 	vector_free(&open);
 }
 
@@ -210,6 +216,6 @@ void selection_visit_thread(const struct selection *selection, uint32_t thread,
 
 void selection_visit(const struct selection *selection, cost_visitor *visitor, void *context)
 {
-	for (uint32_t thread = 1; thread < selection->timeline->threads.count; thread++)
+	selection_for_each_thread(thread, selection)
 		selection_visit_thread(selection, thread, visitor, context);
 }

@@ -94,8 +94,7 @@ static uint32_t pass_over_death(struct walk *walk, uint32_t number)
 }
 
 /* A lock's holder matters only while it is waited for: had the waiter come sooner, it would not
- * have met this holder. Otherwise one brief collision would give a bystander the rest of the path.
- */
+ * have met this holder. Otherwise one collision would give a bystander the rest of the path. */
 static uint32_t hand_over(struct walk *walk, uint32_t waiter, const struct span *wait)
 {
 	if (wait->is_contention && wait->start > next_stop(walk))
@@ -186,9 +185,8 @@ static uint32_t choose_start(struct walk *walk, const bool *starts, bool roots_o
 static void walk_recording(struct walk *walk, const struct timeline_recording *recording)
 {
 	/* A child that the command left running did not hold up its end. */
-	bool target_ended = recording->facts.ending == ENDING_COMMAND ||
-			    recording->facts.ending == ENDING_TARGET_GONE;
-	bool roots_only = target_ended && !walk->starts && walk->time == recording->end;
+	bool roots_only = recording_saw_target_end(&recording->facts) && !walk->starts &&
+			  walk->time == recording->end;
 	uint32_t thread = choose_start(walk, walk->starts, roots_only);
 
 	if (!thread && roots_only)

@@ -107,10 +107,8 @@ static void add_cost(void *context, const struct cost *cost)
 	struct measurer *measurer = context;
 	const struct catalog *catalog = measurer->selection->timeline->catalog;
 	uint64_t number = number_cost(measurer, cost);
-	uint32_t leaf = cost->stack;
+	uint32_t leaf = cost->span ? stack_without_kernel(catalog, cost->stack) : cost->stack;
 
-	if (cost->span && !stack_is_empty(stack_user_part(catalog, leaf)))
-		leaf = stack_user_part(catalog, leaf);
 	measure_add(&measurer->whole.sides[measurer->side], cost, number);
 	for (uint32_t stack = leaf; !stack_is_empty(stack); stack = stack_caller(catalog, stack)) {
 		uint32_t name = measurer->function_names[stack_leaf(catalog, stack)->function];
@@ -204,8 +202,7 @@ static struct change judge(const struct measurer *measurer, const struct measure
 						  scale * sqrt(sides[DIFF_NEW].sample_variance));
 	double waiting = STANDARD_ERRORS * hypot(sqrt(wait_variance_of(&sides[DIFF_OLD])),
 						 scale * sqrt(wait_variance_of(&sides[DIFF_NEW])));
-	/* Waits are measured exactly. A few long ones have a huge variance, yet did take that long.
-	 */
+	/* Waits are measured exactly. A few long ones vary hugely, yet did take that long. */
 	double most_waiting = fmax(sides[DIFF_OLD].ns / 2, measurer->old_elapsed_ns / 10);
 	double noise = hypot(hypot(sampling, fmin(waiting, most_waiting)),
 			     measurer->run_noise * sides[DIFF_OLD].ns);

@@ -42,7 +42,8 @@ static uint32_t node_of(struct builder *builder, uint32_t thread, uint32_t stack
 		node = stack == CUT_NONE
 			       ? thread
 			       : child_of(builder, thread,
-					  interner_add_text(&builder->tree->names, "[cut]"), false);
+					  interner_add_text(&builder->tree->names, CUT_FRAME_NAME),
+					  false);
 	while (builder->chain.count) {
 		const struct frame *frame;
 
@@ -58,8 +59,8 @@ static uint32_t node_of(struct builder *builder, uint32_t thread, uint32_t stack
 static void add_cost(void *context, const struct cost *cost)
 {
 	struct builder *builder = context;
-	uint32_t thread = child_of(
-		builder, 0, interner_add_text(&builder->tree->names, cost->thread_name), false);
+	uint32_t name = interner_add_text(&builder->tree->names, cost->thread_name);
+	uint32_t thread = child_of(builder, 0, name, false);
 	uint32_t node = node_of(builder, thread, cost->stack);
 
 	builder->tree->nodes.items[node].ns[builder->side] += cost->ns;
@@ -70,10 +71,9 @@ double diff_scale(const struct selection *const sides[DIFF_SIDES])
 	double lengths[DIFF_SIDES];
 
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-		uint64_t ending = sides[side]->timeline->totals.recording.ending;
-
 		lengths[side] = (double)(sides[side]->to - sides[side]->from);
-		if (ending == ENDING_COMMAND || ending == ENDING_TARGET_GONE || !lengths[side])
+		if (recording_saw_target_end(&sides[side]->timeline->totals.recording) ||
+		    !lengths[side])
 			return 1;
 	}
 	return lengths[DIFF_OLD] / lengths[DIFF_NEW];

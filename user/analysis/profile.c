@@ -14,9 +14,8 @@ static void add_cost(void *context, const struct cost *cost)
 	struct profile *profile = weigher->profile;
 	uint32_t stack = cost->stack;
 
-	if (cost->span && weigher->frames == PROFILE_WAITS_WITHOUT_KERNEL &&
-	    !stack_is_empty(stack_user_part(profile->catalog, stack)))
-		stack = stack_user_part(profile->catalog, stack);
+	if (cost->span && weigher->frames == PROFILE_WAITS_WITHOUT_KERNEL)
+		stack = stack_without_kernel(profile->catalog, stack);
 	profile->self[stack] += cost->weight;
 	profile->total_weight += cost->weight;
 }

@@ -5,6 +5,7 @@
 #include <fnmatch.h>
 #include <regex.h>
 
+#include "analysis/sites.h"
 #include "analysis/tally.h"
 #include "base/text.h"
 
@@ -95,9 +96,8 @@ static int list_functions(const struct selection *selection, struct error *err)
 
 	selection_visit(selection, offer_leaf, &weights);
 	hash_map_for_each(entry, &weights) {
-		uint32_t user = stack_user_part(catalog, entry->key);
 		const struct frame *leaf =
-			stack_leaf(catalog, stack_is_empty(user) ? entry->key : user);
+			stack_leaf(catalog, stack_without_kernel(catalog, entry->key));
 
 		offer(&choices, entry->value, must_strdup(frame_name(catalog, leaf)));
 	}
@@ -302,6 +302,15 @@ bool selection_has_thread(const struct selection *selection, uint32_t thread)
 	if (selection->view == VIEW_CRITICAL)
 		return selection->steps[thread].count;
 	return selection->matching_threads[thread];
+}
+
+uint32_t selection_next_thread(const struct selection *selection, uint32_t thread)
+{
+	while (++thread < selection->timeline->threads.count) {
+		if (selection_has_thread(selection, thread))
+			return thread;
+	}
+	return 0;
 }
 
 const char *selection_why_empty(const struct selection *selection)

@@ -3,16 +3,17 @@
 
 #include "analysis/critical_path.h"
 
+/* What stands at the root of a stack that did not reach its own. */
+#define CUT_FRAME_NAME "[cut]"
+
 enum view {
 	/* Weights are samples. In the other views they are nanoseconds. */
 	VIEW_CPU,
 	/* Blocked or runnable. */
 	VIEW_WAIT,
-	/* Both. A thread's running time is spread over its samples, so weights add up to its life.
-	 */
+	/* Both. Running time is spread over a thread's samples, so weights add up to its life. */
 	VIEW_WALL,
-	/* The same, along the critical path only. Filters of threads choose where the walk starts.
-	 */
+	/* The same, along the critical path only. Filters of threads choose its start. */
 	VIEW_CRITICAL,
 	/* Stacks are nested zones, and weights their self time. */
 	VIEW_ZONES,
@@ -36,8 +37,7 @@ struct filter {
 	uint64_t from;
 	/* 0 for the end. */
 	uint64_t to;
-	/* Extended regular expressions, or NULL: a stack must, or must not, hold such a function.
-	 */
+	/* Extended regular expressions, or NULL: a stack must, or must not, have a match. */
 	const char *focus;
 	const char *ignore;
 };
@@ -100,6 +100,14 @@ static inline struct selection selection_of_samples(const struct selection *sele
 
 /* Never one outside the target. In the critical view, those that the path visits. */
 bool selection_has_thread(const struct selection *selection, uint32_t thread);
+
+/* The first such thread after `thread`; 0 if there is none. */
+uint32_t selection_next_thread(const struct selection *selection, uint32_t thread);
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
+#define selection_for_each_thread(number, selection) \
+	for (uint32_t number = 0; ((number) = selection_next_thread(selection, number));)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline bool selection_has_stack(const struct selection *selection, uint32_t stack)
 {

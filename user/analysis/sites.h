@@ -48,6 +48,14 @@ bool wait_is_contention(enum wait_kind kind, const char *function);
 void sites_forget_stacks(struct sites *sites);
 void sites_free(struct sites *sites);
 
+/* Without the kernel's frames, unless it has no others. */
+static inline uint32_t stack_without_kernel(const struct catalog *catalog, uint32_t stack)
+{
+	uint32_t user = stack_user_part(catalog, stack);
+
+	return stack_is_empty(user) ? stack : user;
+}
+
 /* The stack up to the call that left the program: without the kernel's frames, and without the
  * libraries' own. A stack that has no user frames stays as it is. */
 uint32_t stack_site(const struct catalog *catalog, uint32_t stack);

@@ -19,8 +19,7 @@ struct live_thread {
 	uint64_t path_ns;
 	uint64_t wakes;
 	uint64_t times_woken;
-	/* Nanoseconds by row of `waits`, for waits that a thread of the target ended, and the rest.
-	 */
+	/* Nanoseconds by row of `waits`, for waits that the target ended, and the rest. */
 	struct hash_map waits_for_target;
 	struct hash_map waits_for_outside;
 	uint64_t last_seen;
@@ -222,8 +221,6 @@ struct selection_feed {
 	struct summary *summary;
 	const struct timeline *timeline;
 	struct live_thread *thread;
-	/* From the timeline's pointers. */
-	struct hash_map name_numbers;
 };
 
 static void feed_sample(void *context, const struct cost *cost)
@@ -241,11 +238,7 @@ static struct wait_waker waker_of(struct selection_feed *feed, const struct span
 
 	if (!name)
 		return waker;
-	waker.thread_name = hash_map_get(&feed->name_numbers, (uintptr_t)name);
-	if (!waker.thread_name) {
-		waker.thread_name = name_number(feed->summary, name);
-		hash_map_set(&feed->name_numbers, (uintptr_t)name, waker.thread_name);
-	}
+	waker.thread_name = interner_add_lasting_text(&feed->summary->sites.names, name);
 	waker.outside = feed->timeline->threads.items[span->waker].outside;
 	waker.site = waker.outside ? 0 : sites_add(&feed->summary->sites, span->waker_stack);
 	return waker;
@@ -279,11 +272,9 @@ struct summary *summary_of_selection(const struct selection *selection)
 
 	feed.summary->totals = &timeline->totals;
 	feed.summary->nothing_is_parked = selection->view == VIEW_CRITICAL;
-	for (uint32_t number = 1; number < timeline->threads.count; number++) {
+	selection_for_each_thread(number, selection) {
 		const struct timeline_thread *thread = &timeline->threads.items[number];
 
-		if (!selection_has_thread(selection, number))
-			continue;
 		feed.thread = live_thread(feed.summary, number);
 		vector_for_each(place, &selection->steps[number]) {
 			const struct path_step *step = &selection->path.items[*place];
@@ -294,14 +285,12 @@ struct summary *summary_of_selection(const struct selection *selection)
 		feed.thread->is_main =
 			number == timeline->processes.items[thread->process].main_thread;
 	}
-	for (uint32_t number = 1; number < timeline->threads.count; number++) {
-		feed.thread = hash_map_get_pointer(&feed.summary->live_threads, number);
-		if (!feed.thread)
-			continue;
+	/* Each thread is known by now, so that its wake-ups of others count for it. */
+	selection_for_each_thread(number, selection) {
+		feed.thread = live_thread(feed.summary, number);
 		selection_visit_thread(&elapsed, number, feed_time, &feed);
 		selection_visit_thread(&samples, number, feed_sample, &feed);
 	}
-	hash_map_free(&feed.name_numbers);
 	summary_finish(feed.summary);
 	return feed.summary;
 }
@@ -332,9 +321,7 @@ void summary_finish(struct summary *summary)
 		tally_add(&summary->cpu_sites, &number, sizeof(number), samples);
 		tally_add(&summary->cpu_leaves, &leaf, sizeof(leaf), samples);
 	}
-	if (summary->groups.count)
-		qsort_r(summary->groups.items, summary->groups.count, sizeof(struct thread_group),
-			compare_groups, &summary->sites.names);
+	vector_sort_with(&summary->groups, compare_groups, &summary->sites.names);
 	tally_sort(&summary->cpu_sites);
 	tally_sort(&summary->cpu_leaves);
 	wait_table_rank(&summary->waits);

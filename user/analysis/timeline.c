@@ -43,7 +43,7 @@ static uint64_t placed(const struct loader *loader, uint64_t time)
 
 static const char *keep_text(struct timeline *timeline, const char *text)
 {
-	return interner_bytes(&timeline->texts, interner_add_text(&timeline->texts, text));
+	return interner_keep_text(&timeline->texts, text);
 }
 
 /* A frame that stands for no code. */

@@ -81,8 +81,7 @@ struct timeline_thread {
 	/* Known only as a waker: it has no spans or samples. */
 	bool outside;
 	bool exited;
-	/* Its last. Names are never empty, may hold any bytes, and are the same pointer if equal.
-	 */
+	/* Its last. Names are any bytes, never empty, and the same pointer if equal. */
 	const char *name;
 	uint64_t start;
 	/* If it exited: when it began to. The kernel's clean-up goes on until `end`. */
@@ -140,8 +139,7 @@ struct timeline {
 	VECTOR(struct timeline_process) processes;
 	VECTOR(struct timeline_thread) threads;
 	VECTOR(struct loss) losses;
-	/* "[running]" stands for time on a CPU that no sample fell in, "[unknown]" for lost events.
-	 */
+	/* "[running]", for time on a CPU that no sample fell in; "[unknown]", for lost events. */
 	uint32_t unsampled_stack;
 	uint32_t unknown_stack;
 
@@ -159,6 +157,11 @@ const char *thread_name_at(const struct timeline_thread *thread, uint64_t time);
 static inline size_t thread_span_after(const struct timeline_thread *thread, uint64_t time)
 {
 	return vector_count_up_to(&thread->spans, end, time);
+}
+
+static inline size_t thread_samples_before(const struct timeline_thread *thread, uint64_t time)
+{
+	return time ? vector_count_up_to(&thread->samples, time, time - 1) : 0;
 }
 
 /* The spans that overlap the range. */
@@ -185,6 +188,12 @@ static inline const struct recording *thread_recording(const struct timeline *ti
 	uint32_t recording = timeline->processes.items[thread->process].recording;
 
 	return &timeline->recordings.items[recording].facts;
+}
+
+/* It lasted until its target's end, so it holds a whole job. */
+static inline bool recording_saw_target_end(const struct recording *recording)
+{
+	return recording->ending == ENDING_COMMAND || recording->ending == ENDING_TARGET_GONE;
 }
 
 /* The waking thread's name at that time, "[timer]" or "[interrupt]"; NULL if unknown. */

@@ -23,10 +23,8 @@ static void count_thread(struct totals *totals, const struct event *event)
 		hash_map_set(&totals->live_threads_by_process, process_id, siblings + 1);
 	} else if (event->type == EVENT_END && known && event->end.reason == END_EXITED) {
 		hash_map_remove(&totals->live_threads, event->thread->id);
-		if (siblings > 1)
-			hash_map_set(&totals->live_threads_by_process, process_id, siblings - 1);
-		else
-			hash_map_remove(&totals->live_threads_by_process, process_id);
+		hash_map_set(&totals->live_threads_by_process, process_id,
+			     siblings ? siblings - 1 : 0);
 	}
 }
 
@@ -67,8 +65,7 @@ void totals_add(struct totals *totals, const struct event *event)
 		totals->lost[event->loss.kind] += event->loss.count;
 		break;
 	case EVENT_NOTE:
-		vector_push(&totals->notes,
-			    arena_copy(&totals->arena, event->note, strlen(event->note)));
+		vector_push(&totals->notes, arena_copy_text(&totals->arena, event->note));
 		break;
 	default:
 		break;

@@ -93,7 +93,8 @@ static const struct {
 	{ 128, 137, WAIT_SIGNAL },  /* rt_sigtimedwait */
 };
 
-enum wait_kind wait_kind_of_stack(const struct catalog *catalog, uint32_t stack)
+/* WAIT_OTHER if the kernel frames do not tell. */
+static enum wait_kind wait_kind_of_stack(const struct catalog *catalog, uint32_t stack)
 {
 	size_t best = ARRAY_LENGTH(by_function);
 
@@ -109,7 +110,7 @@ enum wait_kind wait_kind_of_stack(const struct catalog *catalog, uint32_t stack)
 	return best < ARRAY_LENGTH(by_function) ? by_function[best].kind : WAIT_OTHER;
 }
 
-enum wait_kind wait_kind_of_syscall(const char *arch, int32_t syscall)
+static enum wait_kind wait_kind_of_syscall(const char *arch, int32_t syscall)
 {
 	bool is_arm = !strcmp(arch, "aarch64");
 
@@ -143,6 +144,7 @@ void wait_classifier_add(struct wait_classifier *classifier, const struct event 
 
 enum wait_kind wait_classifier_kind(struct wait_classifier *classifier, const struct event *event)
 {
+	enum wait_kind kind;
 	uint8_t *known;
 
 	if (event->type != EVENT_ASLEEP &&
@@ -152,9 +154,10 @@ enum wait_kind wait_classifier_kind(struct wait_classifier *classifier, const st
 	known = &classifier->kinds.items[event->stack];
 	if (!*known)
 		*known = wait_kind_of_stack(classifier->catalog, event->stack) + 1;
-	return *known - 1 != WAIT_OTHER
-		       ? (enum wait_kind)(*known - 1)
-		       : wait_kind_of_state(event->state, classifier->arch, event->syscall);
+	kind = *known - 1;
+	if (kind != WAIT_OTHER)
+		return kind;
+	return wait_kind_of_state(event->state, classifier->arch, event->syscall);
 }
 
 void wait_classifier_free(struct wait_classifier *classifier)

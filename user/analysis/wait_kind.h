@@ -31,13 +31,8 @@ static inline bool wait_is_for_cpu(enum wait_kind kind)
 	return kind >= WAIT_QUEUED;
 }
 
-/* From the kernel frames; WAIT_OTHER if they do not tell. */
-enum wait_kind wait_kind_of_stack(const struct catalog *catalog, uint32_t stack);
-
-/* For a capture without kernel frames. `arch` is the recording's. */
-enum wait_kind wait_kind_of_syscall(const char *arch, int32_t syscall);
-
-/* From the kernel frames, or failing that the thread's state or system call. */
+/* From the kernel frames, or failing that the thread's state or system call. `arch` is the
+ * recording's. */
 enum wait_kind wait_kind_of(const struct catalog *catalog, uint32_t stack, enum thread_state state,
 			    const char *arch, int32_t syscall);
 

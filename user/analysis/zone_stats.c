@@ -136,11 +136,9 @@ struct zone_rows zone_rows_of(const struct selection *selection)
 	const struct timeline *timeline = selection->timeline;
 	struct counter counter = { .selection = selection };
 
-	for (uint32_t number = 1; number < timeline->threads.count; number++) {
+	selection_for_each_thread(number, selection) {
 		const struct timeline_thread *thread = &timeline->threads.items[number];
 
-		if (!selection_has_thread(selection, number))
-			continue;
 		vector_for_each(zone, &thread->zones)
 			add_zone(&counter, thread, zone);
 		close_down_to(&counter, 0);

@@ -1,5 +1,4 @@
-/* A selection's zones by name: how long they took, how much of that ran, and whom they waited for.
- */
+/* A selection's zones by name: their lengths, how much of that ran, and whom they waited for. */
 #pragma once
 
 #include "analysis/distribution.h"

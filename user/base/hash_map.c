@@ -64,12 +64,15 @@ void *hash_map_get_pointer(const struct hash_map *map, uint64_t key)
 
 void hash_map_set(struct hash_map *map, uint64_t key, uint64_t value)
 {
-	claim(map, key)->value = value;
+	if (value)
+		claim(map, key)->value = value;
+	else
+		hash_map_remove(map, key);
 }
 
 void hash_map_set_pointer(struct hash_map *map, uint64_t key, void *pointer)
 {
-	claim(map, key)->pointer = pointer;
+	hash_map_set(map, key, (uintptr_t)pointer);
 }
 
 void hash_map_add(struct hash_map *map, uint64_t key, uint64_t amount)

@@ -23,6 +23,7 @@ struct hash_map {
 uint64_t hash_map_get(const struct hash_map *map, uint64_t key);
 void *hash_map_get_pointer(const struct hash_map *map, uint64_t key);
 
+/* 0 or NULL removes the key. */
 void hash_map_set(struct hash_map *map, uint64_t key, uint64_t value);
 void hash_map_set_pointer(struct hash_map *map, uint64_t key, void *pointer);
 

@@ -18,9 +18,21 @@ uint32_t interner_add(struct interner *interner, const void *bytes, size_t lengt
 	return interner->strings.count;
 }
 
+uint32_t interner_add_lasting_text(struct interner *interner, const char *text)
+{
+	uint32_t number = hash_map_get(&interner->by_address, (uintptr_t)text);
+
+	if (!number) {
+		number = interner_add_text(interner, text);
+		hash_map_set(&interner->by_address, (uintptr_t)text, number);
+	}
+	return number;
+}
+
 void interner_free(struct interner *interner)
 {
 	vector_free(&interner->strings);
 	hash_map_free(&interner->by_hash);
+	hash_map_free(&interner->by_address);
 	arena_free(&interner->arena);
 }

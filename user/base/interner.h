@@ -14,6 +14,7 @@ struct interned {
 struct interner {
 	VECTOR(struct interned) strings;
 	struct hash_map by_hash;
+	struct hash_map by_address;
 	struct arena arena;
 };
 
@@ -23,6 +24,9 @@ static inline uint32_t interner_add_text(struct interner *interner, const char *
 {
 	return interner_add(interner, text, strlen(text));
 }
+
+/* Quicker, for a text that stays as it is, where it is, for as long as the interner does. */
+uint32_t interner_add_lasting_text(struct interner *interner, const char *text);
 
 static inline const char *interner_bytes(const struct interner *interner, uint32_t number)
 {

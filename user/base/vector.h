@@ -37,6 +37,12 @@
 		 ? qsort((vector)->items, (vector)->count, sizeof(*(vector)->items), compare) \
 		 : (void)0)
 
+/* `compare` takes `context` as its third argument. */
+#define vector_sort_with(vector, compare, context)                                             \
+	((vector)->count ? qsort_r((vector)->items, (vector)->count, sizeof(*(vector)->items), \
+				   compare, context)                                           \
+			 : (void)0)
+
 #define vector_reverse(vector) \
 	vector_reverse_items((vector)->items, (vector)->count, sizeof(*(vector)->items))
 

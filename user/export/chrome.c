@@ -1,6 +1,7 @@
 /* Chrome's trace events. Each thread has its zones and its stacks, the latter as a V8 profile, and
  * a second track for its states, since slices on one track must nest. */
 #include "base/clock.h"
+#include "export/file_stream.h"
 #include "export/trace_events.h"
 
 enum {
@@ -57,19 +58,13 @@ static void close_profile_event(struct json *json)
 	json_close_object(json);
 }
 
-static int append_to_buffer(void *buffer, const void *bytes, size_t length)
-{
-	buffer_append(buffer, bytes, length);
-	return 0;
-}
-
 static struct interned node_text(struct v8_profile *profile, uint32_t number)
 {
 	const struct stack_table *stacks = &profile->export->stacks;
 	const struct table_node *node = &stacks->nodes.items[number];
 	AUTO_BUFFER struct buffer text = { 0 };
 	uint8_t bytes[256];
-	struct stream stream = { bytes, sizeof(bytes), append_to_buffer, .context = &text };
+	struct stream stream = stream_into_buffer(&text, bytes, sizeof(bytes));
 	struct json json = { .stream = &stream, .spells_out_controls = true };
 
 	json_open_object(&json, NULL);
@@ -212,8 +207,7 @@ static void write_states(struct trace_export *export, uint32_t number)
 	trace_name_thread(&export->writer, event.pid, event.tid, track_name);
 	event.type = TRACE_SLICE;
 	event.arguments = &waker;
-	selection_for_each_span(span, export->selection, thread)
-	{
+	selection_for_each_span(span, export->selection, thread) {
 		struct stretch shown = stretch_within(export->selection, span->start, span->end);
 		bool waits = span->state == INTERVAL_WAITING;
 
@@ -233,14 +227,10 @@ int export_chrome(const struct selection *selection, const struct export_options
 	struct trace_export *export =
 		trace_export_open(selection, options, &trace_format_chrome, STACKS_BY_NAME, out);
 	struct v8_profile profile = { .export = export };
-	size_t thread_count = selection->timeline->threads.count;
 
 	export->stacks.root = stack_table_push_name(&export->stacks, 0, "(root)");
 	profile.idle = stack_table_push_name(&export->stacks, export->stacks.root, "(idle)");
-	for (uint32_t thread = 1; thread < thread_count && !export->stream.error; thread++) {
-		export_progress(options, thread - 1, thread_count);
-		if (!selection_has_thread(selection, thread))
-			continue;
+	export_for_each_thread(thread, selection, options, &export->stream) {
 		write_states(export, thread);
 		trace_export_marks(export, thread);
 		write_profile(&profile, thread);

@@ -1,10 +1,12 @@
-/* The export formats. To add one, write its file and give it a row in exporter.c. */
+/* What an export format is. formats.h lists them. */
 #pragma once
 
 #include <stdatomic.h>
 #include <stdio.h>
 
 #include "analysis/diff_tree.h"
+#include "export/formats.h"
+#include "format/stream.h"
 
 struct export_options {
 	/* Each wait's stack goes on with "--", the waker's frames leaf first, and its name. */
@@ -20,9 +22,9 @@ typedef int export_writer(const struct selection *selection, const struct export
 
 struct exporter {
 	const char *name;
+	export_writer *write;
 	const char *extension;
 	const char *description;
-	export_writer *write;
 	bool is_binary;
 	/* It holds thread states and zones, even if the view has no stacks. */
 	bool has_timeline;
@@ -31,7 +33,7 @@ struct exporter {
 extern const struct exporter exporters[];
 extern const size_t exporter_count;
 
-/* NULL if there is none. */
+/* NULL if there is none. Of the extensions that a path ends in, the longest counts. */
 const struct exporter *exporter_named(const char *name);
 const struct exporter *exporter_for_path(const char *path);
 
@@ -43,14 +45,8 @@ void export_warn_of_gaps(const struct exporter *exporter, const struct selection
 void export_warn_of_size(const struct exporter *exporter, uint64_t bytes,
 			 const struct warner *warner);
 
-export_writer export_chrome;
-export_writer export_firefox;
-export_writer export_folded;
-export_writer export_html;
-export_writer export_perfetto;
-export_writer export_pprof;
-export_writer export_speedscope;
-export_writer export_svg;
+#define DECLARE_EXPORT_WRITER(name, ...) export_writer export_##name;
+FOR_EACH_EXPORT_FORMAT(DECLARE_EXPORT_WRITER)
 
 /* A flame graph of the new capture, red where a frame's own time has grown and blue where it has
  * shrunk. The titles name the two. Returns as an export_writer does. */
@@ -66,12 +62,19 @@ static inline void export_progress(const struct export_options *options, uint64_
 		*options->percent_done = done * 100 / total;
 }
 
+/* The selection's next thread, or 0 once there is none or the stream has failed. */
+uint32_t export_next_thread(const struct selection *selection, const struct export_options *options,
+			    const struct stream *stream, uint32_t thread);
+
+/* Also shows the progress. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
+#define export_for_each_thread(number, selection, options, stream) \
+	for (uint32_t number = 0;                                  \
+	     ((number) = export_next_thread(selection, options, stream, number));)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
 /* What was recorded, such as the command; "bpfprof" if that is unknown. */
 const char *export_title(const struct selection *selection);
 
-/* In hexadecimal; empty if the module has none. */
-struct build_id_text {
-	char text[2 * MODULE_ID_MAX_BYTES + 1];
-};
-
-struct build_id_text export_build_id(const struct module *module);
+/* In hexadecimal; empty if the module has none. The caller frees it. */
+char *export_build_id(const struct module *module);

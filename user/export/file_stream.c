@@ -4,7 +4,6 @@
 #include <semaphore.h>
 #include <zlib.h>
 
-#include "base/bytes.h"
 #include "base/thread.h"
 
 enum {
@@ -127,4 +126,15 @@ int file_stream_close(struct stream *stream)
 	free(writer);
 	free(stream->bytes);
 	return error;
+}
+
+static int append_to_buffer(void *buffer, const void *bytes, size_t length)
+{
+	buffer_append(buffer, bytes, length);
+	return 0;
+}
+
+struct stream stream_into_buffer(struct buffer *buffer, uint8_t *spare, size_t spare_bytes)
+{
+	return (struct stream){ spare, spare_bytes, append_to_buffer, .context = buffer };
 }

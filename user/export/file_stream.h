@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "base/bytes.h"
 #include "format/stream.h"
 
 enum compression {
@@ -16,3 +17,6 @@ struct stream file_stream_open(FILE *out, enum compression compression);
 
 /* Flushes and frees the stream, and returns its error. */
 int file_stream_close(struct stream *stream);
+
+/* A stream that ends in memory instead. It gathers in `spare`, and needs only flushing. */
+struct stream stream_into_buffer(struct buffer *buffer, uint8_t *spare, size_t spare_bytes);

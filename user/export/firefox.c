@@ -43,13 +43,7 @@ struct sample_list {
 
 uint32_t firefox_string(struct firefox *firefox, const char *text)
 {
-	uint32_t number = hash_map_get(&firefox->strings_by_address, (uintptr_t)text);
-
-	if (!number) {
-		number = interner_add_text(&firefox->strings, text);
-		hash_map_set(&firefox->strings_by_address, (uintptr_t)text, number);
-	}
-	return number - 1;
+	return interner_add_lasting_text(&firefox->strings, text) - 1;
 }
 
 /* From a number that counts from 1. */
@@ -207,15 +201,11 @@ static void write_thread(struct firefox *firefox, const struct task_ids *ids, ui
 
 static void write_threads(struct firefox *firefox, const struct export_options *options)
 {
-	size_t count = firefox->selection->timeline->threads.count;
 	struct task_ids ids = task_ids_assign(firefox->selection->timeline);
 	bool is_first = true;
 
 	json_open_array(&firefox->json, "threads");
-	for (uint32_t thread = 1; thread < count && !firefox->json.stream->error; thread++) {
-		export_progress(options, thread - 1, count);
-		if (!selection_has_thread(firefox->selection, thread))
-			continue;
+	export_for_each_thread(thread, firefox->selection, options, firefox->json.stream) {
 		write_thread(firefox, &ids, thread, is_first);
 		is_first = false;
 	}
@@ -352,6 +342,8 @@ static void write_shared(struct firefox *firefox)
 
 static void write_library(struct json *json, const struct module *module, const char *arch)
 {
+	AUTO_FREE char *build_id = export_build_id(module);
+
 	json_open_object(json, NULL);
 	json_string(json, "arch", arch);
 	json_string(json, "name", text_base_name(module->path));
@@ -359,7 +351,7 @@ static void write_library(struct json *json, const struct module *module, const 
 	json_string(json, "debugName", text_base_name(module->path));
 	json_string(json, "debugPath", module->path);
 	json_string(json, "breakpadId", "");
-	json_string(json, "codeId", module->has_build_id ? export_build_id(module).text : NULL);
+	json_string(json, "codeId", *build_id ? build_id : NULL);
 	json_close_object(json);
 }
 
@@ -386,6 +378,5 @@ int export_firefox(const struct selection *selection, const struct export_option
 	json_end_line(json);
 	stack_table_free(&firefox.stacks);
 	interner_free(&firefox.strings);
-	hash_map_free(&firefox.strings_by_address);
 	return file_stream_close(&stream);
 }

@@ -26,7 +26,6 @@ struct firefox {
 	struct json json;
 	struct stack_table stacks;
 	struct interner strings;
-	struct hash_map strings_by_address;
 };
 
 /* The text's place among the profile's strings. It must stay where it is. */

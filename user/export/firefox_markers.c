@@ -97,8 +97,7 @@ static void add_waits(struct marker_list *markers, const struct selection *selec
 		[INTERVAL_UNKNOWN] = CATEGORY_LOSS,
 	};
 
-	selection_for_each_span(span, selection, thread)
-	{
+	selection_for_each_span(span, selection, thread) {
 		struct marker marker = {
 			.time = stretch_within(selection, span->start, span->end),
 			.name = span_name(span),

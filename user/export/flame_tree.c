@@ -2,15 +2,17 @@
  * once, and each thread name then takes the nodes that it has weight in. */
 #include "export/flame_tree.h"
 
+struct ranked_node {
+	uint32_t caller_rank;
+	struct flame_node node;
+};
+
 /* The table's nodes in the order of a flame tree's. */
 struct ranking {
 	/* By node. */
 	uint32_t *ranks;
 	/* By rank. */
-	struct ranked_node {
-		uint32_t caller_rank;
-		struct flame_node node;
-	} * ranked;
+	struct ranked_node *ranked;
 	/* A bit for each rank: whether the thread name in hand has it. */
 	uint64_t *is_used;
 	size_t count;
@@ -180,9 +182,7 @@ void flame_tree_init(struct flame_tree *tree, const struct selection *selection,
 		export_progress(options, thread - 1, 2 * thread_count);
 		selection_visit_thread(selection, thread, collect_cost, &collector);
 	}
-	if (collector.names.count)
-		qsort_r(collector.names.items, collector.names.count, sizeof(struct named_costs),
-			compare_names, &tree->table);
+	vector_sort_with(&collector.names, compare_names, &tree->table);
 	ranking = rank_nodes(&tree->table);
 	vector_extend_to(&tree->nodes, 1);
 	vector_for_each(name, &collector.names) {

@@ -19,8 +19,7 @@ struct flame_node {
 
 struct flame_tree {
 	struct stack_table table;
-	/* The root first, each node just before its callees, and those in the order of their names.
-	 */
+	/* The root first, each node just before its callees, and those in order of name. */
 	VECTOR(struct flame_node) nodes;
 	/* For a difference, each node's weights in the old capture; otherwise empty. */
 	VECTOR(struct flame_weights) before;

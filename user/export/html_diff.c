@@ -7,7 +7,7 @@ static const char *kind_of(const struct diff_node *node)
 {
 	if (!node->parent)
 		return "thread";
-	if (!strcmp(node->name, "[cut]"))
+	if (!strcmp(node->name, CUT_FRAME_NAME))
 		return "cut";
 	return node->is_kernel ? "kernel" : "program";
 }

@@ -10,8 +10,7 @@ enum {
 	KIND_ABSENT = INTERVAL_KIND_COUNT,
 	KIND_SAMPLE,
 	KIND_COUNT,
-	/* A shape is a kind, whether the span repeats the last one's wait, and the wake's source.
-	 */
+	/* A shape is a kind, whether a span repeats the last one's wait, and its wake source. */
 	SHAPE_REPEATS = 8,
 	SHAPE_SOURCE_SHIFT = 4,
 	RECENT_MENTIONS = 128,
@@ -227,7 +226,7 @@ static void add_cursors(struct event_writer *writer, uint32_t number)
 
 	writer->tracks[number] = (struct track){
 		.next_span = thread_span_after(thread, start),
-		.next_sample = start ? vector_count_up_to(&thread->samples, time, start - 1) : 0,
+		.next_sample = thread_samples_before(thread, start),
 	};
 	if (next_span(writer, &spans))
 		vector_push(&writer->cursors, spans);

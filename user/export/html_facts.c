@@ -112,9 +112,7 @@ static void write_recordings(const struct html_export *export, struct json *json
 		json_open_object(json, NULL);
 		write_time(export, json, "start", recording->start);
 		write_time(export, json, "end", recording->end);
-		json_bool(json, "target_ended",
-			  recording->facts.ending == ENDING_COMMAND ||
-				  recording->facts.ending == ENDING_TARGET_GONE);
+		json_bool(json, "target_ended", recording_saw_target_end(&recording->facts));
 		json_bool(json, "has_kernel_time", recording->facts.has_kernel_time);
 		json_close_object(json);
 	}

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "base/embed.h"
+#include "export/file_stream.h"
 
 EMBED_FILE(viewer_page, "viewer.html");
 
@@ -96,21 +97,13 @@ static void add_section(struct html_page *page, const char *name, struct buffer 
 	buffer_free(contents);
 }
 
-static int gather_json(void *object, const void *bytes, size_t length)
-{
-	buffer_append(object, bytes, length);
-	return 0;
-}
-
 struct html_page *html_page_open(FILE *out)
 {
 	struct html_page *page = must_calloc(1, sizeof(*page));
 
 	page->out = out;
-	page->json_stream = (struct stream){ .bytes = page->json_bytes,
-					     .capacity = sizeof(page->json_bytes),
-					     .drain = gather_json,
-					     .context = &page->object };
+	page->json_stream =
+		stream_into_buffer(&page->object, page->json_bytes, sizeof(page->json_bytes));
 	if (deflateInit2(&page->deflater, DEFLATE_LEVEL, Z_DEFLATED, MAX_WBITS, MAX_MEM_LEVEL,
 			 Z_FILTERED) != Z_OK)
 		page->error = -ENOMEM;

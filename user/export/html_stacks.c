@@ -48,7 +48,7 @@ static uint32_t label_of(struct html_stacks *stacks, uint32_t stack)
 	uint32_t *label;
 
 	if (stack_is_empty(stack))
-		return html_label(stacks, "[cut]", "cut",
+		return html_label(stacks, CUT_FRAME_NAME, "cut",
 				  cut_descriptions[stack_cut(catalog, stack)].explanation);
 	frame = stack_leaf(catalog, stack);
 	vector_extend_to(&stacks->function_labels, catalog->functions.count);

@@ -73,14 +73,12 @@ static void write_process_tree(struct trace_export *export)
 	AUTO_FREE bool *threads = must_calloc(timeline->threads.count, sizeof(*threads));
 	AUTO_FREE bool *processes = must_calloc(timeline->processes.count, sizeof(*processes));
 
-	for (uint32_t number = 1; number < timeline->threads.count; number++) {
+	selection_for_each_thread(number, export->selection) {
 		const struct timeline_thread *thread = &timeline->threads.items[number];
 
-		if (!selection_has_thread(export->selection, number))
-			continue;
 		threads[number] = threads[thread->creator] = true;
-		selection_for_each_span(span, export->selection, thread) threads[span->waker] =
-			true;
+		selection_for_each_span(span, export->selection, thread)
+			threads[span->waker] = true;
 	}
 	for (uint32_t number = 1; number < timeline->threads.count; number++) {
 		uint32_t process = threads[number] ? timeline->threads.items[number].process : 0;
@@ -110,9 +108,7 @@ int export_perfetto(const struct selection *selection, const struct export_optio
 	write_process_tree(export);
 	perfetto_write_stacks(export, options);
 	perfetto_write_scheduling(export);
-	for (uint32_t thread = 1; thread < timeline->threads.count; thread++) {
-		if (selection_has_thread(selection, thread))
-			trace_export_marks(export, thread);
-	}
+	selection_for_each_thread(thread, selection)
+		trace_export_marks(export, thread);
 	return trace_export_close(export);
 }

@@ -175,8 +175,7 @@ static void add_thread(struct scheduling *scheduling, uint32_t number)
 	const struct selection *selection = scheduling->export->selection;
 	const struct timeline_thread *thread = &selection->timeline->threads.items[number];
 
-	selection_for_each_span(span, selection, thread)
-	{
+	selection_for_each_span(span, selection, thread) {
 		bool follows = span != thread->spans.items && span->start > selection->from &&
 			       span[-1].end == span->start;
 
@@ -281,10 +280,8 @@ void perfetto_write_scheduling(struct trace_export *export)
 {
 	struct scheduling scheduling = { .export = export, .out = &export->writer.protobuf };
 
-	for (uint32_t thread = 1; thread < export->timeline->threads.count; thread++) {
-		if (selection_has_thread(export->selection, thread))
-			add_thread(&scheduling, thread);
-	}
+	selection_for_each_thread(thread, export->selection)
+		add_thread(&scheduling, thread);
 	for (uint32_t cpu = 0; cpu < scheduling.runs.count; cpu++)
 		write_cpu(&scheduling, cpu);
 	vector_free(&scheduling.runs);

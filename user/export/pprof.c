@@ -107,7 +107,7 @@ struct pprof {
 	size_t column_count;
 	/* Each is written when it is first met. Its place in the table is its number, less 1. */
 	struct interner strings;
-	struct hash_map strings_by_address;
+	size_t strings_written;
 	/* From the places of a name and of a file. */
 	struct hash_map function_ids;
 	/* By frame: a location has the id of its innermost one. */
@@ -122,26 +122,24 @@ struct pprof {
 };
 
 /* Only between messages. */
+static uint32_t place_of_string(struct pprof *pprof, uint32_t number)
+{
+	if (number > pprof->strings_written) {
+		protobuf_text(&pprof->out, PROFILE_STRING, interner_bytes(&pprof->strings, number));
+		pprof->strings_written = number;
+	}
+	return number - 1;
+}
+
 static uint32_t string_of(struct pprof *pprof, const char *text)
 {
-	size_t known = pprof->strings.strings.count;
-	uint32_t number = interner_add_text(&pprof->strings, text ? text : "");
-
-	if (number > known)
-		protobuf_text(&pprof->out, PROFILE_STRING, interner_bytes(&pprof->strings, number));
-	return number - 1;
+	return place_of_string(pprof, interner_add_text(&pprof->strings, text ? text : ""));
 }
 
 /* Quicker, for text that stays where it is. */
 static uint32_t lasting_string_of(struct pprof *pprof, const char *text)
 {
-	uint32_t place = text ? hash_map_get(&pprof->strings_by_address, (uintptr_t)text) : 0;
-
-	if (!place && text && *text) {
-		place = string_of(pprof, text);
-		hash_map_set(&pprof->strings_by_address, (uintptr_t)text, place);
-	}
-	return place;
+	return text ? place_of_string(pprof, interner_add_lasting_text(&pprof->strings, text)) : 0;
 }
 
 static void write_value_type(struct pprof *pprof, uint32_t field, const char *name,
@@ -347,7 +345,8 @@ static void write_mapping(struct pprof *pprof, uint32_t number, bool has_lines)
 {
 	const struct module *module = pprof->stacks.modules.items[number];
 	uint32_t file = string_of(pprof, module->path);
-	uint32_t build_id = string_of(pprof, export_build_id(module).text);
+	AUTO_FREE char *build_id_text = export_build_id(module);
+	uint32_t build_id = string_of(pprof, build_id_text);
 	struct protobuf *out = &pprof->out;
 
 	protobuf_open(out, PROFILE_MAPPING);
@@ -387,7 +386,6 @@ static void pprof_free(struct pprof *pprof)
 {
 	stack_table_free(&pprof->stacks);
 	interner_free(&pprof->strings);
-	hash_map_free(&pprof->strings_by_address);
 	hash_map_free(&pprof->function_ids);
 	vector_free(&pprof->has_location);
 	vector_free(&pprof->locations);
@@ -397,7 +395,6 @@ static void pprof_free(struct pprof *pprof)
 
 int export_pprof(const struct selection *selection, const struct export_options *options, FILE *out)
 {
-	size_t thread_count = selection->timeline->threads.count;
 	bool has_own_column = selection->view != VIEW_CPU && selection->view != VIEW_WAIT;
 	struct stream stream = file_stream_open(out, GZIP);
 	struct pprof pprof = {
@@ -409,10 +406,8 @@ int export_pprof(const struct selection *selection, const struct export_options 
 	stack_table_init(&pprof.stacks, selection->timeline, STACKS_BY_ADDRESS,
 			 options->with_wakers);
 	write_header(&pprof);
-	for (uint32_t thread = 1; thread < thread_count && !stream.error; thread++) {
-		export_progress(options, thread - 1, thread_count);
+	export_for_each_thread(thread, selection, options, &stream)
 		write_thread(&pprof, thread);
-	}
 	write_mappings(&pprof);
 	pprof_free(&pprof);
 	return file_stream_close(&stream);

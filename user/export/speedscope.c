@@ -109,8 +109,7 @@ static void write_states(struct speedscope *speedscope, const struct timeline_th
 	AUTO_FREE char *name = profile_name(thread, "states");
 	uint32_t nodes[INTERVAL_KIND_COUNT][WAIT_KIND_COUNT] = { 0 };
 
-	selection_for_each_span(span, speedscope->selection, thread)
-	{
+	selection_for_each_span(span, speedscope->selection, thread) {
 		struct stretch shown =
 			stretch_within(speedscope->selection, span->start, span->end);
 		const char *state = interval_kind_names[span->state];
@@ -170,13 +169,9 @@ static void write_zones(struct speedscope *speedscope, const struct timeline_thr
 static void write_profiles(struct speedscope *speedscope, const struct export_options *options)
 {
 	const struct timeline *timeline = speedscope->selection->timeline;
-	size_t count = timeline->threads.count;
 
 	json_open_array(&speedscope->json, "profiles");
-	for (uint32_t thread = 1; thread < count && !speedscope->json.stream->error; thread++) {
-		export_progress(options, thread - 1, count);
-		if (!selection_has_thread(speedscope->selection, thread))
-			continue;
+	export_for_each_thread(thread, speedscope->selection, options, speedscope->json.stream) {
 		write_stacks(speedscope, thread);
 		write_states(speedscope, &timeline->threads.items[thread]);
 		write_zones(speedscope, &timeline->threads.items[thread]);

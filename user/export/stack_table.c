@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-#define CUT_NAME "[cut]"
-
 void stack_table_init(struct stack_table *table, const struct timeline *timeline,
 		      enum stack_detail detail, bool with_wakers)
 {
@@ -137,7 +135,7 @@ uint32_t stack_table_add_stack(struct stack_table *table, uint32_t stack)
 	     stack = stack_caller(table->timeline->catalog, stack))
 		vector_push(&table->path, stack);
 	if (!known[stack] && stack != CUT_NONE)
-		known[stack] = stack_table_push_name(table, table->root, CUT_NAME);
+		known[stack] = stack_table_push_name(table, table->root, CUT_FRAME_NAME);
 	node = stack == CUT_NONE ? table->root : known[stack];
 	while (table->path.count) {
 		stack = table->path.items[--table->path.count];
@@ -162,7 +160,7 @@ static uint32_t push_waker_stack(struct stack_table *table, uint32_t base, uint3
 		node = stack_table_push_frame(table, node, frame);
 	}
 	if (stack != CUT_NONE)
-		node = stack_table_push_name(table, node, CUT_NAME);
+		node = stack_table_push_name(table, node, CUT_FRAME_NAME);
 	hash_map_set(&table->nodes_of_wakers, pair_key(base, waker_stack), node);
 	return node;
 }

@@ -20,6 +20,12 @@ enum {
 	NARROWEST_PART = 10000,
 };
 
+/* Red, green and blue. */
+struct palette {
+	uint8_t base[3];
+	uint8_t spread[3];
+};
+
 struct flame_graph {
 	const struct flame_tree *tree;
 	FILE *out;
@@ -116,12 +122,10 @@ static void print_change_colour(const struct flame_graph *graph, const struct fl
 static void print_colour(const struct flame_graph *graph, const struct table_function *function,
 			 size_t depth)
 {
-	static const struct palette {
-		uint8_t base[3];
-		uint8_t spread[3];
-	} plain = { { 205, 205, 210 }, { 0 } }, warm = { { 235, 120, 60 }, { 20, 100, 30 } },
-	  cool = { { 110, 160, 225 }, { 50, 45, 30 } },
-	  kernel = { { 185, 160, 220 }, { 25, 25, 25 } };
+	static const struct palette plain = { { 205, 205, 210 }, { 0 } };
+	static const struct palette warm = { { 235, 120, 60 }, { 20, 100, 30 } };
+	static const struct palette cool = { { 110, 160, 225 }, { 50, 45, 30 } };
+	static const struct palette kernel = { { 185, 160, 220 }, { 25, 25, 25 } };
 	const struct palette *palette = graph->view == VIEW_WAIT ? &cool : &warm;
 	uint64_t shade = hash_bytes(function->name, strlen(function->name), 0) % 256;
 

@@ -15,12 +15,10 @@ static void write_names(struct trace_export *export)
 	const struct timeline *timeline = export->timeline;
 	AUTO_FREE bool *named = must_calloc(timeline->processes.count, sizeof(*named));
 
-	for (uint32_t number = 1; number < timeline->threads.count; number++) {
+	selection_for_each_thread(number, export->selection) {
 		const struct timeline_thread *thread = &timeline->threads.items[number];
 		struct trace_event ids = trace_export_event(export, number);
 
-		if (!selection_has_thread(export->selection, number))
-			continue;
 		if (!named[thread->process])
 			trace_name_process(&export->writer, ids.pid,
 					   timeline->processes.items[thread->process].name);

@@ -197,8 +197,7 @@ void json_double(struct json *json, const char *key, double value)
 	if (strtod(digits, NULL) != value)
 		snprintf(digits, sizeof(digits), "%.17g", value);
 	start_value(json, key);
-	/* A host program's locale may spell the decimal point otherwise, even with several bytes.
-	 */
+	/* A host's locale may spell the decimal point otherwise, even with several bytes. */
 	for (const char *next = digits; *next; next++) {
 		if (strchr("0123456789+-e", *next))
 			put_byte(json, *next);
