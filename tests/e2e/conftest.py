@@ -1,3 +1,4 @@
+import contextlib
 import os
 import re
 import shutil
@@ -7,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, IN_GUEST, IS_ARM, Bpfprof
+from browser import Browser
+from harness import BUILD, IN_GUEST, IS_ARM, Bpfprof, need
+from pseudo_terminal import Terminal
 
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 
@@ -77,6 +80,35 @@ def directory():
 def bpfprof(directory):
     with Bpfprof(BUILD / "bpfprof", directory) as program:
         yield program
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """bpfprof for the captures that a module's tests share."""
+    with Bpfprof(BUILD / "bpfprof", tmp_path_factory.mktemp("shared")) as program:
+        yield program
+
+
+@pytest.fixture
+def sanitized(directory):
+    """bpfprof under AddressSanitizer and UBSan, which abort on a finding."""
+    if not (BUILD / "sanitized" / "bpfprof").exists():
+        pytest.skip("NOT TESTED: there is no sanitized build; run make sanitized")
+    with Bpfprof(BUILD / "sanitized" / "bpfprof", directory) as program:
+        yield program
+
+
+@pytest.fixture
+def terminal(bpfprof):
+    with contextlib.closing(Terminal(bpfprof)) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with Browser(need("chromium"), 1200, 900) as started:
+        started.prefer("light")
+        yield started
 
 
 @pytest.fixture

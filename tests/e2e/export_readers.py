@@ -43,10 +43,6 @@ def export(capture, name, *options):
     return capture.bpfprof.run(*arguments, status=0, text=False, errors=None).stdout
 
 
-def report(capture, *options):
-    return json.loads(capture.read("report", "--json", *options))
-
-
 class Profile:
     """The whole weight and each function's own and total, from pairs of frames and weight."""
 
@@ -64,7 +60,7 @@ class Profile:
     @classmethod
     def reported(cls, capture, *options, spell=spelled_out):
         """In nanoseconds."""
-        facts, profile = report(capture, *options), cls()
+        facts, profile = capture.report(*options), cls()
         scale = period_of(capture) if facts["unit"] == "samples" else 1
         profile.weight = facts["total"] * scale
         for row in facts["functions"]:

@@ -6,7 +6,7 @@ from harness import weight, workload
 
 @pytest.mark.host
 def test_samples_times_period_is_the_cpu_time(bpfprof):
-    # The clock also ticks while a virtual CPU is stolen, so scripts/measure has the close figure.
+    # The clock also ticks while a virtual CPU is stolen, so scripts/bench has the close figure.
     info = bpfprof.record("--", workload("threads"), "join", 800, "a", "b").info
     assert info["cpu_ns"] == info["samples"] * info["period_ns"]
     assert info["cpu_ns"] == pytest.approx(1.6e9, rel=0.15)

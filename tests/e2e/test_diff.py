@@ -8,7 +8,7 @@ from harness import compile_workload, workload
 
 pytestmark = pytest.mark.host
 
-# The machine may be anything but quiet. scripts/measure tries a tenth on real runs.
+# The machine may be anything but quiet. scripts/bench tries a tenth on real runs.
 NOISY = ["--noise", 20]
 
 

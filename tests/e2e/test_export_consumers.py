@@ -12,14 +12,12 @@ import tempfile
 import pytest
 
 import export_readers as readers
-from browser import Browser
 from capture_file import read_blocks
-from export_readers import Profile, export, report
+from export_readers import Profile, export
 from harness import (
     BUILD,
     PATIENCE_S,
     SOURCES,
-    Bpfprof,
     compile_workload,
     need,
     output_of,
@@ -50,35 +48,23 @@ def saved(capture, file_name, *options):
 
 
 @pytest.fixture(scope="module")
-def recorder(tmp_path_factory):
-    with Bpfprof(BUILD / "bpfprof", tmp_path_factory.mktemp("consumers")) as program:
-        yield program
-
-
-@pytest.fixture(scope="module")
-def real(recorder):
+def real(shared):
     """A shell, a program that spins in inlined calls, and two threads that wake each other."""
-    program = compile_workload("inlines", recorder.directory / "inlines", "-g", "-Wl,--build-id")
-    return recorder.record("-c", f"{program} 150; {workload('handoff')} pipe {HANDOFFS}; exit")
+    program = compile_workload("inlines", shared.directory / "inlines", "-g", "-Wl,--build-id")
+    return shared.record("-c", f"{program} 150; {workload('handoff')} pipe {HANDOFFS}; exit")
 
 
 @pytest.fixture(scope="module")
-def odd(recorder):
-    return recorder.synthesize("odd.data", samples=200, switches=99, zones=1, losses=2, odd_names=1)
+def odd(shared):
+    return shared.synthesize("odd.data", samples=200, switches=99, zones=1, losses=2, odd_names=1)
 
 
 @pytest.fixture(scope="module")
-def empty(recorder):
+def empty(shared):
     """It ends before its first thread."""
-    capture = recorder.synthesize("empty.data")
+    capture = shared.synthesize("empty.data")
     os.truncate(capture.path, read_blocks(capture.path)[1].start)
     return capture
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with Browser(need("chromium")) as started:
-        yield started
 
 
 def pprof(path, *options):
@@ -117,7 +103,7 @@ def test_pprof_finds_lines_inlines_build_ids_and_labels(real):
     assert f" {program} {build_id} [FN][FL][LN][IN]" in pprof(path, "-raw")
 
     consumer = next(
-        row for row in report(real, "--view", "wait")["threads"] if row["thread"] == "consumer"
+        row for row in real.report("--view", "wait")["threads"] if row["thread"] == "consumer"
     )
     focus = ["-relative_percentages", f"-tagfocus=tid={consumer['tid']}"]
     assert pprof_top(path, "-sample_index=wait", *focus).weight == consumer["weight"]
@@ -143,7 +129,7 @@ def test_flamegraph_pl_takes_every_folded_line(request, which):
     script = first_installed("flamegraph.pl", "/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
     command = [need("perl"), script, "--minwidth=0", saved(capture, "out.folded")]
     result = subprocess.run(command, check=True, capture_output=True, text=True)
-    facts = report(capture)
+    facts = capture.report()
     assert not result.stderr and f"<title>all ({facts['total']:,} samples" in result.stdout
     top = max(facts["functions"], key=lambda row: row["total"])
     widths = re.findall(rf"<title>{top['function']} \(([\d,]+) samples", result.stdout)
@@ -153,7 +139,7 @@ def test_flamegraph_pl_takes_every_folded_line(request, which):
 def test_protoc_decodes_every_perfetto_packet(real):
     with open(saved(real, "real.pftrace"), "rb") as trace:
         text = output_of(need("protoc"), "--decode_raw", stdin=trace)
-    assert text.count("\n  66 {\n") == report(real)["total"]
+    assert text.count("\n  66 {\n") == real.report()["total"]
 
 
 def test_perfetto_has_real_wakers_exits_lines_and_children(real):
@@ -190,7 +176,7 @@ def test_the_trace_processor_finds_the_samples_and_states_of_report(request, whi
     expected = Profile.reported(capture)
     assert (found.weight, +found.self) == (expected.weight, +expected.self)
     times = {key: int(ns) for kind, key, ns in rows if kind == "state"}
-    for row in report(capture, "--view", "wall")["threads"]:
+    for row in capture.report("--view", "wall")["threads"]:
         for state, letters in ("running", "Running"), ("runnable", "R R+"), ("waiting", "S D"):
             ns = sum(times.get(f"{row['tid']} {letter}", 0) for letter in letters.split())
             assert ns == row[f"{state}_ns"]
@@ -294,7 +280,7 @@ def test_the_firefox_profiler_takes_odd_names_and_zones(odd, file_name):
         threads = ask("thread", "list")["threads"]
         found = firefox_functions(ask, len(threads), readers.period_of(odd))
     found.assert_matches(Profile.reported(odd, *options))
-    assert sum(thread["markerCount"] for thread in threads) > 5 * report(odd, *options)["total"]
+    assert sum(thread["markerCount"] for thread in threads) > 5 * odd.report(*options)["total"]
 
 
 def test_the_firefox_profiler_takes_an_empty_export(empty):
@@ -314,7 +300,7 @@ def test_the_flame_graph_zooms_searches_and_resets(browser, real):
     def content(selector):
         return browser.evaluate(f"document.querySelector('{selector}').textContent")
 
-    facts = report(real, "--view", "wall")
+    facts = real.report("--view", "wall")
     share = (
         next(f["total"] for f in facts["functions"] if f["function"] == "receive") / facts["total"]
     )

@@ -10,11 +10,9 @@ import pytest
 
 import export_readers as readers
 from capture_file import read_blocks
-from export_readers import Profile, export, report
-from harness import BUILD, Bpfprof, state_of, wait_until
+from export_readers import Profile, export
+from harness import state_of, wait_until
 from perfetto_trace import Trace
-from test_sanitized import sanitized  # noqa: F401
-from test_terminal import terminal  # noqa: F401
 
 pytestmark = [pytest.mark.host, pytest.mark.unprivileged]
 
@@ -42,22 +40,16 @@ SELECTIONS = [
 
 
 @pytest.fixture(scope="module")
-def reader(tmp_path_factory):
-    with Bpfprof(BUILD / "bpfprof", tmp_path_factory.mktemp("exports")) as program:
-        yield program
-
-
-@pytest.fixture(scope="module")
-def odd(reader):
+def odd(shared):
     """Threads, functions and zones have names that could break a format."""
     settings = {"samples": SAMPLES, "switches": SWITCHES, "threads": THREADS, "stacks": 2000}
-    return reader.synthesize("odd.data", **settings, zones=1, losses=2, odd_names=1)
+    return shared.synthesize("odd.data", **settings, zones=1, losses=2, odd_names=1)
 
 
 @pytest.fixture(scope="module")
-def plain(reader):
+def plain(shared):
     settings = {"samples": SAMPLES, "switches": SWITCHES, "threads": THREADS, "stacks": 2000}
-    return reader.synthesize("plain.data", **settings, zones=1)
+    return shared.synthesize("plain.data", **settings, zones=1)
 
 
 def stacks_of(capture, name, view, *options):
@@ -121,7 +113,7 @@ def test_names_stay_text(odd, name):
 def times_by_state(capture, *options):
     return {
         (row["tid"], state): row[f"{state}_ns"]
-        for row in report(capture, "--view", "wall", *options)["threads"]
+        for row in capture.report("--view", "wall", *options)["threads"]
         for state in ("running", "runnable", "waiting", "unknown")
         if row[f"{state}_ns"]
     }
@@ -233,9 +225,7 @@ def test_losses_and_the_critical_path_have_tracks(odd):
     assert [loss.arguments["count"] for loss in losses] == [7, 7]
     assert {trace.thread_names[loss.tid] for loss in losses} == {"lost switches"}
     steps = [piece for piece in trace.slices if piece.category == "critical"]
-    assert (
-        sum(step.end - step.start for step in steps) == report(odd, "--view", "critical")["total"]
-    )
+    assert sum(step.end - step.start for step in steps) == odd.report("--view", "critical")["total"]
 
 
 def test_two_captures_with_the_same_ids_keep_their_threads_apart(plain):
@@ -258,7 +248,7 @@ def test_a_capture_without_samples_gives_a_valid_export_and_a_warning(bpfprof, n
 
 
 @pytest.mark.parametrize("blocks", [1, None], ids=["no thread", "whole"])
-def test_every_format_is_valid_and_clean_under_the_sanitizers(sanitized, odd, blocks):  # noqa: F811
+def test_every_format_is_valid_and_clean_under_the_sanitizers(sanitized, odd, blocks):
     ends = [block.start for block in read_blocks(odd.path)]
     capture = sanitized.capture()
     capture.path.write_bytes(odd.path.read_bytes()[: None if blocks is None else ends[blocks]])
@@ -329,14 +319,14 @@ def test_an_interrupted_export_leaves_the_old_file(bpfprof, odd):
 
 
 @pytest.mark.parametrize("name, extension", [("pprof", ".pb.gz"), ("perfetto", ".pftrace")])
-def test_binary_output_to_a_terminal_is_refused(terminal, plain, name, extension):  # noqa: F811
+def test_binary_output_to_a_terminal_is_refused(terminal, plain, name, extension):
     assert terminal.start("export", plain.path, "-f", name).wait() == 1
     terminal.read_until(b"redirect the output\r\n")
     assert terminal.screen.decode().startswith(f"bpfprof: will not write {name} to a terminal")
     assert f"-o FILE{extension}" in terminal.screen.decode()
 
 
-def test_a_terminal_shows_the_progress_and_then_loses_it(bpfprof, terminal, plain):  # noqa: F811
+def test_a_terminal_shows_the_progress_and_then_loses_it(bpfprof, terminal, plain):
     """The export is more than a pipe holds, so it cannot end before that is read."""
     os.mkfifo(bpfprof.directory / "out.json")
     with open(os.open(bpfprof.directory / "out.json", os.O_RDONLY | os.O_NONBLOCK)) as fifo:

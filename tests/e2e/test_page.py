@@ -1,12 +1,10 @@
 """The viewer's page in headless Chromium. Its numbers are held to the report's and to folded's."""
 import collections
-import json
 import re
 
 import pytest
 
-from browser import Browser
-from harness import BUILD, Bpfprof, need, weight, workload
+from harness import weight, workload
 from page import ROW_PX, Page, amount
 
 pytestmark = pytest.mark.host
@@ -18,19 +16,6 @@ HANDOFFS = 6
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with Browser(need("chromium"), 1200, 900) as started:
-        started.prefer("light")
-        yield started
-
-
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    with Bpfprof(BUILD / "bpfprof", tmp_path_factory.mktemp("page")) as program:
-        yield program
-
-
-@pytest.fixture(scope="module")
 def made_up(shared):
     return shared.synthesize("made-up", samples=2000, switches=300, threads=4, stacks=60, zones=1)
 
@@ -39,10 +24,6 @@ def made_up(shared):
 def handoff(shared):
     shared.run("-o", "handoff", "--", workload("handoff"), "pipe", HANDOFFS, status=0)
     return shared.capture("handoff")
-
-
-def report(capture, *options):
-    return json.loads(capture.read("report", "--json", *options))
 
 
 def range_options(times):
@@ -66,7 +47,7 @@ def assert_views_match(page, capture, views, *options):
         page.press_button(view)
         if view != "cpu":
             page.press_button("kernel")
-        assert_table_matches(page, report(capture, "--view", view, *options))
+        assert_table_matches(page, capture.report("--view", view, *options))
 
 
 def sleeps_of(capture, thread_name):
@@ -88,7 +69,7 @@ def test_each_view_has_the_reports_numbers_for_a_dragged_range_and_picked_thread
 
     browser.drag(page.in_lanes(0.7), page.in_lanes(0.2))
     times = page.times("range")
-    length = report(made_up)["to_ns"]
+    length = made_up.report()["to_ns"]
     assert times == pytest.approx([0.2 * length, 0.7 * length], abs=length / 500)
     page.click(page.thread_name(FIRST_TID))
     page.click(page.thread_name(FIRST_TID + 1), "shift")
@@ -140,7 +121,7 @@ def test_a_wait_shows_its_stack_beside_its_wakers_and_leads_to_it(browser, hando
 
 def test_the_summary_has_the_reports_counts_and_waits(browser, handoff):
     page = Page.of(browser, handoff)
-    expected = report(handoff)
+    expected = handoff.report()
     for key in ("samples", "switches", "lost"):
         assert amount(page.text(f".figure.{key}")) == expected["summary"][key]
     assert amount(page.text(".figure.wall")) == expected["summary"]["wall_ns"]
@@ -158,7 +139,7 @@ def test_the_summary_has_the_reports_counts_and_waits(browser, handoff):
 def test_the_critical_path_and_wake_ups_are_drawn(browser, bpfprof):
     capture = bpfprof.synthesize(samples=40, switches=3, threads=2, processes=1)
     page = Page.of(browser, capture)
-    expected = report(capture, "--view", "critical")
+    expected = capture.report("--view", "critical")
     step = max(expected["path"][1:], key=lambda step: step["end_ns"] - step["start_ns"])
     other = 2 * FIRST_TID + 1 - step["tid"]
     share = (step["start_ns"] + step["end_ns"]) / 2 / expected["to_ns"]
@@ -204,7 +185,7 @@ def test_the_flame_graph_zooms_and_inverts(browser, made_up):
 def test_the_table_sorts_and_shows_callers_and_callees(browser, made_up):
     page = Page.of(browser, made_up, fragment="#byThread=false")
     page.press_button("sort-total")
-    by_total = sorted(report(made_up)["functions"], key=lambda row: -row["total"])
+    by_total = sorted(made_up.report()["functions"], key=lambda row: -row["total"])
     assert [row[2] for row in page.rows()] == [row["total"] for row in by_total[:100]]
 
     name = page.rows()[1][0]
@@ -278,7 +259,7 @@ def test_a_garbled_address_is_ignored(browser, made_up):
     keys = ["range", "window", "threads", "interval", "function", "zoom", "collapsed", "view"]
     for value in ("99999999999,7", "-1,%ff", "0"):
         fragment = "#sort=x&" + "&".join(f"{key}={value}" for key in keys)
-        assert_table_matches(Page.of(browser, made_up, fragment=fragment), report(made_up))
+        assert_table_matches(Page.of(browser, made_up, fragment=fragment), made_up.report())
 
 
 @unprivileged
@@ -314,7 +295,7 @@ def test_odd_names_stay_text_and_cuts_and_losses_show(browser, bpfprof):
 
     assert "7 events lost" in page.text("#warnings")
     assert "7 events lost: switches" in page.tooltip_at(page.in_lanes(0.999))
-    summary = report(capture)["summary"]
+    summary = capture.report()["summary"]
     assert f"{summary['stacks'] - summary['whole_stacks']:,} stacks cut" in page.text("#warnings")
     page.press_button("byThread")
     name, why, size = page.tooltip_at(page.in_flame(0.999, 1))

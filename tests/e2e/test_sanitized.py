@@ -1,17 +1,9 @@
 """Whole recordings and their readers under AddressSanitizer and UBSan, which abort on a finding."""
 import pytest
 
-from harness import BUILD, Bpfprof, need, workload
+from harness import need, workload
 
 pytestmark = pytest.mark.host
-
-
-@pytest.fixture
-def sanitized(directory):
-    if not (BUILD / "sanitized" / "bpfprof").exists():
-        pytest.skip("NOT TESTED: there is no sanitized build; run make sanitized")
-    with Bpfprof(BUILD / "sanitized" / "bpfprof", directory) as program:
-        yield program
 
 
 def read_every_way(capture):
