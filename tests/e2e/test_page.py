@@ -13,6 +13,8 @@ unprivileged = pytest.mark.unprivileged
 VIEWS = ["cpu", "wait", "wall", "critical", "zones"]
 FIRST_TID = 1000
 HANDOFFS = 6
+# From the middle of a row's states to that of its marks, past two lanes of zones.
+MARKS_BELOW_PX = 47
 
 
 @pytest.fixture(scope="module")
@@ -315,6 +317,69 @@ def test_a_zone_is_drawn_and_chooses_its_time(browser, bpfprof):
     assert page.tooltip_at(point)[1] == "request"
     browser.click(point)
     assert page.times("range") == pytest.approx([begin, end], abs=1000)
+
+
+@pytest.fixture(scope="module")
+def marked(shared):
+    """Two threads take turns to set a counter to 0, 1, 2..., and one hands the other jobs."""
+    return shared.synthesize("marked", samples=8, switches=0, threads=4, processes=1, zones=1)
+
+
+def time_of(capture, event):
+    return event["time_ns"] - capture.info["start_ns"]
+
+
+def page_around(browser, capture, event, *options):
+    time = time_of(capture, event)
+    return Page.of(browser, capture, *options, fragment=f"#window={time - 500},{time + 500}")
+
+
+@unprivileged
+@pytest.mark.parametrize("kind", ["instant", "frame_mark"])
+def test_a_mark_is_drawn_at_its_time_and_named(browser, marked, kind):
+    event = marked.events(kind)[-1]
+    page = page_around(browser, marked, event)
+    point = page.in_lanes(0.5, event["tid"], below=MARKS_BELOW_PX)
+    beside = point[0] + 8, point[1]
+    assert page.colour_at(point) == page.colour("mark") != page.colour_at(beside)
+    assert page.tooltip_at(point)[:2] == ["tickmade-up", kind.replace("_", " ")]
+    assert len(page.tooltip_at(beside)) == 1
+
+
+@unprivileged
+def test_a_flow_joins_its_two_ends(browser, marked):
+    begin, end = marked.events("flow_begin")[1], marked.events("flow_end")[1]
+    length = end["time_ns"] - begin["time_ns"]
+    for event, other in (begin, end), (end, begin):
+        page = page_around(browser, marked, event)
+        line = page.tooltip_at(page.in_lanes(0.5, event["tid"], below=MARKS_BELOW_PX))[2]
+        assert amount(line) == length and line.endswith(f" on {other['thread']}")
+
+    window = f"#path=false&window={time_of(marked, begin)},{time_of(marked, end)}"
+    page = Page(browser, page.path, window)
+    x, y = page.in_lanes(0.5, begin["tid"], below=MARKS_BELOW_PX)
+    halfway = (y + page.in_lanes(0.5, end["tid"], below=MARKS_BELOW_PX)[1]) / 2
+    plain = page.colour_at((x - 200, halfway))
+    assert {page.colour_at((x + beside, halfway)) for beside in (-2, 2)} != {plain}
+
+    page = page_around(browser, marked, begin, "--to", f"{time_of(marked, begin) // 1000 + 2}us")
+    lines = page.tooltip_at(page.in_lanes(0.5, begin["tid"], below=MARKS_BELOW_PX))
+    assert lines[1] == "flow begins" and lines[2].startswith("at ")
+
+
+@unprivileged
+def test_a_counter_has_a_row_with_the_values_of_all_its_threads(browser, marked):
+    page = Page.of(browser, marked)
+    assert page.text(".counter").split("\n") == ["queue length", "0 to 7"]
+    row, length = page.box(".counter"), marked.report()["to_ns"]
+    for event in marked.events("counter")[1:-1]:
+        x, _ = page.in_lanes((time_of(marked, event) + 250_000) / length)
+        y = row["bottom"] - 3 - round(24 * event["value"] / 7)
+        assert page.tooltip_at((x, y))[:2] == ["queue length", f"{event['value']:.0f}"]
+        assert page.colour_at((x, y)) == page.colour("counter") != page.colour_at((x, y - 2))
+
+    page.press_button("fold-1")
+    assert page.texts(".counter") == []
 
 
 @unprivileged

@@ -1,6 +1,7 @@
 #include "base/hash_map.h"
 #include "base/interner.h"
 #include "base/text.h"
+#include "base/time_heap.h"
 #include "unit.h"
 
 TEST(a_hash_map_agrees_with_an_array_through_random_sets_and_removals)
@@ -17,7 +18,7 @@ TEST(a_hash_map_agrees_with_an_array_through_random_sets_and_removals)
 		uint64_t key = next_random(&seed) % KEYS;
 
 		expected[key] = next_random(&seed) % 3 ? 0 : step + 1;
-		if (expected[key])
+		if (expected[key] || step % 2)
 			hash_map_set(&map, key << 40, expected[key]);
 		else
 			hash_map_remove(&map, key << 40);
@@ -40,6 +41,38 @@ TEST(equal_strings_get_equal_numbers)
 	assert_int_equal(interner_add(&interner, "a\0b", 3), 1);
 	assert_string_equal(interner_bytes(&interner, 2), "a");
 	interner_free(&interner);
+}
+
+TEST(a_lasting_text_has_the_number_of_its_bytes)
+{
+	static const char first[] = "same";
+	static const char second[] = "same";
+	struct interner interner = { 0 };
+
+	assert_int_equal(interner_add_text(&interner, "other"), 1);
+	assert_int_equal(interner_add_lasting_text(&interner, first), 2);
+	assert_int_equal(interner_add_lasting_text(&interner, second), 2);
+	assert_int_equal(interner_add_lasting_text(&interner, first), 2);
+	interner_free(&interner);
+}
+
+TEST(a_time_heap_merges_streams_in_order)
+{
+	enum {
+		STREAMS = 37,
+		TIMES = 1000,
+	};
+	struct time_heap heap = { 0 };
+
+	/* Each stream has every 37th time. */
+	for (uint64_t stream = 0; stream < STREAMS; stream++)
+		time_heap_add(&heap, stream * 10 % STREAMS, NULL);
+	for (uint64_t time = 0; time < TIMES; time++) {
+		assert_int_equal(time_heap_first_time(&heap), time);
+		time_heap_retime_first(&heap, time + STREAMS < TIMES ? time + STREAMS : UINT64_MAX);
+	}
+	assert_int_equal(time_heap_first_time(&heap), UINT64_MAX);
+	vector_free(&heap);
 }
 
 TEST(varints_are_the_leb128_of_the_dwarf_standard)

@@ -24,7 +24,7 @@ static uint64_t choose_tick_ns(const struct html_export *export)
 				  thread_span_after(thread, part->start) +
 				  vector_count_up_to(&thread->samples, time, part->end) -
 				  vector_count_up_to(&thread->samples, time, part->start) +
-				  thread->zones.count;
+				  thread->zones.count + thread->marks.count;
 	}
 	if (events <= MOST_EVENTS_IN_NS)
 		return 1;
@@ -85,6 +85,7 @@ int export_html(const struct selection *selection, const struct export_options *
 
 	export.tick_ns = choose_tick_ns(&export);
 	write_events_and_summarize(&export);
+	html_write_marks(&export);
 	html_write_facts(&export);
 	html_stacks_write(&export.stacks, export.page);
 	vector_free(&export.wait_stacks);

@@ -15,6 +15,7 @@ struct html_thread {
 	uint64_t spans;
 	uint64_t samples;
 	uint64_t zones;
+	uint64_t marks;
 };
 
 struct html_export {
@@ -38,6 +39,9 @@ static inline uint64_t html_ticks(const struct html_export *export, uint64_t tim
 
 /* Spans, samples and zones. Fills in the threads' counts. */
 void html_write_events(struct html_export *export);
+
+/* Instants, frame marks, counters and flows; likewise. */
+void html_write_marks(struct html_export *export);
 
 /* What is known of the capture as a whole, and of its processes and threads. */
 void html_write_facts(struct html_export *export);

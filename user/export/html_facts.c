@@ -1,14 +1,6 @@
 /* The page's "facts" section, which user/viewer/capture.js describes. */
 #include "base/clock.h"
-#include "base/text.h"
 #include "export/html.h"
-
-static void write_text(struct json *json, const char *key, const char *text)
-{
-	AUTO_FREE char *printable = text_printable(text);
-
-	json_string(json, key, printable);
-}
 
 static void write_time(const struct html_export *export, struct json *json, const char *key,
 		       uint64_t time)
@@ -25,11 +17,11 @@ static void write_headline(const struct selection *selection, struct json *json)
 			? must_format("%zu recordings", selection->timeline->recordings.count)
 			: describe_ending(first);
 
-	write_text(json, "target", export_title(selection));
+	html_write_text(json, "target", export_title(selection));
 	json_string(json, "ending", ending);
 	json_bool(json, "failed", first->ending == ENDING_UNFINISHED || first->wait_status);
-	write_text(json, "host", first->host);
-	write_text(json, "kernel", first->kernel);
+	html_write_text(json, "host", first->host);
+	html_write_text(json, "kernel", first->kernel);
 	json_unsigned(json, "start_unix_ms", first->start_unix_ns / NS_PER_MS);
 	json_unsigned(json, "wall_ns", totals->wall_ns);
 	json_unsigned(json, "cpu_ns", totals->cpu_ns);
@@ -82,7 +74,7 @@ static void write_wait_sites(struct html_export *export, struct json *json)
 		json_unsigned(json, "site", number);
 		json_open_array(json, "names");
 		for (int depth = 0; depth < SITE_DEPTH && site->functions[depth]; depth++)
-			write_text(json, NULL, sites_text(sites, site->functions[depth]));
+			html_write_text(json, NULL, sites_text(sites, site->functions[depth]));
 		json_close_array(json);
 		json_close_object(json);
 	}
@@ -136,8 +128,8 @@ static void write_processes(const struct html_export *export, struct json *json)
 		json_unsigned(json, "parent", process->parent);
 		json_unsigned(json, "main_thread", process->main_thread);
 		json_unsigned(json, "recording", process->recording);
-		write_text(json, "name", shown[number] ? process->name : "");
-		write_text(json, "command", shown[number] ? process->command : "");
+		html_write_text(json, "name", shown[number] ? process->name : "");
+		html_write_text(json, "command", shown[number] ? process->command : "");
 		json_close_object(json);
 	}
 	json_close_array(json);
@@ -169,6 +161,7 @@ static void write_threads(struct html_export *export, struct json *json)
 		json_unsigned(json, "spans", part->spans);
 		json_unsigned(json, "samples", part->samples);
 		json_unsigned(json, "zones", part->zones);
+		json_unsigned(json, "marks", part->marks);
 		json_close_object(json);
 	}
 	json_close_array(json);

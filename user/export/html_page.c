@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "base/embed.h"
+#include "base/text.h"
 #include "export/file_stream.h"
 
 EMBED_FILE(viewer_page, "viewer.html");
@@ -134,6 +135,13 @@ void html_page_close_object(struct html_page *page, const char *name)
 	json_close_object(&page->json);
 	stream_flush(&page->json_stream);
 	add_section(page, name, &page->object);
+}
+
+void html_write_text(struct json *json, const char *key, const char *text)
+{
+	AUTO_FREE char *printable = text_printable(text);
+
+	json_string(json, key, printable);
 }
 
 int html_page_close(struct html_page *page)

@@ -30,5 +30,8 @@ void html_page_add_column(struct html_page *page, const char *name, struct html_
 struct json *html_page_open_object(struct html_page *page);
 void html_page_close_object(struct html_page *page, const char *name);
 
+/* A string as the page shows it, with control characters spelled out. */
+void html_write_text(struct json *json, const char *key, const char *text);
+
 /* Frees the page. Returns 0 or a negative errno value; write errors are left on the stream. */
 int html_page_close(struct html_page *page);

@@ -1,6 +1,7 @@
 // A capture as the page holds it.
 import { EventReader } from "./events.js";
 import { shortName } from "./format.js";
+import { MarkReader } from "./marks.js";
 import { jsonSection } from "./payload.js";
 import { Stacks } from "./stacks.js";
 import { RUNNING, STATE_NAMES, Thread, UNKNOWN, WAITING } from "./thread.js";
@@ -71,6 +72,8 @@ export class Process {
     this.end = 0;
     /** @type {Thread[]} Those shown. */
     this.threads = [];
+    /** @type {import("./marks.js").Counter[]} */
+    this.counters = [];
   }
 }
 
@@ -108,6 +111,7 @@ export class Capture {
     this.threads = this.facts.threads.map(
       (facts, id) => new Thread(id, facts, this.stacks.labels[facts.label].name, events, zones[id]),
     );
+    new MarkReader(payload, this.facts.tick_ns).read(this.threads, this.processes);
     this.shownThreads = this.threads.filter((thread) => thread.facts.shown);
     this.hasSpans = this.threads.some((thread) => thread.spans.count);
     this.hasZones = this.threads.some((thread) => thread.zones.length);
@@ -201,7 +205,7 @@ function inTreeOrder(processes) {
   }
   const ordered = [];
   const pending = children[0].reverse();
-  for (let process; (process = pending.pop());) {
+  for (let process = pending.pop(); process; process = pending.pop()) {
     if (process.threads.length) ordered.push(process);
     for (const child of children[process.id].reverse()) {
       child.depth = process.depth + Math.min(process.threads.length, 1);

@@ -22,7 +22,9 @@ class StackColumn {
   }
 
   next() {
-    return this.seen[(this.numbers.next() || this.seen.push(this.newStacks.next())) - 1];
+    const number = this.numbers.next();
+    if (!number) this.seen.push(this.newStacks.next());
+    return this.seen[(number || this.seen.length) - 1];
   }
 }
 

@@ -35,7 +35,10 @@ function mergeFinding(findings, key, more) {
  */
 function addSpan(findings, key, thread, span, ns) {
   const found = findings.get(key);
-  if (!found) return void findings.set(key, { weight: ns, longest: ns, thread, span });
+  if (!found) {
+    findings.set(key, { weight: ns, longest: ns, thread, span });
+    return;
+  }
   found.weight += ns;
   if (ns > found.longest) Object.assign(found, { longest: ns, thread, span });
 }
@@ -119,7 +122,8 @@ export function cpuFindings(session, most) {
     .map((top) => {
       const labels = [];
       for (let group = top; group.label && group.weight >= top.weight * DOMINANT_SHARE;) {
-        if (labels.push(group.label) === SITE_FRAMES) break;
+        labels.push(group.label);
+        if (labels.length === SITE_FRAMES) break;
         [group] = groupByLeaf(
           stacks,
           group.members.map(([stack, weight]) => [stacks.callers[stack], weight]),

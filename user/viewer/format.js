@@ -15,6 +15,14 @@ export function formatCount(count) {
 }
 
 /**
+ * A counter's, which may be any double.
+ * @param {number} value
+ */
+export function formatValue(value) {
+  return Number.isSafeInteger(value) ? formatCount(value) : String(Number(value.toPrecision(6)));
+}
+
+/**
  * @param {number} count
  * @param {string} one
  */
@@ -74,7 +82,9 @@ export function shortName(name) {
   for (const character of name) {
     if (character === ">" && depth) depth--;
     if (!depth) kept += character;
-    if (character === "<" && !depth++) kept += "…";
+    if (character !== "<") continue;
+    if (!depth) kept += "…";
+    depth++;
   }
   return depth ? name : kept;
 }

@@ -28,6 +28,7 @@ export const WAKE_INTERRUPT = 3;
  * @property {number} spans
  * @property {number} samples
  * @property {number} zones
+ * @property {number} marks
  */
 
 /** @typedef {{starts: number[], ends: number[], stacks: number[]}} ZoneLane Those of one depth. */
@@ -93,6 +94,8 @@ export class Thread {
       stacks: all.sampleStacks.subarray(...samples),
     };
     this.zones = zones;
+    /** @type {import("./marks.js").MarkLane | null} */
+    this.marks = null;
   }
 
   /**

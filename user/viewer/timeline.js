@@ -8,8 +8,9 @@ import { TimeScale } from "./time_scale.js";
 import { ArrowLayer } from "./timeline_arrows.js";
 import { TimelineHead } from "./timeline_head.js";
 import { drawGrid, drawRange, drawRow, drawVeil } from "./timeline_lanes.js";
+import { drawFlows } from "./timeline_marks.js";
 import { TimelineNames } from "./timeline_names.js";
-import { ROW_PX, TimelineRows } from "./timeline_rows.js";
+import { ROW_PX, TimelineRows, markLaneMiddle } from "./timeline_rows.js";
 
 export class Timeline {
   /** @param {import("./session.js").Session} session */
@@ -111,7 +112,8 @@ export class Timeline {
     surface.clear();
     for (const row of rows) {
       drawRow(surface, scene, row, row.top - scrollTop);
-      if (picked.size && !scene.fadeOffPath && !row.drawn.some(({ id }) => picked.has(id))) {
+      const owners = row.counter ? row.process.threads : row.drawn;
+      if (picked.size && !scene.fadeOffPath && !owners.some(({ id }) => picked.has(id))) {
         drawVeil(surface, scene, [0, row.top - scrollTop, surface.width, row.height]);
       }
     }
@@ -119,6 +121,10 @@ export class Timeline {
     const arrows = new ArrowLayer(surface, scene, this.rows(), scrollTop);
     arrows.drawWakes(rows.flatMap((row) => row.thread ?? []));
     arrows.drawHops();
+    drawFlows(surface, scene, rows, ({ id }) => {
+      const row = this.rows().byThread.get(id);
+      return row?.marks ? row.top - scrollTop + markLaneMiddle(row) : NaN;
+    });
     drawRange(surface, scene, this.range());
     arrows.drawInterval(this.hovered, 1);
     arrows.drawInterval(session.store.state.interval, 2);

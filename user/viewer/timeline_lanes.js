@@ -2,7 +2,8 @@
 import { shortName } from "./format.js";
 import { STRIP_PX } from "./strip.js";
 import { countUpTo } from "./thread.js";
-import { ROW_PX, ZONE_LANE_PX } from "./timeline_rows.js";
+import { drawCounter, drawMarks } from "./timeline_marks.js";
+import { ROW_PX, ZONE_LANE_PX, markLaneMiddle } from "./timeline_rows.js";
 
 export const STRIP_TOP_PX = 2;
 const LEAST_CAPTIONED_PX = 36;
@@ -24,6 +25,7 @@ const LEAST_SAMPLE_GAP_PX = 6;
  */
 export function drawRow(surface, scene, row, top) {
   if (row.drawn.length) putStrip(surface, scene.rowStrip(row), top + STRIP_TOP_PX);
+  else if (row.counter) drawCounter(surface, scene, row, top);
   else drawProcess(surface, scene, row.process, top);
   if (!row.thread) return;
   drawCaptions(surface, scene, row.thread, top + STRIP_TOP_PX);
@@ -31,6 +33,7 @@ export function drawRow(surface, scene, row, top) {
   row.lanes.forEach((lane, depth) => {
     drawZones(surface, scene, lane, top + ROW_PX - 1 + depth * ZONE_LANE_PX);
   });
+  if (row.marks) drawMarks(surface, scene, row.marks, top + markLaneMiddle(row));
 }
 
 /**

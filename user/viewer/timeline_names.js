@@ -1,6 +1,6 @@
 // The names beside the timeline's rows. Only those in view exist.
 import { button, byId, element, keyed, refill, titled } from "./dom.js";
-import { formatCounted } from "./format.js";
+import { formatCounted, formatValue } from "./format.js";
 import { matcher } from "./search.js";
 
 const INDENT_PX = 9;
@@ -46,10 +46,11 @@ export class TimelineNames {
     const matches = matcher(search);
     const waker = this.session.capture.threads[interval[0]]?.spans.wakers[interval[1]];
     for (const [row, { classList }] of this.elements) {
+      const { name } = row.counter ?? row.thread ?? row.process;
       const isPicked = threadsOf(row).every(({ id }) => picked.has(id));
       const isWaker = row.drawn.some(({ id }) => id === waker);
       classList.toggle("picked", isPicked);
-      classList.toggle("matched", Boolean(search) && matches(row.thread?.name ?? row.process.name));
+      classList.toggle("matched", Boolean(search) && matches(name));
       classList.toggle("waker", isWaker);
     }
   }
@@ -65,7 +66,8 @@ function threadsOf({ thread, process }) {
  * @param {TimelineRow} row
  */
 function nameElement(session, row) {
-  const { process, thread } = row;
+  const { process, thread, counter } = row;
+  if (counter) return counterName(row, counter);
   const threads = threadsOf(row);
   const alone = process.threads.length === 1;
   const detail = thread ? (alone ? process.subject : "") : formatCounted(threads.length, "thread");
@@ -79,15 +81,35 @@ function nameElement(session, row) {
     session.pick(threads, event.shiftKey || event.ctrlKey || event.metaKey);
   });
   const folded = session.store.state.collapsed.includes(process.id);
-  const foldable = !thread || (alone && thread.zones.length > 0);
+  const hasMore = thread?.zones.length || thread?.marks || process.counters.length;
+  const foldable = !thread || (alone && hasMore);
   const fold = button(".fold", () => session.toggleCollapsed(process), folded ? "▸" : "▾");
   const made = element(
     "div.name-row",
     foldable ? keyed(titled(fold, "Fold or unfold"), `fold-${process.id}`) : element("span.fold"),
     keyed(titled(pick, process.command), thread ? `thread-${thread.id}` : `process-${process.id}`),
   );
-  const indents = Math.min(process.depth, MOST_INDENTS) + (thread && !alone ? 1 : 0);
-  made.style.top = `${row.top}px`;
+  return placeName(made, row, Boolean(thread) && !alone);
+}
+
+/**
+ * @param {TimelineRow} row
+ * @param {import("./marks.js").Counter} counter
+ */
+function counterName(row, { name, low, high }) {
+  const range = element("span.id", `${formatValue(low)} to ${formatValue(high)}`);
+  const made = element("div.name-row.counter", element("span.fold"), element("span", name), range);
+  return placeName(titled(made, name), row, true);
+}
+
+/**
+ * @param {HTMLElement} made
+ * @param {TimelineRow} row
+ * @param {boolean} underHeading
+ */
+function placeName(made, { top, process }, underHeading) {
+  const indents = Math.min(process.depth, MOST_INDENTS) + Number(underHeading);
+  made.style.top = `${top}px`;
   made.style.paddingLeft = `${indents * INDENT_PX}px`;
   return made;
 }

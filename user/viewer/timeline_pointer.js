@@ -4,6 +4,7 @@ import { clamp, formatCounted, formatDuration, formatMoment } from "./format.js"
 import { describeSpan, stackPreview } from "./span_text.js";
 import { ABSENT, countUpTo } from "./thread.js";
 import { PATH_LANE_TOP_PX } from "./timeline_head.js";
+import { MARK_REACH_PX, describeCounter, describeMark } from "./timeline_marks.js";
 import { ROW_PX, ZONE_LANE_PX } from "./timeline_rows.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
@@ -17,6 +18,8 @@ const LOSS_REACH_PX = 3;
  * @property {import("./thread.js").Thread} [thread]
  * @property {number} [span]
  * @property {{start: number, end: number, stack: number}} [zone]
+ * @property {{lane: import("./marks.js").MarkLane, at: number}} [mark]
+ * @property {import("./marks.js").Counter} [counter]
  */
 
 export class TimelinePointer {
@@ -48,8 +51,14 @@ export class TimelinePointer {
     if (event.target !== timeline.surface.canvas) return this.hitHead(event, time);
     const depth = y + timeline.scrollTop;
     const [row] = timeline.rows().between(depth, depth);
+    if (row?.counter && time <= row.process.end) return { time, counter: row.counter };
     if (!row?.thread) return { time };
-    const lane = row.lanes[Math.floor((depth - row.top - ROW_PX) / ZONE_LANE_PX)];
+    const below = Math.floor((depth - row.top - ROW_PX) / ZONE_LANE_PX);
+    if (row.marks && below >= row.lanes.length) {
+      const at = row.marks.nearest(time, MARK_REACH_PX * timeline.scale().nsPerPixel);
+      return at < 0 ? { time } : { time, mark: { lane: row.marks, at } };
+    }
+    const lane = row.lanes[below];
     if (!lane) return hitThread(row.thread, time);
     const at = countUpTo(lane.ends, time - timeline.scale().nsPerPixel);
     if (!(lane.starts[at] <= time)) return { time };
@@ -136,7 +145,7 @@ export class TimelinePointer {
    * @param {PointerEvent} event
    * @param {Hit} hit
    */
-  hover(event, { time, thread, span, zone }) {
+  hover(event, { time, thread, span, zone, mark, counter }) {
     const { capture, store } = this.session;
     const { nsPerPixel } = this.timeline.scale();
     const reach = LOSS_REACH_PX * nsPerPixel;
@@ -151,6 +160,8 @@ export class TimelinePointer {
       const length = element("b", formatDuration(zone.end - zone.start));
       lines.push(element("div", length, " zone"), stackPreview(capture.stacks, zone.stack));
     }
+    if (mark) lines.push(...describeMark(capture, mark.lane, mark.at));
+    if (counter) lines.push(...describeCounter(counter, time));
     const moment = element("div.muted", `at ${formatMoment(time, nsPerPixel)}`);
     showTooltip(event, ...lines, ...losses.slice(0, 4), moment);
     this.timeline.hovered = thread && span !== undefined ? [thread.id, span] : [];
