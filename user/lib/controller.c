@@ -107,7 +107,7 @@ static void prepare(void)
 		recorder_link_open();
 	if (!was_prepared_once)
 		start_if_asked();
-	threads_listen(process.tracers[LANE_SESSION] || process.tracers[LANE_RECORDER]);
+	threads_listen(process_has_tracer());
 	was_prepared_once = true;
 	process.is_prepared = true;
 }

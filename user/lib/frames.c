@@ -1,31 +1,11 @@
 #include "lib/frames.h"
 
 #include "base/memory.h"
-#include "lib/modules.h"
 #include "lib/short_record.h"
-#include "lib/texts.h"
-#include "lib/threads.h"
-
-#define RARELY(condition) __builtin_expect(!!(condition), false)
 
 enum {
-	/* A function calls its entry hook within this many bytes of its start. */
-	PROLOGUE_MAX_BYTES = 512,
 	MAX_CARRIED_ZONES = 8,
 };
-
-struct call {
-	uintptr_t function;
-	/* Where the function returns to; for an inlined one, where the function around it does. */
-	uintptr_t call_site;
-	uintptr_t hook_site;
-	uintptr_t sp;
-};
-
-static struct frame *top_of(struct writer *writer)
-{
-	return &writer->frames[writer->depth];
-}
 
 /* Ends the frame at `level`, and those above it. */
 static void end_frames(struct writer *writer, uint32_t level)
@@ -49,42 +29,6 @@ void frames_unwind_to(struct writer *writer, uintptr_t sp)
 		depth--;
 	if (depth < writer->depth)
 		end_frames(writer, depth + 1);
-}
-
-/* Where below `limit` the call's return address is, or else `limit`. It is somewhere in the
- * function's own frame, so this reads no further than that. It may be an old copy. */
-__attribute__((no_sanitize("address", "thread"))) static inline uintptr_t
-find_return_address(const struct call *call, uintptr_t limit)
-{
-	for (const uintptr_t *word = (const void *)call->sp; (uintptr_t)word < limit; word++) {
-		if ((uint32_t)*word == (uint32_t)call->call_site)
-			return (uintptr_t)word;
-	}
-	return limit;
-}
-
-static inline uint32_t caller_hash(const struct frame *frame, const struct call *call)
-{
-	return ((uint32_t)call->call_site ^ (frame->is_zone ? frame->text : frame->hook_site)
-						    << 7) *
-	       0x9e3779b1;
-}
-
-static inline uint32_t *known_caller(struct writer *writer, uint32_t hash)
-{
-	return &writer->known_callers[hash / (UINT32_MAX / KNOWN_CALLERS + 1)];
-}
-
-/* Whether the top frame has plainly made the call, itself or through code that is not traced. */
-static inline bool is_called_from_top(struct writer *writer, const struct call *call)
-{
-	const struct frame *top = top_of(writer);
-	uintptr_t place = find_return_address(call, top->sp);
-
-	if (place == top->sp - sizeof(uintptr_t))
-		return true;
-	return place != top->sp &&
-	       *known_caller(writer, caller_hash(top, call)) == caller_hash(top, call);
 }
 
 /* A function with a large frame reaches below calls that were left, and seems to be inside them.
@@ -123,25 +67,6 @@ static bool is_signal_handler(const struct call *call)
 	return same == sizeof(sigreturn);
 }
 
-/* Whether the call is inlined in the function of `frame`. Both then have one call site, but so
- * have two functions that a loop calls through a pointer. Those call their hooks from their own
- * prologues, and no hook is reached again while its call is open. */
-static inline bool is_inlined_in(const struct frame *frame, const struct call *call)
-{
-	uintptr_t into_function = call->hook_site - call->function;
-
-	if (frame->call_site != (uint32_t)call->call_site || call->sp > frame->sp)
-		return false;
-	for (; frame->is_inlined || frame->is_zone; frame--) {
-		if (!frame->is_zone && frame->hook_site == (uint32_t)call->hook_site)
-			return false;
-	}
-	if (frame->hook_site == (uint32_t)call->hook_site)
-		return false;
-	return into_function > PROLOGUE_MAX_BYTES ||
-	       frame->hook_site - (uint32_t)call->function < into_function;
-}
-
 /* Ends the calls that the new one is not inside. Returns whether it is inlined in the last one. */
 __attribute__((noinline)) static bool find_caller(struct writer *writer, const struct call *call)
 {
@@ -167,14 +92,6 @@ __attribute__((noinline)) static bool find_caller(struct writer *writer, const s
 		*known_caller(writer, caller_hash(top_of(writer), call)) =
 			caller_hash(top_of(writer), call);
 	return is_inlined;
-}
-
-/* A module cannot have been unloaded while a call in it is open. */
-static inline bool is_in_module_of(const struct tracer *tracer, const struct frame *frame,
-				   uintptr_t address)
-{
-	return !frame->is_zone && frame->text != TEXT_NO_ROOM &&
-	       code_range_holds(&module_entry_of(tracer, frame->text)->range, address);
 }
 
 static uint64_t tag_of_library(struct tracer *tracer, struct frame *frame)
@@ -204,13 +121,14 @@ static void make_room_for_short_calls(struct writer *writer)
 static inline void record_call(struct writer *writer, struct frame *frame)
 {
 	struct tracer *tracer = writer->tracer;
-	struct ring_record record = { .kind = RING_CALL, .level = writer->depth };
+	struct ring_record record = { RING_CALL, writer->depth, .subject = frame->identity };
+	bool is_in_program = code_range_holds(&tracer->program, frame->identity);
 
-	if (RARELY(!code_range_holds(&tracer->program, frame->identity)))
-		record.subject = frame->identity + tag_of_library(tracer, frame);
-	else
-		record.subject = frame->identity + tracer->program.tag;
-	short_record_offer_function(tracer, record.subject);
+	if (RARELY(!is_in_program))
+		record.subject += tag_of_library(tracer, frame);
+	/* The bare address of any other function may come to mean something else. */
+	if (is_in_program || record.subject & MODULE_TAGGED)
+		short_record_offer_function(tracer, record.subject);
 	if (RARELY(tracer->min_duration))
 		make_room_for_short_calls(writer);
 	record.time = tracer_now(tracer);
@@ -218,19 +136,7 @@ static inline void record_call(struct writer *writer, struct frame *frame)
 	frame->position = writer_position(writer);
 }
 
-static inline void describe_call(struct frame *frame, const struct call *call, bool is_inlined)
-{
-	frame->identity = call->function;
-	frame->sp = is_inlined ? frame[-1].sp : call->sp;
-	frame->call_site = call->call_site;
-	frame->hook_site = call->hook_site;
-	frame->text = TEXT_NO_ROOM;
-	frame->is_zone = false;
-	frame->is_inlined = is_inlined;
-	frame->is_recorded = true;
-}
-
-static inline void enter_call(struct writer *writer, const struct call *call)
+void frames_enter_call(struct writer *writer, const struct call *call)
 {
 	struct tracer *tracer = writer->tracer;
 	bool is_inlined = false;
@@ -247,19 +153,10 @@ static inline void enter_call(struct writer *writer, const struct call *call)
 		return;
 	}
 	frame = top_of(writer) + 1;
-	describe_call(frame, call, is_inlined);
+	describe_call(frame, call, is_inlined, TEXT_NO_ROOM);
 	frame->is_recorded = writer->depth++ < tracer->call_levels;
 	if (frame->is_recorded)
 		record_call(writer, frame);
-}
-
-/* A function may jump to the exit hook, with its own frame gone. */
-static inline bool is_frame_of(const struct frame *frame, const struct call *call)
-{
-	bool has_returned = call->hook_site == call->call_site;
-
-	return frame->identity == call->function && frame->call_site == (uint32_t)call->call_site &&
-	       frame[-has_returned].sp >= call->sp;
 }
 
 static inline void end_top_call(struct writer *writer)
@@ -315,119 +212,12 @@ __attribute__((noinline)) static void exit_call_slowly(struct writer *writer,
 		frames_unwind_to(writer, call->sp);
 }
 
-static inline void exit_call(struct writer *writer, const struct call *call)
+void frames_exit_call(struct writer *writer, const struct call *call)
 {
 	if (RARELY(writer->overflowed || !is_frame_of(top_of(writer), call)))
 		exit_call_slowly(writer, call);
 	else
 		end_top_call(writer);
-}
-
-/* The shortcuts below serve a thread that records only into a session, unfiltered. */
-static void choose_shortcut(struct thread_slot *slot)
-{
-	uint32_t epoch = tracer_epoch;
-	struct writer *writer = thread_writer(slot, LANE_SESSION);
-	const struct tracer *tracer = writer ? writer->tracer : NULL;
-
-	if (!tracer || process.tracers[LANE_RECORDER] || !tracer->uses_ticks ||
-	    tracer->min_duration || tracer->call_levels < RING_MAX_LEVEL)
-		writer = NULL;
-	slot->shortcut = writer;
-	slot->shortcut_epoch = epoch;
-}
-
-static inline void handle_in_each_lane(void (*handle)(struct writer *, const struct call *),
-				       const struct call *call)
-{
-	struct thread_slot *slot = thread_enter(call->sp);
-
-	if (!slot)
-		return;
-	if (slot->shortcut_epoch != tracer_epoch)
-		choose_shortcut(slot);
-	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-		struct writer *writer = thread_writer(slot, lane);
-
-		if (writer)
-			handle(writer, call);
-	}
-	thread_leave(slot);
-}
-
-/* These two take the call in registers, so that the shortcuts can jump to them. */
-__attribute__((noinline)) static void enter_the_long_way(uintptr_t function, uintptr_t call_site,
-							 uintptr_t hook_site, uintptr_t sp)
-{
-	handle_in_each_lane(enter_call, &(struct call){ function, call_site, hook_site, sp });
-}
-
-__attribute__((noinline)) static void exit_the_long_way(uintptr_t function, uintptr_t call_site,
-							uintptr_t hook_site, uintptr_t sp)
-{
-	handle_in_each_lane(exit_call, &(struct call){ function, call_site, hook_site, sp });
-}
-
-/* A shortcut does the usual case of enter_call() or exit_call(), or nothing. */
-static inline bool enter_by_shortcut(struct writer *writer, const struct call *call)
-{
-	struct frame *top = top_of(writer);
-	const struct code_range *range = &writer->tracer->program;
-	uint32_t level = writer->depth + 1;
-	bool is_inlined = !is_called_from_top(writer, call);
-
-	if (RARELY(level > RING_MAX_LEVEL ||
-		   (is_inlined && (top->is_zone || !is_inlined_in(top, call)))))
-		return false;
-	describe_call(top + 1, call, is_inlined);
-	if (RARELY(!code_range_holds(range, call->function))) {
-		if (!is_in_module_of(writer->tracer, top, call->function))
-			return false;
-		range = &module_entry_of(writer->tracer, top->text)->range;
-		top[1].text = top->text;
-	}
-	if (RARELY(!short_record_put_call(writer, call->function + range->tag)))
-		return false;
-	writer->depth = level;
-	return true;
-}
-
-static inline bool exit_by_shortcut(struct writer *writer, const struct call *call)
-{
-	if (RARELY(writer->overflowed || !is_frame_of(top_of(writer), call) ||
-		   !short_record_put_end(writer)))
-		return false;
-	writer->depth--;
-	return true;
-}
-
-__attribute__((always_inline)) static inline bool
-try_shortcut(bool (*take)(struct writer *, const struct call *), const struct call *call)
-{
-	struct thread_slot *slot = own_slot;
-	bool is_done;
-
-	if (RARELY(!thread_may_enter(slot)))
-		return false;
-	thread_mark_busy(slot, call->sp);
-	is_done = slot->shortcut_epoch == tracer_epoch && slot->shortcut &&
-		  take(slot->shortcut, call);
-	thread_leave(slot);
-	return is_done;
-}
-
-void frames_enter_call(uintptr_t function, uintptr_t call_site, uintptr_t hook_site, uintptr_t sp)
-{
-	if (RARELY(!try_shortcut(enter_by_shortcut,
-				 &(struct call){ function, call_site, hook_site, sp })))
-		enter_the_long_way(function, call_site, hook_site, sp);
-}
-
-void frames_exit_call(uintptr_t function, uintptr_t call_site, uintptr_t hook_site, uintptr_t sp)
-{
-	if (RARELY(!try_shortcut(exit_by_shortcut,
-				 &(struct call){ function, call_site, hook_site, sp })))
-		exit_the_long_way(function, call_site, hook_site, sp);
 }
 
 bool frames_begin_zone(struct writer *writer, bpfprof_zone zone, uint32_t text, uintptr_t sp)

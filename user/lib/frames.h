@@ -4,11 +4,11 @@
  * by their stack pointers, and ends them. */
 #pragma once
 
+#include "lib/call.h"
 #include "lib/writer.h"
 
-/* `hook_site` is where the hook returns to, and `sp` its caller's stack pointer. */
-void frames_enter_call(uintptr_t function, uintptr_t call_site, uintptr_t hook_site, uintptr_t sp);
-void frames_exit_call(uintptr_t function, uintptr_t call_site, uintptr_t hook_site, uintptr_t sp);
+void frames_enter_call(struct writer *writer, const struct call *call);
+void frames_exit_call(struct writer *writer, const struct call *call);
 
 /* Returns false if the stack is full. */
 bool frames_begin_zone(struct writer *writer, bpfprof_zone zone, uint32_t text, uintptr_t sp);

@@ -113,8 +113,10 @@ static const struct symbol_file *symbols_of(struct function_names *names,
 	return &module->symbols;
 }
 
-static char *resolve(struct function_names *names, uint64_t function)
+static char *resolve(struct function_names *names, uint64_t subject)
 {
+	const struct code_range *program = &names->tracer->program;
+	uint64_t function = subject + (code_range_holds(program, subject) ? program->tag : 0);
 	uintmax_t offset = function & ((1ULL << MODULE_OFFSET_BITS) - 1);
 	const struct module_entry *entry;
 	const struct symbol_file *symbols;
@@ -134,7 +136,7 @@ static char *resolve(struct function_names *names, uint64_t function)
 
 static struct function_name *place_of(const struct function_names *names, uint64_t function)
 {
-	size_t index = function * 0x9e3779b97f4a7c15 >> 32;
+	size_t index = function * HASH_MULTIPLIER >> 32;
 
 	for (;; index++) {
 		struct function_name *entry = &names->entries[index & (names->capacity - 1)];

@@ -1,8 +1,153 @@
-/* What -finstrument-functions calls. These have no symbol version, so that when preloaded they
- * also stand in for the C library's empty ones. */
+/* What -finstrument-functions calls. The hooks have no symbol version, so that when preloaded they
+ * also stand in for the C library's empty ones.
+ *
+ * Beside the two reads of the counter, a call's cost is mostly the instructions here. So for a
+ * thread that records only into a session, unfiltered, a hook takes a shortcut: it does the usual
+ * case of frames.c itself, or else changes nothing and jumps on with the call still in registers.
+ */
 #include "lib/frames.h"
+#include "lib/short_record.h"
+#include "lib/threads.h"
 
 #define HOOK __attribute__((visibility("default"), no_instrument_function))
+#define APART __attribute__((noinline)) static
+#define INLINE __attribute__((always_inline)) static inline
+
+#define THIS_CALL(function, call_site)                                 \
+	((struct call){ (uintptr_t)(function), (uintptr_t)(call_site), \
+			(uintptr_t)__builtin_return_address(0),        \
+			(uintptr_t)__builtin_dwarf_cfa() })
+
+enum {
+	SMALLEST_PAGE_BYTES = 4096,
+};
+
+static void choose_shortcut(struct thread_slot *slot)
+{
+	uint32_t epoch = tracer_epoch;
+	struct writer *writer = thread_writer(slot, LANE_SESSION);
+	const struct tracer *tracer = writer ? writer->tracer : NULL;
+
+	if (!tracer || process.tracers[LANE_RECORDER] || !tracer->uses_ticks ||
+	    tracer->min_duration || tracer->call_levels < RING_MAX_LEVEL)
+		writer = NULL;
+	slot->shortcut = writer;
+	slot->shortcut_epoch = epoch;
+}
+
+APART void take_long_way(uintptr_t function, uintptr_t call_site, uintptr_t hook_site, uintptr_t sp,
+			 void (*handle)(struct writer *, const struct call *))
+{
+	const struct call call = { function, call_site, hook_site, sp };
+	struct thread_slot *slot = thread_enter(sp);
+
+	if (!slot)
+		return;
+	if (slot->shortcut_epoch != tracer_epoch)
+		choose_shortcut(slot);
+	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+		struct writer *writer = thread_writer(slot, lane);
+
+		if (writer)
+			handle(writer, &call);
+	}
+	thread_leave(slot);
+}
+
+/* `take` returns true once it has recorded the call and left the slot. */
+INLINE bool try_shortcut(bool (*take)(struct thread_slot *, const struct call *),
+			 const struct call *call)
+{
+	struct thread_slot *slot = own_slot;
+
+	if (RARELY(!thread_may_enter(slot)))
+		return false;
+	thread_mark_busy(slot, call->sp);
+	if (USUALLY(slot->shortcut_epoch == tracer_epoch && slot->shortcut && take(slot, call)))
+		return true;
+	thread_leave(slot);
+	return false;
+}
+
+/* The depth has been changed already. */
+APART void finish_with_long_record(struct thread_slot *slot, enum ring_record_kind kind,
+				   uint64_t function)
+{
+	struct writer *writer = slot->shortcut;
+
+	writer_append(writer, (struct ring_record){ kind, writer->depth + (kind == RING_END),
+						    ticks_now(), .subject = function });
+	thread_leave(slot);
+}
+
+INLINE bool push_call(struct thread_slot *slot, const struct call *call, bool is_inlined,
+		      uint32_t module, uint64_t tag)
+{
+	struct writer *writer = slot->shortcut;
+	uint64_t function = call->function + tag;
+
+	if (RARELY(writer->depth == RING_MAX_LEVEL ||
+		   !short_record_has_slot(writer->tracer, function)))
+		return false;
+	describe_call(top_of(writer) + 1, call, is_inlined, module);
+	writer->depth++;
+	if (RARELY(!short_record_put_call(writer, function)))
+		finish_with_long_record(slot, RING_CALL, function);
+	else
+		thread_leave(slot);
+	return true;
+}
+
+/* A function of the program, whose return address lies right below the top frame. That frame may be
+ * on a stack that has been freed, so only the page in use is read. */
+__attribute__((no_sanitize("address", "thread"))) static inline bool
+enter_plain_call(struct thread_slot *slot, const struct call *call)
+{
+	uintptr_t place = top_of(slot->shortcut)->sp - sizeof(uintptr_t);
+
+	if (RARELY(place < call->sp || (place ^ call->sp) >= SMALLEST_PAGE_BYTES))
+		return false;
+	if (RARELY(*(const uintptr_t *)place != call->call_site))
+		return false;
+	return push_call(slot, call, false, TEXT_NO_ROOM, 0);
+}
+
+/* Also one that is inlined, made through untraced code, or made within a library. */
+INLINE bool enter_known_call(struct thread_slot *slot, const struct call *call)
+{
+	struct writer *writer = slot->shortcut;
+	const struct tracer *tracer = writer->tracer;
+	const struct frame *top = top_of(writer);
+	bool is_inlined = !is_called_from_top(writer, call);
+
+	if (RARELY(is_inlined && (top->is_zone || !is_inlined_in(top, call))))
+		return false;
+	if (!is_in_module_of(tracer, top, call->function))
+		return push_call(slot, call, is_inlined, TEXT_NO_ROOM, 0);
+	return push_call(slot, call, is_inlined, top->text,
+			 module_entry_of(tracer, top->text)->range.tag);
+}
+
+APART void enter_other_call(uintptr_t function, uintptr_t call_site, uintptr_t hook_site,
+			    uintptr_t sp)
+{
+	if (!try_shortcut(enter_known_call, &(struct call){ function, call_site, hook_site, sp }))
+		take_long_way(function, call_site, hook_site, sp, frames_enter_call);
+}
+
+INLINE bool exit_top_call(struct thread_slot *slot, const struct call *call)
+{
+	struct writer *writer = slot->shortcut;
+
+	if (RARELY(writer->overflowed || !is_frame_of(top_of(writer), call)))
+		return false;
+	writer->depth--;
+	if (RARELY(!short_record_put_end(writer)))
+		finish_with_long_record(slot, RING_END, 0);
+	else
+		thread_leave(slot);
+	return true;
+}
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the compiler chose the names. */
 HOOK void __cyg_profile_func_enter(void *function, void *call_site);
@@ -10,17 +155,18 @@ HOOK void __cyg_profile_func_exit(void *function, void *call_site);
 
 void __cyg_profile_func_enter(void *function, void *call_site)
 {
-	if (bpfprof_recording())
-		frames_enter_call((uintptr_t)function, (uintptr_t)call_site,
-				  (uintptr_t)__builtin_return_address(0),
-				  (uintptr_t)__builtin_dwarf_cfa());
+	const struct call call = THIS_CALL(function, call_site);
+
+	if (bpfprof_recording() && RARELY(!try_shortcut(enter_plain_call, &call)))
+		enter_other_call(call.function, call.call_site, call.hook_site, call.sp);
 }
 
 void __cyg_profile_func_exit(void *function, void *call_site)
 {
-	if (bpfprof_recording())
-		frames_exit_call((uintptr_t)function, (uintptr_t)call_site,
-				 (uintptr_t)__builtin_return_address(0),
-				 (uintptr_t)__builtin_dwarf_cfa());
+	const struct call call = THIS_CALL(function, call_site);
+
+	if (bpfprof_recording() && RARELY(!try_shortcut(exit_top_call, &call)))
+		take_long_way(call.function, call.call_site, call.hook_site, call.sp,
+			      frames_exit_call);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "lib/settings.h"
 
 #define TEMPORARY_EXTENSION ".pftrace"
@@ -54,8 +55,6 @@ static int set_path(struct output *output, const char *stem, size_t stem_length,
 /* A host that has closed its standard streams must not print into the trace. */
 static int adopt(struct output *output, int fd)
 {
-	struct stat status;
-
 	if (fd < 0)
 		return -errno;
 	output->fd = fd;
@@ -63,12 +62,10 @@ static int adopt(struct output *output, int fd)
 		output->fd = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 		close(fd);
 	}
-	if (output->fd < 0 || fstat(output->fd, &status))
+	if (output->fd < 0 || fstat(output->fd, &output->opened))
 		return -EMFILE;
-	output->device = status.st_dev;
-	output->inode = status.st_ino;
 	fcntl(output->fd, F_SETFL, 0);
-	if (S_ISREG(status.st_mode) && flock(output->fd, LOCK_EX | LOCK_NB) &&
+	if (S_ISREG(output->opened.st_mode) && flock(output->fd, LOCK_EX | LOCK_NB) &&
 	    errno == EWOULDBLOCK) {
 		close(output->fd);
 		output->fd = -1;
@@ -127,24 +124,20 @@ int output_open(struct output *output, const char *path, uint64_t repeat)
 	return open_variant(output, path, middle);
 }
 
-static bool is_our_file(const struct output *output, const struct stat *status)
-{
-	return status->st_dev == output->device && status->st_ino == output->inode;
-}
-
 /* A daemon closes all descriptors, and the number may be another file's by now. */
 static bool has_descriptor(const struct output *output)
 {
 	struct stat status;
 
-	return !fstat(output->fd, &status) && is_our_file(output, &status);
+	return !fstat(output->fd, &status) && file_status_is_same(&output->opened, &status);
 }
 
 int output_begin(struct output *output)
 {
 	struct stat status;
-	bool was_moved =
-		stat(output->path, &status) ? errno == ENOENT : !is_our_file(output, &status);
+	bool was_moved = stat(output->path, &status)
+				 ? errno == ENOENT
+				 : !file_status_is_same(&output->opened, &status);
 	int error = 0;
 
 	if (was_moved || !has_descriptor(output)) {

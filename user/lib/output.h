@@ -5,14 +5,13 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 struct output {
 	char path[PATH_MAX];
 	bool is_temporary;
 	int fd;
-	dev_t device;
-	ino_t inode;
+	struct stat opened;
 };
 
 /* NULL makes a temporary file. If another process is tracing to `path`, the name gets this one's

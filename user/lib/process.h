@@ -60,5 +60,10 @@ extern struct process_state process __attribute__((visibility("hidden")));
 /* Changes whenever a tracer comes or goes. Forks keep it. */
 extern _Atomic uint32_t tracer_epoch __attribute__((visibility("hidden")));
 
+static inline bool process_has_tracer(void)
+{
+	return process.tracers[LANE_SESSION] || process.tracers[LANE_RECORDER];
+}
+
 /* Starts what the environment asks for, unless that was done. The thread must be muted. */
 void process_prepare(void);

@@ -43,8 +43,7 @@ static void become_library_thread(const char *name)
 
 static bool is_cancelled_before(uint64_t deadline)
 {
-	const struct timespec until = { (time_t)(deadline / NS_PER_SECOND),
-					(long)(deadline % NS_PER_SECOND) };
+	const struct timespec until = clock_to_timespec(deadline);
 
 	return !TEMP_FAILURE_RETRY(
 		sem_clockwait(&process.session.timer_cancelled, CLOCK_MONOTONIC, &until));

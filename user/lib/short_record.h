@@ -17,23 +17,25 @@ enum {
 
 static inline uint32_t function_slot_of(uint64_t function)
 {
-	return function * 0x9e3779b97f4a7c15 >> (64 - FUNCTION_SLOT_BITS);
+	return function * HASH_MULTIPLIER >> (64 - FUNCTION_SLOT_BITS);
 }
 
 static inline bool put_short(struct writer *writer, uint32_t bits, uint32_t time_shift,
 			     uint32_t size)
 {
-	uint32_t used = writer_bytes_used(writer);
 	uint64_t time = ticks_now();
 	uint64_t elapsed = time - writer->last_time;
+	uint32_t used = writer_bytes_used(writer);
+	struct ring_chunk *chunk = writer->chunk;
+	uint32_t fill = writer->fill + size + FILL_ONE_EVENT;
 
-	if (__builtin_expect(!used || used + size > RING_RECORDS_BYTES ||
-				     elapsed >> (8 * size - time_shift),
-			     false))
+	if (RARELY(!used || used > RING_RECORDS_BYTES - size))
+		return false;
+	if (RARELY(elapsed >= 1U << (8 * size - time_shift)))
 		return false;
 	bits |= elapsed << time_shift;
-	memcpy(writer->chunk->records + used, &bits, size);
-	writer_commit(writer, size + FILL_ONE_EVENT, time);
+	memcpy(chunk->records + used, &bits, size);
+	writer_commit(writer, chunk, fill, time);
 	return true;
 }
 
@@ -43,14 +45,17 @@ static inline bool short_record_put_end(struct writer *writer)
 	return put_short(writer, SHORT_END, RING_KIND_BITS, SHORT_END_BYTES);
 }
 
+/* The function must have a slot. */
 static inline bool short_record_put_call(struct writer *writer, uint64_t function)
 {
-	uint32_t slot = function_slot_of(function);
-	_Atomic uint64_t *holder = &writer->tracer->function_slots[slot];
+	return put_short(writer, SHORT_CALL | function_slot_of(function) << RING_KIND_BITS,
+			 SHORT_CALL_TIME_SHIFT, SHORT_CALL_BYTES);
+}
 
-	return atomic_load_explicit(holder, memory_order_relaxed) == function &&
-	       put_short(writer, SHORT_CALL | slot << RING_KIND_BITS, SHORT_CALL_TIME_SHIFT,
-			 SHORT_CALL_BYTES);
+static inline bool short_record_has_slot(const struct tracer *tracer, uint64_t function)
+{
+	return atomic_load_explicit(&tracer->function_slots[function_slot_of(function)],
+				    memory_order_relaxed) == function;
 }
 
 static inline void short_record_offer_function(struct tracer *tracer, uint64_t function)

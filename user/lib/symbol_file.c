@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/vector.h"
 
 struct open_file {
@@ -20,15 +21,9 @@ static void *read_part(const struct open_file *file, uint64_t offset, uint64_t s
 {
 	char *bytes = size <= file->size && offset <= file->size ? calloc(1, size + 1) : NULL;
 
-	for (uint64_t done = 0; bytes && done < size;) {
-		ssize_t count = TEMP_FAILURE_RETRY(
-			pread(file->fd, bytes + done, size - done, (off_t)(offset + done)));
-
-		if (count <= 0) {
-			free(bytes);
-			return NULL;
-		}
-		done += count;
+	if (bytes && file_read_at(file->fd, bytes, size, offset)) {
+		free(bytes);
+		return NULL;
 	}
 	return bytes;
 }

@@ -3,13 +3,11 @@
 #include <string.h>
 
 enum {
-	/* A slot is the top of a hash, and a text's number in these low bits. */
-	NUMBER_BITS = 22,
 	MAX_PROBES = 64,
 	TEXT_ALIGNMENT = 8,
 };
 
-_Static_assert(RING_TEXTS_BYTES <= 1 << NUMBER_BITS, "a number fits in a slot");
+_Static_assert(RING_TEXTS_BYTES <= 1 << TEXT_NUMBER_BITS, "a number fits in a slot");
 
 static const char no_room_text[] = "bpfprof\0(too many names)";
 
@@ -21,7 +19,7 @@ void texts_init(struct tracer *tracer)
 
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
-	unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15;
+	unsigned __int128 product = (unsigned __int128)(hash ^ word) * HASH_MULTIPLIER;
 
 	return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
@@ -47,8 +45,8 @@ uint32_t texts_find(struct tracer *tracer, uint64_t hash)
 		uint64_t slot = atomic_load_explicit(
 			&tracer->text_slots[(hash + probe) % TEXT_SLOTS], memory_order_acquire);
 
-		if (!slot || slot >> NUMBER_BITS == hash >> NUMBER_BITS)
-			return slot & ((1 << NUMBER_BITS) - 1);
+		if (!slot || slot >> TEXT_NUMBER_BITS == hash >> TEXT_NUMBER_BITS)
+			return slot & ((1 << TEXT_NUMBER_BITS) - 1);
 	}
 	return TEXT_NO_ROOM;
 }
@@ -63,14 +61,14 @@ uint32_t texts_reserve(struct tracer *tracer, size_t bytes)
 
 void texts_publish(struct tracer *tracer, uint64_t hash, uint32_t number)
 {
-	uint64_t filled = hash >> NUMBER_BITS << NUMBER_BITS | number;
+	uint64_t filled = hash >> TEXT_NUMBER_BITS << TEXT_NUMBER_BITS | number;
 
 	for (size_t probe = 0; probe < MAX_PROBES; probe++) {
 		_Atomic uint64_t *slot = &tracer->text_slots[(hash + probe) % TEXT_SLOTS];
 		uint64_t found = 0;
 
 		if (atomic_compare_exchange_strong(slot, &found, filled) ||
-		    found >> NUMBER_BITS == hash >> NUMBER_BITS)
+		    found >> TEXT_NUMBER_BITS == hash >> TEXT_NUMBER_BITS)
 			return;
 	}
 }

@@ -210,7 +210,7 @@ void threads_listen(bool listening)
 
 static void sleep_for(uint64_t ns)
 {
-	struct timespec left = { .tv_nsec = (long)ns };
+	struct timespec left = clock_to_timespec(ns);
 
 	TEMP_FAILURE_RETRY(nanosleep(&left, &left));
 }
@@ -246,6 +246,6 @@ bool threads_replace_tracer(enum lane lane, struct tracer *tracer)
 	struct tracer *before = atomic_exchange(&process.tracers[lane], tracer);
 
 	tracer_epoch++;
-	threads_listen(process.tracers[LANE_SESSION] || process.tracers[LANE_RECORDER]);
+	threads_listen(process_has_tracer());
 	return !before || wait_for_threads_to_leave();
 }

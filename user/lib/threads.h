@@ -39,12 +39,14 @@ static inline void thread_mark_busy(struct thread_slot *slot, uintptr_t sp)
 /* After a fork, the slot is no longer the thread's. */
 static inline bool thread_owns(const struct thread_slot *slot)
 {
-	return slot && atomic_load_explicit(&slot->owner, memory_order_relaxed) == &own_slot;
+	return USUALLY(slot) &&
+	       USUALLY(atomic_load_explicit(&slot->owner, memory_order_relaxed) == &own_slot);
 }
 
 static inline bool thread_may_enter(const struct thread_slot *slot)
 {
-	return thread_owns(slot) && !atomic_load_explicit(&slot->busy_at, memory_order_relaxed);
+	return thread_owns(slot) &&
+	       USUALLY(!atomic_load_explicit(&slot->busy_at, memory_order_relaxed));
 }
 
 /* NULL if the thread may not record now. `sp` is the stack pointer of the library's caller. */
@@ -52,7 +54,7 @@ static inline struct thread_slot *thread_enter(uintptr_t sp)
 {
 	struct thread_slot *slot = own_slot;
 
-	if (__builtin_expect(!thread_may_enter(slot), false))
+	if (RARELY(!thread_may_enter(slot)))
 		return thread_enter_slowly(sp);
 	thread_mark_busy(slot, sp);
 	return slot;
@@ -72,7 +74,7 @@ static inline struct writer *thread_writer(const struct thread_slot *slot, enum 
 	if (!tracer)
 		return NULL;
 	writer = &tracer->writers[slot->index];
-	if (__builtin_expect(writer->serial != slot->serial, false))
+	if (RARELY(writer->serial != slot->serial))
 		thread_set_up_writer(slot, tracer, writer);
 	return writer;
 }

@@ -9,11 +9,18 @@
 #include "lib/bpfprof.h"
 #include "lib/ticks.h"
 
+#define USUALLY(condition) __builtin_expect(!!(condition), true)
+#define RARELY(condition) __builtin_expect(!!(condition), false)
+
+/* 2^64 over the golden ratio. A product with it has well-mixed high bits. */
+#define HASH_MULTIPLIER 0x9e3779b97f4a7c15
+
 enum {
 	MAX_THREADS = 4096,
 	KNOWN_CALLERS = 256,
 	FUNCTION_SLOT_BITS = 12,
 	TEXT_SLOTS = 1 << 17,
+	TEXT_NUMBER_BITS = 22,
 	CATEGORIES_BYTES = 4096,
 };
 
@@ -31,12 +38,13 @@ struct frame {
 		uintptr_t zone_sp;
 	};
 	/* A call's module or a zone's text, by its number. */
-	uint32_t text;
+	uint32_t text : TEXT_NUMBER_BITS;
+	uint32_t is_zone : 1;
+	uint32_t is_inlined : 1;
+	/* It takes the rest of the word, so that filling in a frame need not read that. */
+	uint32_t is_recorded : 32 - TEXT_NUMBER_BITS - 2;
 	/* writer_position() after its record, where that may be taken back. */
 	uint32_t position;
-	bool is_zone;
-	bool is_inlined;
-	bool is_recorded;
 };
 
 /* What one thread has in one tracer. */
@@ -65,7 +73,7 @@ struct writer {
 	struct frame frames[1 + RING_MAX_LEVEL];
 } __attribute__((aligned(64)));
 
-/* Where a file is loaded. A call's record holds its address plus `tag`. */
+/* Where a file is loaded. Its function's address plus `tag` names both: see lib/modules.h. */
 struct code_range {
 	uintptr_t start;
 	uintptr_t size;
@@ -81,7 +89,7 @@ struct tracer {
 	uint32_t call_levels;
 	/* In the unit of the records' times. */
 	uint64_t min_duration;
-	/* Needs no look-up, since it is never unloaded. */
+	/* It is never unloaded, so records hold its functions' bare addresses. */
 	struct code_range program;
 
 	struct same_time started;
@@ -93,6 +101,7 @@ struct tracer {
 	/* For short records. Each belongs to the first function that hashes to it. */
 	_Atomic uint64_t function_slots[1 << FUNCTION_SLOT_BITS];
 	_Atomic size_t texts_used;
+	/* Each is the top of a hash, above a text's number. */
 	_Atomic uint64_t text_slots[TEXT_SLOTS];
 	struct writer writers[MAX_THREADS];
 };
@@ -107,7 +116,7 @@ bool tracer_wants_category(const struct tracer *tracer, const char *category);
 
 static inline uint64_t tracer_now(const struct tracer *tracer)
 {
-	return __builtin_expect(tracer->uses_ticks, true) ? ticks_now() : clock_now();
+	return USUALLY(tracer->uses_ticks) ? ticks_now() : clock_now();
 }
 
 static inline void tracer_count(_Atomic uint64_t *counter, uint64_t amount)

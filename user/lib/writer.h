@@ -31,20 +31,22 @@ static inline bool writer_has_room(const struct writer *writer, struct ring_reco
 	       !((record.time - writer->base) >> (64 - RING_TIME_SHIFT));
 }
 
-/* Adds what was just written to the chunk's fill. */
-static inline void writer_commit(struct writer *writer, uint32_t added, uint64_t time)
+/* Publishes what was just written. The caller has read the chunk and the fill before that, which
+ * saves loading them again. */
+static inline void writer_commit(struct writer *writer, struct ring_chunk *chunk, uint32_t fill,
+				 uint64_t time)
 {
-	uint32_t fill = writer->fill + added;
-
 	writer->last_time = time;
 	writer->fill = fill;
-	atomic_store_explicit(&writer->chunk->fill, fill, memory_order_release);
+	atomic_store_explicit(&chunk->fill, fill, memory_order_release);
 }
 
 static inline void writer_put(struct writer *writer, struct ring_record record)
 {
-	ring_word *words = (ring_word *)(writer->chunk->records + writer_bytes_used(writer));
+	struct ring_chunk *chunk = writer->chunk;
+	ring_word *words = (ring_word *)(chunk->records + writer_bytes_used(writer));
 	uint32_t events = record.kind == RING_THREAD_NAME ? 0 : FILL_ONE_EVENT;
+	uint32_t fill = writer->fill + ring_record_bytes(record.kind) + events;
 
 	words[0] = (record.time - writer->base) << RING_TIME_SHIFT |
 		   record.level << RING_KIND_BITS | record.kind;
@@ -52,7 +54,7 @@ static inline void writer_put(struct writer *writer, struct ring_record record)
 		words[1] = record.subject;
 	if (record.kind >= RING_COUNTER)
 		words[2] = record.value;
-	writer_commit(writer, ring_record_bytes(record.kind) + events, record.time);
+	writer_commit(writer, chunk, fill, record.time);
 }
 
 static inline void writer_append(struct writer *writer, struct ring_record record)
