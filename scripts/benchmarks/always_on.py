@@ -1,12 +1,12 @@
 """The figures of docs/always-on.md."""
 import contextlib
 import ctypes
+import functools
 import json
 import os
 import platform
 import re
 import socket
-import statistics
 import struct
 import subprocess
 import sys
@@ -15,7 +15,9 @@ import time
 from pathlib import Path
 from typing import Any
 
-from .common import BPFPROF, WORKLOADS, print_table, status_mib
+from .common import BPFPROF, WORKLOADS, print_table
+from .table import Bench, Reading
+from .usage import bpf_objects, proc_numbers
 
 SYS_BPF = 280 if platform.machine() == "aarch64" else 321
 BPF_MAP_GET_NEXT_KEY = 4
@@ -46,20 +48,12 @@ def count_keys(map_id: int) -> int:
 
 def usage(pid: int) -> tuple[float, int, int, float]:
     """Resident MiB, descriptors, entries in hash maps, and the maps' MiB as the kernel has it."""
-    descriptors = list(Path(f"/proc/{pid}/fdinfo").iterdir())
-    maps = {}
-    for path in descriptors:
-        try:
-            fields = dict(re.findall(r"^(\w+):\s*(\d+)$", path.read_text(), re.M))
-        except OSError:
-            continue
-        if "map_id" in fields:
-            maps[int(fields["map_id"])] = fields
+    maps = [each for each in bpf_objects(pid) if "map_type" in each]
     return (
-        status_mib(pid, "VmRSS"),
-        len(descriptors),
-        sum(count_keys(id) for id in maps if int(maps[id]["map_type"]) == BPF_MAP_TYPE_HASH),
-        sum(int(fields["memlock"]) for fields in maps.values()) / 2**20,
+        proc_numbers(pid, "status")["VmRSS"] / 1024,
+        len(os.listdir(f"/proc/{pid}/fd")),
+        sum(count_keys(each["map_id"]) for each in maps if each["map_type"] == BPF_MAP_TYPE_HASH),
+        sum(each["memlock"] for each in maps) / 2**20,
     )
 
 
@@ -74,8 +68,7 @@ def start(mode: str, options: list[str], command: list[str]) -> "subprocess.Pope
     """With a terminal of its own, whose output is thrown away."""
     screen, terminal = os.openpty()
     recorder = subprocess.Popen(
-        [BPFPROF, "top" if mode == "top" else "record", "--keep-root", "-o", mode, *options]
-        + ["--", *command],
+        [BPFPROF, "top" if mode == "top" else "record", "-o", mode, *options] + ["--", *command],
         stdin=terminal,
         stdout=terminal,
         stderr=terminal,
@@ -86,9 +79,9 @@ def start(mode: str, options: list[str], command: list[str]) -> "subprocess.Pope
     return recorder
 
 
-def measure_churn() -> None:
-    """Takes 20 minutes, or CHURN_MINUTES. Each figure is the peak of its quarter."""
-    quarter_s = 15 * float(os.environ.get("CHURN_MINUTES", 20))
+def measure_churn(bench: Bench) -> None:
+    """Takes 20 minutes. Each figure is the peak of its quarter."""
+    quarter_s = bench.amount(300)
     churn = [sys.executable, str(Path(__file__).with_name("churn.py")), str(WORKLOADS)]
     recorders = {mode: start(mode, options, churn) for mode, options in CHURN_MODES.items()}
     rows = []
@@ -120,9 +113,9 @@ def events_of(path: Path) -> list[dict[str, Any]]:
     ]
 
 
-def measure_stall() -> None:
+def measure_stall(_: Bench) -> None:
     """One stall of 200 ms, 45 s into a run of 60."""
-    command = [BPFPROF, "-q", "--keep-root", "--flight", "30s", "--trigger", "wait:100ms:worker"]
+    command = [BPFPROF, "-q", "--flight", "30s", "--trigger", "wait:100ms:worker"]
     subprocess.run([*command, "--", WORKLOADS / "stall", "45000", "14800"], check=True)
     rows = []
     for path in sorted(Path().glob("bpfprof.data.*")):
@@ -148,7 +141,7 @@ def measure_stall() -> None:
     print_table(["Dump", "Holds", "Size", "The worker's longest wait", "Woken by"], rows)
 
 
-def cost_of(mode: str, options: list[str]) -> float:
+def own_cpu_time(mode: str, options: list[str]) -> Reading:
     """bpfprof's own CPU seconds for 100,000 switches. Tracy's stream is read and thrown away."""
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
@@ -162,10 +155,10 @@ def cost_of(mode: str, options: list[str]) -> float:
         drain(viewer.detach())
     total = os.wait4(recorder.pid, 0)[2]
     command_s = sum(map(float, re.findall(r"m([\d.]+)s", Path("times").read_text())))
-    return float(total.ru_utime + total.ru_stime - command_s)
+    return Reading([total.ru_utime + total.ru_stime - command_s])
 
 
-def measure_modes() -> None:
+def measure_modes(bench: Bench) -> None:
     modes: dict[str, list[str]] = {
         "plain": [],
         "flight": ["--flight", "30s", "--trigger", "lock:100ms"],
@@ -173,15 +166,13 @@ def measure_modes() -> None:
         "tracy": ["--tracy", "--tracy-wait", "200ms"],
         "top": [],
     }
-    runs = [{mode: cost_of(mode, modes[mode]) for mode in modes} for _ in range(3)]
+    turns = bench.run_rounds(
+        3, {mode: functools.partial(own_cpu_time, mode, modes[mode]) for mode in modes}
+    )
     print_table(
         ["Mode", "bpfprof's CPU time", "Ratio to a plain recording"],
         (
-            [
-                mode,
-                f"{statistics.median(run[mode] for run in runs):.2f} s",
-                f"{statistics.median(run[mode] / run['plain'] for run in runs):.2f}",
-            ]
+            [mode, f"{turns.median(mode):.2f} s", f"{turns.ratio(mode, 'plain'):.2f}"]
             for mode in modes
         ),
     )

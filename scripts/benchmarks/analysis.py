@@ -1,12 +1,13 @@
 """How exact reports and diffs are, and what a large report costs."""
 import json
-import os
 import re
 import subprocess
 from pathlib import Path
 from typing import Any
 
-from .common import BPFPROF, ROOT, WORKLOADS, percent, print_table
+from .common import BPFPROF, WORKLOADS, percent, print_table, synthesize
+from .processes import cost_of
+from .table import Bench, Reading
 
 SCENES = str(WORKLOADS / "scenes")
 DIFF_PAIRS = 10
@@ -51,15 +52,13 @@ def scene_row(title: str, waiters: set[str], *arguments: str) -> list[str]:
 
 
 def command_row(title: str, command: str, kind: str, thread: str, built_in_ms: int) -> list[str]:
-    subprocess.run(
-        [BPFPROF, "-q", "--keep-root", "-c", command], check=True, stdout=subprocess.DEVNULL
-    )
+    subprocess.run([BPFPROF, "-q", "-c", command], check=True, stdout=subprocess.DEVNULL)
     waits = report("--thread", thread)["waits"]
     waited = sum(wait["total_ns"] for wait in waits if wait["kind"] == kind)
     return [title, f"{waited / 1e6:,.1f} / {built_in_ms:,}", "", "", path_share()]
 
 
-def waits() -> None:
+def waits(_: Bench) -> None:
     link = "\tsleep 0.5\n"
     Path("Makefile").write_text(
         f"all: decoy c\ndecoy:\n\t{WORKLOADS}/chain 800\na:\n{link}b: a\n{link}c: b\n{link}"
@@ -95,7 +94,7 @@ def flagged(old: list[str], new: list[str]) -> int:
     return failures
 
 
-def diffs() -> None:
+def diffs(_: Bench) -> None:
     usual = [SCENES, "costs", "500", "500", "200"]
     print_table(
         ["Second run", f"Pairs flagged, of {DIFF_PAIRS}"],
@@ -110,41 +109,32 @@ def diffs() -> None:
     )
 
 
-def cost_of(*arguments: str) -> tuple[float, float]:
-    """The least CPU seconds of two runs, and the peak MiB."""
-    costs = []
-    for _ in range(2):
-        process = subprocess.Popen([BPFPROF, *arguments], stdout=subprocess.DEVNULL)
-        usage = os.wait4(process.pid, 0)[2]
-        costs.append((usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024))
-    return min(costs)
+def large_report_cells(bench: Bench, options: list[str]) -> list[str]:
+    def read(path: str) -> Reading:
+        cost = cost_of([BPFPROF, "report", path, *options])
+        return Reading([cost.cpu_seconds, cost.resident_mib])
+
+    turns = bench.run_rounds(3, {"1": lambda: read("1.data"), "10": lambda: read("10.data")})
+    return [
+        f"{turns.median('1'):.2f} s, {turns.median('1', 1):.0f} MiB",
+        f"{turns.ratio('10', '1'):.1f}× the time, {turns.ratio('10', '1', 1):.1f}× the memory",
+    ]
 
 
-def large_reports() -> None:
+def large_reports(bench: Bench) -> None:
     choices: list[list[str]] = [[], ["--view", "critical"], ["--json"]]
     rows = []
     for switches, more_stacks in [(0, False), (0, True), (1, True)]:
         for scale in (1, 10):
-            counts = [
-                f"samples={scale * 10**6}",
-                f"switches={switches * scale * 10**6}",
-                f"stacks={20000 * (scale if more_stacks else 1)}",
-            ]
-            with open(f"{scale}.data", "wb") as capture:
-                subprocess.run(
-                    [ROOT / "build/tests/synthesize", *counts], stdout=capture, check=True
-                )
+            samples, stacks = scale * 10**6, 20000 * (scale if more_stacks else 1)
+            synthesize(f"{scale}.data", samples=samples, switches=switches * samples, stacks=stacks)
         for options in choices[: 1 + 2 * switches]:
-            (seconds, mib), (more_seconds, more_mib) = (
-                cost_of("report", f"{n}.data", *options) for n in (1, 10)
-            )
             rows.append(
                 [
                     f"`{' '.join(['report', *options])}`",
                     "as many" if switches else "none",
                     "ten times" if more_stacks else "the same",
-                    f"{seconds:.2f} s, {mib:.0f} MiB",
-                    f"{more_seconds / seconds:.1f}× the time, {more_mib / mib:.1f}× the memory",
+                    *large_report_cells(bench, options),
                 ]
             )
     print_table(

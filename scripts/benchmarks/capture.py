@@ -1,6 +1,7 @@
 """Checks that a recording holds the work that it was given."""
 import json
 
+from .common import BPFPROF
 from .processes import run
 from .table import unless
 
@@ -13,6 +14,10 @@ class Capture:
     def __init__(self, bpfprof: str) -> None:
         self.bpfprof = bpfprof
         self.info = json.loads(run([bpfprof, "info", "--json"]))
+
+    @property
+    def command_cpu_seconds(self) -> float:
+        return float(self.info["rusage_user_ns"] + self.info["rusage_system_ns"]) / 1e9
 
     def stacks(self, *options: str) -> list[tuple[list[str], int]]:
         """Each folded stack's frames and weight."""
@@ -32,8 +37,13 @@ class Capture:
         for part in ("scheduler_events", "kernel_stacks"):
             faults += unless(info[f"has_{part}"], f"no {part.replace('_', ' ')}")
         if cpu_seconds is None:
-            cpu_seconds = (info["rusage_user_ns"] + info["rusage_system_ns"]) / 1e9
+            cpu_seconds = self.command_cpu_seconds
         due = round(1e9 * cpu_seconds / info["period_ns"])
         # A thread that runs in short bursts meets the clock by chance.
         is_sampled = info["samples"] >= 0.9 * due - 4 * due**0.5 - 5
         return faults + unless(is_sampled, f"{info['samples']:,} samples of {due:,}")
+
+
+def record(*arguments: str) -> Capture:
+    run([BPFPROF, "-q", *arguments])
+    return Capture(BPFPROF)

@@ -11,10 +11,14 @@ from pathlib import Path
 BUILD_ID_NOTE = b"\x04\0\0\0\x14\0\0\0\x03\0\0\0GNU\0"
 
 
+def with_new_build_id(binary: bytes) -> bytes:
+    at = binary.index(BUILD_ID_NOTE) + len(BUILD_ID_NOTE)
+    return binary[:at] + os.urandom(20) + binary[at + 20 :]
+
+
 def run_new_binary(original: bytes) -> None:
-    at = original.index(BUILD_ID_NOTE) + len(BUILD_ID_NOTE)
     path = Path(f"./stall-{os.getpid()}-{time.monotonic_ns()}").absolute()
-    path.write_bytes(original[:at] + os.urandom(20) + original[at + 20 :])
+    path.write_bytes(with_new_build_id(original))
     path.chmod(0o700)
     subprocess.run([path, "10", "10"], check=True)
     path.unlink()

@@ -2,9 +2,10 @@
 import subprocess
 
 from .common import ROOT
+from .table import Bench
 
 
-def examples() -> None:
+def examples(_: Bench) -> None:
     choices: list[list[str]] = [["--parse"], []]
     for options in choices:
         output = subprocess.check_output([ROOT / "scripts" / "stap-examples", *options], text=True)

@@ -1,47 +1,42 @@
 """The figures of docs/exports.md."""
+import functools
 import os
-import statistics
-import subprocess
-import time
 
-from .common import BPFPROF, ROOT, print_table
+from .common import BPFPROF, print_table, synthesize
+from .processes import cost_of
+from .table import Bench, Reading
 
 FORMATS = ["folded", "svg", "pprof", "perfetto", "firefox", "speedscope", "chrome"]
-CAPTURE = ["samples=1000000", "switches=1000000", "threads=2000"]
-ROUNDS = 3
 
 
-def cost(*arguments: str) -> tuple[float, float, float, float]:
-    """Seconds that pass, seconds of CPU, peak MiB, and the MB that it leaves in the file `out`."""
-    with open("out", "wb") as out:
-        started = time.monotonic()
-        process = subprocess.Popen([BPFPROF, *arguments], stdout=out, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        elapsed = time.monotonic() - started
-    if status:
-        raise SystemExit(f"bpfprof {' '.join(arguments)} failed")
+def write_to_file(*arguments: str) -> Reading:
+    cost = cost_of([BPFPROF, *arguments], output="out")
     size = os.path.getsize("out")
     os.unlink("out")
-    return elapsed, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, size / 1e6
+    return Reading([cost.cpu_seconds, cost.elapsed_ms / 1000, cost.resident_mib, size / 1e6])
 
 
-def measure_exports() -> None:
-    with open("bpfprof.data", "wb") as capture:
-        subprocess.run([ROOT / "build/tests/synthesize", *CAPTURE], stdout=capture, check=True)
+def exports(bench: Bench) -> None:
+    events = bench.amount(1000000)
+    synthesize("bpfprof.data", samples=events, switches=events, threads=2000)
     commands = {"report": ["report"], **{name: ["export", "-f", name] for name in FORMATS}}
-    rounds = [{name: cost(*words) for name, words in commands.items()} for _ in range(ROUNDS)]
-    medians = {
-        name: [statistics.median(column) for column in zip(*(costs[name] for costs in rounds))]
-        for name in commands
-    }
+    turns = bench.run_rounds(
+        3, {name: functools.partial(write_to_file, *words) for name, words in commands.items()}
+    )
     print_table(
         ["Format", "Elapsed", "CPU", "CPU against report's", "Memory", "Size"],
         (
-            [name, f"{elapsed:.2f} s", f"{cpu:.2f} s", f"{cpu / medians['report'][1]:.1f}"]
-            + [f"{mib:.0f} MiB", f"{mb:.0f} MB"]
-            for name, (elapsed, cpu, mib, mb) in medians.items()
+            [
+                name,
+                f"{turns.median(name, 1):.2f} s",
+                f"{turns.median(name):.2f} s",
+                f"{turns.ratio(name, 'report'):.1f}",
+                f"{turns.median(name, 2):.0f} MiB",
+                f"{turns.median(name, 3):.0f} MB",
+            ]
+            for name in commands
         ),
     )
 
 
-SECTIONS = {"exports": measure_exports}
+SECTIONS = {"exports": exports}

@@ -1,58 +1,72 @@
 """What libbpfprof costs a program."""
-import os
-import resource
+import json
 import shutil
-import statistics
-import subprocess
 from pathlib import Path
 
-from .common import BPFPROF, ROOT, WORKLOADS, print_table
+from .common import BPFPROF, WORKLOADS, print_table
+from .processes import children_cpu_seconds, run
+from .table import Bench, Contender, Reading, unless
 
-COST = WORKLOADS / "library" / "cost"
-ROUNDS = 9
-TRACING = {"BPFPROF_TRACE": "1", "BPFPROF_TRACE_PATH": "trace.pftrace"}
-CALLS = [str(COST), "calls", "30"]
-ZONES = [str(COST), "zones", "1000000"]
-RECORDED = [BPFPROF, "-q", "--keep-root", "--"]
+COST = str(WORKLOADS / "library" / "cost")
+CALLS = [COST, "calls", "30"]
+ZONES = [COST, "zones", "1000000"]
+TRACE = Path("trace.pftrace")
 UFTRACE = "a call under uftrace"
-CASES: dict[str, tuple[list[str], dict[str, str]]] = {
-    UFTRACE: (["uftrace", "record", "--no-libcall", "--no-event", *CALLS], {}),
-    "a call in a session": (CALLS, TRACING),
-    "a call that is too short to keep": (CALLS, {**TRACING, "BPFPROF_TRACE_MIN_DURATION": "1ms"}),
-    "a call under `bpfprof -c`": ([*RECORDED, *CALLS], {}),
-    "a call with tracing off": (CALLS, {}),
-    "a zone in a session": (ZONES, TRACING),
-    "a zone with tracing off": ([str(COST), "zones", "200000000"], {}),
+UFTRACE_BYTES_A_CALL = 32
+
+
+def measure(command: list[str], **variables: str) -> tuple[Reading, int, str]:
+    """The figures are the nanoseconds of each call or zone: on its thread, and in all processes
+    until the file is written. Also gives their number, and a session's result."""
+    before = children_cpu_seconds()
+    first_line, _, result = run(command, **variables).partition("\n")
+    each, count = first_line.split()
+    in_all = 1e9 * (children_cpu_seconds() - before) / int(count)
+    return Reading([float(each), in_all]), int(count), result
+
+
+def in_session(command: list[str]) -> Reading:
+    reading, count, result = measure(command, BPFPROF_TRACE="1", BPFPROF_TRACE_PATH=str(TRACE))
+    TRACE.unlink()
+    events = json.loads(result)["events"]
+    reading.faults = unless(events == 2 * count, f"{events:,} events of {2 * count:,}")
+    return reading
+
+
+def too_short_to_keep() -> Reading:
+    variables = {"BPFPROF_TRACE_PATH": str(TRACE), "BPFPROF_TRACE_MIN_DURATION": "1ms"}
+    return measure(CALLS, BPFPROF_TRACE="1", **variables)[0]
+
+
+def under_uftrace() -> Reading:
+    reading, count, _ = measure(["uftrace", "record", "--no-libcall", "--no-event", *CALLS])
+    written = sum(path.stat().st_size for path in Path("uftrace.data").glob("[0-9]*.dat"))
+    shutil.rmtree("uftrace.data")
+    reading.faults = unless(written >= UFTRACE_BYTES_A_CALL * count, "lost calls")
+    return reading
+
+
+CASES: dict[str, Contender] = {
+    UFTRACE: under_uftrace,
+    "a call in a session": lambda: in_session(CALLS),
+    "a call that is too short to keep": too_short_to_keep,
+    "a call under `bpfprof -c`": lambda: measure([BPFPROF, "-q", "--", *CALLS])[0],
+    "a call with tracing off": lambda: measure(CALLS)[0],
+    "a zone in a session": lambda: in_session(ZONES),
+    "a zone with tracing off": lambda: measure([COST, "zones", "200000000"])[0],
 }
 
 
-def children_cpu_ns() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return 1e9 * (usage.ru_utime + usage.ru_stime)
-
-
-def cost_ns(command: list[str], variables: dict[str, str]) -> tuple[float, float]:
-    """For each call or zone: on its thread, and in all processes until the file is written."""
-    Path("trace.pftrace").unlink(missing_ok=True)
-    shutil.rmtree("uftrace.data", ignore_errors=True)
-    before = children_cpu_ns()
-    each, count = subprocess.check_output(command, env={**os.environ, **variables}).split()
-    return float(each), (children_cpu_ns() - before) / int(count)
-
-
-def library() -> None:
-    subprocess.run(
-        ["make", "-s", "--no-print-directory", "-C", ROOT, COST.relative_to(ROOT)], check=True
-    )
-    rounds = [{title: cost_ns(*case) for title, case in CASES.items()} for _ in range(ROUNDS)]
+def library(bench: Bench) -> None:
+    turns = bench.run_rounds(9, CASES)
     print_table(
         ["ns of CPU time", "On the thread", "× uftrace", "Until the file is written"],
         (
             [
                 title,
-                f"{statistics.median(costs[title][0] for costs in rounds):.1f}",
-                f"{statistics.median(costs[title][0] / costs[UFTRACE][0] for costs in rounds):.2f}",
-                f"{statistics.median(costs[title][1] for costs in rounds):.1f}",
+                f"{turns.median(title):.1f}",
+                f"{turns.ratio(title, UFTRACE):.2f}",
+                f"{turns.median(title, 1):.1f}",
             ]
             for title in CASES
         ),

@@ -2,11 +2,12 @@
 import os
 import runpy
 import statistics
-import subprocess
 from pathlib import Path
 from typing import Any
 
-from .common import BPFPROF, ROOT, print_table, seconds
+from .common import BPFPROF, ROOT, print_table, synthesize
+from .processes import elapsed_ms
+from .table import Bench
 
 RUNS = 3
 EVENTS = 1_000_000
@@ -56,11 +57,9 @@ def refilter_time(browser: Any) -> str:
 
 
 def measure_threads(browser: Any, threads: int) -> dict[str, str]:
-    with open("bpfprof.data", "wb") as capture:
-        settings = [f"samples={EVENTS}", f"switches={EVENTS}", f"threads={threads}"]
-        subprocess.run([ROOT / "build/tests/synthesize", *settings], stdout=capture, check=True)
+    synthesize("bpfprof.data", samples=EVENTS, switches=EVENTS, threads=threads)
     commands = [[BPFPROF, "export", "-o", "page.html"], [BPFPROF, "report"]]
-    turns = [[seconds(command) for command in commands] for _ in range(RUNS)]
+    turns = [[elapsed_ms(command) / 1000 for command in commands] for _ in range(RUNS)]
     export, report = (statistics.median(column) for column in zip(*turns))
     openings = [open_page(browser) for _ in range(RUNS)]
     clock, cpu = (statistics.median(column) for column in zip(*openings))
@@ -75,7 +74,7 @@ def measure_threads(browser: Any, threads: int) -> dict[str, str]:
     }
 
 
-def page() -> None:
+def page(_: Bench) -> None:
     with runpy.run_path(str(ROOT / "tests/e2e/browser.py"))["Browser"]("chromium") as browser:
         browser.call("Performance.enable", timeDomain="threadTicks")
         few, many = (measure_threads(browser, threads) for threads in (16, 2000))

@@ -1,22 +1,31 @@
 """Starting, asking and ending the programs of a benchmark."""
 import contextlib
 import os
+import resource
+import shlex
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 Command = Sequence[str | Path]
 PATIENCE_S = 120
+
+
+def fail(command: Command, errors: str) -> NoReturn:
+    sys.exit(f"scripts/bench: {shlex.join(map(str, command))} failed:\n{errors}")
 
 
 class Running:
     """A program with a pipe each way."""
 
     def __init__(self, command: Command, variables: dict[str, str]) -> None:
+        self.command = command
         self.errors = tempfile.TemporaryFile("w+")
         self.process = subprocess.Popen(
             command,
@@ -32,8 +41,8 @@ class Running:
         self.errors.seek(0)
         return self.errors.read()
 
-    def fail(self) -> None:
-        sys.exit(f"scripts/bench: {self.process.args!r} failed:\n{self.error_text()}")
+    def fail(self) -> NoReturn:
+        fail(self.command, self.error_text())
 
     def read_line(self) -> str:
         assert self.process.stdout
@@ -99,12 +108,31 @@ def run(command: Command, **variables: str) -> str:
         return program.finish()
 
 
-def elapsed_ms(command: Command) -> float:
-    started = time.monotonic()
-    with running(command) as program:
-        # With a timeout, Popen would poll for the end at ever longer intervals.
-        program.process.communicate()
+def children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def elapsed_ms(command: Command, output: str = os.devnull) -> float:
+    with open(output, "wb") as stdout, tempfile.TemporaryFile("w+") as errors:
+        started = time.monotonic()
+        status = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=errors)
         elapsed = time.monotonic() - started
-        if program.process.returncode:
-            program.fail()
+        if status:
+            errors.seek(0)
+            fail(command, errors.read())
     return 1000 * elapsed
+
+
+@dataclass
+class Cost:
+    elapsed_ms: float
+    cpu_seconds: float
+    resident_mib: float
+
+
+def cost_of(command: Command, output: str = os.devnull) -> Cost:
+    """GNU time stands between, since a child of Python would inherit its peak of memory."""
+    before = children_cpu_seconds()
+    elapsed = elapsed_ms(["/usr/bin/time", "-f", "%M", "-o", "peak", *command], output)
+    return Cost(elapsed, children_cpu_seconds() - before, int(Path("peak").read_text()) / 1024)

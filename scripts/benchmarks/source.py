@@ -1,13 +1,15 @@
 """How right source lines are, and what they cost."""
 import json
 import shutil
-import statistics
 import subprocess
-import time
 from pathlib import Path
 
-from .common import BPFPROF, ROOT, RUNS, comparison, percent, print_table, record
-from .recording import PROGRAMS, PYTHON_WORK
+from .capture import record
+from .common import BPFPROF, ROOT, SQLITE, percent, print_table, synthesize
+from .processes import elapsed_ms
+from .recording import PYTHON_WORK
+from .table import Bench, Reading
+from .usage import peak_memory_mib
 
 WORKLOAD_SOURCES = ROOT / "tests" / "workloads"
 
@@ -15,7 +17,7 @@ WORKLOAD_SOURCES = ROOT / "tests" / "workloads"
 def agreement_row(name: str, command: list[str]) -> list[str]:
     without = record("-F", "5000", "--no-lines", "--", *command)
     subprocess.run([BPFPROF, "symbolize"], check=True, stderr=subprocess.DEVNULL)
-    added_bytes = Path("bpfprof.data").stat().st_size - without["file"]["bytes"]
+    added_bytes = Path("bpfprof.data").stat().st_size - without.info["file"]["bytes"]
     modules = json.loads(
         subprocess.check_output([ROOT / "scripts" / "compare-lines", "bpfprof.data"])
     )
@@ -32,14 +34,11 @@ def agreement_row(name: str, command: list[str]) -> list[str]:
     ]
 
 
-def agreement() -> None:
-    with open("large.data", "wb") as capture:
-        subprocess.run(
-            [ROOT / "build" / "tests" / "synthesize", "samples=1000000"], stdout=capture, check=True
-        )
+def agreement(_: Bench) -> None:
+    synthesize("large.data", samples=1000000)
     commands = {
         "python3": [shutil.which("python3") or "python3", "-c", PYTHON_WORK],
-        "sqlite3": PROGRAMS["sqlite3"],
+        "sqlite3": SQLITE,
         "bpfprof export": [BPFPROF, "export", "large.data", "-o", "large.html"],
     }
     for compiler in ("g++", "clang++"):
@@ -52,43 +51,24 @@ def agreement() -> None:
     )
 
 
-def proportional_mib(pid: int | str) -> float:
-    lines = Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()
-    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+def line_cost_row(bench: Bench, name: str, command: list[str]) -> list[str]:
+    def recorded(*options: str) -> Reading:
+        words = [BPFPROF, "-q", *options, "--", *command]
+        return Reading([elapsed_ms(words), peak_memory_mib(words)])
+
+    turns = bench.run_rounds(7, {"with": recorded, "without": lambda: recorded("--no-lines")})
+    return [
+        name,
+        f"{turns.ratio('with', 'without'):.2f}",
+        f"{turns.median('with', 1):.0f} / {turns.median('without', 1):.0f}",
+    ]
 
 
-def peak_with_readers(command: list[str]) -> float:
-    recorder = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    peak = 0.0
-    while recorder.poll() is None:
-        try:
-            readers = [
-                pid
-                for task in Path(f"/proc/{recorder.pid}/task").iterdir()
-                if (task / "comm").read_text() == "bpfprof-lines\n"
-                for pid in (task / "children").read_text().split()
-            ]
-            peak = max(peak, proportional_mib(recorder.pid) + sum(map(proportional_mib, readers)))
-        except OSError:
-            continue
-        time.sleep(0.01)
-    return peak
+def line_costs(bench: Bench) -> None:
+    print_table(
+        ["Recording", "Time ÷ that with `--no-lines`", "Peak MiB, with / without lines"],
+        [line_cost_row(bench, "`true`", ["true"]), line_cost_row(bench, "sqlite3", SQLITE)],
+    )
 
 
-def costs() -> None:
-    rows = []
-    commands = {"true": ["true"], "sqlite3": PROGRAMS["sqlite3"]}
-    for name, command in commands.items():
-        ours = [BPFPROF, "-q", "--", *command]
-        peer = [BPFPROF, "-q", "--no-lines", "--", *command]
-        peaks = [
-            statistics.median(peak_with_readers(words) for _ in range(RUNS))
-            for words in (ours, peer)
-        ]
-        rows.append(
-            comparison(name, ours, "--no-lines", peer) + [f"{peaks[0]:.0f} / {peaks[1]:.0f}"]
-        )
-    print_table(["Recording", "With lines", "Without", "Ratio", "Peak MiB, with / without"], rows)
-
-
-SECTIONS = {"lines": agreement, "line-costs": costs}
+SECTIONS = {"lines": agreement, "line-costs": line_costs}

@@ -68,6 +68,17 @@ class Turns:
     def values(self, name: str, figure: int) -> list[float]:
         return [reading.figures[figure] for reading in self.readings[name]]
 
+    def median(self, name: str, figure: int = 0) -> float:
+        return statistics.median(self.values(name, figure))
+
+    def ratios(self, name: str, against: str, figure: int) -> list[float]:
+        """Each is taken within one round."""
+        pairs = zip(self.values(name, figure), self.values(against, figure))
+        return [own / other for own, other in pairs]
+
+    def ratio(self, name: str, against: str, figure: int = 0) -> float:
+        return statistics.median(self.ratios(name, against, figure))
+
     def faults(self, name: str) -> list[str]:
         """Those of the first round that had any."""
         return next((each.faults for each in self.readings[name] if each.faults), [])
@@ -80,16 +91,16 @@ class Turns:
         target: Target | None,
         figure: int = 0,
     ) -> Iterator[Line]:
-        """One for each contender that has this figure. A ratio is taken within each round."""
-        for name, readings in self.readings.items():
-            if name == against or figure >= len(readings[0].figures):
+        """One for each contender but `against`."""
+        for name in self.readings:
+            if name == against:
                 continue
             judged = values = self.values(name, figure)
             faults = self.faults(name)
             comparison = ["", ""]
             if against:
                 theirs = self.values(against, figure)
-                judged = [own / other for own, other in zip(values, theirs)]
+                judged = self.ratios(name, against, figure)
                 comparison = [f"{against}: {with_spread(theirs, unit)}", with_spread(judged, "×")]
                 faults = faults + [f"{against}: {fault}" for fault in self.faults(against)]
             verdict = ["", "; ".join(faults)]
@@ -113,19 +124,7 @@ class Bench:
     def amount(self, usual: int) -> int:
         return usual // 10 if self.is_brief else usual
 
-    def take_turns(
-        self,
-        usual_rounds: int,
-        ours: Callable[[str], Reading],
-        peers: Mapping[str, Contender] = {},
-        others: Mapping[str, Contender] = {},
-    ) -> Turns:
-        """`ours` runs for each build's path. `others` are peers that no target names."""
-        contenders: dict[str, Contender] = {
-            name: functools.partial(ours, path) for name, path in self.builds.items()
-        }
-        contenders.update(peers)
-        contenders.update(others if self.runs_others else {})
+    def run_rounds(self, usual_rounds: int, contenders: Mapping[str, Contender]) -> Turns:
         readings: dict[str, list[Reading]] = {name: [] for name in contenders}
         order = list(contenders)
         for _ in range(self.rounds or usual_rounds):
@@ -134,6 +133,19 @@ class Bench:
             # A drift of the machine's speed then favours no one.
             order.reverse()
         return Turns(readings, list(self.builds))
+
+    def take_turns(
+        self,
+        usual_rounds: int,
+        ours: Callable[[str], Reading],
+        peers: Mapping[str, Contender] = {},
+        others: Mapping[str, Contender] = {},
+    ) -> Turns:
+        """`ours` runs for each build's path. `others` are peers that no target names."""
+        builds = {name: functools.partial(ours, path) for name, path in self.builds.items()}
+        return self.run_rounds(
+            usual_rounds, {**builds, **peers, **(others if self.runs_others else {})}
+        )
 
 
 def print_lines(lines: Iterable[Line]) -> bool:

@@ -1,5 +1,6 @@
-/* For scripts/bench: prints the nanoseconds of CPU time that one call or one zone takes. Built
- * with -finstrument-functions; uftrace runs the same file, with its own hooks preloaded. */
+/* For scripts/bench: prints the nanoseconds of CPU time that one call or one zone takes, their
+ * number, and a session's result. Built with -finstrument-functions; uftrace runs the same file,
+ * with its own hooks preloaded. */
 #include "scenario.h"
 
 static volatile long sink;
@@ -13,6 +14,8 @@ UNTRACED static void print_cost(uint64_t started, long count)
 {
 	printf("%.2f %ld\n", (double)(now_ns(CLOCK_THREAD_CPUTIME_ID) - started) / (double)count,
 	       count);
+	if (bpfprof_active())
+		stop_and_print();
 }
 
 UNTRACED static void calls(void)

@@ -1,5 +1,5 @@
 """The table of docs/performance.md. Each row is a function that yields its lines."""
-from . import sampling, switching, whole_runs
+from . import sampling, switching, tracing, whole_runs
 
 ROWS = {
     "true": whole_runs.record_true,
@@ -11,4 +11,7 @@ ROWS = {
     "size": whole_runs.size,
     "report": whole_runs.report,
     "memory": whole_runs.memory,
+    "script-start": tracing.script_start,
+    "script-count": tracing.script_count,
+    "call": tracing.call,
 }

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from ..capture import Capture
-from ..common import BENCH_PROGRAMS, SQLITE
+from ..common import BENCH_PROGRAMS, sqlite_times
 from ..processes import Running, held, recording, running
 from ..table import Bench, Line, Reading, at_most, unless
 from ..usage import cpu_seconds, cpu_seconds_with_helpers
@@ -68,10 +68,9 @@ def tick(bench: Bench) -> Iterator[Line]:
 def recorder_cpu(bench: Bench) -> Iterator[Line]:
     """The first stretch, in which most of the target's code is met and named, is left out."""
     stretch_s = bench.amount(3000) / 1000
-    rounds = [SQLITE[-1], "drop table words"] * 1000
 
     def ours(bpfprof: str) -> Reading:
-        with running([*SQLITE[:-1], ".output /dev/null", *rounds]) as target:
+        with running(sqlite_times(1000)) as target:
             with recording(bpfprof, [target.pid]) as recorder:
                 time.sleep(stretch_s)
                 own, targets = -cpu_seconds_with_helpers(recorder.pid), -cpu_seconds(target.pid)

@@ -7,7 +7,7 @@ import socket
 from collections.abc import Iterator
 
 from ..capture import Capture
-from ..common import BENCH_PROGRAMS, WORKLOADS
+from ..common import BENCH_PROGRAMS, PERF_RECORD, WORKLOADS
 from ..processes import Running, held, recording, run, running
 from ..table import Bench, Line, Reading, Target, at_most, unless
 from ..usage import cpu_seconds, proc_numbers, proc_text
@@ -45,7 +45,7 @@ class Account:
 
 
 class Rally:
-    """Its figures are the elapsed and the CPU time of one pass, in microseconds."""
+    """Its figure is the elapsed time of one pass, in microseconds."""
 
     def __init__(self, program: Running, round_trips: int) -> None:
         self.program = program
@@ -54,11 +54,8 @@ class Rally:
 
     def play(self) -> Reading:
         self.program.ask(self.round_trips // 5)
-        account = Account(self.pids)
         (elapsed_ns,) = self.program.ask(self.round_trips)
-        account.close()
-        passes = 2 * self.round_trips
-        return Reading([elapsed_ns / 1000 / passes, 1e6 * account.cpu_seconds / passes])
+        return Reading([elapsed_ns / 1000 / (2 * self.round_trips)])
 
     def under_bpfprof(self, bpfprof: str) -> Reading:
         with recording(bpfprof, self.pids):
@@ -104,8 +101,7 @@ class Rally:
         return reading
 
     def under_perf(self, call_graph: str) -> Reading:
-        command = ["perf", "record", "--no-bpf-event", "-N", "--call-graph", call_graph]
-        command += ["-e", "sched:sched_switch,sched:sched_waking", "-o", "perf.data"]
+        command = [*PERF_RECORD, call_graph, "-N", "-e", "sched:sched_switch,sched:sched_waking"]
         # It starts its command once it is recording, and ends with it.
         command += ["-p", ",".join(map(str, self.pids)), "--", "sh", "-c", "echo; cat"]
         with running(command) as peer:
@@ -151,7 +147,7 @@ def accepts_connections(port: int) -> bool:
 
 
 def redis(bench: Bench) -> Iterator[Line]:
-    """The server and the client each keep to a CPU, or their meetings would be most of the noise."""
+    """Server and client each keep to a CPU, or their meetings would be most of the noise."""
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
     cpus = sorted(os.sched_getaffinity(0))

@@ -5,14 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..capture import Capture
-from ..common import ROOT, SQLITE
+from ..common import COMPILE_REGEX, PERF_RECORD, SQLITE
 from ..processes import elapsed_ms, run
 from ..table import Bench, Line, Reading, Target, at_most, unless
 from ..usage import peak_memory_mib
-
-PERF_RECORD = ["perf", "record", "--no-bpf-event", "-o", "perf.data", "--call-graph"]
-QUIET_SQLITE = [*SQLITE[:-1], ".output /dev/null", SQLITE[-1]]
-CLANG = ["clang++", "-O2", "-c", str(ROOT / "tests" / "bench" / "regex.cc")]
 
 
 def record_true(bench: Bench) -> Iterator[Line]:
@@ -30,13 +26,13 @@ def record_true(bench: Bench) -> Iterator[Line]:
 
 
 def our_capture(bpfprof: str) -> Reading:
-    run([bpfprof, "-q", "-F", "5000", "--", *QUIET_SQLITE])
+    run([bpfprof, "-q", "-F", "5000", "--", *SQLITE])
     return Reading([os.path.getsize("bpfprof.data") / 1000], Capture(bpfprof).faults())
 
 
 def perfs_capture() -> Reading:
     Path("perf.data").unlink(missing_ok=True)
-    run([*PERF_RECORD, "dwarf,16384", "-F", "5000", "--", *QUIET_SQLITE])
+    run([*PERF_RECORD, "dwarf,16384", "-F", "5000", "--", *SQLITE])
     return Reading([os.path.getsize("perf.data") / 1000])
 
 
@@ -73,5 +69,5 @@ def memory_of(bench: Bench, title: str, command: list[str], most_mib: int) -> It
 
 
 def memory(bench: Bench) -> Iterator[Line]:
-    yield from memory_of(bench, "sqlite3", QUIET_SQLITE, 32)
-    yield from memory_of(bench, "clang with libLLVM", CLANG, 96)
+    yield from memory_of(bench, "sqlite3", SQLITE, 32)
+    yield from memory_of(bench, "clang with libLLVM", ["clang++", *COMPILE_REGEX], 96)
