@@ -5,6 +5,13 @@
 
 enum {
 	MAX_CHOSEN_THREADS = 4096,
+	/* Twice the largest copy of a stack. */
+	RING_BYTES = 2 * STACK_COPY_MAX_BYTES,
+	/* Neighbours, which mostly share a cache, take turns at a ring's lock. */
+	CPUS_PER_RING = 8,
+	MAX_RINGS = 64,
+	/* The longest name, an offset, a size and a module. */
+	NAME_ANSWER_BYTES = 640,
 };
 
 /* Globs compiled to one automaton whose states are bits: state N has matched N pattern steps. */
@@ -31,10 +38,11 @@ SHARED_INLINE bool name_matcher_accepts(const volatile struct name_matcher *matc
 /* Fixed before loading, so the verifier drops the code that a recording does not use. */
 struct settings {
 	__u64 code_mask;
-	__u64 ring_bytes;
 	/* Watch only this cgroup and those below it; 0 for any. */
 	__u64 cgroup_id;
 	__u32 pid_namespace;
+	/* With 0 or 1, every record goes to the first. */
+	__u32 ring_count;
 	/* Follow every task, not only those that descend from a seed. */
 	bool follow_all;
 	bool follow_children;
@@ -61,6 +69,11 @@ struct counters {
 	/* Set by user space: every program stops at the same moment, however long detaching takes.
 	 */
 	__u32 stopped;
+};
+
+struct name_query {
+	__u64 address;
+	char answer[NAME_ANSWER_BYTES];
 };
 
 /* Stored on each followed task, so it ends with the task and no reused id can inherit it.

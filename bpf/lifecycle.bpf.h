@@ -134,6 +134,7 @@ int on_exec(__u64 *arguments)
 	struct task_state *state = adopt(task);
 	struct task_record description = { .change = TASK_EXECUTED };
 	struct exec_record *record;
+	void *lane_ring;
 
 	if (!state)
 		return 0;
@@ -143,12 +144,15 @@ int on_exec(__u64 *arguments)
 	update_cgroup(task, state);
 	if (!describe_task(address_of(task), state, &description))
 		return 0;
-	record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+	lane_ring = ring_of(description.header.lane);
+	if (!lane_ring)
+		return 0;
+	record = bpf_ringbuf_reserve(lane_ring, sizeof(*record), 0);
 	if (record) {
 		record->task = description;
 		record->task.header.time = bpf_ktime_get_ns();
 		read_command(task, record);
-		bpf_ringbuf_submit(record, ring_wakeup_flag(false));
+		bpf_ringbuf_submit(record, ring_wakeup_flag(lane_ring, false));
 	}
 	note_report(state, record != NULL);
 	return 0;

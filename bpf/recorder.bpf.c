@@ -1,4 +1,5 @@
 /* The recorder's programs, as one object so that they share their maps. */
+#include "bpf/kernel_names.bpf.h"
 #include "bpf/lifecycle.bpf.h"
 #include "bpf/sampler.bpf.h"
 #include "bpf/scheduler.bpf.h"

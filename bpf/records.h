@@ -17,6 +17,8 @@ enum {
 	NO_SYSCALL = -1,
 	/* The lane of the task iterator, which a CPU's own programs may interrupt. */
 	LANE_ITERATOR = 0xffff,
+	/* For each CPU, this many kernel stacks and as many user stacks. */
+	STACK_CACHE_ENTRIES = 128,
 };
 
 enum record_type {
@@ -111,7 +113,11 @@ struct walked_stack {
 	__u32 generation;
 	__u16 kernel_count;
 	__u16 user_count;
-	__u32 status;
+	__u16 status;
+	/* An entry of the lane's stack cache, counted from 1; or 0. With frames of its kind, the
+	 * entry stands for them from now on. Without, it stands in their place. */
+	__u8 kernel_entry;
+	__u8 user_entry;
 	/* Kernel frames, then user frames, each leaf first. */
 	__u64 frames[KERNEL_MAX_FRAMES + UNWIND_MAX_FRAMES];
 };

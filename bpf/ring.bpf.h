@@ -1,4 +1,4 @@
-/* The ring to user space: batched wake-ups, and a count of everything that does not fit. */
+/* The rings to user space: batched wake-ups, and a count of everything that does not fit. */
 #pragma once
 
 #include "bpf/control.h"
@@ -10,15 +10,40 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-static __always_inline __u64 ring_used_bytes(void)
+/* Only on a machine with several. The first is `ring`. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, MAX_RINGS);
+	__type(key, __u32);
+	__array(
+		values, struct {
+			__uint(type, BPF_MAP_TYPE_RINGBUF);
+			/* Only a pattern, so as small as any page size allows. */
+			__uint(max_entries, 64 << 10);
+		});
+} rings SEC(".maps");
+
+/* A lane keeps to one ring, so its records stay in order. May be NULL, for all the verifier knows.
+ */
+static __always_inline void *ring_of(__u32 lane)
 {
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+	__u32 number;
+
+	if (settings.ring_count <= 1)
+		return &ring;
+	number = lane / CPUS_PER_RING % settings.ring_count;
+	return bpf_map_lookup_elem(&rings, &number);
+}
+
+static __always_inline __u64 ring_used_bytes(void *lane_ring)
+{
+	return bpf_ringbuf_query(lane_ring, BPF_RB_AVAIL_DATA);
 }
 
 /* The drain also wakes by itself, so only a filling ring or an urgent record calls for it. */
-static __always_inline __u64 ring_wakeup_flag(bool urgent)
+static __always_inline __u64 ring_wakeup_flag(void *lane_ring, bool urgent)
 {
-	if (counters.drain_woken || (!urgent && ring_used_bytes() < settings.ring_bytes / 16))
+	if (counters.drain_woken || (!urgent && ring_used_bytes(lane_ring) < RING_BYTES / 16))
 		return BPF_RB_NO_WAKEUP;
 	counters.drain_woken = 1;
 	return BPF_RB_FORCE_WAKEUP;
@@ -27,10 +52,14 @@ static __always_inline __u64 ring_wakeup_flag(bool urgent)
 /* Stamps and sends a record. Returns whether it fitted. */
 static __always_inline bool ring_send(struct record_header *record, __u64 size, bool urgent)
 {
-	__u64 flag = ring_wakeup_flag(urgent);
+	void *lane_ring = ring_of(record->lane);
+	__u64 flag;
 
+	if (!lane_ring)
+		return false;
+	flag = ring_wakeup_flag(lane_ring, urgent);
 	record->time = bpf_ktime_get_ns();
-	if (!bpf_ringbuf_output(&ring, record, size, flag))
+	if (!bpf_ringbuf_output(lane_ring, record, size, flag))
 		return true;
 	/* A record that is refused wakes nobody. */
 	if (flag == BPF_RB_FORCE_WAKEUP)

@@ -3,6 +3,17 @@
 
 #include "bpf/stack_record.bpf.h"
 
+/* A tick falls anywhere, so the stack cache would seldom have its stack. */
+__noinline int walk_or_defer(struct scratch *scratch)
+{
+	if (!scratch || !start_cursor(scratch))
+		return 0;
+	walk_user_stack(&scratch->walker, &scratch->record.stack);
+	if (scratch->record.stack.status == UNWIND_DEFERRED)
+		copy_own_stack(scratch);
+	return 0;
+}
+
 SEC("perf_event")
 int on_tick(void *context)
 {
@@ -16,7 +27,8 @@ int on_tick(void *context)
 	if (!scratch)
 		return 0;
 	add_kernel_stack(context, &scratch->record.stack);
-	add_user_stack(scratch, task, state);
+	if (load_user_context(scratch, task, state))
+		walk_or_defer(scratch);
 	if (state->report_owed || !send_stack_record(scratch, 0))
 		count_lost(LOST_SAMPLE);
 	/* Zero keeps the sample out of the perf ring, which carries only mapping records. */

@@ -1,7 +1,33 @@
 /* Context switches and wake-ups of watched threads. */
 #pragma once
 
-#include "bpf/stack_record.bpf.h"
+#include "bpf/cached_kernel_stack.bpf.h"
+#include "bpf/cached_user_stack.bpf.h"
+
+/* `task` is the current one. With no `state`, its user stack is left out. */
+static __always_inline void add_stacks(void *arguments, struct scratch *scratch,
+				       struct task_struct *task, const struct task_state *state)
+{
+	bool has_registers = load_task_registers(scratch, task);
+
+	add_cached_kernel_stack(arguments, scratch, task);
+	if (state && has_registers && locate_user_stack(scratch, task, state))
+		recall_or_walk(scratch);
+}
+
+/* Returns whether the record was sent. */
+__noinline int send_scheduler_record(struct scratch *scratch, __u64 trailer_bytes, __u32 withheld)
+{
+	if (!scratch)
+		return false;
+	if (!withheld && send_stack_record(scratch, trailer_bytes))
+		return true;
+	if (scratch->record.stack.kernel_count)
+		forget_entry(CACHED_KERNEL_STACK, scratch->record.stack.kernel_entry);
+	if (scratch->record.stack.user_count)
+		forget_entry(CACHED_USER_STACK, scratch->record.stack.user_entry);
+	return false;
+}
 
 static __always_inline __u8 loss_flag(const struct task_state *state, enum record_flags flag)
 {
@@ -65,11 +91,9 @@ int on_switch(__u64 *arguments)
 		scratch->record.other = entering->thread;
 		scratch->record.header.flags |= loss_flag(entering, RECORD_OTHER_AFTER_LOSS);
 	}
-	if (!(kernel_state & TASK_DEAD)) {
-		add_kernel_stack(arguments, &scratch->record.stack);
-		add_user_stack(scratch, previous, leaving);
-	}
-	sent = !leaving->report_owed && send_stack_record(scratch, 0);
+	if (!(kernel_state & TASK_DEAD))
+		add_stacks(arguments, scratch, previous, leaving);
+	sent = send_scheduler_record(scratch, 0, leaving->report_owed);
 	note_switch(leaving, sent);
 	if (entering)
 		note_switch(entering, sent && !entering->report_owed);
@@ -107,10 +131,7 @@ static __always_inline bool may_be_in_interrupt(struct scratch *scratch, struct 
 
 	if (here < (__u64)task->stack || here > (__u64)bpf_task_pt_regs(task))
 		return true;
-	if (task->flags & PF_KTHREAD)
-		return false;
-	read_user_registers(task, &scratch->registers);
-	return syscall_number(&scratch->registers.saved) == NO_SYSCALL;
+	return !(task->flags & PF_KTHREAD) && scratch->record.syscall == NO_SYSCALL;
 }
 
 SEC("tp_btf/sched_waking")
@@ -131,16 +152,18 @@ int on_waking(__u64 *arguments)
 	scratch = start_cpu_record(RECORD_WAKE, woken->thread);
 	if (!scratch)
 		return 0;
-	add_kernel_stack(arguments, &scratch->record.stack);
+	if (waker && waker->report_owed)
+		waker = NULL;
+	add_stacks(arguments, scratch, current, waker);
 	if (!settings.kernel_stacks && may_be_in_interrupt(scratch, current, arguments))
 		scratch->record.header.flags |= RECORD_MAYBE_INTERRUPT;
-	if (waker && !waker->report_owed) {
+	if (waker) {
 		scratch->record.other = waker->thread;
-		add_user_stack(scratch, current, waker);
 	} else if (current->pid) {
+		scratch->record.syscall = NO_SYSCALL;
 		trailer_bytes = add_outsider(scratch, address_of(current));
 	}
-	if (woken->report_owed || !send_stack_record(scratch, trailer_bytes)) {
+	if (!send_scheduler_record(scratch, trailer_bytes, woken->report_owed)) {
 		woken->scheduler_record_lost = true;
 		count_lost(LOST_WAKE);
 	}

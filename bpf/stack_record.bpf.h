@@ -6,6 +6,29 @@
 #include "bpf/task_state.bpf.h"
 #include "bpf/unwind_walk.bpf.h"
 
+/* What the stack cache keeps while it checks or fills an entry. */
+struct cache_work {
+	/* Slots count from here. */
+	__u64 base;
+	__u64 hash;
+	__u64 word;
+	/* So far, an entry can hold all that the stack depends on. */
+	bool fits;
+
+	/* For a kernel stack. */
+	bool word_is_frame;
+	__u64 depth;
+	__u64 outermost;
+	__u64 frames_found;
+
+	/* For a user stack. */
+	__u64 first_fp;
+	__u64 first_link;
+	/* Where the cursor's frame pointer was read from. */
+	__u64 fp_place;
+	bool was_chained;
+};
+
 struct scratch {
 	struct user_registers registers;
 	/* Where the main thread's stack began. */
@@ -14,6 +37,7 @@ struct scratch {
 	__u64 stack_limit;
 	/* In a handler on an alternate stack, the top of the thread's usual one; otherwise 0. */
 	__u64 interrupted_stack_top;
+	struct cache_work cache;
 	struct walker walker;
 	union {
 		struct cursor_record cursor;
@@ -65,14 +89,20 @@ static __always_inline void add_kernel_stack(void *context, struct walked_stack 
 						      KERNEL_MAX_FRAMES * sizeof(__u64), 0));
 }
 
-/* Returns false if the task has no user stack: a kernel worker, or one in exec or exit. */
-static __always_inline bool load_user_context(struct scratch *scratch, struct task_struct *task,
-					      const struct task_state *state)
+/* Returns false for a kernel worker, which has none. */
+static __always_inline bool load_task_registers(struct scratch *scratch, struct task_struct *task)
 {
 	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
 		return false;
 	read_user_registers(task, &scratch->registers);
 	scratch->record.syscall = (__s16)syscall_number(&scratch->registers.saved);
+	return true;
+}
+
+/* Returns false if the task has no user stack, being in exec or exit. */
+static __always_inline bool locate_user_stack(struct scratch *scratch, struct task_struct *task,
+					      const struct task_state *state)
+{
 	if (!state->mm || (__u64)task->mm != state->mm)
 		return false;
 	scratch->main_stack_top = task->mm->start_stack;
@@ -84,6 +114,12 @@ static __always_inline bool load_user_context(struct scratch *scratch, struct ta
 							 : scratch->registers.thread_pointer;
 	scratch->record.stack.space = state->space;
 	return true;
+}
+
+static __always_inline bool load_user_context(struct scratch *scratch, struct task_struct *task,
+					      const struct task_state *state)
+{
+	return load_task_registers(scratch, task) && locate_user_stack(scratch, task, state);
 }
 
 static __always_inline void cut_at_cursor(struct scratch *scratch, enum unwind_status status)
@@ -115,10 +151,12 @@ __noinline int start_cursor(struct scratch *scratch)
 static __always_inline bool send_copy(struct scratch *scratch, enum record_type type, __u64 size)
 {
 	struct record_header *header = &scratch->copy.page.header;
+	void *lane_ring = ring_of(scratch->record.header.lane);
 
 	*header = scratch->record.header;
 	header->type = type;
-	return ring_used_bytes() < settings.ring_bytes / 2 && ring_send(header, size, false);
+	return lane_ring && ring_used_bytes(lane_ring) < RING_BYTES / 2 &&
+	       ring_send(header, size, false);
 }
 
 struct stack_copy {
@@ -210,24 +248,6 @@ static __always_inline void copy_own_stack(struct scratch *scratch)
 		bpf_loop(STACK_COPY_BLIND_BYTES / STACK_PAGE_BYTES + 1, copy_own_stack_page, &copy,
 			 0);
 	}
-}
-
-__noinline int walk_or_defer(struct scratch *scratch)
-{
-	if (!scratch || !start_cursor(scratch))
-		return 0;
-	walk_user_stack(&scratch->walker, &scratch->record.stack);
-	if (scratch->record.stack.status == UNWIND_DEFERRED)
-		copy_own_stack(scratch);
-	return 0;
-}
-
-/* `task` must be the current one. */
-static __always_inline void add_user_stack(struct scratch *scratch, struct task_struct *task,
-					   const struct task_state *state)
-{
-	if (load_user_context(scratch, task, state))
-		walk_or_defer(scratch);
 }
 
 /* Returns whether the record fitted. `trailer_bytes` follow the frames. */

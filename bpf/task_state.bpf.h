@@ -26,7 +26,8 @@ struct {
 
 static __always_inline struct task_state *state_of(struct task_struct *task)
 {
-	return bpf_task_storage_get(&task_states, task, 0, 0);
+	/* Most tasks have no storage at all, and a call costs more than this look. */
+	return task->bpf_storage ? bpf_task_storage_get(&task_states, task, 0, 0) : NULL;
 }
 
 static __always_inline __u32 next_serial(void)

@@ -23,3 +23,9 @@
 #else
 #error "bpfprof supports x86-64 and arm64"
 #endif
+
+SHARED_INLINE __u64 hash_mix(__u64 hash, __u64 word)
+{
+	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 29;
+}

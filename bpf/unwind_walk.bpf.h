@@ -14,34 +14,42 @@ struct unwind_memory {
 	__u8 bytes[STACK_PAGE_BYTES + sizeof(__u64)];
 };
 
+/* Returns false if the window does not hold the word, which must be aligned. */
+static __always_inline bool window_read(const struct unwind_memory *memory, __u64 address,
+					__u64 *value)
+{
+	__u64 offset = address - memory->start;
+
+	if (offset >= memory->length)
+		return false;
+	barrier_var(offset);
+	*value = *(__u64 *)&memory->bytes[offset & (STACK_PAGE_BYTES - sizeof(*value))];
+	return true;
+}
+
 __noinline int unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
 {
-	__u64 offset;
+	__u64 length;
 
 	if (!memory || !value)
 		return -1;
 	if (address % sizeof(*value))
 		return bpf_probe_read_user(value, sizeof(*value), (void *)address) != 0;
 
-	offset = address - memory->start;
-	if (offset >= memory->length) {
-		__u64 length;
+	if (window_read(memory, address, value))
+		return 0;
 
-		offset = address % STACK_PAGE_BYTES;
-		if (offset > WINDOW_LOOK_BEHIND_BYTES)
-			offset = WINDOW_LOOK_BEHIND_BYTES;
-		memory->start = address - offset;
-		memory->length = 0;
-		length = STACK_PAGE_BYTES - memory->start % STACK_PAGE_BYTES;
-		barrier_var(length);
-		if (length > STACK_PAGE_BYTES ||
-		    bpf_probe_read_user(memory->bytes, length, (void *)memory->start))
-			return -1;
-		memory->length = length;
-	}
-	barrier_var(offset);
-	*value = *(__u64 *)&memory->bytes[offset & (STACK_PAGE_BYTES - sizeof(*value))];
-	return 0;
+	memory->start = address - WINDOW_LOOK_BEHIND_BYTES;
+	if (address % STACK_PAGE_BYTES < WINDOW_LOOK_BEHIND_BYTES)
+		memory->start = address - address % STACK_PAGE_BYTES;
+	memory->length = 0;
+	length = STACK_PAGE_BYTES - memory->start % STACK_PAGE_BYTES;
+	barrier_var(length);
+	if (length > STACK_PAGE_BYTES ||
+	    bpf_probe_read_user(memory->bytes, length, (void *)memory->start))
+		return -1;
+	memory->length = length;
+	return !window_read(memory, address, value);
 }
 
 #include "bpf/unwind_step.h"
@@ -49,6 +57,7 @@ __noinline int unwind_read(struct unwind_memory *memory, __u64 address, __u64 *v
 struct walker {
 	struct unwind_cursor cursor;
 	struct unwind_memory memory;
+	__u32 last_rule;
 };
 
 static __always_inline bool push_user_frame(struct walked_stack *stack, __u64 address)
@@ -75,9 +84,16 @@ __noinline int walk_frame(struct walker *walker, struct walked_stack *stack)
 	rule = bpf_map_lookup_elem(&unwind_rules, &number);
 	if (!rule)
 		return UNWIND_DEFERRED;
+	walker->last_rule = number;
 	if (!push_user_frame(stack, unwind_frame_address(&walker->cursor, rule)))
 		return UNWIND_TOO_DEEP;
 	return unwind_step(&walker->cursor, rule, &walker->memory);
+}
+
+static __always_inline void start_walk(struct walker *walker, struct walked_stack *stack)
+{
+	walker->memory.length = 0;
+	stack->generation = view_generation(stack->space);
 }
 
 struct walk_loop {
@@ -101,8 +117,7 @@ WALK_STAGE int walk_user_stack(struct walker *walker, struct walked_stack *stack
 
 	if (!walker || !stack)
 		return 0;
-	walker->memory.length = 0;
-	stack->generation = view_generation(stack->space);
+	start_walk(walker, stack);
 	bpf_loop(UNWIND_MAX_FRAMES, walk_next_frame, &loop, 0);
 	if (stack->status == UNWIND_CONTINUE)
 		stack->status = UNWIND_TOO_DEEP;

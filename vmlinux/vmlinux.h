@@ -28,6 +28,7 @@ enum bpf_map_type {
 	BPF_MAP_TYPE_ARRAY = 2,
 	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
 	BPF_MAP_TYPE_LRU_HASH = 9,
+	BPF_MAP_TYPE_ARRAY_OF_MAPS = 12,
 	BPF_MAP_TYPE_RINGBUF = 27,
 	BPF_MAP_TYPE_TASK_STORAGE = 29,
 };
@@ -46,7 +47,6 @@ enum {
 /* Macros in the kernel, so absent from BTF. Their values are the same since Linux 6.1. */
 enum {
 	TASK_RUNNING = 0,
-	TASK_INTERRUPTIBLE = 0x1,
 	TASK_UNINTERRUPTIBLE = 0x2,
 	TASK_STOPPED_BIT = 0x4,
 	TASK_TRACED_BIT = 0x8,
@@ -196,6 +196,7 @@ struct task_struct {
 	__u64 start_time;
 	char comm[16];
 	struct css_set *cgroups;
+	struct bpf_local_storage *bpf_storage;
 	struct thread_struct thread;
 };
 

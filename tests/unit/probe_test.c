@@ -1,4 +1,5 @@
 #include <fnmatch.h>
+#include <stdio.h>
 
 #include "probe/name_matcher.h"
 #include "probe/order.h"
@@ -94,28 +95,69 @@ TEST(rings_merge_by_time_up_to_the_watermark_and_a_late_record_keeps_its_place)
 	order_free(&order);
 }
 
+/* A kernel whose Nth function is at N * 0x100. */
+struct listed_kernel {
+	struct kernel_names names;
+	struct name_query query;
+	/* Each is a name, and perhaps a module straight after it. */
+	const char *functions[16];
+};
+
+static void answer_from_list(struct kernel_names *names)
+{
+	struct listed_kernel *kernel = CONTAINER_OF(names, struct listed_kernel, names);
+	unsigned int address = kernel->query.address;
+	const char *function = kernel->functions[address / 0x100];
+	const char *module = function ? strchrnul(function, '[') : NULL;
+
+	if (function)
+		sprintf(kernel->query.answer, "%.*s+0x%x/0x100%s%s", (int)(module - function),
+			function, address % 0x100, *module ? " " : "", module);
+	else
+		sprintf(kernel->query.answer, "0x%x", address);
+}
+
+TEST(the_kernels_answers_give_the_function_and_its_module)
+{
+	struct listed_kernel kernel = {
+		.names = { answer_from_list, &kernel.query },
+		.functions = { "do_exit", "__pfx_next", "ext4_sync[ext4]",
+			       "bpf_prog_0123456789abcdef_f", "bpf_prog_add" },
+	};
+	struct kernel_function found;
+
+	assert_true(kernel_names_find(&kernel.names, 0x100, &found));
+	assert_string_equal(found.name, "do_exit");
+	assert_true(kernel_names_find(&kernel.names, 0x2a4, &found));
+	assert_string_equal(found.name, "ext4_sync");
+	assert_string_equal(found.module, "[ext4]");
+	assert_int_equal(found.address, 0x200);
+	assert_int_equal(found.size, 0x100);
+	assert_true(kernel_names_find(&kernel.names, 0x300, &found));
+	assert_string_equal(found.module, "[bpf]");
+	assert_true(kernel_names_find(&kernel.names, 0x400, &found));
+	assert_null(found.module);
+	assert_false(kernel_names_find(&kernel.names, 0x500, &found));
+}
+
 /* `names` is a kernel stack, leaf first, separated by spaces. */
 static void assert_wake(const char *names, enum wake_source expected, size_t frames_kept)
 {
 	AUTO_FREE char *copy = must_strdup(names);
-	struct kallsyms symbols = { 0 };
-	struct kernel_frames frames = { .symbols = &symbols, .catalog = catalog_new() };
-	__u64 addresses[16];
+	struct listed_kernel kernel = { .names = { answer_from_list, &kernel.query } };
+	struct kernel_frames frames = { .names = &kernel.names, .catalog = catalog_new() };
+	__u64 addresses[ARRAY_LENGTH(kernel.functions)];
 	struct kernel_stack stack = { .addresses = addresses };
 
-	vector_push(&symbols.modules, (struct kernel_module){ must_strdup("[kernel]"), 0x1000 });
 	for (char *rest = copy, *name; (name = strsep(&rest, " ")); stack.count++) {
-		addresses[stack.count] = 0x1008 + stack.count * 0x100;
-		vector_push(&symbols.symbols, (struct kernel_symbol){ addresses[stack.count] - 8,
-								      symbols.names.count, 0 });
-		buffer_append(&symbols.names, name, strlen(name) + 1);
+		addresses[stack.count] = 8 + stack.count * 0x100;
+		kernel.functions[stack.count] = name;
 	}
 	kernel_frames_strip_tracing(&frames, &stack);
 	assert_int_equal(kernel_frames_wake_source(&frames, &stack), expected);
 	assert_int_equal(stack.count, frames_kept);
 	kernel_frames_forget(&frames);
 	catalog_free(frames.catalog);
-	kallsyms_free(&symbols);
 }
 
 TEST(only_thread_context_is_blamed_on_the_thread)

@@ -97,13 +97,15 @@ int kallsyms_load(struct kallsyms *table, const char *path)
 	return result;
 }
 
-bool kallsyms_visible(void)
+uint64_t kallsyms_text_start(void)
 {
 	struct kallsyms first = { 0 };
-	bool visible = !read_functions(&first, "/proc/kallsyms", 1);
+	uint64_t start = 0;
 
+	if (!read_functions(&first, "/proc/kallsyms", 1))
+		start = first.modules.items[0].address;
 	kallsyms_free(&first);
-	return visible;
+	return start;
 }
 
 const struct kernel_symbol *kallsyms_find(const struct kallsyms *table, uint64_t address,

@@ -39,7 +39,8 @@ static inline const char *kallsyms_name(const struct kallsyms *table,
 
 void kallsyms_free(struct kallsyms *table);
 
-/* Whether this process may see the kernel's addresses; far quicker than loading them. */
-bool kallsyms_visible(void);
+/* The address of the kernel's first function, or 0 if this process may not see it. Far quicker than
+ * loading a table. */
+uint64_t kallsyms_text_start(void);
 
 struct build_id kernel_build_id(void);

@@ -6,17 +6,19 @@
 
 /* Embed one, and get back to the whole with CONTAINER_OF. */
 struct backend {
+	/* These three are NULL without BPF. */
 	struct table_store *tables;
+	struct kernel_names *kernel_names;
+	const struct bpf_object *object;
 	/* Turns on the events, starts the drain, and finds the tasks that already exist. */
 	int (*start)(struct backend *backend, struct error *err);
 	/* No new event is recorded after this. */
 	void (*stop)(struct backend *backend);
-	/* Sees every perf record, after any mapping in it is reported, on the delivering thread. */
+	/* Sees every perf record, after what both backends share in it is reported, on the
+	 * delivering thread. */
 	void (*translate)(struct backend *backend, const struct perf_event_header *record,
 			  uint64_t time, struct probe_listener *listener);
 	void (*free)(struct backend *backend);
-	/* NULL without BPF. */
-	const struct bpf_object *object;
 };
 
 /* Both add sources to the drain, which must stop before they are freed. */

@@ -2,7 +2,9 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <sys/sysinfo.h>
 
+#include "binary/kallsyms.h"
 #include "bpf/control.h"
 #include "probe/backend.h"
 #include "probe/bpf_ring.h"
@@ -22,9 +24,10 @@ struct bpf_backend {
 	const struct target *target;
 	struct drain *drain;
 	struct recorder_bpf *skeleton;
-	struct bpf_ring ring;
+	struct bpf_rings *rings;
 	struct cpu_clocks *clocks;
 	struct table_store tables;
+	struct kernel_names kernel_names;
 };
 
 static int configure(struct bpf_backend *bpf, const struct probe_options *options,
@@ -36,6 +39,7 @@ static int configure(struct bpf_backend *bpf, const struct probe_options *option
 
 	*settings = (struct settings){
 		.cgroup_id = bpf->target->cgroup_id,
+		.ring_count = bpf_ring_count(get_nprocs()),
 		.follow_all = target_is_system_wide(request),
 		/* No thread of a child could be among those chosen by id. */
 		.follow_children = !request->no_children &&
@@ -45,8 +49,11 @@ static int configure(struct bpf_backend *bpf, const struct probe_options *option
 	};
 	if (settings_describe_host(settings, err))
 		return -err->code;
+	bpf_map__set_max_entries(bpf->skeleton->maps.ring, RING_BYTES);
+	bpf_map__set_autocreate(bpf->skeleton->maps.rings, settings->ring_count > 1);
+	bpf_map__set_autocreate(bpf->skeleton->maps.stack_cache, options->scheduler_events);
+	bpf_program__set_autoload(bpf->skeleton->progs.name_address, abilities->kernel_stacks);
 	bpf_program__set_autoload(bpf->skeleton->progs.on_tick, options->rate_hz != 0);
-	bpf_map__set_max_entries(bpf->skeleton->maps.ring, settings->ring_bytes);
 	bpf_program__set_autoload(bpf->skeleton->progs.on_switch, options->scheduler_events);
 	bpf_program__set_autoload(bpf->skeleton->progs.on_waking, options->scheduler_events);
 	bpf_program__set_autoload(bpf->skeleton->progs.find_tasks, attaching);
@@ -54,6 +61,28 @@ static int configure(struct bpf_backend *bpf, const struct probe_options *option
 				  attaching && options->scheduler_events);
 	return name_matcher_compile(&settings->thread_names, request->thread_globs.items,
 				    request->thread_globs.count, err);
+}
+
+static void ask_for_name(struct kernel_names *names)
+{
+	struct bpf_backend *bpf = CONTAINER_OF(names, struct bpf_backend, kernel_names);
+	LIBBPF_OPTS(bpf_test_run_opts, run);
+
+	bpf_prog_test_run_opts(bpf_program__fd(bpf->skeleton->progs.name_address), &run);
+}
+
+static int open_rings(struct bpf_backend *bpf, struct error *err)
+{
+	struct recorder_bpf *skeleton = bpf->skeleton;
+	struct bpf_rings_options options = {
+		.count = skeleton->rodata->settings.ring_count,
+		.first_ring_fd = bpf_map__fd(skeleton->maps.ring),
+		.array_fd = bpf_map__fd(skeleton->maps.rings),
+		.counters = &skeleton->bss->counters,
+	};
+
+	bpf->rings = bpf_rings_open(&options, bpf->drain, err);
+	return bpf->rings ? 0 : -err->code;
 }
 
 static int load(struct bpf_backend *bpf, const struct probe_options *options,
@@ -77,13 +106,19 @@ static int load(struct bpf_backend *bpf, const struct probe_options *options,
 	bpf->tables.views_fd = bpf_map__fd(skeleton->maps.unwind_views);
 	skeleton->bss->counters.last_serial = bpf->target->processes.count;
 
+	if (abilities->kernel_stacks) {
+		bpf->kernel_names =
+			(struct kernel_names){ ask_for_name, &skeleton->data_names->name_query,
+					       kallsyms_text_start() };
+		bpf->backend.kernel_names = &bpf->kernel_names;
+	}
+	if (open_rings(bpf, err))
+		return -err->code;
+
 	/* The programs do nothing until a task is seeded, so they can be attached this early. */
 	result = recorder_bpf__attach(skeleton);
 	if (result)
 		return explain_bpf_failure("attach", -result, err);
-	if (bpf_ring_open(&bpf->ring, bpf_map__fd(skeleton->maps.ring), &skeleton->bss->counters,
-			  bpf->drain, err))
-		return -err->code;
 	bpf->clocks = cpu_clocks_open(bpf->drain, abilities->period_ns,
 				      bpf_program__fd(skeleton->progs.on_tick), err);
 	return bpf->clocks ? 0 : -err->code;
@@ -157,8 +192,6 @@ static void translate(struct backend *backend, const struct perf_event_header *r
 	(void)backend;
 	if (record->type == PERF_RECORD_LOST)
 		listener->lost(listener, LOSS_MAPPINGS, perf_record_lost_count(record), time, time);
-	if (record->type == PERF_RECORD_THROTTLE)
-		listener->note(listener, THROTTLED_NOTE);
 }
 
 static void free_backend(struct backend *backend)
@@ -166,7 +199,7 @@ static void free_backend(struct backend *backend)
 	struct bpf_backend *bpf = CONTAINER_OF(backend, struct bpf_backend, backend);
 
 	cpu_clocks_free(bpf->clocks);
-	bpf_ring_close(&bpf->ring);
+	bpf_rings_free(bpf->rings);
 	recorder_bpf__destroy(bpf->skeleton);
 	free(bpf);
 }
@@ -177,7 +210,13 @@ struct backend *bpf_backend_open(const struct probe_options *options,
 {
 	struct bpf_backend *bpf = must_calloc(1, sizeof(*bpf));
 
-	bpf->backend = (struct backend){ &bpf->tables, start, stop, translate, free_backend, NULL };
+	bpf->backend = (struct backend){
+		.tables = &bpf->tables,
+		.start = start,
+		.stop = stop,
+		.translate = translate,
+		.free = free_backend,
+	};
 	bpf->target = options->target;
 	bpf->drain = drain;
 	if (!load(bpf, options, abilities, err))

@@ -1,15 +1,38 @@
+/* libbpf's reader cannot tell an empty ring from one that waits for an unfinished record, and
+ * merging several rings needs to know. */
 #include "probe/bpf_ring.h"
 
-#include <bpf/libbpf.h>
+#include <bpf/bpf.h>
 #include <errno.h>
-#include <sys/sysinfo.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
+#include "base/file.h"
+#include "base/thread.h"
 #include "capture/event.h"
 
 enum {
-	LEAST_BYTES = 4 << 20,
-	BYTES_PER_CPU = 1 << 20,
-	MOST_BYTES = 64 << 20,
+	INSTALLER_STACK_BYTES = 256 << 10,
+};
+
+struct bpf_ring {
+	struct drain_source source;
+	const struct bpf_rings *rings;
+	int fd;
+	/* Each starts a mapping; the data follows the producer's page. */
+	uint64_t *consumed;
+	uint64_t *produced;
+
+	pthread_t installer;
+	int install_error;
+};
+
+struct bpf_rings {
+	struct bpf_rings_options options;
+	struct drain_source losses;
+	uint64_t lost_so_far[LOST_KIND_COUNT];
+	uint64_t last_round;
+	struct bpf_ring all[MAX_RINGS];
 };
 
 static const enum loss_kind loss_kinds[LOST_KIND_COUNT] = {
@@ -19,73 +42,154 @@ static const enum loss_kind loss_kinds[LOST_KIND_COUNT] = {
 	[LOST_TASK] = LOSS_TASKS,
 };
 
-size_t bpf_ring_bytes(void)
+uint32_t bpf_ring_count(int cpus)
 {
-	size_t wanted = LESSER((size_t)get_nprocs() * BYTES_PER_CPU, MOST_BYTES);
-	size_t bytes = LEAST_BYTES;
-
-	while (bytes < wanted)
-		bytes *= 2;
-	return bytes;
+	return LESSER((cpus + CPUS_PER_RING - 1) / CPUS_PER_RING, MAX_RINGS);
 }
 
-static int take_record(void *context, void *record, size_t size)
+static void collect_records(struct drain_source *source, struct buffer *items, uint64_t now)
 {
-	struct bpf_ring *ring = context;
+	struct bpf_ring *ring = CONTAINER_OF(source, struct bpf_ring, source);
+	const uint8_t *data = (const uint8_t *)ring->produced + getpagesize();
+	uint64_t end = __atomic_load_n(ring->produced, __ATOMIC_ACQUIRE);
+	uint64_t position = *ring->consumed;
 
-	item_append(ring->items, ITEM_BPF_RECORD, ((struct record_header *)record)->time, record,
-		    size);
-	/* By now the round has all that the ring held when it began; the rest could go on for ever.
-	 */
-	return ring->items->count > ring->bytes + ring->bytes / 4 ? -EAGAIN : 0;
+	(void)now;
+	while (position < end) {
+		const uint32_t *header = (const void *)(data + position % RING_BYTES);
+		uint32_t length = __atomic_load_n(header, __ATOMIC_ACQUIRE);
+		struct item *item;
+
+		if (length & BPF_RINGBUF_BUSY_BIT)
+			break;
+		item = item_append(items, ITEM_BPF_RECORD, 0, NULL, length);
+		ring_copy_out(item->payload, data, RING_BYTES, position + BPF_RINGBUF_HDR_SZ,
+			      length);
+		item->time = ((const struct record_header *)item->payload)->time;
+		position += BPF_RINGBUF_HDR_SZ + padded_to_word(length);
+	}
+	source->held_up = position < end;
+	__atomic_store_n(ring->consumed, position, __ATOMIC_RELEASE);
 }
 
-static void collect_losses(struct bpf_ring *ring, struct buffer *items, uint64_t now)
+/* Comes after the rings in each round. */
+static void collect_losses(struct drain_source *source, struct buffer *items, uint64_t now)
 {
+	struct bpf_rings *rings = CONTAINER_OF(source, struct bpf_rings, losses);
+	struct counters *counters = rings->options.counters;
+
+	__atomic_store_n(&counters->drain_woken, 0, __ATOMIC_RELEASE);
 	for (int kind = 0; kind < LOST_KIND_COUNT; kind++) {
-		uint64_t lost = __atomic_load_n(&ring->counters->lost[kind], __ATOMIC_RELAXED);
+		uint64_t lost = __atomic_load_n(&counters->lost[kind], __ATOMIC_RELAXED);
 		struct loss_item loss = {
-			.count = lost - ring->lost_so_far[kind],
-			.since = ring->last_round,
+			.count = lost - rings->lost_so_far[kind],
+			.since = rings->last_round,
 			.kind = loss_kinds[kind],
 		};
 
 		if (loss.count)
 			item_append(items, ITEM_LOSS, now, &loss, sizeof(loss));
-		ring->lost_so_far[kind] = lost;
+		rings->lost_so_far[kind] = lost;
 	}
-	ring->last_round = now;
+	rings->last_round = now;
 }
 
-static void collect(struct drain_source *source, struct buffer *items, uint64_t now)
+static void *map_part(int fd, size_t offset, size_t bytes, int protection)
 {
-	struct bpf_ring *ring = CONTAINER_OF(source, struct bpf_ring, source);
+	void *memory = mmap(NULL, bytes, protection, MAP_SHARED, fd, (off_t)offset);
 
-	ring->items = items;
-	ring_buffer__consume(ring->reader);
-	__atomic_store_n(&ring->counters->drain_woken, 0, __ATOMIC_RELEASE);
-	collect_losses(ring, items, now);
+	return memory == MAP_FAILED ? NULL : memory;
 }
 
-int bpf_ring_open(struct bpf_ring *ring, int map_fd, struct counters *counters, struct drain *drain,
-		  struct error *err)
+static int open_ring(struct bpf_rings *rings, uint32_t number, struct error *err)
 {
-	*ring = (struct bpf_ring){
-		.source.collect = collect,
-		.bytes = bpf_ring_bytes(),
-		.counters = counters,
-		.last_round = drain_now(drain),
-	};
-	ring->reader = ring_buffer__new(map_fd, take_record, ring, NULL);
-	if (!ring->reader)
-		return error_set(err, errno, "cannot map the BPF ring: %s", strerror(errno));
-	drain_add_source(drain, &ring->source);
-	drain_wake_on(drain, map_fd);
-	return 0;
+	struct bpf_ring *ring = &rings->all[number];
+	size_t page = getpagesize();
+
+	ring->source.collect = collect_records;
+	ring->rings = rings;
+	ring->fd = number ? bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, RING_BYTES, NULL)
+			  : rings->options.first_ring_fd;
+	if (ring->fd >= 0)
+		ring->consumed = map_part(ring->fd, 0, page, PROT_READ | PROT_WRITE);
+	if (ring->consumed)
+		ring->produced = map_part(ring->fd, page, page + RING_BYTES, PROT_READ);
+	if (ring->produced)
+		return 0;
+	return error_set(err, errno,
+			 "cannot set up BPF ring %u of %u: %s\n"
+			 "  each takes %d MiB of memory and a file descriptor",
+			 number + 1, rings->options.count, strerror(errno), RING_BYTES >> 20);
 }
 
-void bpf_ring_close(struct bpf_ring *ring)
+static void *install_ring(void *context)
 {
-	ring_buffer__free(ring->reader);
-	ring->reader = NULL;
+	struct bpf_ring *ring = context;
+	uint32_t number = ring - ring->rings->all;
+
+	if (bpf_map_update_elem(ring->rings->options.array_fd, &number, &ring->fd, BPF_ANY))
+		ring->install_error = errno;
+	return NULL;
+}
+
+/* Storing a map in an array waits for an RCU grace period; threads wait for the same one. */
+static int install_rings(struct bpf_rings *rings, struct error *err)
+{
+	uint32_t started = 0;
+	int result = 0;
+
+	while (started < rings->options.count && !result) {
+		struct bpf_ring *ring = &rings->all[started];
+
+		result = thread_start(&ring->installer, "bpfprof-rings", INSTALLER_STACK_BYTES,
+				      install_ring, ring, err);
+		started += !result;
+	}
+	for (struct bpf_ring *ring = rings->all; ring < rings->all + started; ring++) {
+		pthread_join(ring->installer, NULL);
+		if (ring->install_error && !result)
+			result = error_set(err, ring->install_error,
+					   "cannot hand a ring to the BPF programs: %s",
+					   strerror(ring->install_error));
+	}
+	return result;
+}
+
+struct bpf_rings *bpf_rings_open(const struct bpf_rings_options *options, struct drain *drain,
+				 struct error *err)
+{
+	struct bpf_rings *rings = must_calloc(1, sizeof(*rings));
+	int result = 0;
+
+	rings->options = *options;
+	rings->losses.collect = collect_losses;
+	rings->last_round = drain_now(drain);
+	for (uint32_t number = 0; number < options->count && !result; number++)
+		result = open_ring(rings, number, err);
+	if (result || (options->count > 1 && install_rings(rings, err))) {
+		bpf_rings_free(rings);
+		return NULL;
+	}
+	for (struct bpf_ring *ring = rings->all; ring < rings->all + options->count; ring++) {
+		drain_add_source(drain, &ring->source);
+		drain_wake_on(drain, ring->fd);
+	}
+	drain_add_source(drain, &rings->losses);
+	drain_make_room(drain, (size_t)options->count * RING_BYTES);
+	return rings;
+}
+
+void bpf_rings_free(struct bpf_rings *rings)
+{
+	for (uint32_t number = 0; rings && number < rings->options.count; number++) {
+		struct bpf_ring *ring = &rings->all[number];
+
+		if (ring->consumed)
+			munmap(ring->consumed, getpagesize());
+		if (ring->produced)
+			munmap(ring->produced, getpagesize() + RING_BYTES);
+		if (number && ring->rings)
+			file_close(&ring->fd);
+	}
+	free(rings);
 }

@@ -1,24 +1,26 @@
-/* The BPF programs' ring and loss counters, as a source for the drain. */
+/* The BPF programs' rings and loss counters, as sources for the drain. */
 #pragma once
 
 #include "bpf/control.h"
 #include "probe/drain.h"
 
-struct bpf_ring {
-	struct drain_source source;
-	struct ring_buffer *reader;
-	size_t bytes;
+struct bpf_rings;
+
+/* The maps are borrowed. */
+struct bpf_rings_options {
+	uint32_t count;
+	int first_ring_fd;
+	/* The array that is to hold all of them; unused if there is only one. */
+	int array_fd;
 	/* Shared with the programs. */
 	struct counters *counters;
-	uint64_t lost_so_far[LOST_KIND_COUNT];
-	uint64_t last_round;
-	struct buffer *items;
 };
 
-/* A power of two that suits this machine. */
-size_t bpf_ring_bytes(void);
+/* How many suit a machine with this many CPUs online. */
+uint32_t bpf_ring_count(int cpus);
 
-/* Adds the ring to the drain, which must stop before it is closed. */
-int bpf_ring_open(struct bpf_ring *ring, int map_fd, struct counters *counters, struct drain *drain,
-		  struct error *err);
-void bpf_ring_close(struct bpf_ring *ring);
+/* Makes the rings after the first, and adds all to the drain, which must stop before they are
+ * freed. */
+struct bpf_rings *bpf_rings_open(const struct bpf_rings_options *options, struct drain *drain,
+				 struct error *err);
+void bpf_rings_free(struct bpf_rings *rings);

@@ -144,7 +144,7 @@ const char *kernel_stack_obstacle(void)
 	if (!file_read_number(MAX_STACK_PATH, 1))
 		return "kernel stacks are turned off; run: "
 		       "sudo sysctl kernel.perf_event_max_stack=127";
-	if (kallsyms_visible())
+	if (kallsyms_text_start())
 		return NULL;
 	if (file_read_number("/proc/sys/kernel/kptr_restrict", 0) > 1)
 		return "the kernel hides its names; run: sudo sysctl kernel.kptr_restrict=1";

@@ -9,10 +9,6 @@
 
 #define MAX_STACK_PATH "/proc/sys/kernel/perf_event_max_stack"
 
-#define THROTTLED_NOTE                                                 \
-	"the kernel throttled sampling, so some samples are missing; " \
-	"lower -F, or raise kernel.perf_event_max_sample_rate"
-
 enum perf_scope {
 	PERF_PER_CPU,
 	PERF_PER_TASK,

@@ -15,7 +15,7 @@
 #include "probe/order.h"
 
 enum {
-	QUEUE_MAX_BYTES = 16 << 20,
+	QUEUE_LEAST_BYTES = 16 << 20,
 	IDLE_ROUND_MS = 100,
 	/* Every mmap on the machine wakes the drain; this turns a burst of them into one round. */
 	ROUND_SPACING_US = 200,
@@ -29,6 +29,7 @@ struct drain {
 	int epoll_fd;
 	int kick_fd;
 	int64_t clock_offset;
+	size_t queue_limit;
 	pthread_t thread;
 	bool running;
 	atomic_bool stopping;
@@ -51,6 +52,7 @@ struct drain *drain_new(struct error *err)
 	pthread_mutex_init(&drain->lock, NULL);
 	pthread_cond_init(&drain->changed, NULL);
 	drain->clock_offset = clock_namespace_offset();
+	drain->queue_limit = QUEUE_LEAST_BYTES;
 	drain->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	drain->kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (drain->epoll_fd < 0 || drain->kick_fd < 0) {
@@ -65,6 +67,11 @@ struct drain *drain_new(struct error *err)
 void drain_add_source(struct drain *drain, struct drain_source *source)
 {
 	vector_push(&drain->sources, source);
+}
+
+void drain_make_room(struct drain *drain, size_t bytes)
+{
+	drain->queue_limit = GREATER(drain->queue_limit, bytes);
 }
 
 /* Edge-triggered, because a BPF ring polls as readable whenever it holds anything. If this fails,
@@ -83,17 +90,20 @@ uint64_t drain_now(const struct drain *drain)
 
 static struct batch *collect_batch(struct drain *drain)
 {
+	/* Read first: whatever is older than this is in its ring by now. */
+	uint64_t now = drain_now(drain);
 	struct batch *batch = must_calloc(1, sizeof(*batch));
 
-	/* Read first: whatever is older than this is in its ring by now. */
-	batch->watermark = drain_now(drain);
+	batch->watermark = now;
 	batch->bytes = sizeof(*batch);
 	for (size_t index = 0; index < drain->sources.count; index++) {
 		struct drain_source *source = drain->sources.items[index];
 		struct buffer items = { 0 };
 		struct chunk *chunk;
 
-		source->collect(source, &items, batch->watermark);
+		source->collect(source, &items, now);
+		if (source->held_up)
+			batch->watermark = drain->last_watermark;
 		if (!items.count) {
 			buffer_free(&items);
 			continue;
@@ -117,7 +127,7 @@ static void push_batch(struct drain *drain, struct batch *batch)
 	drain->queued_bytes += batch->bytes;
 	drain->last_watermark = batch->watermark;
 	pthread_cond_broadcast(&drain->changed);
-	while (drain->queued_bytes > QUEUE_MAX_BYTES && !drain->stopping)
+	while (drain->queued_bytes > drain->queue_limit && !drain->stopping)
 		pthread_cond_wait(&drain->changed, &drain->lock);
 	pthread_mutex_unlock(&drain->lock);
 }
@@ -152,11 +162,10 @@ int drain_start(struct drain *drain, struct error *err)
 bool drain_catch_up(struct drain *drain)
 {
 	uint64_t asked_at = drain_now(drain);
-	struct timespec deadline;
+	struct timespec deadline =
+		clock_to_timespec(clock_now() + CATCH_UP_SECONDS * NS_PER_SECOND);
 	int timed_out = 0;
 
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_sec += CATCH_UP_SECONDS;
 	eventfd_write(drain->kick_fd, 1);
 	pthread_mutex_lock(&drain->lock);
 	while (drain->done_watermark < asked_at && !timed_out)

@@ -14,12 +14,17 @@ struct drain_source {
 	/* Appends whatever is ready, oldest first. Runs on the drain's thread, and must not block.
 	 */
 	void (*collect)(struct drain_source *source, struct buffer *items, uint64_t now);
+	/* Set by collect(): a record that is still being written hides others that may be older. */
+	bool held_up;
 };
 
 struct drain *drain_new(struct error *err);
 
 /* Before drain_start(). The source must outlive the drain's thread. */
 void drain_add_source(struct drain *drain, struct drain_source *source);
+
+/* Lets the queue hold at least this much. Before drain_start(). */
+void drain_make_room(struct drain *drain, size_t bytes);
 
 /* A wake-up on this descriptor starts a round. From any thread. */
 void drain_wake_on(struct drain *drain, int fd);

@@ -26,9 +26,26 @@ struct loss_item {
 	uint32_t kind;
 };
 
+static inline size_t padded_to_word(size_t size)
+{
+	return (size + 7) & ~(size_t)7;
+}
+
 static inline size_t item_span(size_t payload_size)
 {
-	return sizeof(struct item) + ((payload_size + 7) & ~(size_t)7);
+	return sizeof(struct item) + padded_to_word(payload_size);
+}
+
+/* For filling an item from a ring, whose size is a power of two. */
+static inline void ring_copy_out(void *to, const uint8_t *data, size_t data_bytes,
+				 uint64_t position, size_t length)
+{
+	size_t offset = position & (data_bytes - 1);
+	size_t before_wrap = LESSER(length, data_bytes - offset);
+
+	memcpy(to, data + offset, before_wrap);
+	if (before_wrap < length)
+		memcpy((uint8_t *)to + before_wrap, data, length - before_wrap);
 }
 
 /* Returns the item, whose payload is still to be written if `payload` is NULL. */

@@ -8,7 +8,6 @@
 
 #include "base/file.h"
 #include "probe/backend.h"
-#include "probe/bpf_ring.h"
 
 static __attribute__((format(printf, 2, 0))) int
 print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
@@ -34,7 +33,6 @@ int settings_describe_host(struct settings *settings, struct error *err)
 				 strerror(errno));
 	settings->pid_namespace = pid_namespace.st_ino;
 	settings->code_mask = code_address_mask();
-	settings->ring_bytes = bpf_ring_bytes();
 	return 0;
 }
 

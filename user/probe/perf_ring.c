@@ -58,33 +58,25 @@ int perf_open(const struct perf_event_attr *attributes, pid_t tid, int cpu)
 	return (int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-static void copy_out(const struct perf_ring *ring, uint64_t position, void *to, size_t length)
-{
-	const uint8_t *data = (const uint8_t *)ring->control + getpagesize();
-	size_t offset = position & (ring->data_bytes - 1);
-	size_t before_wrap = LESSER(length, ring->data_bytes - offset);
-
-	memcpy(to, data + offset, before_wrap);
-	memcpy((uint8_t *)to + before_wrap, data, length - before_wrap);
-}
-
 static void collect(struct drain_source *source, struct buffer *items, uint64_t now)
 {
 	struct perf_ring *ring = CONTAINER_OF(source, struct perf_ring, source);
+	const uint8_t *data;
 	uint64_t head;
 	uint64_t tail;
 
 	(void)now;
 	if (!ring->control)
 		return;
+	data = (const uint8_t *)ring->control + getpagesize();
 	head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	for (tail = ring->control->data_tail; tail < head;) {
 		struct perf_event_header header;
 		struct item *item;
 
-		copy_out(ring, tail, &header, sizeof(header));
+		ring_copy_out(&header, data, ring->data_bytes, tail, sizeof(header));
 		item = item_append(items, ITEM_PERF_RECORD, 0, NULL, header.size);
-		copy_out(ring, tail, item->payload, header.size);
+		ring_copy_out(item->payload, data, ring->data_bytes, tail, header.size);
 		item->time = perf_record_identity((const void *)item->payload)->time;
 		tail += header.size;
 	}

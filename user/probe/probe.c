@@ -7,12 +7,14 @@
 #include "probe/backend.h"
 #include "probe/diagnosis.h"
 #include "probe/order.h"
+#include "probe/stack_cache.h"
 
 struct probe {
 	struct probe_abilities abilities;
 	struct drain *drain;
 	struct backend *backend;
 	struct order order;
+	struct stack_cache stack_cache;
 	uint64_t delivered_until;
 	struct probe_listener *listener;
 };
@@ -111,6 +113,16 @@ struct table_store *probe_tables(struct probe *probe)
 	return probe->backend->tables;
 }
 
+struct kernel_names *probe_kernel_names(struct probe *probe)
+{
+	return probe->backend->kernel_names;
+}
+
+uint64_t probe_stack_cache_hits(const struct probe *probe)
+{
+	return probe->stack_cache.hits;
+}
+
 const struct bpf_object *probe_object(const struct probe *probe)
 {
 	return probe->backend->object;
@@ -139,6 +151,10 @@ static void deliver_perf_record(struct probe *probe, const struct perf_event_hea
 	}
 	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC)
 		listener->unmapped_all(listener, pid, time);
+	if (record->type == PERF_RECORD_THROTTLE)
+		listener->note(listener,
+			       "the kernel throttled sampling, so some samples are missing; "
+			       "lower -F, or raise kernel.perf_event_max_sample_rate");
 	probe->backend->translate(probe->backend, record, time, listener);
 }
 
@@ -148,10 +164,12 @@ static void deliver_item(void *context, const struct item *item)
 	struct probe_listener *listener = probe->listener;
 	const void *payload = item->payload;
 	const struct loss_item *loss = payload;
+	size_t size = item->size;
 
 	switch (item->kind) {
 	case ITEM_BPF_RECORD:
-		listener->record(listener, payload, item->size, item->time);
+		payload = stack_cache_expand(&probe->stack_cache, payload, &size);
+		listener->record(listener, payload, size, item->time);
 		break;
 	case ITEM_PERF_RECORD:
 		deliver_perf_record(probe, payload, item->time);
@@ -201,5 +219,6 @@ void probe_free(struct probe *probe)
 	if (probe->backend)
 		probe->backend->free(probe->backend);
 	order_free(&probe->order);
+	stack_cache_free(&probe->stack_cache);
 	free(probe);
 }

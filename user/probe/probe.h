@@ -5,6 +5,7 @@
 
 #include "bpf/records.h"
 #include "capture/event.h"
+#include "probe/kernel_names.h"
 #include "probe/table_store.h"
 #include "target/target.h"
 
@@ -50,8 +51,11 @@ struct probe *probe_open(const struct probe_options *options, const struct warne
 
 const struct probe_abilities *probe_abilities(const struct probe *probe);
 
-/* NULL if the kernel walks no stacks. For the thread that calls probe_deliver(). */
+/* These three are for the thread that calls probe_deliver(). The first is NULL if the kernel walks
+ * no user stacks, and the second if there are no kernel stacks. */
 struct table_store *probe_tables(struct probe *probe);
+struct kernel_names *probe_kernel_names(struct probe *probe);
+uint64_t probe_stack_cache_hits(const struct probe *probe);
 
 /* For other programs to share its maps. NULL without BPF. */
 const struct bpf_object *probe_object(const struct probe *probe);

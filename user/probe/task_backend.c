@@ -221,7 +221,12 @@ struct backend *task_backend_open(const struct probe_options *options,
 	struct task_backend *tasks = must_calloc(1, sizeof(*tasks));
 	const struct target_request *request = options->target->request;
 
-	tasks->backend = (struct backend){ NULL, start, stop, translate, free_backend, NULL };
+	tasks->backend = (struct backend){
+		.start = start,
+		.stop = stop,
+		.translate = translate,
+		.free = free_backend,
+	};
 	tasks->target = options->target;
 	tasks->drain = drain;
 	tasks->attributes = attributes_for(options, abilities->period_ns);

@@ -292,8 +292,6 @@ void task_translator_translate(struct task_translator *translator,
 	/* The kernel does not say of what kind they were; samples take nearly all the room. */
 	if (record->type == PERF_RECORD_LOST)
 		listener->lost(listener, LOSS_SAMPLES, perf_record_lost_count(record), time, time);
-	if (record->type == PERF_RECORD_THROTTLE)
-		listener->note(listener, THROTTLED_NOTE);
 	thread = current_thread(translator, record);
 	if (!thread)
 		return;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "binary/kallsyms.h"
 
 enum role {
 	ROLE_PLAIN,
@@ -80,25 +81,34 @@ static uint32_t add_module(struct kernel_frames *frames, const char *name)
 	return catalog_add_module(frames->catalog, &module);
 }
 
+/* Addresses would give the kernel's layout away. Only the kernel's own start is known, so any other
+ * function gets a place of its own from its name. */
+static uint64_t place_of(const struct kernel_frames *frames, const struct kernel_function *function)
+{
+	if (!function->module)
+		return function->address - frames->names->text_start;
+	return (hash_bytes(function->name, strlen(function->name), 0) & UINT32_MAX) << 16;
+}
+
 /* Most addresses follow a call, and belong to the instruction before. One at the very start of a
  * function was interrupted there, or planted. */
 static uint64_t name_frame(struct kernel_frames *frames, uint64_t address, bool is_leaf)
 {
 	struct symbol symbol = { .size = 1, .name = "[unknown kernel code]" };
-	const struct kernel_symbol *found = kallsyms_find(frames->symbols, address, &symbol.size);
-	const struct kernel_module *module =
-		found ? &frames->symbols->modules.items[found->module] : NULL;
+	const char *module = "[unknown]";
+	struct kernel_function function;
 	uint64_t offset = 0;
 
-	if (found) {
-		symbol.start = found->address - module->address;
-		symbol.name = kallsyms_name(frames->symbols, found);
-		offset = address - module->address - (!is_leaf && address != found->address);
+	if (kernel_names_find(frames->names, address, &function)) {
+		symbol = (struct symbol){ place_of(frames, &function), function.size,
+					  function.name };
+		module = function.module ? function.module : "[kernel]";
+		offset = address - function.address;
+		offset = symbol.start + offset - (offset && !is_leaf);
 	}
-	return pair_key(role_of(symbol.name),
-			catalog_add_frame(frames->catalog,
-					  add_module(frames, found ? module->name : "[unknown]"),
-					  offset, &symbol));
+	return pair_key(
+		role_of(symbol.name),
+		catalog_add_frame(frames->catalog, add_module(frames, module), offset, &symbol));
 }
 
 /* The role in the high half, the frame in the low. */

@@ -1,14 +1,15 @@
 /* Names kernel frames, and reads from them who is behind a wake-up. */
 #pragma once
 
-#include "binary/kallsyms.h"
-#include "bpf/types.h"
+#include "binary/elf_file.h"
 #include "capture/catalog.h"
 #include "capture/event.h"
+#include "probe/kernel_names.h"
 
 /* Set the first two in a zeroed one. */
 struct kernel_frames {
-	const struct kallsyms *symbols;
+	/* NULL if there are no kernel stacks. */
+	struct kernel_names *names;
 	struct catalog *catalog;
 
 	/* Address to frame number and role. */

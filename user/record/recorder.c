@@ -169,6 +169,7 @@ static void send_stop(struct recorder *recorder)
 		      text_plural(left_running, "was", "were"));
 	send_notes(recorder);
 	translator_add_totals(recorder->translator, &recording);
+	recording.stacks_from_cache = probe_stack_cache_hits(recorder->probe);
 	stop.time = recording.end_ns = GREATER(recording.end_ns, recorder->last_time);
 	sink_add(&recorder->fan_out, &stop);
 }
@@ -220,8 +221,7 @@ const struct warner *recorder_warner(struct recorder *recorder)
 }
 
 int recorder_start(struct recorder *recorder, struct probe *probe, const struct target *target,
-		   const struct kallsyms *kernel_symbols, const struct recording *recording,
-		   struct error *err)
+		   const struct recording *recording, struct error *err)
 {
 	struct event start = { .type = EVENT_START,
 			       .time = recording->start_ns,
@@ -229,7 +229,6 @@ int recorder_start(struct recorder *recorder, struct probe *probe, const struct 
 	struct translator_options options = {
 		.probe = probe,
 		.target = target,
-		.kernel_symbols = kernel_symbols,
 		.catalog = recorder->options.catalog,
 		.sink = &recorder->fan_out,
 		.no_lines = recorder->options.no_lines,
@@ -288,9 +287,7 @@ void recorder_finish(struct recorder *recorder, const struct recording *outcome)
 
 bool recorder_wait(struct recorder *recorder, uint64_t timeout_ns)
 {
-	uint64_t deadline_ns = clock_now() + timeout_ns;
-	struct timespec deadline = { (time_t)(deadline_ns / NS_PER_SECOND),
-				     (long)(deadline_ns % NS_PER_SECOND) };
+	struct timespec deadline = clock_to_timespec(clock_now() + timeout_ns);
 
 	if (recorder->running &&
 	    !pthread_clockjoin_np(recorder->thread, NULL, CLOCK_MONOTONIC, &deadline))

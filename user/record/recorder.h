@@ -32,8 +32,7 @@ const struct warner *recorder_warner(struct recorder *recorder);
 
 /* Writes the capture's first block and starts the thread. The arguments are borrowed. */
 int recorder_start(struct recorder *recorder, struct probe *probe, const struct target *target,
-		   const struct kallsyms *kernel_symbols, const struct recording *recording,
-		   struct error *err);
+		   const struct recording *recording, struct error *err);
 
 struct recorder_progress recorder_progress(struct recorder *recorder);
 

@@ -8,9 +8,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "base/thread.h"
 #include "base/version.h"
-#include "probe/diagnosis.h"
 
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
 #define TERMINATION_GRACE_NS (2 * NS_PER_SECOND)
@@ -23,7 +21,6 @@ struct session {
 	struct invoker invoker;
 	struct target target;
 	struct store *store;
-	struct kallsyms kernel_symbols;
 	struct probe *probe;
 	struct recorder *recorder;
 	struct utsname system;
@@ -98,13 +95,6 @@ static int open_target(struct session *session, struct error *err)
 	return target_attach(&session->target, request, recorder_warner(session->recorder), err);
 }
 
-static void *load_kernel_symbols(void *table)
-{
-	kallsyms_load(table, "/proc/kallsyms");
-	return NULL;
-}
-
-/* The kernel takes about as long to list its symbols as to verify the programs. */
 static int open_probe(struct session *session, struct error *err)
 {
 	struct probe_options options = {
@@ -112,22 +102,9 @@ static int open_probe(struct session *session, struct error *err)
 		.rate_hz = session->options->rate_hz,
 		.scheduler_events = session->options->scheduler_events,
 	};
-	struct kallsyms *symbols = &session->kernel_symbols;
-	pthread_t loader;
-	bool in_parallel =
-		!check_bpf_prerequisites(err) && !kernel_stack_obstacle() &&
-		!thread_start(&loader, "bpfprof-symbols", 0, load_kernel_symbols, symbols, err);
 
 	session->probe = probe_open(&options, recorder_warner(session->recorder), err);
-	if (in_parallel)
-		pthread_join(loader, NULL);
-	if (!session->probe)
-		return -err->code;
-	if (!probe_abilities(session->probe)->kernel_stacks)
-		kallsyms_free(symbols);
-	else if (!in_parallel)
-		load_kernel_symbols(symbols);
-	return 0;
+	return session->probe ? 0 : -err->code;
 }
 
 static void describe_recording(struct session *session)
@@ -154,8 +131,8 @@ static void describe_recording(struct session *session)
 static int start_recorder(struct session *session, struct error *err)
 {
 	describe_recording(session);
-	if (recorder_start(session->recorder, session->probe, &session->target,
-			   &session->kernel_symbols, &session->recording, err))
+	if (recorder_start(session->recorder, session->probe, &session->target, &session->recording,
+			   err))
 		return -err->code;
 	return recorder_check_writes(session->recorder, err);
 }
@@ -440,7 +417,6 @@ int session_run(const struct session_options *options, struct session_result *re
 	recorder_free(session.recorder);
 	probe_free(session.probe);
 	target_close(&session.target);
-	kallsyms_free(&session.kernel_symbols);
 	if (session.store)
 		session.store->free(session.store);
 	signal_watch_close(&session.signals);

@@ -170,7 +170,7 @@ static enum wake_source find_wake_source(struct stack_resolver *resolver,
 	bool on_idle_cpu = !record->other && !(record->header.flags & RECORD_OUTSIDER);
 	enum wake_source source = WAKE_THREAD;
 
-	if (resolver->kernel.symbols->symbols.count)
+	if (resolver->kernel.names)
 		source = kernel_frames_wake_source(&resolver->kernel, kernel);
 	else if (record->header.flags & RECORD_MAYBE_INTERRUPT)
 		source = WAKE_INTERRUPT;

@@ -206,7 +206,7 @@ struct translator *translator_new(const struct translator_options *options)
 	translator->stacks.catalog = options->catalog;
 	translator->stacks.tracker = &translator->code;
 	translator->stacks.kernel_frame_limit = probe_abilities(options->probe)->kernel_frame_limit;
-	translator->stacks.kernel.symbols = options->kernel_symbols;
+	translator->stacks.kernel.names = probe_kernel_names(options->probe);
 	translator->stacks.kernel.catalog = options->catalog;
 	library_events_init(&translator->library,
 			    is_launch ? options->target->launch.library_listener : -1,

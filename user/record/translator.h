@@ -1,7 +1,6 @@
 /* Turns the probe's records into the event model. One thread at a time. */
 #pragma once
 
-#include "binary/kallsyms.h"
 #include "capture/catalog.h"
 #include "probe/probe.h"
 
@@ -14,7 +13,6 @@ typedef void sample_taker(struct sink *sink, const struct stack_record *record, 
 struct translator_options {
 	struct probe *probe;
 	const struct target *target;
-	const struct kallsyms *kernel_symbols;
 	struct catalog *catalog;
 	struct sink *sink;
 	const struct warner *warner;

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "binary/demangle.h"
+#include "binary/kallsyms.h"
 #include "bpf/script_control.h"
 #include "probe/diagnosis.h"
 #include "record/translator.h"
@@ -133,9 +134,7 @@ struct backtraces *backtraces_new(const struct warner *warner)
 
 int backtraces_follow(struct backtraces *backtraces, const struct target *target, struct error *err)
 {
-	static const struct kallsyms no_kernel_symbols;
 	struct translator_options options = { .target = target,
-					      .kernel_symbols = &no_kernel_symbols,
 					      .sink = &backtraces->sink,
 					      .warner = backtraces->warner,
 					      .take_sample = store_stack,

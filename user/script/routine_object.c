@@ -5,7 +5,6 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "probe/bpf_ring.h"
 #include "probe/diagnosis.h"
 #include "probe/loading.h"
 #include "script.skel.h"
@@ -58,6 +57,7 @@ static const struct {
 	{ "look_up", FOR_LOOK_UPS },
 	{ "task_of_id", FOR_LOOK_UPS },
 	{ "cpu_scratch", 0 },
+	{ "rings", 0 },
 };
 
 /* Those of the recorder's maps that a walk uses. */
@@ -121,7 +121,7 @@ static int choose_parts(struct script *script, struct error *err)
 	}
 	bpf_map__set_max_entries(skeleton->maps.syscall_sites, syscall_rows * syscall_limit());
 	bpf_map__set_max_entries(skeleton->maps.mark_sites, marks);
-	bpf_map__set_max_entries(skeleton->maps.ring, bpf_ring_bytes());
+	bpf_map__set_max_entries(skeleton->maps.ring, RING_BYTES);
 	if (!script_calls(script, "target_set_pid"))
 		bpf_map__set_max_entries(skeleton->maps.target_pids, 1);
 	bpf_object__for_each_program(program, skeleton->obj)

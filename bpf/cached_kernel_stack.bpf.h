@@ -1,0 +1,229 @@
+/* A kernel stack from the cache. x86-64 only: its ORC unwinder takes a search for every frame.
+ *
+ * The kernel does not say where it found each return address, so the slots are all the words that
+ * hold one. Some are leftovers of earlier calls; they drop out as they change. Frames have fixed
+ * sizes, so slots count from the tracepoint's arguments. The exception is a gap of random size
+ * under a system call's entry, whose return address lies just below the saved registers. */
+#pragma once
+
+#include "bpf/stack_cache.bpf.h"
+
+#ifdef ARCH_X86_64
+
+#define KERNEL_CODE_START 0xffffffff80000000ULL
+
+enum {
+	CACHED_KERNEL_MAX_FRAMES = 48,
+	/* The return addresses of this program and its caller lie below the arguments. */
+	FRAMES_BELOW_ARGUMENTS = 3,
+};
+
+/* Puts the stack's first `length` bytes in the walker's window. */
+static __always_inline bool load_kernel_window(struct scratch *scratch, __u64 length)
+{
+	struct unwind_memory *memory = &scratch->walker.memory;
+
+	barrier_var(length);
+	if (length > STACK_PAGE_BYTES || length > scratch->cache.depth)
+		return false;
+	memory->start = scratch->cache.base;
+	memory->length = length;
+	return !bpf_probe_read_kernel(memory->bytes, length, (void *)memory->start);
+}
+
+/* Slots ascend. */
+static __always_inline bool kernel_entry_matches(struct scratch *scratch,
+						 struct cached_stack *entry)
+{
+	__u64 last = entry->slot_count - 1ULL;
+
+	barrier_var(last);
+	return last < MAX_SLOTS &&
+	       load_kernel_window(scratch, slot_offset(entry->slots[last]) + sizeof(__u64)) &&
+	       take_fingerprint(scratch, entry, scratch->cache.outermost) == entry->fingerprint;
+}
+
+static long mix_kernel_frame(__u64 index, struct scratch **scratch)
+{
+	barrier_var(index);
+	if (index < CACHED_KERNEL_MAX_FRAMES)
+		(*scratch)->cache.hash =
+			hash_mix((*scratch)->cache.hash, (*scratch)->record.stack.frames[index]);
+	return 0;
+}
+
+static long mark_if_equal(__u64 index, struct scratch **scratch)
+{
+	struct cache_work *work = &(*scratch)->cache;
+
+	barrier_var(index);
+	if (index < CACHED_KERNEL_MAX_FRAMES &&
+	    (*scratch)->record.stack.frames[index] == work->word) {
+		work->frames_found |= 1ULL << index;
+		work->word_is_frame = true;
+	}
+	return 0;
+}
+
+/* Adds a slot if the word at this offset is one of the stack's frames, the outermost aside. */
+__noinline int add_slot_if_frame(struct scratch *scratch, struct cached_stack *entry, __u64 offset)
+{
+	struct scratch *argument = scratch;
+	struct cache_work *work;
+
+	if (!scratch || !entry)
+		return 0;
+	work = &scratch->cache;
+	if (!window_read(&scratch->walker.memory, work->base + offset, &work->word) ||
+	    work->word < KERNEL_CODE_START)
+		return 0;
+	work->word_is_frame = false;
+	bpf_loop(scratch->record.stack.kernel_count - 1U, mark_if_equal, &argument, 0);
+	if (work->word_is_frame && !add_slot(entry, offset, 0))
+		work->fits = false;
+	return 0;
+}
+
+static long try_word(__u64 index, struct slot_loop *loop)
+{
+	add_slot_if_frame(loop->scratch, loop->entry, index * sizeof(__u64));
+	return 0;
+}
+
+/* In place: the list being written never overtakes the one being read. */
+static long try_old_slot(__u64 index, struct slot_loop *loop)
+{
+	barrier_var(index);
+	if (index < MAX_SLOTS)
+		add_slot_if_frame(loop->scratch, loop->entry,
+				  slot_offset(loop->entry->slots[index]));
+	return 0;
+}
+
+/* Returns whether every frame has a slot. One that has none lies behind a return probe, or in a
+ * frame of no fixed size. Then the entry keeps no slots, so that later tries cost little. */
+__noinline int choose_kernel_slots(struct scratch *scratch, struct cached_stack *entry,
+				   __u64 frames_hash)
+{
+	struct slot_loop loop = { scratch, entry };
+	__u32 old_count;
+	__u64 wanted;
+
+	if (!scratch || !entry)
+		return false;
+	old_count = entry->slot_count;
+	entry->slot_count = 0;
+	entry->flags = 0;
+	scratch->cache.frames_found = (1ULL << FRAMES_BELOW_ARGUMENTS) - 1;
+	scratch->cache.fits = true;
+	if (entry->frames_hash == frames_hash)
+		bpf_loop(old_count, try_old_slot, &loop, 0);
+	else
+		bpf_loop(scratch->cache.depth / sizeof(__u64), try_word, &loop, 0);
+	entry->frames_hash = frames_hash;
+	wanted = (1ULL << (scratch->record.stack.kernel_count - 1U) % 64) - 1;
+	if (scratch->cache.fits && scratch->cache.frames_found == wanted)
+		return true;
+	entry->slot_count = 0;
+	return false;
+}
+
+/* Call with the frames of a real walk in the record. */
+__noinline int remember_kernel_stack(struct scratch *scratch, __u64 origin)
+{
+	struct cache_set *set = cache_set_at(CACHED_KERNEL_STACK, set_number(origin));
+	struct scratch *argument = scratch;
+	struct cached_stack *entry;
+	__u64 last;
+	__u32 way;
+
+	if (!scratch || !set)
+		return 0;
+	last = scratch->record.stack.kernel_count - 1ULL;
+	barrier_var(last);
+	if (last >= CACHED_KERNEL_MAX_FRAMES ||
+	    scratch->record.stack.frames[last] != scratch->cache.outermost ||
+	    !load_kernel_window(scratch, scratch->cache.depth))
+		return 0;
+	scratch->cache.hash = origin;
+	bpf_loop(last, mix_kernel_frame, &argument, 0);
+	way = way_to_replace(set);
+	if (set->ways[!way].frames_hash == scratch->cache.hash)
+		way = !way;
+	entry = &set->ways[way];
+	if (!choose_kernel_slots(scratch, entry, scratch->cache.hash))
+		return 0;
+	entry->origin = origin;
+	entry->fingerprint = take_fingerprint(scratch, entry, scratch->cache.outermost);
+	entry->flags = CACHED_USABLE;
+	scratch->record.stack.kernel_entry = use_way(set, origin, way);
+	return 0;
+}
+
+__noinline int recall_kernel_stack(struct scratch *scratch, __u64 origin)
+{
+	struct cache_set *set = cache_set_at(CACHED_KERNEL_STACK, set_number(origin));
+
+	if (!scratch || !set)
+		return false;
+	for (__u32 way = 0; way < CACHE_WAYS; way++) {
+		if (is_candidate(&set->ways[way], origin) &&
+		    kernel_entry_matches(scratch, &set->ways[way])) {
+			scratch->record.stack.kernel_entry = use_way(set, origin, way);
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Only a system call on the task's own stack is worth an entry. Returns its origin, or 0. */
+static __always_inline __u64 start_kernel_check(struct scratch *scratch, struct task_struct *task,
+						const void *arguments)
+{
+	const struct saved_registers *saved = &scratch->registers.saved;
+	struct cache_work *work = &scratch->cache;
+	__u64 outermost_place;
+
+	if (scratch->record.syscall == NO_SYSCALL || is_32_bit(saved))
+		return 0;
+	/* Through memory, since the verifier allows no arithmetic between pointers. */
+	work->base = (__u64)arguments;
+	work->depth = (__u64)bpf_task_pt_regs(task);
+	barrier();
+	outermost_place = work->depth - sizeof(__u64);
+	work->depth = outermost_place - work->base;
+	if (work->depth > STACK_PAGE_BYTES ||
+	    bpf_probe_read_kernel(&work->outermost, sizeof(__u64), (void *)outermost_place))
+		return 0;
+	return hash_mix(saved->ip, (__u64)scratch->record.syscall << 16 |
+					   scratch->record.run_state << 8 |
+					   scratch->record.header.type) |
+	       1;
+}
+
+/* Call after load_task_registers(). */
+static __always_inline void add_cached_kernel_stack(void *arguments, struct scratch *scratch,
+						    struct task_struct *task)
+{
+	__u64 origin;
+
+	if (!settings.kernel_stacks)
+		return;
+	origin = start_kernel_check(scratch, task, arguments);
+	if (origin && recall_kernel_stack(scratch, origin))
+		return;
+	add_kernel_stack(arguments, &scratch->record.stack);
+	if (origin)
+		remember_kernel_stack(scratch, origin);
+}
+
+#else
+
+static __always_inline void add_cached_kernel_stack(void *arguments, struct scratch *scratch,
+						    struct task_struct *task
+						    __attribute__((unused)))
+{
+	add_kernel_stack(arguments, &scratch->record.stack);
+}
+
+#endif

@@ -1,0 +1,66 @@
+"""The kernel's cache of sleep and waker stacks is used, and never gives another path's stack."""
+import pytest
+
+from harness import IS_ARM, compile_workload, wait_until, workload
+
+ROUNDS = 300
+NANOSLEEP, PPOLL, PSELECT, READ = (101, 73, 72, 63) if IS_ARM else (35, 271, 270, 0)
+CALLERS = {
+    NANOSLEEP: (["by_nanosleep"], ["pad_and_nap", "detour"]),
+    PPOLL: (["by_ppoll"], ["pad_and_nap"]),
+    PSELECT: (["by_pselect"],),
+}
+KERNEL_FRAME = {
+    NANOSLEEP: "sys_nanosleep",
+    PPOLL: "sys_ppoll",
+    PSELECT: "sys_pselect6",
+    "from_pipe": "pipe_read",
+    "from_socket": "unix_stream",
+    "from_eventfd": "eventfd_read",
+}
+
+
+def record_lookalikes(bpfprof, program):
+    """Releases the workload once the kernel has its tables, which the first names show."""
+    recorder = bpfprof.start("--", program, ROUNDS, env={"HOLD": "1"})
+    assert recorder.stdout.readline() == "ready\n"
+    wait_until(lambda: "from_" in bpfprof.run("dump").stdout)
+    return bpfprof.capture(recording=bpfprof.wait(recorder, status=0, input="x"))
+
+
+def assert_each_sleep_has_its_own_stack(capture):
+    seen = set()
+    for event in capture.events("switch_out", state="sleeping"):
+        user = [frame["function"] for frame in event["stack"] if not frame["kernel"]]
+        kernel = " ".join(frame["function"] for frame in event["stack"] if frame["kernel"])
+        if "nap" in user:
+            path = event["syscall"]
+            callers = user[user.index("nap") + 1 : user.index("run_all")]
+            assert callers in CALLERS[path]
+        elif "ask_and_read" in user and event["syscall"] == READ:
+            path = callers = user[user.index("ask_and_read") + 1]
+        else:
+            continue
+        assert [name for name in KERNEL_FRAME.values() if name in kernel] == [KERNEL_FRAME[path]]
+        seen.add((path, str(callers)))
+    assert len(seen) == 8
+
+
+def test_paths_that_look_alike_keep_their_own_stacks(bpfprof):
+    capture = record_lookalikes(bpfprof, workload("lookalikes"))
+    assert_each_sleep_has_its_own_stack(capture)
+    # On x86-64 kernel stacks are cached too, and neither kind alone could reach this.
+    events = capture.events("switch_out", state="sleeping") + capture.events(
+        "wake", source="thread"
+    )
+    assert capture.info["stacks_from_cache"] > (0.6 if IS_ARM else 1.3) * len(events)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    "unwind_data", ["-fasynchronous-unwind-tables", "-fno-asynchronous-unwind-tables"]
+)
+def test_they_do_so_with_frame_pointers_too(bpfprof, tmp_path, unwind_data):
+    flags = ["-pthread", "-fno-omit-frame-pointer", unwind_data]
+    program = compile_workload("lookalikes", tmp_path / "lookalikes", *flags)
+    assert_each_sleep_has_its_own_stack(record_lookalikes(bpfprof, program))

@@ -1,0 +1,50 @@
+#include "probe/kernel_names.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/text.h"
+
+enum {
+	PROGRAM_TAG_DIGITS = 16,
+};
+
+/* The kernel names no module for these, though their code is not its own. */
+static bool is_bpf_program(const char *name)
+{
+	return text_starts_with(name, "bpf_prog_") &&
+	       strspn(name + strlen("bpf_prog_"), "0123456789abcdef") == PROGRAM_TAG_DIGITS;
+}
+
+/* An answer is "NAME+0xOFFSET/0xSIZE", then perhaps " [MODULE]"; or just a number. */
+static bool look_up(struct kernel_names *names, uint64_t address, struct kernel_function *found)
+{
+	char *answer = names->query->answer;
+	char *rest;
+
+	names->query->address = address;
+	answer[0] = 0;
+	names->ask(names);
+	rest = strchr(answer, '+');
+	if (!rest)
+		return false;
+	*rest++ = 0;
+	*found = (struct kernel_function){ .name = answer };
+	found->address = address - strtoull(rest, &rest, 16);
+	if (*rest++ != '/')
+		return false;
+	found->size = strtoull(rest, &rest, 16);
+	found->module = is_bpf_program(answer) ? "[bpf]" : strchr(rest, '[');
+	return true;
+}
+
+bool kernel_names_find(struct kernel_names *names, uint64_t address, struct kernel_function *found)
+{
+	if (!look_up(names, address, found))
+		return false;
+	/* After a call that never returns comes the padding that starts the next function. */
+	if (found->address == address &&
+	    (text_starts_with(found->name, "__pfx_") || text_starts_with(found->name, "__cfi_")))
+		return look_up(names, address - 1, found);
+	return true;
+}

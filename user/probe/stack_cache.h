@@ -1,0 +1,23 @@
+/* The frames that the entries of the kernel's stack cache stand for. A zeroed one is empty. One
+ * thread at a time. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/vector.h"
+#include "bpf/records.h"
+
+struct stack_cache {
+	/* By lane; NULL until the lane uses its cache. */
+	VECTOR(struct lane_cache *) lanes;
+	/* Kernel and user stacks that needed no walk. */
+	uint64_t hits;
+	struct stack_record whole;
+};
+
+/* Takes every record from the BPF rings, in order. Returns it with all its frames, and their size
+ * in *size; that is valid until the next call. */
+const struct record_header *stack_cache_expand(struct stack_cache *cache,
+					       const struct record_header *record, size_t *size);
+
+void stack_cache_free(struct stack_cache *cache);
