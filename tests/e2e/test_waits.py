@@ -102,4 +102,4 @@ def test_attaching_to_a_hung_process_shows_where_it_hangs(bpfprof):
     (stuck,) = capture.stacks_in("take_lock", "--view", "wait")
     assert not stuck.cut and stuck.has("stuck", "take_lock") and stuck.weight >= 300_000
     assert re.search(r"lock +pthread_mutex_lock ← take_lock ← stuck", capture.recording.stderr)
-    assert "no samples" in capture.recording.stderr
+    assert "warning" not in capture.recording.stderr

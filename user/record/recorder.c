@@ -10,6 +10,8 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "binary/demangle.h"
+#include "record/earlier_children.h"
+#include "record/unfinished_waits.h"
 
 /* With the drain's idle rounds on top, no event waits longer than a second. */
 #define FLUSH_INTERVAL_NS (880 * NS_PER_MS)
@@ -115,6 +117,27 @@ static void publish_progress(struct recorder *recorder, bool flush)
 		eventfd_write(recorder->failure_fd, 1);
 }
 
+static bool is_attach(const struct target_request *request)
+{
+	return request->kind == TARGET_PROCESSES || request->kind == TARGET_NAME;
+}
+
+/* An attached target that goes on, but does little or nothing. */
+static void explain_standstill(struct recorder *recorder, const struct recording *recording)
+{
+	const struct task_table *tasks = translator_tasks(recorder->translator);
+	const struct target_request *request = recorder->target->request;
+	uint64_t cpu_ns = recorder->counted.samples * recording->period_ns;
+
+	if (!is_attach(request) ||
+	    (recording->ending != ENDING_DURATION && recording->ending != ENDING_SIGNAL))
+		return;
+	note_unfinished_waits(tasks, recording);
+	if (cpu_ns <= (recording->end_ns - recording->start_ns) / 100 && !request->no_children &&
+	    !request->tids.count && !request->thread_globs.count)
+		warn_of_earlier_children(tasks, &recorder->warner);
+}
+
 static void explain_no_samples(struct recorder *recorder, const struct recording *recording)
 {
 	const struct target_request *request = recorder->target->request;
@@ -129,11 +152,7 @@ static void explain_no_samples(struct recorder *recorder, const struct recording
 	else if (!recorder->threads_watched)
 		warnf(warner,
 		      "nothing was recorded: the target ended before it ran any code of its own");
-	else if (request->kind == TARGET_PROCESSES || request->kind == TARGET_NAME)
-		warnf(warner,
-		      "no samples: the target was on no CPU at any tick; "
-		      "if children that it already had do its work, add them: -p PID,CHILD");
-	else
+	else if (!is_attach(request) || !recording->has_scheduler_events)
 		warnf(warner, "no samples: the target was on no CPU at any tick, one every %s; %s",
 		      text_duration(recording->period_ns).text,
 		      recording->has_scheduler_events
@@ -145,12 +164,13 @@ static void send_stop(struct recorder *recorder)
 {
 	struct recording recording;
 	struct event stop = { .type = EVENT_STOP, .recording = &recording };
-	size_t left_running = translator_live_processes(recorder->translator);
+	size_t left_running = translator_tasks(recorder->translator)->live_processes;
 
 	pthread_mutex_lock(&recorder->lock);
 	recording = recorder->recording;
 	pthread_mutex_unlock(&recorder->lock);
 	translator_finish(recorder->translator, &recording);
+	explain_standstill(recorder, &recording);
 	/* A recording that is given up needs no explanations beside its error. */
 	if (recording.ending != ENDING_UNFINISHED && !recorder->counted.samples &&
 	    !recorder->counted.lost)

@@ -254,9 +254,9 @@ void translator_add_totals(const struct translator *translator, struct recording
 	recording->stacks_finished_in_user_space = translator->stacks.finished_here;
 }
 
-size_t translator_live_processes(const struct translator *translator)
+const struct task_table *translator_tasks(const struct translator *translator)
 {
-	return translator->tasks.live_processes;
+	return &translator->tasks;
 }
 
 void translator_free(struct translator *translator)

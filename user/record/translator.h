@@ -3,6 +3,7 @@
 
 #include "capture/catalog.h"
 #include "probe/probe.h"
+#include "record/tasks.h"
 
 struct translator;
 
@@ -39,6 +40,6 @@ void translator_tidy(struct translator *translator);
 /* Fills in the recording's counts of stacks. */
 void translator_add_totals(const struct translator *translator, struct recording *recording);
 
-size_t translator_live_processes(const struct translator *translator);
+const struct task_table *translator_tasks(const struct translator *translator);
 
 void translator_free(struct translator *translator);
