@@ -58,6 +58,18 @@ const struct frame *stack_own_line(const struct catalog *catalog, uint32_t stack
 	return stack_leaf(catalog, own);
 }
 
+const struct frame *stack_own_root(const struct catalog *catalog, uint32_t stack)
+{
+	const struct frame *root = NULL;
+
+	for (stack = stack_user_part(catalog, stack); !stack_is_empty(stack);
+	     stack = stack_caller(catalog, stack)) {
+		if (!is_library(catalog, stack_leaf(catalog, stack)))
+			root = stack_leaf(catalog, stack);
+	}
+	return stack == CUT_NONE ? root : NULL;
+}
+
 /* The program has no frames during these, and their kernel frames would say less than the word. */
 static const char *exit_or_exec(const struct catalog *catalog, uint32_t stack)
 {

@@ -62,3 +62,6 @@ uint32_t stack_site(const struct catalog *catalog, uint32_t stack);
 
 /* The innermost frame that is the program's own and has a line; NULL if there is none. */
 const struct frame *stack_own_line(const struct catalog *catalog, uint32_t stack);
+
+/* The outermost frame that is the program's own; NULL if there is none, or the stack is cut. */
+const struct frame *stack_own_root(const struct catalog *catalog, uint32_t stack);
