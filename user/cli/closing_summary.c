@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "cli/selection_options.h"
+#include "report/report.h"
 #include "report/summary_view.h"
 
 /* A shorter recording has few lines, and reading it back would be a good part of its cost. */
@@ -31,14 +32,6 @@ static void ignore_warning(void *context, const char *text)
 	(void)text;
 }
 
-static void print_whole(const struct summary *summary)
-{
-	struct terminal terminal = terminal_for(stderr);
-
-	print_headline(&terminal, summary->totals);
-	print_summary_parts(&terminal, summary, SUMMARY_THREADS | SUMMARY_CPU | SUMMARY_WAITS);
-}
-
 /* Returns false if the file is no longer this recording's. */
 static bool print_from_capture(const char *path, const struct totals *expected)
 {
@@ -52,12 +45,8 @@ static bool print_from_capture(const char *path, const struct totals *expected)
 		capture.timeline->totals.recording.start_ns == expected->recording.start_ns &&
 		capture.timeline->totals.wall_ns == expected->wall_ns;
 
-	if (is_ours) {
-		struct summary *summary = summary_of_selection(&capture.selection);
-
-		print_whole(summary);
-		summary_free(summary);
-	}
+	if (is_ours)
+		write_closing_report(stderr, &capture.selection);
 	selected_capture_free(&capture);
 	if (reader)
 		capture_reader_free(reader);
@@ -66,8 +55,10 @@ static bool print_from_capture(const char *path, const struct totals *expected)
 
 void print_closing_summary(struct summary *live, const char *path)
 {
+	struct terminal terminal = terminal_for(stderr);
+
 	if (is_worth_reading(path, live->totals) && print_from_capture(path, live->totals))
 		return;
 	summary_finish(live);
-	print_whole(live);
+	print_whole_summary(&terminal, live);
 }

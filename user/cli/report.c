@@ -78,13 +78,20 @@ static const struct option options[] = {
 static int print_report(const struct reading *reading, const struct selection *selection,
 			const void *settings)
 {
-	bool has_weight = write_report(stdout, selection,
-				       &((const struct report_settings *)settings)->options);
+	const struct report_options *wanted = &((const struct report_settings *)settings)->options;
+	const struct totals *totals = &selection->timeline->totals;
+	/* Of a process that never ran, the usual report can only be about its waits. */
+	bool only_waited = selection->view == VIEW_CPU && !totals->events[EVENT_SAMPLE] &&
+			   totals->recording.has_scheduler_events && !wanted->as_json &&
+			   !wanted->sections.count;
+	struct selection shown =
+		selection_in_view(selection, only_waited ? VIEW_WAIT : selection->view);
+	bool has_weight = write_report(stdout, &shown, wanted);
 	int status = finish_standard_output();
 
 	(void)reading;
 	if (!has_weight)
-		warnf(&stderr_warner, "%s", selection_why_empty(selection));
+		warnf(&stderr_warner, "%s", selection_why_empty(&shown));
 	return status;
 }
 

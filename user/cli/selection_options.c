@@ -6,6 +6,7 @@
 #include "cli/messages.h"
 #include "cli/progress_line.h"
 #include "cli/values.h"
+#include "report/report.h"
 
 static struct filter *filter_of(void *settings)
 {
@@ -23,6 +24,11 @@ static int set_view(void *settings, const char *value, struct error *err)
 			filter_of(settings)->view = view;
 			return 0;
 		}
+	}
+	for (size_t index = 0; index < report_section_count; index++) {
+		if (!strcmp(value, report_sections[index].name))
+			error_append(err, "\n  a report has a section of that name: --show %s",
+				     value);
 	}
 	return -err->code;
 }
@@ -124,6 +130,11 @@ int selected_capture_load(struct selected_capture *capture, struct capture_reade
 	progress_line_stop(&line);
 	if (selection_init(&capture->selection, capture->timeline, &settings->filter, err))
 		return -err->code;
+	if (settings->filter.view == VIEW_CRITICAL && capture->timeline->totals.threads > 1 &&
+	    !capture->timeline->totals.recording.has_kernel_time)
+		warnf(&stderr_warner,
+		      "the capture has no wakers, so the critical path cannot leave "
+		      "its first thread; record with sudo");
 	if (capture->selection.ignores_nothing)
 		warnf(&stderr_warner, "--ignore matches no function of the capture; "
 				      "bpfprof report --top 0 lists them");

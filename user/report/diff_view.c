@@ -8,7 +8,7 @@ enum {
 	SCHEMA_VERSION = 1,
 	USUAL_ROWS = 10,
 	USUAL_TOTAL_ROWS = 5,
-	/* These show what the captures could have told, had it changed. */
+	/* Those that come near their noise, which a longer run might decide. */
 	USUAL_NOISE_ROWS = 3,
 };
 
@@ -43,9 +43,11 @@ static void add_change(struct table *table, const struct change *change)
 	table_row(table, styles[change->verdict]);
 	table_duration(table, "OLD", "old_ns", change->ns[DIFF_OLD]);
 	table_duration(table, "NEW", "new_ns", change->ns[DIFF_NEW]);
-	table_figure(table, "CHANGE", difference);
+	table_figure(table, "CHANGE", change_size(change) ? difference : "0");
+	table_mark_minor(table);
 	table_figure(table, "%", change_percent(change).text);
 	table_duration(table, "NOISE", "noise_ns", change->noise_ns);
+	table_mark_minor(table);
 	table_text(table, "VERDICT", "verdict", verdict_names[change->verdict]);
 }
 
@@ -90,23 +92,37 @@ static size_t count_real(const struct changes *changes)
 
 static size_t rows_to_show(const struct changes *changes, size_t top)
 {
-	return top ? top : LESSER(GREATER(count_real(changes), USUAL_NOISE_ROWS), USUAL_ROWS);
+	size_t rows = count_real(changes);
+
+	while (rows < LESSER(changes->count, USUAL_NOISE_ROWS) &&
+	       change_size(&changes->items[rows]) > changes->items[rows].noise_ns / 2)
+		rows++;
+	return top ? top : LESSER(rows, USUAL_ROWS);
 }
 
-static double relative_size(const struct change *change)
+/* Every caller up to main shares a change, and each helper below has a piece of it. The cause has
+ * much of the change, and the change is much of it. */
+static double blame(const struct change *change)
 {
-	return (double)change_size(change) / (double)(change->ns[DIFF_OLD] + change->ns[DIFF_NEW]);
+	double size = (double)change_size(change);
+
+	return size * size / (double)(change->ns[DIFF_OLD] + change->ns[DIFF_NEW]);
 }
 
-static int compare_relative_sizes(const void *left, const void *right)
+static int compare_blame(const void *left, const void *right)
 {
-	if (relative_size(left) != relative_size(right))
-		return COMPARE(relative_size(right), relative_size(left));
+	if (blame(left) != blame(right))
+		return COMPARE(blame(right), blame(left));
 	return strcmp(((const struct change *)left)->name, ((const struct change *)right)->name);
 }
 
-/* Every caller up to main shares a change. It is the greatest part of those closest to its cause.
- */
+/* Such as main, which would only repeat the overall change. */
+static bool is_nearly_everything(const struct diff *diff, const struct change *change)
+{
+	return change->ns[DIFF_OLD] > diff->whole.ns[DIFF_OLD] / 10 * 9 &&
+	       change->ns[DIFF_NEW] > diff->whole.ns[DIFF_NEW] / 10 * 9;
+}
+
 static struct changes changes_in_callees(const struct diff *diff)
 {
 	struct changes changes = { 0 };
@@ -115,12 +131,22 @@ static struct changes changes_in_callees(const struct diff *diff)
 	for (size_t index = 0; index < count_real(&diff->selves); index++)
 		hash_map_set(&shown, (uintptr_t)diff->selves.items[index].name, true);
 	for (size_t index = 0; index < count_real(&diff->totals); index++) {
-		if (!hash_map_get(&shown, (uintptr_t)diff->totals.items[index].name))
+		if (!hash_map_get(&shown, (uintptr_t)diff->totals.items[index].name) &&
+		    !is_nearly_everything(diff, &diff->totals.items[index]))
 			vector_push(&changes, diff->totals.items[index]);
 	}
 	hash_map_free(&shown);
-	vector_sort(&changes, compare_relative_sizes);
+	vector_sort(&changes, compare_blame);
 	return changes;
+}
+
+static void print_verdict(FILE *out, const struct change *change, const char *after)
+{
+	if (change->verdict == VERDICT_NOISE)
+		fprintf(out, "%s is within the noise%s", change->name, after);
+	else
+		fprintf(out, "%s %s (%s)%s", change->name, verdict_names[change->verdict],
+			change_percent(change).text, after);
 }
 
 void print_diff(FILE *out, const struct diff *diff, size_t top)
@@ -131,6 +157,8 @@ void print_diff(FILE *out, const struct diff *diff, size_t top)
 	size_t functions = count_real(&diff->selves) + callers.count;
 	size_t waits = count_real(&diff->waits);
 
+	print_verdict(out, &diff->elapsed, "; ");
+	print_verdict(out, &diff->whole, "\n");
 	if (functions || waits)
 		fprintf(out, "%s %s and %s %s changed by more than the noise\n",
 			text_count(functions).text, text_plural(functions, "function", "functions"),

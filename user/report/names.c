@@ -9,6 +9,7 @@ enum {
 	MOST_NESTING_KEPT = 3,
 	ARROW_WIDTH = 3,
 	LEAST_FUNCTION_WIDTH = 16,
+	LONG_COMMAND_BYTES = 40,
 };
 
 /* The brackets in operator<, operator<< and operator-> are no nesting. */
@@ -75,6 +76,57 @@ void shorten_name(struct buffer *name, size_t width)
 	if (!fits(name, width) && (is_scoped || !strchr(buffer_text(name), ' ')))
 		drop_leading_parts(name, is_scoped ? "::" : "/", width);
 	text_shorten(name, width);
+}
+
+static bool is_source_file(const char *word)
+{
+	static const char *const endings[] = {
+		".c",  ".cc", ".cpp",  ".cxx", ".m",  ".f90", ".rs",
+		".go", ".S",  ".java", ".py",  ".pl", ".sh",  ".js"
+	};
+
+	for (size_t index = 0; *word != '-' && index < ARRAY_LENGTH(endings); index++) {
+		if (text_ends_with(word, endings[index]))
+			return true;
+	}
+	return false;
+}
+
+/* The first source file, or else the output; NULL if there is neither. Cuts up `arguments`. */
+static const char *subject_of_command(char *arguments)
+{
+	const char *previous = "";
+	const char *output = NULL;
+
+	for (const char *word; (word = strsep(&arguments, " ")); previous = word) {
+		if (is_source_file(word))
+			return word;
+		if (!strcmp(previous, "-o"))
+			output = word;
+	}
+	return output;
+}
+
+char *brief_command(const char *command)
+{
+	AUTO_FREE char *words = NULL;
+	const char *subject;
+	char *arguments;
+
+	for (const char *next = command; *next && *next != ' ' && *next != '\''; next++)
+		command = *next == '/' && next[1] ? next + 1 : command;
+	words = must_strdup(command);
+	arguments = strchr(words, ' ');
+	if (!arguments || strlen(command) <= LONG_COMMAND_BYTES || strchr(command, '\''))
+		return must_strdup(command);
+	*arguments++ = 0;
+	subject = subject_of_command(arguments);
+	if (!subject || subject == arguments)
+		return must_strdup(command);
+	return must_format("%s " ELLIPSIS " %s%s", words,
+			   strlen(subject) > LONG_COMMAND_BYTES / 2 ? text_base_name(subject)
+								    : subject,
+			   command[subject - words + strlen(subject)] ? " " ELLIPSIS : "");
 }
 
 static size_t printable_width(const char *text)

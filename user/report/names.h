@@ -8,6 +8,10 @@
  * the inside out, and then its leading scopes; a path gives up its leading directories. */
 void shorten_name(struct buffer *name, size_t width);
 
+/* A command without its program's directory, and if it is long, without the options around the file
+ * that it is about: "cc1 … gun.c …". The caller frees it. */
+char *brief_command(const char *command);
+
 /* Appends "leaf ← caller ← its caller", printable and within `width`. */
 void append_site(struct buffer *line, const struct sites *sites, const struct site *site,
 		 size_t width);

@@ -1,15 +1,18 @@
 #include "report/report.h"
 
 #include "base/text.h"
+#include "capture/notes.h"
 #include "report/summary_view.h"
 
 enum {
 	SCHEMA_VERSION = 1,
 	CHOSEN_SECTION_ROWS = 30,
-	/* From this many processes on, it is a build or a script. */
-	MANY_PROCESSES = 5,
-	MOST_USUAL_SECTIONS = 5,
+	MOST_USUAL_SECTIONS = 6,
+	CLOSING_PROCESS_ROWS = 4,
+	CLOSING_STALL_ROWS = 2,
 };
+
+static void write_summary_section(struct report *report, size_t limit);
 
 const struct section report_sections[] = {
 	{ "summary", "the run, its threads and the waits that matter", write_summary_section },
@@ -19,9 +22,11 @@ const struct section report_sections[] = {
 	{ "callers", "from the leaves, or from --focus, up to the callers", write_caller_tree },
 	{ "lines", "source lines", write_lines },
 	{ "modules", "programs, libraries and the kernel", write_modules },
-	{ "threads", "each one's time running, runnable and waiting", write_threads },
+	{ "threads", "each one's origin, and its time running, runnable and waiting",
+	  write_threads },
 	{ "processes", "each one's start, length, time and command", write_processes },
 	{ "waits", "places of waiting, with their kind and waker", write_waits },
+	{ "stalls", "when a thread stayed away from its loop for unusually long", write_stalls },
 	{ "latency", "how long runnable threads waited for a CPU", write_latency },
 	{ "zones", "libbpfprof's zones, and how much of each ran", write_zones },
 	{ "path", "the steps of the critical path", write_path },
@@ -31,7 +36,7 @@ const size_t report_section_count = ARRAY_LENGTH(report_sections);
 
 static bool has_many_processes(const struct selection *selection)
 {
-	return selection->timeline->totals.processes >= MANY_PROCESSES;
+	return is_like_a_build(&selection->timeline->totals);
 }
 
 static void write_processes_or_calls(struct report *report, size_t limit)
@@ -56,10 +61,14 @@ static const struct usual_section {
 	size_t rows;
 } usual_sections[VIEW_COUNT][MOST_USUAL_SECTIONS] = {
 	[VIEW_CPU] = { { write_summary_section, 1 },
+		       { write_stalls, 2 },
 		       { write_functions, 8 },
 		       { write_processes_or_calls, 4 },
 		       { write_lines, 3 } },
-	[VIEW_WAIT] = { { write_summary_section, 1 }, { write_waits, 8 }, { write_latency, 4 } },
+	[VIEW_WAIT] = { { write_summary_section, 1 },
+			{ write_waits, 8 },
+			{ write_stalls, 3 },
+			{ write_latency, 4 } },
 	[VIEW_WALL] = { { write_summary_section, 1 }, { write_processes_or_threads, 8 } },
 	[VIEW_CRITICAL] = { { write_summary_section, 1 }, { write_path, 10 } },
 	[VIEW_ZONES] = { { write_summary_section, 1 }, { write_zones, 20 } },
@@ -129,7 +138,7 @@ static void print_narrowing(const struct report *report)
 		text_duration(selection->to).text);
 }
 
-void write_summary_section(struct report *report, size_t limit)
+static void write_summary_section(struct report *report, size_t limit)
 {
 	static const unsigned parts[VIEW_COUNT] = {
 		[VIEW_CPU] = SUMMARY_THREADS | SUMMARY_WAITS,
@@ -186,13 +195,15 @@ static void print_usual_sections(struct report *report)
 	     usual->write; usual++)
 		usual->write(report, top ? top : usual->rows);
 	fputc('\n', terminal->out);
+	print_missing_names(report);
 	vector_for_each(note, &totals->notes) {
 		AUTO_FREE char *printable = text_printable(*note);
 
-		fprintf(terminal->out, "note: %s\n", printable);
+		if (!text_starts_with(*note, STILL_WAITING_NOTE))
+			fprintf(terminal->out, "note: %s\n", printable);
 	}
 	fprintf(terminal->out,
-		"%smore: --top N, --show tree|callers|…|all, --view wait|critical%s%s\n",
+		"%smore: --top N, --show tree|threads|…|all, --view wait|critical%s%s\n",
 		terminal_style(terminal, STYLE_DIM),
 		totals->events[EVENT_ZONE_BEGIN] ? "|zones" : "", terminal_plain(terminal));
 }
@@ -202,15 +213,42 @@ static void print_chosen_sections(struct report *report)
 	size_t top = report->options->top;
 
 	vector_for_each(section, &report->options->sections) {
+		report->table.starts_output = section == report->options->sections.items;
 		report->table.rows = 1;
 		(*section)->write(report, top ? top : CHOSEN_SECTION_ROWS);
 		if (!report->table.rows)
-			fprintf(report->table.terminal->out, "\nno %s to show%s\n",
-				(*section)->name,
+			fprintf(report->table.terminal->out, "%sno %s to show%s\n",
+				report->table.starts_output ? "" : "\n", (*section)->name,
 				(*section)->write == write_lines
 					? ": build with -g, or add debug files with bpfprof symbolize"
 					: "");
 	}
+}
+
+static void report_free(struct report *report)
+{
+	if (report->summary)
+		summary_free(report->summary);
+	profile_free(&report->profile);
+	profile_free(&report->tree_profile);
+	vector_free(&report->threads);
+}
+
+void write_closing_report(FILE *out, const struct selection *selection)
+{
+	struct terminal terminal = terminal_for(out);
+	struct report report = { .selection = selection, .table.terminal = &terminal };
+	const struct summary *summary = report_summary(&report);
+
+	print_whole_summary(&terminal, summary);
+	profile_init(&report.profile, selection, PROFILE_ALL_FRAMES);
+	if (has_many_processes(selection) && summary->samples) {
+		write_processes(&report, CLOSING_PROCESS_ROWS);
+	} else {
+		write_stalls(&report, CLOSING_STALL_ROWS);
+		print_missing_names(&report);
+	}
+	report_free(&report);
 }
 
 bool write_report(FILE *out, const struct selection *selection,
@@ -230,10 +268,6 @@ bool write_report(FILE *out, const struct selection *selection,
 		print_chosen_sections(&report);
 	else
 		print_usual_sections(&report);
-	if (report.summary)
-		summary_free(report.summary);
-	profile_free(&report.profile);
-	profile_free(&report.tree_profile);
-	vector_free(&report.threads);
+	report_free(&report);
 	return has_weight;
 }

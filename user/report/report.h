@@ -1,4 +1,4 @@
-/* A report is a list of sections, as text or as JSON. docs/reading.md describes both. */
+/* A report is a list of sections, as text or as JSON. docs/report.md describes both. */
 #pragma once
 
 #include "analysis/breakdown.h"
@@ -31,6 +31,9 @@ struct report_options {
 bool write_report(FILE *out, const struct selection *selection,
 		  const struct report_options *options);
 
+/* What a recording ends with. */
+void write_closing_report(FILE *out, const struct selection *selection);
+
 /* The rest is for the sections. */
 
 struct report {
@@ -49,8 +52,11 @@ const struct profile *report_tree_profile(struct report *report);
 
 /* A cell in the view's unit. */
 void report_weight(struct report *report, const char *key, uint64_t weight);
+void report_percentiles(struct table *table, const struct percentiles *ns);
 
-void write_summary_section(struct report *report, size_t limit);
+/* A line on how to get names, if most of the weight is in one file's unnamed code. */
+void print_missing_names(struct report *report);
+
 void write_functions(struct report *report, size_t limit);
 void write_modules(struct report *report, size_t limit);
 void write_lines(struct report *report, size_t limit);
@@ -61,5 +67,6 @@ void write_threads(struct report *report, size_t limit);
 void write_processes(struct report *report, size_t limit);
 void write_latency(struct report *report, size_t limit);
 void write_waits(struct report *report, size_t limit);
+void write_stalls(struct report *report, size_t limit);
 void write_path(struct report *report, size_t limit);
 void write_zones(struct report *report, size_t limit);

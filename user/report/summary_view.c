@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "capture/notes.h"
 #include "report/names.h"
 
 enum {
@@ -12,10 +13,13 @@ enum {
 	TARGET_WIDTH = 40,
 	LEAST_THREAD_WIDTH = 11,
 	MOST_THREAD_WIDTH = 32,
+	CPU_TIME_WIDTH = 10,
 	/* Rows below a hundredth of the first say nothing. */
 	NEGLIGIBLE_RATIO = 100,
 	/* Waiting for a CPU is worth a row from this part of the elapsed time on. */
 	CPU_WAIT_RATIO = 10,
+	/* In a build, a function is worth a row from this part of the samples on. */
+	BUILD_CPU_RATIO = 10,
 	LEAST_SITE_WIDTH = 30,
 	/* "WAITS  1.23 ms  " */
 	AMOUNT_COLUMNS = 16,
@@ -25,6 +29,8 @@ static void print_run(const struct terminal *terminal, const struct totals *tota
 {
 	AUTO_FREE char *ending = describe_ending(&totals->recording);
 	AUTO_BUFFER struct buffer subject = { 0 };
+	AUTO_BUFFER struct buffer sizes = { 0 };
+	bool fits;
 
 	if (totals->recordings > 1) {
 		buffer_printf(&subject, "%" PRIu64 " recordings", totals->recordings);
@@ -33,15 +39,19 @@ static void print_run(const struct terminal *terminal, const struct totals *tota
 		text_shorten(&subject, TARGET_WIDTH);
 		buffer_printf(&subject, " %s", ending);
 	}
-	fprintf(terminal->out, "%s%s%s · %s wall · %s %s · %s %s, %s %s\n",
-		terminal_style(terminal, STYLE_BOLD), buffer_text(&subject),
-		terminal_plain(terminal), text_duration(totals->wall_ns).text,
-		text_duration(totals->cpu_ns).text,
-		totals->recording.has_kernel_time ? "CPU" : "user CPU",
-		text_count(totals->processes).text,
-		text_plural(totals->processes, "process", "processes"),
-		text_count(totals->threads).text,
-		text_plural(totals->threads, "thread", "threads"));
+	buffer_printf(&sizes, "%s wall · %s %s · %s %s, %s %s", text_duration(totals->wall_ns).text,
+		      text_duration(totals->cpu_ns).text,
+		      totals->recording.has_kernel_time ? "CPU" : "user CPU",
+		      text_count(totals->processes).text,
+		      text_plural(totals->processes, "process", "processes"),
+		      text_count(totals->threads).text,
+		      text_plural(totals->threads, "thread", "threads"));
+	fits = text_width(buffer_text(&subject)) + text_width(" · ") +
+		       text_width(buffer_text(&sizes)) <=
+	       terminal->width;
+	fprintf(terminal->out, "%s%s%s%s%s\n", terminal_style(terminal, STYLE_BOLD),
+		buffer_text(&subject), terminal_plain(terminal), fits ? " · " : "\n",
+		buffer_text(&sizes));
 }
 
 static void print_counts(const struct terminal *terminal, const struct totals *totals)
@@ -102,12 +112,17 @@ static uint64_t group_ns(const struct thread_group *group)
 }
 
 static void print_shares(const struct terminal *terminal, const struct thread_group *group,
-			 int kinds)
+			 int kinds, bool with_cpu_time)
 {
-
 	for (int kind = 0; kind < kinds; kind++)
 		fprintf(terminal->out, "%*.0f%%", kind == INTERVAL_RUNNABLE ? 9 : 8,
 			percent(group->time_ns[kind], group_ns(group)));
+	if (with_cpu_time) {
+		struct short_text time = text_duration(group->time_ns[INTERVAL_RUNNING]);
+
+		fprintf(terminal->out, "%*s%s", (int)(CPU_TIME_WIDTH - text_width(time.text)), "",
+			time.text);
+	}
 	fputc('\n', terminal->out);
 }
 
@@ -116,6 +131,8 @@ static void print_threads(const struct terminal *terminal, const struct summary 
 	size_t shown =
 		summary->groups.count > THREAD_ROWS ? THREAD_ROWS - 1 : summary->groups.count;
 	bool has_states = summary->totals->recording.has_scheduler_events;
+	/* Shares of their own lives do not compare processes that come and go. */
+	bool with_cpu_time = has_states && is_like_a_build(summary->totals);
 	size_t width = LEAST_THREAD_WIDTH;
 	bool has_unknown = false;
 	uint64_t hidden = 0;
@@ -126,9 +143,10 @@ static void print_threads(const struct terminal *terminal, const struct summary 
 		width = LESSER(GREATER(width, text_width(label)), MOST_THREAD_WIDTH);
 		has_unknown |= summary->groups.items[index].time_ns[INTERVAL_UNKNOWN] > 0;
 	}
-	fprintf(terminal->out, "\n%s%-*s%s%s%s\n", terminal_style(terminal, STYLE_BOLD), (int)width,
-		"THREAD", has_states ? "  RUNNING  RUNNABLE  WAITING" : "  SAMPLES",
-		has_unknown ? "  UNKNOWN" : "", terminal_plain(terminal));
+	fprintf(terminal->out, "\n%s%-*s%s%s%s%s\n", terminal_style(terminal, STYLE_BOLD),
+		(int)width, "THREAD", has_states ? "  RUNNING  RUNNABLE  WAITING" : "  SAMPLES",
+		has_unknown ? "  UNKNOWN" : "", with_cpu_time ? "  CPU TIME" : "",
+		terminal_plain(terminal));
 	for (size_t index = 0; index < shown; index++) {
 		const struct thread_group *group = &summary->groups.items[index];
 		AUTO_FREE char *label = group_label(summary, group);
@@ -136,7 +154,8 @@ static void print_threads(const struct terminal *terminal, const struct summary 
 		terminal_cell(terminal, label, width);
 		if (has_states)
 			print_shares(terminal, group,
-				     has_unknown ? INTERVAL_KIND_COUNT : INTERVAL_UNKNOWN);
+				     has_unknown ? INTERVAL_KIND_COUNT : INTERVAL_UNKNOWN,
+				     with_cpu_time);
 		else
 			fprintf(terminal->out, "%8.0f%%\n",
 				percent(group->samples, summary->samples));
@@ -208,8 +227,9 @@ static void finish_row(const struct terminal *terminal, struct buffer *line, siz
 static void print_cpu(const struct terminal *terminal, const struct summary *summary)
 {
 	const struct tally_row *rows = summary->cpu_leaves.rows.items;
+	size_t most = is_like_a_build(summary->totals) ? 1 : CPU_ROWS;
 
-	for (size_t index = 0; index < LESSER(summary->cpu_leaves.rows.count, CPU_ROWS) &&
+	for (size_t index = 0; index < LESSER(summary->cpu_leaves.rows.count, most) &&
 			       rows[index].amount >= rows->amount / NEGLIGIBLE_RATIO;
 	     index++) {
 		const struct site *site = commonest_site(summary, rows[index].key);
@@ -220,9 +240,10 @@ static void print_cpu(const struct terminal *terminal, const struct summary *sum
 
 		print_row_title(terminal, "CPU", !index, share);
 		if (site->in_kernel)
-			buffer_printf(&line, "in the kernel: ");
+			buffer_printf(&line, "[kernel] ← ");
 		append_site(&line, &summary->sites, site,
-			    room_for_site(terminal, AMOUNT_COLUMNS + line.count, position));
+			    room_for_site(terminal, AMOUNT_COLUMNS + text_width(buffer_text(&line)),
+					  position));
 		finish_row(terminal, &line, AMOUNT_COLUMNS, position);
 	}
 }
@@ -233,9 +254,10 @@ static void print_wait(const struct terminal *terminal, const struct sites *site
 	AUTO_FREE char *position = site_position(sites, sites_get(sites, row->at.site));
 	AUTO_BUFFER struct buffer line = { 0 };
 
-	if (wait_row_is_parked(row)) {
+	/* Rows are ranked by what is not parked, and would seem out of order. */
+	if (row->parked_ns > row->ns / 2) {
 		free(position);
-		position = must_strdup("(parked)");
+		position = must_strdup(wait_row_is_parked(row) ? "(parked)" : "(mostly parked)");
 	}
 	append_wait_place(&line, sites, &row->at, room_for_site(terminal, indent, position));
 	finish_row(terminal, &line, indent, position);
@@ -249,26 +271,43 @@ static void print_wait(const struct terminal *terminal, const struct sites *site
 	terminal_rest_of_line(terminal, &line, indent);
 }
 
-/* The first few places of blocking, and the chief wait for a CPU if it is large. Without BPF no
- * wait has a stack, and the table of threads says all that is known. Returns how many it chose. */
+/* One row will do for all the waits for a CPU, one for children, since each shell or driver in a
+ * chain waits for the next, and one for what is parked. */
+static bool is_same_story(const struct wait_row *one, const struct wait_row *other)
+{
+	return (wait_is_for_cpu(one->at.kind) && wait_is_for_cpu(other->at.kind)) ||
+	       (one->at.kind == WAIT_CHILD && other->at.kind == WAIT_CHILD) ||
+	       (wait_row_is_parked(one) && wait_row_is_parked(other));
+}
+
+/* Without BPF no wait has a stack, and the table of threads says all that is known. */
+static bool is_worth_a_row(const struct summary *summary, const struct wait_row *row,
+			   const struct wait_row *const *chosen, size_t count)
+{
+	uint64_t wall_ns = summary->totals->wall_ns;
+	size_t blocked = 0;
+
+	for (size_t index = 0; index < count; index++) {
+		if (is_same_story(row, chosen[index]))
+			return false;
+		blocked += !wait_is_for_cpu(chosen[index]->at.kind);
+	}
+	if (wait_is_for_cpu(row->at.kind))
+		return row->ns >= wall_ns / CPU_WAIT_RATIO;
+	if (blocked == WAIT_ROWS || (!row->at.site && row->at.kind == WAIT_OTHER && !row->waker))
+		return false;
+	return !count || row->ns >= LESSER(chosen[0]->ns, wall_ns) / NEGLIGIBLE_RATIO;
+}
+
+/* The first few places of blocking, and the chief wait for a CPU. Returns how many it chose. */
 static size_t choose_waits(const struct summary *summary,
 			   const struct wait_row *chosen[WAIT_ROWS + 1])
 {
-	uint64_t wall_ns = summary->totals->wall_ns;
-	bool has_cpu_wait = false;
 	size_t count = 0;
 
 	vector_for_each(row, &summary->waits) {
-		bool is_for_cpu = wait_is_for_cpu(row->at.kind);
-		bool is_known = row->at.site || row->at.kind != WAIT_OTHER || row->waker;
-
-		if (is_for_cpu ? has_cpu_wait || row->ns < wall_ns / CPU_WAIT_RATIO
-			       : !is_known || count - has_cpu_wait == WAIT_ROWS ||
-					 (count && row->ns < LESSER(chosen[0]->ns, wall_ns) /
-								     NEGLIGIBLE_RATIO))
-			continue;
-		has_cpu_wait |= is_for_cpu;
-		chosen[count++] = row;
+		if (is_worth_a_row(summary, row, chosen, count))
+			chosen[count++] = row;
 	}
 	return count;
 }
@@ -287,12 +326,37 @@ static void print_waits(const struct terminal *terminal, const struct summary *s
 	}
 }
 
+static void print_still_waiting(const struct terminal *terminal, const struct totals *totals)
+{
+	bool is_first = true;
+
+	vector_for_each(note, &totals->notes) {
+		AUTO_FREE char *printable = NULL;
+
+		if (!text_starts_with(*note, STILL_WAITING_NOTE))
+			continue;
+		if (is_first)
+			fprintf(terminal->out, "\n%sSTILL WAITING AT THE END%s\n",
+				terminal_style(terminal, STYLE_BOLD), terminal_plain(terminal));
+		is_first = false;
+		printable = text_printable(*note + strlen(STILL_WAITING_NOTE));
+		fprintf(terminal->out, "%s\n", printable);
+	}
+}
+
+static bool has_hot_function(const struct summary *summary)
+{
+	return summary->cpu_leaves.rows.count &&
+	       (!is_like_a_build(summary->totals) ||
+		summary->cpu_leaves.rows.items->amount >= summary->samples / BUILD_CPU_RATIO);
+}
+
 void print_summary_parts(const struct terminal *terminal, const struct summary *summary,
 			 unsigned parts)
 {
 	const struct wait_row *waits[WAIT_ROWS + 1];
 	size_t wait_count = parts & SUMMARY_WAITS ? choose_waits(summary, waits) : 0;
-	bool has_cpu = parts & SUMMARY_CPU && summary->cpu_leaves.rows.count;
+	bool has_cpu = parts & SUMMARY_CPU && has_hot_function(summary);
 
 	if (parts & SUMMARY_THREADS && summary->groups.count)
 		print_threads(terminal, summary);
@@ -303,4 +367,11 @@ void print_summary_parts(const struct terminal *terminal, const struct summary *
 	if (has_cpu)
 		print_cpu(terminal, summary);
 	print_waits(terminal, summary, waits, wait_count);
+	print_still_waiting(terminal, summary->totals);
+}
+
+void print_whole_summary(const struct terminal *terminal, const struct summary *summary)
+{
+	print_headline(terminal, summary->totals);
+	print_summary_parts(terminal, summary, SUMMARY_THREADS | SUMMARY_CPU | SUMMARY_WAITS);
 }

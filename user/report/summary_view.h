@@ -12,9 +12,22 @@ enum summary_part {
 	SUMMARY_WAITS = 1 << 3,
 };
 
+enum {
+	LEAST_PROCESSES_OF_A_BUILD = 5,
+};
+
+/* Or a script: which process took the time says more than which function. */
+static inline bool is_like_a_build(const struct totals *totals)
+{
+	return totals->processes >= LEAST_PROCESSES_OF_A_BUILD;
+}
+
 /* The first two lines. */
 void print_headline(const struct terminal *terminal, const struct totals *totals);
 
 /* `summary` must be finished. */
 void print_summary_parts(const struct terminal *terminal, const struct summary *summary,
 			 unsigned parts);
+
+/* The headline and the parts that suit any run. */
+void print_whole_summary(const struct terminal *terminal, const struct summary *summary);

@@ -49,28 +49,26 @@ void table_row(struct table *table, enum style style)
 	table->row_style = style;
 }
 
-static const char *keep(struct table *table, const char *text)
-{
-	return arena_copy(&table->arena, text, strlen(text));
-}
-
 static void add_cell(struct table *table, const char *title, enum column_layout layout,
 		     const char *lead, const char *text)
 {
 	AUTO_FREE char *printable = NULL;
 	struct table_column *column;
 
-	if (table->json || !title)
+	table->has_last_cell = !table->json && title;
+	if (!table->has_last_cell)
 		return;
 	printable = text_printable(text ? text : "");
 	if (table->rows == 1)
-		vector_push(&table->columns, (struct table_column){ .title = keep(table, title),
-								    .layout = layout,
-								    .width = text_width(title) });
+		vector_push(&table->columns,
+			    (struct table_column){ .title = arena_copy_text(&table->arena, title),
+						   .layout = layout,
+						   .width = text_width(title) });
 	column = &table->columns.items[table->cells.count % table->columns.count];
 	column->width = GREATER(column->width, text_width(lead) + text_width(printable));
 	column->is_used |= *printable;
-	vector_push(&table->cells, (struct table_cell){ keep(table, lead), keep(table, printable),
+	vector_push(&table->cells, (struct table_cell){ arena_copy_text(&table->arena, lead),
+							arena_copy_text(&table->arena, printable),
 							table->row_style });
 }
 
@@ -130,15 +128,9 @@ void table_share(struct table *table, const char *title, const char *key, uint64
 		table_figure(table, title, text_percent(part, whole).text);
 }
 
-void table_flag(struct table *table, const char *key, bool flag)
-{
-	if (table->json)
-		json_bool(table->json, key, flag);
-}
-
 void table_mark_minor(struct table *table)
 {
-	if (!table->json && table->rows == 1)
+	if (table->rows == 1 && table->has_last_cell)
 		vector_last(&table->columns)->is_minor = true;
 }
 
@@ -213,7 +205,9 @@ static void print_text(struct table *table, size_t omitted)
 	AUTO_BUFFER struct buffer line = { 0 };
 
 	fit_columns(table);
-	fputc('\n', table->terminal->out);
+	if (!table->starts_output)
+		fputc('\n', table->terminal->out);
+	table->starts_output = false;
 	vector_for_each(column, &table->columns)
 		append_cell(&line, column, "", column->title);
 	print_line(table->terminal, &line, STYLE_BOLD);

@@ -12,8 +12,12 @@
 struct table {
 	const struct terminal *terminal;
 	struct json *json;
+	/* No empty line goes before the next table. */
+	bool starts_output;
 
 	size_t rows;
+	/* The last cell went into the text. */
+	bool has_last_cell;
 	VECTOR(struct table_column) columns;
 	VECTOR(struct table_cell) cells;
 	enum style row_style;
@@ -43,9 +47,6 @@ void table_share(struct table *table, const char *title, const char *key, uint64
 
 /* The last cell's column gives way if names would otherwise be too short to read. */
 void table_mark_minor(struct table *table);
-
-/* For JSON only. */
-void table_flag(struct table *table, const char *key, bool flag);
 
 /* Prints the text after an empty line; nothing if there is no row. `omitted` counts rows left out.
  */

@@ -1,4 +1,5 @@
-/* The sections about threads' time: states, processes, waits, latencies, zones and the path. */
+/* The sections that divide time into running, runnable and waiting: threads, processes, zones and
+ * the path. */
 #include <sys/wait.h>
 
 #include "analysis/breakdown.h"
@@ -46,6 +47,32 @@ static const struct breakdown *threads_of(struct report *report)
 	return &report->threads;
 }
 
+/* NULL for a main thread, or if no stack tells. */
+static const char *first_function(const struct timeline *timeline, uint32_t number)
+{
+	const struct timeline_thread *thread = &timeline->threads.items[number];
+	const struct frame *root = NULL;
+
+	if (timeline->processes.items[thread->process].main_thread == number)
+		return NULL;
+	for (size_t index = 0; !root && index < thread->spans.count; index++)
+		root = stack_own_root(timeline->catalog, thread->spans.items[index].stack);
+	for (size_t index = 0; !root && index < thread->samples.count; index++)
+		root = stack_own_root(timeline->catalog, thread->samples.items[index].stack);
+	return root ? frame_name(timeline->catalog, root) : NULL;
+}
+
+static void add_origin(struct table *table, const struct timeline *timeline,
+		       const struct timeline_thread *thread)
+{
+	uint32_t creator_tid = timeline->threads.items[thread->creator].tid;
+	AUTO_FREE char *creator = must_format("%u", creator_tid);
+
+	table_figure(table, "START", thread->creator ? text_duration(thread->start).text : "");
+	table_figure(table, "BY TID", thread->creator ? creator : "");
+	table_id(table, NULL, "creator_tid", creator_tid);
+}
+
 void write_threads(struct report *report, size_t limit)
 {
 	const struct timeline *timeline = report->selection->timeline;
@@ -60,10 +87,14 @@ void write_threads(struct report *report, size_t limit)
 
 		table_row(table, STYLE_PLAIN);
 		add_breakdown(report, &rows.items[index], thread->start, thread->end);
-		table_id(table, "PID", "pid", timeline->processes.items[thread->process].pid);
+		add_origin(table, timeline, thread);
+		table_id(table, timeline->totals.processes > 1 ? "PID" : NULL, "pid",
+			 timeline->processes.items[thread->process].pid);
 		table_mark_minor(table);
 		table_id(table, "TID", "tid", thread->tid);
 		table_name(table, "THREAD", "thread", "", thread->name);
+		table_name(table, "FIRST FUNCTION", "first_function", "",
+			   first_function(timeline, rows.items[index].number));
 	}
 	table_end(table, rows.count - shown);
 }
@@ -84,14 +115,12 @@ static void add_exit(struct table *table, const struct timeline_process *process
 		json_null(table->json, "wait_status");
 }
 
-/* The program's directory says little, and would push out its arguments. */
-static const char *short_command(const struct timeline_process *process)
+static void add_command(struct table *table, const char *title,
+			const struct timeline_process *process)
 {
-	const char *start = process->command;
+	AUTO_FREE char *brief = brief_command(*process->command ? process->command : process->name);
 
-	for (const char *next = start; *next && *next != ' ' && *next != '\''; next++)
-		start = *next == '/' ? next + 1 : start;
-	return *start ? start : process->name;
+	table_name(table, title, NULL, "", brief);
 }
 
 void write_processes(struct report *report, size_t limit)
@@ -120,13 +149,13 @@ void write_processes(struct report *report, size_t limit)
 		table_count(table, NULL, "threads", rows.items[index].threads);
 		table_text(table, NULL, "name", process->name);
 		table_text(table, NULL, "command", process->command);
-		table_name(table, "COMMAND", NULL, "", short_command(process));
+		add_command(table, "COMMAND", process);
 	}
 	table_end(table, rows.count - shown);
 	vector_free(&rows);
 }
 
-static void add_percentiles(struct table *table, const struct percentiles *ns)
+void report_percentiles(struct table *table, const struct percentiles *ns)
 {
 	table_duration(table, "P50", "p50_ns", ns->p50);
 	table_duration(table, "P90", "p90_ns", ns->p90);
@@ -134,111 +163,6 @@ static void add_percentiles(struct table *table, const struct percentiles *ns)
 	table_duration(table, "P99", "p99_ns", ns->p99);
 	table_duration(table, "MAX", "max_ns", ns->max);
 	table_mark_minor(table);
-}
-
-void write_latency(struct report *report, size_t limit)
-{
-	struct latencies rows = scheduling_latencies(report->selection);
-	size_t shown = LESSER(rows.count, limit);
-	struct table *table = &report->table;
-
-	table_begin(table, "latency");
-	for (size_t index = 0; index < shown; index++) {
-		const struct latency_row *row = &rows.items[index];
-
-		table_row(table, STYLE_PLAIN);
-		table_duration(table, "RUNNABLE", "total_ns", row->ns.sum);
-		table_count(table, "TIMES", "count", row->ns.count);
-		add_percentiles(table, &row->ns);
-		table_text(table, NULL, "thread", row->thread_name);
-		table_name(table, "THREAD", NULL, "",
-			   row->thread_name ? row->thread_name : "(all)");
-	}
-	table_end(table, rows.count - shown);
-	vector_free(&rows);
-}
-
-static void write_site_json(struct json *json, const struct sites *sites, uint32_t number)
-{
-	const struct site *site = sites_get(sites, number);
-
-	json_open_array(json, "functions");
-	for (int depth = 0; depth < SITE_DEPTH && site->functions[depth]; depth++)
-		json_string(json, NULL, sites_text(sites, site->functions[depth]));
-	json_close_array(json);
-	json_string(json, "file", sites_text(sites, site->file));
-	json_unsigned(json, "line", site->line);
-}
-
-static void write_wait_json(struct json *json, const struct sites *sites,
-			    const struct wait_row *row)
-{
-	json_unsigned(json, "parked_ns", row->parked_ns);
-	write_site_json(json, sites, row->at.site);
-	if (!row->waker) {
-		json_null(json, "waker");
-		return;
-	}
-	json_open_object(json, "waker");
-	json_string(json, "source", wake_source_names[row->waker->source]);
-	json_string(json, "thread", sites_text(sites, row->waker->thread_name));
-	json_bool(json, "outside", row->waker->outside);
-	json_unsigned(json, "total_ns", row->waker_ns);
-	write_site_json(json, sites, row->waker->site);
-	json_close_object(json);
-}
-
-/* The waker gets a line of its own. */
-static void add_wait_text(struct table *table, const struct sites *sites,
-			  const struct wait_row *row)
-{
-	static const char *const titles[] = { "WAITED", "TIMES", "LONGEST", "KIND" };
-	AUTO_FREE char *position = site_position(sites, sites_get(sites, row->at.site));
-	size_t width = table->terminal->width / 2;
-	AUTO_BUFFER struct buffer line = { 0 };
-
-	buffer_printf(&line, "%s", wait_row_is_parked(row) ? "(parked) " : "");
-	append_wait_place(&line, sites, &row->at, width);
-	table_name(table, "WHERE", NULL, "", buffer_text(&line));
-	table_name(table, "LINE", NULL, "", position);
-	if (!row->waker)
-		return;
-	table_row(table, STYLE_DIM);
-	for (size_t column = 0; column < ARRAY_LENGTH(titles); column++)
-		table_figure(table, titles[column], "");
-	line.count = 0;
-	if (row->waker_ns < row->ns - row->ns / 20)
-		buffer_printf(&line, "%s ", text_percent(row->waker_ns, row->ns).text);
-	buffer_printf(&line, "by ");
-	append_waker(&line, sites, row->waker, width);
-	table_name(table, "WHERE", NULL, "  ", buffer_text(&line));
-	free(position);
-	position = site_position(sites, sites_get(sites, row->waker->site));
-	table_name(table, "LINE", NULL, "", position);
-}
-
-void write_waits(struct report *report, size_t limit)
-{
-	const struct summary *summary = report_summary(report);
-	size_t shown = LESSER(summary->waits.count, limit);
-	struct table *table = &report->table;
-
-	table_begin(table, "waits");
-	for (size_t index = 0; index < shown; index++) {
-		const struct wait_row *row = &summary->waits.items[index];
-
-		table_row(table, wait_row_is_parked(row) ? STYLE_DIM : STYLE_PLAIN);
-		table_duration(table, "WAITED", "total_ns", row->ns);
-		table_count(table, "TIMES", "count", row->count);
-		table_duration(table, "LONGEST", "max_ns", row->longest_ns);
-		table_mark_minor(table);
-		table_text(table, "KIND", "kind", wait_kind_names[row->at.kind]);
-		if (table->json)
-			write_wait_json(table->json, &summary->sites, row);
-		else
-			add_wait_text(table, &summary->sites, row);
-	}
-	table_end(table, summary->waits.count - shown);
 }
 
 void write_zones(struct report *report, size_t limit)
@@ -261,7 +185,7 @@ void write_zones(struct report *report, size_t limit)
 		table_count(table, "COUNT", "count", row->lengths.count);
 		table_duration(table, "TOTAL", "total_ns", row->total_ns);
 		table_duration(table, "SELF", "self_ns", row->self_ns);
-		add_percentiles(table, &row->lengths);
+		report_percentiles(table, &row->lengths);
 		add_states(table, row->ns, GREATER(row->total_ns, 1));
 		table_text(table, NULL, "wait_kind", kind);
 		table_text(table, NULL, "waker", row->waker);
@@ -312,8 +236,7 @@ static void add_step(struct report *report, const struct path_step *step)
 	table_id(table, "TID", "tid", thread->tid);
 	table_mark_minor(table);
 	table_name(table, "THREAD", "thread", "", thread_name_at(thread, step->end));
-	table_name(table, timeline->totals.processes > 1 ? "COMMAND" : NULL, NULL, "",
-		   short_command(process));
+	add_command(table, timeline->totals.processes > 1 ? "COMMAND" : NULL, process);
 }
 
 /* The longest steps, in order of time. */

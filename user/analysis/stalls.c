@@ -1,0 +1,228 @@
+#include "analysis/stalls.h"
+
+#include "analysis/distribution.h"
+#include "base/clock.h"
+
+#define LEAST_STALL_NS (10 * NS_PER_MS)
+
+enum {
+	LEAST_ROUNDS = 10,
+	/* A stall is this many times as long as the median round. */
+	UNUSUAL_RATIO = 10,
+	/* A function is the cause if it is in this many percent of the samples. */
+	CAUSE_PERCENT = 80,
+};
+
+struct finder {
+	struct stalls *stalls;
+	const struct selection *selection;
+	/* A row's place plus 1, by its thread's name and its cause. */
+	struct hash_map places;
+
+	uint32_t number;
+	const struct timeline_thread *thread;
+	/* The thread's wait for work. */
+	uint64_t idle_place;
+};
+
+/* The key with the greatest value, or 0. Empties the map. */
+static uint64_t take_greatest(struct hash_map *amounts, uint64_t least)
+{
+	struct hash_entry best = { 0 };
+
+	hash_map_for_each(entry, amounts) {
+		if (entry->value > best.value ||
+		    (entry->value == best.value && entry->key < best.key))
+			best = *entry;
+	}
+	hash_map_free(amounts);
+	return best.value >= least ? best.key : 0;
+}
+
+/* The kind of wait in the high half, the site in the low. */
+static uint64_t place_of(struct finder *finder, const struct span *span)
+{
+	return pair_key(span->wait, span->state == INTERVAL_WAITING
+					    ? sites_add(&finder->stalls->sites, span->stack)
+					    : 0);
+}
+
+static bool may_wait_for_work(const struct span *span)
+{
+	return span->state == INTERVAL_WAITING && !span->is_contention &&
+	       (span->wait == WAIT_POLL || span->wait == WAIT_NETWORK || span->wait == WAIT_LOCK ||
+		span->wait == WAIT_SLEEP);
+}
+
+static uint64_t find_idle_place(struct finder *finder)
+{
+	struct hash_map counts = { 0 };
+
+	thread_for_each_span(span, finder->thread, finder->selection->from, finder->selection->to) {
+		if (may_wait_for_work(span))
+			hash_map_add(&counts, place_of(finder, span), 1);
+	}
+	return take_greatest(&counts, LEAST_ROUNDS);
+}
+
+/* Counts in `holders` the samples that each function is in. */
+static void count_holders(const struct catalog *catalog, const struct sample *samples, size_t count,
+			  struct hash_map *holders)
+{
+	struct hash_map last_counted = { 0 };
+
+	for (size_t index = 0; index < count; index++) {
+		for (uint32_t stack = samples[index].stack; !stack_is_empty(stack);
+		     stack = stack_caller(catalog, stack)) {
+			uint32_t function = stack_leaf(catalog, stack)->function;
+
+			if (hash_map_get(&last_counted, function) != index + 1)
+				hash_map_add(holders, function, 1);
+			hash_map_set(&last_counted, function, index + 1);
+		}
+	}
+	hash_map_free(&last_counted);
+}
+
+/* The innermost function that nearly all the samples share. The hottest leaf would name a helper.
+ */
+static uint32_t shared_site(struct finder *finder, uint64_t start, uint64_t end)
+{
+	const struct catalog *catalog = finder->selection->timeline->catalog;
+	size_t first = vector_count_up_to(&finder->thread->samples, time, start);
+	size_t count = vector_count_up_to(&finder->thread->samples, time, end) - first;
+	const struct sample *samples = count ? &finder->thread->samples.items[first] : NULL;
+	struct hash_map holders = { 0 };
+	struct hash_map sites = { 0 };
+
+	count_holders(catalog, samples, count, &holders);
+	for (size_t index = 0; index < count; index++) {
+		uint32_t stack = samples[index].stack;
+
+		while (!stack_is_empty(stack) &&
+		       hash_map_get(&holders, stack_leaf(catalog, stack)->function) * 100 <
+			       count * CAUSE_PERCENT)
+			stack = stack_caller(catalog, stack);
+		hash_map_add(&sites, sites_add(&finder->stalls->sites, stack), 1);
+	}
+	hash_map_free(&holders);
+	return (uint32_t)take_greatest(&sites, 1);
+}
+
+/* A busy machine is to blame only if the stall would have been none without it. Returns false if
+ * events were lost. */
+static bool find_cause(struct finder *finder, struct stall_row *stall, uint64_t least_ns)
+{
+	uint64_t ns[INTERVAL_KIND_COUNT] = { 0 };
+	struct hash_map places = { 0 };
+	enum interval_kind state;
+	uint64_t place;
+
+	thread_for_each_span(span, finder->thread, stall->start, stall->end)
+		ns[span->state] += span_overlap(span, stall->start, stall->end);
+	if (ns[INTERVAL_UNKNOWN])
+		return false;
+	state = ns[INTERVAL_RUNNING] > ns[INTERVAL_WAITING] ? INTERVAL_RUNNING : INTERVAL_WAITING;
+	if (ns[state] < least_ns && ns[INTERVAL_RUNNABLE] > ns[state])
+		state = INTERVAL_RUNNABLE;
+	stall->is_running = state == INTERVAL_RUNNING;
+	if (stall->is_running) {
+		stall->site = shared_site(finder, stall->start, stall->end);
+		return true;
+	}
+	thread_for_each_span(span, finder->thread, stall->start, stall->end) {
+		if (span->state == state && span->end > span->start)
+			hash_map_add(&places, place_of(finder, span), span->end - span->start);
+	}
+	place = take_greatest(&places, 1);
+	stall->wait = place >> 32;
+	stall->site = (uint32_t)place;
+	return true;
+}
+
+static void add_stall(struct finder *finder, uint64_t start, uint64_t end, uint64_t least_ns)
+{
+	struct stall_row stall = { .thread = finder->number, .start = start, .end = end };
+	struct stall_row *row;
+	uint64_t cause;
+	uint64_t key;
+
+	if (end - start < least_ns || !find_cause(finder, &stall, least_ns))
+		return;
+	cause = pair_key(stall.is_running ? WAIT_KIND_COUNT : stall.wait, stall.site);
+	key = hash_bytes(&cause, sizeof(cause), (uintptr_t)finder->thread->name);
+	if (!hash_map_get(&finder->places, key)) {
+		vector_push(&finder->stalls->rows, stall);
+		hash_map_set(&finder->places, key, finder->stalls->rows.count);
+	}
+	row = &finder->stalls->rows.items[hash_map_get(&finder->places, key) - 1];
+	stall.count = row->count + 1;
+	stall.total_ns = row->total_ns + end - start;
+	if (end - start > row->end - row->start)
+		*row = stall;
+	row->count = stall.count;
+	row->total_ns = stall.total_ns;
+}
+
+/* A round lasts from one wait for work to the next. What comes before the first is start-up, and
+ * what ends in an exit is clean-up. */
+static void find_in_thread(struct finder *finder)
+{
+	const struct selection *selection = finder->selection;
+	uint64_t end = LESSER(finder->thread->end, selection->to);
+	struct distribution starts = { 0 };
+	struct distribution ends = { 0 };
+	struct distribution lengths = { 0 };
+	uint64_t least_ns;
+
+	thread_for_each_span(span, finder->thread, selection->from, selection->to) {
+		if (!may_wait_for_work(span) || place_of(finder, span) != finder->idle_place)
+			continue;
+		if (starts.count)
+			vector_push(&ends, span->start);
+		vector_push(&starts, span->end);
+	}
+	if (starts.count && *vector_last(&starts) < end && !finder->thread->exited)
+		vector_push(&ends, end);
+	for (size_t round = 0; round < ends.count; round++)
+		vector_push(&lengths, ends.items[round] - starts.items[round]);
+	least_ns = UNUSUAL_RATIO * distribution_percentiles(&lengths).p50;
+	for (size_t round = 0; round < ends.count; round++)
+		add_stall(finder, starts.items[round], ends.items[round],
+			  GREATER(least_ns, LEAST_STALL_NS));
+	vector_free(&starts);
+	vector_free(&ends);
+	vector_free(&lengths);
+}
+
+static int compare_rows(const void *left_pointer, const void *right_pointer)
+{
+	const struct stall_row *left = left_pointer;
+	const struct stall_row *right = right_pointer;
+
+	if (left->end - left->start != right->end - right->start)
+		return COMPARE(right->end - right->start, left->end - left->start);
+	return COMPARE(left->thread, right->thread);
+}
+
+void stalls_find(struct stalls *stalls, const struct selection *selection)
+{
+	const struct timeline *timeline = selection->timeline;
+	struct finder finder = { .stalls = stalls, .selection = selection };
+
+	*stalls = (struct stalls){ .sites.catalog = timeline->catalog };
+	for (finder.number = 1; finder.number < timeline->threads.count; finder.number++) {
+		finder.thread = &timeline->threads.items[finder.number];
+		if (selection_has_thread(selection, finder.number) &&
+		    (finder.idle_place = find_idle_place(&finder)))
+			find_in_thread(&finder);
+	}
+	vector_sort(&stalls->rows, compare_rows);
+	hash_map_free(&finder.places);
+}
+
+void stalls_free(struct stalls *stalls)
+{
+	vector_free(&stalls->rows);
+	sites_free(&stalls->sites);
+}
