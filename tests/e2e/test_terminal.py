@@ -1,49 +1,8 @@
 """On a terminal: the status line, Ctrl-C and Ctrl-Z."""
-import fcntl
-import os
-import pty
-import select
 import signal
-import termios
 
-import pytest
 
 from harness import PATIENCE_S, children_of, state_of, wait_until, workload
-
-
-class Terminal:
-    def __init__(self, bpfprof):
-        self.bpfprof = bpfprof
-        self.keyboard, self.device = pty.openpty()
-        self.screen = b""
-
-    def start(self, *arguments, under=()):
-        return self.bpfprof.start(
-            *arguments,
-            under=under,
-            stdin=self.device,
-            stdout=self.device,
-            stderr=self.device,
-            env={"TERM": "xterm"},
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-        )
-
-    def read_until(self, text):
-        while text not in self.screen:
-            assert select.select([self.keyboard], [], [], PATIENCE_S)[0], self.screen
-            self.screen += os.read(self.keyboard, 65536)
-
-    def type(self, keys):
-        os.write(self.keyboard, keys)
-
-
-@pytest.fixture
-def terminal(bpfprof):
-    opened = Terminal(bpfprof)
-    yield opened
-    os.close(opened.keyboard)
-    os.close(opened.device)
 
 
 def test_the_status_line_counts_until_ctrl_c_and_gives_way_to_the_summary(bpfprof, terminal):

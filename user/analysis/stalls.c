@@ -211,10 +211,12 @@ void stalls_find(struct stalls *stalls, const struct selection *selection)
 	struct finder finder = { .stalls = stalls, .selection = selection };
 
 	*stalls = (struct stalls){ .sites.catalog = timeline->catalog };
-	for (finder.number = 1; finder.number < timeline->threads.count; finder.number++) {
-		finder.thread = &timeline->threads.items[finder.number];
-		if (selection_has_thread(selection, finder.number) &&
-		    (finder.idle_place = find_idle_place(&finder)))
+	selection_for_each_thread(number, selection)
+	{
+		finder.number = number;
+		finder.thread = &timeline->threads.items[number];
+		finder.idle_place = find_idle_place(&finder);
+		if (finder.idle_place)
 			find_in_thread(&finder);
 	}
 	vector_sort(&stalls->rows, compare_rows);

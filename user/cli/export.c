@@ -7,6 +7,7 @@
 #include "cli/export_output.h"
 #include "cli/messages.h"
 #include "cli/selection_options.h"
+#include "cli/values.h"
 #include "export/html_diff.h"
 
 struct export_settings {
@@ -38,8 +39,7 @@ static int set_format(void *settings_pointer, const char *value, struct error *e
 
 static int set_output(void *settings, const char *value, struct error *err)
 {
-	((struct export_settings *)settings)->output_path = value;
-	return *value ? 0 : error_set(err, EINVAL, "the path is empty");
+	return parse_path(value, &((struct export_settings *)settings)->output_path, err);
 }
 
 static const struct option export_options[] = {

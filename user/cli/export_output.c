@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/fatal_signals.h"
 #include "base/file.h"
 
 #define EXPORT_MODE 0666
@@ -33,16 +34,9 @@ static void remove_and_die(int signal_number)
 static void remove_on_signals(const char *path)
 {
 	static const int fatal_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
-	const struct sigaction action = { .sa_handler = remove_and_die, .sa_flags = SA_RESETHAND };
 
 	unfinished_path = path;
-	for (size_t index = 0; index < ARRAY_LENGTH(fatal_signals); index++) {
-		struct sigaction current;
-
-		if (!sigaction(fatal_signals[index], NULL, &current) &&
-		    current.sa_handler == SIG_DFL)
-			sigaction(fatal_signals[index], &action, NULL);
-	}
+	fatal_signals_watch(fatal_signals, ARRAY_LENGTH(fatal_signals), remove_and_die);
 	/* The write then fails, and that is reported. */
 	signal(SIGXFSZ, SIG_IGN);
 }

@@ -28,7 +28,8 @@ static const struct habit {
 	{ "report ", "-g --call-graph -G ", "write: --show callers, or --show tree" },
 	{ "report ", "--children --no-children -n ",
 	  "leave it out: SELF, TOTAL and SAMPLES are all shown" },
-	{ "report ", "-s --sort ", "write: --show functions, modules, lines, threads or processes" },
+	{ "report ", "-s --sort ",
+	  "write: --show functions, modules, lines, threads or processes" },
 	{ "report ", "-o --output ", "redirect standard output, or use: bpfprof export -o FILE" },
 	{ "report export view diff ", "-p ", "write: --pid PID" },
 	{ "report export view diff ", "-t ", "write: --tid TID" },
@@ -80,7 +81,8 @@ int explain_unknown_option(const struct command *command, const char *spelling, 
 		return -err->code;
 	for (const struct option_group *group = command->groups; group->options; group++) {
 		for (const struct option *option = group->options; option->help; option++) {
-			AUTO_FREE char *name = option->name ? must_format("--%s", option->name) : NULL;
+			AUTO_FREE char *name =
+				option->name ? must_format("--%s", option->name) : NULL;
 
 			if (name && spelling[1] == '-')
 				nearest_consider(&nearest, name);
@@ -111,8 +113,9 @@ int explain_unknown_command(char **words, const struct command *const *commands,
 		text_append_shell_word(&line, printable);
 	}
 	if (is_data_file(words[0]))
-		return error_append(err, "\n  for a capture: bpfprof report%s\n  for a script: bpfprof run%s",
-				    buffer_text(&line), buffer_text(&line));
+		return error_append(
+			err, "\n  for a capture: bpfprof report%s\n  for a script: bpfprof run%s",
+			buffer_text(&line), buffer_text(&line));
 	if (advise(NULL, words[0], err))
 		return -err->code;
 	for (size_t index = 0; index < count; index++)

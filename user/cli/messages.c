@@ -18,6 +18,14 @@ static void print_warning(void *context, const char *text)
 
 const struct warner stderr_warner = { .warn = print_warning };
 
+static void print_news(void *context, const char *text)
+{
+	(void)context;
+	fprintf(stderr, "bpfprof: %s\n", text);
+}
+
+const struct warner stderr_announcer = { .warn = print_news };
+
 int finish_standard_output(void)
 {
 	if (!fflush(stdout) && !ferror(stdout))

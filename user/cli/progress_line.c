@@ -9,25 +9,16 @@
 #include "base/thread.h"
 #include "cli/status_line.h"
 
-#define CLEAR_TO_LINE_END "\033[K"
 #define REDRAW_NS (100 * NS_PER_MS)
 
 static bool has_finished_by(struct progress_line *line, uint64_t deadline)
 {
-	struct timespec until = { (time_t)(deadline / NS_PER_SECOND),
-				  (long)(deadline % NS_PER_SECOND) };
+	struct timespec until = clock_to_timespec(deadline);
 	int result;
 
 	while ((result = sem_clockwait(&line->finished, CLOCK_MONOTONIC, &until)) && errno == EINTR)
 		continue;
 	return !result;
-}
-
-static bool is_in_background(void)
-{
-	pid_t foreground = tcgetpgrp(STDERR_FILENO);
-
-	return foreground > 0 && foreground != getpgrp();
 }
 
 /* The cursor is left at the start, for whatever is printed next. */
@@ -50,7 +41,7 @@ static void *keep_drawing(void *context)
 	bool is_shown = false;
 
 	while (!has_finished_by(line, clock_now() + REDRAW_NS)) {
-		is_shown = !is_in_background();
+		is_shown = !status_line_is_in_background();
 		if (is_shown)
 			draw(line, clock_now() - start);
 	}

@@ -8,6 +8,7 @@
 #include "cli/status_line.h"
 #include "cli/target_options.h"
 #include "cli/tracy_options.h"
+#include "report/summary_view.h"
 
 struct record_host {
 	struct session_host host;
@@ -27,10 +28,12 @@ static const struct option output_options[] = {
 	{ 0 },
 };
 
-static void print_next_steps(const char *path, uint64_t bytes)
+static void print_next_steps(const char *path, uint64_t bytes, const struct totals *totals)
 {
 	AUTO_FREE char *shown = text_printable(path);
 	AUTO_BUFFER struct buffer argument = { 0 };
+	bool has_path = is_like_a_build(totals) && totals->recording.ending == ENDING_COMMAND &&
+			totals->events[EVENT_WAKE];
 
 	if (!strcmp(path, "-")) {
 		fprintf(stderr, "\nwrote %s to standard output\n", text_size(bytes).text);
@@ -40,8 +43,9 @@ static void print_next_steps(const char *path, uint64_t bytes)
 		buffer_printf(&argument, " ");
 		text_append_shell_word(&argument, shown);
 	}
-	fprintf(stderr, "\nwrote %s (%s) · next: bpfprof report%s, bpfprof view%s\n", shown,
-		text_size(bytes).text, buffer_text(&argument), buffer_text(&argument));
+	fprintf(stderr, "\nwrote %s (%s) · next: bpfprof report%s%s, bpfprof view%s\n", shown,
+		text_size(bytes).text, buffer_text(&argument), has_path ? " --view critical" : "",
+		buffer_text(&argument));
 }
 
 static void print_rotation_steps(const char *path, const struct session_result *result)
@@ -64,7 +68,7 @@ static void print_outcome(struct record_host *host, const struct session_result 
 	if (result->file_number)
 		print_rotation_steps(path, result);
 	else
-		print_next_steps(path, result->bytes_written);
+		print_next_steps(path, result->bytes_written, host->summary->totals);
 }
 
 static int start(struct session_host *session_host, const struct recording *recording,

@@ -56,8 +56,8 @@ static int check_target(struct target_request *target, const struct operands *op
 		return error_set(
 			err, EINVAL,
 			"nothing to record\n"
-			"  launch a command with -c 'CMD' or -- CMD, or attach with -p PID; "
-			"see bpfprof --help");
+			"  launch a command with -c 'CMD' or -- CMD, attach with -p PID or -n NAME,\n"
+			"  or take the whole machine with -a");
 	return 0;
 }
 

@@ -15,12 +15,6 @@ static int check_settings(void *settings, struct error *err)
 	return check_tracy_options(request, err);
 }
 
-static void announce(void *context, const char *text)
-{
-	(void)context;
-	fprintf(stderr, "bpfprof: %s\n", text);
-}
-
 static int replay(const struct reading *reading, const void *settings)
 {
 	struct tracy_options options = {
@@ -28,7 +22,7 @@ static int replay(const struct reading *reading, const void *settings)
 		.catalog = capture_reader_catalog(reading->reader),
 		.is_replay = true,
 		.warner = &stderr_warner,
-		.announcer = &(struct warner){ .warn = announce },
+		.announcer = &stderr_announcer,
 	};
 	struct error err;
 	struct tracy_server *server = tracy_server_open(&options, &err);

@@ -14,7 +14,6 @@
 
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
-#define CLEAR_TO_LINE_END "\033[K"
 /* Scrolls if the cursor is on the last row, and leaves it in its column. */
 #define MAKE_ROOM_BELOW "\033D\033[A"
 #define SCROLL_ROWS_UP_TO "\033[1;%ur"
@@ -34,6 +33,13 @@ bool status_line_possible(void)
 	const char *type = getenv("TERM");
 
 	return isatty(STDERR_FILENO) && !(type && !strcmp(type, "dumb"));
+}
+
+bool status_line_is_in_background(void)
+{
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	return foreground > 0 && foreground != getpgrp();
 }
 
 static volatile sig_atomic_t was_suspended;
@@ -71,10 +77,9 @@ static void hide(struct status_line *line)
 /* Not from the background, nor over an editor or a prompt that has taken the terminal. */
 static bool may_draw(const struct status_line *line)
 {
-	pid_t foreground = tcgetpgrp(STDERR_FILENO);
 	struct termios modes;
 
-	if (foreground > 0 && foreground != getpgrp())
+	if (status_line_is_in_background())
 		return false;
 	return !line->shares_terminal ||
 	       (!tcgetattr(STDERR_FILENO, &modes) && modes.c_lflag & ICANON);
@@ -129,22 +134,20 @@ void status_line_show(struct status_line *line, const struct recorder_progress *
 	pthread_mutex_unlock(&line->lock);
 }
 
-void status_line_warn(void *context, const char *text)
+static void say(struct status_line *line, const struct warner *printer, const char *text)
 {
-	struct status_line *line = context;
-
 	pthread_mutex_lock(&line->lock);
 	hide(line);
-	warnf(&stderr_warner, "%s", text);
+	warnf(printer, "%s", text);
 	pthread_mutex_unlock(&line->lock);
 }
 
-void status_line_announce(void *context, const char *text)
+void status_line_warn(void *line, const char *text)
 {
-	struct status_line *line = context;
+	say(line, &stderr_warner, text);
+}
 
-	pthread_mutex_lock(&line->lock);
-	hide(line);
-	fprintf(stderr, "bpfprof: %s\n", text);
-	pthread_mutex_unlock(&line->lock);
+void status_line_announce(void *line, const char *text)
+{
+	say(line, &stderr_announcer, text);
 }

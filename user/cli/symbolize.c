@@ -65,8 +65,7 @@ static int run_on(struct symbolize_options *settings, struct operands *operands)
 	struct error err;
 	int status = EXIT_FAILURE;
 
-	for (char **word = operands->after_dashes; word && *word; word++)
-		vector_push(&operands->words, *word);
+	operands_join(operands);
 	if (!operands->words.count)
 		vector_push(&operands->words, DEFAULT_CAPTURE_PATH);
 	settings->capture_path = operands->words.items[0];

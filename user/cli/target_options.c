@@ -156,9 +156,9 @@ int refuse_stray_word(const char *word, struct error *err)
 {
 	AUTO_FREE char *shown = text_printable(word);
 
-	return error_set(
-		err, EINVAL,
-		"unexpected word \"%s\"\n"
-		"  a command to launch goes after --, or in quotes after -c: bpfprof -- %s ...",
-		shown, shown);
+	return error_set(err, EINVAL,
+			 "unexpected word \"%s\"\n"
+			 "  a command to launch goes whole after --, or whole in quotes after -c:\n"
+			 "  bpfprof -- ls -l, or bpfprof -c 'ls -l'",
+			 shown);
 }

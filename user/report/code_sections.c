@@ -15,7 +15,8 @@ static void add_function_cells(struct report *report, const char *title, const c
 	const struct function *function = &catalog->functions.items[number];
 	const char *path = number ? catalog->modules.items[function->module].path : "";
 
-	table_name(&report->table, title, "function", lead, number ? function->name : "[cut]");
+	table_name(&report->table, title, "function", lead,
+		   number ? function->name : CUT_FRAME_NAME);
 	table_name(&report->table, "MODULE", NULL, "", text_base_name(path));
 	table_text(&report->table, NULL, "module", path);
 }

@@ -9,6 +9,7 @@
 #include <termios.h>
 #include <unistd.h>
 
+#include "base/fatal_signals.h"
 #include "base/text.h"
 
 enum {
@@ -47,16 +48,9 @@ static const char *capability(const char *name)
 
 static void watch_fatal_signals(void)
 {
-	struct sigaction action = { .sa_handler = give_back_and_die, .sa_flags = SA_RESETHAND };
-	struct sigaction current;
-
 	snprintf(taken.farewell, sizeof(taken.farewell), "%s%s%s%s", capability("sgr0"),
 		 capability("cnorm"), capability("rmkx"), capability("rmcup"));
-	for (size_t index = 0; index < ARRAY_LENGTH(fatal_signals); index++) {
-		if (!sigaction(fatal_signals[index], NULL, &current) &&
-		    current.sa_handler == SIG_DFL)
-			sigaction(fatal_signals[index], &action, NULL);
-	}
+	fatal_signals_watch(fatal_signals, ARRAY_LENGTH(fatal_signals), give_back_and_die);
 }
 
 int full_screen_check(int fd, struct error *err)

@@ -24,13 +24,7 @@ static const char *const module_kind_names[MODULE_KIND_COUNT] = {
 /* NULL if it has none. The caller frees it. */
 static char *build_id_text(const struct module *module)
 {
-	struct buffer text = { 0 };
-
-	if (!module->has_build_id)
-		return NULL;
-	for (size_t index = 0; index < module->id.length; index++)
-		buffer_printf(&text, "%02x", module->id.bytes[index]);
-	return buffer_text(&text);
+	return module->has_build_id ? text_hex(module->id.bytes, module->id.length) : NULL;
 }
 
 static __attribute__((format(printf, 3, 4))) void print_row(FILE *out, const char *title,

@@ -128,8 +128,7 @@ static void print_narrowing(const struct report *report)
 	uint64_t weight = report->profile.total_weight;
 	size_t threads = 0;
 
-	for (uint32_t thread = 1; thread < selection->timeline->threads.count; thread++)
-		threads += selection_has_thread(selection, thread);
+	selection_for_each_thread(thread, selection) threads++;
 	fprintf(report->table.terminal->out, "selected: %s%s, of %s %s, from %s to %s\n",
 		selection->view == VIEW_CPU ? text_count(weight).text : text_duration(weight).text,
 		selection->view == VIEW_CPU ? text_plural(weight, " sample", " samples") : "",

@@ -63,11 +63,6 @@ void top_window_free(struct top_window *window)
 	vector_free(&window->slices);
 }
 
-static const char *keep(struct top_slice *slice, const char *text)
-{
-	return interner_bytes(&slice->texts, interner_add_text(&slice->texts, text));
-}
-
 static uint32_t function_index(struct top_slicer *slicer, const struct frame *frame)
 {
 	const struct catalog *catalog = slicer->roster.catalog;
@@ -79,8 +74,9 @@ static uint32_t function_index(struct top_slicer *slicer, const struct frame *fr
 		uint64_t key = hash_bytes(name, strlen(name), hash_bytes(path, strlen(path), 0));
 
 		vector_push(&slice->functions,
-			    (struct top_function){ key | 1, keep(slice, name),
-						   keep(slice, text_base_name(path)) });
+			    (struct top_function){
+				    key | 1, interner_keep_text(&slice->texts, name),
+				    interner_keep_text(&slice->texts, text_base_name(path)) });
 		hash_map_set(&slicer->functions, frame->function, slice->functions.count);
 	}
 	return hash_map_get(&slicer->functions, frame->function) - 1;
@@ -163,7 +159,7 @@ static void add_wait(struct top_slicer *slicer, struct roster_entry *entry, bool
 			.is_wait = true,
 			.kind = is_queued ? WAIT_QUEUED
 					  : roster_wait_kind(roster, entry, slicer->arch),
-			.waker = *waker ? keep(slicer->slice, waker) : NULL,
+			.waker = *waker ? interner_keep_text(&slicer->slice->texts, waker) : NULL,
 		};
 		set_path(slicer, activity, stack_site(roster->catalog, stack));
 	}

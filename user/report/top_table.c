@@ -147,7 +147,7 @@ static void add_to_waits(struct builder *builder, const struct top_activity *act
 			must_format("%-10s %s%s%s", wait_kind_names[activity->kind], site->name,
 				    caller->key ? " ← " : "", caller->key ? caller->name : "");
 
-		row->name = arena_copy(&builder->table->arena, name, strlen(name));
+		row->name = arena_copy_text(&builder->table->arena, name);
 		row->kind = activity->kind;
 		memcpy(row->functions, functions, sizeof(functions));
 	}
@@ -231,9 +231,7 @@ void top_table_build(struct top_table *table, const struct top_window *window,
 		else
 			add_activities(&builder);
 	}
-	if (table->rows.count)
-		qsort_r(table->rows.items, table->rows.count, sizeof(struct top_row), compare_rows,
-			&builder);
+	vector_sort_with(&table->rows, compare_rows, &builder);
 	hash_map_free(&builder.rows);
 	hash_map_free(&builder.counted_in);
 	hash_map_free(&builder.waker_ns);
