@@ -4,7 +4,7 @@ import re
 
 from harness import ROOT
 
-PAGES = [*ROOT.glob("README.md"), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # Its jobs need scenes of their own; see test_guide.py.
 GUIDE = ROOT / "docs" / "guide.md"
 

@@ -1,0 +1,146 @@
+"""What a recording ends with answers the question that it was made for."""
+import fcntl
+import os
+import re
+
+import pytest
+
+from harness import children_of, need, state_of, threads_of, wait_until, workload
+
+MS = 1_000_000
+
+
+def still_waiting(bpfprof, process, *options):
+    """The findings, which the summary, the report and the capture's notes must all have."""
+    wait_until(lambda: all(state_of(tid) == "S" for tid in os.listdir(f"/proc/{process.pid}/task")))
+    capture = bpfprof.record("-p", process.pid, "-d", "300ms", *options)
+    notes = [n for n in capture.info["notes"] if n.startswith("still waiting: ")]
+    lines = [note.removeprefix("still waiting: ") for note in notes]
+    for text in (capture.recording.stderr, capture.read("report")):
+        assert all(text.count(f"\n{line}\n") == 1 for line in lines) and "no samples" not in text
+    return lines
+
+
+def test_a_deadlock_is_named_and_those_behind_it_are_counted(bpfprof):
+    target = bpfprof.hold(workload("deadlock"), 1)
+    tids = wait_until(lambda: len(tids := threads_of(target.pid)) == 4 and tids)
+    teller, auditor = (f"{name} (tid {tids[name]})" for name in ("teller", "auditor"))
+    assert still_waiting(bpfprof, target) == [
+        f"{teller} for a mutex, held by {auditor}: a deadlock",
+        f"{auditor} and 1 more for a mutex, held by {teller}: a deadlock",
+        f"deadlock (tid {target.pid}) for data in a pipe, from {own_name()}",
+    ]
+
+
+def own_name():
+    return f"{open('/proc/self/comm').read().strip()} (pid {os.getpid()})"
+
+
+def test_a_mutex_that_is_only_held_is_no_deadlock(bpfprof):
+    target = bpfprof.hold(workload("hung"), 1)
+    stuck = wait_until(lambda: threads_of(target.pid).get("stuck"))
+    assert still_waiting(bpfprof, target, "-t", stuck) == [
+        f"stuck (tid {stuck}) for a mutex, held by hung (tid {target.pid})"
+    ]
+
+
+@pytest.mark.parametrize("call", ["flock", "lockf"])
+def test_the_holder_of_a_file_lock_is_named_but_not_one_who_only_has_the_file_open(
+    bpfprof, directory, call
+):
+    with open(directory / "lock", "w") as held, open(directory / "lock") as merely_open:
+        getattr(fcntl, call)(held, fcntl.LOCK_EX)
+        bpfprof.spawn("sleep", 1000, stdin=merely_open)
+        code = f"import fcntl; f = open('lock', 'w'); print(flush=True); fcntl.{call}(f, 2)"
+        target = bpfprof.spawn("/usr/bin/python3", "-c", code)
+        target.stdout.readline()
+        assert still_waiting(bpfprof, target) == [
+            f"python3 (tid {target.pid}) for a lock on {directory}/lock, held by {own_name()}"
+        ]
+
+
+def test_the_reader_of_a_full_pipe_is_named(bpfprof):
+    target = bpfprof.spawn("yes")
+    reader = bpfprof.spawn("sleep", 1000, stdin=target.stdout)
+    target.stdout.close()
+    assert still_waiting(bpfprof, target) == [
+        f"yes (tid {target.pid}) for room in a pipe, not read by sleep (pid {reader.pid})"
+    ]
+
+
+def test_children_from_before_an_attach_are_offered_and_the_offer_works(bpfprof):
+    target = bpfprof.spawn("sh", "-c", "sh -c 'head -c1 <&3; :' 3<&0; :")
+    (child,) = wait_until(lambda: children_of(target.pid))
+    (grandchild,) = wait_until(lambda: children_of(child))
+    warning = bpfprof.record("-q", "-p", target.pid, "-d", "100ms").recording.stderr
+    ids = re.search(r"2 processes that it had started .* -p (\S+)\n", warning)[1]
+    assert set(ids.split(",")) == {str(target.pid), str(child), str(grandchild)}
+    whole = bpfprof.record("-q", "-p", ids, "-d", "100ms")
+    assert whole.info["processes"] == 3 and "started before" not in whole.recording.stderr
+
+
+@pytest.mark.host
+def test_a_rare_stall_is_shown_with_its_cause_and_the_command_for_a_closer_look(bpfprof):
+    capture = bpfprof.record("--", workload("stall"), 300, 50, 2)
+    (stall,) = [row for row in capture.report()["stalls"] if row["kind"] == "lock"]
+    assert (stall["thread"], stall["count"]) == ("worker", 2)
+    assert stall["functions"][:2] == ["pthread_mutex_lock", "handle_request"]
+    assert stall["max_ns"] >= 200 * MS and stall["total_ns"] >= 400 * MS <= 2 * stall["start_ns"]
+    assert re.search(r"\n *STALL +AT .*\n.* (worker|flusher) ", capture.recording.stderr)
+    text = capture.read("report", "--show", "stalls", "--thread", "worker")
+    closer = capture.read(*re.search("longest: (.*)", text)[1].split())
+    assert "usleep ← flush_log" in closer
+
+
+@pytest.mark.host
+def test_a_steady_loop_has_no_stall_of_its_own(bpfprof):
+    capture = bpfprof.record("--", workload("stall"), 200, 0, 0)
+    assert {row["kind"] for row in capture.report()["stalls"]} <= {"queued", "preempted"}
+
+
+@pytest.mark.host
+def test_threads_say_who_started_them_and_what_they_run(bpfprof):
+    rows = bpfprof.record("--", workload("stall"), 100, 0, 0).report()["threads"]
+    threads = {row["thread"]: row for row in rows}
+    main = threads.pop("flusher")
+    assert (main["creator_tid"], main["first_function"]) == (0, None)
+    assert {name: (t["creator_tid"], t["first_function"]) for name, t in threads.items()} == {
+        "worker": (main["tid"], "worker"),
+        "sleeper": (main["tid"], "sleeper"),
+    }
+
+
+@pytest.mark.host
+def test_a_long_command_is_known_by_its_source_file_or_else_its_output(bpfprof):
+    options = "-Ione/long/directory -Ianother/long/directory"
+    lines = [f"{options} main.c -o main.o", f"{options} -o app", options, "-c short.c"]
+    capture = bpfprof.record("-c", "; ".join(f"/bin/true {line}" for line in lines) + "; :")
+    text = capture.read("report", "--show", "processes")
+    shown = {"true … main.c …", "true … app", f"true {options}", "true -c short.c"}
+    assert set(re.findall(r"  (true .*)", text)) == shown
+    assert "CPU TIME" in capture.recording.stderr
+
+
+@pytest.mark.host
+def test_a_stripped_program_comes_with_the_way_to_get_names(bpfprof):
+    stripped = bpfprof.copy("chain")
+    assert "stripped" not in bpfprof.record("--", stripped, 150).recording.stderr
+    bpfprof.wait(bpfprof.spawn(need("strip"), stripped), status=0)
+    capture = bpfprof.record("--", stripped, 150)
+    for text in (capture.recording.stderr, capture.read("report")):
+        assert re.search(r"note: chain is stripped.*\n.*bpfprof symbolize", text)
+
+
+@pytest.mark.host
+def test_a_critical_path_without_wakers_says_so(nobody):
+    nobody.record("-c", "sleep 0.01; sleep 0.01")
+    assert "no wakers" in nobody.run("report", "--view", "critical", status=0).stderr
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("command", ["report", "report --view wait", "diff bpfprof.data other"])
+def test_nothing_is_wider_than_a_narrow_terminal(bpfprof, command):
+    bpfprof.synthesize("other", samples=9000, stacks=50, seed=1, ended=1)
+    bpfprof.synthesize(samples=3000, stacks=50, ended=1)
+    text = bpfprof.run(*command.split(), env={"COLUMNS": "72"}, status=0).stdout
+    assert max(text.splitlines(), key=len)[72:] == ""
