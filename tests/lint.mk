@@ -3,7 +3,7 @@
 C_FILES := $(shell find bpf vmlinux user tests docs -name '*.[ch]' -o -name '*.cc')
 SCRIPTS := $(shell find scripts .ci tests/guest -type f -perm -u+x)
 SHELL_SCRIPTS := $(shell grep -l '^#!.*sh$$' $(SCRIPTS)) $(wildcard user/*/*.bash)
-PYTHON_SCRIPTS := $(filter-out $(SHELL_SCRIPTS),$(SCRIPTS)) $(wildcard scripts/*/*.py)
+PYTHON_SCRIPTS := $(filter-out $(SHELL_SCRIPTS),$(SCRIPTS)) $(shell find scripts -name "*.py")
 
 NPM_BIN := build/frontend/node_modules/.bin
 PRETTIER := $(NPM_BIN)/prettier --log-level warn --print-width 100 \
