@@ -92,6 +92,25 @@ static int parse_word(struct parser *parser, const char *word, struct operands *
 	return 0;
 }
 
+const struct option *command_valued_option(const struct command *command, const char *word,
+					   const char **attached)
+{
+	const struct option *option = NULL;
+
+	*attached = NULL;
+	if (text_starts_with(word, "--")) {
+		size_t length = strcspn(word, "=");
+
+		option = find_option(command, 0, word + 2, length - 2);
+		*attached = word[length] ? word + length + 1 : NULL;
+	} else if (word[0] == '-') {
+		for (word++; *word && !(option && option->value_name); word++)
+			option = find_option(command, *word, NULL, 0);
+		*attached = *word ? word : NULL;
+	}
+	return option && option->value_name ? option : NULL;
+}
+
 void command_print_options(const struct command *command, FILE *out)
 {
 	for (const struct option_group *group = command->groups; group->options; group++) {
@@ -113,6 +132,14 @@ void command_print_options(const struct command *command, FILE *out)
 		command->print_more_help(out);
 }
 
+int command_print_help(const struct command *command)
+{
+	printf("Usage: bpfprof %s %s\n\n%s.\n", command->name, command->arguments,
+	       command->purpose);
+	command_print_options(command, stdout);
+	return finish_standard_output();
+}
+
 int command_usage_error(const struct command *command, const struct error *err)
 {
 	show_error(err);
@@ -132,10 +159,7 @@ bool command_parse(const struct command *command, char **words, void *settings,
 		const char *word = *parser.next++;
 
 		if (!strcmp(word, "--help") || !strcmp(word, "-h")) {
-			printf("Usage: bpfprof %s %s\n\n%s.\n", command->name, command->arguments,
-			       command->purpose);
-			command_print_options(command, stdout);
-			*exit_status = finish_standard_output();
+			*exit_status = command_print_help(command);
 			return false;
 		}
 		if (parse_word(&parser, word, operands)) {

@@ -1,4 +1,5 @@
-/* A command of the program: one table of options drives its parsing and its help. */
+/* A command of the program: one table of options drives its parsing, its help, its completion and
+ * its part of the man page. */
 #pragma once
 
 #include <stdbool.h>
@@ -18,7 +19,7 @@ struct option {
 	/* Either may be missing: 0, or NULL. */
 	char letter;
 	const char *name;
-	/* NULL if it takes none. */
+	/* NULL if it takes none. completion.c chooses by it what to offer. */
 	const char *value_name;
 	const char *help;
 	/* If NULL, the option sets the bool at `flag_offset` in the settings. */
@@ -85,7 +86,15 @@ void operands_join(struct operands *operands);
 
 void operands_free(struct operands *operands);
 
+/* The option in `word` that takes a value, or NULL. `attached` is set to its value if that is in
+ * the same word, and otherwise to NULL. */
+const struct option *command_valued_option(const struct command *command, const char *word,
+					   const char **attached);
+
 void command_print_options(const struct command *command, FILE *out);
+
+/* Returns the exit status. */
+int command_print_help(const struct command *command);
 
 /* Prints the error and how to get help, and returns EXIT_USAGE. */
 int command_usage_error(const struct command *command, const struct error *err);

@@ -3,16 +3,10 @@
 
 #include "base/text.h"
 #include "base/version.h"
-#include "cli/command.h"
+#include "cli/command_table.h"
+#include "cli/completion.h"
 #include "cli/messages.h"
-#include "cli/run.h"
 #include "record/debug_reader.h"
-
-static const struct command *const commands[] = {
-	&record_command, &report_command,    &export_command, &view_command,
-	&diff_command,   &symbolize_command, &info_command,   &dump_command,
-	&top_command,    &replay_command,    &run_command,    &check_command,
-};
 
 static void print_overview(FILE *out)
 {
@@ -23,9 +17,19 @@ static void print_overview(FILE *out)
 	      "       bpfprof COMMAND [ARGUMENT...]\n"
 	      "       bpfprof [COMMAND] --help, or --version\n\nCommands:\n",
 	      out);
-	for (size_t index = 0; index < ARRAY_LENGTH(commands); index++)
+	for (size_t index = 0; commands[index]; index++)
 		fprintf(out, "  %-11s%s\n", commands[index]->name, commands[index]->purpose);
-	command_print_options(&record_command, out);
+}
+
+static int print_first_steps(void)
+{
+	print_overview(stderr);
+	fputs("\nTo begin:\n"
+	      "  sudo bpfprof -c 'make -j2'     launch a command\n"
+	      "  sudo bpfprof -p 1234 -d 10s    or attach to a process\n"
+	      "  bpfprof report                 then read the capture\n",
+	      stderr);
+	return EXIT_USAGE;
 }
 
 /* Otherwise the capture could be opened as descriptor 2, and warnings written into it. A launched
@@ -47,34 +51,48 @@ static int refuse_unknown_command(const char *word)
 		"  to profile it, write: bpfprof -- %s\n"
 		"  the commands are:",
 		shown, shown);
-	for (size_t index = 0; index < ARRAY_LENGTH(commands); index++)
+	for (size_t index = 0; commands[index]; index++)
 		fprintf(stderr, "%s %s", index ? "," : "", commands[index]->name);
 	fputc('\n', stderr);
 	return EXIT_USAGE;
 }
 
+/* `topic` may be NULL. */
+static int print_help(const char *topic)
+{
+	if (topic && command_named(topic))
+		return command_print_help(command_named(topic));
+	print_overview(stdout);
+	command_print_options(&record_command, stdout);
+	return finish_standard_output();
+}
+
+static bool asks_for(const char *word, const char *letter, const char *name)
+{
+	return !strcmp(word, letter) ||
+	       !strcmp(word + (text_starts_with(word, "--") ? 2 : 0), name);
+}
+
 int main(int argc, char **argv)
 {
+	char **words = argv + 1;
+	const struct command *command;
+
 	fill_standard_descriptors();
-	if (argc < 2) {
-		print_overview(stderr);
-		return EXIT_USAGE;
-	}
-	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help")) {
-		print_overview(stdout);
-		return finish_standard_output();
-	}
-	if (!strcmp(argv[1], DEBUG_READER_ARGUMENT))
+	if (argc < 2)
+		return print_first_steps();
+	if (!strcmp(words[0], DEBUG_READER_ARGUMENT))
 		debug_reader_main();
-	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
+	if (asks_for(words[0], "-h", "help"))
+		return print_help(words[1]);
+	if (asks_for(words[0], "-V", "version")) {
 		puts("bpfprof " BPFPROF_VERSION);
 		return finish_standard_output();
 	}
-	for (size_t index = 0; index < ARRAY_LENGTH(commands); index++) {
-		if (!strcmp(argv[1], commands[index]->name))
-			return commands[index]->run(argv + 2);
+	if (!strcmp(words[0], COMPLETION_ARGUMENT)) {
+		completion_print(words + 1);
+		return finish_standard_output();
 	}
-	if (words_name_a_script(argv + 1))
-		return run_command.run(argv + 1);
-	return argv[1][0] == '-' ? record_command.run(argv + 1) : refuse_unknown_command(argv[1]);
+	command = command_meant_by(&words);
+	return command ? command->run(words) : refuse_unknown_command(words[0]);
 }
