@@ -1,4 +1,5 @@
 # make            the program and the library, in build/
+# make install    those, the manual and the completions; also uninstall, deb and static
 # make quick      the unit tests; the inner loop
 # make test       every test that runs on this machine; scripts/test adds the guests
 # make lint       the formatters and linters; `make format` mends the layout
@@ -17,7 +18,7 @@ WERROR ?= -Werror
 # gets none, since it must never end its host.
 ifeq ($(origin CFLAGS),undefined)
 CFLAGS := -O2 -g
-HARDENING := -fstack-protector-strong
+HARDENING := -fstack-protector-strong -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
 endif
 
 VERSION := $(shell sed -n 's/.*BPFPROF_VERSION "\(.*\)"/\1/p' user/base/version.h)

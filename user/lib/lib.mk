@@ -1,9 +1,7 @@
 # libbpfprof: the shared and the static library, the header, and a pkg-config file that works from
-# the build directory. `make install-library` honours PREFIX, LIBDIR and DESTDIR.
+# the build directory.
 
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
-PREFIX ?= /usr/local
-LIBDIR ?= $(PREFIX)/lib
 
 LIBRARY_SONAME := libbpfprof.so.1
 LIBRARY_SOURCES := $(wildcard user/lib/*.c) $(addprefix user/base/,clock.c file.c text.c) \
@@ -20,7 +18,7 @@ LIBRARY_CFLAGS = $(filter-out -finstrument-function% -flto%,$(CFLAGS)) \
 pkg_config_file = sed -e 's|@LIBDIR@|$(1)|; s|@INCLUDEDIR@|$(2)|; s|@VERSION@|$(VERSION)|' \
 	user/lib/bpfprof.pc.in
 
-.PHONY: library install-library
+.PHONY: library
 
 all: library
 
@@ -58,12 +56,5 @@ $(BUILD)/include/bpfprof.h: user/lib/bpfprof.h
 $(BUILD)/bpfprof.pc: user/lib/bpfprof.pc.in user/base/version.h
 	mkdir -p $(@D)
 	$(call pkg_config_file,$${pcfiledir},$${pcfiledir}/include) > $@
-
-install-library: library
-	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include user/lib/bpfprof.h
-	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(BUILD)/libbpfprof.a $(BUILD)/$(LIBRARY_SONAME)
-	ln -sf $(LIBRARY_SONAME) $(DESTDIR)$(LIBDIR)/libbpfprof.so
-	mkdir -p $(DESTDIR)$(LIBDIR)/pkgconfig
-	$(call pkg_config_file,$(LIBDIR),$(PREFIX)/include) > $(DESTDIR)$(LIBDIR)/pkgconfig/bpfprof.pc
 
 -include $(LIBRARY_OBJECTS:.o=.d)
