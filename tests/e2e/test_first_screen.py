@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from harness import children_of, need, state_of, threads_of, wait_until, workload
+from harness import IN_GUEST, children_of, need, state_of, threads_of, wait_until, workload
 
 MS = 1_000_000
 
@@ -13,7 +13,7 @@ MS = 1_000_000
 def still_waiting(bpfprof, process, *options):
     """The findings, which the summary, the report and the capture's notes must all have."""
     wait_until(lambda: all(state_of(tid) == "S" for tid in os.listdir(f"/proc/{process.pid}/task")))
-    capture = bpfprof.record("-p", process.pid, "-d", "300ms", *options)
+    capture = bpfprof.record("-p", process.pid, "-d", "2s" if IN_GUEST else "600ms", *options)
     notes = [n for n in capture.info["notes"] if n.startswith("still waiting: ")]
     lines = [note.removeprefix("still waiting: ") for note in notes]
     for text in (capture.recording.stderr, capture.read("report")):
@@ -34,6 +34,12 @@ def test_a_deadlock_is_named_and_those_behind_it_are_counted(bpfprof):
 
 def own_name():
     return f"{open('/proc/self/comm').read().strip()} (pid {os.getpid()})"
+
+
+@pytest.mark.host
+def test_every_thread_behind_a_mutex_is_counted(bpfprof):
+    target = bpfprof.hold(workload("hung"), 300)
+    assert " and 299 more for a mutex" in still_waiting(bpfprof, target)[0]
 
 
 def test_a_mutex_that_is_only_held_is_no_deadlock(bpfprof):
@@ -90,6 +96,16 @@ def test_a_rare_stall_is_shown_with_its_cause_and_the_command_for_a_closer_look(
     text = capture.read("report", "--show", "stalls", "--thread", "worker")
     closer = capture.read(*re.search("longest: (.*)", text)[1].split())
     assert "usleep ← flush_log" in closer
+
+
+@pytest.mark.host
+def test_a_server_of_many_processes_is_not_taken_for_a_build(bpfprof):
+    server = bpfprof.spawn("sh", "-c", f"read go; {workload('stall')} 200 0 & wait")
+    idle = [bpfprof.spawn("sleep", 1000).pid for _ in range(4)]
+    recorder = bpfprof.start_recording("-p", ",".join(map(str, [server.pid, *idle])))
+    bpfprof.wait(server, status=0, input="go\n")
+    recorder.terminate()
+    assert "STALL" in bpfprof.wait(recorder, status=0).stderr
 
 
 @pytest.mark.host

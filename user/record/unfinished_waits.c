@@ -21,6 +21,8 @@ struct waiter {
 	/* Of a mutex. */
 	const struct thread *owner;
 	bool is_deadlocked;
+	/* It counts only beside one that has waited long for the same. */
+	bool is_recent;
 	/* This one and the others that wait for the same. */
 	size_t threads;
 };
@@ -32,9 +34,9 @@ struct waiters {
 };
 
 static void add_if_held_up(struct waiters *waiters, const struct task_table *tasks,
-			   const struct thread *thread)
+			   const struct thread *thread, bool is_recent)
 {
-	struct waiter waiter = { .thread = thread, .threads = 1 };
+	struct waiter waiter = { .thread = thread, .is_recent = is_recent, .threads = 1 };
 	const struct traced_thread *owner;
 
 	if (!obstacle_of_thread((pid_t)thread->tid, &waiter.obstacle))
@@ -48,6 +50,18 @@ static void add_if_held_up(struct waiters *waiters, const struct task_table *tas
 		waiter.owner = &owner->thread;
 	}
 	vector_push(waiters, waiter);
+}
+
+static void find_waiters(struct waiters *waiters, const struct task_table *tasks, uint64_t long_ago,
+			 bool recent_ones)
+{
+	hash_map_for_each(entry, &tasks->threads) {
+		const struct traced_thread *traced = entry->pointer;
+
+		if (traced->watched && !traced->exited &&
+		    (traced->last_seen >= long_ago) == recent_ones)
+			add_if_held_up(waiters, tasks, &traced->thread, recent_ones);
+	}
 }
 
 static void find_deadlocks(struct waiters *waiters)
@@ -74,6 +88,8 @@ static int compare_waiters(const void *left_pointer, const void *right_pointer)
 	const struct waiter *left = left_pointer;
 	const struct waiter *right = right_pointer;
 
+	if (left->is_recent != right->is_recent)
+		return left->is_recent ? 1 : -1;
 	if (left->is_deadlocked != right->is_deadlocked)
 		return left->is_deadlocked ? -1 : 1;
 	if (left->obstacle.kind != right->obstacle.kind)
@@ -94,10 +110,10 @@ static void merge_waiters(struct waiters *waiters)
 
 		if (hash_map_get(&places, key)) {
 			waiters->items[hash_map_get(&places, key) - 1].threads++;
-			continue;
+		} else if (!waiter->is_recent) {
+			waiters->items[kept++] = *waiter;
+			hash_map_set(&places, key, kept);
 		}
-		waiters->items[kept++] = *waiter;
-		hash_map_set(&places, key, kept);
 	}
 	waiters->count = kept;
 	hash_map_free(&places);
@@ -164,12 +180,9 @@ void note_unfinished_waits(const struct task_table *tasks, const struct recordin
 
 	if (!recording->has_scheduler_events || !proc_is_ours())
 		return;
-	hash_map_for_each(entry, &tasks->threads) {
-		const struct traced_thread *traced = entry->pointer;
-
-		if (traced->watched && !traced->exited && traced->last_seen < long_ago)
-			add_if_held_up(&waiters, tasks, &traced->thread);
-	}
+	find_waiters(&waiters, tasks, long_ago, false);
+	if (waiters.count)
+		find_waiters(&waiters, tasks, long_ago, true);
 	find_deadlocks(&waiters);
 	vector_sort(&waiters, compare_waiters);
 	merge_waiters(&waiters);

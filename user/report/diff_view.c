@@ -140,13 +140,15 @@ static struct changes changes_in_callees(const struct diff *diff)
 	return changes;
 }
 
-static void print_verdict(FILE *out, const struct change *change, const char *after)
+static void print_verdict(FILE *out, const struct change *change)
 {
-	if (change->verdict == VERDICT_NOISE)
-		fprintf(out, "%s is within the noise%s", change->name, after);
-	else
-		fprintf(out, "%s %s (%s)%s", change->name, verdict_names[change->verdict],
-			change_percent(change).text, after);
+	bool is_noise = change->verdict == VERDICT_NOISE;
+
+	fprintf(out, "%s %s", change->name,
+		is_noise ? "is within the noise" : verdict_names[change->verdict]);
+	if (change_size(change))
+		fprintf(out, " (%s)", change_percent(change).text);
+	fputc('\n', out);
 }
 
 void print_diff(FILE *out, const struct diff *diff, size_t top)
@@ -157,8 +159,8 @@ void print_diff(FILE *out, const struct diff *diff, size_t top)
 	size_t functions = count_real(&diff->selves) + callers.count;
 	size_t waits = count_real(&diff->waits);
 
-	print_verdict(out, &diff->elapsed, "; ");
-	print_verdict(out, &diff->whole, "\n");
+	print_verdict(out, &diff->elapsed);
+	print_verdict(out, &diff->whole);
 	if (functions || waits)
 		fprintf(out, "%s %s and %s %s changed by more than the noise\n",
 			text_count(functions).text, text_plural(functions, "function", "functions"),

@@ -241,12 +241,12 @@ void write_closing_report(FILE *out, const struct selection *selection)
 
 	print_whole_summary(&terminal, summary);
 	profile_init(&report.profile, selection, PROFILE_ALL_FRAMES);
-	if (has_many_processes(selection) && summary->samples) {
-		write_processes(&report, CLOSING_PROCESS_ROWS);
-	} else {
+	/* There is room for one table. Many processes that go on are a server's, not a build's. */
+	if (!has_many_processes(selection) || summary->totals->recording.ending != ENDING_COMMAND)
 		write_stalls(&report, CLOSING_STALL_ROWS);
-		print_missing_names(&report);
-	}
+	if (has_many_processes(selection) && summary->samples && !report.table.rows)
+		write_processes(&report, CLOSING_PROCESS_ROWS);
+	print_missing_names(&report);
 	report_free(&report);
 }
 
