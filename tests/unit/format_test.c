@@ -1,14 +1,10 @@
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 
+#include "export/file_stream.h"
 #include "format/trace.h"
 #include "unit.h"
-
-static int drain_into_buffer(void *buffer, const void *bytes, size_t length)
-{
-	buffer_append(buffer, bytes, length);
-	return 0;
-}
 
 static int drain_into_full_disk(void *calls, const void *bytes, size_t length)
 {
@@ -33,7 +29,7 @@ TEST(protobuf_lengths_are_right_wherever_the_buffer_drains)
 {
 	AUTO_BUFFER struct buffer file = { 0 };
 	uint8_t bytes[400];
-	struct stream stream = { bytes, sizeof(bytes), drain_into_buffer, .context = &file };
+	struct stream stream = stream_into_buffer(&file, bytes, sizeof(bytes));
 	struct protobuf out = { .stream = &stream };
 	struct slice rest;
 
@@ -63,7 +59,7 @@ TEST(protobuf_message_larger_than_the_buffer_fails)
 {
 	AUTO_BUFFER struct buffer file = { 0 };
 	uint8_t bytes[64];
-	struct stream stream = { bytes, sizeof(bytes), drain_into_buffer, .context = &file };
+	struct stream stream = stream_into_buffer(&file, bytes, sizeof(bytes));
 	struct protobuf out = { .stream = &stream };
 
 	protobuf_open(&out, 1);
@@ -79,7 +75,7 @@ TEST(protobuf_text_is_valid_and_bounded)
 	static const char shown[] = "é\\x0a\\x1b\\xc3\"";
 	AUTO_BUFFER struct buffer file = { 0 };
 	AUTO_FREE char *long_text = must_format("%*s", 2 * PROTOBUF_MAX_TEXT_BYTES, "");
-	struct stream stream = { bytes, sizeof(bytes), drain_into_buffer, .context = &file };
+	struct stream stream = stream_into_buffer(&file, bytes, sizeof(bytes));
 	struct protobuf out = { .stream = &stream };
 	struct slice rest;
 	struct slice text;
@@ -100,7 +96,7 @@ TEST(json_numbers_are_exact)
 {
 	AUTO_BUFFER struct buffer file = { 0 };
 	uint8_t bytes[8];
-	struct stream stream = { bytes, sizeof(bytes), drain_into_buffer, .context = &file };
+	struct stream stream = stream_into_buffer(&file, bytes, sizeof(bytes));
 	struct json json = { .stream = &stream };
 
 	json_unsigned(&json, NULL, UINT64_MAX);
@@ -154,7 +150,7 @@ TEST(perfetto_names_are_interned_until_the_table_is_full_and_then_spelled_out)
 	static char names[2 * TRACE_NAME_SLOTS][16];
 	static struct trace_writer writer;
 	AUTO_BUFFER struct buffer file = { 0 };
-	struct stream stream = { bytes, sizeof(bytes), drain_into_buffer, .context = &file };
+	struct stream stream = stream_into_buffer(&file, bytes, sizeof(bytes));
 
 	for (size_t index = 0; index < ARRAY_LENGTH(names); index++)
 		snprintf(names[index], sizeof(names[index]), "<zone %d>", (int)index);
@@ -165,4 +161,30 @@ TEST(perfetto_names_are_interned_until_the_table_is_full_and_then_spelled_out)
 	assert_int_equal(trace_close(&writer), 0);
 	assert_int_equal(occurrences(&file, names[0]), 1);
 	assert_int_equal(occurrences(&file, names[ARRAY_LENGTH(names) - 1]), 3);
+}
+
+/* The buffer is small, so that its end falls inside numbers and strings of every length. */
+TEST(json_numbers_and_strings_are_those_of_printf_wherever_the_buffer_drains)
+{
+	AUTO_BUFFER struct buffer expected = { 0 };
+	AUTO_BUFFER struct buffer file = { 0 };
+	uint8_t bytes[101];
+	struct stream stream = stream_into_buffer(&file, bytes, sizeof(bytes));
+	struct json json = { .stream = &stream, .needs_comma = true };
+	uint64_t seed = 1;
+
+	for (int round = 0; round < 2000; round++) {
+		uint64_t value = (next_random(&seed) << 32 ^ next_random(&seed)) >> round % 64;
+		AUTO_FREE char *text = must_format("%*s", round % 90, round % 7 ? "" : "é");
+
+		json_unsigned(&json, text, value);
+		buffer_printf(&expected, ",\"%s\":%" PRIu64, text, value);
+		json_decimal(&json, NULL, value, 3);
+		buffer_printf(&expected, ",%" PRIu64 ".%03" PRIu64, value / 1000, value % 1000);
+		while (*vector_last(&expected) == '0')
+			expected.count--;
+		expected.count -= *vector_last(&expected) == '.';
+	}
+	assert_int_equal(stream_flush(&stream), 0);
+	assert_string_equal(buffer_text(&file), buffer_text(&expected));
 }

@@ -42,14 +42,13 @@ static uint32_t name_number(struct summary *summary, const char *name)
 	return interner_add_text(&summary->sites.names, text_or_unnamed(name));
 }
 
-static void add_sample(struct summary *summary, struct live_thread *thread, uint32_t stack)
+static void add_samples(struct summary *summary, uint32_t stack, uint64_t count)
 {
 	uint32_t site = sites_add(&summary->sites, stack);
 
 	vector_extend_to(&summary->samples_by_site, (size_t)site + 1);
-	summary->samples_by_site.items[site]++;
-	thread->own.samples++;
-	summary->samples++;
+	summary->samples_by_site.items[site] += count;
+	summary->samples += count;
 }
 
 /* `waker` is NULL if it is unknown; `waker_id` is 0 unless it is a thread. */
@@ -184,8 +183,10 @@ static void follow_thread(struct summary *summary, const struct event *event)
 	thread->is_main = event->thread->tid == event->thread->process->pid;
 	thread->last_seen = event->time;
 	thread->exited |= event->type == EVENT_END && event->end.reason == END_EXITED;
-	if (event->type == EVENT_SAMPLE)
-		add_sample(summary, thread, event->stack);
+	if (event->type == EVENT_SAMPLE) {
+		thread->own.samples++;
+		add_samples(summary, event->stack, 1);
+	}
 }
 
 static void add_event(struct sink *sink, const struct event *event)
@@ -221,14 +222,18 @@ struct selection_feed {
 	struct summary *summary;
 	const struct timeline *timeline;
 	struct live_thread *thread;
+	/* Going to each sample's site at once would miss the cache twice as often. */
+	uint64_t *samples_by_stack;
 };
 
 static void feed_sample(void *context, const struct cost *cost)
 {
 	struct selection_feed *feed = context;
 
-	if (cost->sample)
-		add_sample(feed->summary, feed->thread, cost->stack);
+	if (!cost->sample)
+		return;
+	feed->thread->own.samples++;
+	feed->samples_by_stack[cost->stack]++;
 }
 
 static struct wait_waker waker_of(struct selection_feed *feed, const struct span *span)
@@ -265,8 +270,13 @@ static void feed_time(void *context, const struct cost *cost)
 struct summary *summary_of_selection(const struct selection *selection)
 {
 	const struct timeline *timeline = selection->timeline;
-	struct selection_feed feed = { .summary = summary_new(timeline->catalog),
-				       .timeline = timeline };
+	size_t stack_count = timeline->catalog->stacks.count;
+	AUTO_FREE uint64_t *samples_by_stack = must_calloc(stack_count, sizeof(*samples_by_stack));
+	struct selection_feed feed = {
+		.summary = summary_new(timeline->catalog),
+		.timeline = timeline,
+		.samples_by_stack = samples_by_stack,
+	};
 	struct selection elapsed = selection_of_elapsed_time(selection);
 	struct selection samples = selection_of_samples(selection);
 
@@ -290,6 +300,10 @@ struct summary *summary_of_selection(const struct selection *selection)
 		feed.thread = live_thread(feed.summary, number);
 		selection_visit_thread(&elapsed, number, feed_time, &feed);
 		selection_visit_thread(&samples, number, feed_sample, &feed);
+	}
+	for (uint32_t stack = 0; stack < stack_count; stack++) {
+		if (samples_by_stack[stack])
+			add_samples(feed.summary, stack, samples_by_stack[stack]);
 	}
 	summary_finish(feed.summary);
 	return feed.summary;

@@ -187,7 +187,7 @@ static void add_span(struct thread_states *states, const struct interval *interv
 	/* The piece before took such a thread's last event for its end. */
 	if (thread->exited && last)
 		last->end = span.start;
-	if (last && last->end == loader->seam && span.start == loader->seam &&
+	if (last && span.start == loader->seam && last->end == loader->seam &&
 	    last->state == span.state) {
 		span.start = last->start;
 		span.stack = last->stack;

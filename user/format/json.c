@@ -7,6 +7,7 @@
 
 enum {
 	NUMBER_MAX_BYTES = 24,
+	SHORT_STRING_BYTES = 64,
 };
 
 static inline void put(struct json *json, const char *bytes, size_t length)
@@ -68,7 +69,7 @@ static inline const char *copy_plain_text(struct stream *stream, const char *tex
 	return text;
 }
 
-static inline void write_string(struct json *json, const char *text)
+static void write_any_string(struct json *json, const char *text)
 {
 	put_byte(json, '"');
 	while (*text) {
@@ -82,30 +83,72 @@ static inline void write_string(struct json *json, const char *text)
 	put_byte(json, '"');
 }
 
+/* Keys and most values are short and plain, and then the room is checked once. Returns false, with
+ * nothing written, for any other. */
+static inline bool write_short_string(struct stream *stream, const char *text)
+{
+	uint8_t *out = stream->bytes + stream->count;
+	size_t length = 0;
+
+	if (stream->capacity - stream->count < SHORT_STRING_BYTES + strlen("\"\""))
+		return false;
+	for (; length < SHORT_STRING_BYTES && is_plain(text[length]); length++)
+		out[length + 1] = text[length];
+	if (text[length])
+		return false;
+	out[0] = out[length + 1] = '"';
+	stream->count += length + 2;
+	return true;
+}
+
+static inline void write_string(struct json *json, const char *text)
+{
+	if (!json->stream || !write_short_string(json->stream, text))
+		write_any_string(json, text);
+}
+
+static size_t count_digits(uint64_t value)
+{
+	size_t count = 1;
+
+	for (; value >= 10000; value /= 10000)
+		count += 4;
+	return count + (value >= 10) + (value >= 100) + (value >= 1000);
+}
+
+/* Returns the length, which is at most NUMBER_MAX_BYTES. */
+static size_t spell_number(char *out, uint64_t value, size_t decimals)
+{
+	size_t length;
+	char *next;
+
+	for (; decimals && !(value % 10); decimals--)
+		value /= 10;
+	length = count_digits(value);
+	if (decimals)
+		length = GREATER(length, decimals + 1) + strlen(".");
+	next = out + length;
+	if (decimals) {
+		for (; decimals; decimals--, value /= 10)
+			*--next = (char)('0' + value % 10);
+		*--next = '.';
+	}
+	for (; next > out; value /= 10)
+		*--next = (char)('0' + value % 10);
+	return length;
+}
+
+/* Straight into a stream's buffer if it can be: copying bytes that were just written is slow. */
 static void put_number(struct json *json, uint64_t value, unsigned int decimals)
 {
-	/* The second half lets a stream take a fixed length, which is much the quicker. */
-	char digits[2 * NUMBER_MAX_BYTES];
-	char *end = digits + NUMBER_MAX_BYTES;
-	char *first = end;
 	struct stream *stream = json->stream;
+	char digits[NUMBER_MAX_BYTES];
 
-	for (; decimals; decimals--, value /= 10) {
-		if (first != end || value % 10)
-			*--first = (char)('0' + value % 10);
-	}
-	if (first != end)
-		*--first = '.';
-	do {
-		*--first = (char)('0' + value % 10);
-		value /= 10;
-	} while (value);
-	if (stream && stream->capacity - stream->count >= NUMBER_MAX_BYTES) {
-		memcpy(stream->bytes + stream->count, first, NUMBER_MAX_BYTES);
-		stream->count += end - first;
-	} else {
-		put(json, first, end - first);
-	}
+	if (stream && stream->capacity - stream->count >= NUMBER_MAX_BYTES)
+		stream->count +=
+			spell_number((char *)stream->bytes + stream->count, value, decimals);
+	else
+		put(json, digits, spell_number(digits, value, decimals));
 }
 
 static inline void start_value(struct json *json, const char *key)
