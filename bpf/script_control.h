@@ -3,7 +3,7 @@
 
 #include "bpf/records.h"
 
-/* The places in script_event.values. user/script/context.stp has the same numbers. */
+/* The places in script_event.values. user/script/library/context.stp has the same numbers. */
 enum event_value {
 	VALUE_FIRST_ARGUMENT = 0,
 	VALUE_RESULT = 12,
@@ -12,6 +12,8 @@ enum event_value {
 	VALUE_SYSCALL = 14,
 	/* With a subject: its pid in the high half, and its tid. By then it may have lost them. */
 	VALUE_IDS = 15,
+	/* Without one, in user code: the stack pointer that the call will leave on its return. */
+	VALUE_CALL_FRAME = VALUE_IDS,
 };
 
 enum {
@@ -68,7 +70,7 @@ struct script_settings {
 };
 
 /* Mapped into user space. */
-struct script_state {
+struct routine_state {
 	/* The kernel addresses of the inode of each path selector, and of our PID namespace. */
 	__u64 inodes[SELECTOR_COUNT];
 	__u64 pid_namespace;

@@ -84,7 +84,11 @@ SCRIPT_ROUTINE int enter_syscall_return(__u64 *arguments)
 
 static __always_inline void describe_call(struct script_event *event, struct saved_registers *saved)
 {
+	__u64 frame = saved->sp + (script_constant(CONSTANT_IS_RETURN) ? 0 : CALL_PUSHES_BYTES);
+
 	event->site = bpf_get_attach_cookie(saved);
+	/* The other end of a call in the kernel may come through a trampoline, which has none. */
+	event->values[VALUE_CALL_FRAME] = (__s64)frame > 0 ? frame : 0;
 	event->values[VALUE_REGISTERS] = address_of(saved);
 	if (script_constant(CONSTANT_IS_RETURN))
 		event->values[VALUE_RESULT] = call_result(saved);
@@ -129,7 +133,7 @@ SCRIPT_ROUTINE int enter_kernel_return(struct saved_registers *saved)
 	struct script_event event = { 0 };
 
 	if (!arguments) {
-		__sync_fetch_and_add(&script_state.arguments_lost, 1);
+		__sync_fetch_and_add(&routine_state.arguments_lost, 1);
 		return 0;
 	}
 	describe_call(&event, saved);
@@ -179,7 +183,7 @@ __noinline __u64 read_mark_argument(const struct mark_argument *argument, __u64 
 	if (!bytes || bytes > sizeof(value))
 		return address;
 	if (bpf_probe_read_user(&value, bytes, (void *)address))
-		__sync_fetch_and_add(&script_state.arguments_lost, 1);
+		__sync_fetch_and_add(&routine_state.arguments_lost, 1);
 	return value;
 }
 

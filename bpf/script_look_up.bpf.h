@@ -27,7 +27,7 @@ SCRIPT_ROUTINE __u64 own_user_registers(void)
 /* The kernel function for this is newer than Linux 6.1, so this walks our namespace's tree. */
 __noinline __u64 find_task(__u64 id)
 {
-	struct pid_namespace *namespace = (void *)script_state.pid_namespace;
+	struct pid_namespace *namespace = (void *)routine_state.pid_namespace;
 	__u64 entry = (__u64)BPF_CORE_READ(namespace, idr.idr_rt.xa_head);
 	__u64 link;
 
@@ -64,18 +64,18 @@ int look_up(__u64 *arguments)
 	case LOOK_UP_INODE_OF_DESCRIPTOR:
 		bpf_probe_read_kernel(&file, sizeof(void *),
 				      BPF_CORE_READ(task, files, fdt, fd) + operand);
-		script_state.looked_up = (__u64)BPF_CORE_READ(file, f_inode);
+		routine_state.looked_up = (__u64)BPF_CORE_READ(file, f_inode);
 		break;
 	case LOOK_UP_PID_NAMESPACE:
 		number = (void *)((__u64)&pid->numbers + (__u64)BPF_CORE_READ(pid, level) *
 								 bpf_core_type_size(struct upid));
-		script_state.looked_up = (__u64)BPF_CORE_READ(number, ns);
+		routine_state.looked_up = (__u64)BPF_CORE_READ(number, ns);
 		break;
 	case LOOK_UP_ID_OF_TASK:
-		script_state.looked_up = visible_id(operand);
+		routine_state.looked_up = visible_id(operand);
 		break;
 	default:
-		script_state.looked_up = find_task(operand);
+		routine_state.looked_up = find_task(operand);
 	}
 	return 0;
 }

@@ -83,16 +83,43 @@ static long try_to_lock(__attribute__((unused)) __u64 index, const struct lockin
 	return LOOP_STOP;
 }
 
-SCRIPT_ROUTINE int script_lock(struct script_word *lock, struct script_word *outcome,
-			       struct script_word *misses)
+static long try_to_pass(__attribute__((unused)) __u64 index, const struct locking *passing)
+{
+	__u64 closer = *(volatile __u64 *)&passing->lock->value >> GATE_CLOSER_SHIFT;
+
+	if (closer)
+		return closer == passing->holder ? LOOP_STOP : LOOP_ON;
+	if (__sync_fetch_and_add(&passing->lock->value, 1) >> GATE_CLOSER_SHIFT) {
+		__sync_fetch_and_add(&passing->lock->value, -1);
+		return LOOP_ON;
+	}
+	passing->outcome->value = LOCK_HELD;
+	return LOOP_STOP;
+}
+
+static __always_inline int wait_for(struct script_word *lock, struct script_word *outcome,
+				    struct script_word *misses, void *attempt)
 {
 	struct locking locking = { lock, outcome, bpf_get_smp_processor_id() + 1ULL };
 
 	if (!lock || !outcome || !misses)
 		return 0;
 	outcome->value = LOCK_MISSED;
-	bpf_loop(LOCK_SPINS, try_to_lock, &locking, 0);
+	bpf_loop(LOCK_SPINS, attempt, &locking, 0);
 	if (outcome->value == LOCK_MISSED)
 		__sync_fetch_and_add(&misses->value, 1);
 	return 0;
+}
+
+SCRIPT_ROUTINE int script_lock(struct script_word *lock, struct script_word *outcome,
+			       struct script_word *misses)
+{
+	return wait_for(lock, outcome, misses, try_to_lock);
+}
+
+/* Any number of handlers can be inside at once. */
+SCRIPT_ROUTINE int script_pass_gate(struct script_word *gate, struct script_word *outcome,
+				    struct script_word *misses)
+{
+	return wait_for(gate, outcome, misses, try_to_pass);
 }

@@ -7,7 +7,7 @@
 
 const volatile struct script_settings script_settings = { 0 };
 /* Apart from .bss, which is the recorder's when a script takes user stacks. */
-struct script_state script_state SEC(".data") = { 0 };
+struct routine_state routine_state SEC(".data") = { 0 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);

@@ -37,10 +37,14 @@ struct script_state {
 	__u64 skipped;
 	/* Handlers that went on without the lock. */
 	__u64 unguarded;
+	/* Times that a handler or a timer gave up waiting at the gate. */
+	__u64 ungated;
 	__u64 reader_is_woken;
 
 	/* The holder's CPU plus one. */
 	SCRIPT_OWN_LINE struct script_word lock;
+	/* The number of handlers inside. Above that, while a timer has it closed, its CPU plus one. */
+	SCRIPT_OWN_LINE struct script_word gate;
 
 	SCRIPT_OWN_LINE struct script_fault_report reports[SCRIPT_FAULT_REPORTS];
 };
@@ -51,6 +55,7 @@ struct script_order {
 	/* The stamps whose keys are known. No element is older. */
 	__u64 next_victim;
 	__u64 victims_end;
+	__u64 evictions;
 };
 
 enum {
@@ -58,6 +63,8 @@ enum {
 	CLAIM_SETTLED = 1 << 1,
 	FIRST_SIDE_BIT = 2,
 	LAST_SIDE_BIT = 30,
+
+	GATE_CLOSER_SHIFT = 32,
 };
 
 enum script_lock_outcome {
@@ -78,7 +85,9 @@ struct script_frame {
 	__u64 fault_address;
 	/* The kernel address of its message. */
 	__u64 fault_message;
+	/* Each is an enum script_lock_outcome. */
 	__u64 lock;
+	__u64 gate;
 	/* Where the next step resumes, and how far up its locals are. */
 	__u64 resume;
 	__u64 base;

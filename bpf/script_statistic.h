@@ -5,7 +5,6 @@
 
 enum {
 	LOG_HISTOGRAM_ZERO_BUCKET = 64,
-	LOG_HISTOGRAM_LAST_BUCKET = 127,
 };
 
 /* A histogram's buckets follow it. */

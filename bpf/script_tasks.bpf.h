@@ -40,7 +40,7 @@ static __always_inline struct selected_task *store_selection(struct task_struct 
 	if (selection)
 		selection->process_selectors = process_selectors;
 	else
-		__sync_fetch_and_add(&script_state.tasks_lost, 1);
+		__sync_fetch_and_add(&routine_state.tasks_lost, 1);
 	return selection;
 }
 
@@ -56,7 +56,7 @@ static __always_inline __u32 process_selectors_of(struct task_struct *task)
 /* Returns NULL for a stranger. */
 static __always_inline struct selected_task *select_task(struct task_struct *task, __u32 selectors)
 {
-	if (!script_state.armed || task->flags & PF_KTHREAD)
+	if (!routine_state.armed || task->flags & PF_KTHREAD)
 		return NULL;
 	if (script_settings.select_all && visible_id(address_of(task)))
 		selectors |= SELECT_TARGET;
@@ -72,8 +72,8 @@ __noinline int match_executable(__u64 task_address)
 
 	for (int bit = FIRST_NAMED_SELECTOR; bit < SELECTOR_COUNT; bit++) {
 		if (script_settings.path_selectors >> bit & 1)
-			matched |= (__u32)step_if_not_above((script_state.inodes[bit] ^ inode) >> 1,
-							    0, 1U << bit);
+			matched |= (__u32)step_if_not_above(
+				(routine_state.inodes[bit] ^ inode) >> 1, 0, 1U << bit);
 	}
 	return (int)matched;
 }
@@ -99,7 +99,7 @@ __noinline int describe_image(__u64 task_address, struct selected_task *selectio
 	selection->mm = (__u64)BPF_CORE_READ((struct task_struct *)task_address, mm);
 	if (script_settings.keep_target_pids && selectors & SELECT_TARGET &&
 	    bpf_map_update_elem(&target_pids, &pid, &present, BPF_ANY))
-		__sync_fetch_and_add(&script_state.tasks_lost, 1);
+		__sync_fetch_and_add(&routine_state.tasks_lost, 1);
 	return 0;
 }
 

@@ -1,7 +1,26 @@
 """Runs scripts. On a user's machine, only those whose probes stay inside a process of the test."""
 import signal
 
+import pytest
+
+from harness import IN_GUEST, workload
+
 READY = 'probe begin { println("ready") } '
+# One call of the hammer workload, whose index is $arg1 and whose thread's is $arg2.
+CALL = "probe call = process.syscall { if ($arg3 != 0x5ca1ab1e) next }\n"
+CALLS = 10_000 if IN_GUEST else 1_000_000
+
+both_back_ends = pytest.mark.parametrize("point", ["begin", "call"])
+
+
+def run_hammer(bpfprof, script, *options, threads=1, calls=1, status=0):
+    (bpfprof.directory / "test.stp").write_text(CALL + script)
+    command = f"{workload('hammer')} {threads} {calls}"
+    return bpfprof.run("run", "test.stp", "-c", command, *options, status=status)
+
+
+def numbers_in(text):
+    return [[int(word) for word in line.split()] for line in text.splitlines()]
 
 
 def run_script(bpfprof, script, *options, status=0, **settings):

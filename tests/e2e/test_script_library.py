@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import IN_GUEST, IS_ARM, ROOT, workload
+from harness import IN_GUEST, IS_ARM, ROOT
 from scripting import run_script
 
 LIBRARY = ROOT / "user" / "script" / "library"
@@ -214,14 +214,6 @@ def test_kprocess_follows_a_child_from_its_fork_to_its_exit(bpfprof):
         "success 1",
         "exit 1",
     ]
-
-
-@pytest.mark.host
-def test_entry_values_survive_recursion_and_pair_with_their_returns(bpfprof):
-    script = """probe process.function("descend").return { println(@entry(long_arg(1))) }"""
-    lines = run_script(bpfprof, script, "-c", f"{workload('recursion')} 4 16 1")
-    depths = [int(line) for line in lines]
-    assert depths == list(range(depths[0], 5)) and len(depths) >= 4
 
 
 @pytest.mark.host

@@ -1,37 +1,21 @@
-"""The two back ends: what they compute, what they never lose, and how they fail."""
+"""The two back ends: what they compute, and how they fail."""
 import os
 import re
-import signal
 import statistics
 
 import pytest
 
 import random_scripts
 from harness import IN_GUEST, IS_ARM, wait_until, workload
-from scripting import start_script
+from scripting import CALL, both_back_ends, numbers_in, run_hammer
 
-# One call of the hammer workload, whose index is $arg1 and whose thread's is $arg2.
-CALL = "probe call = process.syscall { if ($arg3 != 0x5ca1ab1e) next }\n"
 PROGRAM_COUNT = int(os.environ.get("RANDOM_SCRIPTS", (2 if IS_ARM else 6) if IN_GUEST else 60))
 FIRST_SEED = int(os.environ.get("RANDOM_SCRIPTS_FROM", 0))
 PROGRAMS_PER_SCRIPT = 20
-CALLS = 10_000 if IN_GUEST else 1_000_000
-
-both_back_ends = pytest.mark.parametrize("point", ["begin", "call"])
-
-
-def run(bpfprof, script, *options, threads=1, calls=1, status=0):
-    (bpfprof.directory / "test.stp").write_text(CALL + script)
-    command = f"{workload('hammer')} {threads} {calls}"
-    return bpfprof.run("run", "test.stp", "-c", command, *options, status=status)
 
 
 def lines_of(bpfprof, point, body, *options, before=""):
-    return run(bpfprof, f"{before} probe {point} {{ {body} }}", *options).stdout.splitlines()
-
-
-def numbers_in(text):
-    return [[int(word) for word in line.split()] for line in text.splitlines()]
+    return run_hammer(bpfprof, f"{before} probe {point} {{ {body} }}", *options).stdout.splitlines()
 
 
 @pytest.mark.parametrize("batch", range(0, PROGRAM_COUNT, PROGRAMS_PER_SCRIPT))
@@ -40,98 +24,11 @@ def test_the_back_ends_agree_on_random_programs(bpfprof, batch):
     string_bytes = [512, 100, 21][batch // PROGRAMS_PER_SCRIPT % 3]
     limits = ["-v", "-D", "MAXACTION=100000", "-D", f"MAXSTRINGLEN={string_bytes}"]
     interpreted, compiled = (
-        run(bpfprof, random_scripts.script(seeds, point), *limits).stdout
+        run_hammer(bpfprof, random_scripts.script(seeds, point), *limits).stdout
         for point in ("begin", "call")
     )
     assert all(f"program _{seed}\n" in compiled for seed in seeds)
     assert compiled.split("\n") == interpreted.split("\n")
-
-
-@pytest.mark.host
-def test_no_update_from_two_cpus_is_lost(bpfprof):
-    script = """
-        global count, total, keyed, samples, spelled
-        probe call { count++; total += $arg1; keyed[$arg1 % 4]++; samples <<< $arg1
-                     spelled = spelled + 2 }
-        probe end {
-            printdln(" ", count, total, spelled)
-            printdln(" ", @count(samples), @sum(samples), @min(samples), @max(samples))
-            foreach (key+ in keyed) printdln(" ", key, keyed[key])
-        }"""
-    total = 2 * sum(range(CALLS))
-    assert numbers_in(run(bpfprof, script, threads=2, calls=CALLS).stdout) == [
-        [2 * CALLS, total, 4 * CALLS],
-        [2 * CALLS, total, 0, CALLS - 1],
-        *([key, CALLS // 2] for key in range(4)),
-    ]
-
-
-def test_no_update_is_lost_while_a_timer_prints_and_clears(bpfprof):
-    """Events only add to the first four, and also read the last three."""
-    script = """
-        global count, keyed, samples, spread, seen, seen_keyed, seen_samples
-        probe call {
-            count++; keyed[$arg1 % 4, execname()]++; samples <<< 3; spread[$arg2] <<< $arg1
-            seen_samples <<< 1
-            if (seen++ < 0 || seen_keyed[$arg1 % 4]++ < 0 || @count(seen_samples) < 0) exit()
-        }
-        probe timer.ms(1), end {
-            foreach (value = [key, name] in keyed) keyed_sum += value
-            foreach (thread in spread) spread_sum += @count(spread[thread])
-            foreach (key in seen_keyed) seen_sum += seen_keyed[key]
-            printdln(" ", count, keyed_sum, @sum(samples) / 3, spread_sum, seen, seen_sum,
-                     @count(seen_samples))
-            count = seen = 0
-            delete keyed; delete samples; delete spread; delete seen_keyed; delete seen_samples
-        }"""
-    rounds = numbers_in(run(bpfprof, script, threads=2, calls=CALLS).stdout)
-    assert sum(1 for numbers in rounds if numbers[0]) > 1
-    assert [sum(column) for column in zip(*rounds)] == [2 * CALLS] * 7
-    assert all(len(set(numbers[:4])) == 1 for numbers in rounds), "a round saw half of an event"
-
-
-@pytest.mark.host
-def test_a_timer_may_subtract_what_it_has_seen(bpfprof):
-    script = """
-        global waiting, taken
-        probe call { if (waiting[$arg1 % 2]++ < 0) exit() }
-        probe timer.ms(1), end {
-            for (i = 0; i < 2; i++) { seen = waiting[i]; waiting[i] -= seen; taken += seen }
-        }
-        probe end { println(taken) }"""
-    assert run(bpfprof, script, threads=2, calls=CALLS // 4).stdout == f"{CALLS // 2}\n"
-
-
-@pytest.mark.host
-def test_a_handler_that_reads_and_sets_a_global_has_it_to_itself(bpfprof):
-    script = "global n probe call { old = n; n = old + 1 } probe end { println(n) }"
-    result = run(bpfprof, script, threads=2, calls=CALLS // 10)
-    # A holder can be preempted, or its virtual CPU stopped; that is never passed over in silence.
-    assert result.stdout == f"{CALLS // 5}\n" or "without it" in result.stderr
-
-
-@pytest.mark.host
-def test_output_keeps_each_handler_whole_and_in_order(bpfprof):
-    script = 'probe call { printf("%d ", $arg2); printf("%d ", $arg1); println($arg2) }'
-    lines = numbers_in(run(bpfprof, script, threads=2, calls=20_000).stdout)
-    for thread in range(2):
-        own = [line for line in lines if line[0] == thread]
-        assert own == [[thread, index, thread] for index in range(20_000)]
-
-
-@pytest.mark.host
-def test_dropped_output_is_counted(bpfprof):
-    target = bpfprof.hold(workload("hammer"), 1, 50_000)
-    script = CALL + "probe call { println($arg1) }"
-    tracer = start_script(bpfprof, script, "-x", target.pid, "-D", "MAXOUTPUTKB=64")
-    # Nothing reads its output meanwhile.
-    bpfprof.wait(target, status=0, input="x")
-    tracer.send_signal(signal.SIGINT)
-    result = bpfprof.wait(tracer, status=0)
-    dropped = int(
-        re.search(r"output of ([\d,]+) events was dropped", result.stderr)[1].replace(",", "")
-    )
-    assert dropped > 0 and dropped + len(result.stdout.splitlines()) == 50_000
 
 
 ERRORS = {
@@ -144,6 +41,10 @@ ERRORS = {
     "kernel address": ("println(^kernel_long(24))", "read fault in kernel memory at 0x18"),
     "user address": ("println(^user_string(16))", "read fault in user memory at 0x10"),
     "empty": ("if (!pid()) none <<< 1; println(^@avg(none))", "empty aggregate"),
+    "no stack": (
+        '^print_ustack("0x10")',
+        "this text is not a stack from backtrace() or ubacktrace()",
+    ),
     "own": ('^error(sprintf("code %d", 7))', "code 7"),
 }
 ERROR_PRELUDE = """global big, small[3], none
@@ -160,7 +61,7 @@ def test_an_error_has_its_position_and_ends_the_script(bpfprof, point, name):
     body, message = ERRORS[name]
     marked = f'{ERROR_PRELUDE}probe {point} {{ println("before"); {body}; println("after") }}'
     *earlier, line = (CALL + marked).rpartition("^")[0].split("\n")
-    result = run(bpfprof, marked.replace("^", ""), "-D", "MAXACTION=5000", calls=3, status=1)
+    result = run_hammer(bpfprof, marked.replace("^", ""), "-D", "MAXACTION=5000", calls=3, status=1)
     assert f"test.stp:{len(earlier) + 1}:{len(line) + 1}: {message}\n" in result.stderr
     assert result.stderr.count("ERROR") == 1 and result.stdout == "before\nerror\n"
 
@@ -173,7 +74,7 @@ def test_the_verifier_takes_the_deepest_calls_under_each_kind_of_event(bpfprof):
         foreach ([stack, name+] in a) if (name =~ "(x+)y") println(stack, matched(1))
         delete a[*, "x"]
     }}"""
-    run(bpfprof, script, "--check", "-v")
+    run_hammer(bpfprof, script, "--check", "-v")
 
 
 def test_every_error_can_be_caught_in_an_event(bpfprof):
@@ -182,23 +83,23 @@ def test_every_error_can_be_caught_in_an_event(bpfprof):
     body = "".join(f"try {{ {ERRORS[name][0]} }} catch (m) {{ println(m) }}\n" for name in names)
     script = f"{ERROR_PRELUDE} probe call {{ {body} }}".replace("^", "")
     expected = [ERRORS[name][1].partition(" at 0x")[0] for name in names] + ["end"]
-    assert run(bpfprof, script, "-D", "MAXACTION=5000").stdout.splitlines() == expected
+    assert run_hammer(bpfprof, script, "-D", "MAXACTION=5000").stdout.splitlines() == expected
 
 
 @pytest.mark.host
 def test_an_array_that_a_timer_keeps_overflows_too(bpfprof):
     script = "global a[8] probe call { a[$arg1]++ } probe begin { a[-1] = 1 }"
     script += " probe timer.s(900) { delete a } probe end { println(a[0]) }"
-    assert run(bpfprof, script, calls=7).stdout == "1\n"
-    assert "test.stp:2:26: Array overflow" in run(bpfprof, script, calls=8, status=1).stderr
+    assert run_hammer(bpfprof, script, calls=7).stdout == "1\n"
+    assert "test.stp:2:26: Array overflow" in run_hammer(bpfprof, script, calls=8, status=1).stderr
 
 
 @pytest.mark.host
 def test_maxerrors_lets_a_script_go_on(bpfprof):
     script = 'probe call { println(6 / ($arg1 % 2)) } probe end { println("end") }'
-    result = run(bpfprof, script, "-D", "MAXERRORS=2", calls=4)
+    result = run_hammer(bpfprof, script, "-D", "MAXERRORS=2", calls=4)
     assert result.stdout == "6\n6\nend\n" and result.stderr.count("division by 0") == 2
-    assert run(bpfprof, script, "-D", "MAXERRORS=2", calls=9, status=1).stdout == "6\n6\n"
+    assert run_hammer(bpfprof, script, "-D", "MAXERRORS=2", calls=9, status=1).stdout == "6\n6\n"
 
 
 @pytest.mark.host
@@ -206,7 +107,7 @@ def test_maxerrors_lets_a_script_go_on(bpfprof):
 @pytest.mark.parametrize("ending, output", [("exit", "1\n2\nend\n"), ("abort", "1\nend\n")])
 def test_no_handler_starts_after_the_script_ends_itself(bpfprof, point, ending, output):
     script = f'probe {point} {{ println(1); {ending}(); println(2) }} probe end {{ log("end") }}'
-    assert run(bpfprof, script, calls=5).stdout == output
+    assert run_hammer(bpfprof, script, calls=5).stdout == output
 
 
 @pytest.mark.host
@@ -280,7 +181,7 @@ def test_histograms_have_systemtaps_text(bpfprof, point):
     body = """for (i = 0; i < 101; i++) s <<< 0
               s <<< 2; s <<< 3; s <<< 3; s <<< 1000; print(@hist_log(s))
               t <<< 9; t <<< 20; t <<< 29; t <<< 40; print(@hist_linear(t, 10, 30, 10))"""
-    assert run(bpfprof, f"global s, t probe {point} {{ {body} }}").stdout == HISTOGRAMS
+    assert run_hammer(bpfprof, f"global s, t probe {point} {{ {body} }}").stdout == HISTOGRAMS
 
 
 @pytest.mark.host
@@ -310,7 +211,7 @@ def test_a_wrapping_array_keeps_its_order_over_many_events(bpfprof, size):
     for index in range(5000):
         expected = (expected + [index])[-size:]
         expected = [key for key in expected if index % 7 != 3 or key != index - 2]
-    assert numbers_in(run(bpfprof, script, calls=5000).stdout) == [[key] for key in expected]
+    assert numbers_in(run_hammer(bpfprof, script, calls=5000).stdout) == [[key] for key in expected]
 
 
 @pytest.mark.host
@@ -318,7 +219,7 @@ def test_two_cpus_can_share_a_wrapping_array(bpfprof):
     script = """global a%[64], one%[1] probe call { a[$arg2, $arg1]++; one[$arg2, $arg1] = 1 }
                 probe end { foreach ([thread, index] in a) println(index) }
                 probe end { println([0, 0] in one) }"""
-    result = run(bpfprof, script, threads=2, calls=50_000)
+    result = run_hammer(bpfprof, script, threads=2, calls=50_000)
     *kept, has_first = [number for number, in numbers_in(result.stdout)]
     assert 60 < len(kept) <= 64 and 49_999 in kept and not has_first and not result.stderr
 
@@ -355,15 +256,56 @@ def test_keys_whose_late_text_is_equal_are_one_key(bpfprof):
     script = """global a probe call { a[ctime(2 << 61 | $arg1)]++; a[ctime(86400)] += 5 }
                 probe end { foreach (key in a) printf("%-25s|%d\\n", key, a[key]) }"""
     expected = "far far in the future... |3\nFri Jan  2 00:00:00 1970 |15\n"
-    assert run(bpfprof, script, calls=3).stdout == expected
-    peek = run(bpfprof, "probe call { println(strlen(ctime(0))) }")
-    assert "test.stp:2:22: an event handler cannot look inside" in peek.stderr
+    assert run_hammer(bpfprof, script, calls=3).stdout == expected
+
+
+@pytest.mark.host
+@both_back_ends
+def test_late_text_takes_a_width_and_a_precision(bpfprof, point):
+    date = "Fri Jan  2 00:00:00 1970"
+    body = """d = ctime(86400); n = 27
+              println(sprintf("%30s|%-*s|%.3s|%12s|", d, n, d, d, sprintf("<%.7s>", d)))"""
+    result = run_hammer(bpfprof, f"probe {point} {{ {body} }}")
+    assert result.stdout == f"{date:>30}|{date:27}|Fri|   <Fri Jan>|\n" and not result.stderr
+
+
+@pytest.mark.host
+def test_late_text_that_does_not_fit_says_so(bpfprof):
+    body = 'println("0123456789" . ctime(86400))'
+    assert lines_of(bpfprof, "call", body, "-DMAXSTRINGLEN=16") == ["0123456789[cut: MAXSTRINGLEN]"]
+
+
+@pytest.mark.host
+def test_each_way_to_look_inside_late_text_draws_one_warning(bpfprof):
+    """The ^ marks the position. The lines without one are harmless."""
+    lines = [
+        "global names, dates function same(s) { return s } probe call { d = same(ctime(0))",
+        "println(^strlen(d))",
+        'println(^str_replace(d, "a", "b"))',
+        'println(^tokenize(d, " "))',
+        "println(^strtol(d, 10))",
+        "println(^string_quoted(d))",
+        'println(d ^== "x")',
+        'println(d =~ ^"x")',
+        "println(d in ^names)",
+        'println(^dates["Thu"])',
+        "^foreach (key+ in dates) println(key)",
+        'try { error(d) } catch (m) { println(^isinstr(m, "x")) }',
+        'println(d != "", str_replace(execname(), "a", "b"), dates[d]++); names[d]++; warn(d) }',
+        'probe begin { names["x"] = strlen(str_replace(ctime(0), "a", "b")) }',
+    ]
+    script = "\n".join(lines).replace("^", "")
+    warnings = run_hammer(bpfprof, script, "--check").stderr
+    found = re.findall(r"test.stp:(\d+):(\d+): an event handler cannot look inside", warnings)
+    assert sorted((int(line), int(column)) for line, column in found) == [
+        (number, line.index("^") + 1) for number, line in enumerate(lines, 2) if "^" in line
+    ]
 
 
 @pytest.mark.host
 def test_warnings_are_not_repeated_and_commands_run(bpfprof):
     script = 'probe call { warn("again"); if (!$arg1) system(sprintf("echo %d > ran", $arg3)) }'
-    assert run(bpfprof, script, calls=3).stderr == "WARNING: again\n"
+    assert run_hammer(bpfprof, script, calls=3).stderr == "WARNING: again\n"
     ran = bpfprof.directory / "ran"
     wait_until(lambda: ran.exists() and ran.read_text() == f"{0x5CA1AB1E}\n")
 
@@ -381,7 +323,7 @@ def test_warnings_are_not_repeated_and_commands_run(bpfprof):
 )
 def test_what_an_event_cannot_do_is_refused_before_the_start(bpfprof, body, message):
     script = f'global a, s probe begin {{ println("begun") }} probe call {{ {body} }}'
-    result = run(bpfprof, script, status=1)
+    result = run_hammer(bpfprof, script, status=1)
     assert re.search(rf"test.stp:2:\d+: .*{re.escape(message)}", result.stderr)
     assert not result.stdout and "R1" not in result.stderr
 
@@ -392,4 +334,4 @@ def test_what_an_event_cannot_do_is_refused_before_the_start(bpfprof, body, mess
     [("MAXFOO=1", "the limits are MAXACTION"), ("MAXSTRINGLEN=5000", "from 16 to 4096")],
 )
 def test_a_bad_limit_is_explained(bpfprof, limit, message):
-    assert message in run(bpfprof, "probe begin {}", "-D", limit, status=2).stderr
+    assert message in run_hammer(bpfprof, "probe begin {}", "-D", limit, status=2).stderr

@@ -1,6 +1,7 @@
 """The command line of scripts, and the order of a session."""
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -25,7 +26,18 @@ def test_a_script_comes_from_an_option_a_file_or_standard_input(bpfprof, directo
     assert bpfprof.run("echo.stp", "--", "-a", "-4", status=0).stdout == "-a-3 2\n"
 
 
-@pytest.mark.parametrize("first_line", ["{}", "{} run", "{} -w", "/usr/bin/env bpfprof"])
+@pytest.mark.parametrize(
+    "first_line",
+    [
+        "{}",
+        "{} run",
+        "{} -w",
+        "{} -w -D MAXACTION=9",
+        "{} run -w\t-c 'true | true' ",
+        "/usr/bin/env bpfprof",
+        "/usr/bin/env -S bpfprof -w -T 9",
+    ],
+)
 def test_a_script_runs_by_its_first_line(bpfprof, directory, first_line):
     script = directory / "echo"
     script.write_text(f"#!{first_line.format(bpfprof.program)}\n{ECHO}")
@@ -56,6 +68,16 @@ def test_phases_run_by_their_numbers_around_the_command(bpfprof):
     """
     lines = run_script(bpfprof, script, "-c", "echo command")
     assert lines == ["begin a", "begin b", "begin 2", "command", "end -1", "end 1"]
+
+
+def test_what_begin_prints_warns_and_starts_keeps_its_order(bpfprof):
+    script = """probe begin { println("a"); warn("b"); println("c"); system("echo d") }
+                probe begin { println("e"); error("f") }"""
+    lines = run_script(bpfprof, script, status=1, stderr=subprocess.STDOUT)
+    # Nothing waits for the command.
+    assert lines.index("d") > lines.index("c")
+    lines.remove("d")
+    assert lines[:4] == ["a", "WARNING: b", "c", "e"] and lines[4].startswith("ERROR: ")
 
 
 def test_after_an_error_only_error_handlers_run_and_no_command(bpfprof):
@@ -170,6 +192,8 @@ def test_a_wrong_point_is_explained(bpfprof, point, words):
         (["run"], 2, "no script"),
         (["missing.stp"], 1, "No such file"),
         (["run", "/dev/zero"], 1, "bytes"),
+        (["-e", "cycles", "--", "ls"], 2, "not the name of an event"),
+        (["-e", "kprobe:vfs_read { @[comm] = count(); }"], 1, "looks like bpftrace"),
         (["-g", "-e", "probe begin {}"], 2, "guru mode"),
         (["-e", "probe begin {}", "--", "ls"], 2, "-c 'CMD'"),
         (["-e", "probe begin {}", "-D", "MAXNOTHING=1"], 2, "MAXNOTHING"),

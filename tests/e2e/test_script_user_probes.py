@@ -31,6 +31,40 @@ def test_a_function_gives_its_arguments_and_result_in_the_scripts_order(bpfprof,
     assert run_script(bpfprof, script, "-c", f"{calls} 1") == 3 * one_call + in_right + one_call
 
 
+@pytest.mark.host
+def test_a_result_is_taken_for_an_int_only_with_a_warning(bpfprof, directory):
+    source = """__attribute__((noipa)) int narrow(int n) { return n; }
+                __attribute__((noipa)) long wide(long n) { return n; }
+                int main(void) { wide(-2); wide(1L << 32); narrow(3); narrow(-4); narrow(-5); }"""
+    output_of(need("gcc"), "-O2", "-xc", "-o", directory / "results", "-", input=source)
+
+    def results(expression):
+        point = 'process.{function("narrow"),function("wide")}.return'
+        script = f"probe {point} {{ println({expression}) }}"
+        result = bpfprof.run("-e", script, "-c", "./results", status=0)
+        return [int(line) for line in result.stdout.split()], result.stderr
+
+    values, warnings = results("$return")
+    assert values == [-2, 2**32, 3, -4, -5] and warnings.count("WARNING") == 1
+    assert "narrow() returned 0xfffffffc, which $return took for the int -4" in warnings
+    assert results("returnval()") == ([-2, 2**32, 3, 2**32 - 4, 2**32 - 5], "")
+    assert results("@int(returnval())") == ([-2, 0, 3, -4, -5], "")
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    "handler, status, words",
+    [
+        (" { println($$parms) }", 0, "$$parms leaves out parameters"),
+        (" { println($$locals) }", 0, "$$locals is always empty"),
+        (".return { println(long_arg(1)) }", 1, "use @entry"),
+    ],
+)
+def test_what_a_function_cannot_give_is_said(bpfprof, calls, handler, status, words):
+    script = 'probe process.function("right")' + handler
+    assert words in bpfprof.run("-e", script, "-c", f"{calls} 1", status=status).stderr
+
+
 COUNT_CALLS = """
     global calls, sum, seeks
     probe PROCESS.function("add") { calls++ }

@@ -40,10 +40,10 @@ static const struct probe_point points[] = {
 };
 
 static const struct primitive primitives[] = {
-	{ "tid", "", TYPE_LONG, true },
-	{ "exit", "", TYPE_NONE, false },
-	{ "error", "s", TYPE_NONE, false },
-	{ "strlen", "s", TYPE_LONG, true },
+	{ "tid", "", TYPE_LONG, true, NULL },
+	{ "exit", "", TYPE_NONE, false, NULL },
+	{ "error", "s", TYPE_NONE, false, NULL },
+	{ "strlen", "s", TYPE_LONG, true, NULL },
 };
 
 #define SOURCE(text)                                    \
@@ -55,7 +55,7 @@ static const struct source library[] = {
 	       "\nprobe io.write = call(\"write\") { name = \"w\"; size = $node->size }"
 	       "\nprobe io.seek = call(\"seek\") ? {}"),
 	SOURCE("\nfunction peek:long(at:long) { return @kderef(8, at) }"
-	       "\nfunction __thread_key() { return tid() }"
+	       "\nfunction __call_key() { return tid() }"
 	       "\n@define twice(x) %( (@x) * 2 %)"),
 };
 

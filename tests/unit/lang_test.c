@@ -129,10 +129,10 @@ TEST(lang_entry_values_are_saved_by_thread_and_depth)
 	const char *program =
 		compiled("probe call(\"read\").return { print(@entry($node)->size, $node) }");
 
-	assert_has(program, "1)) (= (@entry[] @thread @depth) $0))\n");
+	assert_has(program, "1)) (= (@entry[] @call @depth) $0))\n");
 	assert_has(program, "(printf '%d%d' (loads4 (+ @entry$node 4)) @entry$node)");
 	assert_has(compiled("probe io.read.return { print(@entry(size)) }"),
-		   "1)) (= (@entry[] @thread @depth) (loads4 (+ $0 4))))\n");
+		   "1)) (= (@entry[] @call @depth) (loads4 (+ $0 4))))\n");
 }
 
 TEST(lang_overloads_are_chosen_by_count_then_tried_in_order)

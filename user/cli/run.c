@@ -199,6 +199,14 @@ static int run_script(struct run_settings *settings, const struct operands *oper
 		}
 		vector_splice(&script->arguments, 0, 1, 0);
 	}
+	if (script->mode == SCRIPT_RUN && !strpbrk(script->text.text, "{} \t\n") &&
+	    *script->text.name == '<' && script->text.length) {
+		error_set(
+			&err, EINVAL,
+			"-e takes a script, not the name of an event\n"
+			"  a recording always samples the CPU clock; a script can use: probe perf.hw.cpu_cycles { ... }");
+		return command_usage_error(&run_command, &err);
+	}
 	if (operands->after_dashes && script->arguments.count &&
 	    !may_read_arguments(&script->text)) {
 		error_set(&err, EINVAL,
@@ -215,7 +223,7 @@ static int run_script(struct run_settings *settings, const struct operands *oper
 	return EXIT_FAILURE;
 }
 
-static int run(char **words)
+static int run_words(char **words)
 {
 	struct run_settings settings = {
 		.script = { .target = &settings.target,
@@ -239,19 +247,56 @@ static int run(char **words)
 	return status;
 }
 
+/* What follows the #! of the file's first line; "" if there is none. */
+static const char *read_interpreter_line(const char *path, char line[FIRST_LINE_BYTES])
+{
+	AUTO_CLOSE int fd = open_regular_in_root(-1, path);
+	ssize_t length = fd < 0 ? 0 : read(fd, line, FIRST_LINE_BYTES - 1);
+
+	line[GREATER(length, 0)] = 0;
+	line[strcspn(line, "\n")] = 0;
+	return text_starts_with(line, "#!") ? line + 2 : "";
+}
+
 /* By its name, or by a #! line that names this program. */
 static bool is_script_file(const char *path)
 {
-	AUTO_CLOSE int fd = open_regular_in_root(-1, path);
-	char line[FIRST_LINE_BYTES] = "";
+	char line[FIRST_LINE_BYTES];
+	const char *interpreter = read_interpreter_line(path, line);
 
-	if (text_ends_with(path, ".stp"))
-		return true;
-	if (fd < 0 || read(fd, line, sizeof(line) - 1) < 0)
-		return false;
-	line[strcspn(line, "\n")] = 0;
-	return text_starts_with(line, "#!") &&
-	       (strstr(line, "bpfprof") || strstr(line, program_invocation_short_name));
+	return text_ends_with(path, ".stp") || strstr(interpreter, "bpfprof") ||
+	       strstr(interpreter, program_invocation_short_name);
+}
+
+/* The kernel passes all the words of a #! line as one, followed by the file's path. */
+static bool starts_with_interpreter_words(char **words)
+{
+	char line[FIRST_LINE_BYTES];
+
+	return words[0] && words[1] && strpbrk(words[0], " \t") &&
+	       strstr(read_interpreter_line(words[1], line), words[0]);
+}
+
+static int run(char **words)
+{
+	__attribute__((cleanup(command_words_free))) struct command_words all = { 0 };
+	struct error err;
+
+	if (!starts_with_interpreter_words(words))
+		return run_words(words);
+	if (command_words_split(&all, words[0], &err) || all.through_shell) {
+		error_set(
+			&err, EINVAL,
+			"cannot split the options of the script's #! line\n"
+			"  close each quote, and put shell characters such as $ and | in single quotes");
+		return command_usage_error(&run_command, &err);
+	}
+	/* In place of their NULL. */
+	all.words.count--;
+	while (*++words)
+		vector_push(&all.words, must_strdup(*words));
+	vector_push(&all.words, NULL);
+	return run_words(all.words.items + !strcmp(all.words.items[0], run_command.name));
 }
 
 static bool is_like(const char *word, const char *pattern)
@@ -261,6 +306,8 @@ static bool is_like(const char *word, const char *pattern)
 
 bool words_name_a_script(char **words)
 {
+	if (starts_with_interpreter_words(words))
+		return true;
 	if (words[0][0] != '-')
 		return is_script_file(words[0]);
 	for (const char *previous = ""; *words && strcmp(*words, "--") != 0; previous = *words++) {

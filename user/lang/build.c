@@ -99,19 +99,6 @@ struct ir_node *build_binary(struct compiler *compiler, struct position position
 	return node;
 }
 
-const struct ir_node *find_node(const struct ir_node *node,
-				bool (*test)(const struct ir_node *node, void *context),
-				void *context)
-{
-	const struct ir_node *found = NULL;
-
-	if (!node || test(node, context))
-		return node;
-	for (uint32_t index = 0; index < node->count && !found; index++)
-		found = find_node(node->operands[index], test, context);
-	return found;
-}
-
 static bool is_unresolved(const struct ir_node *node, void *context)
 {
 	(void)context;
@@ -120,7 +107,7 @@ static bool is_unresolved(const struct ir_node *node, void *context)
 
 const struct ir_node *find_unresolved(const struct ir_node *node)
 {
-	return find_node(node, is_unresolved, NULL);
+	return ir_find(node, is_unresolved, NULL);
 }
 
 struct ir_node *build_copy(struct compiler *compiler, const struct ir_node *node,

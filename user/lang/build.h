@@ -47,11 +47,6 @@ struct ir_node *build_assignment(struct compiler *compiler, struct position posi
 struct ir_node *build_binary(struct compiler *compiler, struct position position,
 			     enum ir_operator op, struct ir_node *left, struct ir_node *right);
 
-/* The first node in the tree for which `test` holds, or NULL. */
-const struct ir_node *find_node(const struct ir_node *node,
-				bool (*test)(const struct ir_node *node, void *context),
-				void *context);
-
 const struct ir_node *find_unresolved(const struct ir_node *node);
 
 /* A copy of an expression. With a `call`, whose function the expression is from, each parameter

@@ -28,9 +28,9 @@ static bool check_foreach(const struct ir_node *node, void *context)
 		return false;
 	search.array = node->foreach->array;
 	search.compiler->visit++;
-	change = find_node(node->operands[0], changes_array, &search);
+	change = ir_find(node->operands[0], changes_array, &search);
 	for (size_t index = 0; !change && index < search.callees.count; index++)
-		change = find_node(search.callees.items[index]->body.code, changes_array, &search);
+		change = ir_find(search.callees.items[index]->body.code, changes_array, &search);
 	if (change)
 		compiler_fail(search.compiler, change->position,
 			      "%s is changed inside a foreach over it\n"
@@ -77,7 +77,7 @@ static void check_body(struct compiler *compiler, const struct ir_body *body,
 			      unresolved->string);
 	if (unresolved)
 		compiler_fail(compiler, unresolved->position, "%s", unresolved->string);
-	find_node(body->code, check_foreach, compiler);
+	ir_find(body->code, check_foreach, compiler);
 	vector_for_each(local, &body->locals)
 		if (!uses_of(variable_of(*local))->is_written)
 			warn_unset(compiler, variable_of(*local), body, instance);

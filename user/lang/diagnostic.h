@@ -31,7 +31,10 @@ void diagnostic_append(struct buffer *out, struct position position, const char 
 int diagnostic_set(struct error *err, struct position position, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 
+#define NO_MORE_WARNINGS "further warnings about the script's text are not shown"
+
 enum {
+	MAX_WARNINGS = 100,
 	NEAREST_NAME_BYTES = 256,
 };
 

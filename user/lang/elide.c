@@ -49,7 +49,7 @@ static bool is_effect(const struct ir_node *node, void *counts_locals)
 
 bool has_effects(const struct ir_node *expression)
 {
-	return find_node(expression, is_effect, &(bool){ true });
+	return ir_find(expression, is_effect, &(bool){ true });
 }
 
 static void find_functions_with_effects(struct compiler *compiler)
@@ -63,7 +63,7 @@ static void find_functions_with_effects(struct compiler *compiler)
 			struct function *function = compiler->functions.items[index];
 
 			if (!function->has_effects &&
-			    find_node(function->ir.body.code, is_effect, NULL))
+			    ir_find(function->ir.body.code, is_effect, NULL))
 				has_changed = function->has_effects = true;
 		}
 	} while (has_changed);

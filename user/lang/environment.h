@@ -77,10 +77,14 @@ struct context_variable {
 	struct ir_constant constant;
 	/* Part of $$parms. */
 	bool is_parameter;
+	/* A function of the library that the slot's value passes through, or NULL. */
+	const char *filter;
 };
 
 struct context_variable_list {
 	VECTOR(struct context_variable) variables;
+	/* Why it may have parameters beyond these, or NULL. */
+	const char *gap;
 };
 
 /* A function that the back ends implement. They embed it in a larger struct of their own. */
@@ -91,6 +95,8 @@ struct primitive {
 	enum ir_type result;
 	/* A call can be dropped when its result is unused, even though it might have failed. */
 	bool is_pure;
+	/* The kernel struct that its result points to, or NULL. */
+	const char *pointee;
 };
 
 struct environment {

@@ -40,7 +40,7 @@ static bool can_substitute(const struct ir_node *call, const struct ir_node *bod
 	for (uint32_t index = 0; index < call->count; index++) {
 		struct use_count uses = { call->function->body.locals.items[index], 0 };
 
-		if (find_node(body, count_use, &uses) || has_effects(call->operands[index]) ||
+		if (ir_find(body, count_use, &uses) || has_effects(call->operands[index]) ||
 		    (uses.count != 1 && !is_trivial(call->operands[index])))
 			return false;
 	}

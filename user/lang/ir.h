@@ -52,6 +52,8 @@ struct ir_variable {
 	uint32_t capacity;
 	/* A full array evicts an element instead of raising an error. */
 	bool wraps;
+	/* It belongs to @entry, and a capacity of 0 stands for MAXACTIVE. */
+	bool holds_calls;
 	/* The number 0 also stands for "". */
 	struct ir_constant initial;
 	/* A statistic has at most one shape of histogram. */
@@ -234,5 +236,15 @@ struct ir_program {
 	/* Holds all of the above, the vectors' items included. */
 	struct arena arena;
 };
+
+typedef bool ir_test(const struct ir_node *node, void *context);
+
+/* The first node for which `test` holds, or NULL. The tree may be NULL, and calls are not followed.
+ */
+const struct ir_node *ir_find(const struct ir_node *tree, ir_test *test, void *context);
+
+/* The same in every handler and function. */
+const struct ir_node *ir_find_in_program(const struct ir_program *program, ir_test *test,
+					 void *context);
 
 void ir_program_free(struct ir_program *program);

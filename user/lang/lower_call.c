@@ -26,13 +26,10 @@ static const char *const guru_functions[] = {
 	"printk",
 };
 
-/* The primitives whose results `->` can follow. */
-static const char *const task_primitives[] = { "task_current", "pid2task" };
-
-static bool is_listed(const char *const *names, size_t count, const char *name)
+static bool needs_guru_mode(const char *name)
 {
-	while (count--)
-		if (!strcmp(names[count], name))
+	for (size_t index = 0; index < ARRAY_LENGTH(guru_functions); index++)
+		if (!strcmp(guru_functions[index], name))
 			return true;
 	return false;
 }
@@ -118,7 +115,7 @@ static __attribute__((noreturn)) void fail_unknown(struct compiler *compiler, st
 	const struct primitive *primitive;
 	struct buffer counts = { 0 };
 
-	if (is_listed(guru_functions, ARRAY_LENGTH(guru_functions), symbol->name))
+	if (needs_guru_mode(symbol->name))
 		compiler_fail(compiler, position,
 			      "%s() needs guru mode, which is not supported: scripts only read",
 			      symbol->name);
@@ -169,8 +166,8 @@ static struct value call_built_in(struct compiler *compiler, struct symbol *symb
 	if (primitive) {
 		value.node = build(compiler, IR_PRIMITIVE, position, arguments);
 		value.node->primitive = primitive;
-		if (is_listed(task_primitives, ARRAY_LENGTH(task_primitives), symbol->name))
-			value.pointee = (struct pointee){ true, .type_name = "task_struct" };
+		value.pointee = (struct pointee){ primitive->pointee != NULL,
+						  .type_name = primitive->pointee };
 		return value;
 	}
 	function = find_in_library(compiler, symbol, position.source, arguments.count);

@@ -43,6 +43,7 @@ static const struct context_variable_list *variables_at(struct compiler *compile
 	struct context_variable_list found = { 0 };
 
 	compiler->environment->list_variables(compiler->environment->context, point, &found);
+	kept->gap = found.gap;
 	kept->variables.count = found.variables.count;
 	kept->variables.items = (struct context_variable *)arena_copy(
 		&compiler->scratch, found.variables.items,
@@ -68,9 +69,10 @@ static const struct context_variable *find_variable(const struct context_variabl
 	return NULL;
 }
 
-static struct c_object variable_object(struct compiler *compiler, struct position position,
+static struct c_object variable_object(struct scope *scope, struct position position,
 				       const struct context_variable *variable)
 {
+	struct compiler *compiler = scope->compiler;
 	struct c_object object = { .type = variable->type };
 
 	if (variable->is_constant) {
@@ -79,6 +81,8 @@ static struct c_object variable_object(struct compiler *compiler, struct positio
 		object.node = build(compiler, IR_CONTEXT, position, NO_NODES);
 		object.node->index = variable->slot;
 	}
+	if (variable->filter)
+		object.node = lower_built_in(scope, variable->filter, position, NODES(object.node));
 	return object;
 }
 
@@ -159,7 +163,7 @@ static struct c_object lower_variable(struct scope *scope, const struct ast *ast
 	variable = find_variable(scope_context_variables(scope), name + 1);
 	if (!variable)
 		return unknown_variable(scope, ast, name);
-	return variable_object(scope->compiler, ast->position, variable);
+	return variable_object(scope, ast->position, variable);
 }
 
 static const char *literal_argument(struct compiler *compiler, const struct ast *ast, size_t index)
@@ -200,7 +204,7 @@ static struct c_object lower_kernel_variable(struct scope *scope, const struct a
 	if (scope->instance && ast->children.count == 1)
 		variable = find_variable(scope_context_variables(scope), spelled);
 	if (variable)
-		return variable_object(compiler, ast->position, variable);
+		return variable_object(scope, ast->position, variable);
 	if (environment->find_kernel_variable(environment->context, name, &address, &object.type,
 					      compiler->err))
 		return unresolved(compiler, ast->position, "%s", compiler->err->message);
@@ -295,13 +299,20 @@ static struct ir_node *lower_summary(struct scope *scope, const struct ast *ast)
 
 	if (!wants_parameters && !wants_result && strcmp(name, "$$locals") != 0)
 		return NULL;
+	if (!wants_parameters && !wants_result)
+		compiler_warn(
+			compiler, ast->position,
+			"$$locals is always empty: locals need DWARF, which scripts do not read");
+	if (wants_parameters && scope_context_variables(scope)->gap)
+		compiler_warn(compiler, ast->position, "%s leaves out parameters of %s: %s", name,
+			      scope->instance->match->name, scope_context_variables(scope)->gap);
 	vector_for_each(variable, &scope_context_variables(scope)->variables) {
 		struct c_object object;
 
 		if (!(wants_parameters && variable->is_parameter) &&
 		    !(wants_result && !strcmp(variable->name, "return")))
 			continue;
-		object = variable_object(compiler, ast->position, variable);
+		object = variable_object(scope, ast->position, variable);
 		format = compiler_format(compiler, "%s%s%s=%s", format, *format ? " " : "",
 					 variable->name, text_depth(ast) ? "%s" : "%#x");
 		list_push(&compiler->scratch, &values,

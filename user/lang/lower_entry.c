@@ -1,16 +1,16 @@
-/* @entry. A second handler, at the call's entry, saves each value in an array by thread and depth
- * of recursion; the return's handler first moves them into locals:
+/* @entry. A second handler, at the call's entry, saves each value in an array; the return's handler
+ * first moves them into locals. A call is known by its thread, its place on the stack where that is
+ * known, and its depth among the calls that share both:
  *
- *   entry:   depth = ++depths[thread]; saved[thread, depth] = EXPRESSION
- *   return:  depth = depths[thread]; if (!depth) next
- *            if (depth == 1) delete depths[thread] else depths[thread]--
- *            value = saved[thread, depth]; delete saved[thread, depth] */
+ *   entry:   if (!(call = __call_key())) next
+ *            depth = ++depths[call]; saved[call, depth] = EXPRESSION
+ *   return:  call = __call_key(); depth = depths[call]; if (!depth) next
+ *            if (depth == 1) delete depths[call] else depths[call]--
+ *            if (!([call, depth] in saved)) next
+ *            value = saved[call, depth]; delete saved[call, depth]
+ *
+ * Calls that never return leave their elements behind, so the arrays wrap. */
 #include "lang/lower.h"
-
-enum {
-	/* Calls that never return, like exit, leave their elements behind, so the arrays wrap. */
-	CALLS_IN_PROGRESS = 8192,
-};
 
 struct saved_value {
 	const struct ast *expression;
@@ -24,7 +24,7 @@ static struct variable *new_array(struct compiler *compiler, struct position pos
 		variable_new(compiler, compiler_named(compiler, "@entry"), position, true);
 
 	array->ir.key_count = key_count;
-	array->ir.capacity = CALLS_IN_PROGRESS;
+	array->ir.holds_calls = true;
 	array->ir.wraps = true;
 	array->is_read = array->is_written = true;
 	return array;
@@ -59,15 +59,15 @@ static struct ir_node *hidden(struct scope *scope, const char *name)
 static struct ir_node *depth_element(struct scope *scope, enum ir_kind kind)
 {
 	return build_access(scope->compiler, kind, scope->instance->ir.position,
-			    scope->instance->probe->call_depths, NODES(hidden(scope, "@thread")));
+			    scope->instance->probe->call_depths, NODES(hidden(scope, "@call")));
 }
 
 static struct ir_node *saved_element(struct scope *scope, enum ir_kind kind, struct variable *array)
 {
-	struct ir_node *thread = hidden(scope, "@thread");
+	struct ir_node *call = hidden(scope, "@call");
 
 	return build_access(scope->compiler, kind, array->ir.position, array,
-			    NODES(thread, hidden(scope, "@depth")));
+			    NODES(call, hidden(scope, "@depth")));
 }
 
 static void add_assignment(struct scope *scope, struct nodes *statements, struct ir_node *target,
@@ -85,15 +85,22 @@ static struct ir_node *count_call(struct scope *scope, enum ir_operator op)
 				build_number(scope->compiler, at, 1));
 }
 
-static struct ir_node *if_depth(struct scope *scope, int64_t depth, struct ir_node *then,
-				struct ir_node *otherwise)
+static struct ir_node *if_equal(struct scope *scope, struct ir_node *value, int64_t number,
+				struct ir_node *then, struct ir_node *otherwise)
 {
 	struct compiler *compiler = scope->compiler;
 	struct position at = scope->instance->ir.position;
-	struct ir_node *test = build_binary(compiler, at, OP_EQUAL, hidden(scope, "@depth"),
-					    build_number(compiler, at, depth));
+	struct ir_node *test =
+		build_binary(compiler, at, OP_EQUAL, value, build_number(compiler, at, number));
 
 	return build(compiler, IR_IF, at, NODES(test, then, otherwise));
+}
+
+static void leave_if_zero(struct scope *scope, struct nodes *statements, struct ir_node *value)
+{
+	struct ir_node *leave = build(scope->compiler, IR_RETURN, value->position, NODES(NULL));
+
+	list_push(&scope->compiler->scratch, statements, if_equal(scope, value, 0, leave, NULL));
 }
 
 static void begin_saving(struct scope *scope, struct scope *entry)
@@ -105,18 +112,18 @@ static void begin_saving(struct scope *scope, struct scope *entry)
 
 	if (!probe->call_depths)
 		probe->call_depths = new_array(compiler, at, 1);
-	add_assignment(entry, &entry->statements, hidden(entry, "@thread"),
-		       lower_built_in(entry, "__thread_key", at, NO_NODES));
+	add_assignment(entry, &entry->statements, hidden(entry, "@call"),
+		       lower_built_in(entry, "__call_key", at, NO_NODES));
+	leave_if_zero(entry, &entry->statements, hidden(entry, "@call"));
 	add_assignment(entry, &entry->statements, hidden(entry, "@depth"),
 		       count_call(entry, OP_ADD));
 
-	add_assignment(scope, fetches, hidden(scope, "@thread"),
-		       lower_built_in(scope, "__thread_key", at, NO_NODES));
+	add_assignment(scope, fetches, hidden(scope, "@call"),
+		       lower_built_in(scope, "__call_key", at, NO_NODES));
 	add_assignment(scope, fetches, hidden(scope, "@depth"), depth_element(scope, IR_VARIABLE));
+	leave_if_zero(scope, fetches, hidden(scope, "@depth"));
 	list_push(&compiler->scratch, fetches,
-		  if_depth(scope, 0, build(compiler, IR_RETURN, at, NODES(NULL)), NULL));
-	list_push(&compiler->scratch, fetches,
-		  if_depth(scope, 1, depth_element(scope, IR_DELETE),
+		  if_equal(scope, hidden(scope, "@depth"), 1, depth_element(scope, IR_DELETE),
 			   count_call(scope, OP_SUBTRACT)));
 }
 
@@ -146,6 +153,7 @@ static void save(struct scope *scope, const struct ast *expression, struct ir_no
 	if (!entry->statements.count)
 		begin_saving(scope, entry);
 	add_assignment(entry, &entry->statements, saved_element(entry, IR_VARIABLE, array), value);
+	leave_if_zero(scope, fetches, saved_element(scope, IR_CONTAINS, array));
 	add_assignment(scope, fetches, hidden(scope, local),
 		       saved_element(scope, IR_VARIABLE, array));
 	list_push(&scope->compiler->scratch, fetches, saved_element(scope, IR_DELETE, array));

@@ -237,6 +237,11 @@ static void parse_declaration(struct parser *parser)
 		do
 			parse_global(parser, is_private);
 		while (parser_accept(parser, ","));
+	} else if (token_is(parser->next, "BEGIN") || token_is(parser->next, "END") ||
+		   (parser->next->kind == TOKEN_NAME && token_is(parser->next + 1, ":"))) {
+		compiler_fail(parser->compiler, parser->next->position,
+			      "this looks like bpftrace, but scripts are in SystemTap's language\n"
+			      "  for example: global n; probe syscall.openat { n[execname()]++ }");
 	} else if (!parser_accept(parser, ";")) {
 		token_fail_expected(parser->compiler, parser->next,
 				    "'probe', 'global' or 'function'");

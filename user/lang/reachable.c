@@ -46,7 +46,7 @@ static void collect_body(struct compiler *compiler, struct ir_body *body, size_t
 	body->locals.count = 0;
 	for (size_t index = 0; index < parameter_count; index++)
 		collect_variable(&collector, body->locals.items[index]);
-	find_node(body->code, collect_node, &collector);
+	ir_find(body->code, collect_node, &collector);
 }
 
 void collect_reachable(struct compiler *compiler)

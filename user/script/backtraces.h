@@ -9,7 +9,7 @@
 
 struct backtraces;
 
-/* user/script/context.stp has the same numbers. The first four are for a whole stack. */
+/* user/script/library/context.stp has the same numbers. The first four are for a whole stack. */
 enum frame_style {
 	STYLE_ADDRESSES, /* 0x401136 0x401190 */
 	STYLE_FULL,      /*  0x401136 : work+0x6/0x30 [/usr/bin/app], and a newline */

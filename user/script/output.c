@@ -10,7 +10,6 @@
 
 enum {
 	STALL_PATIENCE_MS = 2000,
-	MOST_HELD_BYTES = 16 << 20,
 	OUTPUT_MODE = 0666,
 };
 
@@ -42,26 +41,10 @@ static int write_out(const struct script_output *output, const char *bytes, size
 	return result;
 }
 
-int script_output_release(struct script_output *output)
+static ssize_t take_text(void *output, const char *bytes, size_t length)
 {
-	int result = write_out(output, (const char *)output->held.items, output->held.count);
+	int result = write_out(output, bytes, length);
 
-	output->is_held = false;
-	buffer_free(&output->held);
-	return result;
-}
-
-static ssize_t take_text(void *context, const char *bytes, size_t length)
-{
-	struct script_output *output = context;
-	int result = 0;
-
-	if (!output->is_held)
-		result = write_out(output, bytes, length);
-	else
-		buffer_append(&output->held, bytes, length);
-	if (output->held.count > MOST_HELD_BYTES)
-		result = script_output_release(output);
 	errno = -result;
 	return result ? 0 : (ssize_t)length;
 }
@@ -69,7 +52,7 @@ static ssize_t take_text(void *context, const char *bytes, size_t length)
 int script_output_open(struct script_output *output, const char *path, int signal_fd,
 		       struct error *err)
 {
-	*output = (struct script_output){ .signal_fd = signal_fd, .is_held = true };
+	*output = (struct script_output){ .signal_fd = signal_fd };
 	if (output_file_open(&output->file, path, OUTPUT_MODE, err))
 		return -err->code;
 	output->stream = fopencookie(output, "w", (cookie_io_functions_t){ .write = take_text });
@@ -78,10 +61,8 @@ int script_output_open(struct script_output *output, const char *path, int signa
 
 void script_output_close(struct script_output *output)
 {
-	if (output->stream) {
+	if (output->stream)
 		fclose(output->stream);
-		script_output_release(output);
-	}
 	if (output->file.path)
 		output_file_close(&output->file);
 }

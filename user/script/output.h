@@ -11,16 +11,10 @@ struct script_output {
 	struct output_file file;
 	/* Readable once a signal is pending: a reader that has stalled is then given up on. */
 	int signal_fd;
-	bool is_held;
-	struct buffer held;
 };
 
 /* `path` must outlive the output, which must not move. Close it even if this fails. */
 int script_output_open(struct script_output *output, const char *path, int signal_fd,
 		       struct error *err);
-
-/* Nothing is written before this, so whoever waits for a begin handler's words finds the probes
- * live. Returns 0 or a negative errno. */
-int script_output_release(struct script_output *output);
 
 void script_output_close(struct script_output *output);

@@ -28,8 +28,11 @@ int programs_load_one(struct programs *programs, const struct ir_handler *handle
 		request.handler_count = 1;
 		request.constants[CONSTANT_SELECTORS] = first_point_of(handler)->selectors;
 		request.constants[CONSTANT_IS_RETURN] = first_point_of(handler)->is_return;
+		request.has_arguments = request.entry &&
+					first_point_of(handler)->kind != POINT_SAMPLE &&
+					!(first_point_of(handler)->kind == POINT_USER_CODE &&
+					  first_point_of(handler)->is_return);
 	}
-	request.name = "bpfprof_script";
 	fd = runtime_load(programs->script->runtime, &request, err);
 	if (fd >= 0)
 		vector_push(&programs->loaded, fd);
@@ -265,7 +268,7 @@ int programs_attach(struct programs *programs, struct error *err)
 void programs_report_misses(const struct programs *programs)
 {
 	const struct warner *warner = &programs->script->options->warnings;
-	const struct script_state *state = programs->script->object.state;
+	const struct routine_state *state = programs->script->object.state;
 	uint64_t misses = 0;
 
 	vector_for_each(fd, &programs->loaded) {

@@ -195,7 +195,7 @@ static void fill_state(struct script *script)
 {
 	struct routine_object *object = &script->object;
 
-	object->state = &object->skeleton->data->script_state;
+	object->state = &object->skeleton->data->routine_state;
 	object->state->pid_namespace = routine_object_look_up(object, LOOK_UP_PID_NAMESPACE, 0);
 	for (size_t index = 0; index < script->points->selectors.count; index++) {
 		const struct probed_file *file = script->points->selectors.items[index]->executable;

@@ -12,7 +12,7 @@ struct routine_object {
 	struct script_bpf *skeleton;
 	struct routines routines;
 	/* NULL until it is loaded. */
-	struct script_state *state;
+	struct routine_state *state;
 };
 
 /* Call once the script has its runtime. A second call does nothing. */

@@ -1,29 +1,13 @@
 #include "script/script.h"
 
-static bool calls(const struct ir_node *node, const char *primitive)
+static bool calls(const struct ir_node *node, void *primitive)
 {
-	if (!node)
-		return false;
-	if (node->kind == IR_PRIMITIVE && !strcmp(node->primitive->name, primitive))
-		return true;
-	for (uint32_t index = 0; index < node->count; index++) {
-		if (calls(node->operands[index], primitive))
-			return true;
-	}
-	return false;
+	return node->kind == IR_PRIMITIVE && !strcmp(node->primitive->name, primitive);
 }
 
 bool script_calls(const struct script *script, const char *primitive)
 {
-	vector_for_each(handler, &script->program->handlers) {
-		if (calls((*handler)->body.code, primitive))
-			return true;
-	}
-	vector_for_each(function, &script->program->functions) {
-		if (calls((*function)->body.code, primitive))
-			return true;
-	}
-	return false;
+	return ir_find_in_program(script->program, calls, (void *)primitive);
 }
 
 uint32_t script_selectors(const struct script *script)

@@ -9,5 +9,4 @@ $(SYSCALL_NAMES):
 
 $(eval $(call needs_generated,$(SYSCALL_NAMES)))
 
-$(BUILD)/user/script/context.o: user/script/context.stp
 $(BUILD)/user/script/library/library.o: $(wildcard user/script/library/*.stp)

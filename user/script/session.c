@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "lang/compile.h"
 #include "probe/diagnosis.h"
-#include "script/context.h"
+#include "script/builtins/builtins.h"
 #include "script/library/library.h"
 #include "script/output.h"
 #include "script/programs.h"
@@ -20,7 +20,7 @@ struct session {
 	struct script script;
 	struct signal_watch signals;
 	struct invoker invoker;
-	VECTOR(struct source) library;
+	struct source library[LIBRARY_FILE_COUNT];
 	struct script_output output;
 	struct programs programs;
 	struct schedule schedule;
@@ -78,19 +78,15 @@ static struct compile_request prepare_compiler(struct session *session)
 {
 	struct script *script = &session->script;
 	const struct script_options *options = script->options;
-	size_t count;
-	const struct source *library = script_library(&count);
 
-	for (size_t index = 0; index < count; index++)
-		vector_push(&session->library, library[index]);
-	vector_push(&session->library, context_library());
+	script_library(session->library);
 	script->points = points_new(&script->target, &options->warnings);
 	script->points->is_listing = options->mode >= SCRIPT_LIST;
-	script->points->environment.primitive = context_primitive;
+	script->points->environment.primitive = builtin_primitive;
 	return (struct compile_request){
 		.script = &options->text,
-		.library = session->library.items,
-		.library_count = session->library.count,
+		.library = session->library,
+		.library_count = LIBRARY_FILE_COUNT,
 		.environment = &script->points->environment,
 		.arguments = options->arguments.items,
 		.argument_count = options->arguments.count,
@@ -104,8 +100,6 @@ static int list_points(struct session *session, const struct compile_request *re
 		       struct error *err)
 {
 	AUTO_BUFFER struct buffer lines = { 0 };
-	int result;
-
 	if (compile_list_points(request, session->script.options->mode == SCRIPT_LIST_VARIABLES,
 				&lines, err))
 		return -err->code;
@@ -113,11 +107,10 @@ static int list_points(struct session *session, const struct compile_request *re
 		return error_set(err, ENOENT, "no probe point matches");
 	if (script_output_open(&session->output, "-", session->signals.fd, err))
 		return -err->code;
-	fputs(buffer_text(&lines), session->output.stream);
-	fflush(session->output.stream);
-	result = script_output_release(&session->output);
-	return result && result != -EPIPE ? output_file_explain(&session->output.file, -result, err)
-					  : 0;
+	if (fputs(buffer_text(&lines), session->output.stream) >= 0 &&
+	    !fflush(session->output.stream))
+		return 0;
+	return errno == EPIPE ? 0 : output_file_explain(&session->output.file, errno, err);
 }
 
 static bool is_event(void *context, const struct ir_handler *handler)
@@ -271,23 +264,26 @@ static int commit_output(struct session *session, struct error *err)
 static int begin(struct session *session, struct error *err)
 {
 	struct script *script = &session->script;
-	int result;
+	int result = 0;
 
 	if (programs_attach(&session->programs, err) || commit_output(session, err))
 		return -err->code;
 	note_step(session, "attached");
 	add_target_pids(script);
 	schedule_init(&session->schedule, script->program, script->runtime);
+	/* So whoever waits for a begin handler's words finds the probes live. */
+	runtime_hold_output(script->runtime);
 	schedule_run_phase(&session->schedule, POINT_BEGIN);
 	if (!is_over(session)) {
 		runtime_start_events(script->runtime);
-		if (programs_follow_tasks(&session->programs, err))
-			return -err->code;
+		result = programs_follow_tasks(&session->programs, err);
 	}
-	fflush(session->output.stream);
-	result = script_output_release(&session->output);
-	if (result && result != -EPIPE)
-		return output_file_explain(&session->output.file, -result, err);
+	runtime_release_output(script->runtime);
+	if (result)
+		return result;
+	result = runtime_status(script->runtime).output_error;
+	if (result && result != EPIPE)
+		return output_file_explain(&session->output.file, result, err);
 	/* A script that has already called exit() still starts its command. */
 	if (launch_of(session) && !runtime_status(script->runtime).has_failed &&
 	    !is_interrupted(session))
@@ -341,7 +337,7 @@ static void wait_for_end(struct session *session)
 	schedule_start_timers(&session->schedule, now);
 	while (!watched[WATCH_SIGNALS].revents && !watched[WATCH_COMMAND].revents) {
 		uint64_t wake_at = schedule_run_timers(&session->schedule, LESSER(now, deadline));
-		uint64_t wait_ns;
+		struct timespec wait;
 
 		runtime_drain(runtime);
 		if (is_over(session) || now >= deadline)
@@ -350,11 +346,8 @@ static void wait_for_end(struct session *session)
 			wake_at = LESSER(wake_at, now + RUNTIME_DRAIN_INTERVAL_MS * NS_PER_MS);
 		wake_at = LESSER(wake_at, deadline);
 		now = clock_now();
-		wait_ns = wake_at > now ? wake_at - now : 0;
-		ppoll(watched, WATCH_COUNT,
-		      &(struct timespec){ (time_t)(wait_ns / NS_PER_SECOND),
-					  (long)(wait_ns % NS_PER_SECOND) },
-		      NULL);
+		wait = clock_to_timespec(wake_at > now ? wake_at - now : 0);
+		ppoll(watched, WATCH_COUNT, &wait, NULL);
 		now = clock_now();
 		if (watched[WATCH_EXEC].revents) {
 			check_exec(session);
@@ -451,7 +444,6 @@ int script_session_run(const struct script_options *options, struct error *err)
 	if (script->program)
 		ir_program_free(script->program);
 	points_free(script->points);
-	vector_free(&session.library);
 	target_close(&session.stack_target);
 	target_request_free(&session.stack_request);
 	target_close(&script->target);

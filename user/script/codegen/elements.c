@@ -8,19 +8,29 @@ const struct global_plan *plan_of(const struct generator *generator,
 	return &generator->plan->globals[variable->index];
 }
 
-void guard(struct generator *generator, const struct global_plan *global)
+static void acquire_once(struct generator *generator, const char *routine, struct place shared,
+			 struct place outcome, struct place misses)
 {
 	label_t tried = new_label(generator);
 
-	if (!global->is_guarded)
-		return;
-	generator->locks = true;
-	jump_if_place(generator, BPF_JNE, IN_FRAME(lock), LOCK_UNTRIED, tried);
-	load_address(generator, R1, IN_STATE(lock));
-	load_address(generator, R2, IN_FRAME(lock));
-	load_address(generator, R3, IN_STATE(unguarded));
-	call_routine(generator, "script_lock");
+	jump_if_place(generator, BPF_JNE, outcome, LOCK_UNTRIED, tried);
+	load_address(generator, R1, shared);
+	load_address(generator, R2, outcome);
+	load_address(generator, R3, misses);
+	call_routine(generator, routine);
 	code_place(generator->code, tried);
+}
+
+void guard(struct generator *generator, const struct global_plan *global)
+{
+	generator->locks |= global->is_guarded;
+	generator->passes_gate |= global->is_gated;
+	if (global->is_guarded)
+		acquire_once(generator, "script_lock", IN_STATE(lock), IN_FRAME(lock),
+			     IN_STATE(unguarded));
+	if (global->is_gated)
+		acquire_once(generator, "script_pass_gate", IN_STATE(gate), IN_FRAME(gate),
+			     IN_STATE(ungated));
 }
 
 /* The kernel compares whole keys, so nothing may be left after a string's end. */
@@ -73,7 +83,7 @@ static void jump_if_second_side(struct generator *generator, const struct global
 void call_on_map(struct generator *generator, const struct global_plan *global,
 		 enum bpf_func_id helper)
 {
-	const int *fds = generator->runtime->store.globals[global->variable->index].map_fds;
+	const int *fds = generator->runtime->store.globals[global->variable->index].kernel.map_fds;
 	struct code *code = generator->code;
 	label_t second = new_label(generator);
 	label_t done = new_label(generator);

@@ -1,4 +1,4 @@
-#include "script/codegen/builtin_code.h"
+#include "script/codegen/generator.h"
 #include "script/runtime/interpreter.h"
 
 static const struct {
@@ -167,8 +167,6 @@ static void generate_sides(struct generator *generator, const struct ir_node *no
 	int64_t number;
 
 	if (left->type == TYPE_STRING) {
-		if (!(right->kind == IR_STRING && !*right->string))
-			warn_of_token(generator, node);
 		evaluate_operands(generator, node, sides);
 		compare_strings(generator, sides[0], sides[1],
 				node->op == OP_EQUAL || node->op == OP_NOT_EQUAL);
@@ -292,17 +290,9 @@ static struct place context_word(struct generator *generator, const struct ir_no
 static void generate_context(struct generator *generator, const struct ir_node *node)
 {
 	uint32_t low = node->index % SLOT_IN_EVENT(0);
-	struct place address;
-
 	load_number(generator, R0,
 		    node->index & SLOT_IN_EVENT(0) ? event_value(generator, low)
 						   : context_word(generator, node, low));
-	if (!(node->index & SLOT_BEHIND(0, 0)))
-		return;
-	address = new_temporary(generator, sizeof(uint64_t));
-	emit_operation_with(generator->code, BPF_ADD, R0, (int32_t)(node->index >> 16));
-	store_register(generator, address, R0);
-	generate_read(generator, node, address, sizeof(uint64_t), false);
 }
 
 static void generate_varying_number(struct generator *generator, const struct ir_node *node)

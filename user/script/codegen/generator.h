@@ -46,6 +46,9 @@ struct place {
 	int64_t number;
 };
 
+/* What stands for a number in R0, or for nothing, where a string would have a place. */
+#define NOWHERE ((struct place){ 0 })
+
 #define FIELD_PLACE(in, type, field) \
 	((struct place){ .area = (in), .offset = offsetof(type, field), .bytes = sizeof(uint64_t) })
 #define IN_FRAME(field) FIELD_PLACE(AREA_FRAME, struct script_frame, field)
@@ -107,6 +110,7 @@ struct generator {
 	bool can_fault;
 	bool prints;
 	bool locks;
+	bool passes_gate;
 	bool uses_sides;
 };
 
@@ -214,8 +218,6 @@ void generate_length(struct generator *generator, struct place string);
 /* R0 is left below, at or above zero. With `only_equality`, its sign means nothing. */
 void compare_strings(struct generator *generator, struct place left, struct place right,
 		     bool only_equality);
-/* For where a string's own characters matter. */
-void warn_of_token(struct generator *generator, const struct ir_node *node);
 
 /* A struct script_builder, which gives a string of at most these bytes. */
 struct place begin_builder(struct generator *generator, uint32_t bytes);
@@ -224,8 +226,6 @@ struct place built_string(struct place builder);
 
 /* tables.c: constants that are chosen as the handler runs. */
 
-/* The site that fired, if there can be only one. */
-const struct ir_site *only_site(const struct generator *generator);
 struct place generate_site_constant(struct generator *generator, const struct ir_node *node);
 struct place generate_site_name(struct generator *generator, enum site_name kind);
 struct place generate_table_builtin(struct generator *generator, const struct ir_node *node);
@@ -260,7 +260,8 @@ void generate_delete(struct generator *generator, const struct ir_node *node);
 
 const struct global_plan *plan_of(const struct generator *generator,
 				  const struct ir_variable *variable);
-/* Takes the lock if the global needs it. Call it after the operands, before the access. */
+/* Takes the lock and passes the gate, as the global needs. Call it after the operands, before the
+ * access. */
 void guard(struct generator *generator, const struct global_plan *global);
 /* Parts that are NULL are left unset. */
 struct place generate_key(struct generator *generator, const struct global_plan *global,
@@ -315,7 +316,12 @@ void forget_groups(struct generator *generator);
 
 void generate_match(struct generator *generator, const struct ir_node *node);
 
-/* builtin_code.c */
+builtin_generator generate_matched;
+builtin_generator generate_group_count;
+
+/* primitives.c */
+
+bool constant_builtin(struct generator *generator, const struct ir_node *node, int64_t *number);
 
 struct place generate_builtin(struct generator *generator, const struct ir_node *node);
 /* One of script_event.values. */

@@ -163,7 +163,8 @@ static int load(const struct program_request *request, const struct bpf_insn *co
 	options->expected_attach_type = request->attach_type;
 	options->attach_btf_id = request->attach_btf_id;
 	options->attach_btf_obj_fd = request->attach_btf_fd;
-	return bpf_prog_load(request->type, request->name, PROGRAM_LICENSE, code, count, options);
+	return bpf_prog_load(request->type, "bpfprof_script", PROGRAM_LICENSE, code, count,
+			     options);
 }
 
 /* 0 if the kernel takes an empty program of this kind. */

@@ -198,22 +198,26 @@ static void append_records(struct generator *generator, const struct ir_node *no
 	append_record(generator, record, operands + record.first_operand, count);
 }
 
+static struct place piece_width_place(const struct ir_format_piece *piece,
+				      const struct operand *operands)
+{
+	return piece->width == FORMAT_FROM_OPERAND ? operands[0].place
+						   : number_place(GREATER(piece->width, 0));
+}
+
 static void append_piece(struct generator *generator, struct place builder,
 			 const struct ir_format_piece *piece, const struct operand *operands)
 {
 	const struct operand *value = &operands[piece_operand_count(piece) - 1];
 	bool is_bytes = piece->conversion == 'c' || piece->conversion == 'b';
 
-	if (piece->conversion == 's' && piece->width == FORMAT_ABSENT &&
-	    piece->precision == FORMAT_ABSENT) {
+	if (piece->conversion == 's' && !piece_has_field(piece)) {
 		append_string(generator, builder, value->place);
 		return;
 	}
 	load_address(generator, R1, builder);
 	emit_number(generator->code, R3, (int64_t)piece_style(piece));
-	load_number(generator, R4,
-		    piece->width == FORMAT_FROM_OPERAND ? operands[0].place
-							: number_place(GREATER(piece->width, 0)));
+	load_number(generator, R4, piece_width_place(piece, operands));
 	load_number(generator, R5,
 		    value->length.area ? value->length : piece_precision_place(piece, operands));
 	if (value->kind == OPERAND_NUMBER) {
@@ -225,6 +229,35 @@ static void append_piece(struct generator *generator, struct place builder,
 	}
 }
 
+static void append_token(struct generator *generator, struct place builder, const char *head,
+			 const struct place *arguments, uint32_t count)
+{
+	const struct ir_format_piece hexadecimal = { 'x', 0, FORMAT_ABSENT, FORMAT_ABSENT, NULL };
+
+	for (uint32_t i = 0; i < count; i++) {
+		append_string(generator, builder,
+			      string_constant(generator, i ? TOKEN_SEPARATOR : head));
+		append_piece(generator, builder, &hexadecimal,
+			     &(struct operand){ OPERAND_NUMBER, .place = arguments[i] });
+	}
+	append_string(generator, builder, string_constant(generator, TOKEN_CLOSE));
+}
+
+/* The field is laid out once the text is known. */
+static void append_late_field(struct generator *generator, struct place builder,
+			      const struct ir_format_piece *piece, const struct operand *operands)
+{
+	const struct place arguments[FIELD_TOKEN_ARGUMENTS] = {
+		number_place(piece->flags),
+		piece_width_place(piece, operands),
+		piece_precision_place(piece, operands),
+	};
+
+	append_token(generator, builder, FIELD_TOKEN_OPEN, arguments, FIELD_TOKEN_ARGUMENTS);
+	append_string(generator, builder, operands[piece_operand_count(piece) - 1].place);
+	append_string(generator, builder, string_constant(generator, FIELD_TOKEN_END));
+}
+
 struct place generate_format(struct generator *generator, const struct ir_node *node)
 {
 	AUTO_FREE struct operand *operands = evaluate_format(generator, node);
@@ -233,7 +266,7 @@ struct place generate_format(struct generator *generator, const struct ir_node *
 
 	if (node->type != TYPE_STRING) {
 		append_records(generator, node, operands);
-		return (struct place){ 0 };
+		return NOWHERE;
 	}
 	builder = begin_builder(generator, plan_string_bytes(generator->plan, node));
 	for (uint32_t i = 0; i < node->format->count; i++) {
@@ -245,6 +278,11 @@ struct place generate_format(struct generator *generator, const struct ir_node *
 			refuse(generator, node,
 			       "an event handler cannot make a string of a histogram\n"
 			       "print it, or do this in a timer or in end");
+		else if (piece_has_field(piece) &&
+			 plan_may_hold_token(
+				 generator->plan,
+				 node->operands[next - operands + piece_operand_count(piece) - 1]))
+			append_late_field(generator, builder, piece, next);
 		else
 			append_piece(generator, builder, piece, next);
 		next += piece_operand_count(piece);
@@ -263,7 +301,6 @@ void generate_queued_call(struct generator *generator, const struct ir_node *nod
 
 struct place generate_token(struct generator *generator, const struct ir_node *node)
 {
-	const struct ir_format_piece hexadecimal = { 'x', 0, FORMAT_ABSENT, FORMAT_ABSENT, NULL };
 	struct place arguments[TOKEN_MAX_ARGUMENTS];
 	AUTO_BUFFER struct buffer head = { 0 };
 	struct place builder;
@@ -271,15 +308,7 @@ struct place generate_token(struct generator *generator, const struct ir_node *n
 	evaluate_operands(generator, node, arguments);
 	builder = begin_builder(generator, plan_string_bytes(generator->plan, node));
 	token_append_head(&generator->runtime->tokens, &head, builtin_of(node));
-	append_string(generator, builder, string_constant(generator, buffer_text(&head)));
-	for (uint32_t i = 0; i < node->count; i++) {
-		if (i)
-			append_string(generator, builder,
-				      string_constant(generator, TOKEN_SEPARATOR));
-		append_piece(generator, builder, &hexadecimal,
-			     &(struct operand){ OPERAND_NUMBER, .place = arguments[i] });
-	}
-	append_string(generator, builder, string_constant(generator, TOKEN_CLOSE));
+	append_token(generator, builder, buffer_text(&head), arguments, node->count);
 	return built_string(builder);
 }
 

@@ -48,7 +48,7 @@ static uint64_t highest_base(const struct generator *generator)
 static void generate_handlers(struct generator *generator)
 {
 	const struct program_request *request = generator->request;
-	bool site_varies = request->entry || request->site_is_cookie;
+	bool site_varies = request->entry;
 
 	for (size_t i = 0; i < request->handler_count; i++) {
 		const struct ir_handler *handler = request->handlers[i];
@@ -181,15 +181,10 @@ static void fill_frame(struct generator *generator)
 	const struct program_request *request = generator->request;
 	struct code *code = generator->code;
 
-	if (request->entry) {
+	if (request->entry)
 		copy_from_event(generator, IN_FRAME(site), offsetof(struct script_event, site));
-	} else if (request->site_is_cookie) {
-		emit_load(code, BPF_DW, R1, STACK, STACK_CONTEXT);
-		emit_helper(code, BPF_FUNC_get_attach_cookie);
-		store_register(generator, IN_FRAME(site), R0);
-	} else {
+	else
 		store_number(generator, IN_FRAME(site), (int32_t)request->site);
-	}
 	if (request->has_subject)
 		copy_from_event(generator, IN_FRAME(subject),
 				offsetof(struct script_event, subject));
@@ -272,12 +267,13 @@ static void report_fault(struct generator *generator)
 	code_place(code, done);
 }
 
-/* Leaves the frame's lock, output and fault at zero, as the next run expects. */
+/* Leaves the frame's lock, gate, output and fault at zero, as the next run expects. */
 static void clean_up(struct generator *generator)
 {
 	struct code *code = generator->code;
 	label_t unlocked = new_label(generator);
 	label_t flushed = new_label(generator);
+	label_t left = new_label(generator);
 
 	/* Before unlocking, so that the output is in the order of the updates. */
 	if (generator->prints) {
@@ -291,6 +287,12 @@ static void clean_up(struct generator *generator)
 		release(generator, IN_STATE(lock));
 		code_place(code, unlocked);
 		store_number(generator, IN_FRAME(lock), LOCK_UNTRIED);
+	}
+	if (generator->passes_gate) {
+		jump_if_place(generator, BPF_JNE, IN_FRAME(gate), LOCK_HELD, left);
+		add_atomically(generator, IN_STATE(gate), -1);
+		code_place(code, left);
+		store_number(generator, IN_FRAME(gate), LOCK_UNTRIED);
 	}
 	if (generator->can_fault)
 		report_fault(generator);

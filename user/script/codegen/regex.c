@@ -1,5 +1,5 @@
 #include "script/codegen/automaton.h"
-#include "script/codegen/builtin_code.h"
+#include "script/codegen/generator.h"
 
 /* It lies between the frame's own fields and the locals. */
 #define IN_SEARCH(field)                                                  \
@@ -88,7 +88,6 @@ void generate_match(struct generator *generator, const struct ir_node *node)
 		refuse(generator, node, obstacle);
 		return;
 	}
-	warn_of_token(generator, node);
 	store_number(generator, state, AUTOMATON_START);
 	callback = begin_callback(generator, R2);
 	generate_transition(generator, &automaton, subject, state, callback.stop);
@@ -110,7 +109,7 @@ struct place generate_group_count(struct generator *generator,
 				  __attribute__((unused)) const struct ir_node *call)
 {
 	load_number(generator, R0, IN_SEARCH(group_count));
-	return (struct place){ 0 };
+	return NOWHERE;
 }
 
 struct place generate_matched(struct generator *generator, const struct ir_node *call)

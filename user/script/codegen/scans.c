@@ -193,6 +193,7 @@ void generate_eviction(struct generator *generator, const struct global_plan *ar
 	load_for_comparison(generator, TYPE_LONG, pointed_stamp, wanted);
 	emit_jump_if_registers(code, BPF_JNE, R0, R1, done);
 	delete_key(generator, array, key);
+	add_atomically(generator, IN_ORDER(array, evictions), 1);
 	code_place(code, done);
 }
 

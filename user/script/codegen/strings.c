@@ -69,18 +69,6 @@ void compare_strings(struct generator *generator, struct place left, struct plac
 	}
 }
 
-void warn_of_token(struct generator *generator, const struct ir_node *node)
-{
-	for (uint32_t i = 0; i < node->count; i++) {
-		if (!node->position.source->is_library &&
-		    plan_may_hold_token(generator->plan, node->operands[i]))
-			runtime_warn_at(
-				generator->runtime, node->position,
-				"an event handler cannot look inside a date, a symbol or a "
-				"stack, whose text is made later; do this in a timer or in end");
-	}
-}
-
 struct place built_string(struct place builder)
 {
 	return place_within(builder, BUILDER_TEXT, builder.bytes - BUILDER_TEXT);

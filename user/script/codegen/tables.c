@@ -65,12 +65,13 @@ static struct place pick_by_site(struct generator *generator, struct column *col
 	return result;
 }
 
-const struct ir_site *only_site(const struct generator *generator)
+/* The site that fired, if there can be only one. */
+static const struct ir_site *only_site(const struct generator *generator)
 {
 	const struct program_request *request = generator->request;
 	const struct ir_handler *handler = generator->handler;
 
-	if (handler && !request->entry && !request->site_is_cookie)
+	if (handler && !request->entry)
 		return &handler->sites.items[request->site -
 					     runtime_first_site(generator->runtime, handler)];
 	return handler && handler->sites.count == 1 ? handler->sites.items : NULL;

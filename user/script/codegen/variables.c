@@ -114,7 +114,7 @@ struct place generate_assignment(struct generator *generator, const struct ir_no
 		guard(generator, plan_of(generator, variable));
 	if (addend) {
 		generate_addition(generator, target, key, value, is_subtracted);
-		return (struct place){ 0 };
+		return NOWHERE;
 	}
 	if (node->op != OP_SET && node->op != OP_SAMPLE)
 		value = combine(generator, node, key, value);

@@ -212,6 +212,8 @@ void list_kernel_parameters(struct points *points, const struct point *point,
 
 	if (function)
 		prototype = kernel_types_prototype(&points->types, function);
+	else
+		found->gap = "the kernel's BTF does not describe it";
 	/* A tracepoint's first is the probe's own data, and each of the others takes one word. */
 	for (size_t index = is_tracepoint; index < prototype.parameters.members.count; index++) {
 		const struct c_member *parameter = &prototype.parameters.members.items[index];
@@ -225,8 +227,10 @@ void list_kernel_parameters(struct points *points, const struct point *point,
 		};
 
 		if (!is_tracepoint && (parameter->bit_offset >= REGISTER_ARGUMENTS ||
-				       type.bytes > 2 * sizeof(uint64_t)))
+				       type.bytes > 2 * sizeof(uint64_t))) {
+			found->gap = "only those that travel in registers can be read";
 			break;
+		}
 		/* A struct that is passed by value has no address to follow. */
 		if (type.kind == C_STRUCT)
 			variable.type = integer_type(LESSER(type.bytes, sizeof(uint64_t)), false);

@@ -317,6 +317,12 @@ static void list_variables(void *context, const struct probe_point *base,
 		add_constant(found, "$name", point->symbol);
 	if (point->is_return && point->kind != POINT_KERNEL_FUNCTION)
 		add_value(found, "return", C_TYPE_LONG, VALUE_RESULT);
+	if (point->kind == POINT_USER_CODE) {
+		found->gap =
+			"they need DWARF, which scripts do not read\n  use long_arg(1) and its kin";
+		if (point->is_return)
+			vector_last(&found->variables)->filter = "__user_result";
+	}
 }
 
 static int find_type(void *context, const char *name, const char *module, uint32_t *type,

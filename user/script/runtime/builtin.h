@@ -7,6 +7,7 @@ struct generator;
 struct interpreter;
 struct place;
 struct plan;
+struct program_request;
 
 /* A call as the interpreter makes it. */
 struct builtin_call {
@@ -25,7 +26,7 @@ typedef struct place builtin_generator(struct generator *generator, const struct
 
 struct builtin {
 	struct primitive primitive;
-	/* Returns false for a script error. NULL if it means nothing outside an event. */
+	/* Returns false for a script error. */
 	bool (*interpret)(struct builtin_call *call);
 
 	enum builtin_method {
@@ -38,7 +39,8 @@ struct builtin {
 		METHOD_ROUTINE,
 		/* The same, but the program's context comes first. */
 		METHOD_CONTEXT_ROUTINE,
-		/* It takes nothing and its number never changes, so it is interpreted once. */
+		/* It takes nothing and its number never changes, so it is interpreted once;
+		 * or, if there is one, asked of `of_program`. */
 		METHOD_CONSTANT,
 		/* A string for each number below `table_size`, interpreted beforehand; else "". */
 		METHOD_TABLE,
@@ -52,7 +54,10 @@ struct builtin {
 	/* For `interpret` and `generate`, where several builtins share them. */
 	int variant;
 	builtin_generator *generate;
+	int64_t (*of_program)(const struct program_request *request);
 	const char *routine;
+	/* What else of bpf/script.bpf.c it needs: maps and programs, between spaces. */
+	const char *parts;
 	uint32_t table_size;
 	/* The most that its string can take, terminator included; 0 stands for MAXSTRINGLEN. */
 	uint32_t result_bytes;
@@ -63,9 +68,6 @@ struct builtin {
 	/* It needs `=~` to find where each group matched. */
 	bool uses_groups;
 };
-
-/* The back ends' own, for environment.primitive. NULL past the last. */
-const struct builtin *builtin_at(size_t index);
 
 /* One string of a METHOD_TABLE, which the caller frees. */
 char *builtin_table_row(const struct builtin *builtin, void *context, uint32_t index);

@@ -61,6 +61,14 @@ static void pad(struct buffer *out, size_t start, const struct field *field)
 	}
 }
 
+void format_text_field(struct buffer *out, size_t start, uint64_t style, int64_t width,
+		       int64_t precision)
+{
+	if (precision >= 0 && out->count - start > (uint64_t)precision)
+		out->count = start + precision;
+	pad(out, start, &(struct field){ style, width, precision });
+}
+
 static void append_number(struct buffer *out, const struct field *field, int64_t value)
 {
 	char conversion = field_conversion(field->style);
@@ -119,9 +127,8 @@ void format_piece(struct buffer *out, const struct ir_format_piece *piece,
 		return;
 	case 's':
 		token_expand(tokens, out, operand->string);
-		if (field.precision >= 0 && out->count - start > (uint64_t)field.precision)
-			out->count = start + field.precision;
-		break;
+		format_text_field(out, start, field.style, field.width, field.precision);
+		return;
 	case 'c':
 		append_character(out, &field, operand->number);
 		break;

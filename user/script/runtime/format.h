@@ -13,6 +13,15 @@ static inline bool piece_reads_memory(const struct ir_format_piece *piece)
 	return piece->conversion == 'm' || piece->conversion == 'M';
 }
 
+static inline bool piece_has_field(const struct ir_format_piece *piece)
+{
+	return piece->width != FORMAT_ABSENT || piece->precision != FORMAT_ABSENT;
+}
+
+/* Cuts and pads the text that was appended since `start`, as %s would. */
+void format_text_field(struct buffer *out, size_t start, uint64_t style, int64_t width,
+		       int64_t precision);
+
 uint32_t piece_operand_count(const struct ir_format_piece *piece);
 
 /* For the functions of bpf/script_field.h. */

@@ -309,11 +309,7 @@ enum flow interpret_builtin(struct interpreter *interpreter, const struct ir_nod
 
 	for (uint32_t i = 0; i < arguments->count; i++)
 		texts.parts[i] = interpreter_expand(interpreter, arguments->parts[i]);
-	if (!builtin->interpret) {
-		buffer_printf(&call.text, "%s() has a meaning only in an event handler",
-			      builtin->primitive.name);
-		flow = FLOW_ERROR;
-	} else if (builtin->method == METHOD_DEFERRED) {
+	if (builtin->method == METHOD_DEFERRED) {
 		token_append(&runtime->tokens, &call.text, builtin, arguments->parts);
 	} else if (builtin->method != METHOD_TABLE ||
 		   (uint64_t)arguments->parts[0].number < builtin->table_size) {
@@ -384,7 +380,7 @@ static enum flow interpret_format(struct interpreter *interpreter, const struct 
 	if (node->type == TYPE_STRING)
 		*result = string_value(interpreter, buffer_text(&text));
 	else
-		output_write(interpreter->runtime, &text);
+		printer_write(interpreter->runtime, &text);
 	return FLOW_ON;
 }
 

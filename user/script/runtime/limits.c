@@ -16,6 +16,8 @@ static const struct limit {
 	{ "MAXNESTING", offsetof(struct script_limits, max_nesting), 20, 1, 1000 },
 	{ "MAXERRORS", offsetof(struct script_limits, max_errors), 0, 0, 1000000000 },
 	{ "MAXSKIPPED", offsetof(struct script_limits, max_skipped), 100, 0, 1000000000 },
+	{ "MAXACTIVE", offsetof(struct script_limits, max_active), 8192, 1, 1 << 24 },
+	{ "MAXARRAYMB", offsetof(struct script_limits, array_mib), 1024, 1, 1 << 20 },
 	{ "MAXOUTPUTKB", offsetof(struct script_limits, output_kib), 4096, 64, 1 << 20 },
 };
 

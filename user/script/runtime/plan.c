@@ -117,6 +117,11 @@ static void survey_assignment(struct survey *survey, const struct ir_node *node,
 	survey_node(survey, addend ? addend : node->operands[1], true);
 }
 
+static unsigned int access_of(enum ir_extractor extractor)
+{
+	return extractor == EXTRACT_MIN || extractor == EXTRACT_MAX ? ACCESS_EXTREMES : 0;
+}
+
 static void note_own_effects(struct survey *survey, const struct ir_node *node)
 {
 	const struct ir_variable *variable = node->variable;
@@ -132,8 +137,14 @@ static void note_own_effects(struct survey *survey, const struct ir_node *node)
 									     : ACCESS_SET,
 		     node->position);
 		break;
+	case IR_EXTRACT:
+		note(survey, node->operands[0]->variable, access_of(node->extractor),
+		     node->position);
+		break;
 	case IR_FOREACH:
-		note(survey, node->foreach->array, ACCESS_READ | ACCESS_ITERATE, node->position);
+		note(survey, node->foreach->array,
+		     ACCESS_READ | ACCESS_ITERATE | access_of(node->foreach->extractor),
+		     node->position);
 		note(survey, node->foreach->value, ACCESS_SET, node->position);
 		for (uint32_t i = 0; i < node->foreach->array->key_count; i++)
 			note(survey, node->foreach->keys[i], ACCESS_SET, node->position);
@@ -220,11 +231,26 @@ static bool note_sure_clears(struct survey *survey, const struct ir_node *node, 
 	return !may_return(node);
 }
 
+static void add_access(struct global_plan *global, uint8_t access, bool is_timer, bool is_event)
+{
+	global->is_ordered |= (access & ACCESS_ITERATE) != 0;
+	global->has_extremes_read |= (access & ACCESS_EXTREMES) != 0;
+	if (is_timer) {
+		global->timer_access |= access;
+		global->is_pruned |= access & ACCESS_DELETE && !(access & ACCESS_ALWAYS_CLEAR);
+	}
+	if (is_event) {
+		global->event_access |= access;
+		global->is_guarded |= access & ACCESS_READ && access & ACCESS_SET;
+		global->is_consumed |= access & ACCESS_READ && access & ACCESS_DELETE;
+	}
+}
+
 static void survey_handler(struct plan *plan, const struct ir_handler *handler)
 {
 	const struct runtime_options *options = plan->options;
 	const struct ir_program *program = options->program;
-	bool is_timer = options->is_timer && options->is_timer(options->context, handler);
+	bool is_timer = options->is_timer(options->context, handler);
 	struct survey survey = {
 		.plan = plan,
 		.is_event = options->is_event(options->context, handler),
@@ -243,18 +269,8 @@ static void survey_handler(struct plan *plan, const struct ir_handler *handler)
 	if (is_timer)
 		note_sure_clears(&survey, handler->body.code, 2);
 
-	for (size_t i = 0; i < program->globals.count; i++) {
-		struct global_plan *global = &plan->globals[i];
-		uint8_t access = survey.access[i];
-
-		global->is_ordered |= (access & ACCESS_ITERATE) != 0;
-		if (is_timer)
-			global->timer_access |= access;
-		if (!survey.is_event)
-			continue;
-		global->event_access |= access;
-		global->is_guarded |= (access & ACCESS_READ) && (access & ACCESS_SET);
-	}
+	for (size_t i = 0; i < program->globals.count; i++)
+		add_access(&plan->globals[i], survey.access[i], is_timer, survey.is_event);
 	hash_map_set_pointer(&plan->access_by_handler, (uintptr_t)handler, survey.access);
 	free(survey.is_reached);
 	vector_free(&survey.waiting);
@@ -357,12 +373,31 @@ static void choose_sharing(struct global_plan *global, uint32_t *next_side_bit)
 	}
 }
 
+static void choose_protection(struct global_plan *global)
+{
+	uint8_t in_place = global->timer_access & ACCESS_WRITE;
+
+	/* An element of @entry's arrays belongs to one thread. */
+	global->is_guarded |= global->is_consumed && global->event_access & ACCESS_ADD &&
+			      !global->variable->holds_calls;
+	if (global->sharing == SHARING_SWAPPED && !global->is_pruned)
+		in_place &= ~ACCESS_DELETE;
+	/* Then a timer's assignment is made an addition too. */
+	if (events_only_add(global))
+		in_place &= ACCESS_DELETE;
+	global->is_gated = in_place && global->event_access & ACCESS_WRITE &&
+			   global->sharing != SHARING_FOLDED;
+}
+
 static void lay_out(struct plan *plan, struct global_plan *global)
 {
 	const struct ir_variable *variable = global->variable;
 
-	global->capacity =
-		variable->capacity ? variable->capacity : plan->options->limits.max_map_entries;
+	const struct script_limits *limits = &plan->options->limits;
+
+	global->capacity = variable->holds_calls ? limits->max_active : limits->max_map_entries;
+	if (variable->capacity)
+		global->capacity = variable->capacity;
 	global->is_ordered |= variable->wraps;
 	for (uint32_t i = 0; i < variable->key_count; i++) {
 		global->key_part_bytes[i] = plan_key_bytes(plan, variable, i);
@@ -382,7 +417,7 @@ static void place_in_state(struct plan *plan, struct global_plan *global)
 		return;
 	global->state_offset = plan->state_bytes;
 	if (!global->variable->key_count) {
-		plan->state_bytes += global->value_bytes * (global->side_mask ? 2 : 1);
+		plan->state_bytes += global->value_bytes * side_count(global);
 		return;
 	}
 	if (global->variable->wraps)
@@ -410,6 +445,7 @@ void plan_build(struct plan *plan, const struct runtime_options *options)
 	for (size_t i = 0; i < program->globals.count; i++) {
 		plan->globals[i].variable = program->globals.items[i];
 		choose_sharing(&plan->globals[i], &next_side_bit);
+		choose_protection(&plan->globals[i]);
 		lay_out(plan, &plan->globals[i]);
 		place_in_state(plan, &plan->globals[i]);
 	}

@@ -14,11 +14,13 @@ enum access {
 	ACCESS_ITERATE = 1 << 4,
 	/* The handler deletes all of it each time that it runs. */
 	ACCESS_ALWAYS_CLEAR = 1 << 5,
+	/* @min or @max, which cannot be taken out of a statistic again. */
+	ACCESS_EXTREMES = 1 << 6,
 
 	ACCESS_WRITE = ACCESS_ADD | ACCESS_SET | ACCESS_DELETE,
 };
 
-/* How a global is split between the interpreter and the kernel. See docs/script-engine.md. */
+/* How a global is split between the interpreter and the kernel. See docs/script-runtime.md. */
 enum sharing {
 	/* No event handler touches it. */
 	SHARING_NONE,
@@ -34,13 +36,20 @@ struct global_plan {
 	const struct ir_variable *variable;
 	uint8_t event_access;
 	uint8_t timer_access;
+	/* Some timer deletes from it without being sure to clear it. */
+	bool is_pruned;
+	/* Some event handler both reads it and deletes from it. */
+	bool is_consumed;
+	bool has_extremes_read;
 	/* The first write by an event handler, for an overflow that shows only when folding. */
 	struct position written_at;
 	enum sharing sharing;
 	/* Its bit in script_state.sides, or 0 if there is one copy. */
 	uint32_t side_mask;
-	/* Event handlers take the lock to touch it, since one of them both reads and sets it. */
+	/* Event handlers take the lock to touch it, since one of them acts on what it reads. */
 	bool is_guarded;
+	/* Event handlers pass the gate to touch it, since a timer changes it in place. */
+	bool is_gated;
 	/* Its elements are stamped with the order of their insertion. */
 	bool is_ordered;
 	uint32_t capacity;
@@ -61,6 +70,22 @@ enum {
 	STAMP_BYTES = 8,
 	FOLDED_SIDE_MASK = 1 << 2,
 };
+
+static inline bool events_only_add(const struct global_plan *global)
+{
+	return (global->event_access & ACCESS_WRITE) == ACCESS_ADD;
+}
+
+static inline int side_count(const struct global_plan *global)
+{
+	return global->side_mask ? 2 : 1;
+}
+
+/* In the state. */
+static inline uint32_t scalar_offset(const struct global_plan *global, int side)
+{
+	return global->state_offset + side * global->value_bytes;
+}
 
 struct function_plan {
 	bool is_recursive;
@@ -133,3 +158,6 @@ static inline uint32_t plan_value_bytes(const struct plan *plan, const struct gl
 
 /* Whether the string may hold a token of METHOD_DEFERRED in place of its text. */
 bool plan_may_hold_token(const struct plan *plan, const struct ir_node *node);
+bool plan_key_may_hold_token(const struct plan *plan, const struct ir_variable *array,
+			     uint32_t key);
+bool plan_value_may_hold_token(const struct plan *plan, const struct ir_variable *variable);

@@ -8,7 +8,32 @@
 enum {
 	/* Beyond this many, warnings may repeat. */
 	REMEMBERED_WARNINGS = 4096,
+	/* About what a hash map adds to each element. */
+	KERNEL_ELEMENT_BYTES = 64,
 };
+
+/* The kernel allocates each array whole, and would kill processes to make room. */
+static int check_array_bytes(const struct plan *plan, struct error *err)
+{
+	uint32_t most_mib = plan->options->limits.array_mib;
+	uint64_t bytes = 0;
+
+	vector_for_each(variable, &plan->options->program->globals) {
+		const struct global_plan *array = &plan->globals[(*variable)->index];
+
+		if (array->sharing == SHARING_NONE || !array->key_bytes)
+			continue;
+		bytes += (row_bytes(array) + KERNEL_ELEMENT_BYTES) * array->capacity *
+			 side_count(array);
+		if (bytes > (uint64_t)most_mib << 20)
+			return diagnostic_set(
+				err, (*variable)->position,
+				"with %s, the arrays would take %s of kernel memory: the limit is %u MiB\n"
+				"  give them smaller sizes, or raise -D MAXARRAYMB",
+				(*variable)->name, text_size(bytes).text, most_mib);
+	}
+	return 0;
+}
 
 struct runtime *runtime_create(const struct runtime_options *options, struct error *err)
 {
@@ -25,12 +50,14 @@ struct runtime *runtime_create(const struct runtime_options *options, struct err
 		hash_map_set(&runtime->first_sites, (uintptr_t)*handler, site_count + 1);
 		site_count += (*handler)->sites.count;
 	}
-	if (shared_open(&runtime->shared, &runtime->plan, err) ||
+	if (check_array_bytes(&runtime->plan, err) ||
+	    shared_open(&runtime->shared, &runtime->plan, err) ||
 	    store_open(&runtime->store, &runtime->plan, &runtime->shared, &runtime->tokens, err) ||
-	    (runtime->plan.has_events && output_open(runtime, err))) {
+	    (runtime->plan.has_events && printer_open(runtime, err))) {
 		runtime_destroy(runtime);
 		return NULL;
 	}
+	warn_of_late_text(runtime);
 	return runtime;
 }
 
@@ -38,7 +65,7 @@ void runtime_destroy(struct runtime *runtime)
 {
 	if (!runtime)
 		return;
-	output_close(runtime);
+	printer_close(runtime);
 	store_close(&runtime->store);
 	shared_close(&runtime->shared);
 	service_close(&runtime->reader);
@@ -83,18 +110,19 @@ void runtime_warn(struct runtime *runtime, const char *text)
 		runtime->warnings = (struct interner){ 0 };
 		known = 0;
 	}
-	if (interner_add_text(&runtime->warnings, text) <= known)
-		return;
-	output_flush(runtime);
-	warnf(&runtime->options.warnings, "%s", text);
+	if (interner_add_text(&runtime->warnings, text) > known)
+		printer_say(runtime, SAY_WARNING, text);
 }
 
 void runtime_warn_at(struct runtime *runtime, struct position position, const char *message)
 {
-	AUTO_BUFFER struct buffer text = { 0 };
+	struct error warning;
 
-	diagnostic_append(&text, position, message);
-	runtime_warn(runtime, buffer_text(&text));
+	if (runtime->warnings.strings.count > MAX_WARNINGS)
+		return;
+	diagnostic_set(&warning, position, "%s", message);
+	runtime_warn(runtime, runtime->warnings.strings.count < MAX_WARNINGS ? warning.message
+									     : NO_MORE_WARNINGS);
 }
 
 void runtime_end(struct runtime *runtime)
@@ -117,8 +145,7 @@ static void report_error(struct runtime *runtime, struct position position, cons
 	while (expanded.count && *vector_last(&expanded) == '\n')
 		expanded.count--;
 	diagnostic_append(&text, position, buffer_text(&expanded));
-	output_flush(runtime);
-	warnf(&runtime->options.errors, "%s", buffer_text(&text));
+	printer_say(runtime, SAY_ERROR, buffer_text(&text));
 }
 
 static void end_if_failed(struct runtime *runtime)
@@ -129,9 +156,10 @@ static void end_if_failed(struct runtime *runtime)
 	if (runtime->has_failed || (error_count(runtime) <= limits->max_errors && !skips_too_many))
 		return;
 	if (skips_too_many)
-		warnf(&runtime->options.errors,
-		      "MAXSKIPPED exceeded: too many events came while others were being handled\n"
-		      "  allow more with -D MAXSKIPPED=N");
+		printer_say(
+			runtime, SAY_ERROR,
+			"MAXSKIPPED exceeded: too many events came while others were being handled\n"
+			"  allow more with -D MAXSKIPPED=N");
 	runtime->has_failed = true;
 	runtime_end(runtime);
 }
@@ -163,7 +191,7 @@ static void report_event_errors(struct runtime *runtime)
 	while (runtime->reported_event_errors < most &&
 	       __atomic_load_n(&reports[runtime->reported_event_errors].fault, __ATOMIC_ACQUIRE)) {
 		/* Its handler sent its output first. */
-		output_drain(runtime);
+		printer_drain(runtime);
 		report_event_error(runtime, &reports[runtime->reported_event_errors++]);
 	}
 }
@@ -178,10 +206,10 @@ static void reap_children(struct runtime *runtime)
 
 void runtime_drain(struct runtime *runtime)
 {
-	output_drain(runtime);
+	printer_drain(runtime);
 	report_event_errors(runtime);
 	end_if_failed(runtime);
-	output_flush(runtime);
+	printer_flush(runtime);
 	reap_children(runtime);
 }
 
@@ -199,7 +227,7 @@ void runtime_run(struct runtime *runtime, const struct ir_handler *handler, size
 	if (!overflowed || !runtime->has_failed)
 		interpret_handler(runtime, handler, &handler->sites.items[site_index]);
 	store_leave(&runtime->store);
-	output_flush(runtime);
+	printer_flush(runtime);
 }
 
 void runtime_start_events(struct runtime *runtime)
@@ -227,11 +255,61 @@ struct runtime_status runtime_status(const struct runtime *runtime)
 	return (struct runtime_status){
 		.is_over = state->is_over,
 		.has_failed = runtime->has_failed,
-		.errors = error_count(runtime),
-		.dropped = state->dropped,
-		.skipped = state->skipped,
 		.output_error = runtime->output_error,
 	};
+}
+
+/* Only an array that the script itself declared with % is meant to forget. */
+static void report_evictions(const struct runtime *runtime)
+{
+	const struct warner *warner = &runtime->options.warnings;
+	uint64_t calls = 0;
+
+	vector_for_each(variable, &runtime->options.program->globals) {
+		const struct global_plan *array = &runtime->plan.globals[(*variable)->index];
+		const struct script_order *order =
+			(const void *)((const char *)runtime->shared.state + array->state_offset);
+
+		if (!(*variable)->wraps || array->sharing == SHARING_NONE || !order->evictions)
+			continue;
+		if ((*variable)->holds_calls)
+			calls = GREATER(calls, order->evictions);
+		else if ((*variable)->position.source->is_library)
+			warnf(warner,
+			      "the library's array %s was full, and forgot its oldest %s\n"
+			      "  raise -D MAXMAPENTRIES from %u",
+			      (*variable)->name, text_count(order->evictions).text,
+			      array->capacity);
+	}
+	if (calls)
+		warnf(warner,
+		      "@entry had to forget at least %s %s in progress, and skipped any that returned\n"
+		      "  raise -D MAXACTIVE from %u",
+		      text_count(calls).text, text_plural(calls, "call", "calls"),
+		      runtime->options.limits.max_active);
+}
+
+static void report_collisions(const struct runtime *runtime)
+{
+	const struct warner *warner = &runtime->options.warnings;
+	uint64_t ungated = runtime->shared.state->ungated;
+
+	vector_for_each(variable, &runtime->options.program->globals) {
+		uint64_t count = runtime->store.globals[(*variable)->index].kernel.collisions;
+
+		if (count)
+			warnf(warner,
+			      "%s %s, an event changed %s between a timer's reading and changing it; "
+			      "what the event left was kept\n"
+			      "  for exact results, let events only add to it, and not read it",
+			      text_count(count).text, text_plural(count, "time", "times"),
+			      (*variable)->name);
+	}
+	if (ungated)
+		warnf(warner,
+		      "%s %s, a timer and an event could not wait for each other; "
+		      "an update may have been lost",
+		      text_count(ungated).text, text_plural(ungated, "time", "times"));
 }
 
 void runtime_report_losses(const struct runtime *runtime)
@@ -257,6 +335,8 @@ void runtime_report_losses(const struct runtime *runtime)
 		      "  ++, += and <<< are exact all the same",
 		      text_count(state->unguarded).text,
 		      text_plural(state->unguarded, "event", "events"));
+	report_collisions(runtime);
+	report_evictions(runtime);
 	if (unreported && runtime->options.limits.max_errors)
 		warnf(warner, "%s more %s not shown", text_count(unreported).text,
 		      text_plural(unreported, "error was", "errors were"));

@@ -18,6 +18,8 @@ struct script_limits {
 	uint32_t max_nesting;
 	uint32_t max_errors;
 	uint32_t max_skipped;
+	uint32_t max_active;
+	uint32_t array_mib;
 	uint32_t output_kib;
 };
 
@@ -55,15 +57,12 @@ struct runtime_options {
 struct runtime *runtime_create(const struct runtime_options *options, struct error *err);
 void runtime_destroy(struct runtime *runtime);
 
-/* For context_variable.slot: 64 bits at a byte offset of the program's context; one of
- * script_event.values; or 64 bits at a byte offset from the kernel address in either of those. */
+/* For context_variable.slot: 64 bits at a byte offset of the program's context, or one of
+ * script_event.values. */
 #define SLOT_IN_CONTEXT(offset) ((uint32_t)(offset))
 #define SLOT_IN_EVENT(index) (1U << 14 | (uint32_t)(index))
-#define SLOT_BEHIND(slot, offset) (1U << 15 | (uint32_t)(offset) << 16 | (slot))
 
 struct program_request {
-	/* For bpftool and the like; cut to 15 bytes. */
-	const char *name;
 	enum bpf_prog_type type;
 	enum bpf_attach_type attach_type;
 	uint32_t attach_btf_id;
@@ -74,10 +73,11 @@ struct program_request {
 	size_t handler_count;
 
 	/* The routine that the program starts in, which filters and calls script_run. Without one
-	 * the program runs `site`, or with `site_is_cookie` the site in its attachment's cookie. */
+	 * the program runs `site`. */
 	const char *entry;
 	uint32_t site;
-	bool site_is_cookie;
+	/* The entry puts a call's arguments in script_event.values. */
+	bool has_arguments;
 	/* The entry sets script_event.subject; otherwise the subject is the current task. */
 	bool has_subject;
 	/* For script_constant(). */
@@ -90,6 +90,10 @@ uint32_t runtime_first_site(const struct runtime *runtime, const struct ir_handl
 /* Compiles and loads a program, and returns its descriptor, which the caller attaches and closes.
  * err->code is EPERM, ENOTSUP and so on when the kernel refuses this kind of program. */
 int runtime_load(struct runtime *runtime, const struct program_request *request, struct error *err);
+
+/* In between, all that the script prints, warns of or starts is kept back, in its order. */
+void runtime_hold_output(struct runtime *runtime);
+void runtime_release_output(struct runtime *runtime);
 
 /* Drains the output, then interprets a handler. Errors go to options.errors and the status. */
 void runtime_run(struct runtime *runtime, const struct ir_handler *handler, size_t site_index);
@@ -116,11 +120,6 @@ struct runtime_status {
 	/* More than MAXERRORS errors or MAXSKIPPED skips: `error` handlers run, and `end` do not.
 	 */
 	bool has_failed;
-	uint64_t errors;
-	/* Handlers whose output did not fit the ring. */
-	uint64_t dropped;
-	/* Events that found too many handlers under way on their CPU. */
-	uint64_t skipped;
 	/* The errno of the first write to the output that failed. */
 	int output_error;
 };

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "script/codegen/assembler.h"
 #include "script/runtime/shared.h"
 
 /* One program, and the memory that it works on. A zeroed one is loaded when first needed. */
@@ -9,6 +10,15 @@ struct service {
 	struct mapped_map buffer;
 	int program_fd;
 };
+
+/* Makes the buffer, and starts the code by putting its address in `reg`. */
+int service_begin(struct service *service, struct code *code, int reg, uint32_t buffer_bytes);
+
+/* Frees the code. */
+int service_load(struct service *service, struct code *code);
+
+/* The program finds the arguments behind R1. Returns its result, or a negative errno. */
+int service_run(const struct service *service, uint64_t first, uint64_t second, uint64_t third);
 
 enum kernel_request {
 	READ_KERNEL_BYTES,
@@ -24,9 +34,5 @@ enum kernel_request {
 const void *service_read(struct service *reader, enum kernel_request request, uint64_t address,
 			 uint32_t bytes);
 
-/* Adds a number to an element, or merges a statistic into it, while events do the same. A merger
- * serves one map. Fails with -ENOENT if the key is absent. */
-int service_merge(struct service *merger, const struct global_plan *array, int map_fd,
-		  const void *key, const void *change);
 
 void service_close(struct service *service);

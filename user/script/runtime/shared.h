@@ -28,6 +28,8 @@ struct shared {
 	struct mapped_map state_map;
 	/* Programs share those that are large enough. */
 	VECTOR(struct mapped_map) frame_maps;
+	/* How much longer the timer that is running may wait for events to leave the gate. */
+	int64_t gate_patience_ns;
 };
 
 /* Close it even if this fails. */

@@ -53,6 +53,9 @@ struct runtime {
 	/* Bounds one drain, since printing can itself cause events. */
 	int64_t drain_bytes_left;
 	struct buffer line;
+	bool is_holding;
+	/* For each thing said meanwhile: its enum saying, then its sized text. */
+	struct buffer held;
 	int output_error;
 
 	uint64_t interpreter_errors;
@@ -86,10 +89,26 @@ enum site_name {
 const char *site_name(const struct runtime_options *options, const struct ir_site *site,
 		      enum site_name kind);
 
+/* late_text.c */
+void warn_of_late_text(struct runtime *runtime);
+
+/* printer.c */
+
+enum saying {
+	SAY_TEXT,
+	SAY_WARNING,
+	SAY_ERROR,
+	/* For the shell. As in SystemTap, nothing waits for it. */
+	SAY_COMMAND,
+};
+
+/* In its turn among the output. */
+void printer_say(struct runtime *runtime, enum saying kind, const char *text);
+
 /* Close it even if opening fails. */
-int output_open(struct runtime *runtime, struct error *err);
-void output_close(struct runtime *runtime);
-void output_write(struct runtime *runtime, const struct buffer *text);
-void output_flush(struct runtime *runtime);
+int printer_open(struct runtime *runtime, struct error *err);
+void printer_close(struct runtime *runtime);
+void printer_write(struct runtime *runtime, const struct buffer *text);
+void printer_flush(struct runtime *runtime);
 /* Prints what event handlers have sent. */
-void output_drain(struct runtime *runtime);
+void printer_drain(struct runtime *runtime);

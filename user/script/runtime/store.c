@@ -1,28 +1,11 @@
 #include "script/runtime/store.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
-#include <stdio.h>
 
-#include "base/file.h"
-#include "probe/diagnosis.h"
+#include "base/clock.h"
 #include "script/runtime/statistic.h"
 
-enum {
-	BATCH_ELEMENTS = 256,
-};
-
-/* An array's elements as the kernel has them. */
-struct raw_element {
-	uint64_t stamp;
-	size_t index;
-};
-
-struct raw_array {
-	struct buffer keys;
-	struct buffer elements;
-	VECTOR(struct raw_element) order;
-};
+#define GATE_PATIENCE_NS NS_PER_SECOND
 
 char *overflow_message(const struct global_plan *array)
 {
@@ -31,16 +14,6 @@ char *overflow_message(const struct global_plan *array)
 	return must_strdup("Array overflow, check MAXMAPENTRIES");
 }
 
-static int live_side(const struct store *store, const struct stored_global *global)
-{
-	return (store->shared->state->sides & global->plan->side_mask) != 0;
-}
-
-static void *scalar_copy(const struct store *store, const struct stored_global *global, int side)
-{
-	return (char *)store->shared->state + global->plan->state_offset +
-	       (size_t)side * global->plan->value_bytes;
-}
 
 static bool writes_through(const struct stored_global *global)
 {
@@ -48,14 +21,10 @@ static bool writes_through(const struct stored_global *global)
 	       (global->plan->sharing == SHARING_SWAPPED && !global->is_swapped_out);
 }
 
-static void remove_element(struct store *store, struct stored_global *global,
-			   struct element *element)
+static void remove_element(struct stored_global *global, struct element *element)
 {
-	const struct buffer *keys = &element->kernel_keys;
-
-	for (size_t at = 0; writes_through(global) && at < keys->count;
-	     at += global->plan->key_bytes)
-		bpf_map_delete_elem(global->map_fds[live_side(store, global)], keys->items + at);
+	if (writes_through(global))
+		kernel_copy_remove(&global->kernel, element, global->race);
 	table_remove(&global->table, element);
 }
 
@@ -70,7 +39,7 @@ static struct element *obtain(struct store *store, struct stored_global *global,
 	if (global->table.count >= global->plan->capacity) {
 		if (!global->plan->variable->wraps)
 			return NULL;
-		remove_element(store, global, global->table.oldest);
+		remove_element(global, global->table.oldest);
 	}
 	return table_add(&global->table, global->plan->variable, keys, store->tokens);
 }
@@ -93,88 +62,36 @@ static void absorb(const struct global_plan *plan, struct element *element, uint
 	element->value = value;
 }
 
-static int compare_stamps(const void *a, const void *b)
-{
-	const struct raw_element *left = a;
-	const struct raw_element *right = b;
-
-	/* One that is being inserted has no stamp yet, and is the newest. */
-	if (left->stamp != right->stamp)
-		return COMPARE(left->stamp - 1, right->stamp - 1);
-	return COMPARE(left->index, right->index);
-}
-
-static void read_map(struct raw_array *raw, const struct global_plan *plan, int fd, bool empties)
-{
-	size_t element_bytes = STAMP_BYTES + plan->value_bytes;
-	uint64_t position = 0;
-	size_t total = 0;
-	int result = 0;
-
-	for (void *from = NULL; !result; from = &position) {
-		uint32_t count = BATCH_ELEMENTS;
-
-		vector_extend_to(&raw->keys, (total + count) * plan->key_bytes);
-		vector_extend_to(&raw->elements, (total + count) * element_bytes);
-		result = (empties ? bpf_map_lookup_and_delete_batch : bpf_map_lookup_batch)(
-			fd, from, &position, raw->keys.items + total * plan->key_bytes,
-			raw->elements.items + total * element_bytes, &count, NULL);
-		/* The last batch comes with ENOENT. */
-		if (!result || result == -ENOENT)
-			total += count;
-	}
-	for (size_t i = 0; i < total; i++) {
-		const uint64_t *stamp = (const uint64_t *)(raw->elements.items + i * element_bytes);
-
-		vector_push(&raw->order, (struct raw_element){ *stamp, i });
-	}
-	vector_sort(&raw->order, compare_stamps);
-}
-
-/* Adds one of the kernel's copies to the table. Returns whether it all fitted. */
-static bool pull_array(struct store *store, struct stored_global *global, int side, bool empties)
+/* Adds one of the kernel's sides to the table. Returns whether it all fitted. */
+static bool pull(struct store *store, struct stored_global *global, bool takes_idle_side)
 {
 	const struct global_plan *plan = global->plan;
-	struct raw_array raw = { 0 };
+	const struct ir_variable *variable = plan->variable;
+	AUTO_BUFFER struct buffer rows = { 0 };
 	bool has_fitted = true;
 
-	read_map(&raw, plan, global->map_fds[side], empties);
-	vector_for_each(next, &raw.order) {
-		const uint8_t *key = raw.keys.items + next->index * plan->key_bytes;
-		uint8_t *stamped =
-			raw.elements.items + next->index * (STAMP_BYTES + plan->value_bytes);
-		AUTO_KEYS struct keys keys = { .count = plan->variable->key_count };
+	kernel_copy_read(&global->kernel, takes_idle_side, &rows);
+	for (size_t at = 0; at < rows.count; at += row_bytes(plan)) {
+		uint8_t *row = rows.items + at;
+		uint8_t *value = row + row_value_offset(plan);
+		AUTO_KEYS struct keys keys = { 0 };
 		struct element *element;
 
-		for (uint32_t i = 0; i < keys.count; i++)
-			keys.parts[i] =
-				value_decode(plan->variable->key_types[i],
-					     key + plan->key_offsets[i], plan->key_part_bytes[i]);
+		/* An event has made the element, and is about to add its first sample. */
+		if (variable->type == TYPE_STATISTIC && !((struct script_statistic *)value)->count)
+			continue;
+		for (uint32_t i = 0; i < variable->key_count; i++)
+			keys.parts[keys.count++] =
+				value_decode(variable->key_types[i], row + plan->key_offsets[i],
+					     plan->key_part_bytes[i]);
 		element = obtain(store, global, &keys);
 		has_fitted &= element != NULL;
-		if (!element)
-			continue;
-		absorb(plan, element, stamped + STAMP_BYTES);
-		element->stamp = next->stamp;
-		if (!empties)
-			buffer_append(&element->kernel_keys, key, plan->key_bytes);
+		if (element)
+			absorb(plan, element, value);
+		if (element && !takes_idle_side)
+			buffer_append(&element->kernel_rows, row, row_bytes(plan));
 	}
-	buffer_free(&raw.keys);
-	buffer_free(&raw.elements);
-	vector_free(&raw.order);
 	return has_fitted;
-}
-
-static bool pull(struct store *store, struct stored_global *global, int side, bool empties)
-{
-	const struct keys none = { 0 };
-
-	if (global->plan->variable->key_count)
-		return pull_array(store, global, side, empties);
-	absorb(global->plan, obtain(store, global, &none), scalar_copy(store, global, side));
-	if (empties)
-		memset(scalar_copy(store, global, side), 0, global->plan->value_bytes);
-	return true;
 }
 
 static struct stored_global *loaded(struct store *store, const struct ir_variable *variable)
@@ -182,88 +99,26 @@ static struct stored_global *loaded(struct store *store, const struct ir_variabl
 	struct stored_global *global = &store->globals[variable->index];
 
 	if (writes_through(global) && !global->is_loaded) {
-		pull(store, global, live_side(store, global), false);
+		pull(store, global, false);
 		global->is_loaded = true;
 	}
 	return global;
 }
 
-static void ensure_kernel_key(struct store *store, const struct global_plan *plan,
-			      struct element *element)
-{
-	struct script_order *order = (void *)((char *)store->shared->state + plan->state_offset);
-	struct buffer *keys = &element->kernel_keys;
-
-	if (keys->count)
-		return;
-	vector_extend_to(keys, plan->key_bytes);
-	for (uint32_t i = 0; i < element->key_count; i++)
-		value_encode(element->keys[i], keys->items + plan->key_offsets[i],
-			     plan->key_part_bytes[i]);
-	element->stamp = __sync_add_and_fetch(&order->last_stamp, 1);
-}
-
-/* `change` is a number to add or a statistic to merge; without one, the value is replaced. */
-static int push_element(struct store *store, struct stored_global *global, struct element *element,
-			const void *change)
-{
-	const struct global_plan *plan = global->plan;
-	AUTO_FREE uint8_t *stamped = must_calloc(1, STAMP_BYTES + plan->value_bytes);
-	struct buffer *keys = &element->kernel_keys;
-	int side = live_side(store, global);
-	int fd = global->map_fds[side];
-	int result;
-
-	ensure_kernel_key(store, plan, element);
-	memcpy(stamped, &element->stamp, STAMP_BYTES);
-	if (!change) {
-		for (; keys->count > plan->key_bytes; keys->count -= plan->key_bytes)
-			bpf_map_delete_elem(fd, keys->items + keys->count - plan->key_bytes);
-		value_encode(element->value, stamped + STAMP_BYTES, plan->value_bytes);
-		return bpf_map_update_elem(fd, keys->items, stamped, BPF_ANY);
-	}
-	memcpy(stamped + STAMP_BYTES, change, plan->value_bytes);
-	do {
-		result = bpf_map_update_elem(fd, keys->items, stamped, BPF_NOEXIST);
-		if (result == -EEXIST)
-			result = service_merge(&global->mergers[side], plan, fd, keys->items,
-					       change);
-	} while (result == -ENOENT);
-	return result;
-}
-
-static void push_scalar(struct store *store, struct stored_global *global,
-			const struct element *element, const void *change)
-{
-	void *scalar = scalar_copy(store, global, live_side(store, global));
-
-	if (element->statistic)
-		statistic_merge(scalar, change, &global->plan->variable->histogram);
-	else if (change)
-		__sync_fetch_and_add((uint64_t *)scalar, *(const uint64_t *)change);
-	else if (element->value.string)
-		snprintf(scalar, global->plan->value_bytes, "%s", element->value.string);
-	else
-		__atomic_store_n((int64_t *)scalar, element->value.number, __ATOMIC_RELAXED);
-}
-
-static int push(struct store *store, struct stored_global *global, struct element *element,
-		const void *change)
+/* `change` is as for kernel_copy_write. */
+static int push(struct stored_global *global, struct element *element, const void *change)
 {
 	int result;
 
 	if (!writes_through(global))
 		return 0;
-	if (!element->key_count) {
-		push_scalar(store, global, element, change);
-		return 0;
-	}
-	result = push_element(store, global, element, change);
-	/* Events have filled it since it was loaded. */
-	while (result == -E2BIG && global->plan->variable->wraps &&
-	       global->table.oldest != element) {
-		remove_element(store, global, global->table.oldest);
-		result = push_element(store, global, element, change);
+	/* Events may have filled it since it was loaded. */
+	while ((result = kernel_copy_write(&global->kernel, element, change, global->race)) ==
+		       -E2BIG &&
+	       global->plan->variable->wraps && global->table.oldest != element) {
+		kernel_copy_remove(&global->kernel, global->table.oldest, RACE_BLIND);
+		table_remove(&global->table, global->table.oldest);
+		element->kernel_rows.count = 0;
 	}
 	if (result)
 		table_remove(&global->table, element);
@@ -286,7 +141,6 @@ int store_set(struct store *store, const struct ir_variable *variable, const str
 {
 	struct stored_global *global = loaded(store, variable);
 	struct element *element = obtain(store, global, keys);
-	bool events_only_add = (global->plan->event_access & ACCESS_WRITE) == ACCESS_ADD;
 	uint64_t change;
 
 	if (!element)
@@ -295,7 +149,7 @@ int store_set(struct store *store, const struct ir_variable *variable, const str
 	value_free(&element->value);
 	element->value = value_copy(value);
 	/* Then what they have added since it was read can count as coming after this. */
-	return push(store, global, element, events_only_add ? &change : NULL);
+	return push(global, element, events_only_add(global->plan) ? &change : NULL);
 }
 
 int store_add(struct store *store, const struct ir_variable *variable, const struct keys *keys,
@@ -309,7 +163,7 @@ int store_add(struct store *store, const struct ir_variable *variable, const str
 		return -E2BIG;
 	*number = (int64_t)(change + (uint64_t)element->value.number);
 	element->value.number = *number;
-	return push(store, global, element, &change);
+	return push(global, element, &change);
 }
 
 int store_sample(struct store *store, const struct ir_variable *variable, const struct keys *keys,
@@ -323,23 +177,20 @@ int store_sample(struct store *store, const struct ir_variable *variable, const 
 		return -E2BIG;
 	statistic_of_sample(&change, &variable->histogram, sample);
 	statistic_merge(element->statistic, &change.totals, &variable->histogram);
-	return push(store, global, element, &change);
+	return push(global, element, &change);
 }
 
 void store_remove(struct store *store, const struct ir_variable *variable, struct element *element)
 {
-	remove_element(store, &store->globals[variable->index], element);
+	remove_element(&store->globals[variable->index], element);
 }
 
 void store_clear(struct store *store, const struct ir_variable *variable)
 {
 	struct stored_global *global = loaded(store, variable);
 
-	if (writes_through(global) && !variable->key_count)
-		memset(scalar_copy(store, global, live_side(store, global)), 0,
-		       global->plan->value_bytes);
 	while (global->table.oldest)
-		remove_element(store, global, global->table.oldest);
+		remove_element(global, global->table.oldest);
 	if (global->is_swapped_out) {
 		global->is_swapped_out = false;
 		global->is_loaded = true;
@@ -348,14 +199,19 @@ void store_clear(struct store *store, const struct ir_variable *variable)
 
 const struct global_plan *store_enter(struct store *store, const struct ir_handler *handler)
 {
+	const struct runtime_options *options = store->plan->options;
 	const uint8_t *access = plan_access(store->plan, handler);
-	size_t count = store->plan->options->program->globals.count;
+	size_t count = options->program->globals.count;
 	const struct global_plan *overflowed = NULL;
+	bool is_timer = options->is_timer(options->context, handler);
 	uint64_t mask = 0;
 
+	store->shared->gate_patience_ns = GATE_PATIENCE_NS;
 	for (size_t i = 0; i < count; i++) {
 		const struct global_plan *plan = &store->plan->globals[i];
+		enum race race = access[i] & ACCESS_READ ? RACE_AFTER_READING : RACE_BLIND;
 
+		store->globals[i].race = is_timer ? race : RACE_NONE;
 		if (plan->sharing == SHARING_FOLDED ? access[i] : access[i] & ACCESS_ALWAYS_CLEAR)
 			mask |= plan->side_mask;
 	}
@@ -367,14 +223,14 @@ const struct global_plan *store_enter(struct store *store, const struct ir_handl
 		if (!(global->plan->side_mask & mask))
 			continue;
 		global->is_swapped_out = global->plan->sharing == SHARING_SWAPPED;
-		if (!pull(store, global, !live_side(store, global), true))
+		if (!pull(store, global, true))
 			overflowed = global->plan;
 	}
 	return overflowed;
 }
 
 /* Only an error can keep a handler from the `delete` that it was swapped out for. */
-static void swap_back(struct store *store, struct stored_global *global)
+static void swap_back(struct stored_global *global)
 {
 	bool is_added = global->plan->event_access & ACCESS_ADD;
 
@@ -383,7 +239,7 @@ static void swap_back(struct store *store, struct stored_global *global)
 		struct element *next = element->newer;
 		const void *number = is_added ? &element->value.number : NULL;
 
-		push(store, global, element, element->statistic ? element->statistic : number);
+		push(global, element, element->statistic ? element->statistic : number);
 		element = next;
 	}
 }
@@ -394,35 +250,13 @@ void store_leave(struct store *store)
 		struct stored_global *global = &store->globals[i];
 
 		if (global->is_swapped_out)
-			swap_back(store, global);
+			swap_back(global);
 		if (writes_through(global))
 			table_clear(&global->table);
 		global->is_loaded = false;
 	}
 }
 
-static int create_maps(struct stored_global *global, struct error *err)
-{
-	const struct global_plan *plan = global->plan;
-	const struct ir_variable *variable = plan->variable;
-
-	for (int side = 0; side < (plan->side_mask ? 2 : 1); side++) {
-		int fd = bpf_map_create(BPF_MAP_TYPE_HASH, "script_array", plan->key_bytes,
-					STAMP_BYTES + plan->value_bytes, plan->capacity, NULL);
-
-		if (fd == -ENOMEM || fd == -E2BIG)
-			return diagnostic_set(
-				err, variable->position,
-				"the kernel has no room for %u elements of %u bytes in '%s'\n"
-				"give it a smaller size, or lower MAXMAPENTRIES",
-				plan->capacity, plan->key_bytes + plan->value_bytes,
-				variable->name);
-		if (fd < 0)
-			return explain_bpf_failure("make room for", -fd, err);
-		global->map_fds[side] = fd;
-	}
-	return 0;
-}
 
 static void set_initial_value(struct store *store, const struct ir_variable *variable)
 {
@@ -444,15 +278,15 @@ int store_open(struct store *store, const struct plan *plan, struct shared *shar
 	*store = (struct store){ plan, shared, tokens,
 				 must_calloc(count + 1, sizeof(*store->globals)) };
 	for (size_t i = 0; i < count; i++)
-		store->globals[i] =
-			(struct stored_global){ .plan = &plan->globals[i], .map_fds = { -1, -1 } };
+		store->globals[i].plan = &plan->globals[i];
 	for (size_t i = 0; i < count; i++) {
 		const struct global_plan *global = &plan->globals[i];
 
+		if (global->sharing != SHARING_NONE &&
+		    kernel_copy_open(&store->globals[i].kernel, global, shared, err))
+			return -err->code;
 		if (!global->variable->key_count)
 			set_initial_value(store, global->variable);
-		else if (global->sharing != SHARING_NONE && create_maps(&store->globals[i], err))
-			return -err->code;
 	}
 	store_leave(store);
 	return 0;
@@ -463,10 +297,7 @@ void store_close(struct store *store)
 	for (size_t i = 0; store->globals && i < store->plan->options->program->globals.count;
 	     i++) {
 		table_clear(&store->globals[i].table);
-		for (int side = 0; side < 2; side++) {
-			file_close(&store->globals[i].map_fds[side]);
-			service_close(&store->globals[i].mergers[side]);
-		}
+		kernel_copy_close(&store->globals[i].kernel);
 	}
 	free(store->globals);
 }

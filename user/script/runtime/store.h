@@ -2,15 +2,13 @@
  * from the kernel's copies and writes through to them, as each global's `sharing` requires. */
 #pragma once
 
-#include "script/runtime/service.h"
-#include "script/runtime/table.h"
+#include "script/runtime/kernel_copy.h"
 
 struct stored_global {
 	const struct global_plan *plan;
 	struct table table;
-	/* Of an array's copies in the kernel; -1 for none. */
-	int map_fds[2];
-	struct service mergers[2];
+	struct kernel_copy kernel;
+	enum race race;
 	/* The table shows the kernel's copy as it was earlier in this handler. */
 	bool is_loaded;
 	/* The table holds what was swapped out of the kernel, and the handler has yet to clear it.

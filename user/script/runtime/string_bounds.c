@@ -1,8 +1,8 @@
 /* How long each string can get. Bounds start at nothing and rise until no assignment, argument or
  * key exceeds its own. */
 #include "bpf/script_field.h"
+#include "script/runtime/format.h"
 #include "script/runtime/plan.h"
-#include "script/runtime/token.h"
 
 enum {
 	/* One that keeps rising is being appended to. */
@@ -90,6 +90,8 @@ static struct bound bound_of_format(const struct plan *plan, const struct ir_nod
 			varies |= piece->precision == FORMAT_FROM_OPERAND ||
 				  strchr("HmM", piece->conversion);
 		operand++;
+		if (part.has_token && piece_has_field(piece))
+			part.length += token_max_length(FIELD_TOKEN_ARGUMENTS) + TOKEN_HEAD_BYTES;
 		part.length = GREATER((int)part.length, varies ? FIELD_MAX_WIDTH : piece->width);
 		total.length += LESSER(part.length, max_length(plan));
 		total.has_token |= part.has_token;
@@ -110,7 +112,6 @@ static struct bound bound_of_primitive(const struct plan *plan, const struct ir_
 		bound.length = builtin->result_bytes_of(plan, node) - 1;
 	else if (builtin->result_bytes)
 		bound.length = builtin->result_bytes - 1;
-	bound.has_token = builtin->takes_tokens && plan_may_hold_token(plan, node->operands[0]);
 	return bound;
 }
 
@@ -152,6 +153,17 @@ static struct bound bound_of(const struct plan *plan, const struct ir_node *node
 	bound = wider(uncut_bound_of(plan, node), known_bound(plan, node));
 	bound.length = LESSER(bound.length, max_length(plan));
 	return bound;
+}
+
+char *builtin_table_row(const struct builtin *builtin, void *context, uint32_t index)
+{
+	struct ir_constant argument = { .number = index };
+	struct builtin_call call = { .builtin = builtin,
+				     .context = context,
+				     .arguments = &argument };
+
+	builtin->interpret(&call);
+	return buffer_text(&call.text);
 }
 
 static void measure_table(struct inference *inference, const struct builtin *builtin)
@@ -229,7 +241,7 @@ static bool expands_a_token(const struct plan *plan, const struct ir_node *node)
 static void infer(struct inference *inference, const struct ir_node *node)
 {
 	const struct plan *plan = inference->plan;
-	const struct bound longest = { .length = max_length(plan) };
+	struct bound longest = { .length = max_length(plan) };
 
 	if (!node)
 		return;
@@ -247,7 +259,10 @@ static void infer(struct inference *inference, const struct ir_node *node)
 	else if (node->kind == IR_SITE_CONSTANT && inference->handler)
 		infer_site_constant(inference, node);
 	else if (node->kind == IR_TRY && node->variable)
-		widen(inference, node->variable, longest);
+		widen(inference, node->variable, wider(longest, known_bound(plan, plan)));
+	else if (node->kind == IR_PRIMITIVE && !node->type && builtin_of(node)->takes_tokens)
+		/* The plan stands for the messages of errors. */
+		widen(inference, plan, bound_of(plan, node->operands[0]));
 	else if (node->kind == IR_PRIMITIVE && builtin_of(node)->method == METHOD_TABLE)
 		measure_table(inference, builtin_of(node));
 	else if (node->kind == IR_RETURN && inference->function && node->count &&
@@ -316,4 +331,14 @@ uint32_t plan_result_bytes(const struct plan *plan, const struct ir_function *fu
 bool plan_may_hold_token(const struct plan *plan, const struct ir_node *node)
 {
 	return node && node->type == TYPE_STRING && bound_of(plan, node).has_token;
+}
+
+bool plan_key_may_hold_token(const struct plan *plan, const struct ir_variable *array, uint32_t key)
+{
+	return known_bound(plan, &array->key_types[key]).has_token;
+}
+
+bool plan_value_may_hold_token(const struct plan *plan, const struct ir_variable *variable)
+{
+	return known_bound(plan, variable).has_token;
 }

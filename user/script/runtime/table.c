@@ -107,7 +107,7 @@ static void element_free(struct element *element)
 		value_free(&element->keys[i]);
 	value_free(&element->value);
 	buffer_free(&element->identity);
-	buffer_free(&element->kernel_keys);
+	buffer_free(&element->kernel_rows);
 	free(element->statistic);
 	free(element);
 }

@@ -31,9 +31,8 @@ struct element {
 	struct element *next_with_hash;
 	/* The keys in a row, with their tokens expanded: what makes two elements the same. */
 	struct buffer identity;
-	/* The keys, in a row, of the kernel's elements that this one stands for. */
-	struct buffer kernel_keys;
-	uint64_t stamp;
+	/* The kernel's elements that this one stands for, as they were last known. */
+	struct buffer kernel_rows;
 	struct ir_constant value;
 	struct script_statistic *statistic;
 	uint32_t key_count;

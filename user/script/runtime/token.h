@@ -8,11 +8,17 @@
 #define TOKEN_CLOSE "\xfd"
 #define TOKEN_SEPARATOR ","
 
+/* When an event handler gives such text a width or a precision, these go around it. The first is
+ * followed by the field's style, width and precision, and is closed like any token. */
+#define FIELD_TOKEN_OPEN TOKEN_OPEN "("
+#define FIELD_TOKEN_END TOKEN_OPEN ")"
+
 enum {
 	TOKEN_FIRST_LETTER = '0',
 	/* The opening and the letter. */
 	TOKEN_HEAD_BYTES = 3,
 	TOKEN_MAX_ARGUMENTS = 5,
+	FIELD_TOKEN_ARGUMENTS = 3,
 };
 
 struct tokens {

@@ -2,6 +2,8 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <signal.h>
+#include <spawn.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -9,15 +11,94 @@
 #include "script/runtime/format.h"
 #include "script/runtime/interpreter.h"
 
-void output_write(struct runtime *runtime, const struct buffer *text)
+enum {
+	MOST_HELD_BYTES = 16 << 20,
+};
+
+static void start_command(struct runtime *runtime, const char *command)
 {
-	if (!text->count || runtime->output_error)
-		return;
-	if (fwrite(text->items, 1, text->count, runtime->options.output) != text->count)
-		runtime->output_error = errno ? errno : EIO;
+	char *words[] = { "sh", "-c", (char *)command, NULL };
+	posix_spawnattr_t attributes;
+	sigset_t signals;
+	pid_t child;
+	int failure;
+
+	posix_spawnattr_init(&attributes);
+	sigemptyset(&signals);
+	posix_spawnattr_setsigmask(&attributes, &signals);
+	sigaddset(&signals, SIGPIPE);
+	posix_spawnattr_setsigdefault(&attributes, &signals);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+	failure = posix_spawn(&child, "/bin/sh", NULL, &attributes, words, environ);
+	posix_spawnattr_destroy(&attributes);
+	if (failure)
+		warnf(&runtime->options.warnings, "system() cannot run /bin/sh: %s",
+		      strerror(failure));
+	else
+		vector_push(&runtime->children, child);
 }
 
-void output_flush(struct runtime *runtime)
+/* All but SAY_TEXT have a terminator. */
+static void deliver(struct runtime *runtime, enum saying kind, const char *bytes, size_t length)
+{
+	if (kind == SAY_TEXT) {
+		if (!runtime->output_error &&
+		    fwrite(bytes, 1, length, runtime->options.output) != length)
+			runtime->output_error = errno ? errno : EIO;
+		return;
+	}
+	printer_flush(runtime);
+	if (kind == SAY_COMMAND)
+		start_command(runtime, bytes);
+	else
+		warnf(kind == SAY_ERROR ? &runtime->options.errors : &runtime->options.warnings,
+		      "%s", bytes);
+}
+
+void runtime_hold_output(struct runtime *runtime)
+{
+	runtime->is_holding = true;
+}
+
+void runtime_release_output(struct runtime *runtime)
+{
+	struct slice held = slice_of(runtime->held.items, runtime->held.count);
+
+	runtime->is_holding = false;
+	while (held.left) {
+		enum saying kind = slice_byte(&held);
+		struct slice text = slice_take_sized(&held);
+
+		deliver(runtime, kind, (const char *)text.next, text.left);
+	}
+	buffer_free(&runtime->held);
+	printer_flush(runtime);
+}
+
+static void say(struct runtime *runtime, enum saying kind, const char *bytes, size_t length)
+{
+	if (!runtime->is_holding) {
+		deliver(runtime, kind, bytes, length);
+		return;
+	}
+	vector_push(&runtime->held, kind);
+	buffer_append_sized(&runtime->held, bytes, length);
+	if (runtime->held.count > MOST_HELD_BYTES)
+		runtime_release_output(runtime);
+}
+
+void printer_say(struct runtime *runtime, enum saying kind, const char *text)
+{
+	say(runtime, kind, text, strlen(text) + 1);
+}
+
+void printer_write(struct runtime *runtime, const struct buffer *text)
+{
+	if (text->count)
+		say(runtime, SAY_TEXT, (const char *)text->items, text->count);
+}
+
+void printer_flush(struct runtime *runtime)
 {
 	if (!runtime->output_error && fflush(runtime->options.output))
 		runtime->output_error = errno ? errno : EIO;
@@ -63,7 +144,7 @@ static void print_record(struct runtime *runtime, const struct output_record *re
 		format_piece(&runtime->line, piece, values, count ? operand[-1] : NULL,
 			     &runtime->tokens);
 	}
-	output_write(runtime, &runtime->line);
+	printer_write(runtime, &runtime->line);
 }
 
 static void run_queued(struct runtime *runtime, const struct ir_node *node, struct slice *data)
@@ -98,7 +179,7 @@ static int take_output(void *context, void *bytes, size_t length)
 	return runtime->drain_bytes_left > 0 ? 0 : -EAGAIN;
 }
 
-void output_drain(struct runtime *runtime)
+void printer_drain(struct runtime *runtime)
 {
 	if (!runtime->ring)
 		return;
@@ -107,7 +188,7 @@ void output_drain(struct runtime *runtime)
 	ring_buffer__consume(runtime->ring);
 }
 
-int output_open(struct runtime *runtime, struct error *err)
+int printer_open(struct runtime *runtime, struct error *err)
 {
 	uint64_t wanted =
 		runtime->plan.events_print ? runtime->options.limits.output_kib * 1024ULL : 0;
@@ -123,9 +204,10 @@ int output_open(struct runtime *runtime, struct error *err)
 	return runtime->ring ? 0 : explain_bpf_failure("read from", errno, err);
 }
 
-void output_close(struct runtime *runtime)
+void printer_close(struct runtime *runtime)
 {
 	ring_buffer__free(runtime->ring);
 	file_close(&runtime->ring_fd);
 	buffer_free(&runtime->line);
+	buffer_free(&runtime->held);
 }
