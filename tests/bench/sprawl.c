@@ -1,29 +1,38 @@
 /* sprawl threads|processes|libraries COUNT: makes that many, holds, and then runs each for a few
- * milliseconds. The libraries are copies of alpha.so, named ./0.so and so on. */
+ * milliseconds, four at a time. The libraries are copies of alpha.so, named ./0.so and so on. */
 #include <dlfcn.h>
 #include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "tests/workloads/work.h"
 
 enum {
+	AT_ONCE = 4,
 	TURNS = 2,
 	TURN_MS = 1,
 	THREAD_STACK_BYTES = 64 << 10,
 };
 
-/* Its end lets everyone start. */
+/* Holds a byte for each that may start. */
 static int gate[2];
+
+static void let_start(size_t count)
+{
+	must(write(gate[1], "....", count) == (ssize_t)count, "write");
+}
 
 FRAME void *work(void *unused)
 {
 	char byte;
 
-	must(!read(gate[0], &byte, 1), "read");
+	must(read(gate[0], &byte, 1) == 1, "read");
 	for (int turn = 0; turn < TURNS; turn++) {
 		spin_ms(TURN_MS);
 		usleep(1000 * TURN_MS);
 	}
+	let_start(1);
 	return unused;
 }
 
@@ -37,7 +46,7 @@ static void run_threads(long count)
 	for (long index = 0; index < count; index++)
 		must(!pthread_create(&threads[index], &attributes, work, NULL), "pthread_create");
 	hold();
-	close(gate[1]);
+	let_start(AT_ONCE);
 	for (long index = 0; index < count; index++)
 		pthread_join(threads[index], NULL);
 }
@@ -50,12 +59,12 @@ static void run_processes(long count)
 		must(child >= 0, "fork");
 		if (child)
 			continue;
-		close(gate[1]);
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		work(NULL);
 		exit(0);
 	}
 	hold();
-	close(gate[1]);
+	let_start(AT_ONCE);
 	while (wait(NULL) > 0)
 		continue;
 }
