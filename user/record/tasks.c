@@ -38,7 +38,7 @@ static struct traced_process *add_process(struct task_table *table,
 		process_code_inherit(table->code, &process->code, &parent->code);
 		set_command(process, must_strdup(parent->process.command));
 	} else {
-		set_command(process, proc_command((pid_t)record->pid));
+		set_command(process, proc_command((pid_t)record->pid, COMMAND_MAX_BYTES));
 	}
 	hash_map_set_pointer(&table->processes, record->process, process);
 	return process;
@@ -106,7 +106,7 @@ static char *command_of(const struct task_record *record, size_t size)
 	struct buffer command = { 0 };
 
 	if (size < sizeof(*exec) || !exec->command_length)
-		return proc_command((pid_t)record->pid);
+		return proc_command((pid_t)record->pid, COMMAND_MAX_BYTES);
 	text_append_arguments(&command, exec->command,
 			      LESSER(exec->command_length, sizeof(exec->command)));
 	if (exec->command_length > sizeof(exec->command))

@@ -15,6 +15,7 @@ enum {
 	/* The kernel keeps this much of a name. */
 	NAME_MAX_BYTES = 15,
 	MATCHES_LISTED = 20,
+	MATCHES_OFFERED = 64,
 	LISTED_COMMAND_WIDTH = 70,
 };
 
@@ -33,7 +34,7 @@ static int refuse_several(const char *name, const struct pid_list *matches, stru
 	error_set(err, EINVAL, "cannot attach to \"%s\": %zu processes match", name,
 		  matches->count);
 	for (size_t index = 0; index < LESSER(matches->count, MATCHES_LISTED); index++) {
-		AUTO_FREE char *command = proc_command(matches->items[index]);
+		AUTO_FREE char *command = proc_command(matches->items[index], LISTED_COMMAND_WIDTH);
 		AUTO_BUFFER struct buffer shown = { 0 };
 
 		text_append_printable(&shown, command);
@@ -42,7 +43,12 @@ static int refuse_several(const char *name, const struct pid_list *matches, stru
 	}
 	if (matches->count > MATCHES_LISTED)
 		error_append(err, "\n  and %zu more", matches->count - MATCHES_LISTED);
-	return error_append(err, "\n  choose with -p PID, or several with -p PID,PID");
+	if (matches->count > MATCHES_OFFERED)
+		return error_append(err, "\n  choose with -p PID, or several with -p PID,PID");
+	error_append(err, "\n  choose with -p PID, or take all with -p ");
+	vector_for_each(pid, matches)
+		error_append(err, "%s%d", pid == matches->items ? "" : ",", *pid);
+	return -err->code;
 }
 
 int lookup_name(const char *name, pid_t *pid, struct error *err)

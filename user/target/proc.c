@@ -10,10 +10,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-enum {
-	COMMAND_MAX_BYTES = 2048,
-};
-
 void pid_list_free(struct pid_list *list)
 {
 	vector_free(list);
@@ -154,18 +150,17 @@ char *proc_name(pid_t id)
 	return name;
 }
 
-char *proc_command(pid_t pid)
+char *proc_command(pid_t pid, size_t max_bytes)
 {
 	AUTO_CLOSE int directory = proc_open_live(pid);
 	AUTO_CLOSE int fd = directory < 0 ? -1 : openat(directory, "cmdline", O_RDONLY | O_CLOEXEC);
-	char arguments[COMMAND_MAX_BYTES + 1];
-	ssize_t length = fd < 0 ? 0 : read(fd, arguments, sizeof(arguments));
+	AUTO_FREE char *arguments = must_calloc(max_bytes + 1, 1);
+	ssize_t length = fd < 0 ? 0 : read(fd, arguments, max_bytes + 1);
 	struct buffer command = { 0 };
 
 	if (length > 0)
-		text_append_arguments(&command, arguments,
-				      LESSER((size_t)length, COMMAND_MAX_BYTES));
-	if (length > COMMAND_MAX_BYTES && arguments[COMMAND_MAX_BYTES])
+		text_append_arguments(&command, arguments, LESSER((size_t)length, max_bytes));
+	if (arguments[max_bytes])
 		buffer_printf(&command, "…");
 	return buffer_text(&command);
 }

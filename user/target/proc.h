@@ -41,7 +41,7 @@ long proc_status_number(pid_t id, const char *key);
 
 /* These two return strings that the caller frees, empty if the task is gone. */
 char *proc_name(pid_t id);
-char *proc_command(pid_t pid);
+char *proc_command(pid_t pid, size_t max_bytes);
 
 /* Whether the thread is on a CPU or waiting for one. */
 bool proc_is_running(pid_t tid);
