@@ -1,6 +1,7 @@
 #include "record/ring_offers.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/socket.h>
 
 #include "base/file.h"
@@ -34,6 +35,12 @@ static bool receive_offer(int connection, void (*take)(void *, pid_t, int), void
 	return true;
 }
 
+/* An accept() that finds no one still makes a socket and destroys it, at ten times this cost. */
+static bool has_caller(int listener)
+{
+	return poll(&(struct pollfd){ listener, POLLIN, 0 }, 1, 0) > 0;
+}
+
 void ring_offers_collect(struct ring_offers *offers, void (*take)(void *context, pid_t pid, int fd),
 			 void *context)
 {
@@ -47,7 +54,7 @@ void ring_offers_collect(struct ring_offers *offers, void (*take)(void *context,
 	}
 	offers->waiting.count = kept;
 
-	for (int round = 0; offers->listener >= 0 && round < SOMAXCONN; round++) {
+	for (int round = 0; round < SOMAXCONN && has_caller(offers->listener); round++) {
 		AUTO_CLOSE int connection = accept4(offers->listener, NULL, NULL, SOCK_CLOEXEC);
 
 		if (connection < 0)
