@@ -2,48 +2,119 @@
 
 #include <libiberty/demangle.h>
 #include <setjmp.h>
+#include <signal.h>
+#include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "binary/plt.h"
 
 enum {
 	/* Bounds the demangler's recursion, whose own limit refuses real template names. */
 	MANGLED_MAX_BYTES = 8192,
+	/* Each pair of a template and a reference may take 64 bytes of the demangler's stack. */
+	MAX_TEMPLATE_PAIRS = DEMANGLE_STACK_BYTES / 2 / 64,
+	/* Real names take microseconds. */
+	DEMANGLE_MAX_CPU_MS = 20,
 };
 
 struct output {
-	struct buffer text;
-	jmp_buf full;
+	char text[DEMANGLED_MAX_BYTES];
+	size_t length;
+	sigjmp_buf exit;
 };
+
+/* For the signal handler: that of the name in hand, or NULL. */
+static _Thread_local struct output *volatile running;
 
 /* A short name can expand exponentially, so the demangler is left as soon as there is enough. */
 static void append_piece(const char *piece, size_t length, void *context)
 {
 	struct output *output = context;
+	size_t kept = LESSER(length, sizeof(output->text) - output->length);
 
-	buffer_append(&output->text, piece,
-		      LESSER(length, DEMANGLED_MAX_BYTES - output->text.count));
-	if (output->text.count == DEMANGLED_MAX_BYTES)
-		longjmp(output->full, 1);
+	memcpy(output->text + output->length, piece, kept);
+	output->length += kept;
+	if (output->length == sizeof(output->text))
+		siglongjmp(output->exit, 1);
 }
 
-static void demangle_into(struct output *output, const char *name)
+static void give_up(int signal_number)
 {
-	size_t length = strlen(name);
+	(void)signal_number;
+	if (running)
+		siglongjmp(running->exit, 1);
+}
 
-	if (setjmp(output->full)) {
-		buffer_printf(&output->text, "…");
-		return;
+/* Some names make the demangler loop for years without any output. It keeps its state on the
+ * stack, so a timer can end that. */
+static bool start_timer(timer_t *timer)
+{
+	struct sigaction action = { .sa_handler = give_up, .sa_flags = SA_NODEFER | SA_RESTART };
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGVTALRM };
+	struct itimerspec limit = { .it_value =
+					    clock_to_timespec(DEMANGLE_MAX_CPU_MS * NS_PER_MS) };
+	sigset_t signals;
+
+	event._sigev_un._tid = gettid();
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGVTALRM);
+	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+	sigaction(SIGVTALRM, &action, NULL);
+	if (timer_create(CLOCK_THREAD_CPUTIME_ID, &event, timer))
+		return false;
+	timer_settime(*timer, 0, &limit, NULL);
+	return true;
+}
+
+/* Counts too many, since these letters also occur in identifiers. */
+static bool fits_the_stack(const char *name)
+{
+	size_t templates = 0;
+	size_t references = 0;
+
+	for (; *name; name++) {
+		templates += *name == 'I';
+		references += (*name == 'R' || *name == 'O') && (name[1] == 'T' || name[1] == 'S');
 	}
+	return templates * references <= MAX_TEMPLATE_PAIRS;
+}
+
+/* Returns false if there is no output to use. */
+static bool run_demanglers(struct output *output, const char *name)
+{
+	if (sigsetjmp(output->exit, false))
+		return output->length == sizeof(output->text);
+	running = output;
 	/* Rust's older scheme is also valid C++, so it goes first. */
-	if (length <= MANGLED_MAX_BYTES && rust_demangle_callback(name, 0, append_piece, output))
-		return;
-	output->text.count = 0;
-	if (length <= MANGLED_MAX_BYTES &&
-	    cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append_piece, output))
-		return;
-	output->text.count = 0;
-	append_piece(name, length, output);
+	if (rust_demangle_callback(name, 0, append_piece, output))
+		return true;
+	output->length = 0;
+	return fits_the_stack(name) &&
+	       cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append_piece, output);
+}
+
+static void append_demangled(struct buffer *text, const char *name)
+{
+	bool is_mangled = text_starts_with(name, "_Z") || text_starts_with(name, "_R") ||
+			  text_starts_with(name, "_GLOBAL_");
+	bool is_demangled = false;
+	size_t length = strlen(name);
+	struct output output;
+	timer_t timer;
+
+	output.length = 0;
+	if (is_mangled && length <= MANGLED_MAX_BYTES && start_timer(&timer)) {
+		is_demangled = run_demanglers(&output, name);
+		running = NULL;
+		timer_delete(timer);
+	}
+	if (is_demangled)
+		buffer_append(text, output.text, output.length);
+	else
+		buffer_append(text, name, LESSER(length, DEMANGLED_MAX_BYTES));
+	if (text->count == DEMANGLED_MAX_BYTES)
+		buffer_printf(text, "…");
 }
 
 char *demangle(const char *name)
@@ -54,9 +125,9 @@ char *demangle(const char *name)
 	const char *kept = text_ends_with(name, PLT_SUFFIX) ? PLT_SUFFIX : "";
 	size_t length = dropped ? (size_t)(dropped - name) : strlen(name) - strlen(kept);
 	AUTO_FREE char *bare = must_format("%.*s", (int)length, name);
-	struct output output = { 0 };
+	struct buffer text = { 0 };
 
-	demangle_into(&output, bare);
-	buffer_printf(&output.text, "%s", kept);
-	return buffer_text(&output.text);
+	append_demangled(&text, bare);
+	buffer_printf(&text, "%s", kept);
+	return buffer_text(&text);
 }

@@ -7,6 +7,7 @@ enum {
 	DEMANGLE_STACK_BYTES = 8 << 20,
 };
 
-/* A C++ or Rust function's qualified name, without parameters or hash; any other name unchanged.
- * The caller frees the result. */
+/* A C++ or Rust function's qualified name, without parameters or hash; any other name unchanged,
+ * and so one that would crash the demangler or keep it busy. The caller frees the result. It takes
+ * SIGVTALRM for itself. */
 char *demangle(const char *name);
