@@ -9,6 +9,7 @@
 #include "binary/rooted_open.h"
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
+#define MAX_CHECKSUMMED_BYTES (4ULL << 30)
 
 enum {
 	CHECKSUM_READ_BYTES = 64 << 10,
@@ -26,7 +27,7 @@ static bool has_checksum(const struct elf_file *file, uint32_t expected)
 	uint8_t bytes[CHECKSUM_READ_BYTES];
 	uint32_t checksum = 0;
 
-	if (file->size > 4 * ELF_MAX_READ_BYTES)
+	if (file->size > MAX_CHECKSUMMED_BYTES)
 		return false;
 	for (uint64_t offset = 0; offset < file->size; offset += sizeof(bytes)) {
 		size_t length = LESSER(sizeof(bytes), file->size - offset);
@@ -42,8 +43,7 @@ static bool has_checksum(const struct elf_file *file, uint32_t expected)
 static struct build_id read_supplement(const struct elf_file *file, bool is_shared,
 				       const char **path)
 {
-	GElf_Shdr header;
-	struct slice link = elf_section_bytes(elf_file_section(file, ".debug_sup", &header));
+	struct slice link = elf_file_section_bytes(file, ".debug_sup", ELF_MAX_LINK_BYTES);
 	struct slice id;
 
 	slice_take(&link, 2);
@@ -107,8 +107,7 @@ static int search_root(int root, const char *path, const struct wanted *wanted)
 /* The section holds a file name, padding to four bytes, and that file's CRC-32. */
 static void read_link(const struct elf_file *binary, struct wanted *wanted)
 {
-	GElf_Shdr header;
-	struct slice link = elf_section_bytes(elf_file_section(binary, ".gnu_debuglink", &header));
+	struct slice link = elf_file_section_bytes(binary, ".gnu_debuglink", ELF_MAX_LINK_BYTES);
 	const char *name = (const char *)link.next;
 
 	if (!link.left)
@@ -157,8 +156,7 @@ bool debug_file_is_compressed(const struct elf_file *file)
 /* GNU's link holds the shared file's path and then its build id. */
 static struct build_id read_shared_link(const struct elf_file *file, const char **path)
 {
-	GElf_Shdr header;
-	struct slice link = elf_section_bytes(elf_file_section(file, ".gnu_debugaltlink", &header));
+	struct slice link = elf_file_section_bytes(file, ".gnu_debugaltlink", ELF_MAX_LINK_BYTES);
 
 	if (!link.left)
 		return read_supplement(file, false, path);

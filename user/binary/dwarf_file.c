@@ -126,9 +126,7 @@ void dwarf_file_close(Dwarf *dwarf)
 static struct slice line_program_of(Dwarf_Die *unit)
 {
 	struct elf_file file = { .elf = dwarf_getelf(dwarf_cu_getdwarf(unit->cu)) };
-	GElf_Shdr header;
-	Elf_Scn *section = elf_file_section(&file, ".debug_line", &header);
-	struct slice programs = elf_section_bytes(section);
+	struct slice programs = elf_file_section_bytes(&file, ".debug_line", SIZE_MAX);
 	Dwarf_Attribute attribute;
 	Dwarf_Word offset;
 	uint64_t length;

@@ -8,9 +8,9 @@
 #include "base/text.h"
 
 enum {
-	MAX_SEGMENTS = 4096,
-	MAX_NOTE_BYTES = 64 << 10,
 	MAX_DYNAMIC_BYTES = 64 << 10,
+	/* libelf refuses a compressed section that claims to grow more. */
+	ZLIB_MAX_EXPANSION = 1032,
 };
 
 #ifdef __x86_64__
@@ -19,26 +19,81 @@ enum {
 #define NATIVE_MACHINE EM_AARCH64
 #endif
 
-bool elf_file_open(struct elf_file *file, int fd)
+/* Counts above 65,279 are kept in the first section header, and libelf would allocate for them at
+ * once. Only object files and cores have them. */
+static bool has_extended_counts(int fd, const Elf64_Ehdr *wide)
 {
-	struct stat status;
-	size_t segment_count = 0;
+	bool is_wide = wide->e_ident[EI_CLASS] == ELFCLASS64;
+	size_t width = is_wide ? sizeof(Elf64_Xword) : sizeof(Elf32_Word);
+	size_t place = is_wide ? offsetof(Elf64_Shdr, sh_size) : offsetof(Elf32_Shdr, sh_size);
+	uint64_t section_count = 0;
+	uint64_t sections_offset;
+	Elf32_Ehdr narrow;
 
-	*file = (struct elf_file){ .fd = fd };
-	if (fd < 0 || fstat(fd, &status))
-		return false;
-	file->size = status.st_size;
-	elf_version(EV_CURRENT);
-	file->elf = elf_begin(fd, ELF_C_READ, NULL);
-	if (!file->elf || !gelf_getehdr(file->elf, &file->header))
-		return false;
-	elf_getphdrnum(file->elf, &segment_count);
-	for (size_t index = 0; index < LESSER(segment_count, MAX_SEGMENTS); index++) {
+	memcpy(&narrow, wide, sizeof(narrow));
+	sections_offset = is_wide ? wide->e_shoff : narrow.e_shoff;
+	if (sections_offset && !(is_wide ? wide->e_shnum : narrow.e_shnum))
+		file_read_at(fd, &section_count, width, sections_offset + place);
+	return section_count || (is_wide ? wide->e_phnum : narrow.e_phnum) == PN_XNUM;
+}
+
+static void read_segments(struct elf_file *file)
+{
+	size_t count = 0;
+
+	elf_getphdrnum(file->elf, &count);
+	file->is_past_limits |= count > ELF_MAX_SEGMENTS;
+	for (size_t index = 0; index < LESSER(count, ELF_MAX_SEGMENTS); index++) {
 		GElf_Phdr segment;
 
 		if (gelf_getphdr(file->elf, (int)index, &segment))
 			vector_push(&file->segments, segment);
 	}
+}
+
+/* libelf reads and unpacks a whole table when it is asked for one entry. */
+static void hide_oversized_tables(struct elf_file *file)
+{
+	uint64_t room = ELF_MAX_TABLES_BYTES;
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
+		uint64_t expansion;
+
+		if (!gelf_getshdr(section, &header) ||
+		    (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM &&
+		     header.sh_type != SHT_STRTAB && header.sh_type != SHT_NOTE))
+			continue;
+		expansion = header.sh_flags & SHF_COMPRESSED ? ZLIB_MAX_EXPANSION : 1;
+		if (header.sh_size <= room / expansion) {
+			room -= header.sh_size * expansion;
+			continue;
+		}
+		header.sh_type = SHT_NOBITS;
+		gelf_update_shdr(section, &header);
+		file->is_past_limits = true;
+	}
+}
+
+bool elf_file_open(struct elf_file *file, int fd)
+{
+	struct stat status;
+	Elf64_Ehdr header;
+
+	*file = (struct elf_file){ .fd = fd };
+	if (fd < 0 || fstat(fd, &status) || file_read_at(fd, &header, sizeof(header), 0) ||
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_DATA] != ELFDATA2LSB)
+		return false;
+	file->size = status.st_size;
+	file->is_past_limits = has_extended_counts(fd, &header);
+	if (file->is_past_limits)
+		return false;
+	elf_version(EV_CURRENT);
+	file->elf = elf_begin(fd, ELF_C_READ, NULL);
+	if (!file->elf || !gelf_getehdr(file->elf, &file->header))
+		return false;
+	read_segments(file);
+	hide_oversized_tables(file);
 	return true;
 }
 
@@ -52,8 +107,7 @@ void elf_file_close(struct elf_file *file)
 bool elf_file_is_native(const struct elf_file *file)
 {
 	return file->header.e_machine == NATIVE_MACHINE &&
-	       file->header.e_ident[EI_CLASS] == ELFCLASS64 &&
-	       file->header.e_ident[EI_DATA] == ELFDATA2LSB;
+	       file->header.e_ident[EI_CLASS] == ELFCLASS64;
 }
 
 bool elf_file_is_entered(const struct elf_file *file)
@@ -121,7 +175,7 @@ static void read_offset(const struct elf_file *file, uint64_t offset, uint64_t l
 			struct buffer *bytes)
 {
 	bytes->count = 0;
-	if (offset > file->size || length > ELF_MAX_READ_BYTES)
+	if (offset > file->size || length > ELF_MAX_SECTION_BYTES)
 		return;
 	length = LESSER(length, file->size - offset);
 	vector_reserve(bytes, length);
@@ -133,13 +187,11 @@ struct build_id elf_file_build_id(const struct elf_file *file)
 {
 	AUTO_BUFFER struct buffer notes = { 0 };
 	struct build_id id = { 0 };
-	GElf_Shdr header;
-	Elf_Scn *section;
 
 	vector_for_each(segment, &file->segments) {
 		if (segment->p_type != PT_NOTE)
 			continue;
-		read_offset(file, segment->p_offset, LESSER(segment->p_filesz, MAX_NOTE_BYTES),
+		read_offset(file, segment->p_offset, LESSER(segment->p_filesz, ELF_MAX_LINK_BYTES),
 			    &notes);
 		id = build_id_from_notes(slice_of(notes.items, notes.count),
 					 segment->p_align == 8 ? 8 : 4);
@@ -147,8 +199,8 @@ struct build_id elf_file_build_id(const struct elf_file *file)
 			return id;
 	}
 	/* In a separate debug file the segments may no longer match the contents. */
-	section = elf_file_section(file, ".note.gnu.build-id", &header);
-	return section ? build_id_from_notes(elf_section_bytes(section), 4) : id;
+	return build_id_from_notes(
+		elf_file_section_bytes(file, ".note.gnu.build-id", ELF_MAX_LINK_BYTES), 4);
 }
 
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
@@ -187,21 +239,28 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Sh
 	return NULL;
 }
 
-struct slice elf_section_bytes(Elf_Scn *section)
+struct slice elf_section_bytes(Elf_Scn *section, size_t max_bytes)
 {
 	struct slice nothing = { 0 };
 	GElf_Chdr compression;
 	GElf_Shdr header;
 	Elf_Data *data;
 
-	if (!section || !gelf_getshdr(section, &header) || header.sh_size > ELF_MAX_READ_BYTES)
+	if (!section || !gelf_getshdr(section, &header) || header.sh_size > max_bytes)
 		return nothing;
 	if (header.sh_flags & SHF_COMPRESSED &&
-	    (!gelf_getchdr(section, &compression) || compression.ch_size > ELF_MAX_READ_BYTES ||
+	    (!gelf_getchdr(section, &compression) || compression.ch_size > max_bytes ||
 	     elf_compress(section, 0, 0) < 0))
 		return nothing;
 	data = elf_getdata(section, NULL);
 	return data && data->d_buf ? slice_of(data->d_buf, data->d_size) : nothing;
+}
+
+struct slice elf_file_section_bytes(const struct elf_file *file, const char *name, size_t max_bytes)
+{
+	GElf_Shdr header;
+
+	return elf_section_bytes(elf_file_section(file, name, &header), max_bytes);
 }
 
 void elf_file_read(const struct elf_file *file, uint64_t address, uint64_t length,

@@ -8,10 +8,15 @@
 
 enum {
 	BUILD_ID_MAX_BYTES = 32,
-};
 
-/* No section or segment larger than this is read. */
-#define ELF_MAX_READ_BYTES (1ULL << 30)
+	/* A file with holes costs its owner nothing, so its size bounds no claim. These do. */
+	ELF_MAX_SEGMENTS = 128,
+	/* For the symbol tables, string tables and notes together. */
+	ELF_MAX_TABLES_BYTES = 1 << 30,
+	/* For any other section that is read: CFI, relocations, MiniDebugInfo. */
+	ELF_MAX_SECTION_BYTES = 256 << 20,
+	ELF_MAX_LINK_BYTES = 64 << 10,
+};
 
 struct build_id {
 	uint8_t length;
@@ -24,6 +29,8 @@ struct elf_file {
 	Elf *elf;
 	GElf_Ehdr header;
 	VECTOR(GElf_Phdr) segments;
+	/* Segments or tables were left out, or it has too many sections to be opened. */
+	bool is_past_limits;
 };
 
 #define AUTO_ELF __attribute__((cleanup(elf_file_close)))
@@ -59,8 +66,11 @@ const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t addre
 /* NULL if it is absent or has no contents in this file. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, GElf_Shdr *header);
 
-/* Decompressed, and valid until the file is closed. Empty on failure. */
-struct slice elf_section_bytes(Elf_Scn *section);
+/* Decompressed, and valid until the file is closed. Empty if it is absent, unreadable, or has more
+ * than `max_bytes`. */
+struct slice elf_section_bytes(Elf_Scn *section, size_t max_bytes);
+struct slice elf_file_section_bytes(const struct elf_file *file, const char *name,
+				    size_t max_bytes);
 
 /* Replaces the buffer's contents with up to `length` bytes, fewer where the segment ends. */
 void elf_file_read(const struct elf_file *file, uint64_t address, uint64_t length,

@@ -29,9 +29,8 @@ static bool unpack(lzma_stream *stream, int fd)
 
 int mini_debug_open(const struct elf_file *binary)
 {
-	GElf_Shdr header;
 	struct slice packed =
-		elf_section_bytes(elf_file_section(binary, MINI_DEBUG_SECTION, &header));
+		elf_file_section_bytes(binary, MINI_DEBUG_SECTION, MAX_UNPACKED_BYTES);
 	AUTO_CLOSE int fd = packed.left ? memfd_create("mini-debug", MFD_CLOEXEC) : -1;
 	lzma_stream stream = { .next_in = packed.next, .avail_in = packed.left };
 	bool unpacked = fd >= 0 && unpack(&stream, fd);

@@ -9,6 +9,7 @@ const char *const plt_section_names[PLT_SECTION_COUNT] = { ".plt", ".plt.got", "
 
 enum {
 	MAX_TARGET_NAME_BYTES = 4096,
+	MAX_PLT_BYTES = 16 << 20,
 };
 
 #ifdef __x86_64__
@@ -62,7 +63,8 @@ static void add_slots(const struct elf_file *file, const char *section_name, str
 	Elf_Scn *symbols = section ? elf_getscn(file->elf, header.sh_link) : NULL;
 	GElf_Rela relocation;
 
-	if (!gelf_getshdr(symbols, &header) || !elf_section_bytes(section).left)
+	if (!gelf_getshdr(symbols, &header) || header.sh_type != SHT_DYNSYM ||
+	    !elf_section_bytes(section, ELF_MAX_SECTION_BYTES).left)
 		return;
 	for (int index = 0; gelf_getrela(elf_getdata(section, NULL), index, &relocation); index++) {
 		uint64_t type = GELF_R_TYPE(relocation.r_info);
@@ -83,7 +85,8 @@ static void visit_section(const struct elf_file *file, const char *section_name,
 			  const struct hash_map *slots, plt_visitor *visit, void *context)
 {
 	GElf_Shdr header;
-	struct slice code = elf_section_bytes(elf_file_section(file, section_name, &header));
+	struct slice code =
+		elf_section_bytes(elf_file_section(file, section_name, &header), MAX_PLT_BYTES);
 	size_t entry_bytes = code.left && (header.sh_entsize == 8 || header.sh_entsize == 24)
 				     ? header.sh_entsize
 				     : 16;

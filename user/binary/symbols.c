@@ -7,7 +7,9 @@
 
 enum {
 	MAX_NAME_BYTES = 64 << 10,
-	MAX_TOTAL_NAME_BYTES = 1 << 30,
+	MAX_SYMBOLS = 1 << 23,
+	/* Any number of symbols may share one long name, and the table copies it for each. */
+	MAX_TOTAL_NAME_BYTES = 512 << 20,
 	MAX_HASH_TABLE_BYTES = 16 << 20,
 };
 
@@ -28,7 +30,18 @@ struct loader {
 	struct elf_file mini_debug;
 	bool complete;
 	bool mini_debug_is_broken;
+	size_t name_bytes;
+	bool is_full;
 };
+
+/* Returns whether there is room for one more symbol, whose name took this much to read. */
+static bool claim_room(struct loader *loader, size_t name_length)
+{
+	loader->name_bytes += name_length;
+	loader->is_full |= loader->name_bytes > MAX_TOTAL_NAME_BYTES ||
+			   loader->candidates.count == MAX_SYMBOLS;
+	return !loader->is_full;
+}
 
 /* The end of the executable section or segment that holds the symbol; 0 if none does. */
 static uint64_t end_of_code(const struct elf_file *file, const GElf_Sym *symbol)
@@ -67,6 +80,8 @@ static void add_candidate(struct loader *loader, const struct elf_file *file,
 	candidate.name = (const char *)names.next + symbol->st_name;
 	candidate.name_length =
 		strnlen(candidate.name, LESSER(names.left - symbol->st_name, MAX_NAME_BYTES));
+	if (!claim_room(loader, candidate.name_length))
+		return;
 	version = memchr(candidate.name, '@', candidate.name_length);
 	if (version)
 		candidate.name_length = version - candidate.name;
@@ -80,7 +95,8 @@ static void add_symbols(struct loader *loader, const struct elf_file *file, Elf_
 {
 	GElf_Sym symbol;
 
-	for (int index = 0; symbols && gelf_getsym(symbols, index, &symbol); index++)
+	for (int index = 0; symbols && !loader->is_full && gelf_getsym(symbols, index, &symbol);
+	     index++)
 		add_candidate(loader, file, &symbol, names);
 }
 
@@ -88,13 +104,16 @@ static void add_symbols(struct loader *loader, const struct elf_file *file, Elf_
 static bool add_section(struct loader *loader, const struct elf_file *file, uint32_t type)
 {
 	GElf_Shdr header;
+	Elf_Scn *names;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		if (!gelf_getshdr(section, &header) || header.sh_type != type ||
-		    !elf_section_bytes(section).left)
+		    !elf_section_bytes(section, ELF_MAX_TABLES_BYTES).left)
 			continue;
-		add_symbols(loader, file, elf_getdata(section, NULL),
-			    elf_section_bytes(elf_getscn(file->elf, header.sh_link)));
+		names = elf_getscn(file->elf, header.sh_link);
+		if (gelf_getshdr(names, &header) && header.sh_type == SHT_STRTAB)
+			add_symbols(loader, file, elf_getdata(section, NULL),
+				    elf_section_bytes(names, ELF_MAX_TABLES_BYTES));
 		return true;
 	}
 	return false;
@@ -139,7 +158,7 @@ static Elf_Data *read_loaded(const struct elf_file *file, uint64_t address, uint
 {
 	const GElf_Phdr *segment = elf_file_segment_at(file, address);
 
-	if (!segment || !address || length > ELF_MAX_READ_BYTES)
+	if (!segment || !address || length > ELF_MAX_SECTION_BYTES)
 		return NULL;
 	return elf_getdata_rawchunk(
 		file->elf, (int64_t)(segment->p_offset + address - segment->p_vaddr), length, type);
@@ -162,9 +181,13 @@ static void add_dynamic_segment(struct loader *loader, const struct elf_file *fi
 static void add_plt_entry(void *context, uint64_t start, uint64_t end, const char *target)
 {
 	struct loader *loader = context;
-	AUTO_FREE char *name = must_format("%s" PLT_SUFFIX, target);
-	struct candidate candidate = { .start = start, .end = end, .name_length = strlen(name) };
+	struct candidate candidate = { .start = start, .end = end };
+	AUTO_FREE char *name = NULL;
 
+	candidate.name_length = strlen(target) + strlen(PLT_SUFFIX);
+	if (!claim_room(loader, candidate.name_length))
+		return;
+	name = must_format("%s" PLT_SUFFIX, target);
 	candidate.name = arena_copy(&loader->arena, name, candidate.name_length);
 	vector_push(&loader->candidates, candidate);
 }
@@ -207,8 +230,13 @@ static void add_range(struct symbol_table *table, const struct candidate *candid
 		.size_guessed = candidate->size_guessed,
 	};
 
-	if (end <= start || table->names.count > MAX_TOTAL_NAME_BYTES)
+	if (end <= start)
 		return;
+	/* A symbol with others inside it is copied for each piece. */
+	if (table->names.count > MAX_TOTAL_NAME_BYTES) {
+		table->is_past_limits = true;
+		return;
+	}
 	vector_push(&table->ranges, range);
 	buffer_append(&table->names, candidate->name, candidate->name_length);
 	vector_push(&table->names, 0);
@@ -300,6 +328,8 @@ void symbol_table_load(struct symbol_table *table, const struct elf_file *binary
 	table->complete = loader.complete;
 	table->mini_debug_is_broken = loader.mini_debug_is_broken;
 	plt_for_each_entry(binary, add_plt_entry, &loader);
+	table->is_past_limits =
+		loader.is_full || binary->is_past_limits || (debug && debug->is_past_limits);
 	vector_sort(&loader.candidates, compare_candidates);
 	drop_aliases(&loader);
 	flatten(table, &loader);

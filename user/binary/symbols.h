@@ -18,6 +18,8 @@ struct symbol_table {
 	/* It came from a .symtab, so static functions are in it too. */
 	bool complete;
 	bool mini_debug_is_broken;
+	/* Some of the file was left out for its size. */
+	bool is_past_limits;
 };
 
 /* Reads .symtab of `debug`, which may be NULL, and .symtab or MiniDebugInfo, the dynamic symbols

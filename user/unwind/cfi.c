@@ -11,6 +11,13 @@ enum {
 	ENCODING_FORMAT_MASK = 0x0f,
 	ENCODING_BASE_MASK = 0x70,
 	EH_FRAME_HEADER_BYTES = 12,
+	/* FDEs may point at any number of CIEs that overlap, so each must be cheap. */
+	MAX_CIE_BYTES = 1024,
+	MAX_CIES = 1 << 18,
+	/* These two are checked between functions, each of which can add only so much. */
+	CFI_MAX_ROWS = 1 << 24,
+	CFI_MAX_NEW_RULES = 1 << 16,
+	CFI_MAX_FUNCTION_BYTES = 1 << 20,
 };
 
 struct cfi_section {
@@ -102,15 +109,20 @@ static int next_entry(const struct builder *builder, struct cfi_section *section
 static const struct cie *cie_at(const struct builder *builder, struct cfi_section *section,
 				Dwarf_Off offset)
 {
+	static const struct cie unusable;
 	struct cie *cie = hash_map_get_pointer(&section->cies, offset);
+	struct cfi_section window = *section;
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
 
 	if (cie)
 		return cie;
+	if (offset >= section->data.d_size || section->cies.count == MAX_CIES)
+		return &unusable;
+	window.data.d_size = LESSER(section->data.d_size, offset + MAX_CIE_BYTES);
 	cie = must_calloc(1, sizeof(*cie));
 	hash_map_set_pointer(&section->cies, offset, cie);
-	if (next_entry(builder, section, offset, &next, &entry) || !dwarf_cfi_cie_p(&entry))
+	if (next_entry(builder, &window, offset, &next, &entry) || !dwarf_cfi_cie_p(&entry))
 		return cie;
 	cie->common.code_alignment = entry.cie.code_alignment_factor;
 	cie->common.data_alignment = entry.cie.data_alignment_factor;
@@ -150,6 +162,10 @@ static bool add_function(struct builder *builder, struct cfi_section *section,
 	if (size > UINT32_MAX || !unwind_table_spans(builder->table, function.start) ||
 	    !unwind_table_spans(builder->table, function.start + size))
 		return false;
+	if (bytes.left > CFI_MAX_FUNCTION_BYTES) {
+		builder->table->is_past_limits = true;
+		return true;
+	}
 	function.size = size;
 	function.instructions = bytes.next;
 	function.instruction_bytes = bytes.left;
@@ -173,8 +189,9 @@ static void add_section(struct builder *builder, struct cfi_section *section, st
 }
 
 /* Without section headers, .eh_frame_hdr gives the start, and a terminator marks the end. */
-static uint64_t read_eh_frame(const struct elf_file *binary, struct buffer *bytes)
+static uint64_t read_eh_frame(const struct builder *builder, struct buffer *bytes)
 {
+	const struct elf_file *binary = builder->binary;
 	const GElf_Phdr *index = elf_file_segment(binary, PT_GNU_EH_FRAME);
 	GElf_Shdr section = { 0 };
 
@@ -188,20 +205,24 @@ static uint64_t read_eh_frame(const struct elf_file *binary, struct buffer *byte
 		header = slice_of(bytes->items, bytes->count);
 		encoding = slice_fixed(&header, 4) >> 8;
 		section.sh_addr = take_encoded(&header, encoding, index->p_vaddr + 4);
-		section.sh_size = header.failed ? 0 : ELF_MAX_READ_BYTES;
+		section.sh_size = header.failed ? 0 : ELF_MAX_SECTION_BYTES;
 	}
+	builder->table->is_past_limits |= section.sh_size > ELF_MAX_SECTION_BYTES;
+	if (builder->table->is_past_limits)
+		section.sh_size = 0;
 	elf_file_read(binary, section.sh_addr, section.sh_size, bytes);
 	return section.sh_addr;
 }
 
-static struct slice read_debug_frame(const struct elf_file *binary, const struct elf_file *debug)
+static struct slice read_debug_frame(const struct builder *builder, const struct elf_file *debug)
 {
 	GElf_Shdr header;
-	Elf_Scn *section = elf_file_section(binary, ".debug_frame", &header);
+	Elf_Scn *section = elf_file_section(builder->binary, ".debug_frame", &header);
 
 	if (!section && debug)
 		section = elf_file_section(debug, ".debug_frame", &header);
-	return elf_section_bytes(section);
+	builder->table->is_past_limits |= section && header.sh_size > ELF_MAX_SECTION_BYTES;
+	return elf_section_bytes(section, ELF_MAX_SECTION_BYTES);
 }
 
 static uint64_t lowest_address(const struct elf_file *binary)
@@ -225,12 +246,18 @@ static int compare_functions(const void *left, const void *right)
 /* Where two entries describe the same code, the first one counts. */
 static void append_rows(struct builder *builder, struct rule_set *rules)
 {
+	uint32_t most_rules = rule_set_count(rules) + CFI_MAX_NEW_RULES;
 	uint64_t covered = 0;
 
 	vector_sort(&builder->functions, compare_functions);
 	vector_for_each(function, &builder->functions) {
 		if (function->start < covered)
 			continue;
+		if (builder->table->rows.count >= CFI_MAX_ROWS ||
+		    rule_set_count(rules) >= most_rules) {
+			builder->table->is_past_limits = true;
+			return;
+		}
 		covered = function->start + function->size;
 		if (!cfi_run_function(&function->cie->common,
 				      slice_of(function->instructions, function->instruction_bytes),
@@ -249,9 +276,9 @@ void cfi_build_table(struct unwind_table *table, struct rule_set *rules,
 
 	table->base = lowest_address(binary);
 	unwind_table_append(table, table->base, UNWIND_RULE_NO_CFI, false);
-	eh_frame.address = read_eh_frame(binary, &eh_frame_bytes);
+	eh_frame.address = read_eh_frame(&builder, &eh_frame_bytes);
 	add_section(&builder, &eh_frame, slice_of(eh_frame_bytes.items, eh_frame_bytes.count));
-	add_section(&builder, &debug_frame, read_debug_frame(binary, debug));
+	add_section(&builder, &debug_frame, read_debug_frame(&builder, debug));
 	append_rows(&builder, rules);
 
 	vector_free(&builder.functions);

@@ -148,8 +148,11 @@ static void inspect_gaps(const struct stub_finder *finder)
 				continue;
 			gap.start = GREATER(gap.start, segment->p_vaddr);
 			gap.end = LESSER(gap.end, segment->p_vaddr + segment->p_filesz);
-			if (gap.start < gap.end)
-				inspect_gap(finder, &gap);
+			if (gap.start >= gap.end)
+				continue;
+			inspect_gap(finder, &gap);
+			/* Segments come in order of address; any that overlap cost no more. */
+			whole.start = gap.end;
 		}
 	}
 }

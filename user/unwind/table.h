@@ -24,6 +24,8 @@ struct unwind_table {
 	VECTOR(struct unwind_row) rows;
 	/* FDEs that could not be read; their code is treated as having no CFI. */
 	size_t malformed_entries;
+	/* So is code whose CFI was left out for its size. */
+	bool is_past_limits;
 };
 
 /* Whether rows can describe the address. */
