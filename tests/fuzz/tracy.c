@@ -22,11 +22,13 @@ static uint32_t make_stack(struct catalog *catalog)
 	uint32_t leaf = catalog_add_frame(catalog, number, 0x204,
 					  &(struct symbol){ 0x200, FUNCTION_BYTES, "work" });
 	AUTO_SOURCE struct source source = { 0 };
+	uint32_t stack;
 
 	vector_push(&source.levels, (struct source_level){ "", "work.c", 7 });
 	vector_push(&source.levels, (struct source_level){ "inlined", "work.h", 9 });
 	catalog_add_source(catalog, &source, true);
-	return catalog_add_expanded_stack(catalog, catalog_add_stack(catalog, 0, caller), leaf);
+	stack = catalog_add_stack(catalog, catalog_add_stack(catalog, CUT_NONE, caller), leaf);
+	return catalog_add_stack(catalog, stack, leaf + 1);
 }
 
 /* Something of each kind that a viewer can ask about. */

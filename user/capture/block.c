@@ -1,11 +1,13 @@
 #include "capture/block.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <zlib.h>
 #include <zstd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define FILE_MAGIC "BPFPROF\0"
 #define BLOCK_MAGIC \
@@ -16,7 +18,10 @@ enum {
 	FILE_MAGIC_BYTES = 8,
 	BLOCK_MAGIC_BYTES = 4,
 	CHECKSUM_BYTES = 4,
-	SEARCH_BYTES = 64 << 10,
+	SEARCH_BYTES = 4 << 10,
+	SKIPPABLE_HEADER_BYTES = 8,
+	/* Times the file's size. */
+	MAX_CHECKSUMS_IN_VAIN = 4,
 };
 
 void block_append_file_header(struct buffer *out)
@@ -44,6 +49,18 @@ static void compress_part(struct buffer *out, ZSTD_CCtx *compressor, const struc
 	} while (unflushed);
 }
 
+static void pad_to_expansion_limit(struct buffer *stored, size_t payload_bytes)
+{
+	size_t least = (payload_bytes + BLOCK_MAX_EXPANSION - 1) / BLOCK_MAX_EXPANSION;
+	size_t end = GREATER(least, stored->count + SKIPPABLE_HEADER_BYTES);
+
+	if (stored->count >= least)
+		return;
+	buffer_append_fixed(stored, ZSTD_MAGIC_SKIPPABLE_START, 4);
+	buffer_append_fixed(stored, end - stored->count - 4, 4);
+	vector_extend_to(stored, end);
+}
+
 void block_append(struct buffer *out, ZSTD_CCtx *compressor, const struct block *block,
 		  const struct buffer *parts, size_t part_count)
 {
@@ -57,6 +74,7 @@ void block_append(struct buffer *out, ZSTD_CCtx *compressor, const struct block 
 	for (size_t index = 0; index < part_count; index++)
 		compress_part(&stored, compressor, &parts[index],
 			      index + 1 < part_count ? ZSTD_e_flush : ZSTD_e_end);
+	pad_to_expansion_limit(&stored, payload_bytes);
 
 	buffer_append(out, BLOCK_MAGIC, BLOCK_MAGIC_BYTES);
 	buffer_append_fixed(out, block->type, 4);
@@ -79,12 +97,11 @@ static bool read_stored(int fd, const struct block *block, struct buffer *stored
 			     block->file_offset + BLOCK_HEADER_BYTES);
 }
 
-/* Returns whether an intact block starts at the offset. */
-static bool read_block(int fd, uint64_t offset, struct block *block, struct buffer *stored)
+/* Returns whether an intact header starts at the offset. */
+static bool read_header(int fd, uint64_t offset, struct block *block, uint32_t *stored_checksum)
 {
 	uint8_t bytes[BLOCK_HEADER_BYTES];
 	struct slice header = slice_of(bytes, sizeof(bytes));
-	uint32_t stored_checksum;
 
 	if (file_read_at(fd, bytes, sizeof(bytes), offset) ||
 	    memcmp(bytes, BLOCK_MAGIC, BLOCK_MAGIC_BYTES) != 0)
@@ -97,14 +114,26 @@ static bool read_block(int fd, uint64_t offset, struct block *block, struct buff
 	block->payload_bytes = slice_fixed(&header, 4);
 	block->first_time = slice_fixed(&header, 8);
 	block->last_time = slice_fixed(&header, 8);
-	stored_checksum = slice_fixed(&header, CHECKSUM_BYTES);
-	if (slice_fixed(&header, CHECKSUM_BYTES) !=
-	    crc32_z(0, bytes, sizeof(bytes) - CHECKSUM_BYTES))
-		return false;
-	if (block->stored_bytes > BLOCK_MAX_BYTES || block->payload_bytes > BLOCK_MAX_BYTES)
-		return false;
-	return read_stored(fd, block, stored) &&
-	       crc32_z(0, stored->items, stored->count) == stored_checksum;
+	*stored_checksum = slice_fixed(&header, CHECKSUM_BYTES);
+	return slice_fixed(&header, CHECKSUM_BYTES) ==
+	       crc32_z(0, bytes, sizeof(bytes) - CHECKSUM_BYTES);
+}
+
+static bool is_past_limits(const struct block *block)
+{
+	return GREATER(block->stored_bytes, block->payload_bytes) > BLOCK_MAX_BYTES ||
+	       block->payload_bytes > (uint64_t)block->stored_bytes * BLOCK_MAX_EXPANSION;
+}
+
+static int refuse_block(const struct block *block, const char *name, struct error *err)
+{
+	return error_set(
+		err, EFBIG,
+		"%s has a block at byte %" PRIu64 " that is past the limits: it stores %s "
+		"bytes, and claims %s unpacked\n"
+		"  bpfprof writes at most %d MiB, and %d times what is stored; record again",
+		name, block->file_offset, text_count(block->stored_bytes).text,
+		text_count(block->payload_bytes).text, BLOCK_MAX_BYTES >> 20, BLOCK_MAX_EXPANSION);
 }
 
 /* Where the next block magic is, from `offset` on, or the end of the file. */
@@ -144,26 +173,37 @@ uint32_t block_file_version(int fd, uint64_t offset)
 	return slice_fixed(&version, 4);
 }
 
-static void scan_blocks(struct block_index *index, int fd)
+/* After a bad checksum the search goes on inside the block, which may have been cut and had another
+ * capture joined to it. Headers that overlap could make that take quadratic time. */
+static int scan_blocks(struct block_index *index, int fd, const char *name, struct error *err)
 {
 	AUTO_BUFFER struct buffer stored = { 0 };
+	uint64_t read_in_vain = 0;
 
-	for (uint64_t offset = 0; offset < index->file_bytes;) {
-		struct block block;
+	for (uint64_t offset = 0, next; offset < index->file_bytes; offset = next) {
+		struct block block = { 0 };
+		uint32_t checksum;
+		bool has_header = read_header(fd, offset, &block, &checksum);
 
-		if (read_block(fd, offset, &block, &stored)) {
+		if (has_header && is_past_limits(&block))
+			return refuse_block(&block, name, err);
+		next = offset + BLOCK_HEADER_BYTES + block.stored_bytes;
+		has_header &= next <= index->file_bytes;
+		if (has_header && read_stored(fd, &block, &stored) &&
+		    crc32_z(0, stored.items, stored.count) == checksum) {
 			vector_push(&index->blocks, block);
-			offset += BLOCK_HEADER_BYTES + (uint64_t)block.stored_bytes;
 		} else if (block_file_version(fd, offset) == CAPTURE_VERSION) {
 			/* Also further in, where captures were joined with cat. */
-			offset += CAPTURE_HEADER_BYTES;
+			next = offset + CAPTURE_HEADER_BYTES;
 		} else {
-			uint64_t next = find_magic(fd, offset + 1, index->file_bytes);
-
+			read_in_vain += has_header ? block.stored_bytes : 0;
+			if (!has_header ||
+			    read_in_vain <= MAX_CHECKSUMS_IN_VAIN * index->file_bytes)
+				next = find_magic(fd, offset + 1, index->file_bytes);
 			note_damage(index, offset, next);
-			offset = next;
 		}
 	}
+	return 0;
 }
 
 static int refuse_other_file(int fd, const char *name, uint64_t file_bytes, struct error *err)
@@ -195,7 +235,8 @@ int block_index_build(struct block_index *index, int fd, const char *name, struc
 				 "  open it with a newer bpfprof",
 				 name, index->version, CAPTURE_VERSION);
 	index->file_bytes = status.st_size;
-	scan_blocks(index, fd);
+	if (scan_blocks(index, fd, name, err))
+		return -err->code;
 	if (index->blocks.count) {
 		index->version = CAPTURE_VERSION;
 		return 0;

@@ -11,6 +11,9 @@ enum {
 	BLOCK_HEADER_BYTES = 44,
 	/* Bounds what a reader allocates; writers stay far below it. */
 	BLOCK_MAX_BYTES = 64 << 20,
+	/* A payload is at most this many times its stored size, so that a small file cannot take
+	 * much memory to read. Writers pad the rare block that packs better. */
+	BLOCK_MAX_EXPANSION = 64,
 };
 
 enum block_type {
@@ -62,7 +65,8 @@ struct block_index {
 /* The version in a file header at the offset, or 0 if there is none. */
 uint32_t block_file_version(int fd, uint64_t offset);
 
-/* Finds every intact block of a seekable file; `name` is for messages. */
+/* Finds every intact block of a seekable file; `name` is for messages. Refuses a file with a block
+ * that is past the limits, since that is no accident. */
 int block_index_build(struct block_index *index, int fd, const char *name, struct error *err);
 void block_index_free(struct block_index *index);
 

@@ -1,6 +1,7 @@
 #include "capture/catalog.h"
 
 #include <inttypes.h>
+#include <limits.h>
 
 #include "base/text.h"
 #include "capture/source.h"
@@ -131,7 +132,7 @@ static uint32_t add_function(struct catalog *catalog, uint32_t module, const cha
 static uint32_t add_unnamed_function(struct catalog *catalog, uint32_t module, uint64_t start)
 {
 	const char *file = text_base_name(catalog->modules.items[module].path);
-	AUTO_FREE char *name = must_format("%s+0x%" PRIx64, file, start);
+	AUTO_FREE char *name = must_format("%.*s+0x%" PRIx64, NAME_MAX, file, start);
 
 	return add_function(catalog, module, name);
 }
@@ -167,12 +168,14 @@ void catalog_add_source(struct catalog *catalog, const struct source *source, bo
 	struct frame frame = *vector_last(&catalog->frames);
 
 	vector_for_each(level, &source->levels) {
+		frame.inlined = level != source->levels.items;
+		if (frame.inlined && !expand)
+			break;
 		frame.file = *level->file ? interner_keep_text(&catalog->texts, level->file) : NULL;
 		frame.line = level->line;
-		if (level == source->levels.items) {
+		if (!frame.inlined) {
 			*vector_last(&catalog->frames) = frame;
-		} else if (expand) {
-			frame.inlined = true;
+		} else {
 			frame.function =
 				add_function(catalog, frame.module,
 					     *level->function ? level->function : "[inlined]");
@@ -206,14 +209,6 @@ uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t fr
 	vector_push(&catalog->stacks, (struct stack){ caller, frame });
 	vector_push(&catalog->cuts, cut);
 	return catalog->stacks.count - 1;
-}
-
-uint32_t catalog_add_expanded_stack(struct catalog *catalog, uint32_t caller, uint32_t frame)
-{
-	do
-		caller = catalog_add_stack(catalog, caller, frame++);
-	while (frame < catalog->frames.count && catalog->frames.items[frame].inlined);
-	return caller;
 }
 
 uint32_t stack_user_part(const struct catalog *catalog, uint32_t stack)

@@ -11,6 +11,8 @@
 
 enum {
 	MODULE_ID_MAX_BYTES = 32,
+	/* Of a name, a path, a command line or a note in a capture; twice what a recorder makes. */
+	CAPTURE_MAX_TEXT_BYTES = 32 << 10,
 };
 
 /* Stored in captures: add, and never renumber. */
@@ -154,9 +156,6 @@ void catalog_add_source(struct catalog *catalog, const struct source *source, bo
 void catalog_add_late_name(struct catalog *catalog, uint32_t module, const struct symbol *symbol);
 
 uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t frame);
-
-/* The same, with the calls that are inlined at the frame on top of it. */
-uint32_t catalog_add_expanded_stack(struct catalog *catalog, uint32_t caller, uint32_t frame);
 
 static inline bool stack_is_empty(uint32_t stack)
 {

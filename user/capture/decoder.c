@@ -5,6 +5,16 @@ enum {
 	MAX_CPUS = 1 << 16,
 };
 
+struct stack_depth {
+	uint16_t stored;
+	uint16_t inlined;
+};
+
+struct known_thread {
+	struct thread thread;
+	size_t open_zones;
+};
+
 static uint64_t take(struct decoder *decoder, enum event_column column)
 {
 	uint64_t value = slice_varint(&decoder->columns[column]);
@@ -26,6 +36,8 @@ static struct slice take_bytes(struct decoder *decoder, enum event_column column
 {
 	struct slice bytes = slice_take_sized(&decoder->columns[column]);
 
+	if (bytes.left > CAPTURE_MAX_TEXT_BYTES)
+		slice_fail(&bytes);
 	decoder->failed |= bytes.failed;
 	return bytes;
 }
@@ -70,19 +82,53 @@ static void read_modules(struct decoder *decoder)
 	}
 }
 
+static bool has_room_to_expand(const struct decoder *decoder)
+{
+	const struct catalog *catalog = decoder->catalog;
+
+	return catalog->frames.count + catalog->stacks.count < decoder->expansion_limit;
+}
+
 static uint32_t add_frame(struct decoder *decoder, uint32_t module, uint64_t offset)
 {
 	struct catalog *catalog = decoder->catalog;
 	const struct module_id *id = &catalog->modules.items[module].id;
 	uint32_t frame = catalog_find_frame(catalog, module, offset);
+	bool expand;
 
 	if (frame)
 		return frame;
 	frame = catalog_add_frame(catalog, module, offset,
 				  name_table_find(decoder->names, id, offset));
-	if (line_table_find(decoder->lines, id, offset, &decoder->source))
-		catalog_add_source(catalog, &decoder->source, decoder->expand_inlines);
+	if (!line_table_find(decoder->lines, id, offset, &decoder->source))
+		return frame;
+	expand = decoder->expand_inlines && has_room_to_expand(decoder);
+	decoder->folded_inlines |=
+		expand != decoder->expand_inlines && decoder->source.levels.count > 1;
+	catalog_add_source(catalog, &decoder->source, expand);
 	return frame;
+}
+
+static uint32_t add_stack(struct decoder *decoder, uint32_t caller, uint32_t frame)
+{
+	struct catalog *catalog = decoder->catalog;
+	uint32_t stack = catalog_add_stack(catalog, caller, frame);
+	struct stack_depth depth;
+
+	vector_extend_to(&decoder->depths, (size_t)caller + 1);
+	depth = decoder->depths.items[caller];
+	decoder->failed |= ++depth.stored > CAPTURE_MAX_DEPTH;
+	while (++frame < catalog->frames.count && catalog->frames.items[frame].inlined) {
+		if (depth.inlined == CAPTURE_MAX_INLINED_DEPTH || !has_room_to_expand(decoder)) {
+			decoder->folded_inlines = true;
+			break;
+		}
+		stack = catalog_add_stack(catalog, stack, frame);
+		depth.inlined++;
+	}
+	vector_extend_to(&decoder->depths, (size_t)stack + 1);
+	decoder->depths.items[stack] = depth;
+	return stack;
 }
 
 /* 0 if the frame's or its module's definition was lost. */
@@ -128,8 +174,9 @@ static uint32_t take_stack(struct decoder *decoder)
 	for (uint64_t left = take(decoder, COLUMN_CHAINS); left && !decoder->failed; left--) {
 		uint32_t frame = take_frame(decoder);
 
-		stack = frame ? catalog_add_expanded_stack(decoder->catalog, stack, frame)
-			      : CUT_DAMAGED;
+		stack = frame ? add_stack(decoder, stack, frame) : CUT_DAMAGED;
+		if (decoder->failed)
+			break;
 		if (decoder->next_stack == STACK_ROOT_COUNT + decoder->first_stacks.count)
 			vector_push(&decoder->first_stacks, stack);
 		else
@@ -174,7 +221,7 @@ static void read_thread(struct decoder *decoder)
 	struct slice name;
 
 	if (!thread) {
-		thread = must_calloc(1, sizeof(*thread));
+		thread = must_calloc(1, sizeof(struct known_thread));
 		thread->id = ++decoder->last_id;
 		hash_map_set_pointer(&decoder->threads, id, thread);
 	}
@@ -218,6 +265,18 @@ static double take_double(struct decoder *decoder)
 	decoder->failed |= decoder->columns[COLUMN_DETAILS].failed;
 	memcpy(&value, &bits, sizeof(value));
 	return value;
+}
+
+static void count_zones(struct decoder *decoder, const struct event *event)
+{
+	struct known_thread *thread = CONTAINER_OF(event->thread, struct known_thread, thread);
+
+	if (event->type == EVENT_ZONE_END)
+		thread->open_zones -= thread->open_zones > 0;
+	else if (thread->open_zones < CAPTURE_MAX_ZONE_DEPTH)
+		thread->open_zones++;
+	else
+		decoder->failed = true;
 }
 
 static void take_own_fields(struct decoder *decoder, struct event *event)
@@ -284,6 +343,8 @@ static void read_event(struct decoder *decoder, enum event_type type)
 		event.mark.category = take_mark_text(decoder);
 	}
 	take_own_fields(decoder, &event);
+	if (!decoder->failed && (type == EVENT_ZONE_BEGIN || type == EVENT_ZONE_END))
+		count_zones(decoder, &event);
 	if (!decoder->failed)
 		sink_add(decoder->sink, &event);
 }
@@ -324,6 +385,7 @@ bool decoder_read_block(struct decoder *decoder, struct slice columns[EVENT_COLU
 void decoder_free(struct decoder *decoder)
 {
 	decoder_start_recording(decoder);
+	vector_free(&decoder->depths);
 	vector_free(&decoder->block_threads);
 	vector_free(&decoder->block_texts);
 	interner_free(&decoder->texts);

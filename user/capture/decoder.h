@@ -6,13 +6,29 @@
 #include "capture/lines.h"
 #include "capture/names.h"
 
-/* Set the first five in a zeroed one, then start a recording. */
+enum {
+	/* Of a stack as it is stored, and of the inlined calls that are added to it. */
+	CAPTURE_MAX_DEPTH = 4096,
+	CAPTURE_MAX_INLINED_DEPTH = 16384,
+	/* Zones inside one another, in a thread. */
+	CAPTURE_MAX_ZONE_DEPTH = 4096,
+};
+
+/* Set the first six in a zeroed one, then start a recording. */
 struct decoder {
 	struct catalog *catalog;
 	struct name_table *names;
 	struct line_table *lines;
 	bool expand_inlines;
+	/* Once the catalog has this many frames and stacks, inlined calls count as their callers.
+	 */
+	uint64_t expansion_limit;
 	struct sink *sink;
+
+	/* That has happened, for the catalog's size or a stack's depth. */
+	bool folded_inlines;
+	/* By the catalog's number of a stack. */
+	VECTOR(struct stack_depth) depths;
 
 	/* Segment numbers to catalog numbers. One that a damaged block defined is absent. */
 	struct hash_map modules;

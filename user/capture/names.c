@@ -1,9 +1,14 @@
 #include "capture/names.h"
 
+enum {
+	/* Of the ranges around an offset. Real ones come from a few files, and hardly nest. */
+	MAX_RANGES_SEARCHED = 256,
+};
+
 struct name_entry {
 	struct symbol symbol;
-	/* The greatest end among this entry and those before it: where a backward search stops. */
-	uint64_t reach;
+	/* How many entries there are up to the last before it that ends later; 0 if none does. */
+	uint32_t outer;
 	uint32_t block;
 };
 
@@ -75,8 +80,11 @@ static struct module_names *names_of(struct name_table *table, const void *id, s
 struct slice names_take_text(struct slice *texts)
 {
 	size_t length = texts->left ? strnlen((const char *)texts->next, texts->left) : 0;
-	struct slice text = slice_take(texts, length + 1);
+	struct slice text;
 
+	if (length > CAPTURE_MAX_TEXT_BYTES)
+		slice_fail(texts);
+	text = slice_take(texts, length + 1);
 	text.left = LESSER(text.left, length);
 	return text;
 }
@@ -137,11 +145,15 @@ static int compare_entries(const void *left_pointer, const void *right_pointer)
 	return is_better(right, left) - is_better(left, right);
 }
 
+static uint64_t end_of(const struct name_entry *entry)
+{
+	return entry->symbol.start + entry->symbol.size;
+}
+
 /* Every segment repeats its names; of equal ranges only the best is kept. */
 static void sort_entries(struct module_names *names)
 {
 	struct name_entry *entries = names->entries.items;
-	uint64_t reach = 0;
 	size_t kept = 0;
 
 	vector_sort(&names->entries, compare_entries);
@@ -149,8 +161,9 @@ static void sort_entries(struct module_names *names)
 		if (kept && entries[kept - 1].symbol.start == entry->symbol.start &&
 		    entries[kept - 1].symbol.size == entry->symbol.size)
 			continue;
-		reach = GREATER(reach, entry->symbol.start + entry->symbol.size);
-		entry->reach = reach;
+		entry->outer = kept;
+		while (entry->outer && end_of(&entries[entry->outer - 1]) <= end_of(entry))
+			entry->outer = entries[entry->outer - 1].outer;
 		entries[kept++] = *entry;
 	}
 	names->entries.count = kept;
@@ -162,16 +175,18 @@ const struct symbol *name_table_find(struct name_table *table, const struct modu
 {
 	struct module_names *names = names_of(table, module->bytes, module->length);
 	const struct name_entry *best = NULL;
+	size_t after;
 
 	if (!names->sorted)
 		sort_entries(names);
-	for (size_t after = vector_count_up_to(&names->entries, symbol.start, offset);
-	     after && names->entries.items[after - 1].reach > offset; after--) {
+	after = vector_count_up_to(&names->entries, symbol.start, offset);
+	for (int searched = 0; after && searched < MAX_RANGES_SEARCHED; searched++) {
 		const struct name_entry *entry = &names->entries.items[after - 1];
+		bool holds = offset - entry->symbol.start < entry->symbol.size;
 
-		if (offset - entry->symbol.start < entry->symbol.size &&
-		    (!best || is_better(entry, best)))
+		if (holds && (!best || is_better(entry, best)))
 			best = entry;
+		after = holds ? after - 1 : entry->outer;
 	}
 	return best ? &best->symbol : NULL;
 }

@@ -19,7 +19,7 @@ struct named_range {
 void names_encode(struct named_range *ranges, size_t count,
 		  struct buffer columns[NAMES_COLUMN_COUNT]);
 
-/* A text that ends in a zero byte, without that byte. */
+/* A text that ends in a zero byte, without that byte. Fails if it is too long. */
 struct slice names_take_text(struct slice *texts);
 
 /* The names of all blocks read so far. A zeroed table is empty. */

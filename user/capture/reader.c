@@ -15,6 +15,10 @@
 
 enum {
 	DAMAGE_RANGES_LISTED = 5,
+	/* One byte of a payload can stand for 256 inlined calls, so their number is tied to the
+	 * files' size. A frame or a stack takes about 50 bytes of memory. */
+	EXPANDED_ITEMS = 1000000,
+	EXPANDED_ITEMS_FOR_A_BYTE = 64,
 };
 
 struct capture_file {
@@ -37,6 +41,7 @@ struct capture_reader {
 	struct arena arena;
 
 	struct recording recording;
+	bool has_started;
 	bool in_recording;
 	uint32_t segment;
 };
@@ -116,7 +121,7 @@ static void report_malformed(struct capture_reader *reader, const struct capture
 	reader->facts.damaged_bytes += BLOCK_HEADER_BYTES + (uint64_t)block->stored_bytes;
 	warnf(reader->warner,
 	      "%s is damaged: the block at byte %" PRIu64
-	      " is malformed, and part of it is missing",
+	      " is malformed or past the limits, and part of it is missing",
 	      file->name, block->file_offset);
 }
 
@@ -207,7 +212,7 @@ static void start_recording(struct capture_reader *reader, const struct recordin
 		warnf(reader->warner,
 		      "two of the captures overlap, so that time counts twice; read each dump of a flight recorder alone");
 	reader->recording = *recording;
-	reader->in_recording = true;
+	reader->has_started = reader->in_recording = true;
 	decoder_start_recording(&reader->decoder);
 	reader->decoder.time = time;
 	sink_add(reader->decoder.sink, &start);
@@ -299,6 +304,16 @@ static bool read_block(struct capture_reader *reader, const struct capture_file 
 	return intact;
 }
 
+/* For a capture of which only names are left, so that no sink needs a case of its own. */
+static void send_empty_recording(struct capture_reader *reader)
+{
+	struct recording blank = recording_blank();
+
+	warnf(reader->warner, "%s holds no recording", reader->files.items->name);
+	start_recording(reader, &blank, 0);
+	sink_add(reader->decoder.sink, &(struct event){ .type = EVENT_STOP, .recording = &blank });
+}
+
 void capture_reader_keep_inlines_folded(struct capture_reader *reader)
 {
 	reader->decoder.expand_inlines = false;
@@ -307,6 +322,8 @@ void capture_reader_keep_inlines_folded(struct capture_reader *reader)
 void capture_reader_replay(struct capture_reader *reader, struct sink *sink)
 {
 	reader->decoder.sink = sink;
+	reader->decoder.expansion_limit =
+		EXPANDED_ITEMS + EXPANDED_ITEMS_FOR_A_BYTE * reader->facts.bytes;
 	vector_for_each(file, &reader->files) {
 		if (file->path)
 			file->fd = open(file->path, O_RDONLY | O_CLOEXEC);
@@ -317,6 +334,12 @@ void capture_reader_replay(struct capture_reader *reader, struct sink *sink)
 		stop_recording(reader, file);
 		file_close(&file->fd);
 	}
+	if (!reader->has_started)
+		send_empty_recording(reader);
+	if (reader->decoder.folded_inlines)
+		warnf(reader->warner,
+		      "the capture has more inlined calls than the limits allow, so "
+		      "some count as their callers; --no-inlines treats all alike");
 	if (reader->facts.skipped_blocks)
 		warnf(reader->warner,
 		      "skipped %" PRIu64 " %s of a kind that only a newer bpfprof can read",

@@ -31,7 +31,7 @@ struct catalog *capture_reader_catalog(const struct capture_reader *reader);
 /* Call before the replay: inlined calls then count as the function that they were inlined into. */
 void capture_reader_keep_inlines_folded(struct capture_reader *reader);
 
-/* Sends every recording, each between its EVENT_START and EVENT_STOP. Call once. */
+/* Sends every recording, at least one, between its EVENT_START and EVENT_STOP. Call once. */
 void capture_reader_replay(struct capture_reader *reader, struct sink *sink);
 
 /* Totals over all files; complete after the replay. */

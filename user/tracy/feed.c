@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "analysis/selection.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -48,7 +49,7 @@ static void append_stack(struct feed *feed, uint32_t stack)
 		stack = stack_caller(catalog, stack_outside_inlines(catalog, stack));
 	}
 	if (stack != CUT_NONE)
-		append_address(feed, address_book_add_label(feed->book, "[cut]"));
+		append_address(feed, address_book_add_label(feed->book, CUT_FRAME_NAME));
 }
 
 static void append_text(struct feed *feed, const char *text)
