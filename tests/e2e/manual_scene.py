@@ -9,7 +9,7 @@ import shutil
 import subprocess
 import termios
 
-from harness import BUILD, PATIENCE_S, ROOT, compile_workload, need, workload
+from harness import BUILD, PATIENCE_S, ROOT, compile_workload, need
 
 SHELL = r"""
 trap : INT

@@ -42,6 +42,7 @@ def test_every_thread_behind_a_mutex_is_counted(bpfprof):
     assert " and 299 more for a mutex" in still_waiting(bpfprof, target)[0]
 
 
+@pytest.mark.host
 def test_a_mutex_that_is_only_held_is_no_deadlock(bpfprof):
     target = bpfprof.hold(workload("hung"), 1)
     stuck = wait_until(lambda: threads_of(target.pid).get("stuck"))
@@ -50,7 +51,7 @@ def test_a_mutex_that_is_only_held_is_no_deadlock(bpfprof):
     ]
 
 
-@pytest.mark.parametrize("call", ["flock", "lockf"])
+@pytest.mark.parametrize("call", ["flock", pytest.param("lockf", marks=pytest.mark.host)])
 def test_the_holder_of_a_file_lock_is_named_but_not_one_who_only_has_the_file_open(
     bpfprof, directory, call
 ):
@@ -65,6 +66,7 @@ def test_the_holder_of_a_file_lock_is_named_but_not_one_who_only_has_the_file_op
         ]
 
 
+@pytest.mark.host
 def test_the_reader_of_a_full_pipe_is_named(bpfprof):
     target = bpfprof.spawn("yes")
     reader = bpfprof.spawn("sleep", 1000, stdin=target.stdout)
@@ -74,6 +76,7 @@ def test_the_reader_of_a_full_pipe_is_named(bpfprof):
     ]
 
 
+@pytest.mark.host
 def test_children_from_before_an_attach_are_offered_and_the_offer_works(bpfprof):
     target = bpfprof.spawn("sh", "-c", "sh -c 'head -c1 <&3; :' 3<&0; :")
     (child,) = wait_until(lambda: children_of(target.pid))

@@ -1,6 +1,6 @@
 """The commands that the README and the pages in docs show run as written, and links lead somewhere.
 
-manual_scene.py provides what the commands take for granted, and manual_not_run.py lists the rest."""
+manual_scene.py has what the commands take for granted, and manual_not_run.py lists the rest."""
 import re
 import shlex
 

@@ -98,31 +98,39 @@ static bool is_data_file(const char *path)
 	return !stat(path, &file) && S_ISREG(file.st_mode) && access(path, X_OK);
 }
 
+/* The caller frees it. */
+static char *quote_words(char **words)
+{
+	struct buffer line = { 0 };
+
+	for (; *words; words++) {
+		AUTO_FREE char *printable = text_printable(*words);
+
+		buffer_printf(&line, "%s", line.count ? " " : "");
+		text_append_shell_word(&line, printable);
+	}
+	return buffer_text(&line);
+}
+
 int explain_unknown_command(char **words, const struct command *const *commands, size_t count,
 			    struct error *err)
 {
 	AUTO_FREE char *shown = text_printable(words[0]);
-	AUTO_BUFFER struct buffer line = { 0 };
+	bool is_file = is_data_file(words[0]);
 	struct nearest nearest = { .wanted = words[0] };
+	AUTO_FREE char *line = quote_words(words);
 
 	error_set(err, EINVAL, "\"%s\" is not a bpfprof command", shown);
-	for (char **word = words; *word; word++) {
-		AUTO_FREE char *printable = text_printable(*word);
-
-		buffer_printf(&line, " ");
-		text_append_shell_word(&line, printable);
-	}
-	if (is_data_file(words[0]))
+	if (is_file)
 		return error_append(
-			err, "\n  for a capture: bpfprof report%s\n  for a script: bpfprof run%s",
-			buffer_text(&line), buffer_text(&line));
-	if (advise(NULL, words[0], err))
+			err, "\n  for a capture: bpfprof report %s\n  for a script: bpfprof run %s",
+			line, line);
+	if (advise(NULL, shown, err))
 		return -err->code;
 	for (size_t index = 0; index < count; index++)
 		nearest_consider(&nearest, commands[index]->name);
 	nearest_suggest(&nearest, err);
-	error_append(err, "\n  to profile it, write: bpfprof --%s\n  the commands are:",
-		     buffer_text(&line));
+	error_append(err, "\n  to profile it, write: bpfprof -- %s\n  the commands are:", line);
 	for (size_t index = 0; index < count; index++)
 		error_append(err, "%s %s", index ? "," : "", commands[index]->name);
 	return -err->code;
