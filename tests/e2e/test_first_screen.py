@@ -2,6 +2,7 @@
 import fcntl
 import os
 import re
+import shutil
 
 import pytest
 
@@ -148,6 +149,21 @@ def test_a_stripped_program_comes_with_the_way_to_get_names(bpfprof):
     capture = bpfprof.record("--", stripped, 150)
     for text in (capture.recording.stderr, capture.read("report")):
         assert re.search(r"note: chain is stripped.*\n.*bpfprof symbolize", text)
+
+
+@pytest.mark.host
+def test_a_shortened_name_keeps_its_offset(bpfprof):
+    program = shutil.move(bpfprof.copy("chain"), bpfprof.directory / ("long" * 20))
+    bpfprof.wait(bpfprof.spawn(need("strip"), program), status=0)
+    capture = bpfprof.record("--", program, 50)
+    offset = capture.report()["functions"][0]["function"].partition("+")[2]
+    assert f"…+{offset} " in capture.read("report", "--show", "functions")
+
+
+@pytest.mark.host
+def test_a_capture_without_waits_is_not_taken_for_one_without_stalls(bpfprof):
+    capture = bpfprof.record("--cpu-only", "--", workload("chain"), 20)
+    assert capture.read("report", "--show", "stalls,waits,latency").count("--cpu-only") == 3
 
 
 @pytest.mark.host

@@ -106,7 +106,7 @@ void print_missing_names(struct report *report)
 		name = text_printable(text_base_name(module->path));
 		fprintf(report->table.terminal->out,
 			"note: %s is stripped; for names, install its debug symbols\n"
-			"      or set DEBUGINFOD_URLS, and run: bpfprof symbolize\n",
+			"      or set DEBUGINFOD_URLS, and run: bpfprof symbolize FILE\n",
 			name);
 	}
 }

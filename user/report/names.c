@@ -9,6 +9,7 @@ enum {
 	MOST_NESTING_KEPT = 3,
 	ARROW_WIDTH = 3,
 	LEAST_FUNCTION_WIDTH = 16,
+	LEAST_MODULE_WIDTH = 4,
 	LONG_COMMAND_BYTES = 40,
 };
 
@@ -67,6 +68,21 @@ static void drop_leading_parts(struct buffer *name, const char *separator, size_
 	memcpy(name->items, ELLIPSIS, strlen(ELLIPSIS));
 }
 
+/* In MODULE+0xOFFSET, the offset is what tells one function from the next. */
+static void shorten_module(struct buffer *name, size_t width)
+{
+	char *plus = strrchr(buffer_text(name), '+');
+	AUTO_FREE char *offset = NULL;
+
+	if (!plus || !text_starts_with(plus, "+0x") ||
+	    text_width(plus) + LEAST_MODULE_WIDTH > width || strchr(buffer_text(name), ' '))
+		return;
+	offset = must_strdup(plus);
+	name->count -= strlen(offset);
+	text_shorten(name, width - text_width(offset));
+	buffer_printf(name, "%s", offset);
+}
+
 void shorten_name(struct buffer *name, size_t width)
 {
 	bool is_scoped = strstr(buffer_text(name), "::") || strchr(buffer_text(name), '<');
@@ -75,6 +91,8 @@ void shorten_name(struct buffer *name, size_t width)
 		fold_brackets(name, kept);
 	if (!fits(name, width) && (is_scoped || !strchr(buffer_text(name), ' ')))
 		drop_leading_parts(name, is_scoped ? "::" : "/", width);
+	if (!fits(name, width))
+		shorten_module(name, width);
 	text_shorten(name, width);
 }
 

@@ -5,7 +5,8 @@
 #include "base/bytes.h"
 
 /* Shortens printable text in place. A C++ or Rust name gives up its template arguments first, from
- * the inside out, and then its leading scopes; a path gives up its leading directories. */
+ * the inside out, and then its leading scopes; a path gives up its leading directories, and code
+ * without a symbol the end of its module's name. */
 void shorten_name(struct buffer *name, size_t width);
 
 /* A command without its program's directory, and if it is long, without the options around the file

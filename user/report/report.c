@@ -128,7 +128,8 @@ static void print_narrowing(const struct report *report)
 	uint64_t weight = report->profile.total_weight;
 	size_t threads = 0;
 
-	selection_for_each_thread(thread, selection) threads++;
+	selection_for_each_thread(thread, selection)
+		threads++;
 	fprintf(report->table.terminal->out, "selected: %s%s, of %s %s, from %s to %s\n",
 		selection->view == VIEW_CPU ? text_count(weight).text : text_duration(weight).text,
 		selection->view == VIEW_CPU ? text_plural(weight, " sample", " samples") : "",
@@ -207,6 +208,18 @@ static void print_usual_sections(struct report *report)
 		totals->events[EVENT_ZONE_BEGIN] ? "|zones" : "", terminal_plain(terminal));
 }
 
+static const char *why_empty(const struct report *report, const struct section *section)
+{
+	bool needs_switches = section->write == write_waits || section->write == write_stalls ||
+			      section->write == write_latency || section->write == write_path;
+
+	if (needs_switches && !report->selection->timeline->totals.recording.has_scheduler_events)
+		return ": the capture was recorded with --cpu-only";
+	if (section->write == write_lines)
+		return ": build with -g, or add debug files with bpfprof symbolize";
+	return "";
+}
+
 static void print_chosen_sections(struct report *report)
 {
 	size_t top = report->options->top;
@@ -218,9 +231,7 @@ static void print_chosen_sections(struct report *report)
 		if (!report->table.rows)
 			fprintf(report->table.terminal->out, "%sno %s to show%s\n",
 				report->table.starts_output ? "" : "\n", (*section)->name,
-				(*section)->write == write_lines
-					? ": build with -g, or add debug files with bpfprof symbolize"
-					: "");
+				why_empty(report, *section));
 	}
 }
 
