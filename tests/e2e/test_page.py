@@ -97,6 +97,13 @@ def test_the_path_passes_over_a_thread_that_exit_killed(browser, bpfprof):
     assert_views_match(Page.of(browser, capture), capture, ["critical"])
 
 
+def test_the_path_starts_anew_where_a_filter_hid_the_creators(browser, bpfprof):
+    naps = "; ".join(["sleep 0.02 & sleep 0.03; wait"] * 3)
+    capture = bpfprof.record("--thread", "sleep", "-c", naps)
+    assert len(capture.report("--view", "critical")["path"]) >= 3
+    assert_views_match(Page.of(browser, capture), capture, ["critical"])
+
+
 def test_a_wait_shows_its_stack_beside_its_wakers_and_leads_to_it(browser, handoff):
     tid, sleeps = sleeps_of(handoff, "consumer")
     begin, end, frames = [sleep for sleep in sleeps if "receive" in sleep[2]][-1]

@@ -230,6 +230,12 @@ TEST(the_path_of_a_run_that_goes_on_starts_from_its_busiest_thread)
 	assert_path(fork_and_join, ENDING_DURATION, everything, "A 0-11, C 11-100, ");
 }
 
+TEST(the_path_starts_anew_on_each_thread_whose_creator_is_unknown)
+{
+	assert_path("0Ar 10Ax 10Ad 20Br 20Cr 30Bx 30Bd 30Cx 30Cd 40Dr 42Er 50Dx 50Dd 55Ex 55Ed 60",
+		    ENDING_DURATION, (struct filter){ 0 }, "A 0-10, B 20-30, D 40-42, E 42-55, ");
+}
+
 TEST(the_path_can_start_from_a_thread_and_a_time)
 {
 	uint32_t tid = 100;

@@ -11,10 +11,23 @@ struct detour {
 	uint64_t time;
 };
 
+/* A thread that the walk may start on, and the end of its last span. */
+struct candidate {
+	uint64_t end;
+	uint32_t thread;
+};
+
+struct candidates {
+	struct candidate *items;
+	size_t count;
+	size_t capacity;
+};
+
 struct walk {
 	struct critical_path *path;
 	const struct timeline *timeline;
-	const bool *starts;
+	/* The last ends latest. */
+	struct candidates *candidates;
 	uint64_t from;
 	/* The walk has explained everything after this. */
 	uint64_t time;
@@ -131,15 +144,13 @@ static void follow(struct walk *walk, uint32_t number)
 	}
 }
 
-/* The latest time, up to the walk's, at which the thread was watched; 0 if it cannot start one. */
-static uint64_t last_watched(const struct walk *walk, uint32_t number, const bool *starts)
+/* The latest time, up to the walk's, at which the thread was watched; 0 if there is none. */
+static uint64_t last_watched(const struct walk *walk, uint32_t number)
 {
 	const struct timeline_thread *thread = &walk->timeline->threads.items[number];
 	size_t begun = vector_count_up_to(&thread->spans, start, walk->time - 1);
 
-	if (!begun || (starts && !starts[number]))
-		return 0;
-	return LESSER(thread->spans.items[begun - 1].end, walk->time);
+	return begun ? LESSER(thread->spans.items[begun - 1].end, walk->time) : 0;
 }
 
 static uint64_t running_ns(const struct walk *walk, uint32_t number)
@@ -154,65 +165,115 @@ static uint64_t running_ns(const struct walk *walk, uint32_t number)
 	return ns;
 }
 
-/* Of the threads that were watched latest, the busiest. Moves the walk to that time. */
-static uint32_t choose_start(struct walk *walk, const bool *starts, bool roots_only)
+struct start {
+	uint64_t time;
+	uint64_t running_ns;
+	uint32_t thread;
+};
+
+static bool is_better(const struct start *one, const struct start *other)
 {
-	const struct timeline *timeline = walk->timeline;
-	uint64_t best_time = walk->from;
-	uint64_t best_ns = 0;
-	uint32_t best = 0;
-
-	for (uint32_t number = 1; number < timeline->threads.count; number++) {
-		const struct timeline_process *process =
-			&timeline->processes.items[timeline->threads.items[number].process];
-		uint64_t time = last_watched(walk, number, starts);
-		uint64_t ns;
-
-		if (time <= walk->from || time < best_time || (roots_only && process->parent))
-			continue;
-		ns = running_ns(walk, number);
-		if (time > best_time || ns > best_ns) {
-			best = number;
-			best_time = time;
-			best_ns = ns;
-		}
-	}
-	if (best)
-		walk->time = best_time;
-	return best;
+	if (one->time != other->time)
+		return one->time > other->time;
+	if (one->running_ns != other->running_ns)
+		return one->running_ns > other->running_ns;
+	return one->thread < other->thread;
 }
 
-static void walk_recording(struct walk *walk, const struct timeline_recording *recording)
+static bool is_root(const struct timeline *timeline, uint32_t thread)
 {
-	/* A child that the command left running did not hold up its end. */
-	bool roots_only = recording_saw_target_end(&recording->facts) && !walk->starts &&
-			  walk->time == recording->end;
-	uint32_t thread = choose_start(walk, walk->starts, roots_only);
+	return !timeline->processes.items[timeline->threads.items[thread].process].parent;
+}
 
-	if (!thread && roots_only)
-		thread = choose_start(walk, NULL, false);
+/* Of the threads that were watched latest, the busiest. Moves the walk to that time.
+ *
+ * Short threads whose creator was not recorded each need a start of their own. So this looks at
+ * none that ended too soon, and drops those that the walk has left behind. */
+static uint32_t choose_start(struct walk *walk, bool roots_only)
+{
+	struct candidates *candidates = walk->candidates;
+	struct start best = { .time = walk->from };
+	size_t unseen = candidates->count;
+	size_t kept = 0;
+
+	for (; unseen && candidates->items[unseen - 1].end >= best.time; unseen--) {
+		struct start start = { .thread = candidates->items[unseen - 1].thread };
+
+		start.time = last_watched(walk, start.thread);
+		if (!start.time)
+			candidates->items[unseen - 1].thread = 0;
+		if (start.time <= walk->from || start.time < best.time ||
+		    (roots_only && !is_root(walk->timeline, start.thread)))
+			continue;
+		start.running_ns = running_ns(walk, start.thread);
+		if (is_better(&start, &best))
+			best = start;
+	}
+	for (size_t place = unseen; place < candidates->count; place++) {
+		if (candidates->items[place].thread)
+			candidates->items[unseen + kept++] = candidates->items[place];
+	}
+	candidates->count = unseen + kept;
+	if (best.thread)
+		walk->time = best.time;
+	return best.thread;
+}
+
+static void walk_recording(struct walk *walk, bool roots_first)
+{
+	uint32_t thread = roots_first ? choose_start(walk, true) : 0;
+
+	if (!thread)
+		thread = choose_start(walk, false);
 	while (thread) {
 		follow(walk, thread);
-		thread = walk->time > walk->from ? choose_start(walk, walk->starts, false) : 0;
+		thread = walk->time > walk->from ? choose_start(walk, false) : 0;
 	}
+}
+
+static int compare_candidates(const void *left, const void *right)
+{
+	return COMPARE(((const struct candidate *)left)->end,
+		       ((const struct candidate *)right)->end);
+}
+
+static struct candidates list_candidates(const struct timeline *timeline, const bool *starts)
+{
+	struct candidates candidates = { 0 };
+
+	for (uint32_t number = 1; number < timeline->threads.count; number++) {
+		const struct timeline_thread *thread = &timeline->threads.items[number];
+
+		if (thread->spans.count && (!starts || starts[number]))
+			vector_push(&candidates,
+				    (struct candidate){ vector_last(&thread->spans)->end, number });
+	}
+	vector_sort(&candidates, compare_candidates);
+	return candidates;
 }
 
 void critical_path_find(struct critical_path *path, const struct timeline *timeline,
 			const bool *starts, uint64_t from, uint64_t to)
 {
+	struct candidates candidates = list_candidates(timeline, starts);
+
 	for (size_t left = timeline->recordings.count; left; left--) {
 		const struct timeline_recording *recording = &timeline->recordings.items[left - 1];
 		struct walk walk = {
 			.path = path,
 			.timeline = timeline,
-			.starts = starts,
+			.candidates = &candidates,
 			.from = GREATER(from, recording->start),
 			.time = LESSER(to, recording->end),
 		};
+		/* A child that the command left running did not hold up its end. */
+		bool roots_first = recording_saw_target_end(&recording->facts) && !starts &&
+				   walk.time == recording->end;
 
 		if (walk.time > walk.from)
-			walk_recording(&walk, recording);
+			walk_recording(&walk, roots_first);
 		vector_free(&walk.detours);
 	}
+	vector_free(&candidates);
 	vector_reverse(path);
 }

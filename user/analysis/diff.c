@@ -139,15 +139,12 @@ static void match_waits(struct measurer *measurer)
 {
 	vector_for_each(row, &measurer->summary->waits) {
 		uint32_t name = name_site(measurer, row->at.site);
-		uint64_t key = pair_key(row->at.kind, name);
-		uint64_t place = hash_map_get(&measurer->waits_by_name, key);
+		uint64_t place =
+			hash_map_number(&measurer->waits_by_name, pair_key(row->at.kind, name));
 
-		if (!place) {
+		if (place > measurer->waits.count)
 			vector_push(&measurer->waits,
 				    (struct measured){ .kind = row->at.kind, .name = name });
-			place = measurer->waits.count;
-			hash_map_set(&measurer->waits_by_name, key, place);
-		}
 		hash_map_set(&measurer->waits_by_site, pair_key(row->at.kind, row->at.site), place);
 		if (row->at.kind == WAIT_QUEUED || row->at.kind == WAIT_PREEMPTED)
 			measurer->runnable_ns[measurer->side] += row->ns;

@@ -18,15 +18,14 @@ struct builder {
 static uint32_t child_of(struct builder *builder, uint32_t parent, uint32_t name, bool is_kernel)
 {
 	struct diff_tree *tree = builder->tree;
-	uint32_t child = hash_map_get(&builder->children, pair_key(parent, name));
+	uint32_t child = hash_map_number(&builder->children, pair_key(parent, name));
 
-	if (child)
-		return child;
-	hash_map_set(&builder->children, pair_key(parent, name), tree->nodes.count);
-	vector_push(&tree->nodes, (struct diff_node){ .parent = parent,
-						      .is_kernel = is_kernel,
-						      .name = interner_bytes(&tree->names, name) });
-	return tree->nodes.count - 1;
+	if (child == tree->nodes.count)
+		vector_push(&tree->nodes,
+			    (struct diff_node){ .parent = parent,
+						.is_kernel = is_kernel,
+						.name = interner_bytes(&tree->names, name) });
+	return child;
 }
 
 static uint32_t node_of(struct builder *builder, uint32_t thread, uint32_t stack)

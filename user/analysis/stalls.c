@@ -211,8 +211,7 @@ void stalls_find(struct stalls *stalls, const struct selection *selection)
 	struct finder finder = { .stalls = stalls, .selection = selection };
 
 	*stalls = (struct stalls){ .sites.catalog = timeline->catalog };
-	selection_for_each_thread(number, selection)
-	{
+	selection_for_each_thread(number, selection) {
 		finder.number = number;
 		finder.thread = &timeline->threads.items[number];
 		finder.idle_place = find_idle_place(&finder);

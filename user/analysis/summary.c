@@ -107,13 +107,12 @@ static void find_parked_waits(struct summary *summary, const struct live_thread 
 static void add_to_group(struct summary *summary, const struct live_thread *thread)
 {
 	uint32_t name = thread->own.name;
+	uint64_t number = hash_map_number(&summary->groups_by_name, name);
 	struct thread_group *group;
 
-	if (!hash_map_get(&summary->groups_by_name, name)) {
+	if (number > summary->groups.count)
 		vector_push(&summary->groups, (struct thread_group){ .name = name });
-		hash_map_set(&summary->groups_by_name, name, summary->groups.count);
-	}
-	group = &summary->groups.items[hash_map_get(&summary->groups_by_name, name) - 1];
+	group = &summary->groups.items[number - 1];
 	group->threads++;
 	group->samples += thread->own.samples;
 	for (int kind = 0; kind < INTERVAL_KIND_COUNT; kind++)

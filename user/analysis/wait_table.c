@@ -39,13 +39,10 @@ static void count_waker(struct wait_table *table, uint32_t row, uint64_t ns,
 {
 	uint64_t key = pair_key(row, (waker->thread_name * WAKE_SOURCE_COUNT + waker->source) * 2 +
 					     waker->outside);
-	uint64_t number = hash_map_get(&table->wakers_by_key, key);
+	uint64_t number = hash_map_number(&table->wakers_by_key, key);
 
-	if (!number) {
+	if (number > table->wakers.count)
 		vector_push(&table->wakers, (struct waker_count){ .row = row, .waker = *waker });
-		number = table->wakers.count;
-		hash_map_set(&table->wakers_by_key, key, number);
-	}
 	table->wakers.items[number - 1].ns += ns;
 	count_site(&table->wakers.items[number - 1], waker->site, ns);
 }
@@ -53,14 +50,11 @@ static void count_waker(struct wait_table *table, uint32_t row, uint64_t ns,
 uint32_t wait_table_add(struct wait_table *table, struct wait_site at, uint64_t ns,
 			const struct wait_waker *waker)
 {
-	uint64_t number = hash_map_get(&table->rows_by_site, pair_key(at.kind, at.site));
+	uint64_t number = hash_map_number(&table->rows_by_site, pair_key(at.kind, at.site));
 	struct wait_row *row;
 
-	if (!number) {
+	if (number > table->count)
 		vector_push(table, (struct wait_row){ .at = at });
-		number = table->count;
-		hash_map_set(&table->rows_by_site, pair_key(at.kind, at.site), number);
-	}
 	row = &table->items[number - 1];
 	row->ns += ns;
 	row->count++;

@@ -86,6 +86,15 @@ void hash_map_add(struct hash_map *map, uint64_t key, uint64_t amount)
 		entry->value = UINT64_MAX;
 }
 
+uint64_t hash_map_number(struct hash_map *map, uint64_t key)
+{
+	struct hash_entry *entry = claim(map, key);
+
+	if (!entry->value)
+		entry->value = map->count;
+	return entry->value;
+}
+
 /* Moves later entries of the run back, so that no probe meets a hole before its key. */
 void hash_map_remove(struct hash_map *map, uint64_t key)
 {

@@ -38,16 +38,14 @@ struct collector {
 static void collect_cost(void *context, const struct cost *cost)
 {
 	struct collector *collector = context;
-	uint64_t number = hash_map_get(&collector->numbers, (uintptr_t)cost->thread_name);
+	uint64_t number = hash_map_number(&collector->numbers, (uintptr_t)cost->thread_name);
 	uint32_t node = stack_table_add_cost(collector->table, cost);
 
-	if (!number) {
+	if (number > collector->names.count) {
 		uint32_t frame =
 			stack_table_named_frame(collector->table, cost->thread_name, false);
 
 		vector_push(&collector->names, (struct named_costs){ .frame = frame });
-		number = collector->names.count;
-		hash_map_set(&collector->numbers, (uintptr_t)cost->thread_name, number);
 	}
 	vector_push(&collector->names.items[number - 1].costs,
 		    (struct weighted_node){ node, cost->weight });

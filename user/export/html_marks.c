@@ -14,7 +14,7 @@ struct mark_sort {
 struct mark_writer {
 	struct interner sorts;
 	/* Gives flows numbers that JavaScript can hold. */
-	struct interner flows;
+	struct hash_map flows;
 	struct html_column gaps;
 	struct html_column sort_numbers;
 	struct html_column flow_numbers;
@@ -38,8 +38,7 @@ static void add_mark(struct mark_writer *writer, const struct timeline_thread *t
 	} else if (mark->type == EVENT_FLOW_BEGIN || mark->type == EVENT_FLOW_END) {
 		uint64_t flow = flow_id_in_file(thread, mark);
 
-		html_column_add(&writer->flow_numbers,
-				interner_add(&writer->flows, &flow, sizeof(flow)));
+		html_column_add(&writer->flow_numbers, hash_map_number(&writer->flows, flow));
 	}
 }
 
@@ -92,5 +91,5 @@ void html_write_marks(struct html_export *export)
 	html_page_add_column(export->page, "flows", &writer.flow_numbers);
 	html_page_add_column(export->page, "counter values", &writer.values);
 	interner_free(&writer.sorts);
-	interner_free(&writer.flows);
+	hash_map_free(&writer.flows);
 }

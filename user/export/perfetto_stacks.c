@@ -78,13 +78,11 @@ static void intern_module(struct stack_writer *writer, uint32_t number)
 
 static uint64_t source_path_id(struct stack_writer *writer, const char *path)
 {
-	uint64_t id = hash_map_get(&writer->source_path_ids, (uintptr_t)path);
+	size_t known = writer->source_path_ids.count;
+	uint64_t id = hash_map_number(&writer->source_path_ids, (uintptr_t)path);
 
-	if (id)
-		return id;
-	id = writer->source_path_ids.count + 1;
-	hash_map_set(&writer->source_path_ids, (uintptr_t)path, id);
-	intern_text(writer->out, INTERNED_SOURCE_PATHS, id, path);
+	if (id > known)
+		intern_text(writer->out, INTERNED_SOURCE_PATHS, id, path);
 	return id;
 }
 

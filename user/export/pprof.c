@@ -95,8 +95,6 @@ struct row {
 	/* Places in the string table; 0 if there is none. */
 	uint32_t thread_name;
 	uint32_t wait;
-	/* The thread's previous row with the same node, plus 1. */
-	uint32_t sibling;
 	uint64_t values[MOST_COLUMNS];
 };
 
@@ -117,8 +115,10 @@ struct pprof {
 	/* The thread in hand. */
 	enum column column;
 	VECTOR(struct row) rows;
-	/* By node: its last row, plus 1. */
-	VECTOR(uint32_t) last_rows;
+	/* Numbers the pairs of a thread's name and a wait. */
+	struct hash_map label_sets;
+	/* From a node and such a number to a place in `rows`, plus 1. */
+	struct hash_map row_numbers;
 };
 
 /* Only between messages. */
@@ -181,12 +181,11 @@ static uint64_t function_id(struct pprof *pprof, uint32_t frame)
 	const struct frame *place = pprof->stacks.frames.items[frame].place;
 	uint32_t name = lasting_string_of(pprof, stack_table_function(&pprof->stacks, frame)->name);
 	uint32_t file = lasting_string_of(pprof, place ? place->file : NULL);
-	uint64_t id = hash_map_get(&pprof->function_ids, pair_key(name, file));
+	size_t known = pprof->function_ids.count;
+	uint64_t id = hash_map_number(&pprof->function_ids, pair_key(name, file));
 
-	if (id)
+	if (id <= known)
 		return id;
-	id = pprof->function_ids.count + 1;
-	hash_map_set(&pprof->function_ids, pair_key(name, file), id);
 	protobuf_open(&pprof->out, PROFILE_FUNCTION);
 	protobuf_varint(&pprof->out, FUNCTION_ID, id);
 	protobuf_varint(&pprof->out, FUNCTION_NAME, name);
@@ -277,22 +276,15 @@ static void write_row(struct pprof *pprof, const struct row *row, const uint32_t
 	protobuf_close(out);
 }
 
-static struct row *row_like(struct pprof *pprof, struct row wanted)
+static struct row *row_like(struct pprof *pprof, const struct row *wanted)
 {
-	uint32_t *last;
+	uint32_t labels =
+		hash_map_number(&pprof->label_sets, pair_key(wanted->thread_name, wanted->wait));
+	uint32_t number = hash_map_number(&pprof->row_numbers, pair_key(wanted->node, labels));
 
-	vector_extend_to(&pprof->last_rows, pprof->stacks.nodes.count);
-	last = &pprof->last_rows.items[wanted.node];
-	for (uint32_t number = *last; number; number = pprof->rows.items[number - 1].sibling) {
-		struct row *row = &pprof->rows.items[number - 1];
-
-		if (row->thread_name == wanted.thread_name && row->wait == wanted.wait)
-			return row;
-	}
-	wanted.sibling = *last;
-	vector_push(&pprof->rows, wanted);
-	*last = pprof->rows.count;
-	return vector_last(&pprof->rows);
+	if (number > pprof->rows.count)
+		vector_push(&pprof->rows, *wanted);
+	return &pprof->rows.items[number - 1];
 }
 
 static void add_cost(void *context, const struct cost *cost)
@@ -303,7 +295,7 @@ static void add_cost(void *context, const struct cost *cost)
 		.thread_name = lasting_string_of(pprof, cost->thread_name),
 		.wait = cost->span ? lasting_string_of(pprof, span_name(cost->span)) : 0,
 	};
-	struct row *row = row_like(pprof, key);
+	struct row *row = row_like(pprof, &key);
 
 	row->values[pprof->column] += cost->ns;
 	if (pprof->column == COLUMN_CPU)
@@ -323,6 +315,7 @@ static void write_thread(struct pprof *pprof, uint32_t number)
 	uint32_t keys[LABEL_COUNT];
 
 	pprof->rows.count = 0;
+	hash_map_free(&pprof->row_numbers);
 	for (pprof->column = COLUMN_CPU; pprof->column < pprof->column_count; pprof->column++) {
 		selection.view = views[pprof->column];
 		selection_visit_thread(&selection, number, add_cost, pprof);
@@ -334,10 +327,8 @@ static void write_thread(struct pprof *pprof, uint32_t number)
 	for (enum label label = 0; label < LABEL_COUNT; label++)
 		keys[label] = string_of(pprof, label_names[label]);
 	vector_extend_to(&pprof->has_location, pprof->stacks.frames.count);
-	vector_for_each(row, &pprof->rows) {
+	vector_for_each(row, &pprof->rows)
 		write_row(pprof, row, keys, labels);
-		pprof->last_rows.items[row->node] = 0;
-	}
 }
 
 /* With a start of 0 and no limit, pprof takes addresses for the ELF file's own, as they are. */
@@ -390,7 +381,8 @@ static void pprof_free(struct pprof *pprof)
 	vector_free(&pprof->has_location);
 	vector_free(&pprof->locations);
 	vector_free(&pprof->rows);
-	vector_free(&pprof->last_rows);
+	hash_map_free(&pprof->label_sets);
+	hash_map_free(&pprof->row_numbers);
 }
 
 int export_pprof(const struct selection *selection, const struct export_options *options, FILE *out)

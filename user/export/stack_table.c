@@ -39,14 +39,11 @@ static uint32_t add_function(struct stack_table *table, struct table_function fu
 {
 	uint32_t name = interner_add_text(&table->names, function.name);
 	uint64_t key = pair_key(function.module << 1 | function.is_kernel, name);
-	uint32_t number = hash_map_get(&table->function_numbers, key);
+	uint32_t number = hash_map_number(&table->function_numbers, key);
 
-	if (!number) {
-		number = table->functions.count;
-		function.name = interner_bytes(&table->names, name);
+	function.name = interner_bytes(&table->names, name);
+	if (number == table->functions.count)
 		vector_push(&table->functions, function);
-		hash_map_set(&table->function_numbers, key, number);
-	}
 	if (!table->functions.items[number].file)
 		table->functions.items[number].file = function.file;
 	return number;
@@ -76,13 +73,14 @@ uint32_t stack_table_named_frame(struct stack_table *table, const char *name, bo
 static uint32_t module_number(struct stack_table *table, uint32_t module)
 {
 	const struct module *facts = &table->timeline->catalog->modules.items[module];
-	uint32_t number = hash_map_get(&table->module_numbers, module);
+	uint32_t number;
 
-	if (number || table->detail == STACKS_BY_NAME || !facts->path || !*facts->path)
-		return number;
-	hash_map_set(&table->module_numbers, module, table->modules.count);
-	vector_push(&table->modules, facts);
-	return table->modules.count - 1;
+	if (table->detail == STACKS_BY_NAME || !facts->path || !*facts->path)
+		return 0;
+	number = hash_map_number(&table->module_numbers, module);
+	if (number == table->modules.count)
+		vector_push(&table->modules, facts);
+	return number;
 }
 
 static uint32_t leaf_frame(struct stack_table *table, uint32_t stack)
@@ -109,13 +107,11 @@ static uint32_t leaf_frame(struct stack_table *table, uint32_t stack)
 
 uint32_t stack_table_push_frame(struct stack_table *table, uint32_t caller, uint32_t frame)
 {
-	uint32_t node = hash_map_get(&table->node_numbers, pair_key(caller, frame));
+	uint32_t node = hash_map_number(&table->node_numbers, pair_key(caller, frame));
 
-	if (node)
-		return node;
-	hash_map_set(&table->node_numbers, pair_key(caller, frame), table->nodes.count);
-	vector_push(&table->nodes, (struct table_node){ caller, frame });
-	return table->nodes.count - 1;
+	if (node == table->nodes.count)
+		vector_push(&table->nodes, (struct table_node){ caller, frame });
+	return node;
 }
 
 uint32_t stack_table_push_name(struct stack_table *table, uint32_t caller, const char *name)

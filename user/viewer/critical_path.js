@@ -20,9 +20,13 @@ export class CriticalPath {
     this.ends = [];
     /** @type {number[]} */
     this.threads = [];
+    const candidates = [...(picked.length ? picked : capture.shownThreads)];
+    candidates.sort((left, right) => left.end - right.end);
     for (const recording of [...capture.facts.recordings].reverse()) {
+      // A child that the command left running did not hold up its end.
+      const rootsFirst = recording.target_ended && !picked.length && to >= recording.end;
       const walk = new Walk(this, capture, Math.max(from, recording.start));
-      walk.cross(picked, Math.min(to, recording.end), recording);
+      walk.cross(candidates, Math.min(to, recording.end), rootsFirst);
     }
     for (const column of [this.starts, this.ends, this.threads]) column.reverse();
     /** The places of each thread's steps. */
@@ -64,35 +68,38 @@ class Walk {
   }
 
   /**
-   * @param {Thread[]} picked
+   * @param {Thread[]} candidates The last ends latest.
    * @param {number} to
-   * @param {import("./capture.js").Recording} recording
+   * @param {boolean} rootsFirst
    */
-  cross(picked, to, recording) {
-    const { capture } = this;
-    const starts = picked.length ? picked : capture.shownThreads;
-    // A child that the command left running did not hold up its end.
-    const rootsFirst = recording.target_ended && !picked.length && to === recording.end;
-    const roots = rootsFirst ? starts.filter((thread) => !capture.processOf(thread).parent) : [];
+  cross(candidates, to, rootsFirst) {
+    const isRoot = (/** @type {Thread} */ thread) => !this.capture.processOf(thread).parent;
     this.time = to;
-    let thread = this.chooseStart(roots) ?? this.chooseStart(starts);
-    for (; thread; thread = this.chooseStart(starts)) this.follow(thread);
+    let thread = this.chooseStart(rootsFirst ? candidates.filter(isRoot) : []);
+    thread ??= this.chooseStart(candidates);
+    for (; thread; thread = this.chooseStart(candidates)) this.follow(thread);
   }
 
   /**
-   * Of the threads that were watched latest, the busiest. Moves the walk to that time.
-   * @param {Thread[]} threads
+   * Of the threads that were watched latest, the busiest. Moves the walk to that time, and drops
+   * the candidates that it has left behind.
+   * @param {Thread[]} candidates
    */
-  chooseStart(threads) {
+  chooseStart(candidates) {
+    const kept = [];
     let best;
     let bestTime = this.from;
     let bestNs = 0;
-    for (const thread of threads) {
+    while (candidates.length && candidates[candidates.length - 1].end >= bestTime) {
+      const [thread] = candidates.splice(-1);
       const time = this.lastWatched(thread);
+      if (time) kept.push(thread);
       if (time <= this.from || time < bestTime) continue;
       const ns = thread.timeIn(RUNNING, this.from, this.time);
-      if (time > bestTime || ns > bestNs) [best, bestTime, bestNs] = [thread, time, ns];
+      const winsTie = ns > bestNs || (ns === bestNs && best && thread.id < best.id);
+      if (time > bestTime || winsTie) [best, bestTime, bestNs] = [thread, time, ns];
     }
+    for (const thread of kept.reverse()) candidates.push(thread);
     if (best) this.time = bestTime;
     return best;
   }
