@@ -108,6 +108,11 @@ def test_a_coroutines_calls_end_when_its_stack_is_left(each_plain_build):
     assert outline(spans) == "abandoned_coroutine(coroutine(leaf) leaf)"
 
 
+def test_a_freed_stack_above_the_threads_own_is_not_read(each_plain_build):
+    spans = each_plain_build.trace("calls", "abandoned_higher_stack")
+    assert outline(spans) == "below_coroutine(coroutine(leaf) leaf)"
+
+
 def test_a_flush_from_traced_code_with_a_traced_malloc_does_not_deadlock(each_plain_build):
     command = [need("timeout"), "-sKILL", 60, each_plain_build.path("own_malloc")]
     spans = each_plain_build.trace(*command, env={"BPFPROF_TRACE_SECONDS": "1000"})

@@ -221,17 +221,45 @@ static void coroutine(void)
 }
 
 /* The coroutine's stack is unmapped while a call on it is open. */
-static void abandoned_coroutine(void)
+UNTRACED static void abandon_coroutine_on(void *stack)
 {
-	void *stack = mmap(NULL, SIDE_STACK_BYTES, PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-
 	getcontext(&side_context);
 	side_context.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = SIDE_STACK_BYTES };
 	makecontext(&side_context, coroutine, 0);
 	swapcontext(&main_context, &side_context);
 	munmap(stack, SIDE_STACK_BYTES);
+}
+
+UNTRACED static char *map_stacks(size_t count)
+{
+	return mmap(NULL, count * SIDE_STACK_BYTES, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
+
+static void abandoned_coroutine(void)
+{
+	abandon_coroutine_on(map_stacks(1));
 	leaf();
+}
+
+static void *below_coroutine(void *stack)
+{
+	abandon_coroutine_on(stack);
+	leaf();
+	return NULL;
+}
+
+/* The open call then seems to be the next one's caller. */
+UNTRACED static void abandoned_higher_stack(void)
+{
+	char *stacks = map_stacks(2);
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	pthread_attr_init(&attributes);
+	CHECK(!pthread_attr_setstack(&attributes, stacks, SIDE_STACK_BYTES));
+	CHECK(!pthread_create(&thread, &attributes, below_coroutine, stacks + SIDE_STACK_BYTES));
+	pthread_join(thread, NULL);
 }
 
 /* Prints where each was. */
@@ -287,6 +315,7 @@ UNTRACED int main(int argc, char **argv)
 		SCENARIO(exits_in_handler),
 		SCENARIO(alternate_stack),
 		SCENARIO(abandoned_coroutine),
+		SCENARIO(abandoned_higher_stack),
 		SCENARIO(unloaded_libraries),
 		SCENARIO(replaced_library),
 		SCENARIO(exits_beside_a_thread),

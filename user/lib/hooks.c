@@ -54,20 +54,21 @@ APART void take_long_way(uintptr_t function, uintptr_t call_site, uintptr_t hook
 	thread_leave(slot);
 }
 
-/* `take` returns true once it has recorded the call and left the slot. */
-INLINE bool try_shortcut(bool (*take)(struct thread_slot *, const struct call *),
-			 const struct call *call)
+/* The thread's slot, marked as busy, or NULL if it has no shortcut now. */
+INLINE struct thread_slot *enter_shortcut(const struct call *call)
 {
 	struct thread_slot *slot = own_slot;
 
 	if (RARELY(!thread_may_enter(slot)))
-		return false;
+		return NULL;
 	thread_mark_busy(slot, call->sp);
-	if (USUALLY(slot->shortcut_epoch == tracer_epoch && slot->shortcut && take(slot, call)))
-		return true;
+	if (USUALLY(slot->shortcut_epoch == tracer_epoch && slot->shortcut))
+		return slot;
 	thread_leave(slot);
-	return false;
+	return NULL;
 }
+
+/* The functions below leave the slot once they have recorded the call, and then return true. */
 
 /* The depth has been changed already. */
 APART void finish_with_long_record(struct thread_slot *slot, enum ring_record_kind kind,
@@ -129,10 +130,12 @@ INLINE bool enter_known_call(struct thread_slot *slot, const struct call *call)
 }
 
 APART void enter_other_call(uintptr_t function, uintptr_t call_site, uintptr_t hook_site,
-			    uintptr_t sp)
+			    uintptr_t sp, struct thread_slot *slot)
 {
-	if (!try_shortcut(enter_known_call, &(struct call){ function, call_site, hook_site, sp }))
-		take_long_way(function, call_site, hook_site, sp, frames_enter_call);
+	if (enter_known_call(slot, &(struct call){ function, call_site, hook_site, sp }))
+		return;
+	thread_leave(slot);
+	take_long_way(function, call_site, hook_site, sp, frames_enter_call);
 }
 
 INLINE bool exit_top_call(struct thread_slot *slot, const struct call *call)
@@ -156,17 +159,30 @@ HOOK void __cyg_profile_func_exit(void *function, void *call_site);
 void __cyg_profile_func_enter(void *function, void *call_site)
 {
 	const struct call call = THIS_CALL(function, call_site);
+	struct thread_slot *slot;
 
-	if (bpfprof_recording() && RARELY(!try_shortcut(enter_plain_call, &call)))
-		enter_other_call(call.function, call.call_site, call.hook_site, call.sp);
+	if (!bpfprof_recording())
+		return;
+	slot = enter_shortcut(&call);
+	if (RARELY(!slot))
+		take_long_way(call.function, call.call_site, call.hook_site, call.sp,
+			      frames_enter_call);
+	else if (!enter_plain_call(slot, &call))
+		enter_other_call(call.function, call.call_site, call.hook_site, call.sp, slot);
 }
 
 void __cyg_profile_func_exit(void *function, void *call_site)
 {
 	const struct call call = THIS_CALL(function, call_site);
+	struct thread_slot *slot;
 
-	if (bpfprof_recording() && RARELY(!try_shortcut(exit_top_call, &call)))
-		take_long_way(call.function, call.call_site, call.hook_site, call.sp,
-			      frames_exit_call);
+	if (!bpfprof_recording())
+		return;
+	slot = enter_shortcut(&call);
+	if (USUALLY(slot && exit_top_call(slot, &call)))
+		return;
+	if (slot)
+		thread_leave(slot);
+	take_long_way(call.function, call.call_site, call.hook_site, call.sp, frames_exit_call);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
