@@ -1,13 +1,11 @@
 """What a recording holds, and what it costs."""
 import random
-import time
 from pathlib import Path
 
 from .capture import Capture, record
 from .common import BPFPROF, COMPILE_REGEX, SQLITE, WORKLOADS, percent, print_table
-from .processes import running
 from .table import Bench
-from .usage import memory_mib, peak_memory_mib
+from .usage import peak_memory_mib
 
 PYTHON_WORK = """import json
 for _ in range(100):
@@ -96,30 +94,4 @@ def known_answers(_: Bench) -> None:
     )
 
 
-def peak_over(pid: int, seconds: float) -> float:
-    deadline = time.monotonic() + seconds
-    peak = 0.0
-    while time.monotonic() < deadline:
-        time.sleep(0.1)
-        peak = max(peak, memory_mib(pid))
-    return peak
-
-
-def memory_over_time(bench: Bench) -> None:
-    write_inputs()
-    step_s = bench.amount(30)
-    starts = range(0, 6 * step_s, step_s)
-    churn = f"{WORKLOADS}/wander 100000000 & while :; do /usr/bin/make -sB -C build; done"
-    with running([BPFPROF, "-q", "-d", str(starts.stop + 2), "-c", churn]) as recorder:
-        peaks = [f"{peak_over(recorder.pid, step_s):.0f}" for _ in starts]
-        recorder.finish()
-    print_table(
-        ["Seconds", *(f"{start}–{start + step_s}" for start in starts)], [["Peak MiB", *peaks]]
-    )
-
-
-SECTIONS = {
-    "programs": programs,
-    "known-answers": known_answers,
-    "memory-over-time": memory_over_time,
-}
+SECTIONS = {"programs": programs, "known-answers": known_answers}

@@ -9,13 +9,11 @@ import sys
 
 import pytest
 
-import test_sanitized
 from harness import NOBODY, need, wait_until
 from library import OUTLINES, TRACING, Runner, calls_of_fib, outline, program
 from library import spans_of_capture, tally
 
 SMALL_RING = {"BPFPROF_TRACE_RING_KB": "64"}
-sanitized = test_sanitized.sanitized
 
 
 def lost(capture):
