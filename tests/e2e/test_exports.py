@@ -110,6 +110,13 @@ def test_names_stay_text(odd, name):
         assert not re.search(r"[\x00-\x09\x0b-\x1f]|\\u00[01]", text)
 
 
+def test_pprof_holds_every_threads_samples_whichever_view_is_chosen(bpfprof):
+    capture = bpfprof.synthesize(samples=SAMPLES, switches=0, threads=THREADS, stacks=20)
+    assert len(capture.report("--view", "critical")["threads"]) == 1
+    profile = readers.pprof_profile(export(capture, "pprof", "--view", "critical"))
+    assert sum(sample.weights[0] for sample in profile.samples) == SAMPLES
+
+
 def times_by_state(capture, *options):
     return {
         (row["tid"], state): row[f"{state}_ns"]

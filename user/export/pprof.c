@@ -387,6 +387,7 @@ static void pprof_free(struct pprof *pprof)
 
 int export_pprof(const struct selection *selection, const struct export_options *options, FILE *out)
 {
+	size_t thread_count = selection->timeline->threads.count;
 	bool has_own_column = selection->view != VIEW_CPU && selection->view != VIEW_WAIT;
 	struct stream stream = file_stream_open(out, GZIP);
 	struct pprof pprof = {
@@ -398,8 +399,11 @@ int export_pprof(const struct selection *selection, const struct export_options 
 	stack_table_init(&pprof.stacks, selection->timeline, STACKS_BY_ADDRESS,
 			 options->with_wakers);
 	write_header(&pprof);
-	export_for_each_thread(thread, selection, options, &stream)
+	/* Not only the chosen view's threads: the critical path leaves out some of the others'. */
+	for (uint32_t thread = 1; thread < thread_count && !stream.error; thread++) {
+		export_progress(options, thread - 1, thread_count);
 		write_thread(&pprof, thread);
+	}
 	write_mappings(&pprof);
 	pprof_free(&pprof);
 	return file_stream_close(&stream);

@@ -8,7 +8,7 @@ import { TimeScale } from "./time_scale.js";
 import { drawGrid, drawRange, putStrip } from "./timeline_lanes.js";
 
 // timeline.css sets the same heights for the titles beside them.
-export const AXIS_PX = 22;
+const AXIS_PX = 22;
 const LOAD_PX = 28;
 export const PATH_LANE_TOP_PX = AXIS_PX + LOAD_PX + 4;
 const LEAST_NAMED_STEP_PX = 32;
