@@ -11,19 +11,22 @@
 #define LEAST_NS_READ_BACK (100 * NS_PER_MS)
 
 enum {
-	/* This many take some 30 ms and 8 MB to read back. */
+	/* Either takes some 30 ms and 8 MB to read back. Each caller is a stack too. */
 	MOST_EVENTS_READ_BACK = 200000,
+	MOST_STACKS_READ_BACK = 150000,
 };
 
 static bool is_worth_reading(const char *path, const struct totals *totals)
 {
+	uint64_t stacks = totals->forgotten_stacks + totals->catalog->stacks.count;
 	uint64_t events = 0;
 	struct stat file;
 
 	for (int type = 0; type < EVENT_STORED_TYPES; type++)
 		events += totals->events[type];
 	return path && strcmp(path, "-") != 0 && events <= MOST_EVENTS_READ_BACK &&
-	       totals->wall_ns >= LEAST_NS_READ_BACK && !stat(path, &file) && S_ISREG(file.st_mode);
+	       stacks <= MOST_STACKS_READ_BACK && totals->wall_ns >= LEAST_NS_READ_BACK &&
+	       !stat(path, &file) && S_ISREG(file.st_mode);
 }
 
 static void ignore_warning(void *context, const char *text)
