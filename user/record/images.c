@@ -106,6 +106,10 @@ static void warn_about(struct image_cache *cache, const struct image *image)
 	} else if (image->symbols.mini_debug_is_broken) {
 		warnf(cache->warner, "%s has broken MiniDebugInfo, so some frames have no names",
 		      path);
+	} else if (image->symbols.is_past_limits || image->table.is_past_limits) {
+		warnf(cache->warner,
+		      "%s is past the limits on ELF files, so frames may lack names and stacks be cut",
+		      path);
 	} else if (!image->open_error) {
 		warnf(cache->warner,
 		      "%s has malformed unwind data in %zu places; stacks there may be cut", path,
@@ -161,7 +165,8 @@ void image_cache_load(struct image_cache *cache, struct image *image,
 		offer_debug_files(cache, image, root);
 	image_load(image, &cache->rules, root);
 	if (image->open_error || image->table.malformed_entries ||
-	    image->symbols.mini_debug_is_broken)
+	    image->symbols.mini_debug_is_broken || image->symbols.is_past_limits ||
+	    image->table.is_past_limits)
 		warn_about(cache, image);
 }
 

@@ -16,8 +16,10 @@ struct image *image_new(const char *path, int fd, uint64_t digest)
 	image->path = must_strdup(path);
 	image->digest = digest;
 	image->fd = fd;
-	if (!elf_file_open(&file, fd))
+	if (!elf_file_open(&file, fd)) {
+		image->symbols.is_past_limits = file.is_past_limits;
 		return image;
+	}
 	image->kind = IMAGE_ELF;
 	image->build_id = elf_file_build_id(&file);
 	vector_for_each(segment, &file.segments) {
