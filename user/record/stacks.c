@@ -133,6 +133,34 @@ static void accept_walked_frames(struct stack_resolver *resolver, const struct w
 	}
 }
 
+static uint32_t intern_user_stack(struct stack_resolver *resolver, struct process_code *code)
+{
+	const struct user_stack *user = &resolver->user;
+	struct stack_path *path = &resolver->last;
+	uint32_t stack = cut_causes[user->status];
+	size_t shared = path->version == code->version && path->base == stack ? path->count : 0;
+
+	path->version = code->version;
+	path->base = stack;
+	for (path->count = 0; path->count < user->count; path->count++) {
+		uint64_t address = user->frames[user->count - 1 - path->count];
+		const struct mapping *mapping;
+
+		if (path->count < shared && path->addresses[path->count] == address) {
+			stack = path->stacks[path->count];
+			continue;
+		}
+		shared = 0;
+		mapping = process_code_find(resolver->tracker, code, address);
+		stack = mapping ? catalog_add_stack(resolver->catalog, stack,
+						    frame_at(resolver, code, mapping, address))
+				: CUT_UNMAPPED;
+		path->addresses[path->count] = address;
+		path->stacks[path->count] = stack;
+	}
+	return stack;
+}
+
 static uint32_t resolve_user_stack(struct stack_resolver *resolver,
 				   const struct stack_record *record, struct process_code *code)
 {
@@ -149,15 +177,7 @@ static uint32_t resolve_user_stack(struct stack_resolver *resolver,
 	if (user->status == UNWIND_DEFERRED)
 		finish_walk(copy_of_lane(resolver, record->header.lane), &source, user);
 
-	stack = cut_causes[user->status];
-	for (size_t index = user->count; index--;) {
-		const struct mapping *mapping = find_code(&context, user->frames[index]);
-
-		stack = mapping ? catalog_add_stack(
-					  resolver->catalog, stack,
-					  frame_at(resolver, code, mapping, user->frames[index]))
-				: CUT_UNMAPPED;
-	}
+	stack = intern_user_stack(resolver, code);
 	if (user->status != UNWIND_ROOT || record->stack.status == UNWIND_DEFERRED)
 		process_code_publish(resolver->tracker, code);
 	return stack;
@@ -240,6 +260,7 @@ void stack_resolver_forget(struct stack_resolver *resolver)
 	line_service_forget(resolver->tracker->images.lines);
 	hash_map_free(&resolver->modules);
 	memset(resolver->recent, 0, sizeof(resolver->recent));
+	resolver->last.version = 0;
 }
 
 void stack_resolver_free(struct stack_resolver *resolver)

@@ -22,6 +22,16 @@ struct recent_stack {
 	struct resolved_stack resolved;
 };
 
+/* A user stack, root first, with the catalog's stack for each depth. */
+struct stack_path {
+	/* Of the process's code; 0 for no path. */
+	uint64_t version;
+	uint32_t base;
+	size_t count;
+	uint64_t addresses[UNWIND_MAX_FRAMES];
+	uint32_t stacks[UNWIND_MAX_FRAMES];
+};
+
 /* Set the first three, and the first two of `kernel`, in a zeroed one. */
 struct stack_resolver {
 	struct catalog *catalog;
@@ -37,6 +47,8 @@ struct stack_resolver {
 	/* Lane to the copy that its next deferred record will use. */
 	struct hash_map copies;
 	struct user_stack user;
+	/* A sample shares most of its callers with the one before. */
+	struct stack_path last;
 	/* Threads mostly sleep and wake where they did before. */
 	struct recent_stack recent[RECENT_STACKS];
 };
