@@ -3,7 +3,10 @@
  * The kernel does not say where it found each return address, so the slots are all the words that
  * hold one. Some are leftovers of earlier calls; they drop out as they change. Frames have fixed
  * sizes, so slots count from the tracepoint's arguments. The exception is a gap of random size
- * under a system call's entry, whose return address lies just below the saved registers. */
+ * under a system call's entry, whose return address lies just below the saved registers.
+ *
+ * A packet sent over loopback wakes its reader from the interrupt stack. Slots then count through
+ * that stack, and on from where the task's own was left. */
 #pragma once
 
 #include "bpf/stack_cache.bpf.h"
@@ -16,19 +19,33 @@ enum {
 	CACHED_KERNEL_MAX_FRAMES = 48,
 	/* The return addresses of this program and its caller lie below the arguments. */
 	FRAMES_BELOW_ARGUMENTS = 3,
+	/* Filling an entry costs as much as a walk, and some stacks never come again. */
+	MISSES_PER_FILL = 4,
 };
 
-/* Puts the stack's first `length` bytes in the walker's window. */
-static __always_inline bool load_kernel_window(struct scratch *scratch, __u64 length)
+/* Puts at least the stack's first `length` bytes in the walker's window. */
+__noinline int load_kernel_window(struct scratch *scratch, __u64 length)
 {
-	struct unwind_memory *memory = &scratch->walker.memory;
+	const struct cache_work *work;
+	__u64 first;
+	__u64 rest;
+	char *to;
 
-	barrier_var(length);
-	if (length > STACK_PAGE_BYTES || length > scratch->cache.depth)
+	if (!scratch)
 		return false;
-	memory->start = scratch->cache.base;
-	memory->length = length;
-	return !bpf_probe_read_kernel(memory->bytes, length, (void *)memory->start);
+	work = &scratch->cache;
+	first = work->interrupt_stack_bytes;
+	rest = length > first ? length - first : 0;
+	barrier_var(first);
+	barrier_var(rest);
+	if (length > work->depth || first > STACK_PAGE_BYTES / 2 || rest > STACK_PAGE_BYTES)
+		return false;
+	to = (char *)scratch + offsetof(struct scratch, walker.memory.words);
+	scratch->walker.memory.start = work->base;
+	scratch->walker.memory.length = first + rest;
+	if (first && bpf_probe_read_kernel(to, first, (void *)work->base))
+		return false;
+	return !bpf_probe_read_kernel(to + first, rest, (void *)work->task_stack_pointer);
 }
 
 /* Slots ascend. */
@@ -137,7 +154,7 @@ __noinline int remember_kernel_stack(struct scratch *scratch, __u64 origin)
 	__u64 last;
 	__u32 way;
 
-	if (!scratch || !set)
+	if (!scratch || !set || set->misses++ % MISSES_PER_FILL)
 		return 0;
 	last = scratch->record.stack.kernel_count - 1ULL;
 	barrier_var(last);
@@ -176,45 +193,65 @@ __noinline int recall_kernel_stack(struct scratch *scratch, __u64 origin)
 	return false;
 }
 
-/* Only a system call on the task's own stack is worth an entry. Returns its origin, or 0. */
-static __always_inline __u64 start_kernel_check(struct scratch *scratch, struct task_struct *task,
-						const void *arguments)
+/* If the arguments are on the interrupt stack, its top word is the task's stack pointer. */
+static __always_inline void find_task_stack_pointer(struct cache_work *work, __u64 task_stack)
 {
-	const struct saved_registers *saved = &scratch->registers.saved;
-	struct cache_work *work = &scratch->cache;
-	__u64 outermost_place;
+	__u64 top_word = work->base | (STACK_PAGE_BYTES - sizeof(__u64));
 
-	if (scratch->record.syscall == NO_SYSCALL || is_32_bit(saved))
-		return 0;
+	work->task_stack_pointer = work->base;
+	work->interrupt_stack_bytes = 0;
+	if (work->base >= task_stack && work->base < work->outermost_place)
+		return;
+	work->interrupt_stack_bytes = top_word - work->base;
+	bpf_probe_read_kernel(&work->task_stack_pointer, sizeof(__u64), (void *)top_word);
+}
+
+/* Returns false unless the stack is a system call's, as only those are worth an entry. */
+static __always_inline bool start_kernel_check(struct scratch *scratch, struct task_struct *task,
+					       const void *arguments)
+{
+	struct cache_work *work = &scratch->cache;
+	__u64 task_stack = (__u64)task->stack;
+
+	if (scratch->record.syscall == NO_SYSCALL || is_32_bit(&scratch->registers.saved))
+		return false;
 	/* Through memory, since the verifier allows no arithmetic between pointers. */
 	work->base = (__u64)arguments;
-	work->depth = (__u64)bpf_task_pt_regs(task);
+	work->outermost_place = (__u64)bpf_task_pt_regs(task);
 	barrier();
-	outermost_place = work->depth - sizeof(__u64);
-	work->depth = outermost_place - work->base;
-	if (work->depth > STACK_PAGE_BYTES ||
-	    bpf_probe_read_kernel(&work->outermost, sizeof(__u64), (void *)outermost_place))
-		return 0;
-	return hash_mix(saved->ip, (__u64)scratch->record.syscall << 16 |
-					   scratch->record.run_state << 8 |
-					   scratch->record.header.type) |
-	       1;
+	work->outermost_place -= sizeof(__u64);
+	find_task_stack_pointer(work, task_stack);
+	if (work->task_stack_pointer < task_stack ||
+	    work->task_stack_pointer >= work->outermost_place)
+		return false;
+	work->depth =
+		work->interrupt_stack_bytes + work->outermost_place - work->task_stack_pointer;
+	if (work->depth > STACK_PAGE_BYTES)
+		work->depth = STACK_PAGE_BYTES;
+	return !bpf_probe_read_kernel(&work->outermost, sizeof(__u64),
+				      (void *)work->outermost_place);
+}
+
+static __always_inline __u64 kernel_origin(const struct scratch *scratch)
+{
+	const struct stack_record *record = &scratch->record;
+	__u64 event = (__u64)record->syscall << 16 | record->run_state << 8 | record->header.type;
+
+	return hash_mix(hash_mix(scratch->registers.saved.ip, event),
+			scratch->cache.interrupt_stack_bytes);
 }
 
 /* Call after load_task_registers(). */
 static __always_inline void add_cached_kernel_stack(void *arguments, struct scratch *scratch,
 						    struct task_struct *task)
 {
-	__u64 origin;
+	bool is_cacheable = settings.kernel_stacks && start_kernel_check(scratch, task, arguments);
 
-	if (!settings.kernel_stacks)
-		return;
-	origin = start_kernel_check(scratch, task, arguments);
-	if (origin && recall_kernel_stack(scratch, origin))
+	if (is_cacheable && recall_kernel_stack(scratch, kernel_origin(scratch)))
 		return;
 	add_kernel_stack(arguments, &scratch->record.stack);
-	if (origin)
-		remember_kernel_stack(scratch, origin);
+	if (is_cacheable)
+		remember_kernel_stack(scratch, kernel_origin(scratch));
 }
 
 #else

@@ -138,7 +138,7 @@ static __always_inline void start_user_check(struct scratch *scratch)
 {
 	const struct unwind_cursor *cursor = &scratch->walker.cursor;
 
-	start_walk(&scratch->walker, &scratch->record.stack);
+	scratch->walker.memory.length = 0;
 	scratch->cache.base = cursor->registers[UNWIND_SP];
 	scratch->cache.first_fp = cursor->registers[UNWIND_FP];
 #ifdef ARCH_ARM64

@@ -3,6 +3,11 @@
 
 #include "bpf/records.h"
 
+/* The kernel lets only GPL-compatible programs read memory and stacks. */
+#define PROGRAM_LICENSE "Dual MIT/GPL"
+/* For the tracepoint programs that probe/parallel_load.h loads. */
+#define PARALLEL_SECTION "parallel"
+
 enum {
 	MAX_CHOSEN_THREADS = 4096,
 	/* Twice the largest copy of a stack. */
@@ -69,6 +74,8 @@ struct counters {
 	/* Set by user space: every program stops at the same moment, however long detaching takes.
 	 */
 	__u32 stopped;
+	/* Raised by user space after it has stored or removed a view. */
+	__u32 view_changes;
 };
 
 struct name_query {
@@ -82,6 +89,8 @@ struct task_state {
 	/* The mm that `space` stands for. During exec and exit the task has another, or none. */
 	__u64 mm;
 	__u64 cgroup_id;
+	/* The generation of its space's view, under counters.view_changes of that time. */
+	__u64 changes_and_generation;
 	__u32 thread;
 	__u32 process;
 	__u32 parent_process;

@@ -140,6 +140,7 @@ int on_exec(__u64 *arguments)
 		return 0;
 	state->held = false;
 	state->space = next_serial();
+	state->changes_and_generation = 0;
 	state->mm = (__u64)BPF_CORE_READ(task, mm);
 	update_cgroup(task, state);
 	if (!describe_task(address_of(task), state, &description))
@@ -152,7 +153,7 @@ int on_exec(__u64 *arguments)
 		record->task = description;
 		record->task.header.time = bpf_ktime_get_ns();
 		read_command(task, record);
-		bpf_ringbuf_submit(record, ring_wakeup_flag(lane_ring, false));
+		bpf_ringbuf_submit(record, ring_wakeup_flag(lane_ring, true));
 	}
 	note_report(state, record != NULL);
 	return 0;
@@ -169,7 +170,7 @@ int on_rename(__u64 *arguments)
 		return 0;
 	/* The task still has its old name. */
 	bpf_probe_read_kernel_str(record.name, sizeof(record.name), (void *)arguments[1]);
-	send_task_record(task, state, &record);
+	send_task_record(address_of(task), state, &record);
 	return 0;
 }
 

@@ -50,6 +50,11 @@ static __always_inline __u64 call_result(const struct saved_registers *saved)
 	return READ_REGISTER(saved, ax);
 }
 
+static __always_inline bool is_in_user_mode(const struct saved_registers *saved)
+{
+	return READ_REGISTER(saved, cs) & PRIVILEGE_LEVEL_BITS;
+}
+
 static __always_inline bool is_32_bit(const struct saved_registers *saved)
 {
 	return (__u16)saved->cs == USER32_CS;
@@ -106,6 +111,11 @@ static __always_inline void load_syscall_arguments(__u64 *to, const struct saved
 static __always_inline __u64 call_result(const struct saved_registers *saved)
 {
 	return READ_REGISTER(saved, x[0]);
+}
+
+static __always_inline bool is_in_user_mode(const struct saved_registers *saved)
+{
+	return !(READ_REGISTER(saved, pstate) & PSR_MODE_BITS);
 }
 
 static __always_inline bool is_32_bit(const struct saved_registers *saved)

@@ -26,7 +26,8 @@ int on_tick(void *context)
 	scratch = start_cpu_record(RECORD_SAMPLE, state->thread);
 	if (!scratch)
 		return 0;
-	add_kernel_stack(context, &scratch->record.stack);
+	if (!is_in_user_mode(context))
+		add_kernel_stack(context, &scratch->record.stack);
 	if (load_user_context(scratch, task, state))
 		walk_or_defer(scratch);
 	if (state->report_owed || !send_stack_record(scratch, 0))

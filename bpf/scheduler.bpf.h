@@ -6,7 +6,7 @@
 
 /* `task` is the current one. With no `state`, its user stack is left out. */
 static __always_inline void add_stacks(void *arguments, struct scratch *scratch,
-				       struct task_struct *task, const struct task_state *state)
+				       struct task_struct *task, struct task_state *state)
 {
 	bool has_registers = load_task_registers(scratch, task);
 
@@ -61,7 +61,8 @@ static __always_inline bool is_throttled(struct task_struct *task)
 	       BPF_CORE_READ(task, se.cfs_rq, throttle_count);
 }
 
-SEC("tp_btf/sched_switch")
+/* On sched_switch. */
+SEC(PARALLEL_SECTION)
 int on_switch(__u64 *arguments)
 {
 	bool preempted = arguments[0];
@@ -134,7 +135,8 @@ static __always_inline bool may_be_in_interrupt(struct scratch *scratch, struct 
 	return !(task->flags & PF_KTHREAD) && scratch->record.syscall == NO_SYSCALL;
 }
 
-SEC("tp_btf/sched_waking")
+/* On sched_waking. */
+SEC(PARALLEL_SECTION)
 int on_waking(__u64 *arguments)
 {
 	struct task_struct *woken_task = (void *)arguments[0];

@@ -87,7 +87,7 @@ int find_sleepers(struct bpf_iter__task *context)
 	/* A byte for each page lets the reader set the pace, so that the ring keeps up. No walk
 	 * uses this scratch's window, so it holds only zeros. */
 	barrier_var(pages);
-	bpf_seq_write(context->meta->seq, scratch->walker.memory.bytes,
+	bpf_seq_write(context->meta->seq, scratch->walker.memory.words,
 		      (pages & (STACK_PAGE_BYTES - 1)) + 1);
 	return 0;
 }

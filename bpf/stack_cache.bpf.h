@@ -40,6 +40,7 @@ struct cached_stack {
 struct cache_set {
 	struct cached_stack ways[CACHE_WAYS];
 	__u32 last_used_way;
+	__u32 misses;
 };
 
 enum cached_stack_kind {

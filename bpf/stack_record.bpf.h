@@ -17,7 +17,11 @@ struct cache_work {
 
 	/* For a kernel stack. */
 	bool word_is_frame;
+	__u64 interrupt_stack_bytes;
+	__u64 task_stack_pointer;
+	/* Of both parts, as far as the window holds them. */
 	__u64 depth;
+	__u64 outermost_place;
 	__u64 outermost;
 	__u64 frames_found;
 
@@ -99,9 +103,22 @@ static __always_inline bool load_task_registers(struct scratch *scratch, struct 
 	return true;
 }
 
+/* Spares most events a search for their view. */
+static __always_inline __u32 current_generation(struct task_state *state)
+{
+	__u64 changes = *(volatile __u32 *)&counters.view_changes;
+	__u64 known = *(volatile __u64 *)&state->changes_and_generation;
+
+	if (known >> 32 != changes || !(__u32)known) {
+		known = changes << 32 | view_generation(state->space);
+		state->changes_and_generation = known;
+	}
+	return known;
+}
+
 /* Returns false if the task has no user stack, being in exec or exit. */
 static __always_inline bool locate_user_stack(struct scratch *scratch, struct task_struct *task,
-					      const struct task_state *state)
+					      struct task_state *state)
 {
 	if (!state->mm || (__u64)task->mm != state->mm)
 		return false;
@@ -113,11 +130,12 @@ static __always_inline bool locate_user_stack(struct scratch *scratch, struct ta
 							 ? scratch->main_stack_top
 							 : scratch->registers.thread_pointer;
 	scratch->record.stack.space = state->space;
+	scratch->record.stack.generation = current_generation(state);
 	return true;
 }
 
 static __always_inline bool load_user_context(struct scratch *scratch, struct task_struct *task,
-					      const struct task_state *state)
+					      struct task_state *state)
 {
 	return load_task_registers(scratch, task) && locate_user_stack(scratch, task, state);
 }

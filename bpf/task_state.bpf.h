@@ -143,12 +143,12 @@ __noinline int is_chosen_name(const struct task_record *record)
 
 /* Completes a record whose `change` is set, and for TASK_RENAMED its name too.
  * Returns whether user space should hear of the task. */
-__noinline int describe_task(__u64 task_address, struct task_state *state,
-			     struct task_record *record)
+static __always_inline bool describe_task(__u64 task_address, struct task_state *state,
+					  struct task_record *record)
 {
 	struct task_struct *task = (void *)task_address;
 
-	if (!state || !record || state->held || counters.stopped)
+	if (state->held || counters.stopped)
 		return false;
 	if (record->change != TASK_RENAMED)
 		BPF_CORE_READ_STR_INTO(&record->name, task, comm);
@@ -182,11 +182,12 @@ static __always_inline void note_report(struct task_state *state, bool sent)
 		state->reported = true;
 }
 
-static __always_inline void send_task_record(struct task_struct *task, struct task_state *state,
-					     struct task_record *record)
+__noinline int send_task_record(__u64 task_address, struct task_state *state,
+				struct task_record *record)
 {
-	if (describe_task(address_of(task), state, record))
+	if (state && record && describe_task(task_address, state, record))
 		note_report(state, ring_send(&record->header, sizeof(*record), false));
+	return 0;
 }
 
 static __always_inline void report_task(struct task_struct *task, struct task_state *state,
@@ -194,7 +195,7 @@ static __always_inline void report_task(struct task_struct *task, struct task_st
 {
 	struct task_record record = { .change = change };
 
-	send_task_record(task, state, &record);
+	send_task_record(address_of(task), state, &record);
 }
 
 /* The state of a task that user space knows of, or is owed a description of; otherwise NULL. */

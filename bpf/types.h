@@ -24,8 +24,11 @@
 #error "bpfprof supports x86-64 and arm64"
 #endif
 
+/* 2^64 over the golden ratio. */
+#define HASH_FACTOR 0x9e3779b97f4a7c15ULL
+
 SHARED_INLINE __u64 hash_mix(__u64 hash, __u64 word)
 {
-	hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	hash = (hash ^ word) * HASH_FACTOR;
 	return hash ^ hash >> 29;
 }

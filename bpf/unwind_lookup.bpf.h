@@ -1,7 +1,7 @@
 /* From a pc to its rule: a per-CPU cache, then the address space's view, then the table's tree. */
 #pragma once
 
-#include "bpf/unwind_types.h"
+#include "bpf/unwind_quick.h"
 
 #define PC_CACHE_BITS 12
 #define NO_TABLE_YET (-1)
@@ -37,22 +37,48 @@ struct {
 } unwind_rules SEC(".maps");
 
 /* A script's handler may be interrupted by another, so an entry can be torn; the check tells. */
-struct pc_cache_entry {
-	__u64 generation_and_rule;
-	__u64 check;
+struct pc_cache {
+	struct pc_cache_entry {
+		__u64 rule;
+		__u64 check;
+	} entries[1 << PC_CACHE_BITS];
 };
 
-static __always_inline __u64 pc_cache_check(__u64 pc, __u64 generation_and_rule)
+/* By CPU; the loader gives it as many as are possible. A per-CPU map holds nothing this large. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct pc_cache);
+} pc_cache SEC(".maps");
+
+static __always_inline struct pc_cache *this_cpus_pc_cache(void)
 {
-	return pc + generation_and_rule * 0x9e3779b97f4a7c15ULL;
+	__u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&pc_cache, &cpu);
 }
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1 << PC_CACHE_BITS);
-	__type(key, __u32);
-	__type(value, struct pc_cache_entry);
-} pc_cache SEC(".maps");
+static __always_inline __u64 pc_cache_key(__u32 generation, __u64 pc)
+{
+	return (pc + generation * HASH_FACTOR) * HASH_FACTOR;
+}
+
+static __always_inline volatile struct pc_cache_entry *pc_cache_entry(struct pc_cache *cache,
+								      __u64 key)
+{
+	return &cache->entries[key >> (64 - PC_CACHE_BITS)];
+}
+
+static __always_inline bool recall_rule(struct pc_cache *cache, __u32 generation, __u64 pc,
+					union packed_rule *rule)
+{
+	__u64 key = pc_cache_key(generation, pc);
+	volatile struct pc_cache_entry *entry = pc_cache_entry(cache, key);
+
+	rule->word = entry->rule;
+	return entry->check == (key ^ rule->word);
+}
 
 /* `step` if key <= wanted, else 0; both below 2^63. A branch here would double the paths that
  * the verifier follows at each halving. */
@@ -115,24 +141,31 @@ static __always_inline __u32 view_generation(__u32 space)
 	return view ? view->generation : 0;
 }
 
+static __always_inline void remember_rule(struct pc_cache *cache, __u64 key, int number)
+{
+	const struct unwind_rule *rule = bpf_map_lookup_elem(&unwind_rules, &number);
+	volatile struct pc_cache_entry *entry = pc_cache_entry(cache, key);
+	union packed_rule packed;
+
+	if (!rule)
+		return;
+	packed = pack_rule(number, rule);
+	entry->rule = packed.word;
+	entry->check = key ^ packed.word;
+}
+
 /* Returns a rule number, or NO_TABLE_YET. */
 WALK_STAGE int find_rule(__u32 space, __u32 generation, __u64 pc)
 {
-	__u32 slot = (pc + generation) * 0x9e3779b97f4a7c15ULL >> (64 - PC_CACHE_BITS);
-	volatile struct pc_cache_entry *entry = bpf_map_lookup_elem(&pc_cache, &slot);
-	__u64 cached;
-	int rule;
+	struct pc_cache *cache = this_cpus_pc_cache();
+	union packed_rule cached;
+	int number;
 
-	if (!entry || !generation)
+	if (!cache || !generation)
 		return NO_TABLE_YET;
-	cached = entry->generation_and_rule;
-	if (cached >> 32 == generation && entry->check == pc_cache_check(pc, cached))
-		return (int)cached;
-	rule = search_view(space, generation, pc);
-	if (rule == NO_TABLE_YET)
-		return rule;
-	cached = (__u64)generation << 32 | (__u32)rule;
-	entry->generation_and_rule = cached;
-	entry->check = pc_cache_check(pc, cached);
-	return rule;
+	if (recall_rule(cache, generation, pc, &cached))
+		return cached.number_and_kind / PACKED_KINDS;
+	number = search_view(space, generation, pc);
+	remember_rule(cache, pc_cache_key(generation, pc), number);
+	return number;
 }

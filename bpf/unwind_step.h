@@ -12,12 +12,6 @@
 /* The first frame pointer of a chain must lie this close above the stack pointer. */
 #define UNWIND_MAX_FRAME_BYTES (8ULL << 20)
 
-/* The address by which the cursor's frame is looked up. */
-SHARED_INLINE __u64 unwind_lookup_pc(const struct unwind_cursor *cursor)
-{
-	return cursor->pc - cursor->after_call;
-}
-
 /* The address by which it is named. Nothing calls a trampoline, so it starts at its pc. */
 SHARED_INLINE __u64 unwind_frame_address(const struct unwind_cursor *cursor,
 					 const struct unwind_rule *rule)

@@ -126,3 +126,9 @@ struct unwind_cursor {
 	/* This frame was reached by following a frame pointer. */
 	__u16 chained;
 };
+
+/* The address by which the cursor's frame is looked up. */
+SHARED_INLINE __u64 unwind_lookup_pc(const struct unwind_cursor *cursor)
+{
+	return cursor->pc - cursor->after_call;
+}

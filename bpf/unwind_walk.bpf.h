@@ -1,43 +1,17 @@
 /* Walks the current task's user stack. It takes no program context, so any program can call it. */
 #pragma once
 
-#include "bpf/records.h"
 #include "bpf/unwind_lookup.bpf.h"
 
 /* A frame's saved registers lie just below its return address, which is read first. */
 #define WINDOW_LOOK_BEHIND_BYTES 64
+/* More would take the verifier longer. */
+#define QUICK_FRAMES_PER_CALL 8
 
-/* A copy of the stack from `start` to the end of its page: one read serves many frames. */
-struct unwind_memory {
-	__u64 start;
-	__u64 length;
-	__u8 bytes[STACK_PAGE_BYTES + sizeof(__u64)];
-};
-
-/* Returns false if the window does not hold the word, which must be aligned. */
-static __always_inline bool window_read(const struct unwind_memory *memory, __u64 address,
-					__u64 *value)
-{
-	__u64 offset = address - memory->start;
-
-	if (offset >= memory->length)
-		return false;
-	barrier_var(offset);
-	*value = *(__u64 *)&memory->bytes[offset & (STACK_PAGE_BYTES - sizeof(*value))];
-	return true;
-}
-
-__noinline int unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
+/* From a little below the address to the end of its page. Empty if that cannot be read. */
+static __always_inline void load_window(struct unwind_memory *memory, __u64 address)
 {
 	__u64 length;
-
-	if (!memory || !value)
-		return -1;
-	if (address % sizeof(*value))
-		return bpf_probe_read_user(value, sizeof(*value), (void *)address) != 0;
-
-	if (window_read(memory, address, value))
-		return 0;
 
 	memory->start = address - WINDOW_LOOK_BEHIND_BYTES;
 	if (address % STACK_PAGE_BYTES < WINDOW_LOOK_BEHIND_BYTES)
@@ -45,10 +19,20 @@ __noinline int unwind_read(struct unwind_memory *memory, __u64 address, __u64 *v
 	memory->length = 0;
 	length = STACK_PAGE_BYTES - memory->start % STACK_PAGE_BYTES;
 	barrier_var(length);
-	if (length > STACK_PAGE_BYTES ||
-	    bpf_probe_read_user(memory->bytes, length, (void *)memory->start))
+	if (length <= STACK_PAGE_BYTES &&
+	    !bpf_probe_read_user(memory->words, length, (void *)memory->start))
+		memory->length = length;
+}
+
+__noinline int unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
+{
+	if (!memory || !value)
 		return -1;
-	memory->length = length;
+	if (address % sizeof(*value))
+		return bpf_probe_read_user(value, sizeof(*value), (void *)address) != 0;
+	if (window_read(memory, address, value))
+		return 0;
+	load_window(memory, address);
 	return !window_read(memory, address, value);
 }
 
@@ -90,10 +74,35 @@ __noinline int walk_frame(struct walker *walker, struct walked_stack *stack)
 	return unwind_step(&walker->cursor, rule, &walker->memory);
 }
 
-static __always_inline void start_walk(struct walker *walker, struct walked_stack *stack)
+/* Takes the frames that have a cached rule of the quick kind. Returns whether more may follow. */
+__noinline int walk_quick_frames(struct walker *walker, struct walked_stack *stack)
 {
-	walker->memory.length = 0;
-	stack->generation = view_generation(stack->space);
+	struct pc_cache *cache = this_cpus_pc_cache();
+	struct quick_cursor quick;
+	__u64 *frames;
+	__u64 taken;
+	__u64 index;
+
+	if (!walker || !stack || !cache || !quick_cursor_start(&quick, &walker->cursor))
+		return false;
+	index = (__u64)stack->kernel_count + stack->user_count;
+	barrier_var(index);
+	if (index > UNWIND_MAX_FRAMES - QUICK_FRAMES_PER_CALL)
+		return false;
+	frames = &stack->frames[index];
+#pragma nounroll
+	for (taken = 0; taken < QUICK_FRAMES_PER_CALL; taken++) {
+		union packed_rule rule;
+
+		frames[taken] = quick.lookup_pc;
+		if (!recall_rule(cache, stack->generation, quick.lookup_pc, &rule) ||
+		    !unwind_step_quickly(&quick, &walker->cursor, rule, &walker->memory))
+			break;
+	}
+	if (taken)
+		quick_cursor_finish(&quick, &walker->cursor);
+	stack->user_count += taken;
+	return taken == QUICK_FRAMES_PER_CALL;
 }
 
 struct walk_loop {
@@ -103,21 +112,23 @@ struct walk_loop {
 
 static long walk_next_frame(__u32 index __attribute__((unused)), struct walk_loop *loop)
 {
-	int status = walk_frame(loop->walker, loop->stack);
+	int status = UNWIND_CONTINUE;
 
+	if (!walk_quick_frames(loop->walker, loop->stack))
+		status = walk_frame(loop->walker, loop->stack);
 	loop->stack->status = status;
-	return status != UNWIND_CONTINUE;
+	return status != UNWIND_CONTINUE || loop->stack->user_count >= UNWIND_MAX_FRAMES;
 }
 
-/* Walks from the walker's cursor in stack->space, and sets stack->status. After
- * UNWIND_DEFERRED the cursor is at the first frame that is not in the stack. */
+/* Walks from the walker's cursor in stack->space as of stack->generation, and sets stack->status.
+ * After UNWIND_DEFERRED the cursor is at the first frame that is not in the stack. */
 WALK_STAGE int walk_user_stack(struct walker *walker, struct walked_stack *stack)
 {
 	struct walk_loop loop = { .walker = walker, .stack = stack };
 
 	if (!walker || !stack)
 		return 0;
-	start_walk(walker, stack);
+	load_window(&walker->memory, walker->cursor.registers[UNWIND_SP] & -sizeof(__u64));
 	bpf_loop(UNWIND_MAX_FRAMES, walk_next_frame, &loop, 0);
 	if (stack->status == UNWIND_CONTINUE)
 		stack->status = UNWIND_TOO_DEEP;

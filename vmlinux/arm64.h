@@ -9,6 +9,7 @@ struct saved_registers {
 };
 
 enum {
+	PSR_MODE_BITS = 0xf,
 	PSR_MODE32_BIT = 0x10,
 };
 

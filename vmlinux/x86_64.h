@@ -8,6 +8,7 @@ struct saved_registers {
 
 enum {
 	USER32_CS = 0x23,
+	PRIVILEGE_LEVEL_BITS = 0x3,
 };
 
 struct thread_struct {

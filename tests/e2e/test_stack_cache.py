@@ -17,6 +17,15 @@ KERNEL_FRAME = {
     "from_pipe": "pipe_read",
     "from_socket": "unix_stream",
     "from_eventfd": "eventfd_read",
+    "from_tcp": "tcp_recvmsg",
+    "from_udp": "udp_recvmsg",
+}
+WAKER_FRAME = {
+    "from_pipe": "pipe_write",
+    "from_socket": "unix_stream",
+    "from_eventfd": "eventfd_write",
+    "from_tcp": "tcp_sendmsg",
+    "from_udp": "udp_sendmsg",
 }
 
 
@@ -28,27 +37,37 @@ def record_lookalikes(bpfprof, program):
     return bpfprof.capture(recording=bpfprof.wait(recorder, status=0, input="x"))
 
 
-def assert_each_sleep_has_its_own_stack(capture):
-    seen = set()
-    for event in capture.events("switch_out", state="sleeping"):
+def names_in(event, table):
+    kernel = " ".join(frame["function"] for frame in event["stack"] if frame["kernel"])
+    return [path for path, name in table.items() if name in kernel]
+
+
+def assert_each_event_has_its_own_stack(capture):
+    seen, reading = set(), {}
+    for event in capture.all_events:
+        if event["type"] == "wake" and (path := reading.pop(event["tid"], None)):
+            # A busy kernel may leave a packet to its softirq thread.
+            assert event["source"] == "interrupt" or names_in(event, WAKER_FRAME) == [path]
+        if event["type"] != "switch_out" or event["state"] != "sleeping":
+            continue
         user = [frame["function"] for frame in event["stack"] if not frame["kernel"]]
-        kernel = " ".join(frame["function"] for frame in event["stack"] if frame["kernel"])
+        reading[event["tid"]] = None
         if "nap" in user:
             path = event["syscall"]
             callers = user[user.index("nap") + 1 : user.index("run_all")]
             assert callers in CALLERS[path]
         elif "ask_and_read" in user and event["syscall"] == READ:
-            path = callers = user[user.index("ask_and_read") + 1]
+            path = callers = reading[event["tid"]] = user[user.index("ask_and_read") + 1]
         else:
             continue
-        assert [name for name in KERNEL_FRAME.values() if name in kernel] == [KERNEL_FRAME[path]]
+        assert names_in(event, KERNEL_FRAME) == [path]
         seen.add((path, str(callers)))
-    assert len(seen) == 8
+    assert len(seen) == 10
 
 
 def test_paths_that_look_alike_keep_their_own_stacks(bpfprof):
     capture = record_lookalikes(bpfprof, workload("lookalikes"))
-    assert_each_sleep_has_its_own_stack(capture)
+    assert_each_event_has_its_own_stack(capture)
     # On x86-64 kernel stacks are cached too, and neither kind alone could reach this.
     events = capture.events("switch_out", state="sleeping") + capture.events(
         "wake", source="thread"
@@ -63,4 +82,4 @@ def test_paths_that_look_alike_keep_their_own_stacks(bpfprof):
 def test_they_do_so_with_frame_pointers_too(bpfprof, tmp_path, unwind_data):
     flags = ["-pthread", "-fno-omit-frame-pointer", unwind_data]
     program = compile_workload("lookalikes", tmp_path / "lookalikes", *flags)
-    assert_each_sleep_has_its_own_stack(record_lookalikes(bpfprof, program))
+    assert_each_event_has_its_own_stack(record_lookalikes(bpfprof, program))

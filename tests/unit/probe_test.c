@@ -120,7 +120,7 @@ static void answer_from_list(struct kernel_names *names)
 TEST(the_kernels_answers_give_the_function_and_its_module)
 {
 	struct listed_kernel kernel = {
-		.names = { answer_from_list, &kernel.query },
+		.names = { .ask = answer_from_list, .query = &kernel.query },
 		.functions = { "do_exit", "__pfx_next", "ext4_sync[ext4]",
 			       "bpf_prog_0123456789abcdef_f", "bpf_prog_add" },
 	};
@@ -144,7 +144,8 @@ TEST(the_kernels_answers_give_the_function_and_its_module)
 static void assert_wake(const char *names, enum wake_source expected, size_t frames_kept)
 {
 	AUTO_FREE char *copy = must_strdup(names);
-	struct listed_kernel kernel = { .names = { answer_from_list, &kernel.query } };
+	struct listed_kernel kernel = { .names = { .ask = answer_from_list,
+						   .query = &kernel.query } };
 	struct kernel_frames frames = { .names = &kernel.names, .catalog = catalog_new() };
 	__u64 addresses[ARRAY_LENGTH(kernel.functions)];
 	struct kernel_stack stack = { .addresses = addresses };

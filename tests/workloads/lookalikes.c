@@ -1,5 +1,6 @@
 /* lookalikes ROUNDS: sleeps at one instruction and one stack depth, by paths that a stack cache
  * could confuse. Each path is known by its system call, or by what it reads. */
+#include <netinet/in.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/eventfd.h>
@@ -70,11 +71,29 @@ FRAME void ask_and_read(struct channel *channel)
 	must(read(channel->read_end, &word, sizeof(word)) > 0, "read");
 }
 
-static struct channel a_pipe, a_socket, a_counter;
+static struct channel a_pipe, a_socket, a_counter, over_tcp, over_udp;
 
 CALLER(from_pipe, ask_and_read(&a_pipe))
 CALLER(from_socket, ask_and_read(&a_socket))
 CALLER(from_eventfd, ask_and_read(&a_counter))
+CALLER(from_tcp, ask_and_read(&over_tcp))
+CALLER(from_udp, ask_and_read(&over_udp))
+
+static struct channel loopback_channel(int type)
+{
+	struct sockaddr_in address = { AF_INET, 0, { htonl(INADDR_LOOPBACK) }, { 0 } };
+	struct channel channel = { socket(AF_INET, type, 0), socket(AF_INET, type, 0) };
+	socklen_t length = sizeof(address);
+
+	must(!bind(channel.read_end, (void *)&address, length) &&
+		     !getsockname(channel.read_end, (void *)&address, &length) &&
+		     (type == SOCK_DGRAM || !listen(channel.read_end, 1)) &&
+		     !connect(channel.write_end, (void *)&address, length),
+	     "loopback");
+	if (type == SOCK_STREAM)
+		channel.read_end = accept(channel.read_end, NULL, NULL);
+	return channel;
+}
 
 static void *answer(void *unused)
 {
@@ -93,15 +112,15 @@ static int choose(int among)
 {
 	static int last;
 
-	if (random() % 4 == 0)
-		last = (int)(random() % 6);
+	if (random() % 8 == 0)
+		last = (int)(random() % 15);
 	return last % among;
 }
 
 FRAME void run_all(long rounds)
 {
 	void (*const naps[])(void) = { by_nanosleep, by_ppoll, by_pselect };
-	void (*const reads[])(void) = { from_pipe, from_socket, from_eventfd };
+	void (*const reads[])(void) = { from_pipe, from_socket, from_eventfd, from_tcp, from_udp };
 	void (*volatile const padded[])(long) = { detour, pad_and_nap };
 	const long padded_calls[] = { SYS_nanosleep, SYS_ppoll };
 
@@ -109,7 +128,7 @@ FRAME void run_all(long rounds)
 	for (long round = 0; round < rounds; round++)
 		naps[choose(3)]();
 	for (long round = 0; round < rounds; round++)
-		reads[choose(3)]();
+		reads[choose(5)]();
 	for (long round = 0; round < rounds; round++) {
 		int path = (int)(round / 4 % 2);
 
@@ -126,12 +145,14 @@ int main(int argc, char **argv)
 		     !socketpair(AF_UNIX, SOCK_STREAM, 0, (int *)&a_socket),
 	     "pipe");
 	a_counter.read_end = a_counter.write_end = eventfd(0, 0);
+	over_tcp = loopback_channel(SOCK_STREAM);
+	over_udp = loopback_channel(SOCK_DGRAM);
 	CPU_ZERO(&one_cpu);
 	CPU_SET(sched_getcpu(), &one_cpu);
 	sched_setaffinity(0, sizeof(one_cpu), &one_cpu);
 	must(!pthread_create(&answerer, NULL, answer, NULL), "pthread_create");
 	/* Gives the recorder stacks from which to learn the tables, and the time to. */
-	run_all(8);
+	run_all(30);
 	hold();
 	run_all(number(argv[1]));
 	return 0;

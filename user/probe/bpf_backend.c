@@ -12,6 +12,7 @@
 #include "probe/diagnosis.h"
 #include "probe/loading.h"
 #include "probe/name_matcher.h"
+#include "probe/parallel_load.h"
 #include "recorder.skel.h"
 
 enum {
@@ -24,6 +25,7 @@ struct bpf_backend {
 	const struct target *target;
 	struct drain *drain;
 	struct recorder_bpf *skeleton;
+	struct parallel_load *scheduler_programs;
 	struct bpf_rings *rings;
 	struct cpu_clocks *clocks;
 	struct table_store tables;
@@ -50,6 +52,7 @@ static int configure(struct bpf_backend *bpf, const struct probe_options *option
 	if (settings_describe_host(settings, err))
 		return -err->code;
 	bpf_map__set_max_entries(bpf->skeleton->maps.ring, RING_BYTES);
+	bpf_map__set_max_entries(bpf->skeleton->maps.pc_cache, libbpf_num_possible_cpus());
 	bpf_map__set_autocreate(bpf->skeleton->maps.rings, settings->ring_count > 1);
 	bpf_map__set_autocreate(bpf->skeleton->maps.stack_cache, options->scheduler_events);
 	bpf_program__set_autoload(bpf->skeleton->progs.name_address, abilities->kernel_stacks);
@@ -85,25 +88,44 @@ static int open_rings(struct bpf_backend *bpf, struct error *err)
 	return bpf->rings ? 0 : -err->code;
 }
 
+static int load_programs(struct bpf_backend *bpf, const struct probe_options *options,
+			 const struct probe_abilities *abilities, struct error *err)
+{
+	struct recorder_bpf *skeleton;
+	int result;
+
+	quieten_libbpf();
+	bpf->scheduler_programs = parallel_load_new();
+	skeleton = bpf->skeleton = recorder_bpf__open();
+	if (!skeleton)
+		return explain_bpf_failure("open", errno, err);
+	if (configure(bpf, options, abilities, err))
+		return -err->code;
+	result = bpf_program__set_attach_target(skeleton->progs.on_switch, 0, "sched_switch");
+	if (!result)
+		result = bpf_program__set_attach_target(skeleton->progs.on_waking, 0,
+							"sched_waking");
+	if (!result)
+		result = recorder_bpf__load(skeleton);
+	if (!result)
+		result = parallel_load_finish(bpf->scheduler_programs);
+	return result ? explain_bpf_failure("load", -result, err) : 0;
+}
+
 static int load(struct bpf_backend *bpf, const struct probe_options *options,
 		const struct probe_abilities *abilities, struct error *err)
 {
 	struct recorder_bpf *skeleton;
 	int result;
 
-	quieten_libbpf();
-	skeleton = bpf->skeleton = recorder_bpf__open();
-	if (!skeleton)
-		return explain_bpf_failure("open", errno, err);
-	if (configure(bpf, options, abilities, err))
+	if (load_programs(bpf, options, abilities, err))
 		return -err->code;
-	result = recorder_bpf__load(skeleton);
-	if (result)
-		return explain_bpf_failure("load", -result, err);
+	skeleton = bpf->skeleton;
 	bpf->backend.object = skeleton->obj;
 	bpf->tables.rules_fd = bpf_map__fd(skeleton->maps.unwind_rules);
 	bpf->tables.pages_fd = bpf_map__fd(skeleton->maps.unwind_pages);
 	bpf->tables.views_fd = bpf_map__fd(skeleton->maps.unwind_views);
+	bpf->tables.view_changes = &skeleton->bss->counters.view_changes;
 	skeleton->bss->counters.last_serial = bpf->target->processes.count;
 
 	if (abilities->kernel_stacks) {
@@ -117,6 +139,8 @@ static int load(struct bpf_backend *bpf, const struct probe_options *options,
 
 	/* The programs do nothing until a task is seeded, so they can be attached this early. */
 	result = recorder_bpf__attach(skeleton);
+	if (!result)
+		result = parallel_load_attach(bpf->scheduler_programs);
 	if (result)
 		return explain_bpf_failure("attach", -result, err);
 	bpf->clocks = cpu_clocks_open(bpf->drain, abilities->period_ns,
@@ -200,6 +224,7 @@ static void free_backend(struct backend *backend)
 
 	cpu_clocks_free(bpf->clocks);
 	bpf_rings_free(bpf->rings);
+	parallel_load_free(bpf->scheduler_programs);
 	recorder_bpf__destroy(bpf->skeleton);
 	free(bpf);
 }

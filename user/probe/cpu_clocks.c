@@ -57,7 +57,7 @@ static int open_clock(struct cpu_clocks *clocks, struct cpu_clock *clock, struct
 	if (result)
 		close_clock(clock);
 	else
-		drain_wake_on(clocks->drain, clock->fd);
+		drain_wake_lazily_on(clocks->drain, clock->fd);
 	return result;
 }
 

@@ -1,6 +1,7 @@
 #include "probe/drain.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
@@ -17,7 +18,8 @@
 enum {
 	QUEUE_LEAST_BYTES = 16 << 20,
 	IDLE_ROUND_MS = 100,
-	/* Every mmap on the machine wakes the drain; this turns a burst of them into one round. */
+	LAZY_PAUSE_MS = 50,
+	/* Turns a burst of wake-ups into one round. */
 	ROUND_SPACING_US = 200,
 	WAKE_UPS_PER_ROUND = 64,
 	DRAIN_NICENESS = -10,
@@ -26,13 +28,16 @@ enum {
 
 struct drain {
 	VECTOR(struct drain_source *) sources;
-	int epoll_fd;
+	/* Two epoll sets. */
+	int prompt_fd;
+	int lazy_fd;
 	int kick_fd;
 	int64_t clock_offset;
 	size_t queue_limit;
 	pthread_t thread;
 	bool running;
 	atomic_bool stopping;
+	_Atomic uint64_t alert_until;
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -53,9 +58,10 @@ struct drain *drain_new(struct error *err)
 	pthread_cond_init(&drain->changed, NULL);
 	drain->clock_offset = clock_namespace_offset();
 	drain->queue_limit = QUEUE_LEAST_BYTES;
-	drain->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	drain->prompt_fd = epoll_create1(EPOLL_CLOEXEC);
+	drain->lazy_fd = epoll_create1(EPOLL_CLOEXEC);
 	drain->kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (drain->epoll_fd < 0 || drain->kick_fd < 0) {
+	if (drain->prompt_fd < 0 || drain->lazy_fd < 0 || drain->kick_fd < 0) {
 		error_set(err, errno, "cannot set up the event queue: %s", strerror(errno));
 		drain_free(drain);
 		return NULL;
@@ -76,11 +82,29 @@ void drain_make_room(struct drain *drain, size_t bytes)
 
 /* Edge-triggered, because a BPF ring polls as readable whenever it holds anything. If this fails,
  * the idle rounds still empty the ring. */
-void drain_wake_on(struct drain *drain, int fd)
+static void watch(int epoll_fd, int fd)
 {
 	struct epoll_event event = { .events = EPOLLIN | EPOLLET };
 
-	epoll_ctl(drain->epoll_fd, EPOLL_CTL_ADD, fd, &event);
+	epoll_ctl(epoll_fd, EPOLL_CTL_ADD, fd, &event);
+}
+
+void drain_wake_on(struct drain *drain, int fd)
+{
+	watch(drain->prompt_fd, fd);
+}
+
+void drain_wake_lazily_on(struct drain *drain, int fd)
+{
+	watch(drain->lazy_fd, fd);
+}
+
+void drain_alert(struct drain *drain)
+{
+	uint64_t now = clock_now();
+
+	if (atomic_exchange(&drain->alert_until, now + NS_PER_SECOND) < now)
+		eventfd_write(drain->kick_fd, 1);
 }
 
 uint64_t drain_now(const struct drain *drain)
@@ -132,18 +156,45 @@ static void push_batch(struct drain *drain, struct batch *batch)
 	pthread_mutex_unlock(&drain->lock);
 }
 
+enum wake_up {
+	WOKE_BY_ITSELF,
+	WOKE_PROMPTLY,
+	WOKE_LAZILY,
+};
+
+static enum wake_up wait_for_round(struct drain *drain, enum wake_up last)
+{
+	struct pollfd sets[] = { { drain->prompt_fd, POLLIN, 0 }, { drain->lazy_fd, POLLIN, 0 } };
+	struct epoll_event wake_ups[WAKE_UPS_PER_ROUND];
+
+	if (last == WOKE_LAZILY && clock_now() > drain->alert_until) {
+		poll(sets, 1, LAZY_PAUSE_MS);
+		poll(&sets[1], 1, 0);
+	} else {
+		if (last != WOKE_BY_ITSELF)
+			usleep(ROUND_SPACING_US);
+		poll(sets, ARRAY_LENGTH(sets), IDLE_ROUND_MS);
+	}
+	for (size_t index = 0; index < ARRAY_LENGTH(sets); index++) {
+		if (sets[index].revents)
+			epoll_wait(sets[index].fd, wake_ups, WAKE_UPS_PER_ROUND, 0);
+	}
+	if (sets[0].revents)
+		return WOKE_PROMPTLY;
+	return sets[1].revents ? WOKE_LAZILY : WOKE_BY_ITSELF;
+}
+
 static void *run_drain(void *context)
 {
 	struct drain *drain = context;
-	struct epoll_event wake_ups[WAKE_UPS_PER_ROUND];
+	enum wake_up woke = WOKE_BY_ITSELF;
 	struct batch *batch;
 
 	/* It needs little CPU, but promptly. Without the privilege it runs as it is. */
 	setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
 	while (!drain->stopping) {
-		epoll_wait(drain->epoll_fd, wake_ups, WAKE_UPS_PER_ROUND, IDLE_ROUND_MS);
+		woke = wait_for_round(drain, woke);
 		push_batch(drain, collect_batch(drain));
-		usleep(ROUND_SPACING_US);
 	}
 	batch = collect_batch(drain);
 	batch->watermark = UINT64_MAX;
@@ -217,7 +268,8 @@ void drain_free(struct drain *drain)
 	drain_stop(drain);
 	for (struct batch *batch; (batch = drain_take(drain));)
 		batch_free(batch);
-	file_close(&drain->epoll_fd);
+	file_close(&drain->prompt_fd);
+	file_close(&drain->lazy_fd);
 	file_close(&drain->kick_fd);
 	vector_free(&drain->sources);
 	free(drain);

@@ -29,6 +29,13 @@ void drain_make_room(struct drain *drain, size_t bytes);
 /* A wake-up on this descriptor starts a round. From any thread. */
 void drain_wake_on(struct drain *drain, int fd);
 
+/* The same, for a descriptor that strangers wake too. Unless the drain is alert, it starts at most
+ * twenty rounds a second. */
+void drain_wake_lazily_on(struct drain *drain, int fd);
+
+/* For the next second, every wake-up counts. From the thread that takes the batches. */
+void drain_alert(struct drain *drain);
+
 int drain_start(struct drain *drain, struct error *err);
 
 /* The time on the kernel's clock. */

@@ -46,8 +46,7 @@ struct perf_event_attr perf_clock_attributes(uint64_t period_ns)
 		.comm_exec = 1,
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
-		/* A file must be opened while its process lives, so every record wakes the drain.
-		 */
+		/* Every record may wake the drain. */
 		.watermark = 1,
 		.wakeup_watermark = 1,
 	};

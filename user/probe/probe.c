@@ -147,7 +147,9 @@ static void deliver_perf_record(struct probe *probe, const struct perf_event_hea
 	if (record->type == PERF_RECORD_MMAP2) {
 		struct code_mapping mapping = perf_record_mapping(record);
 
-		listener->mapped(listener, pid, &mapping, time);
+		/* Mappings come in bursts, and a file must be opened while its process lives. */
+		if (listener->mapped(listener, pid, &mapping, time))
+			drain_alert(probe->drain);
 	}
 	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC)
 		listener->unmapped_all(listener, pid, time);

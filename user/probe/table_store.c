@@ -137,15 +137,18 @@ bool table_store_publish(struct table_store *store, uint32_t space_id,
 	}
 	if (!fill_view(&view, space, false))
 		fill_view(&view, space, true);
-	if (!bpf_map_update_elem(store->views_fd, &space_id, &view, BPF_ANY))
-		return true;
-	table_store_remove_view(store, space_id);
-	return false;
+	if (bpf_map_update_elem(store->views_fd, &space_id, &view, BPF_ANY)) {
+		table_store_remove_view(store, space_id);
+		return false;
+	}
+	__atomic_add_fetch(store->view_changes, 1, __ATOMIC_RELEASE);
+	return true;
 }
 
 void table_store_remove_view(struct table_store *store, uint32_t space_id)
 {
 	bpf_map_delete_elem(store->views_fd, &space_id);
+	__atomic_add_fetch(store->view_changes, 1, __ATOMIC_RELEASE);
 }
 
 void table_store_remove_table(struct table_store *store, struct image *image)

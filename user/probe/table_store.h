@@ -5,11 +5,13 @@
 
 #include "unwind/address_space.h"
 
-/* Set the descriptors, which are borrowed, in a zeroed one. */
+/* Set the first four, which are borrowed, in a zeroed one. */
 struct table_store {
 	int rules_fd;
 	int pages_fd;
 	int views_fd;
+	/* Shared with the programs. */
+	uint32_t *view_changes;
 
 	uint32_t rules_stored;
 	uint32_t pages_stored;

@@ -160,7 +160,7 @@ static void translate_record(struct probe_listener *listener, const struct recor
 	}
 }
 
-static void add_mapping(struct probe_listener *listener, pid_t pid,
+static bool add_mapping(struct probe_listener *listener, pid_t pid,
 			const struct code_mapping *mapping, uint64_t time)
 {
 	struct translator *translator = translator_of(listener);
@@ -169,6 +169,7 @@ static void add_mapping(struct probe_listener *listener, pid_t pid,
 	translator_advance(translator, time);
 	if (process)
 		process_code_map(&translator->code, &process->code, mapping);
+	return process;
 }
 
 static void drop_mappings(struct probe_listener *listener, pid_t pid, uint64_t time)
