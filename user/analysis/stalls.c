@@ -146,22 +146,20 @@ static void add_stall(struct finder *finder, uint64_t start, uint64_t end, uint6
 	struct stall_row *row;
 	uint64_t cause;
 	uint64_t key;
+	size_t number;
 
 	if (end - start < least_ns || !find_cause(finder, &stall, least_ns))
 		return;
 	cause = pair_key(stall.is_running ? WAIT_KIND_COUNT : stall.wait, stall.site);
 	key = hash_bytes(&cause, sizeof(cause), (uintptr_t)finder->thread->name);
-	if (!hash_map_get(&finder->places, key)) {
-		vector_push(&finder->stalls->rows, stall);
-		hash_map_set(&finder->places, key, finder->stalls->rows.count);
-	}
-	row = &finder->stalls->rows.items[hash_map_get(&finder->places, key) - 1];
-	stall.count = row->count + 1;
-	stall.total_ns = row->total_ns + end - start;
+	number = hash_map_number(&finder->places, key);
+	vector_extend_to(&finder->stalls->rows, number);
+	row = &finder->stalls->rows.items[number - 1];
+	stall.count = ++row->count;
+	row->total_ns += end - start;
+	stall.total_ns = row->total_ns;
 	if (end - start > row->end - row->start)
 		*row = stall;
-	row->count = stall.count;
-	row->total_ns = stall.total_ns;
 }
 
 /* A round lasts from one wait for work to the next. What comes before the first is start-up, and
