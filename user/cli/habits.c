@@ -112,8 +112,7 @@ static char *quote_words(char **words)
 	return buffer_text(&line);
 }
 
-int explain_unknown_command(char **words, const struct command *const *commands, size_t count,
-			    struct error *err)
+int explain_unknown_command(char **words, const struct command *const *commands, struct error *err)
 {
 	AUTO_FREE char *shown = text_printable(words[0]);
 	bool is_file = is_data_file(words[0]);
@@ -127,11 +126,11 @@ int explain_unknown_command(char **words, const struct command *const *commands,
 			line, line);
 	if (advise(NULL, shown, err))
 		return -err->code;
-	for (size_t index = 0; index < count; index++)
+	for (size_t index = 0; commands[index]; index++)
 		nearest_consider(&nearest, commands[index]->name);
 	nearest_suggest(&nearest, err);
 	error_append(err, "\n  to profile it, write: bpfprof -- %s\n  the commands are:", line);
-	for (size_t index = 0; index < count; index++)
+	for (size_t index = 0; commands[index]; index++)
 		error_append(err, "%s %s", index ? "," : "", commands[index]->name);
 	return -err->code;
 }

@@ -6,6 +6,5 @@
 /* `spelling` is printable. */
 int explain_unknown_option(const struct command *command, const char *spelling, struct error *err);
 
-/* `words` start with the unknown one, and end with NULL. */
-int explain_unknown_command(char **words, const struct command *const *commands, size_t count,
-			    struct error *err);
+/* `words` start with the unknown one. Both lists end with NULL. */
+int explain_unknown_command(char **words, const struct command *const *commands, struct error *err);
