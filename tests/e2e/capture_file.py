@@ -4,18 +4,21 @@ import ctypes
 import struct
 import zlib
 
+ZSTD = ctypes.CDLL("libzstd.so.1")
+FILE_HEADER = b"BPFPROF\0" + struct.pack("<I", 1)
+MAX_EXPANSION = 64
 HEADER = struct.Struct("<4sIIIIQQII")
 MAGIC = b"\xb9BLK"
 SEGMENT, NAMES, EVENTS, END, LINES = 1, 2, 3, 4, 5
 
 Block = collections.namedtuple("Block", "start end type segment first_time last_time payload")
+FIRST_SECOND = Block(0, 0, 0, 1, 0, 10**9, b"")
 
 
 def decompress(stored, size):
     payload = ctypes.create_string_buffer(size)
-    zstd = ctypes.CDLL("libzstd.so.1")
     assert (
-        zstd.ZSTD_decompress(payload, ctypes.c_size_t(size), stored, ctypes.c_size_t(len(stored)))
+        ZSTD.ZSTD_decompress(payload, ctypes.c_size_t(size), stored, ctypes.c_size_t(len(stored)))
         == size
     )
     return payload.raw
@@ -23,7 +26,7 @@ def decompress(stored, size):
 
 def read_blocks(path):
     contents = path.read_bytes()
-    assert contents[:12] == b"BPFPROF\0" + struct.pack("<I", 1)
+    assert contents[:12] == FILE_HEADER
     blocks, start = [], 12
     while start < len(contents):
         magic, kind, segment, stored_size, size, first, last, stored_crc, crc = HEADER.unpack_from(
@@ -38,22 +41,27 @@ def read_blocks(path):
     return blocks
 
 
-def make_block(kind, payload, like):
-    """A block in the segment and time range of another, as a zstd frame of one raw block."""
-    stored = b"\x28\xb5\x2f\xfd\xa0" + struct.pack("<I", len(payload))
-    stored += struct.pack("<I", len(payload) << 3 | 1)[:3] + payload
-    header = HEADER.pack(
-        MAGIC,
-        kind,
-        like.segment,
-        len(stored),
-        len(payload),
-        like.first_time,
-        like.last_time,
-        zlib.crc32(stored),
-        0,
-    )[:-4]
-    return header + struct.pack("<I", zlib.crc32(header)) + stored
+def compress(payload, padded=True):
+    """Padded as a writer must, with a skippable frame."""
+    room = ctypes.c_size_t(len(payload) + len(payload) // 100 + 100)
+    stored = ctypes.create_string_buffer(room.value)
+    size = ZSTD.ZSTD_compress(stored, room, payload, ctypes.c_size_t(len(payload)), 1)
+    missing = -(-len(payload) // MAX_EXPANSION) - size
+    if not padded or missing <= 0:
+        return stored.raw[:size]
+    return stored.raw[:size] + struct.pack("<II", 0x184D2A50, missing) + bytes(missing)
+
+
+def make_header(kind, stored_size, size, like=FIRST_SECOND, checksum=0):
+    times = like.first_time, like.last_time
+    header = HEADER.pack(MAGIC, kind, like.segment, stored_size, size, *times, checksum, 0)[:-4]
+    return header + struct.pack("<I", zlib.crc32(header))
+
+
+def make_block(kind, payload, like=FIRST_SECOND, padded=True):
+    """A block in the segment and time range of another."""
+    stored = compress(payload, padded)
+    return make_header(kind, len(stored), len(payload), like, zlib.crc32(stored)) + stored
 
 
 def varint(number, width=1):

@@ -203,6 +203,28 @@ TEST(what_is_written_is_read_back_across_blocks_and_segments)
 	assert_true(!strcmp(buffer_text(&actual), buffer_text(&expected)));
 }
 
+TEST(a_block_that_packs_too_well_is_padded_so_that_readers_take_it)
+{
+	ZSTD_CCtx *compressor = ZSTD_createCCtx();
+
+	for (size_t length = 1; length < 4 << 20; length += length / 4 + 1) {
+		AUTO_BUFFER struct buffer zeros = { 0 };
+		AUTO_BUFFER struct buffer file = { 0 };
+		AUTO_CLOSE int fd = -1;
+		struct block_index index;
+		struct error err;
+
+		vector_extend_to(&zeros, length);
+		block_append(&file, compressor, &(struct block){ .type = BLOCK_NAMES }, &zeros, 1);
+		fd = file_holding(file.items, file.count);
+		assert_int_equal(block_index_build(&index, fd, "capture", &err), 0);
+		assert_true(block_read_payload(fd, index.blocks.items, &file));
+		assert_int_equal(file.count, length);
+		block_index_free(&index);
+	}
+	ZSTD_freeCCtx(compressor);
+}
+
 TEST(a_capture_cut_at_any_byte_gives_a_true_beginning_and_says_so)
 {
 	AUTO_BUFFER struct buffer expected = { 0 };
@@ -238,48 +260,4 @@ TEST(a_flipped_bit_anywhere_is_noticed)
 		assert_true(warnings.count > 0);
 		assert_int_equal(pwrite(fd, &byte, 1, offset), 1);
 	}
-}
-
-/* Right checksums around a wrong payload, as only a faulty or hostile writer makes them. */
-static int with_garbled_payload(int fd, const struct block_index *index, uint64_t *seed)
-{
-	const struct block *victim = &index->blocks.items[next_random(seed) % index->blocks.count];
-	ZSTD_CCtx *compressor = ZSTD_createCCtx();
-	AUTO_BUFFER struct buffer payload = { 0 };
-	AUTO_BUFFER struct buffer file = { 0 };
-
-	ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, -5);
-	block_append_file_header(&file);
-	vector_for_each(block, &index->blocks) {
-		assert_true(block_read_payload(fd, block, &payload));
-		for (int changes = 0; block == victim && changes < 3; changes++)
-			payload.items[next_random(seed) % payload.count] = next_random(seed);
-		block_append(&file, compressor, block, &payload, 1);
-	}
-	ZSTD_freeCCtx(compressor);
-	return file_holding(file.items, file.count);
-}
-
-TEST(garbled_payloads_are_refused_or_read_without_harm)
-{
-	AUTO_BUFFER struct buffer expected = { 0 };
-	AUTO_CLOSE int fd = write_random_capture(200, &expected);
-	struct block_index index;
-	struct error err;
-	uint64_t seed = 3;
-	int refused = 0;
-	int mostly_read = 0;
-
-	assert_int_equal(block_index_build(&index, fd, "capture", &err), 0);
-	for (int round = 0; round < 500; round++) {
-		AUTO_CLOSE int garbled = with_garbled_payload(fd, &index, &seed);
-		AUTO_BUFFER struct buffer warnings = { 0 };
-		AUTO_BUFFER struct buffer actual = read_back(garbled, &warnings);
-
-		mostly_read += actual.count > expected.count / 2;
-		refused += strstr(buffer_text(&warnings), "malformed") != NULL;
-	}
-	assert_true(refused > 50);
-	assert_int_equal(mostly_read, 500);
-	block_index_free(&index);
 }

@@ -55,6 +55,42 @@ TEST(names_are_demangled_without_parameters)
 	}
 }
 
+static void assert_left_mangled(const char *name)
+{
+	AUTO_FREE char *shown = demangle(name);
+
+	assert_memory_equal(shown, name, LESSER(strlen(name), DEMANGLED_MAX_BYTES));
+}
+
+/* Each template takes the one before it twice, and a pack is looked for in all that. */
+TEST(a_name_that_keeps_the_demangler_busy_is_left_mangled)
+{
+	AUTO_BUFFER struct buffer name = { 0 };
+
+	buffer_printf(&name, "_Z1fIDp1aIS0_IiiE");
+	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
+		buffer_printf(&name, "S0_IS%c_S%c_E", *digit, *digit);
+	buffer_printf(&name, "EEv");
+	assert_left_mangled(buffer_text(&name));
+	/* Billions of lifetimes, in a part that is not printed. */
+	assert_left_mangled("_RNvMIC1aFGzzzzzzzzzz_EuEh1a");
+}
+
+TEST(a_name_that_would_overflow_the_demanglers_stack_is_left_mangled)
+{
+	AUTO_BUFFER struct buffer name = { 0 };
+
+	buffer_printf(&name, "_Z1fI");
+	for (int pack = 0; pack < 8; pack++) {
+		buffer_printf(&name, "J");
+		for (int index = 0; index < 280; index++)
+			buffer_printf(&name, pack % 2 ? "RT_" : "SaIE");
+		buffer_printf(&name, "E");
+	}
+	buffer_printf(&name, "Ev");
+	assert_left_mangled(buffer_text(&name));
+}
+
 TEST(a_name_that_expands_exponentially_is_cut_short)
 {
 	AUTO_BUFFER struct buffer bomb = { 0 };

@@ -18,7 +18,7 @@ enum {
 	/* One byte of a payload can stand for 256 inlined calls, so their number is tied to the
 	 * files' size. A frame or a stack takes about 50 bytes of memory. */
 	EXPANDED_ITEMS = 1000000,
-	EXPANDED_ITEMS_FOR_A_BYTE = 64,
+	EXPANDED_ITEMS_FOR_A_BYTE = 16,
 };
 
 struct capture_file {

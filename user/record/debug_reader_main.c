@@ -270,5 +270,7 @@ void debug_reader_main(void)
 		serve(&child);
 	add_reply(&child, DEBUG_REPLY_NOTHING, "", 0);
 	send_replies(&child);
+	if (child.lines)
+		dwarf_lines_free(child.lines);
 	_exit(EXIT_SUCCESS);
 }
