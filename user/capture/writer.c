@@ -7,10 +7,6 @@
 #include "capture/lines.h"
 
 enum {
-	/* Small blocks can afford a thorough search; under a flood of events speed matters more. */
-	THOROUGH_LEVEL = 12,
-	FAST_LEVEL = 1,
-	THOROUGH_MAX_BYTES = 256 << 10,
 	/* A block is cut early when it holds this much. */
 	BLOCK_TARGET_BYTES = 1 << 20,
 	/* Shorter columns would not pay for entropy tables of their own. */
@@ -65,7 +61,6 @@ static void append_columns(struct capture_writer *writer, enum block_type type,
 			   const struct buffer *columns, size_t column_count)
 {
 	struct buffer parts[EVENT_COLUMN_COUNT] = { 0 };
-	size_t payload_bytes = 0;
 	size_t last = 0;
 
 	for (size_t index = 0; index < column_count; index++) {
@@ -73,10 +68,7 @@ static void append_columns(struct capture_writer *writer, enum block_type type,
 		    columns[index].count >= SEPARATE_COLUMN_BYTES)
 			last++;
 		buffer_append_sized(&parts[last], columns[index].items, columns[index].count);
-		payload_bytes += columns[index].count;
 	}
-	ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel,
-			       payload_bytes <= THOROUGH_MAX_BYTES ? THOROUGH_LEVEL : FAST_LEVEL);
 	append_block(writer, type, writer->encoder.first_time, writer->encoder.last_time, parts,
 		     last + 1);
 	for (size_t index = 0; index <= last; index++)
@@ -274,6 +266,7 @@ struct capture_writer *capture_writer_new(int fd, const struct catalog *catalog)
 	writer->fd = fd;
 	writer->encoder.catalog = catalog;
 	writer->late_names_taken = catalog->late_names_cleared + catalog->late_names.count;
+	/* At zstd's default level: level 12 saves 3 to 6%, and takes 4 to 14 times the CPU. */
 	writer->compressor = ZSTD_createCCtx();
 	if (!writer->compressor)
 		abort();
