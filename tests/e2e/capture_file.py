@@ -27,8 +27,10 @@ def decompress(stored, size):
 def read_blocks(path):
     contents = path.read_bytes()
     assert contents[:12] == FILE_HEADER
-    blocks, start = [], 12
+    blocks, start = [], 0
     while start < len(contents):
+        if contents.startswith(FILE_HEADER, start):
+            start += len(FILE_HEADER)
         magic, kind, segment, stored_size, size, first, last, stored_crc, crc = HEADER.unpack_from(
             contents, start
         )

@@ -260,7 +260,8 @@ def test_unwind_rules_past_the_limit_are_left_out_with_a_warning(bpfprof, direct
     (directory / "rules.s").write_text(
         ".text\n"
         + "".join(
-            f".cfi_startproc\nnop\n.cfi_def_cfa_offset {n}\nnop\n.cfi_endproc\n" for n in range(66000)
+            f".cfi_startproc\nnop\n.cfi_def_cfa_offset {n}\nnop\n.cfi_endproc\n"
+            for n in range(66000)
         )
         + '.section .note.GNU-stack,"",@progbits\n'
     )
