@@ -76,9 +76,7 @@ static __always_inline __u64 release_scratch(struct claimed_scratch *slot)
 
 static __always_inline void mix(struct claimed_scratch *slot, __u64 word)
 {
-	__u64 hash = (slot->hash ^ word) * 0x9e3779b97f4a7c15ULL;
-
-	slot->hash = hash ^ hash >> 29;
+	slot->hash = hash_mix(slot->hash, word);
 }
 
 static long mix_frame(__u64 index, struct claimed_scratch **slot)

@@ -18,7 +18,7 @@ static char *format_kept(struct compiler *compiler, const char *format, va_list 
 {
 	AUTO_FREE char *text = must_vformat(format, arguments);
 
-	return arena_copy(&compiler->program->arena, text, strlen(text));
+	return arena_copy_text(&compiler->program->arena, text);
 }
 
 void compiler_fail(struct compiler *compiler, struct position position, const char *format, ...)

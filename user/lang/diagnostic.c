@@ -10,11 +10,6 @@ enum {
 	EXCERPT_BYTES = 100,
 };
 
-static bool is_continuation(char byte)
-{
-	return (byte & 0xc0) == 0x80;
-}
-
 /* LF, or a CR that no LF follows. */
 static bool ends_line(const struct source *source, size_t at)
 {
@@ -44,7 +39,7 @@ void position_append(struct buffer *out, struct position position)
 	for (size_t at = 0; at < position.offset; at++)
 		line += ends_line(position.source, at);
 	for (size_t at = line_start(position); at < position.offset; at++)
-		column += !is_continuation(text[at]);
+		column += !text_is_continuation(text[at]);
 	buffer_printf(out, "%s:%zu:%zu", position.source->name, line, column);
 }
 
@@ -67,10 +62,11 @@ void diagnostic_append(struct buffer *out, struct position position, const char 
 
 	if (position.offset - start > EXCERPT_BYTES)
 		start = position.offset - EXCERPT_BYTES;
-	while (start < position.offset && (is_continuation(text[start]) || isblank(text[start])))
+	while (start < position.offset &&
+	       (text_is_continuation(text[start]) || isblank(text[start])))
 		start++;
 	while (end < position.source->length && text[end] != '\n' && text[end] != '\r' &&
-	       (end - position.offset < EXCERPT_BYTES || is_continuation(text[end])))
+	       (end - position.offset < EXCERPT_BYTES || text_is_continuation(text[end])))
 		end++;
 
 	position_append(out, position);

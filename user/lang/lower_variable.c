@@ -1,4 +1,5 @@
 /* Names of variables, and the shapes that their uses give them. */
+#include "base/text.h"
 #include "lang/library.h"
 #include "lang/lower.h"
 
@@ -163,7 +164,7 @@ struct ir_node *lower_statistic(struct scope *scope, const struct ast *ast)
 
 bool is_histogram(const struct ast *ast)
 {
-	return ast->kind == AST_AT && !strncmp(ast->symbol->name, "@hist_", strlen("@hist_"));
+	return ast->kind == AST_AT && text_starts_with(ast->symbol->name, "@hist_");
 }
 
 static struct ir_histogram linear_shape(struct scope *scope, const struct ast *ast)

@@ -50,11 +50,6 @@ struct backtraces {
 	struct hash_map stacks;
 };
 
-static const char *keep_name(struct backtraces *backtraces, const char *name)
-{
-	return interner_bytes(&backtraces->names, interner_add_text(&backtraces->names, name));
-}
-
 /* The catalog has a caller inside its call; a backtrace shows where the call returns to. */
 static struct named_frame name_frame(struct backtraces *backtraces, const struct frame *frame,
 				     uint64_t address, bool is_caller)
@@ -63,12 +58,13 @@ static struct named_frame name_frame(struct backtraces *backtraces, const struct
 	const struct symbol *symbol = &catalog->symbols.items[frame->symbol];
 	struct named_frame named = {
 		.address = address + is_caller,
-		.module = keep_name(backtraces, catalog->modules.items[frame->module].path),
+		.module = interner_keep_text(&backtraces->names,
+					     catalog->modules.items[frame->module].path),
 		.offset = frame->offset + is_caller,
 	};
 
 	if (frame->symbol && *symbol->name) {
-		named.function = keep_name(backtraces, symbol->name);
+		named.function = interner_keep_text(&backtraces->names, symbol->name);
 		named.offset -= symbol->start;
 		named.function_size = symbol->size;
 	}

@@ -45,14 +45,16 @@ void programs_report_misses(const struct programs *programs);
 
 void programs_close(struct programs *programs);
 
-/* The rest is for the files that load each kind of point. */
+/* The rest is for the families of points. */
 
-typedef int handler_loader(struct programs *programs, const struct ir_handler *handler,
-			   struct error *err);
-
-handler_loader load_user_code;
-handler_loader load_kernel_functions;
+/* Those that follow tasks, which any point with a selector needs. */
 int load_task_programs(struct programs *programs, struct error *err);
+
+/* Lists a program to be attached, or passes on the failure in its `fd`. */
+int programs_add(struct programs *programs, struct program program);
+
+/* Takes over a link's descriptor, or passes on the failure in its place. */
+int programs_keep_link(struct programs *programs, int link);
 
 /* Returns the descriptor, which `programs` owns. A request without handlers gets `handler`. */
 int programs_load_one(struct programs *programs, const struct ir_handler *handler,

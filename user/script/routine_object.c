@@ -13,130 +13,102 @@
 #include "script/script.h"
 #include "script/trimmed_btf.h"
 
-/* What the routines are needed for. A map or routine with none of its needs is left out. */
-enum need {
-	FOR_TASKS = 1 << 1,
-	FOR_SYSCALLS = 1 << 2,
-	FOR_MARKS = 1 << 3,
-	FOR_BREAKPOINTS = 1 << 4,
-	FOR_KERNEL_FUNCTIONS = 1 << 5,
-	FOR_KERNEL_RETURNS = 1 << 6,
-	FOR_SAMPLES = 1 << 7,
-	FOR_USER_STACKS = 1 << 8,
-	FOR_KERNEL_STACKS = 1 << 9,
-	FOR_LOOK_UPS = 1 << 10,
-};
+#include "script_runtime.skel.h"
 
-static const struct {
-	const char *name;
-	unsigned int needs;
-} parts[] = {
-	{ "chosen_threads", FOR_TASKS },
-	{ "enter_found_task", FOR_TASKS },
-	{ "enter_new_task", FOR_TASKS },
-	{ "enter_rename", FOR_TASKS },
-	{ "enter_exec", FOR_TASKS },
-	{ "enter_exit", FOR_TASKS },
-	{ "syscall_sites", FOR_SYSCALLS },
-	{ "enter_syscall", FOR_SYSCALLS },
-	{ "enter_syscall_return", FOR_SYSCALLS },
-	{ "mark_sites", FOR_MARKS },
-	{ "enter_mark", FOR_MARKS },
-	{ "enter_breakpoint", FOR_BREAKPOINTS | FOR_KERNEL_FUNCTIONS },
-	{ "enter_trampoline", FOR_KERNEL_FUNCTIONS },
-	{ "kernel_calls", FOR_KERNEL_RETURNS },
-	{ "save_kernel_call", FOR_KERNEL_RETURNS },
-	{ "enter_kernel_return", FOR_KERNEL_RETURNS },
-	{ "enter_sample", FOR_SAMPLES },
-	{ "stack_scratch", FOR_USER_STACKS | FOR_KERNEL_STACKS },
-	{ "kernel_stacks", FOR_KERNEL_STACKS },
-	{ "take_kernel_stack", FOR_KERNEL_STACKS },
-	{ "sent_stacks", FOR_USER_STACKS },
-	{ "take_user_stack", FOR_USER_STACKS },
-	{ "take_user_address", FOR_USER_STACKS },
-	{ "look_up", FOR_LOOK_UPS },
-	{ "task_of_id", FOR_LOOK_UPS },
-	{ "cpu_scratch", 0 },
-	{ "rings", 0 },
-};
+/* A program or a map is left out unless these, a family's parts or a builtin's name it. */
+#define COMMON_PARTS "selected_tasks target_pids"
+#define TASK_PARTS \
+	"chosen_threads enter_found_task enter_new_task enter_rename enter_exec enter_exit"
 
 /* Those of the recorder's maps that a walk uses. */
 static const char *const recorder_maps[] = {
 	"ring", "task_states", "unwind_views", "unwind_pages", "unwind_rules", "pc_cache", ".bss",
 };
 
-static bool is_needed(const char *name, unsigned int needs)
+static void add_parts(struct buffer *parts, const char *names)
 {
-	for (size_t index = 0; index < ARRAY_LENGTH(parts); index++) {
-		if (!strcmp(parts[index].name, name))
-			return parts[index].needs & needs;
-	}
-	return true;
+	AUTO_FREE char *spaced = must_format(" %s ", names ? names : "");
+
+	if (!strstr(buffer_text(parts), spaced))
+		buffer_printf(parts, "%s", spaced);
 }
 
-static unsigned int find_needs(const struct script *script)
+static bool has_part(struct buffer *parts, const char *name)
 {
-	static const unsigned int of_kind[POINT_KIND_COUNT] = {
-		[POINT_SYSCALL] = FOR_SYSCALLS,      [POINT_MARK] = FOR_MARKS,
-		[POINT_USER_CODE] = FOR_BREAKPOINTS, [POINT_KERNEL_FUNCTION] = FOR_KERNEL_FUNCTIONS,
-		[POINT_SAMPLE] = FOR_SAMPLES,
-	};
-	unsigned int needs = 0;
+	AUTO_FREE char *spaced = must_format(" %s ", name);
 
+	return strstr(buffer_text(parts), spaced);
+}
+
+static bool add_builtin_parts(const struct ir_node *node, void *parts)
+{
+	if (node->kind == IR_PRIMITIVE) {
+		add_parts(parts, builtin_of(node)->routine);
+		add_parts(parts, builtin_of(node)->parts);
+	}
+	return false;
+}
+
+static void list_parts(const struct script *script, struct buffer *parts)
+{
+	add_parts(parts, COMMON_PARTS);
 	vector_for_each(handler, &script->program->handlers) {
 		const struct point *point = first_point_of(*handler);
 
-		needs |= of_kind[point->kind];
-		if (point->kind == POINT_KERNEL_FUNCTION && point->is_return)
-			needs |= FOR_KERNEL_RETURNS;
+		add_parts(parts, point->family->parts);
+		if (point->is_return)
+			add_parts(parts, point->family->return_parts);
 	}
-	vector_for_each(selector, &script->points->selectors)
-		needs |= (*selector)->executable ? FOR_LOOK_UPS : 0;
+	ir_find_in_program(script->program, add_builtin_parts, parts);
+	vector_for_each(selector, &script->points->selectors) {
+		if ((*selector)->executable)
+			add_parts(parts, "look_up");
+	}
 	if (script_follows_tasks(script))
-		needs |= FOR_TASKS;
-	if (script_takes_user_stacks(script))
-		needs |= FOR_USER_STACKS;
-	if (script_calls(script, "__kernel_stack"))
-		needs |= FOR_KERNEL_STACKS;
-	if (script_calls(script, "pid2task") || script_calls(script, "__task_id"))
-		needs |= FOR_LOOK_UPS;
-	return needs;
+		add_parts(parts, TASK_PARTS);
+	for (size_t index = 0;
+	     script_takes_user_stacks(script) && index < ARRAY_LENGTH(recorder_maps); index++)
+		add_parts(parts, recorder_maps[index]);
 }
 
-static int choose_parts(struct script *script, struct error *err)
+static void size_maps(const struct script *script)
 {
-	const struct bpf_object *recorder = backtraces_recorder_object(script->backtraces);
 	struct script_bpf *skeleton = script->object.skeleton;
-	unsigned int needs = find_needs(script);
 	size_t syscall_rows = 1;
 	size_t marks = 1;
-	struct bpf_program *program;
-	struct bpf_map *map;
 
 	vector_for_each(handler, &script->program->handlers) {
-		syscall_rows += first_point_of(*handler)->kind == POINT_SYSCALL
-					? syscall_layers_of(*handler)
-					: 0;
-		marks += first_point_of(*handler)->kind == POINT_MARK ? (*handler)->sites.count : 0;
+		if (first_point_of(*handler)->family == &syscall_family)
+			syscall_rows += syscall_layers_of(*handler);
+		if (first_point_of(*handler)->family == &mark_family)
+			marks += (*handler)->sites.count;
 	}
 	bpf_map__set_max_entries(skeleton->maps.syscall_sites, syscall_rows * syscall_limit());
 	bpf_map__set_max_entries(skeleton->maps.mark_sites, marks);
 	bpf_map__set_max_entries(skeleton->maps.ring, RING_BYTES);
 	if (!script_calls(script, "target_set_pid"))
 		bpf_map__set_max_entries(skeleton->maps.target_pids, 1);
-	bpf_object__for_each_program(program, skeleton->obj)
-		bpf_program__set_autoload(program, is_needed(bpf_program__name(program), needs));
-	bpf_object__for_each_map(map, skeleton->obj)
-		bpf_map__set_autocreate(map, is_needed(bpf_map__name(map), needs));
-	for (size_t index = 0; index < ARRAY_LENGTH(recorder_maps); index++) {
-		int result = 0;
+}
 
-		map = bpf_object__find_map_by_name(skeleton->obj, recorder_maps[index]);
-		if (recorder)
-			result = bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(
-								recorder, recorder_maps[index]));
-		else if (!(needs & FOR_USER_STACKS) && !bpf_map__is_internal(map))
-			bpf_map__set_autocreate(map, false);
+static int choose_parts(struct script *script, struct error *err)
+{
+	const struct bpf_object *recorder = backtraces_recorder_object(script->backtraces);
+	struct script_bpf *skeleton = script->object.skeleton;
+	AUTO_BUFFER struct buffer parts = { 0 };
+	struct bpf_program *program;
+	struct bpf_map *map;
+
+	list_parts(script, &parts);
+	size_maps(script);
+	bpf_object__for_each_program(program, skeleton->obj)
+		bpf_program__set_autoload(program, has_part(&parts, bpf_program__name(program)));
+	bpf_object__for_each_map(map, skeleton->obj) bpf_map__set_autocreate(
+		map, bpf_map__is_internal(map) || has_part(&parts, bpf_map__name(map)));
+	for (size_t index = 0; recorder && index < ARRAY_LENGTH(recorder_maps); index++) {
+		int result = bpf_map__reuse_fd(
+			bpf_object__find_map_by_name(skeleton->obj, recorder_maps[index]),
+			bpf_object__find_map_fd_by_name(recorder, recorder_maps[index]));
+
 		if (result)
 			return explain_bpf_failure("open", -result, err);
 	}
@@ -149,7 +121,7 @@ static int list_lifecycle_sites(const struct script *script, struct script_setti
 	vector_for_each(handler, &script->program->handlers) {
 		uint32_t number = runtime_first_site(script->runtime, *handler);
 
-		if (first_point_of(*handler)->kind != POINT_LIFECYCLE)
+		if (first_point_of(*handler)->family != &lifecycle_family)
 			continue;
 		vector_for_each(site, &(*handler)->sites) {
 			const struct point *point = point_of(site->point);
@@ -239,6 +211,42 @@ int routine_object_load(struct script *script, struct error *err)
 		return explain_bpf_failure("load", -result, err);
 	fill_state(script);
 	return 0;
+}
+
+static int load_helper_skeleton(void *skeleton)
+{
+	return script_runtime_bpf__load(skeleton);
+}
+
+static int load_helpers(struct routines *helpers, struct error *err)
+{
+	struct script_runtime_bpf *skeleton;
+	int result;
+
+	if (helpers->all.count)
+		return 0;
+	routines_prepare();
+	skeleton = script_runtime_bpf__open();
+	result = skeleton ? routines_load(helpers, load_helper_skeleton, skeleton) : -errno;
+	script_runtime_bpf__destroy(skeleton);
+	if (!result)
+		return 0;
+	routines_free(helpers);
+	return explain_bpf_failure("load", -result, err);
+}
+
+const struct routine *routine_object_find(void *context, const char *name, bool is_helper,
+					  struct error *err)
+{
+	struct script *script = context;
+	const struct routine *routine;
+
+	if (is_helper ? load_helpers(&script->helpers, err) : routine_object_load(script, err))
+		return NULL;
+	routine = routines_find(is_helper ? &script->helpers : &script->object.routines, name);
+	if (!routine)
+		error_set(err, ENOENT, "the BPF routine %s is missing; this is a bug", name);
+	return routine;
 }
 
 int routine_object_map(const struct routine_object *object, const char *name)

@@ -18,6 +18,10 @@ struct routine_object {
 /* Call once the script has its runtime. A second call does nothing. */
 int routine_object_load(struct script *script, struct error *err);
 
+/* For runtime_options.find_routine. */
+const struct routine *routine_object_find(void *context, const char *name, bool is_helper,
+					  struct error *err);
+
 /* The descriptor of one of its maps; negative if the script has no use for that one. */
 int routine_object_map(const struct routine_object *object, const char *name);
 

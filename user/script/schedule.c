@@ -13,7 +13,7 @@ struct appointment {
 
 static int64_t sequence_of(const struct appointment *appointment)
 {
-	return appointment->point->kind == POINT_TIMER ? 0 : appointment->point->sequence;
+	return appointment->point->family == &phase_family ? appointment->point->phase.sequence : 0;
 }
 
 static int compare_appointments(const void *left_pointer, const void *right_pointer)
@@ -44,15 +44,16 @@ void schedule_init(struct schedule *schedule, const struct ir_program *program,
 	vector_sort(&schedule->appointments, compare_appointments);
 }
 
-void schedule_run_phase(struct schedule *schedule, enum point_kind phase)
+void schedule_run_phase(struct schedule *schedule, enum session_phase phase)
 {
 	vector_for_each(appointment, &schedule->appointments) {
 		struct runtime_status status = runtime_status(schedule->runtime);
 
-		if ((phase == POINT_BEGIN && status.is_over) ||
-		    (phase == POINT_END && status.has_failed))
+		if ((phase == WHEN_BEGIN && status.is_over) ||
+		    (phase == WHEN_END && status.has_failed))
 			return;
-		if (appointment->point->kind == phase)
+		if (appointment->point->family == &phase_family &&
+		    appointment->point->phase.when == phase)
 			runtime_run(schedule->runtime, appointment->handler,
 				    appointment->site_index);
 	}
@@ -71,7 +72,7 @@ static uint64_t next_interval(const struct point *point)
 void schedule_start_timers(struct schedule *schedule, uint64_t now)
 {
 	vector_for_each(appointment, &schedule->appointments) {
-		if (appointment->point->kind == POINT_TIMER)
+		if (appointment->point->family == &timer_family)
 			appointment->due = now + next_interval(appointment->point);
 	}
 }

@@ -14,7 +14,7 @@ void schedule_init(struct schedule *schedule, const struct ir_program *program,
 
 /* Runs the begin, end or error handlers, by rising number. Begin handlers stop once the script is
  * over, and end handlers once it has failed. */
-void schedule_run_phase(struct schedule *schedule, enum point_kind phase);
+void schedule_run_phase(struct schedule *schedule, enum session_phase phase);
 
 void schedule_start_timers(struct schedule *schedule, uint64_t now);
 

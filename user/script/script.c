@@ -1,5 +1,35 @@
 #include "script/script.h"
 
+static bool is_timer(const struct ir_handler *handler)
+{
+	return first_point_of(handler)->family == &timer_family;
+}
+
+static const char *function_at(const struct probe_point *base)
+{
+	const struct point *point = point_of(base);
+
+	return point->family->names_function ? point->symbol : NULL;
+}
+
+struct runtime_options script_runtime_options(struct script *script)
+{
+	const struct script_options *options = script->options;
+
+	return (struct runtime_options){
+		.program = script->program,
+		.limits = options->limits,
+		.warnings = options->script_warnings,
+		.errors = options->script_errors,
+		.verbose = options->verbose,
+		.context = script,
+		.is_event = handler_is_event,
+		.is_timer = is_timer,
+		.find_routine = routine_object_find,
+		.function_of = function_at,
+	};
+}
+
 static bool calls(const struct ir_node *node, void *primitive)
 {
 	return node->kind == IR_PRIMITIVE && !strcmp(node->primitive->name, primitive);

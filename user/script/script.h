@@ -14,8 +14,13 @@ struct script {
 	struct ir_program *program;
 	struct runtime *runtime;
 	struct routine_object object;
+	/* Those of bpf/script_runtime.bpf.c, once one is needed. */
+	struct routines helpers;
 	struct backtraces *backtraces;
 };
+
+/* All but the output, for a script that has been compiled. */
+struct runtime_options script_runtime_options(struct script *script);
 
 /* Whether any handler or function calls this primitive. */
 bool script_calls(const struct script *script, const char *primitive);

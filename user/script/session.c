@@ -113,39 +113,6 @@ static int list_points(struct session *session, const struct compile_request *re
 	return errno == EPIPE ? 0 : output_file_explain(&session->output.file, errno, err);
 }
 
-static bool is_event(void *context, const struct ir_handler *handler)
-{
-	(void)context;
-	return handler_is_event(handler);
-}
-
-static bool is_timer(void *context, const struct ir_handler *handler)
-{
-	(void)context;
-	return first_point_of(handler)->kind == POINT_TIMER;
-}
-
-static const char *function_of(void *context, const struct probe_point *base)
-{
-	const struct point *point = point_of(base);
-
-	(void)context;
-	return point->kind == POINT_TRACEPOINT || point->kind == POINT_MARK ? NULL : point->symbol;
-}
-
-static const struct routine *find_routine(void *context, const char *name, struct error *err)
-{
-	struct script *script = context;
-	const struct routine *routine;
-
-	if (routine_object_load(script, err))
-		return NULL;
-	routine = routines_find(&script->object.routines, name);
-	if (!routine)
-		error_set(err, ENOENT, "the BPF routine %s is missing; this is a bug", name);
-	return routine;
-}
-
 static bool has_events(const struct script *script)
 {
 	vector_for_each(handler, &script->program->handlers) {
@@ -159,18 +126,7 @@ static int create_runtime(struct session *session, struct error *err)
 {
 	struct script *script = &session->script;
 	const struct script_options *options = script->options;
-	struct runtime_options runtime = {
-		.program = script->program,
-		.limits = options->limits,
-		.warnings = options->script_warnings,
-		.errors = options->script_errors,
-		.verbose = options->verbose,
-		.context = script,
-		.is_event = is_event,
-		.is_timer = is_timer,
-		.find_routine = find_routine,
-		.function_of = function_of,
-	};
+	struct runtime_options runtime = script_runtime_options(script);
 
 	if ((has_events(script) && check_bpf_prerequisites(err)) ||
 	    script_output_open(&session->output,
@@ -273,7 +229,7 @@ static int begin(struct session *session, struct error *err)
 	schedule_init(&session->schedule, script->program, script->runtime);
 	/* So whoever waits for a begin handler's words finds the probes live. */
 	runtime_hold_output(script->runtime);
-	schedule_run_phase(&session->schedule, POINT_BEGIN);
+	schedule_run_phase(&session->schedule, WHEN_BEGIN);
 	if (!is_over(session)) {
 		runtime_start_events(script->runtime);
 		result = programs_follow_tasks(&session->programs, err);
@@ -382,9 +338,9 @@ static int end(struct session *session, struct error *err)
 	runtime_stop_events(runtime);
 	note_step(session, "ran");
 	let_command_go(session);
-	schedule_run_phase(&session->schedule, POINT_END);
+	schedule_run_phase(&session->schedule, WHEN_END);
 	if (runtime_status(runtime).has_failed)
-		schedule_run_phase(&session->schedule, POINT_ERROR);
+		schedule_run_phase(&session->schedule, WHEN_ERROR);
 	runtime_drain(runtime);
 	runtime_report_losses(runtime);
 	programs_report_misses(&session->programs);
@@ -436,13 +392,12 @@ int script_session_run(const struct script_options *options, struct error *err)
 
 	programs_close(&session.programs);
 	schedule_free(&session.schedule);
-	if (script->runtime)
-		runtime_destroy(script->runtime);
+	runtime_destroy(script->runtime);
 	script_output_close(&session.output);
 	backtraces_free(script->backtraces);
 	routine_object_close(&script->object);
-	if (script->program)
-		ir_program_free(script->program);
+	routines_free(&script->helpers);
+	ir_program_free(script->program);
 	points_free(script->points);
 	target_close(&session.stack_target);
 	target_request_free(&session.stack_request);

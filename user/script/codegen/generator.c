@@ -1,10 +1,5 @@
 #include "script/codegen/generator.h"
 
-#include <errno.h>
-
-#include "probe/diagnosis.h"
-#include "script_runtime.skel.h"
-
 enum {
 	/* Longer runs are left to a helper. */
 	MOST_INLINE_BYTES = 96,
@@ -276,32 +271,7 @@ uint32_t begin_unit(struct generator *generator)
 	return generator->units.count - 1;
 }
 
-static int load_skeleton(void *skeleton)
-{
-	return script_runtime_bpf__load(skeleton);
-}
-
-static const struct routine *own_routine(struct runtime *runtime, const char *name,
-					 struct error *err)
-{
-	if (!runtime->routines.all.count) {
-		struct script_runtime_bpf *skeleton;
-		int result;
-
-		routines_prepare();
-		skeleton = script_runtime_bpf__open();
-		result = skeleton ? routines_load(&runtime->routines, load_skeleton, skeleton)
-				  : -errno;
-		script_runtime_bpf__destroy(skeleton);
-		if (result) {
-			routines_free(&runtime->routines);
-			explain_bpf_failure("load", -result, err);
-		}
-	}
-	return routines_find(&runtime->routines, name);
-}
-
-uint32_t routine_unit(struct generator *generator, const char *name, bool is_own)
+uint32_t routine_unit(struct generator *generator, const char *name, bool is_helper)
 {
 	const struct runtime_options *options = &generator->runtime->options;
 	const struct routine *routine;
@@ -312,8 +282,7 @@ uint32_t routine_unit(struct generator *generator, const char *name, bool is_own
 	}
 	if (generator->has_failed)
 		return 0;
-	routine = is_own ? own_routine(generator->runtime, name, generator->err)
-			 : options->find_routine(options->context, name, generator->err);
+	routine = options->find_routine(options->context, name, is_helper, generator->err);
 	generator->has_failed = !routine;
 	vector_push(&generator->units, (struct unit){ .routine = routine });
 	return generator->units.count - 1;

@@ -172,8 +172,8 @@ void skip_event(struct generator *generator);
 
 /* Makes it the unit being added to. */
 uint32_t begin_unit(struct generator *generator);
-/* One of the session's, or with `is_own` one of bpf/script_runtime.bpf.c. */
-uint32_t routine_unit(struct generator *generator, const char *name, bool is_own);
+/* As runtime_options.find_routine finds it. */
+uint32_t routine_unit(struct generator *generator, const char *name, bool is_helper);
 void call_routine(struct generator *generator, const char *name);
 
 /* A function that a helper calls again and again, with access to the frame and the locals. */

@@ -1,7 +1,11 @@
-/* A family of probe points is a row of the table in points.c, and the function that it names. */
+/* What a family's file is made of: the forms of its points, their variables, and their programs. */
 #pragma once
 
 #include "script/points/probed_file.h"
+#include "script/programs.h"
+
+#define PROCESS "process{,(PID),(\"PATH\")}"
+#define USER_CODE PROCESS "{,.library(\"NAME\")}"
 
 enum {
 	MAX_COMPONENTS = 8,
@@ -10,6 +14,7 @@ enum {
 /* A pattern that has one of a family's shapes. Its components' names have no wildcards left. */
 struct match {
 	struct points *points;
+	const struct point_family *family;
 	struct point_component components[MAX_COMPONENTS];
 	size_t count;
 	struct point_list *found;
@@ -17,6 +22,13 @@ struct match {
 
 /* Adds the points. Fails as environment.find_points does. */
 typedef int point_finder(const struct match *match, struct error *err);
+
+struct point_form {
+	/* They expand as a shell's braces do. An argument in quotes is a string, any other a
+	 * number. */
+	const char *shapes;
+	point_finder *find;
+};
 
 /* NULL if there is no such component, or it has no argument. */
 const struct ir_constant *match_argument(const struct match *match, const char *component);
@@ -35,18 +47,7 @@ char *function_pattern(const struct match *match, struct error *err);
 /* Tries a name against a glob, and keeps the nearest miss in mind. */
 bool name_matches(struct nearest *pattern, const char *name);
 
-point_finder find_phase;
-point_finder find_timer;
-point_finder find_profile;
-point_finder find_named_perf_event;
-point_finder find_numbered_perf_event;
-point_finder find_lifecycle;
-point_finder find_syscall;
-point_finder find_tracepoint;
-point_finder find_kernel_function;
-point_finder find_user_function;
-point_finder find_user_address;
-point_finder find_mark;
+/* processes.c */
 
 /* The selectors of a match that has a `process` component. */
 int select_process(const struct match *match, uint32_t *selectors, struct error *err);
@@ -58,8 +59,24 @@ pid_t selected_pid(const struct match *match);
 int select_files(const struct match *match, struct probed_file_list *found, uint32_t *selectors,
 		 struct error *err);
 
-void list_kernel_parameters(struct points *points, const struct point *point,
-			    struct context_variable_list *found);
+/* variables.c */
+
+void add_constant_variable(struct context_variable_list *found, const char *name, const char *text);
+void add_event_variable(struct context_variable_list *found, const char *name, uint32_t type,
+			enum event_value value);
+
+/* $arg1 for an index of 0, and so on. */
+void add_numbered_argument(struct context_variable_list *found, uint32_t index, uint32_t type);
+void add_kernel_parameter(struct points *points, struct context_variable_list *found,
+			  const struct c_member *parameter, uint32_t slot);
+
+/* breakpoints.c: a family's `load`, for points at an offset in a file. */
+int load_breakpoints(struct programs *programs, const struct ir_handler *handler,
+		     struct error *err);
+
+/* kernel_config.c */
+
+uint64_t kernel_tick_hz(struct points *points);
 
 /* "y", "m", a value, or "". */
 const char *kernel_config_value(struct points *points, const char *option);

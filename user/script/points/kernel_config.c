@@ -5,6 +5,7 @@
 
 enum {
 	READ_BYTES = 64 << 10,
+	USUAL_TICK_HZ = 250,
 };
 
 /* Plain files too. */
@@ -52,4 +53,11 @@ const char *kernel_config_value(struct points *points, const char *option)
 	value += strlen(start);
 	value += *value == '"';
 	return arena_copy(&points->arena, value, strcspn(value, "\"\n"));
+}
+
+uint64_t kernel_tick_hz(struct points *points)
+{
+	uint64_t hz = strtoull(kernel_config_value(points, "CONFIG_HZ"), NULL, 10);
+
+	return hz ? hz : USUAL_TICK_HZ;
 }

@@ -33,7 +33,7 @@ uint32_t integer_type(uint32_t bytes, bool is_signed)
 
 static const char *keep(struct kernel_types *types, const char *text)
 {
-	return arena_copy(types->arena, text, strlen(text));
+	return arena_copy_text(types->arena, text);
 }
 
 /* Newer kernels let it be mapped, which saves a copy. */

@@ -1,36 +1,48 @@
 /* USDT marks: the notes that <sys/sdt.h> leaves, and the assembly operands of their arguments. */
+#include <bpf/bpf.h>
 #include <ctype.h>
 #include <errno.h>
 #include <fnmatch.h>
 #include <sys/user.h>
 
+#include "base/text.h"
 #include "script/points/family.h"
+
+#define AMBIGUOUS UINT64_MAX
 
 enum {
 	NOTE_TYPE_MARK = 3,
+	MAX_SYMBOL_BYTES = 1024,
 	NO_REGISTER = -1,
 };
 
 struct operand_parser {
 	const char *next;
 	const struct probed_file *file;
+	/* From the hash of a name to its address. */
+	struct hash_map *symbols;
 	uint64_t mark_address;
 	struct mark_argument *location;
 };
 
 static bool take(struct operand_parser *parser, const char *text)
 {
-	if (strncmp(parser->next, text, strlen(text)) != 0)
+	if (!text_starts_with(parser->next, text))
 		return false;
 	parser->next += strlen(text);
 	return true;
+}
+
+static void displace(struct mark_argument *location, uint64_t amount)
+{
+	location->displacement = (int64_t)((uint64_t)location->displacement + amount);
 }
 
 static void take_number(struct operand_parser *parser)
 {
 	char *end;
 
-	parser->location->displacement += (int64_t)strtoull(parser->next, &end, 0);
+	displace(parser->location, strtoull(parser->next, &end, 0));
 	parser->next = end;
 }
 
@@ -83,25 +95,38 @@ static bool take_register(struct operand_parser *parser, int16_t *offset)
 	return false;
 }
 
-/* 0 unless exactly one symbol has the name. */
-static uint64_t find_data_symbol(const struct probed_file *file, const char *name, size_t length)
+static void index_symbols(const struct probed_file *file, struct hash_map *addresses)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = elf_file_section(&file->elf, ".symtab", &header);
-	Elf_Data *symbols = section ? elf_getdata(section, NULL) : NULL;
-	uint64_t address = 0;
-	GElf_Sym symbol;
+	struct slice table = section ? elf_section_bytes(section) : slice_of(NULL, 0);
 
-	for (int index = 0; symbols && gelf_getsym(symbols, index, &symbol); index++) {
-		const char *other = elf_strptr(file->elf.elf, header.sh_link, symbol.st_name);
+	/* So that it is not empty, which would mean that it has yet to be made. */
+	hash_map_set(addresses, 0, AMBIGUOUS);
+	for (size_t at = 0; at + sizeof(Elf64_Sym) <= table.left; at += sizeof(Elf64_Sym)) {
+		Elf64_Sym symbol;
+		const char *name;
+		uint64_t key;
 
-		if (!other || strncmp(other, name, length) != 0 || other[length])
+		memcpy(&symbol, table.next + at, sizeof(symbol));
+		name = elf_strptr(file->elf.elf, header.sh_link, symbol.st_name);
+		if (!name || !symbol.st_value)
 			continue;
-		if (address)
-			return 0;
-		address = symbol.st_value;
+		key = hash_bytes(name, strnlen(name, MAX_SYMBOL_BYTES), 0);
+		hash_map_set(addresses, key,
+			     hash_map_get(addresses, key) ? AMBIGUOUS : symbol.st_value);
 	}
-	return address;
+}
+
+/* 0 unless exactly one symbol has the name that comes next. */
+static uint64_t find_data_symbol(const struct operand_parser *parser, size_t length)
+{
+	uint64_t address;
+
+	if (!parser->symbols->count)
+		index_symbols(parser->file, parser->symbols);
+	address = hash_map_get(parser->symbols, hash_bytes(parser->next, length, 0));
+	return address == AMBIGUOUS || length >= MAX_SYMBOL_BYTES ? 0 : address;
 }
 
 /* $5, %eax, -20(%rbp), 8(%rdi,%rsi,4), or 4+counter(%rip). */
@@ -120,11 +145,11 @@ static bool parse_location(struct operand_parser *parser, uint8_t bytes)
 	take(parser, "+");
 	symbol_length = strcspn(parser->next, "+( ");
 	if (symbol_length) {
-		uint64_t address = find_data_symbol(parser->file, parser->next, symbol_length);
+		uint64_t address = find_data_symbol(parser, symbol_length);
 
 		parser->next += symbol_length;
 		take_number(parser);
-		location->displacement += (int64_t)(address - parser->mark_address);
+		displace(location, address - parser->mark_address);
 		location->base = offsetof(struct user_regs_struct, rip);
 		return address && take(parser, "(%rip)");
 	}
@@ -183,7 +208,7 @@ static struct mark_variable parse_argument(struct operand_parser *parser)
 	struct mark_variable variable = { .location = { 0, NO_REGISTER, NO_REGISTER, 1, 0 } };
 	char *end;
 	long size = strtol(parser->next, &end, 10);
-	long bytes = labs(size);
+	unsigned long bytes = size < 0 ? -(unsigned long)size : (unsigned long)size;
 
 	parser->location = &variable.location;
 	parser->next = end;
@@ -194,8 +219,8 @@ static struct mark_variable parse_argument(struct operand_parser *parser)
 	parser->location = NULL;
 	if (!variable.is_known)
 		variable.location = (struct mark_argument){ 0, NO_REGISTER, NO_REGISTER, 1, 0 };
-	while (*parser->next && !(parser->next[0] == ' ' && parser->next[-1] != ','))
-		parser->next++;
+	while (*parser->next && *parser->next != ' ')
+		parser->next += text_starts_with(parser->next, ", ") ? 2 : 1;
 	parser->next += strspn(parser->next, " ");
 	return variable;
 }
@@ -212,6 +237,9 @@ struct search {
 	const struct match *match;
 	struct point point;
 	struct nearest pattern;
+	struct hash_map symbols;
+	/* The file's .stapsdt.base, or 0. */
+	uint64_t base;
 };
 
 static void add_if_named(struct search *search, struct slice note)
@@ -223,13 +251,10 @@ static void add_if_named(struct search *search, struct slice note)
 	uint64_t linked_base = slice_fixed(&note, sizeof(uint64_t));
 	uint64_t semaphore = slice_fixed(&note, sizeof(uint64_t));
 	const char *provider = take_text(&note);
-	struct operand_parser parser = { .file = point.file };
+	struct operand_parser parser = { .file = point.file, .symbols = &search->symbols };
 	struct mark_variable *arguments;
-	GElf_Shdr base;
 	/* Tools that move a linked file leave its notes alone. */
-	uint64_t moved = elf_file_section(&point.file->elf, ".stapsdt.base", &base) && linked_base
-				 ? base.sh_addr - linked_base
-				 : 0;
+	uint64_t moved = search->base && linked_base ? search->base - linked_base : 0;
 
 	point.symbol = take_text(&note);
 	parser.next = take_text(&note);
@@ -241,7 +266,7 @@ static void add_if_named(struct search *search, struct slice note)
 	if (semaphore)
 		point.user.semaphore_offset =
 			probed_file_offset(point.file, semaphore + moved, PF_W);
-	point.user.provider = arena_copy(arena, provider, strlen(provider));
+	point.user.provider = arena_copy_text(arena, provider);
 	point.user.arguments = arguments =
 		arena_allocate(arena, MAX_MARK_ARGUMENTS * sizeof(*arguments));
 	while (*parser.next && point.user.argument_count < MAX_MARK_ARGUMENTS)
@@ -253,11 +278,15 @@ static void search_notes(struct search *search)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = elf_file_section(&search->point.file->elf, ".note.stapsdt", &header);
-	Elf_Data *notes = section ? elf_getdata(section, NULL) : NULL;
+	Elf_Data *notes =
+		section && elf_section_bytes(section).left ? elf_getdata(section, NULL) : NULL;
 	size_t name_offset;
 	size_t body_offset;
 	GElf_Nhdr note;
 
+	search->base = elf_file_section(&search->point.file->elf, ".stapsdt.base", &header)
+			       ? header.sh_addr
+			       : 0;
 	for (size_t offset = 0;
 	     notes && (offset = gelf_getnote(notes, offset, &note, &name_offset, &body_offset));) {
 		if (note.n_type == NOTE_TYPE_MARK)
@@ -266,9 +295,9 @@ static void search_notes(struct search *search)
 	}
 }
 
-int find_mark(const struct match *match, struct error *err)
+static int find_mark(const struct match *match, struct error *err)
 {
-	struct search search = { .match = match, .point.kind = POINT_MARK };
+	struct search search = { .match = match };
 	struct probed_file_list files = { 0 };
 	size_t before = match->found->points.count;
 
@@ -278,6 +307,7 @@ int find_mark(const struct match *match, struct error *err)
 	vector_for_each(file, &files.files) {
 		search.point.file = *file;
 		search_notes(&search);
+		hash_map_free(&search.symbols);
 	}
 	vector_free(&files.files);
 	if (match->found->points.count > before)
@@ -286,3 +316,53 @@ int find_mark(const struct match *match, struct error *err)
 		  search.pattern.wanted);
 	return nearest_suggest(&search.pattern, err);
 }
+
+static void list_mark_variables(struct points *points, const struct point *point,
+				struct context_variable_list *found)
+{
+	(void)points;
+	add_constant_variable(found, "$provider", point->user.provider);
+	for (uint32_t index = 0; index < point->user.argument_count; index++) {
+		if (point->user.arguments[index].is_known)
+			add_numbered_argument(found, index, point->user.arguments[index].type);
+		else
+			found->gap = "the mark keeps some where bpfprof cannot read them";
+	}
+	add_constant_variable(found, "$name", point->symbol);
+}
+
+static void store_marks(const struct programs *programs, const struct ir_handler *handler)
+{
+	int map = routine_object_map(&programs->script->object, "mark_sites");
+
+	for (size_t index = 0; index < handler->sites.count; index++) {
+		const struct point *point = site_point(handler, index);
+		uint32_t site = site_number(programs, handler, index);
+		struct mark_arguments mark = { 0 };
+
+		for (uint32_t number = 0; number < point->user.argument_count; number++)
+			mark.arguments[number] = point->user.arguments[number].location;
+		bpf_map_update_elem(map, &site, &mark, BPF_ANY);
+	}
+}
+
+static int load_marks(struct programs *programs, const struct ir_handler *handler,
+		      struct error *err)
+{
+	if (load_breakpoints(programs, handler, err))
+		return -err->code;
+	store_marks(programs, handler);
+	return 0;
+}
+
+static const struct point_form mark_forms[] = {
+	{ USER_CODE "{,.provider(\"NAME\")}.mark(\"NAME\")", find_mark },
+	{ NULL, NULL },
+};
+
+const struct point_family mark_family = {
+	.forms = mark_forms,
+	.list_variables = list_mark_variables,
+	.load = load_marks,
+	.parts = "mark_sites enter_mark",
+};

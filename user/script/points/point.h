@@ -4,21 +4,42 @@
 #include "bpf/script_control.h"
 #include "lang/environment.h"
 
-enum point_kind {
-	POINT_BEGIN,
-	POINT_END,
-	POINT_ERROR,
-	POINT_NEVER,
-	POINT_TIMER,
-	/* From here on, handlers run in the kernel. */
-	POINT_LIFECYCLE,
-	POINT_SYSCALL,
-	POINT_TRACEPOINT,
-	POINT_KERNEL_FUNCTION,
-	POINT_USER_CODE,
-	POINT_MARK,
-	POINT_SAMPLE,
-	POINT_KIND_COUNT,
+struct points;
+struct point;
+struct programs;
+
+/* Points that are found, described and attached alike. family.h has what a family's file needs. */
+struct point_family {
+	/* Ends with a row without shapes. */
+	const struct point_form *forms;
+	/* NULL if its points have no $variables. */
+	void (*list_variables)(struct points *points, const struct point *point,
+			       struct context_variable_list *found);
+	/* Loads a handler's programs, and says how to attach them. NULL if it is interpreted. */
+	int (*load)(struct programs *programs, const struct ir_handler *handler, struct error *err);
+	/* The programs and maps of bpf/script.bpf.c that it needs, between spaces; and those that
+	 * only its .return points do. Either may be NULL. */
+	const char *parts;
+	const char *return_parts;
+	/* A point's symbol is what ppfunc() gives. */
+	bool names_function;
+};
+
+/* Each NAME_family is in a file of this folder. Wildcards find points in this order. */
+/* clang-format off */
+#define FOR_EACH_FAMILY(DO) \
+	DO(phase) DO(timer) DO(sample) DO(lifecycle) DO(syscall) DO(tracepoint) \
+	DO(kernel_function) DO(user_function) DO(mark)
+/* clang-format on */
+
+#define DECLARE_FAMILY(name) extern const struct point_family name##_family;
+FOR_EACH_FAMILY(DECLARE_FAMILY)
+
+enum session_phase {
+	WHEN_BEGIN,
+	WHEN_END,
+	WHEN_ERROR,
+	WHEN_NEVER,
 };
 
 enum {
@@ -37,7 +58,7 @@ struct mark_variable {
  * have a symbol or none has. */
 struct point {
 	struct probe_point base;
-	enum point_kind kind;
+	const struct point_family *family;
 	bool is_return;
 	/* What the task must have; 0 for any task. */
 	uint32_t selectors;
@@ -48,7 +69,10 @@ struct point {
 	/* A wildcard found it, so one that the kernel refuses can be left out. */
 	bool is_from_wildcard;
 	union {
-		int64_t sequence;
+		struct {
+			enum session_phase when;
+			int64_t sequence;
+		} phase;
 		struct {
 			uint64_t period_ns;
 			uint64_t spread_ns;
@@ -101,5 +125,5 @@ static inline const struct point *first_point_of(const struct ir_handler *handle
 
 static inline bool handler_is_event(const struct ir_handler *handler)
 {
-	return first_point_of(handler)->kind >= POINT_LIFECYCLE;
+	return first_point_of(handler)->family->load != NULL;
 }

@@ -1,4 +1,4 @@
-/* The table of families, and matching a pattern against their shapes. */
+/* Matching a pattern against the families' shapes, and the rest of the compiler's environment. */
 #include <errno.h>
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -7,12 +7,6 @@
 #include "base/file.h"
 #include "base/hash_map.h"
 #include "script/points/family.h"
-#include "script/runtime/runtime.h"
-
-#define PROCESS "process{,(PID),(\"PATH\")}"
-#define USER_CODE PROCESS "{,.library(\"NAME\")}"
-#define CALL_OR_RETURN "{,.call,.return,.return.maxactive(N)}"
-#define SAMPLED "{,.sample(N),.hz(N)}{,." PROCESS "}"
 
 static int refuse_for_dwarf(const struct match *match, struct error *err)
 {
@@ -31,30 +25,7 @@ static int refuse_unsupported(const struct match *match, struct error *err)
 			 "and bpfprof does not have it");
 }
 
-/* Shapes expand as a shell's braces do. An argument in quotes is a string, any other a number. */
-static const struct family {
-	const char *shapes;
-	point_finder *find;
-} families[] = {
-	{ "{begin,end,error}{,(N)}", find_phase },
-	{ "never", find_phase },
-	{ "timer.{s,sec,ms,msec,us,usec,ns,nsec,hz,jiffies}(N){,.randomize(N)}", find_timer },
-	{ "timer.profile{,.tick,.freq.hz(N)}", find_profile },
-	{ "perf.sw.{cpu_clock,task_clock,page_faults,context_switches,cpu_migrations,"
-	  "page_faults_min,page_faults_maj,alignment_faults,emulation_faults}" SAMPLED,
-	  find_named_perf_event },
-	{ "perf.hw.{cpu_cycles,instructions,cache_references,cache_misses,branch_instructions,"
-	  "branch_misses,bus_cycles}" SAMPLED,
-	  find_named_perf_event },
-	{ "perf.type(N).config(N)" SAMPLED, find_numbered_perf_event },
-	{ PROCESS "{,.thread}.{begin,end}", find_lifecycle },
-	{ "{kernel," PROCESS "}.syscall{,(\"NAME\")}{,.return}", find_syscall },
-	{ "kernel.trace(\"NAME\")", find_tracepoint },
-	{ "{kernel,kprobe,module(\"NAME\"),kprobe.module(\"NAME\")}.function(\"NAME\")" CALL_OR_RETURN,
-	  find_kernel_function },
-	{ USER_CODE ".function(\"NAME\"){,.call,.exported,.return}", find_user_function },
-	{ USER_CODE ".statement(ADDRESS){,.absolute}{,.return}", find_user_address },
-	{ USER_CODE "{,.provider(\"NAME\")}.mark(\"NAME\")", find_mark },
+static const struct point_form refused_forms[] = {
 
 	{ "{kernel,module(\"NAME\")," USER_CODE "}.{statement(\"LINE\"){,.nearest},"
 	  "function(\"NAME\").{inline,label(\"NAME\"),callee(\"NAME\"),callees}}",
@@ -62,22 +33,32 @@ static const struct family {
 	{ "{procfs{,(\"NAME\")}.{read,write},kernel.data{(\"NAME\"),(ADDRESS)}.{rw,write},"
 	  "input.{char,line}," USER_CODE ".plt{,(\"NAME\")}{,.return}," PROCESS ".insn{,.block}}",
 	  refuse_unsupported },
+	{ NULL, NULL },
 };
+
+static const struct point_family refused_family = { .forms = refused_forms };
+
+#define LIST_FAMILY(name) &name##_family,
+
+static const struct point_family *const families[] = { FOR_EACH_FAMILY(LIST_FAMILY) &
+						       refused_family };
 
 struct shape {
 	const char *text;
+	const struct point_family *family;
 	point_finder *find;
 };
 
-static void expand_shapes(struct points *points, const char *text, point_finder *find)
+static void expand_shapes(struct points *points, struct shape shape)
 {
+	const char *text = shape.text;
 	const char *open = strchr(text, '{');
 	VECTOR(const char *) borders = { 0 };
 	int depth = 0;
 
 	if (!open) {
-		vector_push(&points->shapes,
-			    (struct shape){ arena_copy(&points->arena, text, strlen(text)), find });
+		shape.text = arena_copy_text(&points->arena, text);
+		vector_push(&points->shapes, shape);
 		return;
 	}
 	for (const char *next = open; next == open || depth; next++) {
@@ -92,7 +73,8 @@ static void expand_shapes(struct points *points, const char *text, point_finder 
 						     (int)(borders.items[index] - choice), choice,
 						     *vector_last(&borders) + 1);
 
-		expand_shapes(points, chosen, find);
+		shape.text = chosen;
+		expand_shapes(points, shape);
 	}
 	vector_free(&borders);
 }
@@ -117,7 +99,7 @@ static bool match_shape(struct match *match, const struct point_pattern *pattern
 
 static bool is_refusal(const struct shape *shape)
 {
-	return shape->find == refuse_for_dwarf || shape->find == refuse_unsupported;
+	return shape->family == &refused_family;
 }
 
 static int find_points(void *context, const struct point_pattern *pattern, struct point_list *found,
@@ -131,7 +113,7 @@ static int find_points(void *context, const struct point_pattern *pattern, struc
 		is_vague |= has_wildcard(pattern->components[index].name);
 	error_set(err, ENOENT, "%s", "");
 	vector_for_each(shape, &points->shapes) {
-		struct match match = { .points = points, .found = found };
+		struct match match = { .points = points, .family = shape->family, .found = found };
 		AUTO_FREE char *words = must_strdup(shape->text);
 
 		if ((is_vague && is_refusal(shape)) || !match_shape(&match, pattern, words))
@@ -193,20 +175,24 @@ static const char *spell(const struct match *match, const struct point *point, c
 static struct point *keep_point(struct points *points, const struct point *point, const char *name)
 {
 	struct point *kept = arena_allocate(&points->arena, sizeof(*kept));
-	uint64_t shared[] = { point->kind, point->is_return, point->selectors,
+	uint64_t shared[] = { (uintptr_t)point->family, point->is_return, point->selectors,
 			      (uintptr_t)point->file, point->symbol != NULL };
 
 	*kept = *point;
 	kept->base.name = name;
 	kept->base.group = hash_bytes(shared, sizeof(shared), 0);
 	if (point->symbol)
-		kept->symbol = arena_copy(&points->arena, point->symbol, strlen(point->symbol));
+		kept->symbol = arena_copy_text(&points->arena, point->symbol);
 	return kept;
 }
 
 struct point *match_add(const struct match *match, const struct point *point, const char *filled)
 {
-	struct point *kept = keep_point(match->points, point, spell(match, point, filled));
+	struct point whole = *point;
+	struct point *kept;
+
+	whole.family = match->family;
+	kept = keep_point(match->points, &whole, spell(match, point, filled));
 
 	vector_push(&match->found->points, &kept->base);
 	return kept;
@@ -270,59 +256,13 @@ static const struct probe_point *entry_point(void *context, const struct probe_p
 			->base;
 }
 
-static void add_constant(struct context_variable_list *found, const char *name, const char *text)
-{
-	struct context_variable variable = { .name = name, .is_constant = true };
-
-	variable.constant.string = text;
-	vector_push(&found->variables, variable);
-}
-
-static void add_value(struct context_variable_list *found, const char *name, uint32_t type,
-		      enum event_value value)
-{
-	struct context_variable variable = { .name = name,
-					     .type = type,
-					     .slot = SLOT_IN_EVENT(value),
-					     .is_parameter = value < VALUE_RESULT };
-
-	vector_push(&found->variables, variable);
-}
-
 static void list_variables(void *context, const struct probe_point *base,
 			   struct context_variable_list *found)
 {
-	static const char *const arguments[MAX_MARK_ARGUMENTS] = {
-		"arg1", "arg2", "arg3", "arg4",  "arg5",  "arg6",
-		"arg7", "arg8", "arg9", "arg10", "arg11", "arg12",
-	};
 	const struct point *point = point_of(base);
 
-	if (point->kind == POINT_TRACEPOINT || point->kind == POINT_KERNEL_FUNCTION)
-		list_kernel_parameters(context, point, found);
-	if (point->kind == POINT_SYSCALL) {
-		add_value(found, "syscall", C_TYPE_LONG, VALUE_SYSCALL);
-		for (int index = 0; index < SYSCALL_ARGUMENTS; index++)
-			add_value(found, arguments[index], C_TYPE_LONG, index);
-	}
-	if (point->kind == POINT_MARK) {
-		add_constant(found, "$provider", point->user.provider);
-		for (uint32_t index = 0; index < point->user.argument_count; index++) {
-			if (point->user.arguments[index].is_known)
-				add_value(found, arguments[index],
-					  point->user.arguments[index].type, index);
-		}
-	}
-	if (point->kind == POINT_TRACEPOINT || point->kind == POINT_MARK)
-		add_constant(found, "$name", point->symbol);
-	if (point->is_return && point->kind != POINT_KERNEL_FUNCTION)
-		add_value(found, "return", C_TYPE_LONG, VALUE_RESULT);
-	if (point->kind == POINT_USER_CODE) {
-		found->gap =
-			"they need DWARF, which scripts do not read\n  use long_arg(1) and its kin";
-		if (point->is_return)
-			vector_last(&found->variables)->filter = "__user_result";
-	}
+	if (point->family->list_variables)
+		point->family->list_variables(context, point, found);
 }
 
 static int find_type(void *context, const char *name, const char *module, uint32_t *type,
@@ -384,12 +324,14 @@ struct points *points_new(const struct target *target, const struct warner *warn
 		.find_kernel_variable = find_kernel_variable,
 		.find_enumerator = find_enumerator,
 		.kernel_config = kernel_config,
-		.kernel_release =
-			arena_copy(&points->arena, system.release, strlen(system.release)),
+		.kernel_release = arena_copy_text(&points->arena, system.release),
 		.architecture = strcmp(system.machine, "aarch64") ? "x86_64" : "arm64",
 	};
-	for (size_t index = 0; index < ARRAY_LENGTH(families); index++)
-		expand_shapes(points, families[index].shapes, families[index].find);
+	for (size_t index = 0; index < ARRAY_LENGTH(families); index++) {
+		for (const struct point_form *form = families[index]->forms; form->shapes; form++)
+			expand_shapes(points,
+				      (struct shape){ form->shapes, families[index], form->find });
+	}
 	return points;
 }
 

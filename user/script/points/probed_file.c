@@ -44,7 +44,7 @@ static const struct probed_file *keep_file(struct points *points, int fd, const 
 		}
 	}
 	file = arena_allocate(&points->arena, sizeof(*file));
-	*file = (struct probed_file){ .path = arena_copy(&points->arena, path, strlen(path)),
+	*file = (struct probed_file){ .path = arena_copy_text(&points->arena, path),
 				      .fd = fd,
 				      .device = status.st_dev,
 				      .inode = status.st_ino,

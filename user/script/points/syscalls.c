@@ -1,5 +1,6 @@
 #include "script/points/syscalls.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/syscall.h>
 
@@ -40,7 +41,7 @@ const char *syscall_name_of(long number)
 	return NULL;
 }
 
-size_t syscall_layer_of(const struct ir_handler *handler, size_t site_index)
+static size_t syscall_layer_of(const struct ir_handler *handler, size_t site_index)
 {
 	size_t layer = 0;
 
@@ -72,13 +73,11 @@ static bool is_first_row(size_t index)
 	return true;
 }
 
-int find_syscall(const struct match *match, struct error *err)
+static int find_syscall(const struct match *match, struct error *err)
 {
 	const struct ir_constant *name = match_argument(match, "syscall");
 	struct nearest pattern = { .wanted = name ? name->string : NULL };
-	struct point point = { .kind = POINT_SYSCALL,
-			       .is_return = match_has(match, "return"),
-			       .syscall = ANY_SYSCALL };
+	struct point point = { .is_return = match_has(match, "return"), .syscall = ANY_SYSCALL };
 	bool found = false;
 
 	if (match_has(match, "process") && select_process(match, &point.selectors, err))
@@ -98,3 +97,79 @@ int find_syscall(const struct match *match, struct error *err)
 	error_set(err, ENOENT, "this architecture has no system call \"%s\"", name->string);
 	return nearest_suggest(&pattern, err);
 }
+
+static void list_syscall_variables(struct points *points, const struct point *point,
+				   struct context_variable_list *found)
+{
+	(void)points;
+	add_event_variable(found, "syscall", C_TYPE_LONG, VALUE_SYSCALL);
+	for (int index = 0; index < SYSCALL_ARGUMENTS; index++)
+		add_numbered_argument(found, index, C_TYPE_LONG);
+	if (point->is_return)
+		add_event_variable(found, "return", C_TYPE_LONG, VALUE_RESULT);
+}
+
+static int attach_syscalls(struct programs *programs, struct program *program, struct error *err)
+{
+	return programs_check_site(programs, program->handler, program->site_index,
+				   programs_link_traced(programs, program->fd), err);
+}
+
+/* Returns where the layer's row starts. */
+static uint32_t store_syscall_layer(struct programs *programs, const struct ir_handler *handler,
+				    size_t layer)
+{
+	int table = routine_object_map(&programs->script->object, "syscall_sites");
+	uint32_t start = programs->syscall_rows++ * syscall_limit();
+
+	for (size_t index = 0; index < handler->sites.count; index++) {
+		uint32_t key = start + site_point(handler, index)->syscall;
+		uint64_t value = site_number(programs, handler, index) + 1;
+
+		if (syscall_layer_of(handler, index) == layer)
+			bpf_map_update_elem(table, &key, &value, BPF_ANY);
+	}
+	return start;
+}
+
+static int load_syscalls(struct programs *programs, const struct ir_handler *handler,
+			 struct error *err)
+{
+	bool is_return = first_point_of(handler)->is_return;
+
+	if (routine_object_load(programs->script, err))
+		return -err->code;
+	for (size_t layer = 0; layer < syscall_layers_of(handler); layer++) {
+		struct program_request request = { .entry = is_return ? "enter_syscall_return"
+								      : "enter_syscall",
+						   .has_arguments = true };
+		int fd;
+
+		if (first_point_of(handler)->syscall == ANY_SYSCALL) {
+			request.constants[CONSTANT_SITE] = site_number(programs, handler, layer);
+		} else {
+			request.constants[CONSTANT_SITE] =
+				store_syscall_layer(programs, handler, layer);
+			request.constants[CONSTANT_COUNT] = syscall_limit();
+		}
+		fd = programs_load_on_tracepoint(
+			programs, handler, is_return ? "sys_exit" : "sys_enter", request, err);
+		if (programs_add(programs,
+				 (struct program){ fd, handler, 0, attach_syscalls, false }))
+			return -err->code;
+	}
+	return 0;
+}
+
+static const struct point_form syscall_forms[] = {
+	{ "{kernel," PROCESS "}.syscall{,(\"NAME\")}{,.return}", find_syscall },
+	{ NULL, NULL },
+};
+
+const struct point_family syscall_family = {
+	.forms = syscall_forms,
+	.list_variables = list_syscall_variables,
+	.load = load_syscalls,
+	.parts = "syscall_sites enter_syscall enter_syscall_return",
+	.names_function = true,
+};

@@ -10,5 +10,4 @@ int syscall_limit(void);
 const char *syscall_name_of(long number);
 
 /* A program runs one site for each call, so a handler that names a call twice needs two layers. */
-size_t syscall_layer_of(const struct ir_handler *handler, size_t site_index);
 size_t syscall_layers_of(const struct ir_handler *handler);

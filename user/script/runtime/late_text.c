@@ -145,7 +145,7 @@ void warn_of_late_text(struct runtime *runtime)
 
 	ir_find_in_program(program, note_plain_keys, &walk);
 	vector_for_each(handler, &program->handlers) {
-		if (options->is_event(options->context, *handler))
+		if (options->is_event(*handler))
 			visit(&walk, (*handler)->body.code);
 	}
 	while (walk.waiting.count)

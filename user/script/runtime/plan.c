@@ -250,10 +250,10 @@ static void survey_handler(struct plan *plan, const struct ir_handler *handler)
 {
 	const struct runtime_options *options = plan->options;
 	const struct ir_program *program = options->program;
-	bool is_timer = options->is_timer(options->context, handler);
+	bool is_timer = options->is_timer(handler);
 	struct survey survey = {
 		.plan = plan,
-		.is_event = options->is_event(options->context, handler),
+		.is_event = options->is_event(handler),
 		.access = must_calloc(program->globals.count + 1, 1),
 		.is_reached = must_calloc(program->functions.count + 1, sizeof(bool)),
 	};

@@ -70,7 +70,6 @@ void runtime_destroy(struct runtime *runtime)
 	shared_close(&runtime->shared);
 	service_close(&runtime->reader);
 	plan_free(&runtime->plan);
-	routines_free(&runtime->routines);
 	vector_for_each(fault, &runtime->faults)
 		free(fault->message);
 	hash_map_for_each(entry, &runtime->regexes)
@@ -96,8 +95,7 @@ const char *site_name(const struct runtime_options *options, const struct ir_sit
 	const char *name = kind == SITE_POINT ? site->point->name : site->name;
 
 	if (kind == SITE_FUNCTION)
-		name = options->function_of ? options->function_of(options->context, site->point)
-					    : NULL;
+		name = options->function_of(site->point);
 	return name ? name : "";
 }
 

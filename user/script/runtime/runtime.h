@@ -44,13 +44,15 @@ struct runtime_options {
 
 	void *context;
 	/* Whether the handler runs in the kernel. */
-	bool (*is_event)(void *context, const struct ir_handler *handler);
+	bool (*is_event)(const struct ir_handler *handler);
 	/* Whether it is interpreted while events go on. */
-	bool (*is_timer)(void *context, const struct ir_handler *handler);
-	/* For entries and METHOD_ROUTINE. It may load them when first asked. */
-	const struct routine *(*find_routine)(void *context, const char *name, struct error *err);
-	/* What ppfunc() gives. May be NULL, or return it. */
-	const char *(*function_of)(void *context, const struct probe_point *point);
+	bool (*is_timer)(const struct ir_handler *handler);
+	/* An entry or a builtin's routine; or with `is_helper`, one of bpf/script_runtime.bpf.c. It
+	 * may load them when first asked. */
+	const struct routine *(*find_routine)(void *context, const char *name, bool is_helper,
+					      struct error *err);
+	/* What ppfunc() gives, or NULL. */
+	const char *(*function_of)(const struct probe_point *point);
 };
 
 /* Sets the globals. It needs no privilege unless there are event handlers. */

@@ -44,8 +44,6 @@ struct runtime {
 
 	VECTOR(struct fault) faults;
 	VECTOR(struct output_record) records;
-	/* Those of bpf/script_runtime.bpf.c, once one is needed. */
-	struct routines routines;
 
 	int ring_fd;
 	uint32_t ring_bytes;

@@ -14,7 +14,6 @@ char *overflow_message(const struct global_plan *array)
 	return must_strdup("Array overflow, check MAXMAPENTRIES");
 }
 
-
 static bool writes_through(const struct stored_global *global)
 {
 	return global->plan->sharing == SHARING_DIRECT ||
@@ -203,7 +202,7 @@ const struct global_plan *store_enter(struct store *store, const struct ir_handl
 	const uint8_t *access = plan_access(store->plan, handler);
 	size_t count = options->program->globals.count;
 	const struct global_plan *overflowed = NULL;
-	bool is_timer = options->is_timer(options->context, handler);
+	bool is_timer = options->is_timer(handler);
 	uint64_t mask = 0;
 
 	store->shared->gate_patience_ns = GATE_PATIENCE_NS;
@@ -256,7 +255,6 @@ void store_leave(struct store *store)
 		global->is_loaded = false;
 	}
 }
-
 
 static void set_initial_value(struct store *store, const struct ir_variable *variable)
 {

@@ -290,7 +290,7 @@ void plan_string_bounds(struct plan *plan)
 		inference.function = NULL;
 		vector_for_each(handler, &options->program->handlers) {
 			inference.handler = *handler;
-			inference.is_interpreted = !options->is_event(options->context, *handler);
+			inference.is_interpreted = !options->is_event(*handler);
 			infer(&inference, (*handler)->body.code);
 		}
 		inference.handler = NULL;

@@ -5,7 +5,7 @@
 
 #include "probe/diagnosis.h"
 #include "probe/loading.h"
-#include "script/programs.h"
+#include "script/points/family.h"
 
 enum {
 	TASKS_PER_READ = 256,
@@ -73,7 +73,7 @@ int load_task_programs(struct programs *programs, struct error *err)
 	int result = 0;
 
 	vector_for_each(handler, &programs->script->program->handlers) {
-		if (first_point_of(*handler)->kind == POINT_LIFECYCLE)
+		if (first_point_of(*handler)->family == &lifecycle_family)
 			vector_push(&handlers, *handler);
 	}
 	request.handlers = handlers.items;
@@ -140,3 +140,35 @@ int programs_follow_tasks(struct programs *programs, struct error *err)
 	return run_task_iterator(programs->task_iterator, TASKS_PER_READ, drain, script->runtime,
 				 err);
 }
+
+static int find_lifecycle(const struct match *match, struct error *err)
+{
+	struct point point = {
+		.lifecycle = { match_has(match, "end"), match_has(match, "thread") },
+	};
+
+	if (select_process(match, &point.selectors, err))
+		return -err->code;
+	match_add(match, &point, NULL);
+	return 0;
+}
+
+/* Its handlers are all in the programs that follow tasks. */
+static int load_nothing(struct programs *programs, const struct ir_handler *handler,
+			struct error *err)
+{
+	(void)programs;
+	(void)handler;
+	(void)err;
+	return 0;
+}
+
+static const struct point_form lifecycle_forms[] = {
+	{ PROCESS "{,.thread}.{begin,end}", find_lifecycle },
+	{ NULL, NULL },
+};
+
+const struct point_family lifecycle_family = {
+	.forms = lifecycle_forms,
+	.load = load_nothing,
+};

@@ -1,4 +1,4 @@
-/* What the `process` component of a point selects, and the points of a task's life. */
+/* What the `process` component of a point selects. */
 #include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
@@ -153,17 +153,4 @@ int select_files(const struct match *match, struct probed_file_list *found, uint
 	vector_for_each(pid, &pids)
 		add_files_of(match, *pid, found, err);
 	return found->files.count ? 0 : -err->code;
-}
-
-int find_lifecycle(const struct match *match, struct error *err)
-{
-	struct point point = {
-		.kind = POINT_LIFECYCLE,
-		.lifecycle = { match_has(match, "end"), match_has(match, "thread") },
-	};
-
-	if (select_process(match, &point.selectors, err))
-		return -err->code;
-	match_add(match, &point, NULL);
-	return 0;
 }

@@ -7,8 +7,7 @@
 
 #include "probe/diagnosis.h"
 #include "probe/perf_ring.h"
-#include "script/points/probed_file.h"
-#include "script/programs.h"
+#include "script/points/family.h"
 
 enum {
 	EVERY_PROCESS = -1,
@@ -100,8 +99,9 @@ static int load(struct programs *programs, const struct ir_handler *handler, boo
 	struct program_request request = {
 		.type = BPF_PROG_TYPE_KPROBE,
 		.attach_type = for_many ? (enum bpf_attach_type)ATTACH_MANY_UPROBES : 0,
-		.entry = first_point_of(handler)->kind == POINT_MARK ? "enter_mark"
-								     : "enter_breakpoint",
+		.entry = first_point_of(handler)->family == &mark_family ? "enter_mark"
+									 : "enter_breakpoint",
+		.has_arguments = !first_point_of(handler)->is_return,
 	};
 
 	vector_for_each(site, &handler->sites)
@@ -143,21 +143,6 @@ static int attach(struct programs *programs, struct program *program, struct err
 	return 0;
 }
 
-static void store_marks(const struct programs *programs, const struct ir_handler *handler)
-{
-	int map = routine_object_map(&programs->script->object, "mark_sites");
-
-	for (size_t index = 0; index < handler->sites.count; index++) {
-		const struct point *point = site_point(handler, index);
-		uint32_t site = site_number(programs, handler, index);
-		struct mark_arguments mark = { 0 };
-
-		for (uint32_t number = 0; number < point->user.argument_count; number++)
-			mark.arguments[number] = point->user.arguments[number].location;
-		bpf_map_update_elem(map, &site, &mark, BPF_ANY);
-	}
-}
-
 static void warn_of_exceptions(const struct programs *programs, const struct point *point)
 {
 	vector_for_each(program, &programs->all) {
@@ -174,7 +159,7 @@ static void warn_of_exceptions(const struct programs *programs, const struct poi
 		      point->file->path);
 }
 
-int load_user_code(struct programs *programs, const struct ir_handler *handler, struct error *err)
+int load_breakpoints(struct programs *programs, const struct ir_handler *handler, struct error *err)
 {
 	const struct point *point = first_point_of(handler);
 	struct program program = { .handler = handler,
@@ -190,8 +175,7 @@ int load_user_code(struct programs *programs, const struct ir_handler *handler, 
 	program.fd = load(programs, handler, can_attach_many(), err);
 	if (program.fd < 0)
 		return -err->code;
-	if (point->kind == POINT_MARK)
-		store_marks(programs, handler);
+
 	vector_push(&programs->all, program);
 	return 0;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "binary/debug_file.h"
 #include "binary/demangle.h"
 #include "binary/symbols.h"
@@ -39,8 +40,7 @@ static bool is_called(const struct probed_file *file, const struct function_symb
 							 "__start_context", "_dl_start_user" };
 
 	for (size_t index = 0; index < ARRAY_LENGTH(entered_otherwise); index++) {
-		if (!strncmp(symbol->name, entered_otherwise[index],
-			     strlen(entered_otherwise[index])))
+		if (text_starts_with(symbol->name, entered_otherwise[index]))
 			return false;
 	}
 	return !strstr(symbol->name, ".cold") && symbol->start != file->elf.header.e_entry;
@@ -58,7 +58,7 @@ static bool depends_on_return_address(const char *name)
 		if (!strcmp(name, names[index]))
 			return true;
 	}
-	return !strncmp(name, "Unwind_", strlen("Unwind_"));
+	return text_starts_with(name, "Unwind_");
 }
 
 static void add_if_named(void *context, const struct function_symbol *symbol)
@@ -118,7 +118,7 @@ static bool names_source_file(const struct match *match)
 	return file && strcmp(file, "@*") != 0;
 }
 
-int find_user_function(const struct match *match, struct error *err)
+static int find_user_function(const struct match *match, struct error *err)
 {
 	AUTO_FREE char *name = function_pattern(match, err);
 	struct search search = { .match = match, .pattern.wanted = name };
@@ -128,8 +128,7 @@ int find_user_function(const struct match *match, struct error *err)
 
 	if (!name)
 		return -err->code;
-	search.point = (struct point){ .kind = POINT_USER_CODE,
-				       .is_return = match_has(match, "return"),
+	search.point = (struct point){ .is_return = match_has(match, "return"),
 				       .is_from_wildcard = has_wildcard(name) };
 	result = select_files(match, &files, &search.point.selectors, err);
 	for (size_t index = 0; index < files.files.count && !result; index++) {
@@ -162,20 +161,20 @@ static void name_if_holding(void *context, const struct function_symbol *symbol)
 	if (search->point.symbol || search->point.user.offset - start >= GREATER(symbol->size, 1))
 		return;
 	name = demangle(symbol->name);
-	search->point.symbol = arena_copy(&search->match->points->arena, name, strlen(name));
+	search->point.symbol = arena_copy_text(&search->match->points->arena, name);
 	search->is_inside_function =
 		search->point.user.offset != start || !is_called(search->point.file, symbol);
 }
 
 /* An address is that of the running process, if it has code there; otherwise the file's own. */
-int find_user_address(const struct match *match, struct error *err)
+static int find_user_address(const struct match *match, struct error *err)
 {
 	uint64_t address = match_argument(match, "statement")->number;
 	struct search search = { .match = match };
 	struct point *point = &search.point;
 	struct probed_file_list files = { 0 };
 
-	*point = (struct point){ .kind = POINT_USER_CODE, .is_return = match_has(match, "return") };
+	*point = (struct point){ .is_return = match_has(match, "return") };
 	if (select_files(match, &files, &point->selectors, err))
 		return -err->code;
 	if (selected_pid(match))
@@ -202,3 +201,28 @@ int find_user_address(const struct match *match, struct error *err)
 	match_add(match, point, NULL);
 	return 0;
 }
+
+static void list_function_variables(struct points *points, const struct point *point,
+				    struct context_variable_list *found)
+{
+	(void)points;
+	found->gap = "they need DWARF, which scripts do not read\n  use long_arg(1) and its kin";
+	if (!point->is_return)
+		return;
+	add_event_variable(found, "return", C_TYPE_LONG, VALUE_RESULT);
+	vector_last(&found->variables)->filter = "__user_result";
+}
+
+static const struct point_form user_function_forms[] = {
+	{ USER_CODE ".function(\"NAME\"){,.call,.exported,.return}", find_user_function },
+	{ USER_CODE ".statement(ADDRESS){,.absolute}{,.return}", find_user_address },
+	{ NULL, NULL },
+};
+
+const struct point_family user_function_family = {
+	.forms = user_function_forms,
+	.list_variables = list_function_variables,
+	.load = load_breakpoints,
+	.parts = "enter_breakpoint",
+	.names_function = true,
+};

@@ -1,82 +1,16 @@
-/* Points that come with time: the session's phases, timers, and sampled events. */
+/* Points that sample: the clock's tick, and other perf events. */
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 
-#include "base/clock.h"
-#include "base/text.h"
+#include "probe/perf_ring.h"
 #include "script/points/family.h"
 
-#define SHORTEST_TIMER_NS (100 * NS_PER_US)
-#define LONGEST_TIMER_NS (1ULL << 62)
+#define SAMPLED "{,.sample(N),.hz(N)}{,." PROCESS "}"
 
 enum {
-	USUAL_TICK_HZ = 250,
 	DEFAULT_SAMPLE_PERIOD = 1000000,
 };
-
-int find_phase(const struct match *match, struct error *err)
-{
-	struct point point = { .kind = POINT_NEVER };
-
-	(void)err;
-	if (match_has(match, "begin"))
-		point.kind = POINT_BEGIN;
-	else if (match_has(match, "end"))
-		point.kind = POINT_END;
-	else if (match_has(match, "error"))
-		point.kind = POINT_ERROR;
-	if (match->components[0].has_argument)
-		point.sequence = match->components[0].argument.number;
-	match_add(match, &point, NULL);
-	return 0;
-}
-
-static uint64_t tick_hz(struct points *points)
-{
-	uint64_t hz = strtoull(kernel_config_value(points, "CONFIG_HZ"), NULL, 10);
-
-	return hz ? hz : USUAL_TICK_HZ;
-}
-
-static uint64_t unit_ns(struct points *points, const char *unit)
-{
-	switch (unit[0]) {
-	case 's':
-		return NS_PER_SECOND;
-	case 'm':
-		return NS_PER_MS;
-	case 'u':
-		return NS_PER_US;
-	case 'j':
-		return NS_PER_SECOND / tick_hz(points);
-	default:
-		return 1;
-	}
-}
-
-int find_timer(const struct match *match, struct error *err)
-{
-	const struct ir_constant *spread = match_argument(match, "randomize");
-	uint64_t unit = unit_ns(match->points, match->components[1].name);
-	uint64_t count = match->components[1].argument.number;
-	struct point point = { .kind = POINT_TIMER };
-
-	if (!count || count > LONGEST_TIMER_NS / unit)
-		return error_set(err, EINVAL, "a timer's interval must be from %s to a century",
-				 text_duration(SHORTEST_TIMER_NS).text);
-	if (spread && ((uint64_t)spread->number > count || match_has(match, "hz")))
-		return error_set(err, EINVAL,
-				 "randomize takes from 0 to the timer's interval, and no hz");
-	point.timer.period_ns = match_has(match, "hz") ? NS_PER_SECOND / count : count * unit;
-	point.timer.spread_ns = spread ? spread->number * unit : 0;
-	if (point.timer.period_ns < SHORTEST_TIMER_NS)
-		return error_set(err, EINVAL,
-				 "a timer's interval must be at least %s\n"
-				 "  to sample more often, use timer.profile.freq.hz(N)",
-				 text_duration(SHORTEST_TIMER_NS).text);
-	match_add(match, &point, NULL);
-	return 0;
-}
 
 /* `point` has the event and its default period. */
 static int add_sampled(const struct match *match, struct point *point, struct error *err)
@@ -84,7 +18,6 @@ static int add_sampled(const struct match *match, struct point *point, struct er
 	const struct ir_constant *hz = match_argument(match, "hz");
 	const struct ir_constant *period = hz ? hz : match_argument(match, "sample");
 
-	point->kind = POINT_SAMPLE;
 	if (period && period->number < 1)
 		return error_set(err, EINVAL, "the %s must be at least 1", hz ? "rate" : "period");
 	if (period) {
@@ -97,15 +30,15 @@ static int add_sampled(const struct match *match, struct point *point, struct er
 	return 0;
 }
 
-int find_profile(const struct match *match, struct error *err)
+static int find_profile(const struct match *match, struct error *err)
 {
 	struct point point = { .sample = { PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK,
-					   tick_hz(match->points), true } };
+					   kernel_tick_hz(match->points), true } };
 
 	return add_sampled(match, &point, err);
 }
 
-int find_named_perf_event(const struct match *match, struct error *err)
+static int find_named_perf_event(const struct match *match, struct error *err)
 {
 	static const struct {
 		const char *name;
@@ -138,7 +71,7 @@ int find_named_perf_event(const struct match *match, struct error *err)
 	return add_sampled(match, &point, err);
 }
 
-int find_numbered_perf_event(const struct match *match, struct error *err)
+static int find_numbered_perf_event(const struct match *match, struct error *err)
 {
 	struct point point = { .sample = { match_argument(match, "type")->number,
 					   match_argument(match, "config")->number,
@@ -151,3 +84,66 @@ int find_numbered_perf_event(const struct match *match, struct error *err)
 			"perf.type takes 0 (hardware), 1 (software), 3 (cache) or 4 (raw)");
 	return add_sampled(match, &point, err);
 }
+
+static int attach_samples(struct programs *programs, struct program *program, struct error *err)
+{
+	const struct point *point = site_point(program->handler, program->site_index);
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = point->sample.type,
+		.config = point->sample.config,
+		.sample_period = point->sample.period,
+		.freq = point->sample.period_is_hz,
+	};
+	uint32_t site = site_number(programs, program->handler, program->site_index);
+
+	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
+		int result = programs_link_event(programs, program->fd,
+						 perf_open(&attributes, -1, cpu), site);
+		bool is_offline = result == -ENODEV;
+
+		if (result == -ENOENT || result == -EOPNOTSUPP)
+			return diagnostic_set(
+				err, program->handler->position,
+				"cannot attach to %s: this machine cannot sample that event\n"
+				"  use timer.profile, or perf.sw",
+				point->base.name);
+		if (!is_offline && programs_check_site(programs, program->handler,
+						       program->site_index, result, err))
+			return -err->code;
+	}
+	return 0;
+}
+
+static int load_samples(struct programs *programs, const struct ir_handler *handler,
+			struct error *err)
+{
+	struct program_request request = { .type = BPF_PROG_TYPE_PERF_EVENT,
+					   .entry = "enter_sample" };
+	int fd = programs_load_one(programs, handler, request, err);
+
+	for (size_t index = 0; index < handler->sites.count; index++) {
+		if (programs_add(programs,
+				 (struct program){ fd, handler, index, attach_samples, false }))
+			return -err->code;
+	}
+	return 0;
+}
+
+static const struct point_form sample_forms[] = {
+	{ "timer.profile{,.tick,.freq.hz(N)}", find_profile },
+	{ "perf.sw.{cpu_clock,task_clock,page_faults,context_switches,cpu_migrations,"
+	  "page_faults_min,page_faults_maj,alignment_faults,emulation_faults}" SAMPLED,
+	  find_named_perf_event },
+	{ "perf.hw.{cpu_cycles,instructions,cache_references,cache_misses,branch_instructions,"
+	  "branch_misses,bus_cycles}" SAMPLED,
+	  find_named_perf_event },
+	{ "perf.type(N).config(N)" SAMPLED, find_numbered_perf_event },
+	{ NULL, NULL },
+};
+
+const struct point_family sample_family = {
+	.forms = sample_forms,
+	.load = load_samples,
+	.parts = "enter_sample",
+};

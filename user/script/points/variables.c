@@ -1,0 +1,44 @@
+/* How a family describes the $variables of its points. */
+#include "script/points/family.h"
+
+void add_constant_variable(struct context_variable_list *found, const char *name, const char *text)
+{
+	struct context_variable variable = { .name = name, .is_constant = true };
+
+	variable.constant.string = text;
+	vector_push(&found->variables, variable);
+}
+
+void add_event_variable(struct context_variable_list *found, const char *name, uint32_t type,
+			enum event_value value)
+{
+	struct context_variable variable = { .name = name,
+					     .type = type,
+					     .slot = SLOT_IN_EVENT(value),
+					     .is_parameter = value < VALUE_RESULT };
+
+	vector_push(&found->variables, variable);
+}
+
+void add_numbered_argument(struct context_variable_list *found, uint32_t index, uint32_t type)
+{
+	static const char *const names[MAX_MARK_ARGUMENTS] = {
+		"arg1", "arg2", "arg3", "arg4",  "arg5",  "arg6",
+		"arg7", "arg8", "arg9", "arg10", "arg11", "arg12",
+	};
+
+	add_event_variable(found, names[index], type, index);
+}
+
+void add_kernel_parameter(struct points *points, struct context_variable_list *found,
+			  const struct c_member *parameter, uint32_t slot)
+{
+	struct c_type type = kernel_types_describe(&points->types, parameter->type);
+	struct context_variable variable = { parameter->name, parameter->type, slot,
+					     .is_parameter = true };
+
+	/* A struct that is passed by value has no address to follow. */
+	if (type.kind == C_STRUCT)
+		variable.type = integer_type(LESSER(type.bytes, sizeof(uint64_t)), false);
+	vector_push(&found->variables, variable);
+}
