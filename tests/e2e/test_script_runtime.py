@@ -314,7 +314,7 @@ def test_warnings_are_not_repeated_and_commands_run(bpfprof):
 @pytest.mark.parametrize(
     "body, message",
     [
-        (r'println(execname() =~ "\\bx")', "cannot match back-references or word edges"),
+        (r'println(execname() =~ "\\bx")', "cannot match word edges"),
         ('println(execname() =~ "(a|b)*a(a|b){14}")', "this regex has too many states"),
         ("s <<< 1; println(sprint(@hist_log(s)) . execname())", "a string of a histogram"),
         ("a[$arg1, execname()] += kernel_long($arg2) / $arg1\n" * 1500, "too large for the kernel"),

@@ -62,9 +62,13 @@ static const struct source library[] = {
 static int find_points(void *context, const struct point_pattern *pattern, struct point_list *found,
 		       struct error *err)
 {
+	AUTO_BUFFER struct buffer text = { 0 };
+
 	(void)context, (void)err;
+	for (size_t index = 0; index < pattern->count; index++)
+		point_component_append(&text, &pattern->components[index]);
 	for (size_t index = 0; index < ARRAY_LENGTH(points); index++)
-		if (!fnmatch(pattern->text, points[index].name, 0))
+		if (!fnmatch(buffer_text(&text), points[index].name, 0))
 			vector_push(&found->points, &points[index]);
 	return found->points.count ? 0 : -ENOENT;
 }

@@ -8,7 +8,9 @@
 
 enum {
 	MAX_ALIAS_DEPTH = 32,
-	MAX_SEARCHES = 200000,
+	/* In the whole script: the patterns that are looked for, and the points that they find. */
+	MAX_SEARCHES = 100000,
+	MAX_MATCHES = 200000,
 	/* How many components a `**` can add. */
 	MAX_SPAN = 4,
 };
@@ -16,7 +18,8 @@ enum {
 struct search {
 	struct compiler *compiler;
 	struct matches matches;
-	size_t count;
+	/* The script's point that is being followed. */
+	struct position position;
 	/* Why the latest point was not found, if more is known than that it was not. */
 	const char *reason;
 };
@@ -28,23 +31,23 @@ struct alias_list {
 static bool match_list(struct search *search, const struct points *points,
 		       const struct point *suffixed, struct step step);
 
-static void append_components(struct buffer *text, const struct point_component *components,
-			      size_t count)
+void point_component_append(struct buffer *text, const struct point_component *component)
 {
-	for (const struct point_component *next = components; next < components + count; next++) {
-		buffer_printf(text, "%s%s", text->count ? "." : "", next->name);
-		if (next->argument.string)
-			buffer_printf(text, "(\"%s\")", next->argument.string);
-		else if (next->has_argument)
-			buffer_printf(text, "(%" PRId64 ")", next->argument.number);
-	}
+	buffer_printf(text, "%s%s", text->count ? "." : "", component->name);
+	if (component->argument.string)
+		buffer_printf(text, "(\"%s\")", component->argument.string);
+	else if (component->has_argument && !strcmp(component->name, "statement"))
+		buffer_printf(text, "(%#" PRIx64 ")", component->argument.number);
+	else if (component->has_argument)
+		buffer_printf(text, "(%" PRId64 ")", component->argument.number);
 }
 
 static const char *spell(struct compiler *compiler, const struct point *point)
 {
 	struct buffer text = { 0 };
 
-	append_components(&text, point->components.items, point->components.count);
+	vector_for_each(component, &point->components)
+		point_component_append(&text, component);
 	return compiler_keep(compiler, &text);
 }
 
@@ -153,8 +156,7 @@ static bool match_concrete(struct search *search, const struct point *point,
 {
 	struct compiler *compiler = search->compiler;
 	const struct environment *environment = compiler->environment;
-	struct point_pattern pattern = { point->components.items, point->components.count,
-					 spell(compiler, point) };
+	struct point_pattern pattern = { point->components.items, point->components.count };
 	struct point_list found = { 0 };
 	struct error *err = compiler->err;
 	int status;
@@ -166,7 +168,12 @@ static bool match_concrete(struct search *search, const struct point *point,
 			  (struct match){ *concrete,
 					  name_as_reached(compiler, *concrete, *point, step),
 					  step });
+	compiler->match_count += found.points.count;
 	vector_free(&found.points);
+	if (compiler->match_count > MAX_MATCHES)
+		compiler_fail(compiler, search->position,
+			      "aliases and wildcards expand to more than %d probe points",
+			      MAX_MATCHES);
 	if (status == -ENOENT && *err->message)
 		search->reason = compiler_format(compiler, "%s", err->message);
 	if (status >= 0 || status == -ENOENT)
@@ -218,9 +225,16 @@ static bool match_pattern(struct search *search, const struct point *pattern,
 	bool is_found = false;
 	size_t index = 0;
 
-	if (++search->count > MAX_SEARCHES)
-		compiler_fail(search->compiler, pattern->position,
-			      "aliases and wildcards expand to more than %d probe points",
+	/* The environment keeps a name for what it finds. */
+	vector_for_each(component, &pattern->components)
+		compiler_count_text(search->compiler, search->position,
+				    strlen(component->name) +
+					    strlen(component->argument.string
+							   ? component->argument.string
+							   : ""));
+	if (++search->compiler->search_count > MAX_SEARCHES)
+		compiler_fail(search->compiler, search->position,
+			      "aliases and wildcards expand to more than %d patterns",
 			      MAX_SEARCHES);
 	while (index < pattern->components.count &&
 	       !strstr(pattern->components.items[index].name, "**"))
@@ -311,8 +325,10 @@ static bool match_list(struct search *search, const struct points *points,
 
 		*kept = step;
 		kept->written = written;
-		if (!step.alias)
+		if (!step.alias) {
 			search->reason = NULL;
+			search->position = written->position;
+		}
 		is_found = match_pattern(search, &pattern, kept);
 		if (is_found && written->is_sufficient)
 			break;

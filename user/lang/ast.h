@@ -92,6 +92,8 @@ struct function {
 	struct type_set result;
 	struct pointee pointee;
 	bool is_lowered;
+	/* How deep its body goes, with the bodies of what it calls. */
+	size_t levels;
 	bool has_effects;
 	uint32_t visit;
 };

@@ -10,11 +10,11 @@ static bool changes_array(const struct ir_node *node, void *context)
 {
 	struct change_search *search = context;
 
+	/* A function need be searched only once for each array, since a find is fatal. */
 	if (node->kind == IR_CALL &&
-	    function_of(node->function)->visit != search->compiler->visit) {
-		function_of(node->function)->visit = search->compiler->visit;
+	    compiler_is_first(search->compiler, &node->function->index,
+			      sizeof(node->function->index), (uintptr_t)search->array))
 		list_push(&search->compiler->scratch, &search->callees, node->function);
-	}
 	return (node->kind == IR_ASSIGN && node->operands[0]->variable == search->array) ||
 	       (node->kind == IR_DELETE && node->variable == search->array);
 }
@@ -27,7 +27,6 @@ static bool check_foreach(const struct ir_node *node, void *context)
 	if (node->kind != IR_FOREACH)
 		return false;
 	search.array = node->foreach->array;
-	search.compiler->visit++;
 	change = ir_find(node->operands[0], changes_array, &search);
 	for (size_t index = 0; !change && index < search.callees.count; index++)
 		change = ir_find(search.callees.items[index]->body.code, changes_array, &search);
@@ -52,7 +51,7 @@ static void warn_unset(struct compiler *compiler, const struct variable *variabl
 {
 	struct nearest nearest = { .wanted = variable->ir.name };
 
-	if (variable->ir.position.source->is_library)
+	if (!compiler_would_warn(compiler, variable->ir.position))
 		return;
 	suggest_globals(compiler, &nearest);
 	vector_for_each(local, &body->locals)

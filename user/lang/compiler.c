@@ -31,18 +31,26 @@ void compiler_fail(struct compiler *compiler, struct position position, const ch
 	longjmp(compiler->failed, 1);
 }
 
+bool compiler_would_warn(const struct compiler *compiler, struct position position)
+{
+	return !position.source->is_library && compiler->warning_count <= MAX_WARNINGS &&
+	       !hash_map_get(&compiler->seen,
+			     hash_bytes(&position.offset, sizeof(position.offset), 0));
+}
+
 void compiler_warn(struct compiler *compiler, struct position position, const char *format, ...)
 {
 	struct error warning;
 	va_list arguments;
 
-	if (position.source->is_library ||
-	    !compiler_is_first(compiler, &position.offset, sizeof(position.offset), 0))
+	if (!compiler_would_warn(compiler, position))
 		return;
+	compiler_is_first(compiler, &position.offset, sizeof(position.offset), 0);
 	va_start(arguments, format);
 	diagnostic_set(&warning, position, "%s", format_kept(compiler, format, arguments));
 	va_end(arguments);
-	warnf(&compiler->request->warner, "%s", warning.message);
+	warnf(&compiler->request->warner, "%s",
+	      compiler->warning_count++ < MAX_WARNINGS ? warning.message : NO_MORE_WARNINGS);
 }
 
 char *compiler_format(struct compiler *compiler, const char *format, ...)
@@ -82,12 +90,44 @@ bool compiler_is_first(struct compiler *compiler, const void *key, size_t length
 	return true;
 }
 
-void compiler_descend(struct compiler *compiler, struct position position)
+void compiler_count_definition(struct compiler *compiler, enum definition_kind kind,
+			       struct position position)
 {
+	static const char *const names[DEFINITION_KIND_COUNT] = {
+		[DEFINES_MACRO] = "macros",
+		[DEFINES_FUNCTION] = "functions",
+		[DEFINES_GLOBAL] = "globals",
+		[DEFINES_ALIAS] = "probes and aliases",
+	};
+
+	if (!position.source->is_library && ++compiler->definition_counts[kind] > MAX_DEFINITIONS)
+		compiler_fail(compiler, position, "the script is too large: the limit is %d %s",
+			      MAX_DEFINITIONS, names[kind]);
+}
+
+void compiler_count_text(struct compiler *compiler, struct position position, size_t bytes)
+{
+	compiler->text_bytes += bytes;
+	if (compiler->text_bytes > (size_t)MAX_TEXT_MIB << 20)
+		compiler_fail(
+			compiler, position,
+			"the script is too large: the limit is %d MiB of text, once macros and probe points are expanded",
+			MAX_TEXT_MIB);
+}
+
+void compiler_check_depth(struct compiler *compiler, struct position position, size_t levels)
+{
+	compiler->deepest = GREATER(compiler->deepest, compiler->depth + levels);
 	/* One level of a script is up to two of a stage. */
-	if (++compiler->depth > (size_t)2 * MAX_NESTING)
+	if (compiler->depth + levels > (size_t)2 * MAX_NESTING)
 		compiler_fail(compiler, position, "nested too deeply: the limit is %d levels",
 			      MAX_NESTING);
+}
+
+void compiler_descend(struct compiler *compiler, struct position position)
+{
+	compiler_check_depth(compiler, position, 1);
+	compiler->depth++;
 }
 
 void compiler_ascend(struct compiler *compiler)

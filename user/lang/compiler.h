@@ -11,6 +11,13 @@ enum {
 	MAX_NESTING = 500,
 	MAX_TOKENS = 1000000,
 	MAX_NODES = 2000000,
+	/* Of tokens, formats and the names of points, as often as each is copied. */
+	MAX_TEXT_MIB = 32,
+	/* Of each enum definition_kind. */
+	MAX_DEFINITIONS = 2000,
+	/* Of a function or a macro. */
+	MAX_PARAMETERS = 64,
+	MAX_LOCALS = 1000,
 };
 
 /* vector_push, for a vector whose items are in an arena. */
@@ -28,6 +35,15 @@ void *list_grown(struct arena *arena, void *items, size_t count, size_t *capacit
 	__attribute__((returns_nonnull));
 
 #define NEW(arena, type) ((type *)arena_allocate(arena, sizeof(type)))
+
+enum definition_kind {
+	DEFINES_MACRO,
+	DEFINES_FUNCTION,
+	DEFINES_GLOBAL,
+	/* Or a probe. */
+	DEFINES_ALIAS,
+	DEFINITION_KIND_COUNT,
+};
 
 /* One for each distinct identifier, with everything of that name. */
 struct symbol {
@@ -73,7 +89,16 @@ struct compiler {
 	uint32_t visit;
 	size_t token_count;
 	size_t node_count;
+	size_t text_bytes;
+	size_t point_count;
+	size_t search_count;
+	size_t match_count;
+	size_t regex_parts;
+	size_t warning_count;
+	size_t definition_counts[DEFINITION_KIND_COUNT];
 	size_t depth;
+	/* The most that `depth` has been in the function that is being lowered. */
+	size_t deepest;
 };
 
 __attribute__((noreturn, format(printf, 3, 4))) void
@@ -95,6 +120,19 @@ const char *compiler_suggestion(struct compiler *compiler, const struct nearest 
 
 /* True the first time that it is asked about a key. */
 bool compiler_is_first(struct compiler *compiler, const void *key, size_t length, uint64_t seed);
+
+/* Fails once the script has more than MAX_DEFINITIONS of a kind. */
+void compiler_count_definition(struct compiler *compiler, enum definition_kind kind,
+			       struct position position);
+
+/* Fails past MAX_TEXT_MIB. */
+void compiler_count_text(struct compiler *compiler, struct position position, size_t bytes);
+
+/* Whether compiler_warn would say anything. It saves looking for a suggestion. */
+bool compiler_would_warn(const struct compiler *compiler, struct position position);
+
+/* Fails if that many levels more would be too deep. */
+void compiler_check_depth(struct compiler *compiler, struct position position, size_t levels);
 
 /* Bounds recursion over the script; each call is paired with compiler_ascend. */
 void compiler_descend(struct compiler *compiler, struct position position);

@@ -109,7 +109,8 @@ static void warn_unread(struct compiler *compiler, const struct ir_node *target)
 {
 	struct nearest nearest = { .wanted = target->variable->name };
 
-	if (target->position.source->is_library || uses_of(variable_of(target->variable))->is_read)
+	if (!compiler_would_warn(compiler, target->position) ||
+	    uses_of(variable_of(target->variable))->is_read)
 		return;
 	suggest_globals(compiler, &nearest);
 	compiler_warn(compiler, target->position,

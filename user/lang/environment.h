@@ -12,11 +12,12 @@ struct point_component {
 	struct ir_constant argument;
 };
 
+/* As a script would spell it, after a dot unless `text` is empty. */
+void point_component_append(struct buffer *text, const struct point_component *component);
+
 struct point_pattern {
 	const struct point_component *components;
 	size_t count;
-	/* As a script would spell it. */
-	const char *text;
 };
 
 /* A concrete place to attach to. The environment embeds it in a larger struct of its own. */

@@ -268,6 +268,7 @@ void tokens_push(struct compiler *compiler, struct tokens *tokens, struct token 
 			      "the script is too large: the limit is %d tokens, counting every "
 			      "step of macro expansion",
 			      MAX_TOKENS);
+	compiler_count_text(compiler, token.position, strlen(token.text));
 	list_push(&compiler->tokens, tokens, token);
 }
 

@@ -5,13 +5,6 @@
 
 #include "lang/compiler.h"
 
-enum definition_kind {
-	DEFINES_MACRO,
-	DEFINES_FUNCTION,
-	DEFINES_GLOBAL,
-	DEFINES_ALIAS,
-};
-
 /* Afterwards the symbol holds the library's definitions of that kind. */
 void library_search(struct compiler *compiler, struct symbol *symbol, enum definition_kind kind);
 

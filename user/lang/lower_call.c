@@ -40,13 +40,18 @@ static void lower_function(struct compiler *compiler, struct function *function)
 			       .body = &function->ir.body,
 			       .function = function };
 
+	size_t deepest = compiler->deepest;
+
 	if (function->is_lowered)
 		return;
 	function->is_lowered = true;
+	compiler->deepest = compiler->depth;
 	list_push(&compiler->scratch, &compiler->functions, function);
 	vector_for_each(parameter, &function->parameters)
 		list_push(&compiler->program->arena, &scope.body->locals, &(*parameter)->ir);
 	scope.body->code = lower_statement(&scope, function->source);
+	function->levels = compiler->deepest - compiler->depth;
+	compiler->deepest = deepest;
 }
 
 /* The first of a file's overloads, or the one that follows `after`. */
@@ -152,6 +157,8 @@ static struct value call_function(struct compiler *compiler, struct function *fu
 
 	node->function = &function->ir;
 	lower_function(compiler, function);
+	/* Later stages follow calls too, and in another order. */
+	compiler_check_depth(compiler, position, function->levels);
 	return (struct value){ node, function->pointee };
 }
 

@@ -13,6 +13,7 @@ unresolved(struct compiler *compiler, struct position position, const char *form
 	va_start(arguments, format);
 	message = must_vformat(format, arguments);
 	va_end(arguments);
+	compiler_count_text(compiler, position, strlen(message));
 	node->string = arena_copy_text(&compiler->scratch, message);
 	return (struct c_object){ .node = node };
 }

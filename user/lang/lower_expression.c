@@ -1,6 +1,5 @@
-#include <regex.h>
-
 #include "lang/lower.h"
+#include "lang/regex_check.h"
 
 struct nodes lower_children(struct scope *scope, const struct ast *ast, size_t first)
 {
@@ -122,16 +121,7 @@ static struct value lower_choice(struct scope *scope, const struct ast *ast)
 static struct ir_node *lower_match(struct scope *scope, const struct ast *ast)
 {
 	struct ir_node *node;
-	char problem[128];
-	regex_t regex;
-	int status = regcomp(&regex, ast->string, REG_EXTENDED | REG_NOSUB);
-
-	if (status) {
-		regerror(status, &regex, problem, sizeof(problem));
-		compiler_fail(scope->compiler, ast->position, "bad regular expression: %s",
-			      problem);
-	}
-	regfree(&regex);
+	check_regex(scope->compiler, ast->position, ast->string);
 	node = build(scope->compiler, IR_MATCH, ast->position, lower_children(scope, ast, 0));
 	node->string = ast->string;
 	return node;

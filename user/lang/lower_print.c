@@ -42,6 +42,7 @@ static void add_text(struct format_builder *builder, const char *text, size_t le
 {
 	struct ir_format_piece piece = plain_piece(0);
 
+	compiler_count_text(builder->compiler, builder->position, sizeof(piece) + length);
 	piece.text = arena_copy(&builder->compiler->program->arena, text, length);
 	if (length)
 		add_piece(builder, piece);

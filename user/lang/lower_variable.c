@@ -4,7 +4,6 @@
 #include "lang/lower.h"
 
 enum {
-	MAX_LOCALS = 1000,
 	LOG_BUCKETS = 128,
 };
 

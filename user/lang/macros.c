@@ -32,6 +32,7 @@ const struct token *find_closer(struct compiler *compiler, const struct token *o
 			return from;
 		depth += token_is(from, "%(");
 		depth -= token_is(from, "%)");
+		compiler_check_depth(compiler, from->position, depth);
 	}
 	compiler_fail(compiler, opener->position, "this %%( is never closed by %%)");
 }
@@ -52,6 +53,7 @@ static const struct token *define(struct compiler *compiler, const struct token 
 	const struct token *closer;
 
 	macro->position = next++->position;
+	compiler_count_definition(compiler, DEFINES_MACRO, macro->position);
 	for (const struct macro *other = symbol->macros; other; other = other->older)
 		if (other->position.source == macro->position.source)
 			compiler_fail(compiler, macro->position, "macro %s is defined twice",
@@ -66,6 +68,9 @@ static const struct token *define(struct compiler *compiler, const struct token 
 		if (!token_is(next++, ")"))
 			token_fail_expected(compiler, next - 1, "',' or ')'");
 	}
+	if (macro->parameters.count > MAX_PARAMETERS)
+		compiler_fail(compiler, macro->position, "a macro can have at most %d parameters",
+			      MAX_PARAMETERS);
 	if (!token_is(next, "%("))
 		token_fail_expected(compiler, next, "'%('");
 	closer = find_closer(compiler, next, next + 1, end, false);
@@ -95,13 +100,14 @@ static struct macro *find_macro(struct compiler *compiler, const struct token *n
 static const struct token *argument_end(struct compiler *compiler, const struct token *name,
 					const struct token *next, const struct token *end)
 {
-	size_t depth = 0;
+	long depth = 0;
 
 	for (; next < end; next++) {
 		if (!depth && (token_is(next, ",") || token_is(next, ")")))
 			return next;
 		depth += token_is(next, "(") || token_is(next, "[") || token_is(next, "{");
 		depth -= token_is(next, ")") || token_is(next, "]") || token_is(next, "}");
+		compiler_check_depth(compiler, next->position, GREATER(depth, 0));
 	}
 	compiler_fail(compiler, name->position, "the arguments of %s are never closed by ')'",
 		      name->text);

@@ -4,9 +4,20 @@
 enum {
 	MAX_COMPONENTS = 16,
 	MAX_ALTERNATIVES = 4096,
+	/* In the whole script, with what its braces stand for at each step. */
+	MAX_WRITTEN_POINTS = 50000,
 };
 
 static struct points parse_path(struct parser *parser);
+
+static void count_point(struct parser *parser, struct position position)
+{
+	if (!position.source->is_library && ++parser->compiler->point_count > MAX_WRITTEN_POINTS)
+		compiler_fail(
+			parser->compiler, position,
+			"the script is too large: the limit is %d components of probe points, once braces are expanded",
+			MAX_WRITTEN_POINTS);
+}
 
 static bool is_name_part(const struct token *token)
 {
@@ -55,6 +66,7 @@ static struct points parse_step(struct parser *parser)
 	struct points all = { 0 };
 
 	if (!parser_accept(parser, "{")) {
+		count_point(parser, parser->next->position);
 		list_push(scratch, &all, parse_component(parser));
 		return all;
 	}
@@ -77,6 +89,7 @@ static struct point join(struct parser *parser, const struct point *head, const 
 				.is_optional = head->is_optional || tail->is_optional,
 				.is_sufficient = head->is_sufficient || tail->is_sufficient };
 
+	count_point(parser, head->position);
 	if (head->components.count + tail->components.count > MAX_COMPONENTS)
 		compiler_fail(parser->compiler, head->position,
 			      "a probe point can have at most %d components", MAX_COMPONENTS);

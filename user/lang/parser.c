@@ -128,6 +128,7 @@ static void parse_global(struct parser *parser, bool is_private)
 	struct symbol *symbol = parse_name(parser, "a variable's name");
 	struct variable *global = variable_new(compiler, symbol, position, true);
 
+	compiler_count_definition(compiler, DEFINES_GLOBAL, position);
 	vector_for_each(other, &symbol->globals)
 		if ((*other)->ir.position.source == position.source)
 			compiler_fail(compiler, position, "global %s is declared twice",
@@ -159,6 +160,9 @@ static void parse_parameter(struct parser *parser, struct function *function)
 	struct symbol *symbol = parse_name(parser, "a parameter's name");
 	struct variable *parameter = variable_new(compiler, symbol, position, false);
 
+	if (function->parameters.count == MAX_PARAMETERS)
+		compiler_fail(compiler, position, "a function can have at most %d parameters",
+			      MAX_PARAMETERS);
 	vector_for_each(other, &function->parameters)
 		if ((*other)->symbol == symbol)
 			compiler_fail(compiler, position, "there are two parameters named %s",
@@ -176,6 +180,7 @@ static void parse_function(struct parser *parser, bool is_private)
 	struct symbol *symbol;
 
 	function->ir.position = parser->next->position;
+	compiler_count_definition(compiler, DEFINES_FUNCTION, function->ir.position);
 	symbol = parse_name(parser, "a function's name");
 	function->ir.name = symbol->name;
 	function->is_private = is_private;
@@ -207,6 +212,9 @@ static void parse_probe(struct parser *parser)
 	probe->points = parse_points(parser);
 	is_epilogue = parser_accept(parser, "+=");
 	if (!is_epilogue && !parser_accept(parser, "=")) {
+		/* Those that print unread globals are not the script's. */
+		if (!compiler->instances.count)
+			compiler_count_definition(compiler, DEFINES_ALIAS, probe->position);
 		probe->body = parse_block(parser);
 		list_push(&compiler->scratch, &compiler->probes, probe);
 		return;
@@ -218,6 +226,7 @@ static void parse_probe(struct parser *parser)
 		struct alias *alias = NEW(&compiler->scratch, struct alias);
 		struct symbol *first = compiler_named(compiler, name->components.items[0].name);
 
+		compiler_count_definition(compiler, DEFINES_ALIAS, name->position);
 		*alias = (struct alias){ *name, probe, is_epilogue };
 		list_push(&compiler->scratch, &first->aliases, alias);
 	}

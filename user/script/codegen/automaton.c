@@ -8,11 +8,13 @@
 #include <stdbool.h>
 
 #include "base/interner.h"
+#include "lang/regex_check.h"
 
 enum {
 	MOST_NODES = 4096,
 	MOST_STATES = 4096,
-	MOST_NESTING = 200,
+	/* States times classes times nodes, over all of a script's regexes. */
+	MOST_WORK = 1 << 28,
 	UNBOUNDED = -1,
 };
 
@@ -28,6 +30,7 @@ struct builder {
 	int nesting;
 	uint32_t group_count;
 	VECTOR(struct regex_node) nodes;
+	uint64_t *work;
 	int entry;
 	/* Each is a byte for each node, then one for whether it is the start. */
 	struct interner states;
@@ -71,20 +74,6 @@ static struct fragment either(struct builder *builder, struct fragment first,
 	return both;
 }
 
-static const char *end_of_bracket(const char *text)
-{
-	text += 1 + (text[1] == '^');
-	for (text += *text == ']'; *text && *text != ']'; text++) {
-		char closing[] = { text[1], ']', 0 };
-		bool opens_name = *text == '[' && text[1] && strchr(":.=", text[1]);
-		const char *end = opens_name ? strstr(text + 2, closing) : NULL;
-
-		if (end)
-			text = end + 1;
-	}
-	return text + (*text != 0);
-}
-
 static struct fragment parse_byte(struct builder *builder)
 {
 	const char *start = builder->next;
@@ -93,10 +82,9 @@ static struct fragment parse_byte(struct builder *builder)
 	AUTO_FREE char *pattern = NULL;
 	regex_t regex;
 
-	builder->next = *start == '[' ? end_of_bracket(start) : start + 1 + (*start == '\\');
-	if (*start == '\\' && (isdigit((uint8_t)start[1]) || strchr("bB<>`'", start[1])))
-		builder->obstacle =
-			"an event handler cannot match back-references or word edges" AUTOMATON_ADVICE;
+	builder->next = regex_skip_atom(start);
+	if (*start == '\\' && strchr("bB<>`'", start[1]))
+		builder->obstacle = "an event handler cannot match word edges" AUTOMATON_ADVICE;
 	pattern = must_format("^%.*s$", (int)(builder->next - start), start);
 	if (!strchr("[\\.", *start) || regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB)) {
 		takes[(uint8_t)*start / 8] = 1 << (uint8_t)*start % 8;
@@ -139,9 +127,7 @@ static struct fragment parse_atom(struct builder *builder)
 	if (*builder->next != '(')
 		return parse_byte(builder);
 	builder->next++;
-	if (++builder->nesting > MOST_NESTING)
-		builder->obstacle =
-			"this regex nests too deeply for an event handler" AUTOMATON_ADVICE;
+	builder->nesting++;
 	group = parse_group(builder);
 	builder->nesting--;
 	builder->next += *builder->next == ')';
@@ -294,7 +280,8 @@ static void find_states(struct builder *builder, struct automaton *automaton)
 	for (uint32_t state = 1; state <= builder->states.strings.count; state++) {
 		const bool *set = (const bool *)interner_bytes(&builder->states, state);
 
-		if (builder->states.strings.count > MOST_STATES) {
+		*builder->work += automaton->class_count * builder->nodes.count;
+		if (builder->states.strings.count > MOST_STATES || *builder->work > MOST_WORK) {
 			builder->obstacle =
 				"this regex has too many states for an event handler" AUTOMATON_ADVICE;
 			vector_free(&automaton->moves);
@@ -316,9 +303,9 @@ static void fill_graph(const struct builder *builder, struct regex_graph *graph)
 }
 
 const char *automaton_build(struct automaton *automaton, const char *pattern,
-			    struct regex_graph *graph)
+			    struct regex_graph *graph, uint64_t *work)
 {
-	struct builder builder = { .next = pattern };
+	struct builder builder = { .next = pattern, .work = work };
 	struct fragment whole = parse_group(&builder);
 
 	*automaton = (struct automaton){ .group_count = LESSER(builder.group_count, REGEX_GROUPS) };

@@ -26,6 +26,7 @@ struct automaton {
 };
 
 /* The pattern must be valid. Returns NULL, and the caller frees `moves`; or why it cannot be done.
- * `graph`, which must be zeros, is filled too unless it is NULL. */
+ * `graph`, which must be zeros, is filled too unless it is NULL. `work` adds up the effort of a
+ * script's regexes, which is bounded. */
 const char *automaton_build(struct automaton *automaton, const char *pattern,
-			    struct regex_graph *graph);
+			    struct regex_graph *graph, uint64_t *work);

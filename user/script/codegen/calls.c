@@ -13,27 +13,19 @@ struct call_record {
 	struct place result;
 };
 
-static bool sets_variable(const struct ir_node *node, const struct ir_variable *variable)
+static bool sets_variable(const struct ir_node *node, void *variable)
 {
-	if (!node)
+	if (node->kind == IR_ASSIGN)
+		return node->operands[0]->variable == variable;
+	if (node->kind == IR_DELETE || node->kind == IR_TRY)
+		return node->variable == variable;
+	if (node->kind != IR_FOREACH)
 		return false;
-	if (node->kind == IR_ASSIGN && node->operands[0]->variable == variable)
-		return true;
-	if ((node->kind == IR_DELETE || node->kind == IR_TRY) && node->variable == variable)
-		return true;
-	if (node->kind == IR_FOREACH) {
-		for (uint32_t i = 0; i < node->foreach->array->key_count; i++) {
-			if (node->foreach->keys[i] == variable)
-				return true;
-		}
-		if (node->foreach->value == variable)
+	for (uint32_t i = 0; i < node->foreach->array->key_count; i++) {
+		if (node->foreach->keys[i] == variable)
 			return true;
 	}
-	for (uint32_t i = 0; i < node->count; i++) {
-		if (sets_variable(node->operands[i], variable))
-			return true;
-	}
-	return false;
+	return node->foreach->value == variable;
 }
 
 static struct place new_local(struct generator *generator, const struct ir_variable *variable)
@@ -79,7 +71,7 @@ static struct place inline_call(struct generator *generator, const struct ir_nod
 		const struct ir_variable *parameter = function->body.locals.items[i];
 		struct place argument = locals[i];
 
-		if (!sets_variable(function->body.code, parameter))
+		if (!ir_find(function->body.code, sets_variable, (void *)parameter))
 			continue;
 		locals[i] = new_local(generator, parameter);
 		copy_value(generator, parameter->type, locals[i], argument);

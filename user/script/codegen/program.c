@@ -10,8 +10,6 @@
 enum {
 	/* The kernel's limit for bpf_loop. */
 	MOST_STEPS = 1 << 23,
-	/* The loops of the library, and returns, take steps but no actions. */
-	STEPS_PER_ACTION = 1024,
 	MOST_FRAME_BYTES = 1 << 20,
 	/* What the frame's `resume` starts as. */
 	FIRST_STEP = -1,

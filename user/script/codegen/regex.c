@@ -80,7 +80,8 @@ void generate_match(struct generator *generator, const struct ir_node *node)
 	AUTO_FREE struct regex_graph *graph =
 		search_bytes(generator) ? must_calloc(1, sizeof(*graph)) : NULL;
 	struct automaton automaton;
-	const char *obstacle = automaton_build(&automaton, node->string, graph);
+	const char *obstacle =
+		automaton_build(&automaton, node->string, graph, &generator->runtime->regex_work);
 	label_t done = new_label(generator);
 	struct callback callback;
 

@@ -22,6 +22,8 @@ enum {
 	OWN_PLACE = 0xfff,
 	OWN_SIGNED = 1 << 8,
 	WORD_BYTES = 8,
+	/* A few searches take less time than an index. */
+	SEARCHES_BEFORE_INDEX = 16,
 };
 
 #define TYPE_VOID ((uint32_t)OWN_PLACE << ID_BITS)
@@ -97,6 +99,8 @@ void kernel_types_close(struct kernel_types *types)
 		btf__free(types->all.items[--types->all.count].btf);
 	vector_free(&types->all);
 	hash_map_free(&types->found);
+	hash_map_free(&types->enumerators);
+	memset(types->search_counts, 0, sizeof(types->search_counts));
 	types->has_modules = false;
 }
 
@@ -158,14 +162,34 @@ static void take_if_named(void *context, const struct kernel_entry *entry)
 		search->number = entry->number;
 }
 
+struct indexing {
+	struct hash_map *found;
+	size_t list;
+};
+
+static void add_to_index(void *context, const struct kernel_entry *entry)
+{
+	struct indexing *indexing = context;
+	uint64_t key = hash_bytes(entry->name, strlen(entry->name), indexing->list);
+
+	if (!hash_map_get(indexing->found, key))
+		hash_map_set(indexing->found, key, entry->number + 1ULL);
+}
+
 static uint32_t search_kind(struct kernel_types *types, int kind, const char *name, bool of_modules)
 {
-	uint64_t key = hash_bytes(name, strlen(name), kind * 2 + of_modules);
-	uint64_t known = hash_map_get(&types->found, key);
+	size_t list = kind * 2 + of_modules;
+	uint64_t key = hash_bytes(name, strlen(name), list);
 	struct search search = { name, 0 };
 
-	if (known)
-		return known - 1;
+	if (!hash_map_get(&types->found, key) &&
+	    types->search_counts[list]++ == SEARCHES_BEFORE_INDEX)
+		kernel_types_visit(types, kind, of_modules, add_to_index,
+				   &(struct indexing){ &types->found, list });
+	if (hash_map_get(&types->found, key))
+		return hash_map_get(&types->found, key) - 1;
+	if (types->search_counts[list] > SEARCHES_BEFORE_INDEX)
+		return 0;
 	kernel_types_visit(types, kind, of_modules, take_if_named, &search);
 	hash_map_set(&types->found, key, search.number + 1ULL);
 	return search.number;
@@ -201,7 +225,9 @@ int kernel_types_find(struct kernel_types *types, const char *name, uint32_t *ty
 		if (*type)
 			return 0;
 	}
-	kernel_types_visit(types, BTF_KIND_STRUCT, false, consider, &nearest);
+	/* Most failures are answers to @defined, and are never shown. */
+	if (types->failure_count++ < MAX_WARNINGS)
+		kernel_types_visit(types, BTF_KIND_STRUCT, false, consider, &nearest);
 	error_set(err, ENOENT, "neither the kernel nor a loaded module has a type \"%s\"", name);
 	return nearest_suggest(&nearest, err);
 }
@@ -386,42 +412,45 @@ int kernel_types_find_variable(struct kernel_types *types, const char *name, uin
 	return -err->code;
 }
 
-struct enumerator_search {
-	const struct kernel_types *types;
-	const char *name;
-	int64_t *value;
-	bool found;
-};
-
-static void search_enumerators(void *context, const struct kernel_entry *listed)
+static void index_enumerators(void *context, const struct kernel_entry *listed)
 {
-	struct enumerator_search *search = context;
-	const struct btf_type *entry = entry_of(search->types, listed->number);
+	struct kernel_types *types = context;
+	const struct btf_type *entry = entry_of(types, listed->number);
 
-	for (uint32_t index = 0; index < btf_vlen(entry) && !search->found; index++) {
-		const struct btf_enum64 *wide = &btf_enum64(entry)[index];
-		const struct btf_enum *narrow = &btf_enum(entry)[index];
-		uint32_t name = btf_is_enum(entry) ? narrow->name_off : wide->name_off;
+	for (uint32_t index = 0; index < btf_vlen(entry); index++) {
+		const char *name = text_in(types, listed->number,
+					   btf_is_enum(entry) ? btf_enum(entry)[index].name_off
+							      : btf_enum64(entry)[index].name_off);
+		uint64_t key = hash_bytes(name, strlen(name), 0);
 
-		if (strcmp(text_in(search->types, listed->number, name), search->name) != 0)
-			continue;
-		search->found = true;
-		if (btf_is_enum(entry))
-			*search->value =
-				btf_kflag(entry) ? narrow->val : (int64_t)(uint32_t)narrow->val;
-		else
-			*search->value = (int64_t)btf_enum64_value(wide);
+		if (!hash_map_get(&types->enumerators, key))
+			hash_map_set(&types->enumerators, key, pair_key(listed->number, index));
 	}
 }
 
 bool kernel_types_find_enumerator(struct kernel_types *types, const char *name, int64_t *value)
 {
-	struct enumerator_search search = { types, name, value, false };
+	const struct btf_type *entry;
 	struct error ignored;
+	uint64_t place;
+	uint32_t index;
 
 	if (kernel_types_open(types, &ignored))
 		return false;
-	kernel_types_visit(types, BTF_KIND_ENUM, false, search_enumerators, &search);
-	kernel_types_visit(types, BTF_KIND_ENUM64, false, search_enumerators, &search);
-	return search.found;
+	if (!types->enumerators.count) {
+		kernel_types_visit(types, BTF_KIND_ENUM, false, index_enumerators, types);
+		kernel_types_visit(types, BTF_KIND_ENUM64, false, index_enumerators, types);
+	}
+	place = hash_map_get(&types->enumerators, hash_bytes(name, strlen(name), 0));
+	if (!place)
+		return false;
+	entry = entry_of(types, place >> 32);
+	index = (uint32_t)place;
+	if (!btf_is_enum(entry))
+		*value = (int64_t)btf_enum64_value(&btf_enum64(entry)[index]);
+	else if (btf_kflag(entry))
+		*value = btf_enum(entry)[index].val;
+	else
+		*value = (uint32_t)btf_enum(entry)[index].val;
+	return true;
 }

@@ -19,6 +19,11 @@ struct kernel_types {
 	struct arena *arena;
 	VECTOR(struct kernel_btf) all;
 	bool has_modules;
+	/* For each kind, of the kernel and of the modules. */
+	uint32_t search_counts[2 * 32];
+	uint32_t failure_count;
+	/* From a hash of an enumerator's name to its type and index, once one is asked for. */
+	struct hash_map enumerators;
 	/* A hash of kind and name, to the type's number plus one. */
 	struct hash_map found;
 };

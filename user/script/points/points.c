@@ -1,7 +1,6 @@
 /* Matching a pattern against the families' shapes, and the rest of the compiler's environment. */
 #include <errno.h>
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
@@ -44,6 +43,7 @@ static const struct point_family *const families[] = { FOR_EACH_FAMILY(LIST_FAMI
 						       refused_family };
 
 struct shape {
+	size_t component_count;
 	const char *text;
 	const struct point_family *family;
 	point_finder *find;
@@ -58,6 +58,8 @@ static void expand_shapes(struct points *points, struct shape shape)
 
 	if (!open) {
 		shape.text = arena_copy_text(&points->arena, text);
+		for (; text; text = strchr(text + 1, '.'))
+			shape.component_count++;
 		vector_push(&points->shapes, shape);
 		return;
 	}
@@ -114,9 +116,12 @@ static int find_points(void *context, const struct point_pattern *pattern, struc
 	error_set(err, ENOENT, "%s", "");
 	vector_for_each(shape, &points->shapes) {
 		struct match match = { .points = points, .family = shape->family, .found = found };
-		AUTO_FREE char *words = must_strdup(shape->text);
+		AUTO_FREE char *words = NULL;
 
-		if ((is_vague && is_refusal(shape)) || !match_shape(&match, pattern, words))
+		if (shape->component_count != pattern->count || (is_vague && is_refusal(shape)))
+			continue;
+		words = must_strdup(shape->text);
+		if (!match_shape(&match, pattern, words))
 			continue;
 		if (shape->find(&match, err) && err->code != ENOENT)
 			return -err->code;
@@ -150,24 +155,18 @@ static const char *spell(const struct match *match, const struct point *point, c
 	AUTO_BUFFER struct buffer name = { 0 };
 
 	for (size_t index = 0; index < match->count; index++) {
-		const struct point_component *component = &match->components[index];
-		const char *text = component->argument.string;
+		struct point_component component = match->components[index];
+		const char **text = &component.argument.string;
 
-		if (filled && !strcmp(component->name, filled))
-			text = point->symbol;
-		else if (text && point->file &&
-			 !strcmp(component->name,
+		if (filled && !strcmp(component.name, filled))
+			*text = point->symbol;
+		else if (*text && point->file &&
+			 !strcmp(component.name,
 				 match_has(match, "library") ? "library" : "process"))
-			text = point->file->path;
-		else if (!strcmp(component->name, "module") && point->kernel.module)
-			text = point->kernel.module;
-		buffer_printf(&name, "%s%s", index ? "." : "", component->name);
-		if (component->has_argument && text)
-			buffer_printf(&name, "(\"%s\")", text);
-		else if (component->has_argument && !strcmp(component->name, "statement"))
-			buffer_printf(&name, "(%#" PRIx64 ")", component->argument.number);
-		else if (component->has_argument)
-			buffer_printf(&name, "(%" PRId64 ")", component->argument.number);
+			*text = point->file->path;
+		else if (!strcmp(component.name, "module") && point->kernel.module)
+			*text = point->kernel.module;
+		point_component_append(&name, &component);
 	}
 	return arena_copy(&match->points->arena, name.items, name.count);
 }
@@ -329,8 +328,8 @@ struct points *points_new(const struct target *target, const struct warner *warn
 	};
 	for (size_t index = 0; index < ARRAY_LENGTH(families); index++) {
 		for (const struct point_form *form = families[index]->forms; form->shapes; form++)
-			expand_shapes(points,
-				      (struct shape){ form->shapes, families[index], form->find });
+			expand_shapes(points, (struct shape){ 0, form->shapes, families[index],
+							      form->find });
 	}
 	return points;
 }

@@ -296,6 +296,10 @@ enum flow interpret_foreach(struct interpreter *interpreter, const struct ir_nod
 
 	if (!flow)
 		flow = interpret_all(interpreter, node->operands + 2, node->count - 2, &slice);
+	if (!flow)
+		flow = interpreter_spend_steps(
+			interpreter, node,
+			store_table(store_of(interpreter), node->foreach->array)->count);
 	if (flow)
 		return flow;
 	list_rounds(interpreter, node, &slice, &rounds);

@@ -157,10 +157,19 @@ static enum flow interpret_statement(struct interpreter *interpreter, const stru
 	return interpret(interpreter, node, &unused);
 }
 
+enum flow interpreter_spend_steps(struct interpreter *interpreter, const struct ir_node *node,
+				  uint64_t steps)
+{
+	if (interpreter->steps_left < steps)
+		return interpreter_raise(interpreter, node, ACTIONS_MESSAGE);
+	interpreter->steps_left -= steps;
+	return FLOW_ON;
+}
+
 static enum flow spend_action(struct interpreter *interpreter, const struct ir_node *node)
 {
 	if (node->position.source->is_library)
-		return FLOW_ON;
+		return interpreter_spend_steps(interpreter, node, 1);
 	if (!interpreter->actions_left)
 		return interpreter_raise(interpreter, node, ACTIONS_MESSAGE);
 	interpreter->actions_left--;
@@ -388,7 +397,7 @@ static enum flow interpret_match(struct interpreter *interpreter, const struct i
 				 struct ir_constant *result)
 {
 	struct hash_map *regexes = &interpreter->runtime->regexes;
-	regex_t *regex = hash_map_get_pointer(regexes, (uintptr_t)node);
+	regex_t *regex = hash_map_get_pointer(regexes, (uintptr_t)node->string);
 	AUTO_VALUE struct ir_constant subject = { 0 };
 	enum flow flow = interpret(interpreter, node->operands[0], &subject);
 	char *text;
@@ -401,7 +410,7 @@ static enum flow interpret_match(struct interpreter *interpreter, const struct i
 			free(regex);
 			return interpreter_raise(interpreter, node, "invalid regular expression");
 		}
-		hash_map_set_pointer(regexes, (uintptr_t)node, regex);
+		hash_map_set_pointer(regexes, (uintptr_t)node->string, regex);
 	}
 	text = (char *)interpreter_expand(interpreter, subject).string;
 	result->number = !regexec(regex, text, REGEX_GROUPS, interpreter->groups, 0);
@@ -542,6 +551,7 @@ void interpret_handler(struct runtime *runtime, const struct ir_handler *handler
 		.actions_left = (uint64_t)runtime->options.limits.max_action * ACTION_FACTOR,
 	};
 
+	interpreter.steps_left = interpreter.actions_left * STEPS_PER_ACTION;
 	if (interpret_statement(&interpreter, handler->body.code) == FLOW_ERROR) {
 		AUTO_BUFFER struct buffer message = { 0 };
 

@@ -23,6 +23,7 @@ struct interpreter {
 	/* What the body being run will yield. */
 	struct ir_constant result;
 	uint64_t actions_left;
+	uint64_t steps_left;
 	uint32_t recursion;
 	uint32_t node_depth;
 	/* The script's latest call, which answers for the errors of the library. */
@@ -58,6 +59,9 @@ enum flow interpret_builtin(struct interpreter *interpreter, const struct ir_nod
 /* Returns FLOW_ERROR. */
 enum flow interpreter_raise(struct interpreter *interpreter, const struct ir_node *node,
 			    const char *message);
+
+enum flow interpreter_spend_steps(struct interpreter *interpreter, const struct ir_node *node,
+				  uint64_t steps);
 
 /* As service_read, but a failure leaves an error's message in `message`. */
 const void *interpreter_read(struct interpreter *interpreter, enum kernel_request request,

@@ -20,17 +20,14 @@ struct survey {
 	VECTOR(const struct ir_function *) waiting;
 };
 
+static bool assigns(const struct ir_node *node, __attribute__((unused)) void *context)
+{
+	return node->kind == IR_ASSIGN || node->kind >= IR_BLOCK;
+}
+
 bool node_assigns(const struct ir_node *node)
 {
-	if (!node)
-		return false;
-	if (node->kind == IR_ASSIGN || node->kind >= IR_BLOCK)
-		return true;
-	for (uint32_t i = 0; i < node->count; i++) {
-		if (node_assigns(node->operands[i]))
-			return true;
-	}
-	return false;
+	return ir_find(node, assigns, NULL);
 }
 
 /* Whether two expressions, run one after the other, are sure to give the same and do nothing. */
@@ -57,15 +54,9 @@ static bool are_same(const struct ir_node *a, const struct ir_node *b)
 	}
 }
 
-static bool calls_or_assigns(const struct ir_node *node)
+static bool calls_or_assigns(const struct ir_node *node, void *context)
 {
-	if (node->kind == IR_CALL || node->kind == IR_ASSIGN || node->kind >= IR_BLOCK)
-		return true;
-	for (uint32_t i = 0; i < node->count; i++) {
-		if (node->operands[i] && calls_or_assigns(node->operands[i]))
-			return true;
-	}
-	return false;
+	return node->kind == IR_CALL || assigns(node, context);
 }
 
 const struct ir_node *assignment_addend(const struct ir_node *assignment, bool *is_subtracted)
@@ -75,7 +66,7 @@ const struct ir_node *assignment_addend(const struct ir_node *assignment, bool *
 
 	if (op == OP_SET && value->kind == IR_BINARY &&
 	    are_same(assignment->operands[0], value->operands[0]) &&
-	    !calls_or_assigns(value->operands[1])) {
+	    !ir_find(value->operands[1], calls_or_assigns, NULL)) {
 		op = value->op;
 		value = value->operands[1];
 	}
@@ -205,13 +196,9 @@ static void survey_node(struct survey *survey, const struct ir_node *node, bool 
 		survey_node(survey, node->operands[i], operand_is_used(node, i, is_used));
 }
 
-static bool may_return(const struct ir_node *node)
+static bool is_return(const struct ir_node *node, __attribute__((unused)) void *context)
 {
-	for (uint32_t i = 0; node && i < node->count; i++) {
-		if (may_return(node->operands[i]))
-			return true;
-	}
-	return node && node->kind == IR_RETURN;
+	return node->kind == IR_RETURN;
 }
 
 /* Follows the statements that are sure to run. Returns whether those after it are, too. */
@@ -228,7 +215,7 @@ static bool note_sure_clears(struct survey *survey, const struct ir_node *node, 
 		note(survey, node->variable, ACCESS_ALWAYS_CLEAR, node->position);
 	if (node->kind == IR_CALL && calls_left)
 		note_sure_clears(survey, node->function->body.code, calls_left - 1);
-	return !may_return(node);
+	return !ir_find(node, is_return, NULL);
 }
 
 static void add_access(struct global_plan *global, uint8_t access, bool is_timer, bool is_event)
@@ -276,31 +263,43 @@ static void survey_handler(struct plan *plan, const struct ir_handler *handler)
 	vector_free(&survey.waiting);
 }
 
-static void count_calls(struct plan *plan, const struct ir_node *node)
+struct callees {
+	VECTOR(uint32_t) indexes;
+};
+
+static bool count_call(const struct ir_node *node, void *plan)
 {
-	if (!node)
-		return;
 	if (node->kind == IR_CALL)
-		plan->functions[node->function->index].call_count++;
-	for (uint32_t i = 0; i < node->count; i++)
-		count_calls(plan, node->operands[i]);
+		((struct plan *)plan)->functions[node->function->index].call_count++;
+	return false;
 }
 
-static bool leads_to(const struct ir_node *node, const struct ir_function *function, bool *is_seen)
+static bool list_callee(const struct ir_node *node, void *context)
 {
-	if (!node)
-		return false;
-	if (node->kind == IR_CALL && !is_seen[node->function->index]) {
-		is_seen[node->function->index] = true;
-		if (node->function == function ||
-		    leads_to(node->function->body.code, function, is_seen))
-			return true;
-	}
-	for (uint32_t i = 0; i < node->count; i++) {
-		if (leads_to(node->operands[i], function, is_seen))
-			return true;
-	}
+	struct callees *callees = context;
+
+	if (node->kind == IR_CALL)
+		vector_push(&callees->indexes, node->function->index);
 	return false;
+}
+
+static bool calls_itself(const struct callees *all, size_t count, uint32_t function)
+{
+	AUTO_FREE bool *is_seen = must_calloc(count, sizeof(bool));
+	AUTO_FREE uint32_t *waiting = must_calloc(count + 1, sizeof(*waiting));
+	size_t waiting_count = 0;
+
+	waiting[waiting_count++] = function;
+	while (waiting_count && !is_seen[function]) {
+		const struct callees *callees = &all[waiting[--waiting_count]];
+
+		vector_for_each(callee, &callees->indexes) {
+			if (!is_seen[*callee])
+				waiting[waiting_count++] = *callee;
+			is_seen[*callee] = true;
+		}
+	}
+	return is_seen[function];
 }
 
 static uint64_t weigh(struct plan *plan, const struct ir_node *node);
@@ -338,16 +337,17 @@ static void plan_functions(struct plan *plan)
 {
 	const struct ir_program *program = plan->options->program;
 
-	vector_for_each(handler, &program->handlers)
-		count_calls(plan, (*handler)->body.code);
-	vector_for_each(function, &program->functions) {
-		AUTO_FREE bool *is_seen = must_calloc(program->functions.count, sizeof(bool));
-		struct function_plan *planned = &plan->functions[(*function)->index];
+	size_t count = program->functions.count;
+	AUTO_FREE struct callees *callees = must_calloc(count + 1, sizeof(*callees));
 
-		count_calls(plan, (*function)->body.code);
-		planned->is_recursive = leads_to((*function)->body.code, *function, is_seen);
-		planned->is_called = planned->is_recursive;
-	}
+	ir_find_in_program(program, count_call, plan);
+	for (size_t i = 0; i < count; i++)
+		ir_find(program->functions.items[i]->body.code, list_callee, &callees[i]);
+	for (size_t i = 0; i < count; i++)
+		plan->functions[i].is_called = plan->functions[i].is_recursive =
+			calls_itself(callees, count, i);
+	for (size_t i = 0; i < count; i++)
+		vector_free(&callees[i].indexes);
 	vector_for_each(function, &program->functions)
 		choose_inlining(plan, *function);
 }

@@ -11,6 +11,12 @@
 #define BAD_USER_ADDRESS_MESSAGE "read fault in user memory"
 #define BAD_KERNEL_ADDRESS_MESSAGE "read fault in kernel memory"
 
+enum {
+	/* What takes no actions takes steps: the library's loops, returns, and an interpreted
+	 * foreach. */
+	STEPS_PER_ACTION = 1024,
+};
+
 /* A place where generated code can raise an error. Its number is its index plus one. */
 struct fault {
 	struct position position;
@@ -61,7 +67,8 @@ struct runtime {
 	bool has_failed;
 	/* Each is given once. */
 	struct interner warnings;
-	/* From a node to its compiled regex. */
+	uint64_t regex_work;
+	/* From a pattern's address to its compiled regex. */
 	struct hash_map regexes;
 	/* Those of system() that have yet to be reaped. */
 	VECTOR(pid_t) children;
