@@ -13,6 +13,7 @@
 enum {
 	NOTE_TYPE_MARK = 3,
 	MAX_SYMBOL_BYTES = 1024,
+	MAX_SECTION_BYTES = 256 << 20,
 	NO_REGISTER = -1,
 };
 
@@ -99,7 +100,8 @@ static void index_symbols(const struct probed_file *file, struct hash_map *addre
 {
 	GElf_Shdr header;
 	Elf_Scn *section = elf_file_section(&file->elf, ".symtab", &header);
-	struct slice table = section ? elf_section_bytes(section) : slice_of(NULL, 0);
+	struct slice table =
+		section ? elf_section_bytes(section, MAX_SECTION_BYTES) : slice_of(NULL, 0);
 
 	/* So that it is not empty, which would mean that it has yet to be made. */
 	hash_map_set(addresses, 0, AMBIGUOUS);
@@ -278,8 +280,9 @@ static void search_notes(struct search *search)
 {
 	GElf_Shdr header;
 	Elf_Scn *section = elf_file_section(&search->point.file->elf, ".note.stapsdt", &header);
-	Elf_Data *notes =
-		section && elf_section_bytes(section).left ? elf_getdata(section, NULL) : NULL;
+	Elf_Data *notes = section && elf_section_bytes(section, MAX_SECTION_BYTES).left
+				  ? elf_getdata(section, NULL)
+				  : NULL;
 	size_t name_offset;
 	size_t body_offset;
 	GElf_Nhdr note;
