@@ -3,6 +3,7 @@
 
 #include "probe/name_matcher.h"
 #include "probe/order.h"
+#include "probe/repeated_pages.h"
 #include "record/kernel_frames.h"
 #include "unit.h"
 
@@ -93,6 +94,37 @@ TEST(rings_merge_by_time_up_to_the_watermark_and_a_late_record_keeps_its_place)
 	add_round(&order, UINT64_MAX, (const char *[]){ "", "", "" }, &delivered);
 	assert_string_equal(buffer_text(&delivered), "a1 b2 c3 a4 | c4 b6 a7 c8 | a9 | ");
 	order_free(&order);
+}
+
+TEST(a_stack_page_that_was_shortened_comes_back_as_it_was)
+{
+	const size_t header_bytes = offsetof(struct stack_page_record, bytes);
+	struct repeated_pages drains = { 0 };
+	struct repeated_pages readers = { 0 };
+	uint64_t seed = 3;
+	int shortened = 0;
+
+	for (int round = 0; round < 5000; round++) {
+		struct stack_page_record page = { .header = { .time = round,
+							      .type = RECORD_STACK_PAGE } };
+		size_t skipped = next_random(&seed) % 8 ? 0 : 64;
+		size_t whole = sizeof(page) - skipped;
+		struct stack_page_record queued = { 0 };
+		const struct record_header *restored;
+		size_t size;
+
+		page.address = next_random(&seed) % 100 * STACK_PAGE_BYTES + skipped;
+		page.bytes[whole - header_bytes - 1] = next_random(&seed) % 4 == 0;
+		size = repeated_pages_shorten(&drains, &page.header, whole);
+		shortened += size == header_bytes;
+		memcpy(&queued, &page, size);
+		restored = repeated_pages_restore(&readers, &queued.header, &size);
+		assert_int_equal(size, whole);
+		assert_memory_equal(restored, &page, whole);
+	}
+	assert_in_range(shortened, 1000, 2000);
+	repeated_pages_free(&drains);
+	repeated_pages_free(&readers);
 }
 
 /* A kernel whose Nth function is at N * 0x100. */

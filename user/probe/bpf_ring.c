@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "capture/event.h"
+#include "probe/repeated_pages.h"
 
 enum {
 	INSTALLER_STACK_BYTES = 256 << 10,
@@ -22,6 +23,7 @@ struct bpf_ring {
 	/* Each starts a mapping; the data follows the producer's page. */
 	uint64_t *consumed;
 	uint64_t *produced;
+	struct repeated_pages pages;
 
 	pthread_t installer;
 	int install_error;
@@ -58,6 +60,7 @@ static void collect_records(struct drain_source *source, struct buffer *items, u
 	while (position < end) {
 		const uint32_t *header = (const void *)(data + position % RING_BYTES);
 		uint32_t length = __atomic_load_n(header, __ATOMIC_ACQUIRE);
+		const struct record_header *record;
 		struct item *item;
 
 		if (length & BPF_RINGBUF_BUSY_BIT)
@@ -65,7 +68,10 @@ static void collect_records(struct drain_source *source, struct buffer *items, u
 		item = item_append(items, ITEM_BPF_RECORD, 0, NULL, length);
 		ring_copy_out(item->payload, data, RING_BYTES, position + BPF_RINGBUF_HDR_SZ,
 			      length);
-		item->time = ((const struct record_header *)item->payload)->time;
+		record = (const void *)item->payload;
+		item->time = record->time;
+		item->ring = ring - ring->rings->all;
+		item_shorten(items, item, repeated_pages_shorten(&ring->pages, record, length));
 		position += BPF_RINGBUF_HDR_SZ + padded_to_word(length);
 	}
 	source->held_up = position < end;
@@ -188,6 +194,7 @@ void bpf_rings_free(struct bpf_rings *rings)
 			munmap(ring->consumed, getpagesize());
 		if (ring->produced)
 			munmap(ring->produced, getpagesize() + RING_BYTES);
+		repeated_pages_free(&ring->pages);
 		if (number && ring->rings)
 			file_close(&ring->fd);
 	}

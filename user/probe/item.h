@@ -13,7 +13,9 @@ enum item_kind {
 
 struct item {
 	uint64_t time;
-	uint32_t kind;
+	uint16_t kind;
+	/* For a BPF record, which ring it came through. */
+	uint16_t ring;
 	uint32_t size;
 	/* Padded to a multiple of 8 bytes. */
 	uint8_t payload[];
@@ -61,6 +63,13 @@ static inline struct item *item_append(struct buffer *items, enum item_kind kind
 	if (payload)
 		memcpy(item->payload, payload, size);
 	return item;
+}
+
+/* For the item that was appended last. */
+static inline void item_shorten(struct buffer *items, struct item *item, size_t size)
+{
+	items->count -= item_span(item->size) - item_span(size);
+	item->size = size;
 }
 
 /* What one source gave in one round of the drain, oldest first. */

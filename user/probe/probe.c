@@ -7,6 +7,7 @@
 #include "probe/backend.h"
 #include "probe/diagnosis.h"
 #include "probe/order.h"
+#include "probe/repeated_pages.h"
 #include "probe/stack_cache.h"
 
 struct probe {
@@ -14,6 +15,7 @@ struct probe {
 	struct drain *drain;
 	struct backend *backend;
 	struct order order;
+	struct repeated_pages pages[MAX_RINGS];
 	struct stack_cache stack_cache;
 	uint64_t delivered_until;
 	struct probe_listener *listener;
@@ -170,6 +172,7 @@ static void deliver_item(void *context, const struct item *item)
 
 	switch (item->kind) {
 	case ITEM_BPF_RECORD:
+		payload = repeated_pages_restore(&probe->pages[item->ring], payload, &size);
 		payload = stack_cache_expand(&probe->stack_cache, payload, &size);
 		listener->record(listener, payload, size, item->time);
 		break;
@@ -221,6 +224,8 @@ void probe_free(struct probe *probe)
 	if (probe->backend)
 		probe->backend->free(probe->backend);
 	order_free(&probe->order);
+	for (size_t ring = 0; ring < MAX_RINGS; ring++)
+		repeated_pages_free(&probe->pages[ring]);
 	stack_cache_free(&probe->stack_cache);
 	free(probe);
 }
