@@ -21,28 +21,9 @@ void batch_free(struct batch *batch)
 	free(batch);
 }
 
-static struct item *head_of(const struct order *order, size_t heap_index)
+static struct item *head_of(const struct chunk_queue *queue)
 {
-	const struct chunk *chunk = order->queues.items[order->heap.items[heap_index]].first;
-
-	return (struct item *)(chunk->items.items + chunk->consumed);
-}
-
-static void sift_down(struct order *order, size_t index)
-{
-	size_t *heap = order->heap.items;
-
-	for (size_t child; (child = 2 * index + 1) < order->heap.count; index = child) {
-		size_t source = heap[index];
-
-		if (child + 1 < order->heap.count &&
-		    head_of(order, child + 1)->time < head_of(order, child)->time)
-			child++;
-		if (head_of(order, index)->time <= head_of(order, child)->time)
-			return;
-		heap[index] = heap[child];
-		heap[child] = source;
-	}
+	return (struct item *)(queue->first->items.items + queue->first->consumed);
 }
 
 static void enqueue(struct order *order, struct chunk *chunk)
@@ -50,27 +31,27 @@ static void enqueue(struct order *order, struct chunk *chunk)
 	struct chunk_queue *queue;
 
 	vector_extend_to(&order->queues, chunk->source + 1);
-	queue = &order->queues.items[chunk->source];
+	if (!order->queues.items[chunk->source])
+		order->queues.items[chunk->source] = must_calloc(1, sizeof(*queue));
+	queue = order->queues.items[chunk->source];
 	chunk->next = NULL;
 	if (queue->first) {
 		queue->last->next = chunk;
 	} else {
 		queue->first = chunk;
-		vector_push(&order->heap, chunk->source);
+		time_heap_add(&order->heap, head_of(queue)->time, queue);
 	}
 	queue->last = chunk;
 }
 
 static void consume_oldest(struct order *order)
 {
-	struct chunk_queue *queue = &order->queues.items[order->heap.items[0]];
+	struct chunk_queue *queue = order->heap.items[0].pointer;
 
-	queue->first->consumed += item_span(head_of(order, 0)->size);
+	queue->first->consumed += item_span(head_of(queue)->size);
 	if (queue->first->consumed == queue->first->items.count)
 		queue->first = free_chunk(queue->first);
-	if (!queue->first)
-		order->heap.items[0] = order->heap.items[--order->heap.count];
-	sift_down(order, 0);
+	time_heap_retime_first(&order->heap, queue->first ? head_of(queue)->time : UINT64_MAX);
 }
 
 void order_add(struct order *order, struct batch *batch,
@@ -82,11 +63,8 @@ void order_add(struct order *order, struct batch *batch,
 		batch->chunks = chunk->next;
 		enqueue(order, chunk);
 	}
-	for (size_t index = order->heap.count; index--;)
-		sift_down(order, index);
-
-	while (order->heap.count && head_of(order, 0)->time <= batch->watermark) {
-		struct item *oldest = head_of(order, 0);
+	while (order->heap.count && time_heap_first_time(&order->heap) <= batch->watermark) {
+		struct item *oldest = head_of(order->heap.items[0].pointer);
 
 		oldest->time = GREATER(oldest->time, order->last_time);
 		order->last_time = oldest->time;
@@ -99,8 +77,9 @@ void order_add(struct order *order, struct batch *batch,
 void order_free(struct order *order)
 {
 	vector_for_each(queue, &order->queues) {
-		while (queue->first)
-			queue->first = free_chunk(queue->first);
+		while (*queue && (*queue)->first)
+			(*queue)->first = free_chunk((*queue)->first);
+		free(*queue);
 	}
 	vector_free(&order->queues);
 	vector_free(&order->heap);

@@ -1,13 +1,14 @@
 /* Merges the rings into one stream in time order. A zeroed order is empty. One thread at a time. */
 #pragma once
 
+#include "base/time_heap.h"
 #include "probe/item.h"
 
 struct order {
-	/* For each source, the chunks that are not used up. */
-	VECTOR(struct chunk_queue) queues;
-	/* The sources that have an item to give, as a heap by its time. */
-	VECTOR(size_t) heap;
+	/* For each source, the chunks that are not used up; NULL until it has given any. */
+	VECTOR(struct chunk_queue *) queues;
+	/* The queues that have an item to give, by its time. */
+	struct time_heap heap;
 	uint64_t last_time;
 };
 
