@@ -7,11 +7,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/text.h"
 #include "base/thread.h"
 #include "binary/demangle.h"
-#include "record/earlier_children.h"
-#include "record/unfinished_waits.h"
+#include "record/closing_notes.h"
 
 /* With the drain's idle rounds on top, no event waits longer than a second. */
 #define FLUSH_INTERVAL_NS (880 * NS_PER_MS)
@@ -30,10 +28,7 @@ struct recorder {
 
 	/* The thread's own. */
 	struct translator *translator;
-	struct recorder_progress counted;
-	uint64_t threads_watched;
-	/* Not the library's events, whose loss has another cure. */
-	uint64_t lost_in_kernel;
+	struct event_tally tally;
 	uint64_t last_time;
 
 	pthread_mutex_t lock;
@@ -51,12 +46,7 @@ static void fan_out(struct sink *sink, const struct event *original)
 
 	/* Per-task events run from before the recording's start. */
 	event.time = recorder->last_time = GREATER(event.time, recorder->last_time);
-	recorder->counted.samples += event.type == EVENT_SAMPLE;
-	recorder->counted.switches += event.type == EVENT_SWITCH_OUT;
-	recorder->counted.lost += event.type == EVENT_LOSS ? event.loss.count : 0;
-	if (event.type == EVENT_LOSS && event.loss.kind != LOSS_ZONES)
-		recorder->lost_in_kernel += event.loss.count;
-	recorder->threads_watched += event.type == EVENT_BEGIN;
+	event_tally_add(&recorder->tally, &event);
 	vector_for_each(live, &recorder->sinks)
 		sink_add(&(*live)->sink, &event);
 }
@@ -108,85 +98,31 @@ static void publish_progress(struct recorder *recorder, bool flush)
 	struct store *store = recorder->options.store;
 	bool failed = flush && !store->flush(store);
 
-	recorder->counted.bytes = store->bytes;
 	pthread_mutex_lock(&recorder->lock);
-	recorder->published = recorder->counted;
+	recorder->published = (struct recorder_progress){
+		.samples = recorder->tally.samples,
+		.switches = recorder->tally.switches,
+		.lost = recorder->tally.lost,
+		.bytes = store->bytes,
+	};
 	recorder->write_failed |= failed;
 	pthread_mutex_unlock(&recorder->lock);
 	if (failed)
 		eventfd_write(recorder->failure_fd, 1);
 }
 
-static bool is_attach(const struct target_request *request)
-{
-	return request->kind == TARGET_PROCESSES || request->kind == TARGET_NAME;
-}
-
-/* An attached target that goes on, but does little or nothing. */
-static void explain_standstill(struct recorder *recorder, const struct recording *recording)
-{
-	const struct task_table *tasks = translator_tasks(recorder->translator);
-	const struct target_request *request = recorder->target->request;
-	uint64_t cpu_ns = recorder->counted.samples * recording->period_ns;
-
-	if (!is_attach(request) ||
-	    (recording->ending != ENDING_DURATION && recording->ending != ENDING_SIGNAL))
-		return;
-	note_unfinished_waits(tasks, recording);
-	if (cpu_ns <= (recording->end_ns - recording->start_ns) / 100 && !request->no_children &&
-	    !request->tids.count && !request->thread_globs.count)
-		warn_of_earlier_children(tasks, &recorder->warner);
-}
-
-static void explain_no_samples(struct recorder *recorder, const struct recording *recording)
-{
-	const struct target_request *request = recorder->target->request;
-	const struct warner *warner = &recorder->warner;
-
-	if (!recorder->threads_watched && request->thread_globs.count)
-		warnf(warner, "nothing was recorded: no thread's name matched --thread; "
-			      "list names with: ps -T -p PID");
-	else if (!recorder->threads_watched && request->kind == TARGET_CGROUP)
-		warnf(warner, "nothing was recorded: no process was in %s",
-		      recorder->target->description);
-	else if (!recorder->threads_watched)
-		warnf(warner,
-		      "nothing was recorded: the target ended before it ran any code of its own");
-	else if (!is_attach(request) || !recording->has_scheduler_events)
-		warnf(warner, "no samples: the target was on no CPU at any tick, one every %s; %s",
-		      text_duration(recording->period_ns).text,
-		      recording->has_scheduler_events
-			      ? "its waits were recorded, and -F samples more often"
-			      : "raise -F, or leave out --cpu-only to see what it waits for");
-}
-
 static void send_stop(struct recorder *recorder)
 {
 	struct recording recording;
 	struct event stop = { .type = EVENT_STOP, .recording = &recording };
-	size_t left_running = translator_tasks(recorder->translator)->live_processes;
+	struct ended_recording ended = { &recording, recorder->target,
+					 translator_tasks(recorder->translator), &recorder->tally };
 
 	pthread_mutex_lock(&recorder->lock);
 	recording = recorder->recording;
 	pthread_mutex_unlock(&recorder->lock);
 	translator_finish(recorder->translator, &recording);
-	explain_standstill(recorder, &recording);
-	/* A recording that is given up needs no explanations beside its error. */
-	if (recording.ending != ENDING_UNFINISHED && !recorder->counted.samples &&
-	    !recorder->counted.lost)
-		explain_no_samples(recorder, &recording);
-	if (recording.ending != ENDING_UNFINISHED && recorder->lost_in_kernel)
-		warnf(&recorder->warner,
-		      "lost %s events that came faster than they could be stored; "
-		      "try --cpu-only, a lower -F or a faster output",
-		      text_count(recorder->lost_in_kernel).text);
-	if ((recording.ending == ENDING_COMMAND || recording.ending == ENDING_TARGET_GONE) &&
-	    left_running && !recorder->counted.lost)
-		warnf(&recorder->warner,
-		      "the recording ended with its target; "
-		      "%zu %s that it started %s still running",
-		      left_running, text_plural(left_running, "process", "processes"),
-		      text_plural(left_running, "was", "were"));
+	give_closing_notes(&ended, &recorder->warner);
 	send_notes(recorder);
 	translator_add_totals(recorder->translator, &recording);
 	recording.stacks_from_cache = probe_stack_cache_hits(recorder->probe);
