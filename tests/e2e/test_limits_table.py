@@ -54,6 +54,23 @@ Tracy | zones | tracy/stream.c MAX_ZONE_LOCATIONS
 Tracy | functions | tracy/addresses.c MAX_FUNCTIONS MAX_PLACES
 Tracy | a name | tracy/wire.c MAX_TEXT_CHARACTERS
 Tracy | queries | tracy/queries.c MAX_WAITING
+script | its text | lang/compile.h MAX_SCRIPT_BYTES
+script | tokens and text | lang/compiler.h MAX_TOKENS MAX_TEXT_MIB<<20
+script | nesting of statements | lang/compiler.h MAX_NESTING
+script | operations, over all | lang/compiler.h MAX_NODES
+script | functions; globals; macros | lang/compiler.h MAX_DEFINITIONS
+script | parameters, and locals | lang/compiler.h MAX_PARAMETERS MAX_LOCALS
+script | keys and elements | lang/ir.h IR_MAX_KEYS lang/parser.c MAX_CAPACITY
+script | braces | lang/parse_points.c MAX_COMPONENTS MAX_ALTERNATIVES
+script | components of all | lang/parse_points.c MAX_WRITTEN_POINTS
+script | aliases inside one | lang/aliases.c MAX_ALIAS_DEPTH
+script | patterns that aliases | lang/aliases.c MAX_SEARCHES MAX_MATCHES
+script | a width or | lang/lower_print.c MAX_FIELD_WIDTH
+script | parts of a | lang/regex_check.c MAX_REGEX_PARTS MAX_ALL_REGEX_PARTS
+script | anchors | lang/regex_check.c MAX_REGEX_ANCHORS MAX_REGEX_EMPTY_LOOPS MAX_REGEX_NESTING
+script | states of a | script/codegen/automaton.c MOST_STATES
+script | locals of an | script/codegen/program.c MOST_FRAME_BYTES
+script | loop rounds, strings |
 """
 
 

@@ -69,6 +69,9 @@ static int open_target(struct session *session, struct error *err)
 
 	if (request->kind == TARGET_NONE)
 		return 0;
+	if (request->command.through_shell && request->no_children)
+		warnf(&options->warnings,
+		      "--no-children leaves out all but the shell that this command needs");
 	if (request->kind == TARGET_COMMAND)
 		return target_launch(&session->script.target, request, &launch, err);
 	return target_attach(&session->script.target, request, &options->warnings, err);
