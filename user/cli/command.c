@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/text.h"
+#include "cli/habits.h"
 #include "cli/messages.h"
 
 enum {
@@ -38,7 +39,7 @@ static int apply(struct parser *parser, const struct option *option, const char 
 	struct error cause;
 
 	if (!option)
-		return error_set(parser->err, EINVAL, "unknown option %s", spelling);
+		return explain_unknown_option(parser->command, spelling, parser->err);
 	if (value && !option->value_name)
 		return error_set(parser->err, EINVAL, "%s takes no value", spelling);
 	if (!value && option->value_name) {

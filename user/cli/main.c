@@ -5,6 +5,7 @@
 #include "base/version.h"
 #include "cli/command_table.h"
 #include "cli/completion.h"
+#include "cli/habits.h"
 #include "cli/messages.h"
 #include "record/debug_reader.h"
 
@@ -42,18 +43,12 @@ static void fill_standard_descriptors(void)
 	}
 }
 
-static int refuse_unknown_command(const char *word)
+static int refuse_unknown_command(char **words)
 {
-	AUTO_FREE char *shown = text_printable(word);
+	struct error err;
 
-	fprintf(stderr,
-		"bpfprof: \"%s\" is not a bpfprof command\n"
-		"  to profile it, write: bpfprof -- %s\n"
-		"  the commands are:",
-		shown, shown);
-	for (size_t index = 0; commands[index]; index++)
-		fprintf(stderr, "%s %s", index ? "," : "", commands[index]->name);
-	fputc('\n', stderr);
+	explain_unknown_command(words, commands, &err);
+	show_error(&err);
 	return EXIT_USAGE;
 }
 
@@ -94,5 +89,5 @@ int main(int argc, char **argv)
 		return finish_standard_output();
 	}
 	command = command_meant_by(&words);
-	return command ? command->run(words) : refuse_unknown_command(words[0]);
+	return command ? command->run(words) : refuse_unknown_command(words);
 }
