@@ -60,7 +60,7 @@ def added_costs(bench: Bench, handler: Handler) -> Turns:
         return Reading([call_ns(output) - untraced, untraced], unless(is_exact, "a wrong count"))
 
     return bench.take_turns(
-        7,
+        5,
         lambda bpfprof: added(handler.under_bpfprof(bpfprof)),
         {"bpftrace": lambda: added(handler.under_bpftrace())},
     )

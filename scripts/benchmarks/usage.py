@@ -23,13 +23,19 @@ def proc_numbers(pid: int, name: str) -> dict[str, int]:
     return {key: int(value) for key, value in pairs}
 
 
+def is_helper(child: int, parent: int) -> bool:
+    """It runs the same program, which a launched command does not. Until its exec, any child has
+    its parent's arguments, and perhaps its very memory."""
+    has_run_exec = proc_text(child, "cmdline") != proc_text(parent, "cmdline")
+    return has_run_exec and os.path.samefile(f"/proc/{child}/exe", f"/proc/{parent}/exe")
+
+
 def helpers_of(pid: int) -> list[int]:
-    """The descendants that run the same program, which a launched command does not."""
     helpers = []
     for task in os.listdir(f"/proc/{pid}/task"):
         with contextlib.suppress(OSError):
             for child in map(int, proc_text(pid, f"task/{task}/children").split()):
-                if os.path.samefile(f"/proc/{child}/exe", f"/proc/{pid}/exe"):
+                if is_helper(child, pid):
                     helpers += [child, *helpers_of(child)]
     return helpers
 

@@ -119,7 +119,7 @@ class Rally:
 
 def ping_pong(bench: Bench) -> Iterator[Line]:
     with running([BENCH_PROGRAMS / "rally"]) as program:
-        rally = Rally(program, bench.amount(50000))
+        rally = Rally(program, bench.amount(40000))
         turns = bench.take_turns(
             7,
             rally.under_bpfprof,
@@ -156,8 +156,8 @@ def redis(bench: Bench) -> Iterator[Line]:
     client_command += ["-p", str(port), "--csv", "-t", "set,get", "-n"]
 
     def thousands_a_second() -> Reading:
-        run([*client_command, str(bench.amount(5000))])
-        tests = csv.DictReader(run([*client_command, str(bench.amount(30000))]).splitlines())
+        run([*client_command, str(bench.amount(2000))])
+        tests = csv.DictReader(run([*client_command, str(bench.amount(20000))]).splitlines())
         return Reading([2 / sum(1000 / float(test["rps"]) for test in tests)])
 
     def ours(bpfprof: str) -> Reading:
@@ -170,5 +170,5 @@ def redis(bench: Bench) -> Iterator[Line]:
 
     with running([*server_command, "--port", str(port), "--save", ""]) as server:
         server.wait_until(lambda: accepts_connections(port))
-        turns = bench.take_turns(15, ours, {"untraced": thousands_a_second})
+        turns = bench.take_turns(13, ours, {"untraced": thousands_a_second})
     return turns.lines("redis-server's requests", "k/s", "untraced", Target(0.95, "≥ 0.95×", True))

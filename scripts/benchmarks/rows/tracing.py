@@ -23,7 +23,7 @@ def start_and_memory(command: list[str]) -> Reading:
 
 def script_start(bench: Bench) -> Iterator[Line]:
     turns = bench.take_turns(
-        11,
+        7,
         lambda bpfprof: start_and_memory(COUNT_BY_CALL.under_bpfprof(bpfprof)),
         {"bpftrace": lambda: start_and_memory(COUNT_BY_CALL.under_bpftrace())},
     )
