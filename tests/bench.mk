@@ -9,7 +9,7 @@ bench-programs: $(BUILD)/bpfprof $(SYNTHESIZE) $(WORKLOADS) $(BENCH_PROGRAMS) \
 
 test-needs: bench-programs
 
-$(BUILD)/tests/bench/empty_tick: private BENCH_LIBRARIES := -lbpf
+$(BUILD)/tests/bench/floor: private BENCH_LIBRARIES := -lbpf
 
 $(BUILD)/tests/bench/%: tests/bench/%.c tests/workloads/work.h
 	mkdir -p $(@D)

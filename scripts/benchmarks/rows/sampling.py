@@ -40,7 +40,7 @@ def tick_at(bench: Bench, gaps: Running, hz: int) -> Iterator[Line]:
     ms = bench.amount(500)
 
     def floor() -> Reading:
-        with held([BENCH_PROGRAMS / "empty_tick", str(hz)]):
+        with held([BENCH_PROGRAMS / "floor", str(hz)]):
             return tick_cost(gaps, hz, ms)
 
     def ours(bpfprof: str) -> Reading:

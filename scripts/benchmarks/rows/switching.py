@@ -76,6 +76,10 @@ class Rally:
         reading.faults = capture.faults(0) + unless(is_apart, "recorded a bystander")
         return reading
 
+    def under_empty_programs(self) -> Reading:
+        with held([BENCH_PROGRAMS / "floor", "999", "sched_switch", "sched_waking"]):
+            return self.play()
+
     def under_bpftrace(self) -> Reading:
         ours = f"/pid == {self.pids[0]} || pid == {self.pids[1]}/"
         script = (
@@ -137,7 +141,12 @@ def ping_pong(bench: Bench) -> Iterator[Line]:
 def bystander(bench: Bench) -> Iterator[Line]:
     with running([BENCH_PROGRAMS / "rally"]) as program:
         rally = Rally(program, bench.amount(20000))
-        turns = bench.take_turns(31, rally.under_bpfprof_elsewhere, {"untraced": rally.play})
+        turns = bench.take_turns(
+            25,
+            rally.under_bpfprof_elsewhere,
+            {"untraced": rally.play},
+            {"empty programs": rally.under_empty_programs},
+        )
     return turns.lines("The ping-pong, with another target", " µs", "untraced", at_most(1.05))
 
 
