@@ -31,7 +31,10 @@ LIBRARIES := -lbpf -ldw -lelf -lzstd -lz -llzma -llz4 -lxxhash -liberty -lncurse
 LINK = $(CC) -pthread $(CFLAGS) -Wl,-z,relro,-z,now $(LDFLAGS) -o $@ $^ $(LIBRARIES) $(LDLIBS)
 
 BPF_ARCH := $(if $(filter aarch64 arm64,$(ARCH)),arm64,x86)
-BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -Wall -Wextra $(WERROR) -D__TARGET_ARCH_$(BPF_ARCH) -iquote .
+# The verifier knows nothing of what a global function returns. With interposition clang assumes
+# nothing either, where it would otherwise drop a caller's check that the verifier needs.
+BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -fPIC -fsemantic-interposition -Wall -Wextra $(WERROR) \
+	-D__TARGET_ARCH_$(BPF_ARCH) -iquote .
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
 SKELETONS := $(BPF_OBJECTS:$(BUILD)/bpf/%.bpf.o=$(GENERATED)/%.skel.h)
 
