@@ -19,6 +19,7 @@ lint: lint-c lint-scripts lint-viewer $(addprefix tidy/,$(filter %.c,$(C_FILES))
 lint-c:
 	clang-format --dry-run --Werror $(C_FILES)
 	scripts/check-includes
+	scripts/check-unused
 
 lint-scripts:
 	shellcheck $(SHELL_SCRIPTS)
