@@ -60,7 +60,7 @@ sanitized:
 		$(BUILD)/sanitized/bpfprof $(BUILD)/sanitized/tests/unit-tests fuzz-targets
 
 # All that `test` builds or fetches, which needs no root.
-test-needs: test-programs sanitized
+test-needs: all static test-programs sanitized
 
 test: test-needs
 	$(UNIT_TESTS)

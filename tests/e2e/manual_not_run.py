@@ -4,7 +4,9 @@ A row that no page needs any more fails the test, as does a script or make targe
 
 NOT_RUN = {
     r"scripts/test|\.ci/run|(sudo )?make (test|quick)|scripts/vm .*": "it runs these very tests",
-    r"make (lint.*|library-variants|frontend-tools)": "CI runs it as a step of its own",
+    r"make (lint.*|library-variants|newest-clang|frontend-tools)": "CI runs it as a step of its own",
+    r"make( deb| static)?|(sudo )?make (un)?install.*": "test_install.py runs it, in a scratch system",
+    r"make clean": "it removes the build that the tests use",
     r"make format.*": "it rewrites the sources",
     r"scripts/deps.*": "it installs packages; CI starts with it",
     r"scripts/demo": "it needs the checkout, where test_guide.py runs it",
