@@ -8,20 +8,38 @@ struct user_registers {
 	__u64 thread_pointer;
 };
 
+static __always_inline __u64 thread_pointer_of(struct task_struct *task)
+{
+#ifdef ARCH_X86_64
+	return task->thread.fsbase;
+#else
+	return task->thread.uw.tp_value;
+#endif
+}
+
 static __always_inline void read_user_registers(struct task_struct *task,
 						struct user_registers *registers)
 {
 	bpf_probe_read_kernel(&registers->saved, sizeof(registers->saved),
 			      (void *)bpf_task_pt_regs(task));
-#ifdef ARCH_X86_64
-	registers->thread_pointer = task->thread.fsbase;
-#else
-	registers->thread_pointer = task->thread.uw.tp_value;
-#endif
+	registers->thread_pointer = thread_pointer_of(task);
 }
 
 /* The kernel allows only whole, single reads of a program's context. */
 #define READ_REGISTER(saved, name) (*(const volatile __u64 *)&(saved)->name)
+
+/* The same for a tick in user mode, whose context is those registers. It spares four calls. */
+static __always_inline void copy_sampled_registers(const volatile __u64 *context,
+						   struct task_struct *task,
+						   struct user_registers *registers)
+{
+	__u64 *to = (__u64 *)&registers->saved;
+
+#pragma unroll
+	for (int index = 0; index < SAMPLED_REGISTER_COUNT; index++)
+		to[index] = context[index];
+	registers->thread_pointer = thread_pointer_of(task);
+}
 
 #ifdef ARCH_X86_64
 

@@ -19,6 +19,7 @@ int on_tick(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_state *state = watched_state(task);
+	bool has_registers = true;
 	struct scratch *scratch;
 
 	if (!state)
@@ -26,9 +27,13 @@ int on_tick(void *context)
 	scratch = start_cpu_record(RECORD_SAMPLE, state->thread);
 	if (!scratch)
 		return 0;
-	if (!is_in_user_mode(context))
+	if (is_in_user_mode(context)) {
+		copy_sampled_registers(context, task, &scratch->registers);
+	} else {
 		add_kernel_stack(context, &scratch->record.stack);
-	if (load_user_context(scratch, task, state))
+		has_registers = load_task_registers(scratch, task);
+	}
+	if (has_registers && locate_user_stack(scratch, task, state))
 		walk_or_defer(scratch);
 	if (state->report_owed || !send_stack_record(scratch, 0))
 		count_lost(LOST_SAMPLE);

@@ -22,9 +22,10 @@ union packed_rule {
 enum packed_kind {
 	/* Only unwind_step() can follow it. */
 	PACKED_SLOW,
+	PACKED_ROOT,
 	PACKED_FROM_SP,
 	PACKED_FROM_FP,
-	PACKED_KINDS = 4,
+	PACKED_KINDS,
 };
 
 _Static_assert(UNWIND_MAX_RULES *PACKED_KINDS <= 1 << 16, "a rule's number must fit");
@@ -54,6 +55,8 @@ SHARED_INLINE union packed_rule pack_rule(__u32 number, const struct unwind_rule
 		.number_and_kind = number * PACKED_KINDS,
 	};
 
+	if (rule->kind == RULE_ROOT)
+		packed.number_and_kind += PACKED_ROOT;
 	if (rule->kind != RULE_OFFSET ||
 	    packed.cfa_words * sizeof(__u64) != (__u32)rule->cfa_offset ||
 	    rule->return_address.kind != LOCATION_AT_CFA ||
@@ -90,7 +93,7 @@ SHARED_INLINE bool unwind_step_quickly(struct quick_cursor *quick, struct unwind
 	__u64 top = cfa - window->start;
 	__u64 pc;
 
-	if (kind == PACKED_SLOW || cfa % sizeof(__u64) || cfa == quick->sp ||
+	if (kind < PACKED_FROM_SP || cfa % sizeof(__u64) || cfa == quick->sp ||
 	    top > window->length || top < rule.deepest_words * sizeof(__u64))
 		return false;
 	pc = window_word(window, top - rule.return_words * sizeof(__u64)) & cursor->code_mask;

@@ -74,35 +74,45 @@ __noinline int walk_frame(struct walker *walker, struct walked_stack *stack)
 	return unwind_step(&walker->cursor, rule, &walker->memory);
 }
 
-/* Takes the frames that have a cached rule of the quick kind. Returns whether more may follow. */
+enum quick_outcome {
+	QUICK_STUCK,
+	QUICK_MORE,
+	QUICK_AT_ROOT,
+};
+
+/* Takes the frames that have a cached rule of a quick kind. Returns an enum quick_outcome. */
 __noinline int walk_quick_frames(struct walker *walker, struct walked_stack *stack)
 {
 	struct pc_cache *cache = this_cpus_pc_cache();
 	struct quick_cursor quick;
+	union packed_rule rule;
 	__u64 *frames;
 	__u64 taken;
 	__u64 index;
 
 	if (!walker || !stack || !cache || !quick_cursor_start(&quick, &walker->cursor))
-		return false;
+		return QUICK_STUCK;
 	index = (__u64)stack->kernel_count + stack->user_count;
 	barrier_var(index);
 	if (index > UNWIND_MAX_FRAMES - QUICK_FRAMES_PER_CALL)
-		return false;
+		return QUICK_STUCK;
 	frames = &stack->frames[index];
 #pragma nounroll
 	for (taken = 0; taken < QUICK_FRAMES_PER_CALL; taken++) {
-		union packed_rule rule;
-
 		frames[taken] = quick.lookup_pc;
-		if (!recall_rule(cache, stack->generation, quick.lookup_pc, &rule) ||
-		    !unwind_step_quickly(&quick, &walker->cursor, rule, &walker->memory))
+		if (!recall_rule(cache, stack->generation, quick.lookup_pc, &rule))
+			break;
+		if (rule.number_and_kind % PACKED_KINDS == PACKED_ROOT) {
+			stack->user_count += taken + 1;
+			return QUICK_AT_ROOT;
+		}
+		if (!unwind_step_quickly(&quick, &walker->cursor, rule, &walker->memory))
 			break;
 	}
 	if (taken)
 		quick_cursor_finish(&quick, &walker->cursor);
 	stack->user_count += taken;
-	return taken == QUICK_FRAMES_PER_CALL;
+	return taken == QUICK_FRAMES_PER_CALL ? QUICK_MORE : QUICK_STUCK;
 }
 
 struct walk_loop {
@@ -112,9 +122,10 @@ struct walk_loop {
 
 static long walk_next_frame(__u32 index __attribute__((unused)), struct walk_loop *loop)
 {
-	int status = UNWIND_CONTINUE;
+	int outcome = walk_quick_frames(loop->walker, loop->stack);
+	int status = outcome == QUICK_AT_ROOT ? UNWIND_ROOT : UNWIND_CONTINUE;
 
-	if (!walk_quick_frames(loop->walker, loop->stack))
+	if (outcome == QUICK_STUCK)
 		status = walk_frame(loop->walker, loop->stack);
 	loop->stack->status = status;
 	return status != UNWIND_CONTINUE || loop->stack->user_count >= UNWIND_MAX_FRAMES;

@@ -9,6 +9,8 @@ struct saved_registers {
 };
 
 enum {
+	/* How many of those a perf event gives its program. */
+	SAMPLED_REGISTER_COUNT = 34,
 	PSR_MODE_BITS = 0xf,
 	PSR_MODE32_BIT = 0x10,
 };

@@ -7,6 +7,8 @@ struct saved_registers {
 };
 
 enum {
+	/* How many of those a perf event gives its program. */
+	SAMPLED_REGISTER_COUNT = 20,
 	USER32_CS = 0x23,
 	PRIVILEGE_LEVEL_BITS = 0x3,
 };
