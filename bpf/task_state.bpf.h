@@ -43,7 +43,7 @@ __noinline int visible_id(__u64 task_address)
 	__u32 deepest = BPF_CORE_READ(pid, level);
 	__u64 numbers = (__u64)&pid->numbers;
 
-	for (__u32 level = 0; level <= MAX_PID_NS_LEVEL && level <= deepest; level++) {
+	for (__u32 level = 0; level <= MAX_PID_NS_LEVEL && level <= opaque(deepest); level++) {
 		struct upid *number =
 			(void *)(numbers + (__u64)level * bpf_core_type_size(struct upid));
 

@@ -32,3 +32,13 @@ SHARED_INLINE __u64 hash_mix(__u64 hash, __u64 word)
 	hash = (hash ^ word) * HASH_FACTOR;
 	return hash ^ hash >> 29;
 }
+
+#ifdef __bpf__
+/* For a loop's second bound. Newer clangs would merge it with the constant one into a test for
+ * equality, in which Linux 6.1's verifier sees no end. */
+static __always_inline __u32 opaque(__u32 bound)
+{
+	barrier_var(bound);
+	return bound;
+}
+#endif

@@ -128,7 +128,8 @@ WALK_STAGE int search_view(__u32 space, __u32 generation, __u64 pc)
 		return UNWIND_RULE_NO_CFI;
 
 	value = (int)mapping.root_page;
-	for (__u32 level = 0; level < UNWIND_MAX_TREE_HEIGHT && level < mapping.height; level++)
+	for (__u32 level = 0; level < UNWIND_MAX_TREE_HEIGHT && level < opaque(mapping.height);
+	     level++)
 		value = search_page(value, pc - mapping.start + mapping.start_pc);
 	return value;
 }
