@@ -31,13 +31,14 @@ static void list_unrecorded(const struct task_table *tasks, struct pid_list *chi
 	vector_for_each(pid, &all) {
 		long parent = proc_status_number(*pid, "PPid");
 
-		/* A zombie has no umask. */
-		if (parent > 0 && proc_status_number(*pid, "Umask") >= 0)
+		if (parent > 0)
 			hash_map_set(&parents, *pid, parent);
 	}
 	vector_for_each(pid, &all) {
+		/* A zombie has no umask. */
 		if (!task_table_process_by_pid(tasks, *pid) &&
-		    descends_from_target(tasks, &parents, *pid))
+		    descends_from_target(tasks, &parents, *pid) &&
+		    proc_status_number(*pid, "Umask") >= 0)
 			vector_push(children, *pid);
 	}
 	hash_map_free(&parents);
