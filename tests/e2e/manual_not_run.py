@@ -4,8 +4,8 @@ A row that no page needs any more fails the test, as does a script or make targe
 
 NOT_RUN = {
     r"scripts/test|\.ci/run|(sudo )?make (test|quick)|scripts/vm .*": "it runs these very tests",
-    r"make (lint.*|library-variants|newest-clang|frontend-tools)": "CI runs it as a step of its own",
-    r"make( deb| static)?|(sudo )?make (un)?install.*": "test_install.py runs it, in a scratch system",
+    r"make (lint.*|library-variants|newest-clang|frontend-tools|sanitized)": "a step of CI's",
+    r"make( deb| static)?|(sudo )?make (un)?install.*": "test_install.py runs it",
     r"make clean": "it removes the build that the tests use",
     r"make format.*": "it rewrites the sources",
     r"scripts/deps.*": "it installs packages; CI starts with it",
