@@ -3,7 +3,7 @@ import signal
 
 import pytest
 
-from harness import IN_GUEST, workload
+from harness import IN_GUEST, IS_ARM, workload
 
 READY = 'probe begin { println("ready") } '
 # One call of the hammer workload, whose index is $arg1 and whose thread's is $arg2.
@@ -11,6 +11,7 @@ CALL = "probe call = process.syscall { if ($arg3 != 0x5ca1ab1e) next }\n"
 CALLS = 10_000 if IN_GUEST else 1_000_000
 
 both_back_ends = pytest.mark.parametrize("point", ["begin", "call"])
+not_in_the_arm64_guest = pytest.mark.host if IN_GUEST and IS_ARM else lambda test: test
 
 
 def run_hammer(bpfprof, script, *options, threads=1, calls=1, status=0):

@@ -7,12 +7,11 @@ import sys
 
 import pytest
 
-from harness import IN_GUEST, IS_ARM, ROOT
-from scripting import run_script
+from harness import IN_GUEST, ROOT
+from scripting import not_in_the_arm64_guest, run_script
 
 LIBRARY = ROOT / "user" / "script" / "library"
 MINE = "if (pid() != target()) next"
-not_in_the_arm64_guest = pytest.mark.host if IN_GUEST and IS_ARM else lambda test: test
 
 
 def values_of(bpfprof, *expressions):
