@@ -254,6 +254,12 @@ TEST(two_sleepers_that_seem_to_wake_each_other_do_not_trap_the_walk)
 	assert_path("0Aa 0Ba 50AwB 50BwA 60Ai 100", ENDING_DURATION, everything, "A 0-100, ");
 }
 
+TEST(a_dying_thread_that_wakes_its_killer_does_not_trap_the_walk)
+{
+	assert_path("0Ar 0Br 10Ax 12As 15Bx 20AwB 21Bd 22Ai 25Ad 25", ENDING_COMMAND,
+		    (struct filter){ 0 }, "A 0-25, ");
+}
+
 TEST(the_pieces_of_a_rotation_are_one_recording)
 {
 	static const char rotated[] =

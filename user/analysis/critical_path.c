@@ -33,6 +33,8 @@ struct walk {
 	uint64_t time;
 	/* The last has the latest time. */
 	VECTOR(struct detour) detours;
+	/* By thread: the time of the walk's last step on it. */
+	uint64_t *visits;
 };
 
 /* The span that holds the moment before `time`; NULL if the thread was not watched then. */
@@ -120,12 +122,18 @@ static uint32_t take_step(struct walk *walk, uint32_t number)
 {
 	const struct timeline_thread *thread = &walk->timeline->threads.items[number];
 	const struct span *span = span_before(thread, walk->time);
+	/* Threads can lead back to each other, as when a dying one wakes its killer. */
+	bool is_in_ring = walk->visits[number] == walk->time;
 
+	walk->visits[number] = walk->time;
+	if (is_in_ring && !span)
+		return 0;
 	if (!span)
 		return walk->time <= thread->start && can_hand_over_to(walk, thread->creator, 0)
 			       ? thread->creator
 			       : 0;
-	if (span->state == INTERVAL_WAITING && can_hand_over_to(walk, span->waker, span->end))
+	if (!is_in_ring && span->state == INTERVAL_WAITING &&
+	    can_hand_over_to(walk, span->waker, span->end))
 		return hand_over(walk, number, span);
 	step_back_to(walk, number, span->start);
 	return number;
@@ -226,7 +234,14 @@ static void walk_recording(struct walk *walk, bool roots_first)
 	if (!thread)
 		thread = choose_start(walk, false);
 	while (thread) {
+		const struct span *span =
+			span_before(&walk->timeline->threads.items[thread], walk->time);
+		uint64_t time = walk->time;
+
 		follow(walk, thread);
+		/* It led nowhere, and would be chosen again. */
+		if (walk->time == time)
+			step_back_to(walk, thread, span ? span->start : walk->from);
 		thread = walk->time > walk->from ? choose_start(walk, false) : 0;
 	}
 }
@@ -256,6 +271,7 @@ void critical_path_find(struct critical_path *path, const struct timeline *timel
 			const bool *starts, uint64_t from, uint64_t to)
 {
 	struct candidates candidates = list_candidates(timeline, starts);
+	AUTO_FREE uint64_t *visits = must_calloc(timeline->threads.count, sizeof(*visits));
 
 	for (size_t left = timeline->recordings.count; left; left--) {
 		const struct timeline_recording *recording = &timeline->recordings.items[left - 1];
@@ -265,6 +281,7 @@ void critical_path_find(struct critical_path *path, const struct timeline *timel
 			.candidates = &candidates,
 			.from = GREATER(from, recording->start),
 			.time = LESSER(to, recording->end),
+			.visits = visits,
 		};
 		/* A child that the command left running did not hold up its end. */
 		bool roots_first = recording_saw_target_end(&recording->facts) && !starts &&

@@ -65,6 +65,8 @@ class Walk {
     this.detours = [];
     /** By thread: its edges before the time when last asked. Time only goes back, so this is quick. */
     this.begun = new Int32Array(capture.threads.length).fill(-1);
+    /** By thread: the time of the last step on it. */
+    this.visits = new Float64Array(capture.threads.length);
   }
 
   /**
@@ -77,7 +79,13 @@ class Walk {
     this.time = to;
     let thread = this.chooseStart(rootsFirst ? candidates.filter(isRoot) : []);
     thread ??= this.chooseStart(candidates);
-    for (; thread; thread = this.chooseStart(candidates)) this.follow(thread);
+    for (; thread; thread = this.chooseStart(candidates)) {
+      const { time } = this;
+      const span = this.spanBefore(thread);
+      this.follow(thread);
+      // It led nowhere, and would be chosen again.
+      if (this.time === time) this.stepBackTo(thread, thread.spans.edges[span] ?? this.from);
+    }
   }
 
   /**
@@ -160,11 +168,16 @@ class Walk {
     const { threads } = this.capture;
     const { edges, states, wakers, contentions } = thread.spans;
     const span = this.spanBefore(thread);
+    // Threads can lead back to each other, as when a dying one wakes its killer.
+    const isInRing = this.visits[thread.id] === this.time;
+    this.visits[thread.id] = this.time;
+    if (isInRing && span < 0) return undefined;
     if (span < 0) {
       const creator = threads[thread.facts.creator];
       return this.time <= thread.start && this.canHandOverTo(creator, 0) ? creator : undefined;
     }
-    if (states[span] !== WAITING || !this.canHandOverTo(threads[wakers[span]], edges[span + 1])) {
+    const mayHandOver = !isInRing && states[span] === WAITING;
+    if (!mayHandOver || !this.canHandOverTo(threads[wakers[span]], edges[span + 1])) {
       this.stepBackTo(thread, edges[span]);
       return thread;
     }
