@@ -9,16 +9,15 @@ import subprocess
 import pytest
 
 from capture_file import END, EVENTS, LINES, NAMES, SEGMENT, make_block, read_blocks, sized, varint
-from harness import BUILD, Bpfprof, is_alive, threads_of, wait_until, weight, workload
+from harness import is_alive, threads_of, wait_until, weight, workload
 
 
 @pytest.fixture(scope="module")
-def original(tmp_path_factory):
+def original(shared):
     """A capture of several blocks, recorded once."""
     if os.geteuid():
         pytest.skip("NOT TESTED: loading BPF programs needs root; run scripts/test")
-    with Bpfprof(BUILD / "bpfprof", tmp_path_factory.mktemp("original")) as recorder:
-        yield recorder.record("--", workload("chain"), 2200)
+    return shared.record("--", workload("chain"), 2200)
 
 
 def variant(bpfprof, contents):

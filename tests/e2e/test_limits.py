@@ -85,7 +85,9 @@ def read(bpfprof):
     """Reads a recording that has these blocks."""
 
     def run(blocks, *command, status=0):
-        start = make_block(SEGMENT, row(b"period_ns", varint(10**6), b"cpus", b"\1"))
+        start = make_block(
+            SEGMENT, row(b"period_ns", varint(10**6), b"has_scheduler_events", b"\1")
+        )
         end = make_block(END, row(b"ending", b"\3"))
         (bpfprof.directory / "bpfprof.data").write_bytes(FILE_HEADER + start + blocks + end)
         assert len(blocks) < 4 << 20
@@ -138,6 +140,13 @@ def test_a_limit_inside_a_block_is_met_exactly(read, make, limit):
 )
 def test_a_count_is_not_believed(read, block):
     assert "malformed" in read(block(), "report").stderr
+
+
+@pytest.mark.unprivileged
+def test_recordings_in_a_row_do_not_run_past_the_end_of_time(read):
+    centuries = events() + make_block(END, row(b"ending", b"\3", b"end_ns", varint(3 << 61)))
+    result = read(centuries * 3, "report", "--json")
+    assert json.loads(result.stdout)["to_ns"] == 2**63 - 1 and "past the limits" in result.stderr
 
 
 def count_samples(read, blocks):
@@ -199,6 +208,31 @@ def test_every_output_copes_with_what_the_limits_allow(read, blocks, view):
     read(contents, "diff", "--view", view, "bpfprof.data", "bpfprof.data", "-o", "diff.svg")
     for name in FORMATS:
         read(contents, "export", "--view", view, "-f", name, "-o", "/dev/stdout")
+
+
+@pytest.mark.unprivileged
+def test_the_critical_path_ends_where_a_dying_thread_wakes_the_one_that_killed_it(read):
+    main, other, running, sleeping = 2, 1, 0, 2
+    steps = [  # type, threads, stack, details
+        (4, [main, 0], [], [running, 0]),
+        (4, [other, 0], [], [running, 0]),
+        (5, [other], [], [0, 0]),
+        (5, [main], [], [0, 0]),
+        (2, [main], [1], [0, sleeping, 0, 0]),
+        (3, [main, other], [1], [0, 0]),
+        (1, [main], [], [0, 0]),
+        (1, [other], [], [0, 0]),
+    ]
+    types, threads, stacks, details = zip(*steps)
+    block = events(
+        types=THREAD * 2 + bytes(types),
+        times=b"\1" * len(steps),
+        threads=bytes(sum(threads, [])),
+        stacks=bytes(sum(stacks, [])),
+        details=bytes(sum(details, [])),
+        definitions=NEXT_THREAD + bytes([2, 2, 1, 1, 0]) + sized(b"other"),
+    )
+    assert json.loads(read(block, "report", "--view", "critical", "--json").stdout)["total"] == 7
 
 
 @pytest.mark.unprivileged

@@ -9,7 +9,7 @@ pytestmark = [pytest.mark.host, pytest.mark.unprivileged]
 
 UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 
-# A row's first two cells, then for each number in its limit a file under user/ and a constant there.
+# A row's first two cells, then for each number in its limit a file under user/ and its constant.
 SOURCES = """
 recording | user frames | ../bpf/unwind_types.h UNWIND_MAX_FRAMES
 recording | kernel frames | ../bpf/records.h KERNEL_MAX_FRAMES
@@ -43,6 +43,7 @@ capture | frames in a stack | capture/decoder.h CAPTURE_MAX_DEPTH
 capture | zones | capture/decoder.h CAPTURE_MAX_ZONE_DEPTH
 capture | a name | capture/catalog.h CAPTURE_MAX_TEXT_BYTES
 capture | CPUs | capture/decoder.c MAX_CPUS
+capture | recordings together |
 capture | inlined calls in | capture/decoder.h CAPTURE_MAX_INLINED_DEPTH
 capture | frames and stacks | capture/reader.c EXPANDED_ITEMS EXPANDED_ITEMS_FOR_A_BYTE
 report | call tree | analysis/call_tree.h CALL_TREE_MAX_DEPTH

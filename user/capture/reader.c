@@ -41,6 +41,9 @@ struct capture_reader {
 	struct arena arena;
 
 	struct recording recording;
+	/* Recordings are laid end to end, and their lengths together must fit a time. */
+	uint64_t time_left;
+	uint64_t latest_time;
 	bool has_started;
 	bool in_recording;
 	uint32_t segment;
@@ -163,6 +166,7 @@ struct capture_reader *capture_reader_open(const char *const *paths, size_t coun
 	struct capture_reader *reader = must_calloc(1, sizeof(*reader));
 
 	reader->warner = warner;
+	reader->time_left = INT64_MAX;
 	reader->decoder.catalog = catalog_new();
 	reader->decoder.names = &reader->names;
 	reader->decoder.lines = &reader->lines;
@@ -215,6 +219,7 @@ static void start_recording(struct capture_reader *reader, const struct recordin
 	reader->has_started = reader->in_recording = true;
 	decoder_start_recording(&reader->decoder);
 	reader->decoder.time = time;
+	reader->latest_time = time + LESSER(reader->time_left, UINT64_MAX - time);
 	sink_add(reader->decoder.sink, &start);
 }
 
@@ -225,7 +230,9 @@ static void stop_recording(struct capture_reader *reader, const struct capture_f
 
 	if (!reader->in_recording)
 		return;
+	recording->end_ns = LESSER(recording->end_ns, reader->latest_time);
 	recording->end_ns = GREATER(recording->end_ns, reader->decoder.time);
+	reader->time_left = reader->latest_time - recording->end_ns;
 	if (recording->ending == ENDING_UNFINISHED)
 		warnf(reader->warner,
 		      "%s has no end block, so whatever came after %s is missing\n"
@@ -296,10 +303,12 @@ static bool read_block(struct capture_reader *reader, const struct capture_file 
 	if (!reader->in_recording)
 		start_without_segment_block(reader, file, block);
 	if (block->type == BLOCK_EVENTS)
-		return read_columns(reader, file, block, columns, EVENT_COLUMN_COUNT) &&
+		return block->last_time <= reader->latest_time &&
+		       read_columns(reader, file, block, columns, EVENT_COLUMN_COUNT) &&
 		       decoder_read_block(&reader->decoder, columns, block->first_time,
 					  block->last_time);
-	intact = read_fields(reader, file, block, &reader->recording);
+	intact = read_fields(reader, file, block, &reader->recording) &&
+		 reader->recording.end_ns <= reader->latest_time;
 	stop_recording(reader, file);
 	return intact;
 }
