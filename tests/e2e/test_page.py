@@ -97,6 +97,13 @@ def test_the_path_passes_over_a_thread_that_exit_killed(browser, bpfprof):
     assert_views_match(Page.of(browser, capture), capture, ["critical"])
 
 
+@unprivileged
+def test_the_path_does_not_circle_between_a_dying_thread_and_its_killer(browser, bpfprof):
+    capture = bpfprof.synthesize(samples=20, switches=0, threads=4, processes=1, exits=1)
+    page = Page.of(browser, capture, "--tid", FIRST_TID)
+    assert_views_match(page, capture, ["critical"], "--tid", FIRST_TID)
+
+
 def test_the_path_starts_anew_where_a_filter_hid_the_creators(browser, bpfprof):
     naps = "; ".join(["sleep 0.02 & sleep 0.03; wait"] * 3)
     capture = bpfprof.record("--thread", "sleep", "-c", naps)

@@ -1,7 +1,7 @@
 /* Writes a made-up capture of any size to standard output, without BPF.
  *
  * usage: synthesize [samples=N] [switches=N] [threads=N] [processes=N] [stacks=N] [zones=1]
- *                   [losses=N] [odd_names=1] [ended=1] [seed=N]
+ *                   [losses=N] [odd_names=1] [ended=1] [exits=1] [seed=N]
  *
  * Each of up to eight CPUs always runs one of its threads, which wakes another before it sleeps.
  * The counts of samples and switches are exact. */
@@ -32,12 +32,13 @@ enum setting {
 	LOSSES,
 	ODD_NAMES,
 	ENDED,
+	EXITS,
 	SEED
 };
 
 static const char *const setting_names[] = { "samples=", "switches=", "threads=", "processes=",
 					     "stacks=",  "zones=",    "losses=",  "odd_names=",
-					     "ended=",   "seed=" };
+					     "ended=",   "exits=",    "seed=" };
 
 static const char *const odd_names[] = {
 	"</script><b>", "a;b \"c\" 'd'", "new\nline", "\033[31mred\\", "cut \xe2\x82", "",
@@ -264,6 +265,27 @@ static void run(struct maker *maker)
 	}
 }
 
+/* The first CPU's thread exits and sleeps, and the second's wakes it while it dies. */
+static void add_exits(struct maker *maker)
+{
+	const struct {
+		uint32_t cpu;
+		struct event event;
+	} steps[] = {
+		{ 0, { .type = EVENT_END } },
+		{ 0, { .type = EVENT_SWITCH_OUT, .state = THREAD_SLEEPING } },
+		{ 1, { .type = EVENT_END } },
+		{ 0, { .type = EVENT_WAKE, .other = &maker->threads[maker->running[1]] } },
+		{ 1, { .type = EVENT_SWITCH_OUT, .state = THREAD_DEAD } },
+		{ 0, { .type = EVENT_SWITCH_IN } },
+	};
+
+	for (size_t index = 0; index < ARRAY_LENGTH(steps); index++) {
+		maker->time += NS_PER_US;
+		add(maker, maker->running[steps[index].cpu], steps[index].event);
+	}
+}
+
 static bool take_setting(struct maker *maker, const char *word)
 {
 	for (size_t index = 0; index < ARRAY_LENGTH(setting_names); index++) {
@@ -297,6 +319,8 @@ static int write_capture(struct maker *maker)
 					       .recording = &recording });
 	begin_threads(maker);
 	run(maker);
+	if (maker->settings[EXITS])
+		add_exits(maker);
 	recording.end_ns = maker->time + NS_PER_US;
 	sink_add(maker->sink, &(struct event){ .type = EVENT_STOP,
 					       .time = recording.end_ns,
