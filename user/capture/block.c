@@ -100,7 +100,7 @@ static bool read_stored(int fd, const struct block *block, struct buffer *stored
 /* Returns whether an intact header starts at the offset. */
 static bool read_header(int fd, uint64_t offset, struct block *block, uint32_t *stored_checksum)
 {
-	uint8_t bytes[BLOCK_HEADER_BYTES];
+	uint8_t bytes[BLOCK_HEADER_BYTES] = { 0 };
 	struct slice header = slice_of(bytes, sizeof(bytes));
 
 	if (file_read_at(fd, bytes, sizeof(bytes), offset) ||
@@ -164,7 +164,7 @@ static void note_damage(struct block_index *index, uint64_t start, uint64_t end)
 
 uint32_t block_file_version(int fd, uint64_t offset)
 {
-	uint8_t bytes[CAPTURE_HEADER_BYTES];
+	uint8_t bytes[CAPTURE_HEADER_BYTES] = { 0 };
 	struct slice version = slice_of(bytes + FILE_MAGIC_BYTES, 4);
 
 	if (file_read_at(fd, bytes, sizeof(bytes), offset) ||
