@@ -26,13 +26,17 @@ SCRATCH_SYSTEM = f"""
     done
     rm -f /var/lib/man-db/auto-update
     mount -t tmpfs none /run
+    dpkg --purge bpfprof >&2
+    for place in bin include lib share; do
+        find /usr/local/$place -maxdepth 3 -name '*bpfprof*' -prune -exec rm -r {{}} +
+    done
     mount -t tmpfs none {ROOT}
     echo ready && exec cat
 """
 
 
 class Machine:
-    """This machine without the checkout, in a mount namespace where every change is thrown away."""
+    """This machine without the checkout or any bpfprof. Every change to it is thrown away."""
 
     def __init__(self, bpfprof):
         self.bpfprof = bpfprof

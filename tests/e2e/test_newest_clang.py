@@ -31,7 +31,7 @@ def newest(bpfprof):
 
 def test_its_recorder_walks_whole_stacks_and_sees_sleepers(newest):
     capture = newest.attach(newest.hold(workload("chain"), 300))
-    assert capture.info["stacks_walked_in_kernel"]
+    assert capture.info["has_kernel_time"], "it fell back to recording without BPF"
     assert capture.whole_share > 0.9 and capture.stacks_in("main", "--view", "wait")
 
 
