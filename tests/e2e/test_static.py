@@ -68,7 +68,8 @@ def test_it_says_that_it_cannot_download(alone, directory):
     assert "the static bpfprof cannot download" in said
 
 
-def test_top_draws_once_it_is_given_the_terminals_description(alone):
+def test_top_draws_once_it_is_given_the_terminals_description(alone, directory):
+    (directory / "tmp").mkdir()
     terminal, inside = pty.openpty()
     top = ["top", "--", "/recursion", 50, 1024, 100000]
     streams = {"stdin": inside, "stdout": inside}
@@ -77,6 +78,7 @@ def test_top_draws_once_it_is_given_the_terminals_description(alone):
 
     description = output_of(need("infocmp"), "-0", "-q", "-Q2", "xterm").strip()
     process = alone.start(*top, env={"TERM": "xterm", "TERMINFO": description}, **streams)
+    os.close(inside)
     shown = b""
     while b"quit" not in shown:
         assert select.select([terminal], [], [], PATIENCE_S)[0], shown
@@ -84,5 +86,4 @@ def test_top_draws_once_it_is_given_the_terminals_description(alone):
     os.write(terminal, b"q")
     alone.wait(process, status=0)
     os.close(terminal)
-    os.close(inside)
     assert b"M-" not in shown
