@@ -6,7 +6,7 @@ bpfprof-probes - running bpfprof's scripts, and their probe points
 
 # DESCRIPTION
 
-; all of script-probes.md but: Start-up cost
+; all of script-probes.md
 
 # SEE ALSO
 

@@ -6,9 +6,9 @@ bpfprof-script - the language of bpfprof's scripts
 
 # DESCRIPTION
 
-; all of script-language.md but: How the front end works
+; all of script-language.md
 
-; all of script-runtime.md but: How scripts run; The code generator; Testing; Cost
+; all of script-runtime.md but: How scripts run; Cost
 
 # SEE ALSO
 

@@ -53,7 +53,7 @@ def test_every_command_and_option_is_in_its_place(bpfprof):
     [("bpfprof-functions.7", "script-library.md"), ("bpfprof-script.7", "script-language.md")],
 )
 def test_code_reaches_a_page_letter_for_letter(page, source):
-    markdown = (ROOT / "docs" / source).read_text().partition("## How the front end")[0]
+    markdown = (ROOT / "docs" / source).read_text()
     prose = re.sub(r"```.*?```", "", markdown, flags=re.S).replace("\\|", "|")
     spans = {" ".join(span.split()) for span in re.findall(r"`([^`]+)`", prose)}
     text = shown(page)

@@ -12,6 +12,10 @@ pytestmark = [pytest.mark.optional] if IN_GUEST else []
 
 USES_THE_OTHER_ROUTINES = """
 global seen
+probe process(@1).function("main"), process(@1).function("main").return, timer.profile {
+    println(uaddr())
+}
+probe process(@2).mark("*") { println($$name) }
 probe process.begin, process.end {
     text = sprintf("%-8s %5d %#x %c", execname(), pid(), strtol("ff", 16), 65)
     if (text =~ "^(ch.*n) " && isinstr(text, "0xff") && text < "z")
@@ -39,4 +43,5 @@ def test_its_script_routines_pass_the_verifier(newest):
     examples = ROOT / "docs" / "examples"
     for name in ("lock-waits", "bytes-by-file", "runqueue-latency"):
         newest.run("run", "--check", examples / f"{name}.stp", status=0)
-    newest.run("--check", "-e", USES_THE_OTHER_ROUTINES, status=0)
+    programs = [workload("chain"), workload("calls")]
+    newest.run("--check", "-e", USES_THE_OTHER_ROUTINES, *programs, status=0)
