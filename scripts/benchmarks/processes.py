@@ -1,5 +1,6 @@
 """Starting, asking and ending the programs of a benchmark."""
 import contextlib
+import ctypes
 import os
 import resource
 import shlex
@@ -14,11 +15,17 @@ from pathlib import Path
 from typing import NoReturn
 
 Command = Sequence[str | Path]
-PATIENCE_S = 120
+PATIENCE_S = 300
+PR_SET_PDEATHSIG = 1
 
 
 def fail(command: Command, errors: str) -> NoReturn:
     sys.exit(f"scripts/bench: {shlex.join(map(str, command))} failed:\n{errors}")
+
+
+def end_with_parent() -> None:
+    """Even if that is killed, no server or busy workload stays behind."""
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 class Running:
@@ -33,6 +40,7 @@ class Running:
             stdout=subprocess.PIPE,
             stderr=self.errors,
             text=True,
+            preexec_fn=end_with_parent,
             env={**os.environ, **variables},
         )
         self.pid = self.process.pid

@@ -48,6 +48,7 @@ static inline void writer_put(struct writer *writer, struct ring_record record)
 	uint32_t events = record.kind == RING_THREAD_NAME ? 0 : FILL_ONE_EVENT;
 	uint32_t fill = writer->fill + ring_record_bytes(record.kind) + events;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): with no chunk, there is no room. */
 	words[0] = (record.time - writer->base) << RING_TIME_SHIFT |
 		   record.level << RING_KIND_BITS | record.kind;
 	if (record.kind >= RING_CALL)

@@ -5,10 +5,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..capture import Capture
-from ..common import COMPILE_REGEX, PERF_RECORD, SQLITE
+from ..common import COMPILE_REGEX, PERF_RECORD, SQLITE, SQLITE_SHELL
 from ..processes import elapsed_ms, run
 from ..table import Bench, Line, Reading, Target, at_most, unless
 from ..usage import peak_memory_mib
+
+BRIEF_SQL = "select count(distinct hex(value)) from generate_series(1, 100000)"
+
+
+def sqlite(bench: Bench) -> list[str]:
+    return [*SQLITE_SHELL, BRIEF_SQL] if bench.is_brief else SQLITE
 
 
 def record_true(bench: Bench) -> Iterator[Line]:
@@ -25,25 +31,27 @@ def record_true(bench: Bench) -> Iterator[Line]:
     return turns.lines("Record `true`, start to exit", " ms", "perf", at_most(0.25))
 
 
-def our_capture(bpfprof: str) -> Reading:
-    run([bpfprof, "-q", "-F", "5000", "--", *SQLITE])
+def our_capture(bench: Bench, bpfprof: str) -> Reading:
+    run([bpfprof, "-q", "-F", "5000", "--", *sqlite(bench)])
     return Reading([os.path.getsize("bpfprof.data") / 1000], Capture(bpfprof).faults())
 
 
-def perfs_capture() -> Reading:
+def perfs_capture(bench: Bench) -> Reading:
     Path("perf.data").unlink(missing_ok=True)
-    run([*PERF_RECORD, "dwarf,16384", "-F", "5000", "--", *SQLITE])
+    run([*PERF_RECORD, "dwarf,16384", "-F", "5000", "--", *sqlite(bench)])
     return Reading([os.path.getsize("perf.data") / 1000])
 
 
 def size(bench: Bench) -> Iterator[Line]:
-    turns = bench.take_turns(3, our_capture, {"perf": perfs_capture})
+    turns = bench.take_turns(
+        3, lambda bpfprof: our_capture(bench, bpfprof), {"perf": lambda: perfs_capture(bench)}
+    )
     return turns.lines("Capture of sqlite3 at 5 kHz", " kB", "perf", Target(1 / 500, "≤ 0.002×"))
 
 
 def report(bench: Bench) -> Iterator[Line]:
-    faults = our_capture(bench.builds["bpfprof"]).faults
-    perfs_capture()
+    faults = our_capture(bench, bench.builds["bpfprof"]).faults
+    perfs_capture(bench)
 
     def ours(bpfprof: str) -> Reading:
         elapsed = elapsed_ms([bpfprof, "report"])
@@ -69,5 +77,6 @@ def memory_of(bench: Bench, title: str, command: list[str], most_mib: int) -> It
 
 
 def memory(bench: Bench) -> Iterator[Line]:
-    yield from memory_of(bench, "sqlite3", SQLITE, 32)
-    yield from memory_of(bench, "clang with libLLVM", ["clang++", *COMPILE_REGEX], 96)
+    clang = ["clang++", *COMPILE_REGEX] + ["-E", "-o", os.devnull] * bench.is_brief
+    yield from memory_of(bench, "sqlite3", sqlite(bench), 32)
+    yield from memory_of(bench, "clang with libLLVM", clang, 96)
