@@ -1,10 +1,10 @@
 """CPUs are spread over rings, and the rings merge into one stream that keeps cause before effect.
 
 On up to eight CPUs there is one ring, so scripts/test also runs this in a guest with more."""
+import contextlib
 import itertools
 import math
 import os
-import re
 from pathlib import Path
 
 from harness import workload
@@ -15,8 +15,11 @@ BPF_MAP_TYPE_RINGBUF = 27
 
 
 def rings_of(pid):
-    descriptions = (path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
-    return sum(bool(re.search(rf"map_type:\s+{BPF_MAP_TYPE_RINGBUF}\n", d)) for d in descriptions)
+    count = 0
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            count += f"map_type:\t{BPF_MAP_TYPE_RINGBUF}\n" in path.read_text()
+    return count
 
 
 def has_frame(event, function):
