@@ -25,8 +25,14 @@ static __always_inline void read_user_registers(struct task_struct *task,
 	registers->thread_pointer = thread_pointer_of(task);
 }
 
-/* The kernel allows only whole, single reads of a program's context. */
-#define READ_REGISTER(saved, name) (*(const volatile __u64 *)&(saved)->name)
+/* The kernel allows only whole, single reads of a program's context, at constant offsets. Without
+ * the barrier, newer clangs merge the reads of two branches into one at a computed offset. */
+#define READ_REGISTER(saved, name)                                              \
+	({                                                                      \
+		__u64 register_value = *(const volatile __u64 *)&(saved)->name; \
+		barrier_var(register_value);                                    \
+		register_value;                                                 \
+	})
 
 /* The same for a tick in user mode, whose context is those registers. It spares four calls. */
 static __always_inline void copy_sampled_registers(const volatile __u64 *context,
