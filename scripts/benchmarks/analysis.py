@@ -123,10 +123,11 @@ def large_report_cells(bench: Bench, options: list[str]) -> list[str]:
 
 def large_reports(bench: Bench) -> None:
     choices: list[list[str]] = [[], ["--view", "critical"], ["--json"]]
+    usual = bench.amount(1000000)
     rows = []
     for switches, more_stacks in [(0, False), (0, True), (1, True)]:
         for scale in (1, 10):
-            samples, stacks = scale * 10**6, 20000 * (scale if more_stacks else 1)
+            samples, stacks = scale * usual, 20000 * (scale if more_stacks else 1)
             synthesize(f"{scale}.data", samples=samples, switches=switches * samples, stacks=stacks)
         for options in choices[: 1 + 2 * switches]:
             rows.append(
@@ -138,7 +139,8 @@ def large_reports(bench: Bench) -> None:
                 ]
             )
     print_table(
-        ["Command", "Switches", "Stacks in the larger", "1,000,000 samples", "10,000,000"], rows
+        ["Command", "Switches", "Stacks in the larger", f"{usual:,} samples", f"{10 * usual:,}"],
+        rows,
     )
 
 
