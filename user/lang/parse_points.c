@@ -4,6 +4,8 @@
 enum {
 	MAX_COMPONENTS = 16,
 	MAX_ALTERNATIVES = 4096,
+	/* Each multiplies the patterns to be tried. */
+	MAX_DOUBLE_STARS = 2,
 	/* In the whole script, with what its braces stand for at each step. */
 	MAX_WRITTEN_POINTS = 50000,
 };
@@ -122,6 +124,18 @@ static struct points parse_path(struct parser *parser)
 	return heads;
 }
 
+static void check_double_stars(struct parser *parser, const struct point *point)
+{
+	size_t count = 0;
+
+	vector_for_each(component, &point->components)
+		for (const char *next = component->name; (next = strstr(next, "**")); next++)
+			count++;
+	if (count > MAX_DOUBLE_STARS)
+		compiler_fail(parser->compiler, point->position,
+			      "a probe point can have ** at most %d times", MAX_DOUBLE_STARS);
+}
+
 /* points: path mark ["if" "(" expression ")"] {"," points} */
 struct points parse_points(struct parser *parser)
 {
@@ -138,6 +152,7 @@ struct points parse_points(struct parser *parser)
 			parser_expect(parser, ")");
 		}
 		vector_for_each(point, &some) {
+			check_double_stars(parser, point);
 			point->condition = condition;
 			list_push(&parser->compiler->scratch, &all, *point);
 		}
