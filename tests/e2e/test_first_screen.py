@@ -100,6 +100,20 @@ def test_a_rare_stall_is_shown_with_its_cause_and_the_command_for_a_closer_look(
     text = capture.read("report", "--show", "stalls", "--thread", "worker")
     closer = capture.read(*re.search("longest: (.*)", text)[1].split())
     assert "usleep ← flush_log" in closer
+    inside = (stall["start_ns"] + 150 * MS) / 1e9
+    assert "lock" in [row["kind"] for row in capture.report("--to", f"{inside:.3f}")["stalls"]]
+
+
+@pytest.mark.host
+def test_a_pause_between_clients_is_no_stall_though_requests_wait_more_often(bpfprof):
+    server = """import select, time
+for client in range(15):
+    select.poll().poll(30)
+    for query in range(3):
+        time.sleep(0.0005)"""
+    capture = bpfprof.record("--", "/usr/bin/python3", "-c", server)
+    assert len(capture.events("switch_out", state="sleeping")) > 30
+    assert "poll" not in [row["kind"] for row in capture.report()["stalls"]]
 
 
 @pytest.mark.host
@@ -115,7 +129,9 @@ def test_a_server_of_many_processes_is_not_taken_for_a_build(bpfprof):
 @pytest.mark.host
 def test_a_steady_loop_has_no_stall_of_its_own(bpfprof):
     capture = bpfprof.record("--", workload("stall"), 200, 0, 0)
-    assert {row["kind"] for row in capture.report()["stalls"]} <= {"queued", "preempted"}
+    # A hypervisor's pause counts as running.
+    kinds = {row["kind"] for row in capture.report()["stalls"]}
+    assert kinds <= {"queued", "preempted", "running"}
 
 
 @pytest.mark.host

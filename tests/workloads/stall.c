@@ -63,6 +63,9 @@ int main(int argc, char **argv)
 		while (asked != served)
 			usleep(500);
 	}
+	/* The stalled round ends only with the worker's next sleep. */
+	for (long next = asked + 1; asked < next;)
+		usleep(500);
 	usleep(number(argv[2]) * 1000);
 	hold();
 	return 0;

@@ -26,7 +26,7 @@ struct finder {
 };
 
 /* The key with the greatest value, or 0. Empties the map. */
-static uint64_t take_greatest(struct hash_map *amounts, uint64_t least)
+static uint64_t take_greatest(struct hash_map *amounts)
 {
 	struct hash_entry best = { 0 };
 
@@ -36,7 +36,7 @@ static uint64_t take_greatest(struct hash_map *amounts, uint64_t least)
 			best = *entry;
 	}
 	hash_map_free(amounts);
-	return best.value >= least ? best.key : 0;
+	return best.key;
 }
 
 /* The kind of wait in the high half, the site in the low. */
@@ -54,15 +54,27 @@ static bool may_wait_for_work(const struct span *span)
 		span->wait == WAIT_SLEEP);
 }
 
+/* Not the commonest place: a request may wait for a database several times. */
 static uint64_t find_idle_place(struct finder *finder)
 {
+	const struct selection *selection = finder->selection;
 	struct hash_map counts = { 0 };
+	struct hash_map lengths = { 0 };
 
-	thread_for_each_span(span, finder->thread, finder->selection->from, finder->selection->to) {
-		if (may_wait_for_work(span))
-			hash_map_add(&counts, place_of(finder, span), 1);
+	thread_for_each_span(span, finder->thread, selection->from, selection->to) {
+		uint64_t place = may_wait_for_work(span) ? place_of(finder, span) : 0;
+
+		if (!place)
+			continue;
+		hash_map_add(&counts, place, 1);
+		hash_map_add(&lengths, place, span_overlap(span, selection->from, selection->to));
 	}
-	return take_greatest(&counts, LEAST_ROUNDS);
+	hash_map_for_each(entry, &counts) {
+		if (entry->value < LEAST_ROUNDS)
+			hash_map_remove(&lengths, entry->key);
+	}
+	hash_map_free(&counts);
+	return take_greatest(&lengths);
 }
 
 /* Counts in `holders` the samples that each function is in. */
@@ -106,7 +118,7 @@ static uint32_t shared_site(struct finder *finder, uint64_t start, uint64_t end)
 		hash_map_add(&sites, sites_add(&finder->stalls->sites, stack), 1);
 	}
 	hash_map_free(&holders);
-	return (uint32_t)take_greatest(&sites, 1);
+	return (uint32_t)take_greatest(&sites);
 }
 
 /* A busy machine is to blame only if the stall would have been none without it. Returns false if
@@ -134,7 +146,7 @@ static bool find_cause(struct finder *finder, struct stall_row *stall, uint64_t 
 		if (span->state == state && span->end > span->start)
 			hash_map_add(&places, place_of(finder, span), span->end - span->start);
 	}
-	place = take_greatest(&places, 1);
+	place = take_greatest(&places);
 	stall->wait = place >> 32;
 	stall->site = (uint32_t)place;
 	return true;
@@ -180,7 +192,8 @@ static void find_in_thread(struct finder *finder)
 			vector_push(&ends, span->start);
 		vector_push(&starts, span->end);
 	}
-	if (starts.count && *vector_last(&starts) < end && !finder->thread->exited)
+	if (starts.count && *vector_last(&starts) < end &&
+	    (!finder->thread->exited || end < finder->thread->exit_time))
 		vector_push(&ends, end);
 	for (size_t round = 0; round < ends.count; round++)
 		vector_push(&lengths, ends.items[round] - starts.items[round]);
