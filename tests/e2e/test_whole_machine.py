@@ -29,6 +29,7 @@ def test_the_whole_machine_has_old_new_and_kernel_tasks(bpfprof):
         for s in capture.stacks("--view", "wait")
     )
     assert not any(stack.thread.startswith("swapper") for stack in capture.stacks())
+    assert " ksoftirqd/0\n" in capture.read("report", "--show", "processes", "--top", 1000)
 
 
 def test_the_whole_machine_is_refused_without_privilege(nobody):

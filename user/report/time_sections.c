@@ -118,7 +118,9 @@ static void add_exit(struct table *table, const struct timeline_process *process
 static void add_command(struct table *table, const char *title,
 			const struct timeline_process *process)
 {
-	AUTO_FREE char *brief = brief_command(*process->command ? process->command : process->name);
+	/* A kernel thread's name may hold a slash, but is no path. */
+	AUTO_FREE char *brief =
+		*process->command ? brief_command(process->command) : must_strdup(process->name);
 
 	table_name(table, title, NULL, "", brief);
 }
