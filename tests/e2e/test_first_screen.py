@@ -68,6 +68,24 @@ def test_the_holder_of_a_file_lock_is_named_but_not_one_who_only_has_the_file_op
 
 
 @pytest.mark.host
+def test_a_locks_holder_is_known_by_the_file_and_the_kind_of_lock(bpfprof, directory):
+    def lock(call, name):
+        code = (
+            f"import fcntl; f = open('{name}', 'w'); fcntl.{call}(f, 2); print(flush=True); input()"
+        )
+        return bpfprof.spawn("/usr/bin/python3", "-c", code)
+
+    lock("lockf", "lock").stdout.readline()
+    os.link(directory / "lock", directory / "other name")
+    holder = lock("flock", "other name")
+    holder.stdout.readline()
+    target = bpfprof.spawn(need("flock"), "lock", "true")
+    wait_until(lambda: re.search(rf"-> FLOCK .* {target.pid} ", open("/proc/locks").read()))
+    (line,) = still_waiting(bpfprof, target)
+    assert line.endswith(f"/lock, held by python3 (pid {holder.pid})")
+
+
+@pytest.mark.host
 def test_the_reader_of_a_full_pipe_is_named(bpfprof):
     target = bpfprof.spawn("yes")
     reader = bpfprof.spawn("sleep", 1000, stdin=target.stdout)

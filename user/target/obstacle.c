@@ -64,12 +64,23 @@ static bool find_mutex_owner(int task, const struct system_call *call, uint32_t 
 }
 
 /* The file may be on the very server that hangs, so only what is cached is asked for. */
+static bool identify(int directory, const char *link, struct statx *file)
+{
+	return !statx(directory, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, file);
+}
+
+static bool is_same_file(const struct statx *left, const struct statx *right)
+{
+	return left->stx_ino == right->stx_ino && left->stx_dev_major == right->stx_dev_major &&
+	       left->stx_dev_minor == right->stx_dev_minor;
+}
+
 static bool is_pipe(int task, uint64_t fd)
 {
 	AUTO_FREE char *link = must_format("fd/%d", (int)fd);
 	struct statx file;
 
-	return !statx(task, link, AT_STATX_DONT_SYNC, STATX_TYPE, &file) && S_ISFIFO(file.stx_mode);
+	return identify(task, link, &file) && S_ISFIFO(file.stx_mode);
 }
 
 bool obstacle_of_thread(pid_t tid, struct obstacle *obstacle)
@@ -86,6 +97,7 @@ bool obstacle_of_thread(pid_t tid, struct obstacle *obstacle)
 		return find_mutex_owner(task, &call, &obstacle->owner_tid);
 	case SYS_flock:
 		obstacle->kind = OBSTACLE_FILE_LOCK;
+		obstacle->is_flock = true;
 		return true;
 	case SYS_fcntl:
 		obstacle->kind = OBSTACLE_FILE_LOCK;
@@ -103,36 +115,39 @@ bool obstacle_of_thread(pid_t tid, struct obstacle *obstacle)
 	}
 }
 
-static char *read_link(int directory, const char *name)
+static char *link_of(pid_t tid, const struct obstacle *obstacle)
 {
-	char path[PATH_MAX];
-	ssize_t length = readlinkat(directory, name, path, sizeof(path));
-
-	return must_format("%.*s", (int)GREATER(length, 0), path);
+	return must_format("/proc/%d/fd/%d", tid, (int)obstacle->id);
 }
 
 char *obstacle_path(pid_t tid, const struct obstacle *obstacle)
 {
-	AUTO_FREE char *link = must_format("/proc/%d/fd/%d", tid, (int)obstacle->id);
+	AUTO_FREE char *link = link_of(tid, obstacle);
+	char path[PATH_MAX];
+	ssize_t length = readlink(link, path, sizeof(path));
 
-	return read_link(AT_FDCWD, link);
+	return must_format("%.*s", (int)GREATER(length, 0), path);
 }
 
 /* The mode of a descriptor's link says how it was opened, and its description lists its locks. */
-static bool descriptor_holds(int descriptors, const char *fd, enum obstacle_kind kind)
+static bool descriptor_holds(int descriptors, const char *fd, const struct obstacle *obstacle)
 {
 	AUTO_FREE char *path = must_format("../fdinfo/%s", fd);
 	AUTO_FREE char *description = NULL;
 	struct stat link;
 
-	if (kind != OBSTACLE_FILE_LOCK)
+	if (obstacle->kind != OBSTACLE_FILE_LOCK)
 		return !fstatat(descriptors, fd, &link, AT_SYMLINK_NOFOLLOW) &&
-		       link.st_mode & (kind == OBSTACLE_EMPTY_PIPE ? S_IWUSR : S_IRUSR);
+		       link.st_mode & (obstacle->kind == OBSTACLE_EMPTY_PIPE ? S_IWUSR : S_IRUSR);
 	description = file_read_text_in(descriptors, path);
-	return description && strstr(description, "\nlock:");
+	if (!description)
+		return false;
+	if (obstacle->is_flock)
+		return strstr(description, ": FLOCK ");
+	return strstr(description, ": POSIX ") || strstr(description, ": OFDLCK ");
 }
 
-static bool process_holds(pid_t pid, const char *path, enum obstacle_kind kind)
+static bool process_holds(pid_t pid, const struct statx *wanted, const struct obstacle *obstacle)
 {
 	AUTO_FREE char *name = must_format("/proc/%d/fd", pid);
 	DIR *descriptors = opendir(name);
@@ -141,23 +156,28 @@ static bool process_holds(pid_t pid, const char *path, enum obstacle_kind kind)
 	if (!descriptors)
 		return false;
 	for (const struct dirent *entry; !holds && (entry = readdir(descriptors));) {
-		AUTO_FREE char *file = read_link(dirfd(descriptors), entry->d_name);
+		struct statx file;
 
-		holds = !strcmp(file, path) &&
-			descriptor_holds(dirfd(descriptors), entry->d_name, kind);
+		holds = identify(dirfd(descriptors), entry->d_name, &file) &&
+			is_same_file(&file, wanted) &&
+			descriptor_holds(dirfd(descriptors), entry->d_name, obstacle);
 	}
 	closedir(descriptors);
 	return holds;
 }
 
+/* A path would not do: it depends on the mounts and links through which a file was opened. */
 void obstacle_list_holders(pid_t tid, const struct obstacle *obstacle, struct pid_list *holders)
 {
-	AUTO_FREE char *path = obstacle_path(tid, obstacle);
+	AUTO_FREE char *link = link_of(tid, obstacle);
 	AUTO_PIDS struct pid_list processes = { 0 };
+	struct statx file;
 
+	if (!identify(AT_FDCWD, link, &file))
+		return;
 	proc_list_processes(&processes);
 	vector_for_each(pid, &processes) {
-		if (*path && process_holds(*pid, path, obstacle->kind))
+		if (process_holds(*pid, &file, obstacle))
 			vector_push(holders, *pid);
 	}
 }

@@ -18,6 +18,8 @@ struct obstacle {
 	/* A mutex's owner by glibc's own record, in the process's PID namespace. It is the target's
 	 * word, and may be any number. */
 	uint32_t owner_tid;
+	/* A file lock is flock()'s, not fcntl()'s. Neither kind blocks the other. */
+	bool is_flock;
 };
 
 /* Returns false if the thread waits for none of these, or may not be inspected. */
