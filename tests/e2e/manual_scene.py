@@ -9,6 +9,8 @@ import shutil
 import subprocess
 import termios
 
+import pytest
+
 from harness import BUILD, PATIENCE_S, ROOT, compile_workload, need
 
 SHELL = r"""
@@ -119,7 +121,10 @@ def record_before_stripping(shell, name):
 
 
 def add_flamegraph(shell, name):
-    shell.write(f"bin/{name}", f'#!/bin/sh\nexec perl /usr/share/perl5/Devel/NYTProf/{name} "$@"\n')
+    script = f"/usr/share/perl5/Devel/NYTProf/{name}"
+    if not os.path.exists(script):
+        pytest.skip(f"NOT TESTED: {name} is not installed; run scripts/deps outside")
+    shell.write(f"bin/{name}", f'#!/bin/sh\nexec perl {script} "$@"\n')
     (shell.directory / "bin" / name).chmod(0o755)
 
 
@@ -143,6 +148,7 @@ STAND_INS = [
     (r"--focus malloc", record_allocations),
     (r"prod\.data", record_before_stripping),
     (r"flamegraph\.pl", add_flamegraph),
+    (r"\bgo(?= tool)", lambda _, name: need(name)),
     (r"server\.c", lambda shell, name: shell.write(name, ZONES_SOURCE)),
     (r"program\.c", lambda shell, name: shell.write(name, "int main(void) { return 0; }\n")),
     (r"-c 'make", lambda shell, _: shell.write("Makefile", "all:\n\tsleep 0.05\n")),
