@@ -237,7 +237,7 @@ static __always_inline __u64 kernel_origin(const struct scratch *scratch)
 	const struct stack_record *record = &scratch->record;
 	__u64 event = (__u64)record->syscall << 16 | record->run_state << 8 | record->header.type;
 
-	return hash_mix(hash_mix(scratch->registers.saved.ip, event),
+	return hash_mix(hash_mix(hash_start(scratch->registers.saved.ip), event),
 			scratch->cache.interrupt_stack_bytes);
 }
 

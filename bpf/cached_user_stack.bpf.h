@@ -15,8 +15,9 @@ static __always_inline __u64 user_origin(const struct scratch *scratch)
 {
 	const struct unwind_cursor *cursor = &scratch->walker.cursor;
 	__u64 place = cursor->registers[UNWIND_SP] % STACK_PAGE_BYTES;
+	__u64 view = hash_start(scratch->record.stack.generation);
 
-	return hash_mix(hash_mix(scratch->record.stack.generation, cursor->pc), place);
+	return hash_mix(hash_mix(view, cursor->pc), place);
 }
 
 static __always_inline __u64 user_fingerprint(struct scratch *scratch, struct cached_stack *entry)
@@ -24,7 +25,7 @@ static __always_inline __u64 user_fingerprint(struct scratch *scratch, struct ca
 	const struct cache_work *work = &scratch->cache;
 	__u64 uses_fp = entry->flags / CACHED_USES_FP & 1;
 	__u64 uses_link = entry->flags / CACHED_USES_LINK & 1;
-	__u64 seed = hash_mix(1, uses_fp * (work->first_fp - work->base));
+	__u64 seed = hash_start(uses_fp * (work->first_fp - work->base));
 
 	return take_fingerprint(scratch, entry, hash_mix(seed, uses_link * work->first_link));
 }

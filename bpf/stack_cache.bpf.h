@@ -152,7 +152,7 @@ __noinline __u64 take_fingerprint(struct scratch *scratch, struct cached_stack *
 
 	if (!scratch || !entry)
 		return 0;
-	scratch->cache.hash = seed | 1;
+	scratch->cache.hash = hash_start(seed);
 	bpf_loop((entry->slot_count + SLOTS_PER_GROUP - 1U) / SLOTS_PER_GROUP, mix_slot_group,
 		 &loop, 0);
 	return scratch->cache.hash;

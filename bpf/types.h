@@ -33,6 +33,12 @@ SHARED_INLINE __u64 hash_mix(__u64 hash, __u64 word)
 	return hash ^ hash >> 29;
 }
 
+/* A plain value must not stand in for a hash: it would cancel out against the next word. */
+SHARED_INLINE __u64 hash_start(__u64 word)
+{
+	return hash_mix(HASH_FACTOR, word);
+}
+
 #ifdef __bpf__
 /* For a loop's second bound. Newer clangs would merge it with the constant one into a test for
  * equality, in which Linux 6.1's verifier sees no end. */
