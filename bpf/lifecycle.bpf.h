@@ -148,10 +148,11 @@ int on_exec(__u64 *arguments)
 	lane_ring = ring_of(description.header.lane);
 	if (!lane_ring)
 		return 0;
+	/* Before the ring is entered, as the merge of rings expects. */
+	description.header.time = bpf_ktime_get_ns();
 	record = bpf_ringbuf_reserve(lane_ring, sizeof(*record), 0);
 	if (record) {
 		record->task = description;
-		record->task.header.time = bpf_ktime_get_ns();
 		read_command(task, record);
 		bpf_ringbuf_submit(record, ring_wakeup_flag(lane_ring, true));
 	}

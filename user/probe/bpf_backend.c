@@ -16,7 +16,7 @@
 #include "recorder.skel.h"
 
 enum {
-	/* Half of what copies may take of the smallest ring. */
+	/* Half of what copies may take of a ring. */
 	STACK_PAGES_PER_READ = 256,
 };
 

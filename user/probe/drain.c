@@ -114,7 +114,7 @@ uint64_t drain_now(const struct drain *drain)
 
 static struct batch *collect_batch(struct drain *drain)
 {
-	/* Read first: whatever is older than this is in its ring by now. */
+	/* Read first: whatever entered a ring before this is there by now. */
 	uint64_t now = drain_now(drain);
 	struct batch *batch = must_calloc(1, sizeof(*batch));
 
@@ -126,8 +126,10 @@ static struct batch *collect_batch(struct drain *drain)
 		struct chunk *chunk;
 
 		source->collect(source, &items, now);
-		if (source->held_up)
+		if (source->held_up) {
 			batch->watermark = drain->last_watermark;
+			eventfd_write(drain->kick_fd, 1);
+		}
 		if (!items.count) {
 			buffer_free(&items);
 			continue;

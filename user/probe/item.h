@@ -80,7 +80,8 @@ struct chunk {
 	size_t consumed;
 };
 
-/* One round. Every record older than the watermark is in this batch or an earlier one. */
+/* One round. Every record that entered its ring before the watermark is in this batch or an earlier
+ * one. */
 struct batch {
 	struct batch *next;
 	uint64_t watermark;
