@@ -154,7 +154,8 @@ TEST(the_kernels_answers_give_the_function_and_its_module)
 	struct listed_kernel kernel = {
 		.names = { .ask = answer_from_list, .query = &kernel.query },
 		.functions = { "do_exit", "__pfx_next", "ext4_sync[ext4]",
-			       "bpf_prog_0123456789abcdef_f", "bpf_prog_add" },
+			       "bpf_prog_0123456789abcdef_f", "bpf_prog_add", NULL,
+			       "bpf_trampoline_6442450944", "bpf_trampoline_get" },
 	};
 	struct kernel_function found;
 
@@ -170,6 +171,10 @@ TEST(the_kernels_answers_give_the_function_and_its_module)
 	assert_true(kernel_names_find(&kernel.names, 0x400, &found));
 	assert_null(found.module);
 	assert_false(kernel_names_find(&kernel.names, 0x500, &found));
+	assert_true(kernel_names_find(&kernel.names, 0x600, &found));
+	assert_string_equal(found.module, "[bpf]");
+	assert_true(kernel_names_find(&kernel.names, 0x700, &found));
+	assert_null(found.module);
 }
 
 /* `names` is a kernel stack, leaf first, separated by spaces. */

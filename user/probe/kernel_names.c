@@ -9,11 +9,16 @@ enum {
 	PROGRAM_TAG_DIGITS = 16,
 };
 
-/* The kernel names no module for these, though their code is not its own. */
-static bool is_bpf_program(const char *name)
+static size_t digits_after(const char *name, const char *prefix, const char *digits)
 {
-	return text_starts_with(name, "bpf_prog_") &&
-	       strspn(name + strlen("bpf_prog_"), "0123456789abcdef") == PROGRAM_TAG_DIGITS;
+	return text_starts_with(name, prefix) ? strspn(name + strlen(prefix), digits) : 0;
+}
+
+/* The kernel names no module for these, though their code is not its own. */
+static bool is_bpf_code(const char *name)
+{
+	return digits_after(name, "bpf_prog_", "0123456789abcdef") == PROGRAM_TAG_DIGITS ||
+	       digits_after(name, "bpf_trampoline_", "0123456789");
 }
 
 /* An answer is "NAME+0xOFFSET/0xSIZE", then perhaps " [MODULE]"; or just a number. */
@@ -34,7 +39,7 @@ static bool look_up(struct kernel_names *names, uint64_t address, struct kernel_
 	if (*rest++ != '/')
 		return false;
 	found->size = strtoull(rest, &rest, 16);
-	found->module = is_bpf_program(answer) ? "[bpf]" : strchr(rest, '[');
+	found->module = is_bpf_code(answer) ? "[bpf]" : strchr(rest, '[');
 	return true;
 }
 
