@@ -11,8 +11,10 @@
 
 struct loading {
 	const char *name;
-	VECTOR(struct bpf_insn) instructions;
-	/* Points into the object. */
+	/* Copies, since libbpf frees its own as soon as any program fails. */
+	struct buffer instructions;
+	struct buffer functions;
+	struct buffer lines;
 	struct bpf_prog_load_opts options;
 	pthread_t thread;
 	bool is_running;
@@ -31,8 +33,9 @@ static void *load_program(void *context)
 	struct loading *loading = context;
 
 	loading->program_fd = bpf_prog_load(BPF_PROG_TYPE_TRACING, loading->name, PROGRAM_LICENSE,
-					    loading->instructions.items,
-					    loading->instructions.count, &loading->options);
+					    (const void *)loading->instructions.items,
+					    loading->instructions.count / sizeof(struct bpf_insn),
+					    &loading->options);
 	return NULL;
 }
 
@@ -48,9 +51,14 @@ static struct loading *start_loading(const struct bpf_program *program,
 	/* The installed libbpf may be older or newer than its header was. */
 	memcpy(&loading->options, options, LESSER(options->sz, sizeof(*options)));
 	loading->options.sz = LESSER(options->sz, sizeof(*options));
-	vector_extend_to(&loading->instructions, count);
-	memcpy(loading->instructions.items, bpf_program__insns(program),
-	       count * sizeof(struct bpf_insn));
+	buffer_append(&loading->instructions, bpf_program__insns(program),
+		      count * sizeof(struct bpf_insn));
+	buffer_append(&loading->functions, options->func_info,
+		      (size_t)options->func_info_cnt * options->func_info_rec_size);
+	buffer_append(&loading->lines, options->line_info,
+		      (size_t)options->line_info_cnt * options->line_info_rec_size);
+	loading->options.func_info = loading->functions.items;
+	loading->options.line_info = loading->lines.items;
 	loading->is_running =
 		!thread_start(&loading->thread, "bpfprof-load", 0, load_program, loading, &err);
 	if (!loading->is_running)
@@ -79,6 +87,8 @@ struct parallel_load *parallel_load_new(void)
 	LIBBPF_OPTS(libbpf_prog_handler_opts, options, .cookie = (long)load,
 		    .prog_prepare_load_fn = divert);
 
+	/* Left for good: libbpf 1.1 keeps a freed pointer once its last handler is gone. */
+	libbpf_register_prog_handler("unused", BPF_PROG_TYPE_UNSPEC, 0, NULL);
 	load->handler = libbpf_register_prog_handler(PARALLEL_SECTION, BPF_PROG_TYPE_TRACING,
 						     BPF_TRACE_RAW_TP, &options);
 	return load;
@@ -121,7 +131,9 @@ void parallel_load_free(struct parallel_load *load)
 
 		file_close(&loading->link_fd);
 		file_close(&loading->program_fd);
-		vector_free(&loading->instructions);
+		buffer_free(&loading->instructions);
+		buffer_free(&loading->functions);
+		buffer_free(&loading->lines);
 		free(loading);
 	}
 	vector_free(&load->programs);
