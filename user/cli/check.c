@@ -68,11 +68,7 @@ static int check(struct check_settings *settings)
 		request->kind = TARGET_PROCESSES;
 		vector_push(&request->pids, stand_in.pid);
 	}
-	if (!failed && request->kind == TARGET_COMMAND)
-		failed = target_launch(&target, request, &launch, &err);
-	else if (!failed)
-		failed = target_attach(&target, request, &stderr_warner, &err);
-	if (failed)
+	if (failed || target_open(&target, request, &launch, &stderr_warner, &err))
 		show_error(&err);
 	else
 		status = check_target(&target, settings->rate_hz);

@@ -78,21 +78,17 @@ static int open_output(struct session *session, struct error *err)
 static int open_target(struct session *session, struct error *err)
 {
 	const struct target_request *request = session->options->target;
-	struct launch_options launch = {
-		.command = &request->command,
-		.signals = &session->signals,
-		.user = session->invoker.known && !request->keep_root ? &session->invoker : NULL,
-		.stdout_to_stderr = session->store->uses_standard_output,
-		.listen_for_library = true,
-	};
+	struct launch_options launch =
+		target_launch_options(request, &session->signals, &session->invoker);
 
+	launch.stdout_to_stderr = session->store->uses_standard_output;
+	launch.listen_for_library = true;
 	if (request->command.through_shell && request->no_children)
 		warnf(recorder_warner(session->recorder),
 		      "the command needs a shell, "
 		      "and --no-children leaves out whatever that shell starts");
-	if (is_launch(session))
-		return target_launch(&session->target, request, &launch, err);
-	return target_attach(&session->target, request, recorder_warner(session->recorder), err);
+	return target_open(&session->target, request, &launch, recorder_warner(session->recorder),
+			   err);
 }
 
 static int open_probe(struct session *session, struct error *err)

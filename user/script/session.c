@@ -61,20 +61,15 @@ static int open_target(struct session *session, struct error *err)
 {
 	const struct script_options *options = session->script.options;
 	const struct target_request *request = options->target;
-	struct launch_options launch = {
-		.command = &request->command,
-		.signals = &session->signals,
-		.user = session->invoker.known && !request->keep_root ? &session->invoker : NULL,
-	};
+	struct launch_options launch =
+		target_launch_options(request, &session->signals, &session->invoker);
 
 	if (request->kind == TARGET_NONE)
 		return 0;
 	if (request->command.through_shell && request->no_children)
 		warnf(&options->warnings,
 		      "--no-children leaves out all but the shell that this command needs");
-	if (request->kind == TARGET_COMMAND)
-		return target_launch(&session->script.target, request, &launch, err);
-	return target_attach(&session->script.target, request, &options->warnings, err);
+	return target_open(&session->script.target, request, &launch, &options->warnings, err);
 }
 
 static struct compile_request prepare_compiler(struct session *session)

@@ -16,12 +16,25 @@ void target_request_free(struct target_request *request)
 	vector_free(&request->thread_globs);
 }
 
-int target_launch(struct target *target, const struct target_request *request,
-		  const struct launch_options *options, struct error *err)
+struct launch_options target_launch_options(const struct target_request *request,
+					    const struct signal_watch *signals,
+					    const struct invoker *invoker)
 {
+	return (struct launch_options){
+		.command = &request->command,
+		.signals = signals,
+		.user = invoker->known && !request->keep_root ? invoker : NULL,
+	};
+}
+
+int target_open(struct target *target, const struct target_request *request,
+		const struct launch_options *launch, const struct warner *warner, struct error *err)
+{
+	if (request->kind != TARGET_COMMAND)
+		return target_attach(target, request, warner, err);
 	*target = (struct target){ .request = request,
 				   .description = command_words_text(&request->command) };
-	if (launch_fork(&target->launch, options, err))
+	if (launch_fork(&target->launch, launch, err))
 		return -err->code;
 	vector_push(&target->processes,
 		    (struct target_process){ target->launch.pid, target->launch.pidfd });

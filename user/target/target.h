@@ -47,9 +47,17 @@ struct target {
 	char *description;
 };
 
+/* How the request's command is launched, unless the caller changes it. */
+struct launch_options target_launch_options(const struct target_request *request,
+					    const struct signal_watch *signals,
+					    const struct invoker *invoker);
+
 /* Forks a command, held; or finds what to attach to, without touching it. Close it either way. */
-int target_launch(struct target *target, const struct target_request *request,
-		  const struct launch_options *options, struct error *err);
+int target_open(struct target *target, const struct target_request *request,
+		const struct launch_options *launch, const struct warner *warner,
+		struct error *err);
+
+/* The same, for a request that is known to have no command. */
 int target_attach(struct target *target, const struct target_request *request,
 		  const struct warner *warner, struct error *err);
 
