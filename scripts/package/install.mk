@@ -73,7 +73,15 @@ remove_output = rm -f '$(DESTDIR)$(1)'
 
 refresh_loader_cache = $(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || /sbin/ldconfig)
 
+# Some shells leave the ~ in PREFIX=~/.local alone, and the files would land in the checkout.
+DIRECTORY_VARIABLES := PREFIX BINDIR LIBDIR INCLUDEDIR DATADIR MANDIR DOCDIR BASHDIR ZSHDIR UNITDIR
+misplaced = $(firstword $(if $(filter ~%,$(firstword $(DESTDIR))),DESTDIR) \
+	$(foreach name,$(DIRECTORY_VARIABLES),$(if $(filter-out /%,$(firstword $($(name)))),$(name))))
+check_directories = $(if $(misplaced),$(error $(misplaced)=$($(misplaced)) is not an absolute path; \
+	start it with / or $$HOME))
+
 install-library: library
+	$(check_directories)
 	$(call library_layout,put)
 
 install: install-library $(BUILD)/bpfprof man
@@ -82,6 +90,7 @@ install: install-library $(BUILD)/bpfprof man
 
 # Directories that other programs share stay, as does one in which the user has kept a file.
 uninstall:
+	$(check_directories)
 	$(call library_layout,remove)
 	$(call program_layout,remove)
 	for directory in '$(DESTDIR)$(DATADIR)'/bpfprof/examples '$(DESTDIR)$(DATADIR)'/bpfprof \

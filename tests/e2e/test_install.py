@@ -141,6 +141,14 @@ def test_destdir_gets_everything_and_uninstall_leaves_nothing(directory):
     assert not [path for path in stage.rglob("*") if "bpfprof" in path.name or not path.is_dir()]
 
 
+@pytest.mark.unprivileged
+@pytest.mark.parametrize("target", ["install", "uninstall"])
+@pytest.mark.parametrize("setting", ["PREFIX=~/.local", "MANDIR=man", "DESTDIR=~/stage"])
+def test_a_path_that_would_land_in_the_checkout_is_refused(bpfprof, target, setting):
+    make = bpfprof.spawn(*MAKE, "-C", ROOT, "--dry-run", target, setting)
+    assert f"{setting} is not an absolute path" in bpfprof.wait(make, status=2).stderr
+
+
 @pytest.fixture(scope="module")
 def package():
     need("dpkg-shlibdeps")
