@@ -102,7 +102,8 @@ uint64_t kallsyms_text_start(void)
 	struct kallsyms first = { 0 };
 	uint64_t start = 0;
 
-	if (!read_functions(&first, "/proc/kallsyms", 1))
+	read_functions(&first, "/proc/kallsyms", 1);
+	if (first.modules.count)
 		start = first.modules.items[0].address;
 	kallsyms_free(&first);
 	return start;
