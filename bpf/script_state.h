@@ -43,7 +43,7 @@ struct script_state {
 
 	/* The holder's CPU plus one. */
 	SCRIPT_OWN_LINE struct script_word lock;
-	/* The number of handlers inside. Above that, while a timer has it closed, its CPU plus one. */
+	/* How many handlers are inside. Above that, while a timer has it closed, its CPU plus 1. */
 	SCRIPT_OWN_LINE struct script_word gate;
 
 	SCRIPT_OWN_LINE struct script_fault_report reports[SCRIPT_FAULT_REPORTS];

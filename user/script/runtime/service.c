@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-
 static const enum bpf_func_id read_helpers[] = {
 	[READ_KERNEL_BYTES] = BPF_FUNC_probe_read_kernel,
 	[READ_KERNEL_STRING] = BPF_FUNC_probe_read_kernel_str,
@@ -84,7 +83,6 @@ const void *service_read(struct service *reader, enum kernel_request request, ui
 	errno = -result;
 	return result ? NULL : reader->buffer.memory;
 }
-
 
 void service_close(struct service *service)
 {

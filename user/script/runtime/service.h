@@ -34,5 +34,4 @@ enum kernel_request {
 const void *service_read(struct service *reader, enum kernel_request request, uint64_t address,
 			 uint32_t bytes);
 
-
 void service_close(struct service *service);
