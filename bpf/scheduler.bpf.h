@@ -102,22 +102,24 @@ int on_switch(__u64 *arguments)
 }
 
 /* Puts who the task is after the kernel frames. Its user stack is none of our business. */
-__noinline int add_outsider(struct scratch *scratch, __u64 task_address)
+static __always_inline __u64 add_outsider(struct scratch *scratch, struct task_struct *task)
 {
-	struct task_struct *task = (void *)task_address;
+	__u64 index = scratch->record.stack.kernel_count;
 	struct outsider *outsider;
-	__u64 index;
 
-	if (!scratch)
-		return 0;
-	index = scratch->record.stack.kernel_count;
 	barrier_var(index);
 	if (index > KERNEL_MAX_FRAMES)
 		return 0;
 	outsider = (void *)&scratch->record.stack.frames[index];
-	outsider->start_time = BPF_CORE_READ(task, start_time);
-	outsider->pid = visible_id(leader_address(task_address));
-	outsider->tid = visible_id(task_address);
+	outsider->start_time = task->start_time;
+	/* Finding the ids in any other namespace takes a dozen calls. */
+	if (settings.pid_namespace == PROC_PID_INIT_INO) {
+		outsider->pid = task->tgid;
+		outsider->tid = task->pid;
+	} else {
+		outsider->pid = visible_id(leader_address(address_of(task)));
+		outsider->tid = visible_id(address_of(task));
+	}
 	BPF_CORE_READ_INTO(&outsider->name, task, comm);
 	scratch->record.header.flags |= RECORD_OUTSIDER;
 	return sizeof(*outsider);
@@ -163,7 +165,7 @@ int on_waking(__u64 *arguments)
 		scratch->record.other = waker->thread;
 	} else if (current->pid) {
 		scratch->record.syscall = NO_SYSCALL;
-		trailer_bytes = add_outsider(scratch, address_of(current));
+		trailer_bytes = add_outsider(scratch, current);
 	}
 	if (!send_scheduler_record(scratch, trailer_bytes, woken->report_owed)) {
 		woken->scheduler_record_lost = true;

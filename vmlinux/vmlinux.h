@@ -63,6 +63,9 @@ enum {
 	MAX_PID_NS_LEVEL = 32,
 };
 
+/* The inode of the first PID namespace. */
+#define PROC_PID_INIT_INO 0xeffffffcU
+
 #if defined(__TARGET_ARCH_x86)
 #include "vmlinux/x86_64.h"
 #elif defined(__TARGET_ARCH_arm64)

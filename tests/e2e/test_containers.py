@@ -18,6 +18,15 @@ def test_the_target_in_a_pid_namespace(bpfprof):
     assert {event["pid"] for event in capture.events("sample")} == {pid}
 
 
+def test_an_outside_waker_has_its_id_in_bpfprofs_pid_namespace(bpfprof):
+    script = """mkfifo gate; $0 -q -- cat gate &
+        until grep -Eqsx "wait_for_partner|fifo_open" /proc/[0-9]*/wchan; do sleep 0.05; done
+        echo >gate; wait"""
+    bpfprof.run(under=[*NEW_PID_NAMESPACE, "--mount-proc", "sh", "-c", script], status=0)
+    wakers = [wake["waker"] for wake in bpfprof.capture().events("wake") if wake["waker"]]
+    assert (1, 1) in [(waker["pid"], waker["tid"]) for waker in wakers if waker["thread"] == "sh"]
+
+
 def test_a_command_that_makes_its_own_pid_namespace(bpfprof):
     capture = bpfprof.record("--", *NEW_PID_NAMESPACE, workload("chain"), 100)
     capture.assert_whole_through(*CHAIN)

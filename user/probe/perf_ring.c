@@ -35,8 +35,7 @@ struct perf_event_attr perf_clock_attributes(uint64_t period_ns)
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = period_ns,
-		.sample_type =
-			PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU,
+		.sample_type = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU,
 		.sample_id_all = 1,
 		.disabled = 1,
 		.exclude_idle = 1,
@@ -116,6 +115,11 @@ const struct perf_identity *perf_record_identity(const struct perf_event_header 
 		return (const void *)(record + 1);
 	return (const void *)((const uint8_t *)record + record->size -
 			      sizeof(struct perf_identity));
+}
+
+pid_t perf_record_pid(const struct perf_event_header *record)
+{
+	return *(const pid_t *)(record + 1);
 }
 
 struct code_mapping perf_record_mapping(const struct perf_event_header *record)

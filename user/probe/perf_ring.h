@@ -9,6 +9,8 @@
 
 /* Starts each sample's body, and ends every other record. */
 struct perf_identity {
+	/* These two only with PERF_SAMPLE_TID, for which the kernel would look them up at every
+	 * tick. */
 	uint32_t pid;
 	uint32_t tid;
 	uint64_t time;
@@ -40,6 +42,9 @@ int perf_ring_map(struct perf_ring *ring, int fd, size_t wanted_bytes, size_t le
 void perf_ring_unmap(struct perf_ring *ring);
 
 const struct perf_identity *perf_record_identity(const struct perf_event_header *record);
+
+/* From a PERF_RECORD_MMAP2 or a PERF_RECORD_COMM. */
+pid_t perf_record_pid(const struct perf_event_header *record);
 
 /* From a PERF_RECORD_MMAP2; the path points into the record. */
 struct code_mapping perf_record_mapping(const struct perf_event_header *record);

@@ -144,17 +144,16 @@ static void deliver_perf_record(struct probe *probe, const struct perf_event_hea
 				uint64_t time)
 {
 	struct probe_listener *listener = probe->listener;
-	pid_t pid = (pid_t)perf_record_identity(record)->pid;
 
 	if (record->type == PERF_RECORD_MMAP2) {
 		struct code_mapping mapping = perf_record_mapping(record);
 
 		/* Mappings come in bursts, and a file must be opened while its process lives. */
-		if (listener->mapped(listener, pid, &mapping, time))
+		if (listener->mapped(listener, perf_record_pid(record), &mapping, time))
 			drain_alert(probe->drain);
 	}
 	if (record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC)
-		listener->unmapped_all(listener, pid, time);
+		listener->unmapped_all(listener, perf_record_pid(record), time);
 	if (record->type == PERF_RECORD_THROTTLE)
 		listener->note(listener,
 			       "the kernel throttled sampling, so some samples are missing; "

@@ -198,7 +198,7 @@ static struct perf_event_attr attributes_for(const struct probe_options *options
 {
 	struct perf_event_attr attributes = perf_clock_attributes(period_ns);
 
-	attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+	attributes.sample_type |= PERF_SAMPLE_TID | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 	attributes.sample_regs_user = task_sample_register_mask();
 	attributes.sample_stack_user = STACK_COPY_BYTES;
 	attributes.exclude_kernel = 1;
