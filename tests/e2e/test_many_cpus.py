@@ -59,6 +59,9 @@ def test_a_baton_passed_round_all_cpus_is_seen_in_order(bpfprof):
 def test_a_script_gets_user_stacks_from_every_cpu(bpfprof):
     script = """global seen
         probe syscall.write { if (execname() =~ "runner") seen[cpu(), ubacktrace()]++ }
-        probe end { foreach ([on, stack] in seen) printf("%d %d\\n", on, isinstr(sprint_ustack(stack), "pass_baton")) }"""
+        probe end {
+            foreach ([on, stack] in seen)
+                printf("%d %d\\n", on, isinstr(sprint_ustack(stack), "pass_baton"))
+        }"""
     output = bpfprof.run("-e", script, "-c", f"{workload('relay')} 3", status=0).stdout
     assert set(output.splitlines()) == {f"{cpu} 1" for cpu in CPUS}
