@@ -1,9 +1,18 @@
 """Stacks are whole without frame pointers, or else kept, marked and counted."""
 import pytest
 
-from harness import IS_ARM, weight, workload
+from harness import IS_ARM, wait_until, weight, workload
 
 CHAIN = ("main", "outer", "middle", "leaf")
+
+
+def record_warmed_up(bpfprof, options, *shape):
+    """Once the capture has a stack, the kernel has its tables."""
+    recorder = bpfprof.start_recording(
+        *options, "--", workload("recursion"), *shape, env={"WARM_UP": "1"}
+    )
+    wait_until(lambda: ";main" in bpfprof.run("export", "-f", "folded").stdout)
+    return bpfprof.capture(recording=bpfprof.wait(recorder, status=0, input="x"))
 
 
 def test_a_stack_runs_from_the_entry_point_to_the_leaf(bpfprof):
@@ -14,9 +23,9 @@ def test_a_stack_runs_from_the_entry_point_to_the_leaf(bpfprof):
 
 
 def test_the_kernel_walks_once_it_has_the_tables(bpfprof):
-    info = bpfprof.record("--cpu-only", "--", workload("chain"), 1500).info
-    assert info["stacks_finished_in_user_space"] >= 1
-    assert info["stacks_walked_in_kernel"] > 3 * info["stacks_finished_in_user_space"]
+    capture = record_warmed_up(bpfprof, ["--cpu-only"], 3, 16, 300)
+    assert capture.info["stacks_finished_in_user_space"] >= 1
+    assert capture.info["stacks_walked_in_kernel"] > 0.9 * weight(capture.stacks_in("bottom"))
 
 
 def test_a_static_binary_has_whole_stacks(bpfprof):
@@ -35,7 +44,7 @@ def test_kernel_frames_lie_on_top_of_user_frames(bpfprof):
 
 
 def test_every_frame_of_a_400_deep_recursion_with_1_kib_frames(bpfprof):
-    capture = bpfprof.record("--", workload("recursion"), 400, 1024, 300, env={"WARM_UP": "1"})
+    capture = record_warmed_up(bpfprof, [], 400, 1024, 300)
     capture.assert_whole_through("main", *["descend_1k"] * 400, "bottom")
 
 
@@ -46,16 +55,12 @@ def test_a_deep_stack_is_finished_in_user_space_on_a_cold_start(bpfprof):
 
 
 def test_2000_frames_in_a_megabyte_of_stack(bpfprof):
-    capture = bpfprof.record(
-        "-F", 99, "--", workload("recursion"), 2000, 512, 300, env={"WARM_UP": "1"}
-    )
+    capture = record_warmed_up(bpfprof, ["-F", 99], 2000, 512, 300)
     capture.assert_whole_through("main", *["descend"] * 2000, "bottom")
 
 
 def test_a_stack_past_the_limit_keeps_its_top_and_is_marked(bpfprof):
-    capture = bpfprof.record(
-        "-F", 99, "--", workload("recursion"), 3000, 16, 300, env={"WARM_UP": "1"}
-    )
+    capture = record_warmed_up(bpfprof, ["-F", 99], 3000, 16, 300)
     stacks = capture.stacks_in("bottom")
     assert all(stack.cut and len(stack.user) == 2048 for stack in stacks)
     assert capture.info["stacks"]["samples"]["too_deep"] >= weight(stacks)

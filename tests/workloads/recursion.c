@@ -1,4 +1,7 @@
-/* recursion DEPTH BYTES MS: spins below DEPTH frames of `descend`, each of BYTES. */
+/* recursion DEPTH BYTES MS: spins below DEPTH frames of `descend`, each of BYTES. With WARM_UP, it
+ * first spins in main until there is input. */
+#include <poll.h>
+
 #include "work.h"
 
 FRAME void bottom(long ms)
@@ -36,7 +39,8 @@ int main(int argc, char **argv)
 	must(argc == 4, "usage");
 	/* A shallow start lets the kernel get its tables, without a megabyte to copy for each
 	 * sample. */
-	spin_ms(getenv("WARM_UP") ? 200 : 0);
+	while (getenv("WARM_UP") && !poll(&(struct pollfd){ STDIN_FILENO, POLLIN, 0 }, 1, 0))
+		spin_ms(10);
 	if (number(argv[2]) == 1024)
 		descend_1k(number(argv[1]), number(argv[3]));
 	else

@@ -22,7 +22,7 @@ enum {
 	/* Turns a burst of wake-ups into one round. */
 	ROUND_SPACING_US = 200,
 	WAKE_UPS_PER_ROUND = 64,
-	DRAIN_NICENESS = -20,
+	DRAIN_NICENESS = -10,
 	CATCH_UP_SECONDS = 2,
 };
 
