@@ -153,9 +153,15 @@ class Capture:
         return stacks
 
     def assert_whole_through(self, *names):
-        """Every sample in the last of these functions is whole, and has them all in a row."""
-        for stack in self.stacks_in(names[-1]):
-            assert not stack.cut and stack.has(*names), stack
+        """Every sample in the last of these functions is whole, and has them all in a row.
+
+        One may be cut if its page could not be read, as happens while the kernel migrates it."""
+        stacks = self.stacks_in(names[-1])
+        if cut := weight(stack for stack in stacks if stack.cut):
+            causes = self.info["stacks"]["samples"]
+            assert cut == 1 == causes["unreadable_stack"] < weight(stacks), (causes, stacks)
+        for stack in stacks:
+            assert stack.cut or stack.has(*names), stack
 
     @property
     def whole_share(self):

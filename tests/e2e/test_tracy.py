@@ -148,7 +148,8 @@ def test_a_viewer_that_falls_behind_costs_only_counted_drops(bpfprof):
     target.stdin.flush()
     # The backlog and the sockets are full at about 230 KB of capture.
     try:
-        wait_until(lambda: (bpfprof.directory / "bpfprof.data").stat().st_size > 400e3)
+        path = bpfprof.directory / "bpfprof.data"
+        wait_until(lambda: path.exists() and path.stat().st_size > 400e3)
     finally:
         os.killpg(target.pid, signal.SIGKILL)
     read_line_with(recorder, "^wrote bpfprof.data")
