@@ -8,10 +8,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import workload
+from harness import IN_GUEST, workload
 from scripting import CALL, CALLS, numbers_in, run_hammer, start_script
 
 SYS_PIDFD_GETFD = 438
+
+
+def assert_timer_and_events_overlapped(rounds):
+    """A guest may have one CPU, on which the events can be over before the timer gets a turn."""
+    assert IN_GUEST or sum(1 for numbers in rounds if numbers[0]) > 1
 
 
 def counted(pattern, text):
@@ -58,7 +63,7 @@ def test_no_update_is_lost_while_a_timer_prints_and_clears(bpfprof):
             delete keyed; delete samples; delete spread; delete seen_keyed; delete seen_samples
         }"""
     rounds = numbers_in(run_hammer(bpfprof, script, threads=2, calls=CALLS).stdout)
-    assert sum(1 for numbers in rounds if numbers[0]) > 1
+    assert_timer_and_events_overlapped(rounds)
     assert [sum(column) for column in zip(*rounds)] == [2 * CALLS] * 7
     assert all(len(set(numbers[:4])) == 1 for numbers in rounds), "a round saw half of an event"
 
@@ -123,7 +128,8 @@ def test_no_update_is_lost_while_a_timer_deletes_single_elements(bpfprof):
         }"""
     result = run_hammer(bpfprof, script, threads=2, calls=CALLS // 4)
     rounds = numbers_in(result.stdout)
-    assert sum(1 for numbers in rounds if numbers[0]) > 1 and "event changed" not in result.stderr
+    assert_timer_and_events_overlapped(rounds)
+    assert "event changed" not in result.stderr
     # A virtual CPU can be stopped while it has the gate closed.
     excused = counted("N times?, a timer and an event", result.stderr)
     for column in zip(*rounds):
