@@ -131,13 +131,12 @@ def test_code_in_a_memfd(bpfprof):
 
 
 def test_no_stack_bytes_reach_the_capture(bpfprof):
+    """Each frame is filled with its depth. A column of events may well hold a run of small ones."""
     capture = bpfprof.record(
-        "--", workload("recursion"), 1, 1024, 100, env={"SECRET": "swordfish" * 50}
+        "--", workload("recursion"), ord("Z"), 1024, 100, env={"SECRET": "swordfish" * 50}
     )
     assert capture.info["stacks_finished_in_user_space"]
     payloads = b"".join(block.payload for block in read_blocks(capture.path))
     assert (
-        b"descend_1k" in payloads
-        and b"swordfish" not in payloads
-        and b"\x01" * 1024 not in payloads
+        b"descend_1k" in payloads and b"swordfish" not in payloads and b"Z" * 1024 not in payloads
     )
