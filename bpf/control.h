@@ -5,8 +5,10 @@
 
 /* The kernel lets only GPL-compatible programs read memory and stacks. */
 #define PROGRAM_LICENSE "Dual MIT/GPL"
-/* For the tracepoint programs that probe/parallel_load.h loads. */
-#define PARALLEL_SECTION "parallel"
+/* Sections of the programs that probe/parallel_load.h loads. Their hook's name follows. */
+#define TRACEPOINT_SECTION "parallel/tp_btf/"
+#define ITERATOR_SECTION "parallel/iter/"
+#define SLEEPING_ITERATOR_SECTION "parallel/iter.s/"
 
 enum {
 	MAX_CHOSEN_THREADS = 4096,

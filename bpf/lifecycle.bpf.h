@@ -74,7 +74,7 @@ static __always_inline struct task_state *adopt(struct task_struct *task)
 }
 
 /* Runs after the tracepoints are attached, so a task is either listed here or seen created. */
-SEC("iter/task")
+SEC(ITERATOR_SECTION "task")
 int find_tasks(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
@@ -86,7 +86,7 @@ int find_tasks(struct bpf_iter__task *context)
 
 /* Fires for every fork and clone before the child can run, and also for io_uring's workers,
  * which sched_process_fork misses. */
-SEC("tp_btf/task_newtask")
+SEC(TRACEPOINT_SECTION "task_newtask")
 int on_new_task(__u64 *arguments)
 {
 	struct task_struct *child = (void *)arguments[0];
@@ -127,7 +127,7 @@ static __always_inline void read_command(struct task_struct *task, struct exec_r
 		record->command_length = 0;
 }
 
-SEC("tp_btf/sched_process_exec")
+SEC(TRACEPOINT_SECTION "sched_process_exec")
 int on_exec(__u64 *arguments)
 {
 	struct task_struct *task = (void *)arguments[0];
@@ -160,7 +160,7 @@ int on_exec(__u64 *arguments)
 	return 0;
 }
 
-SEC("tp_btf/task_rename")
+SEC(TRACEPOINT_SECTION "task_rename")
 int on_rename(__u64 *arguments)
 {
 	struct task_struct *task = (void *)arguments[0];
@@ -175,7 +175,7 @@ int on_rename(__u64 *arguments)
 	return 0;
 }
 
-SEC("tp_btf/sched_process_exit")
+SEC(TRACEPOINT_SECTION "sched_process_exit")
 int on_exit(__u64 *arguments)
 {
 	struct task_struct *task = (void *)arguments[0];

@@ -61,8 +61,7 @@ static __always_inline bool is_throttled(struct task_struct *task)
 	       BPF_CORE_READ(task, se.cfs_rq, throttle_count);
 }
 
-/* On sched_switch. */
-SEC(PARALLEL_SECTION)
+SEC(TRACEPOINT_SECTION "sched_switch")
 int on_switch(__u64 *arguments)
 {
 	bool preempted = arguments[0];
@@ -137,8 +136,7 @@ static __always_inline bool may_be_in_interrupt(struct scratch *scratch, struct 
 	return !(task->flags & PF_KTHREAD) && scratch->record.syscall == NO_SYSCALL;
 }
 
-/* On sched_waking. */
-SEC(PARALLEL_SECTION)
+SEC(TRACEPOINT_SECTION "sched_waking")
 int on_waking(__u64 *arguments)
 {
 	struct task_struct *woken_task = (void *)arguments[0];

@@ -10,9 +10,11 @@
 #include "probe/bpf_ring.h"
 #include "probe/cpu_clocks.h"
 #include "probe/diagnosis.h"
+#include "probe/early_attach.h"
 #include "probe/loading.h"
 #include "probe/name_matcher.h"
 #include "probe/parallel_load.h"
+#include "probe/trimmed_btf.h"
 #include "recorder.skel.h"
 
 enum {
@@ -25,7 +27,8 @@ struct bpf_backend {
 	const struct target *target;
 	struct drain *drain;
 	struct recorder_bpf *skeleton;
-	struct parallel_load *scheduler_programs;
+	struct early_attach *early;
+	struct parallel_load *hooked_programs;
 	struct bpf_rings *rings;
 	struct cpu_clocks *clocks;
 	struct table_store tables;
@@ -88,28 +91,45 @@ static int open_rings(struct bpf_backend *bpf, struct error *err)
 	return bpf->rings ? 0 : -err->code;
 }
 
-static int load_programs(struct bpf_backend *bpf, const struct probe_options *options,
-			 const struct probe_abilities *abilities, struct error *err)
+static int load_against(struct bpf_backend *bpf, const struct btf_image *kernel,
+			const struct probe_options *options,
+			const struct probe_abilities *abilities, struct error *err)
 {
-	struct recorder_bpf *skeleton;
+	AUTO_TRIMMED_BTF struct trimmed_btf types = trimmed_btf_new();
+	LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = types.path);
 	int result;
 
 	quieten_libbpf();
-	bpf->scheduler_programs = parallel_load_new();
-	skeleton = bpf->skeleton = recorder_bpf__open();
-	if (!skeleton)
+	bpf->hooked_programs = parallel_load_new(kernel);
+	bpf->skeleton = recorder_bpf__open_opts(&opening);
+	if (!bpf->skeleton)
 		return explain_bpf_failure("open", errno, err);
 	if (configure(bpf, options, abilities, err))
 		return -err->code;
-	result = bpf_program__set_attach_target(skeleton->progs.on_switch, 0, "sched_switch");
+	result = trimmed_btf_fill(&types, kernel, bpf->skeleton->obj);
 	if (!result)
-		result = bpf_program__set_attach_target(skeleton->progs.on_waking, 0,
-							"sched_waking");
+		result = recorder_bpf__load(bpf->skeleton);
 	if (!result)
-		result = recorder_bpf__load(skeleton);
-	if (!result)
-		result = parallel_load_finish(bpf->scheduler_programs);
+		result = parallel_load_finish(bpf->hooked_programs);
 	return result ? explain_bpf_failure("load", -result, err) : 0;
+}
+
+static int load_programs(struct bpf_backend *bpf, const struct probe_options *options,
+			 const struct probe_abilities *abilities, struct error *err)
+{
+	struct btf_image kernel = { 0 };
+	struct btf_file file;
+	int result = btf_file_open(&file);
+
+	if (!result)
+		result = btf_image_index(&kernel, file.bytes, file.size);
+	if (result)
+		result = explain_unreadable_btf(-result, err);
+	else
+		result = load_against(bpf, &kernel, options, abilities, err);
+	btf_image_free(&kernel);
+	btf_file_close(&file);
+	return result;
 }
 
 static int load(struct bpf_backend *bpf, const struct probe_options *options,
@@ -118,6 +138,7 @@ static int load(struct bpf_backend *bpf, const struct probe_options *options,
 	struct recorder_bpf *skeleton;
 	int result;
 
+	bpf->early = early_attach_start();
 	if (load_programs(bpf, options, abilities, err))
 		return -err->code;
 	skeleton = bpf->skeleton;
@@ -138,9 +159,7 @@ static int load(struct bpf_backend *bpf, const struct probe_options *options,
 		return -err->code;
 
 	/* The programs do nothing until a task is seeded, so they can be attached this early. */
-	result = recorder_bpf__attach(skeleton);
-	if (!result)
-		result = parallel_load_attach(bpf->scheduler_programs);
+	result = parallel_load_attach(bpf->hooked_programs);
 	if (result)
 		return explain_bpf_failure("attach", -result, err);
 	bpf->clocks = cpu_clocks_open(bpf->drain, abilities->period_ns,
@@ -179,13 +198,14 @@ static void catch_up(void *drain)
 	drain_catch_up(drain);
 }
 
-static int run_iterator(const struct bpf_backend *bpf, const struct bpf_link *link,
+static int run_iterator(const struct bpf_backend *bpf, const struct bpf_program *iterator,
 			struct error *err)
 {
-	if (!link)
+	int link_fd = parallel_load_link_fd(bpf->hooked_programs, iterator);
+
+	if (link_fd < 0)
 		return 0;
-	return run_task_iterator(bpf_link__fd(link), STACK_PAGES_PER_READ, catch_up, bpf->drain,
-				 err);
+	return run_task_iterator(link_fd, STACK_PAGES_PER_READ, catch_up, bpf->drain, err);
 }
 
 static int start(struct backend *backend, struct error *err)
@@ -194,8 +214,8 @@ static int start(struct backend *backend, struct error *err)
 
 	cpu_clocks_enable(bpf->clocks);
 	if (drain_start(bpf->drain, err) || seed(bpf, err) ||
-	    run_iterator(bpf, bpf->skeleton->links.find_tasks, err) ||
-	    run_iterator(bpf, bpf->skeleton->links.find_sleepers, err))
+	    run_iterator(bpf, bpf->skeleton->progs.find_tasks, err) ||
+	    run_iterator(bpf, bpf->skeleton->progs.find_sleepers, err))
 		return -err->code;
 	/* From here on, the mappings of the processes that were found no longer depend on /proc. */
 	if (!target_is_launched(bpf->target))
@@ -224,7 +244,8 @@ static void free_backend(struct backend *backend)
 
 	cpu_clocks_free(bpf->clocks);
 	bpf_rings_free(bpf->rings);
-	parallel_load_free(bpf->scheduler_programs);
+	parallel_load_free(bpf->hooked_programs);
+	early_attach_free(bpf->early);
 	recorder_bpf__destroy(bpf->skeleton);
 	free(bpf);
 }

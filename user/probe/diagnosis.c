@@ -97,6 +97,16 @@ int check_btf(struct error *err)
 			 "  mount /sys, or use a kernel built with CONFIG_DEBUG_INFO_BTF=y");
 }
 
+int explain_unreadable_btf(int code, struct error *err)
+{
+	if (code == EMFILE || code == ENOMEM)
+		return explain_bpf_failure("open", code, err);
+	return error_set(err, ENOTSUP,
+			 "cannot read the kernel's BTF: %s\n"
+			 "  the kernel may be newer than this bpfprof or its libbpf can follow",
+			 strerror(code));
+}
+
 static bool is_in_user_namespace(void)
 {
 	AUTO_FREE char *map = file_read_text("/proc/self/uid_map");

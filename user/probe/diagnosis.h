@@ -35,6 +35,7 @@ int check_bpf_prerequisites(struct error *err);
 const char *kernel_stack_obstacle(void);
 
 /* These fill err from a failed call's errno, and return -err->code. */
+int explain_unreadable_btf(int code, struct error *err);
 int explain_bpf_failure(const char *verb, int code, struct error *err);
 int explain_perf_failure(int code, enum perf_scope scope, struct error *err);
 int explain_ring_failure(int code, struct error *err);

@@ -5,9 +5,29 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "base/thread.h"
 #include "bpf/control.h"
+#include "probe/btf_image.h"
 #include "probe/loading.h"
+
+enum {
+	LOG_BYTES = 16 << 20,
+};
+
+/* What the kernel needs to know of the programs in one kind of section. */
+static const struct hook_kind {
+	const char *section;
+	/* With the hook's name, that of the type which describes it. */
+	const char *type_prefix;
+	int type_kind;
+	enum bpf_attach_type attach_type;
+	uint32_t flags;
+} hook_kinds[] = {
+	{ TRACEPOINT_SECTION, "btf_trace_", BTF_KIND_TYPEDEF, BPF_TRACE_RAW_TP, 0 },
+	{ ITERATOR_SECTION, "bpf_iter_", BTF_KIND_FUNC, BPF_TRACE_ITER, 0 },
+	{ SLEEPING_ITERATOR_SECTION, "bpf_iter_", BTF_KIND_FUNC, BPF_TRACE_ITER, BPF_F_SLEEPABLE },
+};
 
 struct loading {
 	const char *name;
@@ -24,27 +44,47 @@ struct loading {
 };
 
 struct parallel_load {
-	int handler;
+	const struct btf_image *kernel;
+	int handlers[ARRAY_LENGTH(hook_kinds)];
 	VECTOR(struct loading *) programs;
 };
+
+static int ask_kernel(struct loading *loading)
+{
+	return bpf_prog_load(BPF_PROG_TYPE_TRACING, loading->name, PROGRAM_LICENSE,
+			     (const void *)loading->instructions.items,
+			     loading->instructions.count / sizeof(struct bpf_insn),
+			     &loading->options);
+}
+
+static void show_verifier_log(struct loading *loading)
+{
+	AUTO_FREE char *log = must_calloc(LOG_BYTES, 1);
+	int fd;
+
+	loading->options.log_buf = log;
+	loading->options.log_size = LOG_BYTES;
+	loading->options.log_level = 1;
+	fd = ask_kernel(loading);
+	file_close(&fd);
+	fprintf(stderr, "the verifier's log of %s:\n%s", loading->name, log);
+}
 
 static void *load_program(void *context)
 {
 	struct loading *loading = context;
 
-	loading->program_fd = bpf_prog_load(BPF_PROG_TYPE_TRACING, loading->name, PROGRAM_LICENSE,
-					    (const void *)loading->instructions.items,
-					    loading->instructions.count / sizeof(struct bpf_insn),
-					    &loading->options);
+	loading->program_fd = ask_kernel(loading);
+	if (loading->program_fd < 0 && is_debugging_bpf())
+		show_verifier_log(loading);
 	return NULL;
 }
 
-static struct loading *start_loading(const struct bpf_program *program,
-				     const struct bpf_prog_load_opts *options)
+static struct loading *copy_request(const struct bpf_program *program,
+				    const struct bpf_prog_load_opts *options)
 {
 	struct loading *loading = must_calloc(1, sizeof(*loading));
 	size_t count = bpf_program__insn_cnt(program);
-	struct error err;
 
 	loading->name = bpf_program__name(program);
 	loading->link_fd = -1;
@@ -59,38 +99,56 @@ static struct loading *start_loading(const struct bpf_program *program,
 		      (size_t)options->line_info_cnt * options->line_info_rec_size);
 	loading->options.func_info = loading->functions.items;
 	loading->options.line_info = loading->lines.items;
-	loading->is_running =
-		!thread_start(&loading->thread, "bpfprof-load", 0, load_program, loading, &err);
-	if (!loading->is_running)
-		load_program(loading);
 	return loading;
+}
+
+/* If the kernel lacks the hook, the id is 0, which it refuses. */
+static void aim_at_hook(struct bpf_prog_load_opts *options, const char *section,
+			const struct btf_image *kernel)
+{
+	const struct hook_kind *kind = hook_kinds;
+	AUTO_FREE char *type_name = NULL;
+
+	while (!text_starts_with(section, kind->section))
+		kind++;
+	type_name = must_format("%s%s", kind->type_prefix, section + strlen(kind->section));
+	options->attach_btf_id = btf_image_find(kernel, kind->type_kind, type_name);
+	options->expected_attach_type = kind->attach_type;
+	options->prog_flags |= kind->flags;
 }
 
 static int divert(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
 {
 	struct parallel_load *load = (struct parallel_load *)cookie;
+	struct loading *loading = copy_request(program, options);
 	struct bpf_insn stand_in[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 				       { .code = BPF_JMP | BPF_EXIT } };
+	struct error err;
 
-	vector_push(&load->programs, start_loading(program, options));
-	/* Only libbpf's own attempt shows the verifier's reasons. */
-	if (is_debugging_bpf())
-		return 0;
+	vector_push(&load->programs, loading);
+	aim_at_hook(&loading->options, bpf_program__section_name(program), load->kernel);
+	loading->is_running =
+		!thread_start(&loading->thread, "bpfprof-load", 0, load_program, loading, &err);
+	if (!loading->is_running)
+		load_program(loading);
 	options->func_info_cnt = 0;
 	options->line_info_cnt = 0;
 	return bpf_program__set_insns(program, stand_in, ARRAY_LENGTH(stand_in));
 }
 
-struct parallel_load *parallel_load_new(void)
+struct parallel_load *parallel_load_new(const struct btf_image *kernel)
 {
 	struct parallel_load *load = must_calloc(1, sizeof(*load));
 	LIBBPF_OPTS(libbpf_prog_handler_opts, options, .cookie = (long)load,
 		    .prog_prepare_load_fn = divert);
 
+	load->kernel = kernel;
 	/* Left for good: libbpf 1.1 keeps a freed pointer once its last handler is gone. */
 	libbpf_register_prog_handler("unused", BPF_PROG_TYPE_UNSPEC, 0, NULL);
-	load->handler = libbpf_register_prog_handler(PARALLEL_SECTION, BPF_PROG_TYPE_TRACING,
-						     BPF_TRACE_RAW_TP, &options);
+	/* The type is the stand-in's. For the real one's, libbpf would parse the kernel's BTF. */
+	for (size_t index = 0; index < ARRAY_LENGTH(hook_kinds); index++)
+		load->handlers[index] = libbpf_register_prog_handler(
+			hook_kinds[index].section, BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &options);
 	return load;
 }
 
@@ -114,11 +172,24 @@ int parallel_load_attach(struct parallel_load *load)
 	vector_for_each(entry, &load->programs) {
 		struct loading *loading = *entry;
 
-		loading->link_fd = bpf_raw_tracepoint_open(NULL, loading->program_fd);
+		if (loading->options.expected_attach_type == BPF_TRACE_ITER)
+			loading->link_fd =
+				bpf_link_create(loading->program_fd, 0, BPF_TRACE_ITER, NULL);
+		else
+			loading->link_fd = bpf_raw_tracepoint_open(NULL, loading->program_fd);
 		if (loading->link_fd < 0)
 			return -errno;
 	}
 	return 0;
+}
+
+int parallel_load_link_fd(const struct parallel_load *load, const struct bpf_program *program)
+{
+	vector_for_each(entry, &load->programs) {
+		if (!strcmp((*entry)->name, bpf_program__name(program)))
+			return (*entry)->link_fd;
+	}
+	return -1;
 }
 
 void parallel_load_free(struct parallel_load *load)
@@ -137,6 +208,7 @@ void parallel_load_free(struct parallel_load *load)
 		free(loading);
 	}
 	vector_free(&load->programs);
-	libbpf_unregister_prog_handler(load->handler);
+	for (size_t index = 0; index < ARRAY_LENGTH(hook_kinds); index++)
+		libbpf_unregister_prog_handler(load->handlers[index]);
 	free(load);
 }

@@ -1,19 +1,24 @@
-/* Has the kernel verify large tracepoint programs side by side. That is most of a recording's
- * start, and libbpf loads one program after another.
+/* Loads the programs that attach by BTF id, each in a thread. Verifying them is most of a
+ * recording's start; libbpf would do one after another, and first parse the kernel's BTF.
  *
- * Such a program's section is PARALLEL_SECTION, and bpf_program__set_attach_target() gives it its
- * tracepoint. libbpf relocates it as usual, and loads a stand-in while a thread loads the real one.
- */
+ * Such a program's section comes from bpf/control.h. libbpf relocates it as usual, and loads a
+ * stand-in while the thread loads the real one. */
 #pragma once
 
+struct bpf_program;
+struct btf_image;
 struct parallel_load;
 
-/* Call before the object is opened. One at a time. */
-struct parallel_load *parallel_load_new(void);
+/* Call before the object is opened. One at a time. `kernel` must last until the object is loaded.
+ */
+struct parallel_load *parallel_load_new(const struct btf_image *kernel);
 
 /* Waits until the programs are loaded. These two return 0 or a negative errno. */
 int parallel_load_finish(struct parallel_load *load);
 int parallel_load_attach(struct parallel_load *load);
+
+/* Of an attached program, or -1 if it was not loaded. */
+int parallel_load_link_fd(const struct parallel_load *load, const struct bpf_program *program);
 
 /* Detaches them. Call before the object is closed. */
 void parallel_load_free(struct parallel_load *load);

@@ -3,16 +3,12 @@
 #include <bpf/btf.h>
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "probe/btf_image.h"
 #include "probe/diagnosis.h"
 #include "probe/loading.h"
-
-#define BTF_DIRECTORY "/sys/kernel/btf"
 
 enum {
 	/* The kernel allows a BTF no more ids than this. */
@@ -38,38 +34,26 @@ static const char *keep(struct kernel_types *types, const char *text)
 	return arena_copy_text(types->arena, text);
 }
 
-/* Newer kernels let it be mapped, which saves a copy. */
-static struct btf *read_kernel_btf(void)
-{
-	AUTO_CLOSE int fd = open(BTF_DIRECTORY "/vmlinux", O_RDONLY | O_CLOEXEC);
-	off_t size = lseek(fd, 0, SEEK_END);
-	void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
-	struct btf *btf;
-
-	if (bytes == MAP_FAILED)
-		return btf__parse_raw(BTF_DIRECTORY "/vmlinux");
-	btf = btf__new(bytes, size);
-	munmap(bytes, size);
-	return btf;
-}
-
 int kernel_types_open(struct kernel_types *types, struct error *err)
 {
+	struct btf_file file;
 	struct btf *btf;
+	int result;
 
 	if (types->all.count)
 		return 0;
 	if (check_btf(err))
 		return -err->code;
 	quieten_libbpf();
-	btf = read_kernel_btf();
-	if (!btf)
-		return error_set(err, ENOTSUP,
-				 "cannot read the kernel's BTF: %s\n"
-				 "  the kernel may be newer than this libbpf can follow",
-				 strerror(errno));
-	vector_push(&types->all, (struct kernel_btf){ btf, NULL });
-	return 0;
+	result = btf_file_open(&file);
+	if (result)
+		return explain_unreadable_btf(-result, err);
+	btf = btf__new(file.bytes, file.size);
+	result = btf ? 0 : explain_unreadable_btf(errno, err);
+	btf_file_close(&file);
+	if (btf)
+		vector_push(&types->all, (struct kernel_btf){ btf, NULL });
+	return result;
 }
 
 static void open_modules(struct kernel_types *types)
