@@ -9,6 +9,7 @@
  * that stack, and on from where the task's own was left. */
 #pragma once
 
+#include "bpf/kernel_word.bpf.h"
 #include "bpf/stack_cache.bpf.h"
 
 #ifdef ARCH_X86_64
@@ -21,9 +22,9 @@ enum {
 	FRAMES_BELOW_ARGUMENTS = 3,
 	/* Filling an entry costs as much as a walk, and some stacks never come again. */
 	MISSES_PER_FILL = 4,
+	KERNEL_SLOTS_PER_CALL = 16,
 };
 
-/* Puts at least the stack's first `length` bytes in the walker's window. */
 __noinline int load_kernel_window(struct scratch *scratch, __u64 length)
 {
 	const struct cache_work *work;
@@ -38,14 +39,59 @@ __noinline int load_kernel_window(struct scratch *scratch, __u64 length)
 	rest = length > first ? length - first : 0;
 	barrier_var(first);
 	barrier_var(rest);
-	if (length > work->depth || first > STACK_PAGE_BYTES / 2 || rest > STACK_PAGE_BYTES)
+	if (first > STACK_PAGE_BYTES / 2 || rest > STACK_PAGE_BYTES)
 		return false;
 	to = (char *)scratch + offsetof(struct scratch, walker.memory.words);
-	scratch->walker.memory.start = work->base;
-	scratch->walker.memory.length = first + rest;
+	scratch->walker.memory.length = 0;
 	if (first && bpf_probe_read_kernel(to, first, (void *)work->base))
 		return false;
 	return !bpf_probe_read_kernel(to + first, rest, (void *)work->task_stack_pointer);
+}
+
+/* Makes the stack's first `length` bytes ready for kernel_slot(). */
+static __always_inline bool open_kernel_stack(struct scratch *scratch, __u64 length)
+{
+	return length <= scratch->cache.depth &&
+	       (can_load_kernel_words() || load_kernel_window(scratch, length));
+}
+
+static __always_inline __u64 kernel_slot(const struct scratch *scratch, __u64 offset)
+{
+	const struct cache_work *work = &scratch->cache;
+	__u64 gap = work->task_stack_pointer - work->interrupt_stack_bytes - work->base;
+
+	if (!can_load_kernel_words())
+		return window_word(&scratch->walker.memory, offset);
+	return kernel_word(work->base + offset +
+			   step_if_not_above(work->interrupt_stack_bytes, offset, gap));
+}
+
+__noinline __u64 mix_kernel_slots(struct scratch *scratch, struct cached_stack *entry, __u64 first,
+				  __u64 hash)
+{
+	const __u16 *slots;
+	__u64 left;
+
+	barrier_var(first);
+	if (!scratch || !entry || first > MAX_SLOTS - KERNEL_SLOTS_PER_CALL)
+		return 0;
+	slots = &entry->slots[first];
+	left = entry->slot_count - first;
+#pragma nounroll
+	for (__u32 index = 0; index < KERNEL_SLOTS_PER_CALL && index < opaque(left); index++)
+		hash = hash_mix(hash, kernel_slot(scratch, slot_offset(slots[index])));
+	return hash;
+}
+
+static __always_inline __u64 kernel_fingerprint(struct scratch *scratch, struct cached_stack *entry)
+{
+	__u64 hash = hash_start(scratch->cache.outermost);
+
+#pragma nounroll
+	for (__u32 first = 0; first < MAX_SLOTS && first < opaque(entry->slot_count);
+	     first += KERNEL_SLOTS_PER_CALL)
+		hash = mix_kernel_slots(scratch, entry, first, hash);
+	return hash;
 }
 
 /* Slots ascend. */
@@ -56,8 +102,8 @@ static __always_inline bool kernel_entry_matches(struct scratch *scratch,
 
 	barrier_var(last);
 	return last < MAX_SLOTS &&
-	       load_kernel_window(scratch, slot_offset(entry->slots[last]) + sizeof(__u64)) &&
-	       take_fingerprint(scratch, entry, scratch->cache.outermost) == entry->fingerprint;
+	       open_kernel_stack(scratch, slot_offset(entry->slots[last]) + sizeof(__u64)) &&
+	       kernel_fingerprint(scratch, entry) == entry->fingerprint;
 }
 
 static long mix_kernel_frame(__u64 index, struct scratch **scratch)
@@ -91,8 +137,10 @@ __noinline int add_slot_if_frame(struct scratch *scratch, struct cached_stack *e
 	if (!scratch || !entry)
 		return 0;
 	work = &scratch->cache;
-	if (!window_read(&scratch->walker.memory, work->base + offset, &work->word) ||
-	    work->word < KERNEL_CODE_START)
+	if (offset >= work->depth)
+		return 0;
+	work->word = kernel_slot(scratch, offset);
+	if (work->word < KERNEL_CODE_START)
 		return 0;
 	work->word_is_frame = false;
 	bpf_loop(scratch->record.stack.kernel_count - 1U, mark_if_equal, &argument, 0);
@@ -160,7 +208,7 @@ __noinline int remember_kernel_stack(struct scratch *scratch, __u64 origin)
 	barrier_var(last);
 	if (last >= CACHED_KERNEL_MAX_FRAMES ||
 	    scratch->record.stack.frames[last] != scratch->cache.outermost ||
-	    !load_kernel_window(scratch, scratch->cache.depth))
+	    !open_kernel_stack(scratch, scratch->cache.depth))
 		return 0;
 	scratch->cache.hash = origin;
 	bpf_loop(last, mix_kernel_frame, &argument, 0);
@@ -171,7 +219,7 @@ __noinline int remember_kernel_stack(struct scratch *scratch, __u64 origin)
 	if (!choose_kernel_slots(scratch, entry, scratch->cache.hash))
 		return 0;
 	entry->origin = origin;
-	entry->fingerprint = take_fingerprint(scratch, entry, scratch->cache.outermost);
+	entry->fingerprint = kernel_fingerprint(scratch, entry);
 	entry->flags = CACHED_USABLE;
 	scratch->record.stack.kernel_entry = use_way(set, origin, way);
 	return 0;
@@ -203,7 +251,7 @@ static __always_inline void find_task_stack_pointer(struct cache_work *work, __u
 	if (work->base >= task_stack && work->base < work->outermost_place)
 		return;
 	work->interrupt_stack_bytes = top_word - work->base;
-	bpf_probe_read_kernel(&work->task_stack_pointer, sizeof(__u64), (void *)top_word);
+	work->task_stack_pointer = kernel_word(top_word);
 }
 
 /* Returns false unless the stack is a system call's, as only those are worth an entry. */
@@ -217,9 +265,8 @@ static __always_inline bool start_kernel_check(struct scratch *scratch, struct t
 		return false;
 	/* Through memory, since the verifier allows no arithmetic between pointers. */
 	work->base = (__u64)arguments;
-	work->outermost_place = (__u64)bpf_task_pt_regs(task);
 	barrier();
-	work->outermost_place -= sizeof(__u64);
+	work->outermost_place = scratch->registers.place - sizeof(__u64);
 	find_task_stack_pointer(work, task_stack);
 	if (work->task_stack_pointer < task_stack ||
 	    work->task_stack_pointer >= work->outermost_place)
@@ -228,8 +275,8 @@ static __always_inline bool start_kernel_check(struct scratch *scratch, struct t
 		work->interrupt_stack_bytes + work->outermost_place - work->task_stack_pointer;
 	if (work->depth > STACK_PAGE_BYTES)
 		work->depth = STACK_PAGE_BYTES;
-	return !bpf_probe_read_kernel(&work->outermost, sizeof(__u64),
-				      (void *)work->outermost_place);
+	work->outermost = kernel_word(work->outermost_place);
+	return work->outermost;
 }
 
 static __always_inline __u64 kernel_origin(const struct scratch *scratch)

@@ -4,6 +4,8 @@
 
 #include "bpf/stack_cache.bpf.h"
 
+#define SLOTS_PER_GROUP 4
+
 /* Values of cache_work.fp_place that are no address. */
 enum {
 	FP_IN_FIRST_FRAME,
@@ -18,6 +20,48 @@ static __always_inline __u64 user_origin(const struct scratch *scratch)
 	__u64 view = hash_start(scratch->record.stack.generation);
 
 	return hash_mix(hash_mix(view, cursor->pc), place);
+}
+
+/* Several to a call, since with Spectre mitigations a return costs more than the work. */
+static long mix_slot_group(__u64 group, struct slot_loop *loop)
+{
+	struct unwind_memory *memory = &loop->scratch->walker.memory;
+	struct cache_work *work = &loop->scratch->cache;
+	const struct cached_stack *entry = loop->entry;
+
+	barrier_var(group);
+	if (group >= MAX_SLOTS / SLOTS_PER_GROUP)
+		return 1;
+#pragma nounroll
+	for (__u64 member = 0; member < SLOTS_PER_GROUP; member++) {
+		__u64 index = group * SLOTS_PER_GROUP + member;
+		__u16 slot = entry->slots[index];
+		__u64 address = work->base + slot_offset(slot);
+
+		if (index >= entry->slot_count)
+			return 1;
+		if (!window_read(memory, address, &work->word) &&
+		    unwind_read(memory, address, &work->word)) {
+			work->hash = 0;
+			return 1;
+		}
+		work->word -= work->base * (slot & SLOT_IS_RELATIVE);
+		work->hash = hash_mix(work->hash, work->word & settings.code_mask);
+	}
+	return 0;
+}
+
+/* Of what the entry's slots hold now, counted from scratch->cache.base. 0 if one is unreadable. */
+__noinline __u64 take_fingerprint(struct scratch *scratch, struct cached_stack *entry, __u64 seed)
+{
+	struct slot_loop loop = { scratch, entry };
+
+	if (!scratch || !entry)
+		return 0;
+	scratch->cache.hash = hash_start(seed);
+	bpf_loop((entry->slot_count + SLOTS_PER_GROUP - 1U) / SLOTS_PER_GROUP, mix_slot_group,
+		 &loop, 0);
+	return scratch->cache.hash;
 }
 
 static __always_inline __u64 user_fingerprint(struct scratch *scratch, struct cached_stack *entry)

@@ -19,6 +19,8 @@ enum {
 	MAX_RINGS = 64,
 	/* The longest name, an offset, a size and a module. */
 	NAME_ANSWER_BYTES = 640,
+	/* No helper has this number. probe/parallel_load.h puts bpf_rdonly_cast() in its place. */
+	CAST_STAND_IN = 0x7fff0000,
 };
 
 /* Globs compiled to one automaton whose states are bits: state N has matched N pattern steps. */
@@ -50,6 +52,8 @@ struct settings {
 	__u32 pid_namespace;
 	/* With 0 or 1, every record goes to the first. */
 	__u32 ring_count;
+	/* Of a kernel struct that starts with a word; 0 if the kernel has no bpf_rdonly_cast(). */
+	__u32 word_type_id;
 	/* Follow every task, not only those that descend from a seed. */
 	bool follow_all;
 	bool follow_children;

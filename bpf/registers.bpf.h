@@ -6,6 +6,8 @@
 struct user_registers {
 	struct saved_registers saved;
 	__u64 thread_pointer;
+	/* Where the kernel keeps them. Not set for a tick in user mode. */
+	__u64 place;
 };
 
 static __always_inline __u64 thread_pointer_of(struct task_struct *task)
@@ -17,14 +19,6 @@ static __always_inline __u64 thread_pointer_of(struct task_struct *task)
 #endif
 }
 
-static __always_inline void read_user_registers(struct task_struct *task,
-						struct user_registers *registers)
-{
-	bpf_probe_read_kernel(&registers->saved, sizeof(registers->saved),
-			      (void *)bpf_task_pt_regs(task));
-	registers->thread_pointer = thread_pointer_of(task);
-}
-
 /* The kernel allows only whole, single reads of a program's context, at constant offsets. Without
  * the barrier, newer clangs merge the reads of two branches into one at a computed offset. */
 #define READ_REGISTER(saved, name)                                              \
@@ -34,7 +28,7 @@ static __always_inline void read_user_registers(struct task_struct *task,
 		register_value;                                                 \
 	})
 
-/* The same for a tick in user mode, whose context is those registers. It spares four calls. */
+/* A tick in user mode has them as its context. */
 static __always_inline void copy_sampled_registers(const volatile __u64 *context,
 						   struct task_struct *task,
 						   struct user_registers *registers)
@@ -45,6 +39,19 @@ static __always_inline void copy_sampled_registers(const volatile __u64 *context
 	for (int index = 0; index < SAMPLED_REGISTER_COUNT; index++)
 		to[index] = context[index];
 	registers->thread_pointer = thread_pointer_of(task);
+}
+
+/* With plain loads, which cost less than a helper's copy. */
+static __always_inline void read_user_registers(struct task_struct *task,
+						struct user_registers *registers)
+{
+	const volatile struct saved_registers *saved = (void *)bpf_task_pt_regs(task);
+
+	registers->place = (__u64)saved;
+	copy_sampled_registers((const volatile __u64 *)saved, task, registers);
+#ifdef ARCH_ARM64
+	registers->saved.syscallno = saved->syscallno;
+#endif
 }
 
 #ifdef ARCH_X86_64

@@ -36,8 +36,11 @@ static __always_inline __u8 loss_flag(const struct task_state *state, enum recor
 
 static __always_inline void note_switch(struct task_state *state, bool sent)
 {
-	state->has_switched = true;
-	state->scheduler_record_lost = !sent;
+	/* Wakers on other CPUs read this cache line, and a store would take it from them. */
+	if (!state->has_switched || state->scheduler_record_lost == sent) {
+		state->has_switched = true;
+		state->scheduler_record_lost = !sent;
+	}
 	if (!sent)
 		count_lost(LOST_SWITCH);
 }
@@ -119,7 +122,8 @@ static __always_inline __u64 add_outsider(struct scratch *scratch, struct task_s
 		outsider->pid = visible_id(leader_address(address_of(task)));
 		outsider->tid = visible_id(address_of(task));
 	}
-	BPF_CORE_READ_INTO(&outsider->name, task, comm);
+	for (int word = 0; word < TASK_NAME_BYTES / 8; word++)
+		((__u64 *)outsider->name)[word] = ((const volatile __u64 *)task->comm)[word];
 	scratch->record.header.flags |= RECORD_OUTSIDER;
 	return sizeof(*outsider);
 }

@@ -137,7 +137,7 @@ __noinline int hash_unwalked_stack(struct claimed_scratch *slot)
 	if (!slot)
 		return 0;
 	cursor = &slot->scratch.walker.cursor;
-	length = bytes_to_stack_top(&slot->scratch, cursor->registers[UNWIND_SP]);
+	length = bytes_to_copy(&slot->scratch, cursor->registers[UNWIND_SP]);
 	if (length > FINGERPRINT_MAX_BYTES || slot->scratch.interrupted_stack_top) {
 		mix(slot, next_serial());
 		return 0;

@@ -10,7 +10,6 @@
 enum {
 	CACHE_WAYS = 2,
 	CACHE_SETS = STACK_CACHE_ENTRIES / CACHE_WAYS,
-	SLOTS_PER_GROUP = 4,
 	MAX_SLOTS = 128,
 	/* A slot is an offset in bytes over 4. Words are aligned, so its lowest bit is free. */
 	SLOT_UNIT_BYTES = 4,
@@ -115,45 +114,3 @@ struct slot_loop {
 	struct scratch *scratch;
 	struct cached_stack *entry;
 };
-
-/* Several to a call, since with Spectre mitigations a return costs more than the work. */
-static long mix_slot_group(__u64 group, struct slot_loop *loop)
-{
-	struct unwind_memory *memory = &loop->scratch->walker.memory;
-	struct cache_work *work = &loop->scratch->cache;
-	const struct cached_stack *entry = loop->entry;
-
-	barrier_var(group);
-	if (group >= MAX_SLOTS / SLOTS_PER_GROUP)
-		return 1;
-#pragma nounroll
-	for (__u64 member = 0; member < SLOTS_PER_GROUP; member++) {
-		__u64 index = group * SLOTS_PER_GROUP + member;
-		__u16 slot = entry->slots[index];
-		__u64 address = work->base + slot_offset(slot);
-
-		if (index >= entry->slot_count)
-			return 1;
-		if (!window_read(memory, address, &work->word) &&
-		    unwind_read(memory, address, &work->word)) {
-			work->hash = 0;
-			return 1;
-		}
-		work->word -= work->base * (slot & SLOT_IS_RELATIVE);
-		work->hash = hash_mix(work->hash, work->word & settings.code_mask);
-	}
-	return 0;
-}
-
-/* Of what the entry's slots hold now, counted from scratch->cache.base. 0 if one is unreadable. */
-__noinline __u64 take_fingerprint(struct scratch *scratch, struct cached_stack *entry, __u64 seed)
-{
-	struct slot_loop loop = { scratch, entry };
-
-	if (!scratch || !entry)
-		return 0;
-	scratch->cache.hash = hash_start(seed);
-	bpf_loop((entry->slot_count + SLOTS_PER_GROUP - 1U) / SLOTS_PER_GROUP, mix_slot_group,
-		 &loop, 0);
-	return scratch->cache.hash;
-}

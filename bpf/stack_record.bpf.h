@@ -146,10 +146,21 @@ static __always_inline void cut_at_cursor(struct scratch *scratch, enum unwind_s
 	scratch->record.stack.status = status;
 }
 
+/* A thread's control block sits at the top of its stack. Takes the nearer top above; one below
+ * wraps around to a huge length. */
+static __always_inline __u64 bytes_to_stack_top(const struct scratch *scratch, __u64 start)
+{
+	__u64 to_main_top = scratch->main_stack_top - start;
+	__u64 to_thread_top = scratch->registers.thread_pointer - start;
+
+	return to_main_top < to_thread_top ? to_main_top : to_thread_top;
+}
+
 /* Returns false, with only the leaf in the stack, if it cannot be walked. */
 __noinline int start_cursor(struct scratch *scratch)
 {
 	struct unwind_cursor *cursor;
+	__u64 sp;
 
 	if (!scratch)
 		return false;
@@ -159,6 +170,8 @@ __noinline int start_cursor(struct scratch *scratch)
 	cursor->known = ~0U;
 	cursor->after_call = 0;
 	cursor->chained = 0;
+	sp = cursor->registers[UNWIND_SP];
+	scratch->walker.memory.likely_top = (sp + bytes_to_stack_top(scratch, sp)) & -sizeof(__u64);
 	if (!is_32_bit(&scratch->registers.saved))
 		return true;
 	cut_at_cursor(scratch, UNWIND_32_BIT);
@@ -183,14 +196,11 @@ struct stack_copy {
 	struct task_struct *task;
 };
 
-static __always_inline __u64 bytes_to_stack_top(const struct scratch *scratch, __u64 start)
+static __always_inline __u64 bytes_to_copy(const struct scratch *scratch, __u64 start)
 {
-	/* A thread's control block sits at the top of its stack. Take the nearer top above; one
-	 * below wraps around to a huge length. With neither near, this is a coroutine's stack. */
-	__u64 length = scratch->main_stack_top - start;
+	__u64 length = bytes_to_stack_top(scratch, start);
 
-	if (length > scratch->registers.thread_pointer - start)
-		length = scratch->registers.thread_pointer - start;
+	/* With no top near, this is a coroutine's stack. */
 	if (length > STACK_COPY_MAX_BYTES || length >= scratch->stack_limit - start)
 		length = STACK_COPY_BLIND_BYTES;
 	if (length >= scratch->stack_limit - start)
@@ -215,7 +225,7 @@ __noinline int start_stack_copy(struct scratch *scratch)
 	scratch->record.stack.status = UNWIND_DEFERRED;
 
 	start = scratch->walker.cursor.registers[UNWIND_SP] - UNWIND_RED_ZONE_BYTES;
-	length = bytes_to_stack_top(scratch, start);
+	length = bytes_to_copy(scratch, start);
 	scratch->copy.page.address = start;
 	return (int)((start % STACK_PAGE_BYTES + length) / STACK_PAGE_BYTES + 1);
 }

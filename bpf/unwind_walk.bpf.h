@@ -8,20 +8,27 @@
 /* More would take the verifier longer. */
 #define QUICK_FRAMES_PER_CALL 8
 
-/* From a little below the address to the end of its page. Empty if that cannot be read. */
+static __always_inline bool fill_window(struct unwind_memory *memory, __u64 length)
+{
+	barrier_var(length);
+	if (length > STACK_PAGE_BYTES ||
+	    bpf_probe_read_user(memory->words, length, (void *)memory->start))
+		return false;
+	memory->length = length;
+	return true;
+}
+
+/* From a little below the address: the rest of the stack if that fits, and otherwise the rest of
+ * the page. Empty if that cannot be read. */
 static __always_inline void load_window(struct unwind_memory *memory, __u64 address)
 {
-	__u64 length;
-
 	memory->start = address - WINDOW_LOOK_BEHIND_BYTES;
 	if (address % STACK_PAGE_BYTES < WINDOW_LOOK_BEHIND_BYTES)
 		memory->start = address - address % STACK_PAGE_BYTES;
 	memory->length = 0;
-	length = STACK_PAGE_BYTES - memory->start % STACK_PAGE_BYTES;
-	barrier_var(length);
-	if (length <= STACK_PAGE_BYTES &&
-	    !bpf_probe_read_user(memory->words, length, (void *)memory->start))
-		memory->length = length;
+	if (address >= memory->likely_top ||
+	    !fill_window(memory, memory->likely_top - memory->start))
+		fill_window(memory, STACK_PAGE_BYTES - memory->start % STACK_PAGE_BYTES);
 }
 
 __noinline int unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)

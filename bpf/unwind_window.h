@@ -7,6 +7,8 @@
 struct unwind_memory {
 	__u64 start;
 	__u64 length;
+	/* Where the stack probably ends, or 0. It only saves reads. */
+	__u64 likely_top;
 	__u64 words[STACK_PAGE_BYTES / sizeof(__u64)];
 };
 

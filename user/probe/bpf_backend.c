@@ -45,6 +45,7 @@ static int configure(struct bpf_backend *bpf, const struct probe_options *option
 	*settings = (struct settings){
 		.cgroup_id = bpf->target->cgroup_id,
 		.ring_count = bpf_ring_count(get_nprocs()),
+		.word_type_id = parallel_load_word_type(bpf->hooked_programs),
 		.follow_all = target_is_system_wide(request),
 		/* No thread of a child could be among those chosen by id. */
 		.follow_children = !request->no_children &&

@@ -45,6 +45,7 @@ struct loading {
 
 struct parallel_load {
 	const struct btf_image *kernel;
+	uint32_t cast_id;
 	int handlers[ARRAY_LENGTH(hook_kinds)];
 	VECTOR(struct loading *) programs;
 };
@@ -117,6 +118,19 @@ static void aim_at_hook(struct bpf_prog_load_opts *options, const char *section,
 	options->prog_flags |= kind->flags;
 }
 
+/* The verifier accepts an id of 0 in code that cannot be reached. */
+static void resolve_casts(struct buffer *instructions, uint32_t cast_id)
+{
+	struct bpf_insn *end = (void *)(instructions->items + instructions->count);
+
+	for (struct bpf_insn *each = (void *)instructions->items; each < end; each++) {
+		if (each->code == (BPF_JMP | BPF_CALL) && each->imm == CAST_STAND_IN) {
+			each->src_reg = BPF_PSEUDO_KFUNC_CALL;
+			each->imm = (int32_t)cast_id;
+		}
+	}
+}
+
 static int divert(struct bpf_program *program, struct bpf_prog_load_opts *options, long cookie)
 {
 	struct parallel_load *load = (struct parallel_load *)cookie;
@@ -126,6 +140,7 @@ static int divert(struct bpf_program *program, struct bpf_prog_load_opts *option
 	struct error err;
 
 	vector_push(&load->programs, loading);
+	resolve_casts(&loading->instructions, load->cast_id);
 	aim_at_hook(&loading->options, bpf_program__section_name(program), load->kernel);
 	loading->is_running =
 		!thread_start(&loading->thread, "bpfprof-load", 0, load_program, loading, &err);
@@ -143,6 +158,7 @@ struct parallel_load *parallel_load_new(const struct btf_image *kernel)
 		    .prog_prepare_load_fn = divert);
 
 	load->kernel = kernel;
+	load->cast_id = btf_image_find(kernel, BTF_KIND_FUNC, "bpf_rdonly_cast");
 	/* Left for good: libbpf 1.1 keeps a freed pointer once its last handler is gone. */
 	libbpf_register_prog_handler("unused", BPF_PROG_TYPE_UNSPEC, 0, NULL);
 	/* The type is the stand-in's. For the real one's, libbpf would parse the kernel's BTF. */
@@ -150,6 +166,11 @@ struct parallel_load *parallel_load_new(const struct btf_image *kernel)
 		load->handlers[index] = libbpf_register_prog_handler(
 			hook_kinds[index].section, BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &options);
 	return load;
+}
+
+uint32_t parallel_load_word_type(const struct parallel_load *load)
+{
+	return load->cast_id ? btf_image_find(load->kernel, BTF_KIND_STRUCT, "pt_regs") : 0;
 }
 
 int parallel_load_finish(struct parallel_load *load)

@@ -5,6 +5,8 @@
  * stand-in while the thread loads the real one. */
 #pragma once
 
+#include <stdint.h>
+
 struct bpf_program;
 struct btf_image;
 struct parallel_load;
@@ -12,6 +14,9 @@ struct parallel_load;
 /* Call before the object is opened. One at a time. `kernel` must last until the object is loaded.
  */
 struct parallel_load *parallel_load_new(const struct btf_image *kernel);
+
+/* For settings.word_type_id. */
+uint32_t parallel_load_word_type(const struct parallel_load *load);
 
 /* Waits until the programs are loaded. These two return 0 or a negative errno. */
 int parallel_load_finish(struct parallel_load *load);
