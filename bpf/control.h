@@ -58,6 +58,7 @@ struct settings {
 	bool follow_all;
 	bool follow_children;
 	bool kernel_stacks;
+	bool has_lane_queues;
 	/* Watch only threads chosen by id or by name. */
 	bool filter_threads;
 	struct name_matcher thread_names;

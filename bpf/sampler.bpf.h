@@ -1,7 +1,7 @@
 /* Runs on each CPU's clock tick. */
 #pragma once
 
-#include "bpf/stack_record.bpf.h"
+#include "bpf/lane_queue.bpf.h"
 
 /* A tick falls anywhere, so the stack cache would seldom have its stack. */
 __noinline int walk_or_defer(struct scratch *scratch)
@@ -35,7 +35,7 @@ int on_tick(void *context)
 	}
 	if (has_registers && locate_user_stack(scratch, task, state))
 		walk_or_defer(scratch);
-	if (state->report_owed || !send_stack_record(scratch, 0))
+	if (state->report_owed || !send_cpu_record(scratch, 0))
 		count_lost(LOST_SAMPLE);
 	/* Zero keeps the sample out of the perf ring, which carries only mapping records. */
 	return 0;

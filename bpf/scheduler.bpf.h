@@ -3,6 +3,7 @@
 
 #include "bpf/cached_kernel_stack.bpf.h"
 #include "bpf/cached_user_stack.bpf.h"
+#include "bpf/lane_queue.bpf.h"
 
 /* `task` is the current one. With no `state`, its user stack is left out. */
 static __always_inline void add_stacks(void *arguments, struct scratch *scratch,
@@ -20,7 +21,7 @@ __noinline int send_scheduler_record(struct scratch *scratch, __u64 trailer_byte
 {
 	if (!scratch)
 		return false;
-	if (!withheld && send_stack_record(scratch, trailer_bytes))
+	if (!withheld && send_cpu_record(scratch, trailer_bytes))
 		return true;
 	if (scratch->record.stack.kernel_count)
 		forget_entry(CACHED_KERNEL_STACK, scratch->record.stack.kernel_entry);
@@ -54,7 +55,7 @@ static __always_inline void send_switch_in(struct task_state *state)
 		.thread = state->thread,
 	};
 
-	note_switch(state, !state->report_owed && ring_send(&record, sizeof(record), false));
+	note_switch(state, !state->report_owed && lane_send(&record, sizeof(record), false));
 }
 
 /* By the time of the switch, the scheduler has marked a group that is out of quota. */

@@ -278,19 +278,28 @@ static __always_inline void copy_own_stack(struct scratch *scratch)
 	}
 }
 
-/* Returns whether the record fitted. `trailer_bytes` follow the frames. */
+static __always_inline __u64 stack_record_bytes(const struct stack_record *record)
+{
+	__u64 frame_count = (__u64)record->stack.kernel_count + record->stack.user_count;
+
+	return offsetof(struct stack_record, stack.frames) + frame_count * sizeof(__u64);
+}
+
+/* The sooner user space sees a deferred walk, the sooner the kernel has the table. */
+static __always_inline bool is_urgent(const struct stack_record *record)
+{
+	return record->stack.status == UNWIND_DEFERRED;
+}
+
+/* By the ring. Returns whether the record fitted. `trailer_bytes` follow the frames. */
 __noinline int send_stack_record(struct scratch *scratch, __u64 trailer_bytes)
 {
-	struct walked_stack *stack;
-	__u64 size = offsetof(struct stack_record, stack.frames) + trailer_bytes;
+	__u64 size;
 
 	if (!scratch)
 		return false;
-	stack = &scratch->record.stack;
-	size += ((__u64)stack->kernel_count + stack->user_count) * sizeof(__u64);
+	size = stack_record_bytes(&scratch->record) + trailer_bytes;
 	barrier_var(size);
-	if (size > sizeof(struct stack_record))
-		return false;
-	/* The sooner user space sees a deferred walk, the sooner the kernel has the table. */
-	return ring_send(&scratch->record.header, size, stack->status == UNWIND_DEFERRED);
+	return size <= sizeof(struct stack_record) &&
+	       ring_send(&scratch->record.header, size, is_urgent(&scratch->record));
 }

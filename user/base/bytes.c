@@ -29,10 +29,16 @@ void buffer_append_fixed(struct buffer *buffer, uint64_t value, size_t width)
 
 void buffer_append_varint(struct buffer *buffer, uint64_t value)
 {
-	vector_reserve(buffer, buffer->count + VARINT_MAX_BYTES);
+	uint8_t *next;
+
+	if (buffer->capacity - buffer->count < VARINT_MAX_BYTES)
+		vector_reserve(buffer, buffer->count + VARINT_MAX_BYTES);
+	/* A store through the buffer's own fields would have them read again for each byte. */
+	next = buffer->items + buffer->count;
 	for (; value >= 0x80; value >>= 7)
-		buffer->items[buffer->count++] = (uint8_t)(value | 0x80);
-	buffer->items[buffer->count++] = (uint8_t)value;
+		*next++ = (uint8_t)(value | 0x80);
+	*next++ = (uint8_t)value;
+	buffer->count = next - buffer->items;
 }
 
 void buffer_append_sized(struct buffer *buffer, const void *bytes, size_t length)

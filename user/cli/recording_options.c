@@ -8,7 +8,9 @@
 #include "cli/values.h"
 
 enum {
-	OWN_MAPPING_BYTES = 256 << 10,
+	/* Above what one round takes from a CPU's queue, which would fault in anew each time. */
+	OWN_MAPPING_BYTES = 384 << 10,
+	KEPT_HEAP_BYTES = 1 << 20,
 	MAX_MEBIBYTES = 1 << 16,
 };
 
@@ -95,6 +97,7 @@ bool run_session(const struct recording_settings *settings, struct session_optio
 	/* Tables and batches are large and short-lived. Left to itself, malloc would soon keep them
 	 * on its heap, copy them as they grow, and never give the memory back. */
 	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);
+	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_BYTES);
 	if (!session_run(options, result, &err))
 		return true;
 	show_error(&err);

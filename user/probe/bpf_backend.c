@@ -11,6 +11,7 @@
 #include "probe/cpu_clocks.h"
 #include "probe/diagnosis.h"
 #include "probe/early_attach.h"
+#include "probe/lane_queues.h"
 #include "probe/loading.h"
 #include "probe/name_matcher.h"
 #include "probe/parallel_load.h"
@@ -30,6 +31,7 @@ struct bpf_backend {
 	struct early_attach *early;
 	struct parallel_load *hooked_programs;
 	struct bpf_rings *rings;
+	struct lane_queues *queues;
 	struct cpu_clocks *clocks;
 	struct table_store tables;
 	struct kernel_names kernel_names;
@@ -40,6 +42,8 @@ static int configure(struct bpf_backend *bpf, const struct probe_options *option
 {
 	const struct target_request *request = bpf->target->request;
 	struct settings *settings = (struct settings *)&bpf->skeleton->rodata->settings;
+	uint32_t queue_count =
+		options->rate_hz || options->scheduler_events ? lane_queue_count() : 0;
 	bool attaching = !target_is_launched(bpf->target);
 
 	*settings = (struct settings){
@@ -51,12 +55,15 @@ static int configure(struct bpf_backend *bpf, const struct probe_options *option
 		.follow_children = !request->no_children &&
 				   (!request->tids.count || request->thread_globs.count),
 		.kernel_stacks = abilities->kernel_stacks,
+		.has_lane_queues = queue_count,
 		.filter_threads = request->tids.count || request->thread_globs.count,
 	};
 	if (settings_describe_host(settings, err))
 		return -err->code;
 	bpf_map__set_max_entries(bpf->skeleton->maps.ring, RING_BYTES);
 	bpf_map__set_max_entries(bpf->skeleton->maps.pc_cache, libbpf_num_possible_cpus());
+	bpf_map__set_max_entries(bpf->skeleton->maps.lane_queues, queue_count);
+	bpf_map__set_autocreate(bpf->skeleton->maps.lane_queues, queue_count);
 	bpf_map__set_autocreate(bpf->skeleton->maps.rings, settings->ring_count > 1);
 	bpf_map__set_autocreate(bpf->skeleton->maps.stack_cache, options->scheduler_events);
 	bpf_program__set_autoload(bpf->skeleton->progs.name_address, abilities->kernel_stacks);
@@ -76,6 +83,17 @@ static void ask_for_name(struct kernel_names *names)
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 
 	bpf_prog_test_run_opts(bpf_program__fd(bpf->skeleton->progs.name_address), &run);
+}
+
+static int open_queues(struct bpf_backend *bpf, struct error *err)
+{
+	const struct bpf_map *map = bpf->skeleton->maps.lane_queues;
+
+	if (!bpf_map__autocreate(map))
+		return 0;
+	bpf->queues =
+		lane_queues_open(bpf_map__fd(map), bpf_map__max_entries(map), bpf->drain, err);
+	return bpf->queues ? 0 : -err->code;
 }
 
 static int open_rings(struct bpf_backend *bpf, struct error *err)
@@ -156,7 +174,8 @@ static int load(struct bpf_backend *bpf, const struct probe_options *options,
 					       kallsyms_text_start() };
 		bpf->backend.kernel_names = &bpf->kernel_names;
 	}
-	if (open_rings(bpf, err))
+	/* In this order, since the rings end their part of a round by allowing the next wake-up. */
+	if (open_queues(bpf, err) || open_rings(bpf, err))
 		return -err->code;
 
 	/* The programs do nothing until a task is seeded, so they can be attached this early. */
@@ -245,6 +264,7 @@ static void free_backend(struct backend *backend)
 
 	cpu_clocks_free(bpf->clocks);
 	bpf_rings_free(bpf->rings);
+	lane_queues_free(bpf->queues);
 	parallel_load_free(bpf->hooked_programs);
 	early_attach_free(bpf->early);
 	recorder_bpf__destroy(bpf->skeleton);

@@ -1,0 +1,81 @@
+/* Sends a record by its CPU's queue, or by the ring if it does not fit there. Only for programs
+ * that run with interrupts off. */
+#pragma once
+
+#include "bpf/lane_queue.h"
+#include "bpf/stack_record.bpf.h"
+
+/* The rest of the queue, and then the ring, take what comes until the drain runs. */
+#define LANE_WAKE_BYTES (LANE_QUEUE_BYTES / 4 * 3)
+/* Holds a switch or a wake-up whose stacks are cached. */
+#define SHORT_RECORD_BYTES (offsetof(struct stack_record, stack.frames) + sizeof(struct outsider))
+
+/* By CPU. The loader sets the count. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct lane_queue);
+} lane_queues SEC(".maps");
+
+static __always_inline void publish_position(struct lane_queue *queue, __u64 position)
+{
+#ifdef ARCH_X86_64
+	/* Its stores are seen in order. */
+	barrier();
+	*(volatile __u64 *)&queue->produced = position;
+#else
+	__sync_lock_test_and_set(&queue->produced, position);
+#endif
+}
+
+/* `record` must be readable for SHORT_RECORD_BYTES if its size is not a constant. */
+static __always_inline void copy_record(__u64 *to, const void *record, __u64 size)
+{
+	if (__builtin_constant_p(size))
+		__builtin_memcpy(to, (const __u64 *)record, size);
+	else if (size <= SHORT_RECORD_BYTES)
+		__builtin_memcpy(to, (const __u64 *)record, SHORT_RECORD_BYTES);
+	else
+		bpf_probe_read_kernel(to, size, record);
+}
+
+/* Stamps and sends a record of whole words. Returns whether it fitted. */
+static __always_inline bool lane_send(struct record_header *record, __u64 size, bool urgent)
+{
+	__u32 lane = record->lane;
+	struct lane_queue *queue = NULL;
+
+	if (settings.has_lane_queues && !urgent)
+		queue = bpf_map_lookup_elem(&lane_queues, &lane);
+	if (queue && size <= LANE_RECORD_MAX_BYTES) {
+		__u64 position = queue->produced;
+		__u64 used = position - *(volatile __u64 *)&queue->consumed;
+		__u64 *entry = lane_entry_at(queue, position);
+
+		/* Only a ring can wake the drain. */
+		urgent = used >= LANE_WAKE_BYTES && !counters.drain_woken;
+		if (!urgent && used <= LANE_QUEUE_BYTES - LANE_ENTRY_MAX_BYTES) {
+			record->time = bpf_ktime_get_ns();
+			entry[0] = size;
+			copy_record(entry + 1, record, size);
+			publish_position(queue, position + sizeof(*entry) + size);
+			return true;
+		}
+	}
+	return ring_send(record, size, urgent);
+}
+
+/* Returns whether the record fitted. `trailer_bytes` follow the frames. */
+__noinline int send_cpu_record(struct scratch *scratch, __u64 trailer_bytes)
+{
+	__u64 size;
+
+	if (!scratch)
+		return false;
+	size = stack_record_bytes(&scratch->record) + trailer_bytes;
+	barrier_var(size);
+	return size <= sizeof(struct stack_record) &&
+	       lane_send(&scratch->record.header, size, is_urgent(&scratch->record));
+}

@@ -1,0 +1,85 @@
+#include "probe/lane_queues.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+#include <time.h>
+
+#include "base/clock.h"
+#include "bpf/lane_queue.h"
+#include "bpf/records.h"
+
+struct queue_source {
+	struct drain_source source;
+	struct lane_queue *queue;
+};
+
+struct lane_queues {
+	struct lane_queue *mapping;
+	uint32_t count;
+	struct queue_source sources[];
+};
+
+/* A CPU's records are put back in order by their stamps, so no two may be equal. Without a fine
+ * clock the kernel has no high-resolution timers either, and says so here. */
+uint32_t lane_queue_count(void)
+{
+	struct timespec step;
+
+	if (clock_getres(CLOCK_MONOTONIC, &step) || step.tv_sec || step.tv_nsec > (long)NS_PER_US)
+		return 0;
+	return get_nprocs();
+}
+
+static void collect_entries(struct drain_source *source, struct buffer *items, uint64_t now)
+{
+	struct lane_queue *queue = CONTAINER_OF(source, struct queue_source, source)->queue;
+	uint64_t end = __atomic_load_n(&queue->produced, __ATOMIC_ACQUIRE);
+	uint64_t position = queue->consumed;
+
+	(void)now;
+	if (position == end)
+		return;
+	/* An item's header is a word longer than an entry's, and an entry has three or more. */
+	vector_reserve(items, (end - position) / 3 * 4);
+	while (position < end) {
+		const __u64 *entry = lane_entry_at(queue, position);
+		const struct record_header *record = (const void *)(entry + 1);
+
+		item_append(items, ITEM_BPF_RECORD, record->time, record, entry[0]);
+		position += sizeof(*entry) + entry[0];
+	}
+	__atomic_store_n(&queue->consumed, position, __ATOMIC_RELEASE);
+}
+
+struct lane_queues *lane_queues_open(int map_fd, uint32_t count, struct drain *drain,
+				     struct error *err)
+{
+	struct lane_queue *mapping =
+		mmap(NULL, count * sizeof(*mapping), PROT_READ | PROT_WRITE, MAP_SHARED, map_fd, 0);
+	struct lane_queues *queues;
+
+	if (mapping == MAP_FAILED) {
+		error_set(err, errno,
+			  "cannot map the CPUs' event queues: %s\n"
+			  "  each takes %d KiB of memory",
+			  strerror(errno), LANE_QUEUE_BYTES >> 10);
+		return NULL;
+	}
+	queues = must_calloc(1, sizeof(*queues) + count * sizeof(*queues->sources));
+	queues->mapping = mapping;
+	queues->count = count;
+	for (uint32_t lane = 0; lane < count; lane++) {
+		queues->sources[lane].source.collect = collect_entries;
+		queues->sources[lane].queue = &mapping[lane];
+		drain_add_source(drain, &queues->sources[lane].source);
+	}
+	return queues;
+}
+
+void lane_queues_free(struct lane_queues *queues)
+{
+	if (queues)
+		munmap(queues->mapping, queues->count * sizeof(*queues->mapping));
+	free(queues);
+}
