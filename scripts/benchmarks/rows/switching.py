@@ -4,13 +4,20 @@ import csv
 import os
 import re
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from ..capture import Capture
 from ..common import BENCH_PROGRAMS, PERF_RECORD, WORKLOADS
 from ..processes import Running, held, recording, run, running
 from ..table import Bench, Line, Reading, Target, at_most, unless
 from ..usage import cpu_seconds, proc_numbers, proc_text
+
+REDIS_BENCHMARK_DEFAULT_REQUESTS = 100000
+
+
+def under_empty_programs(work: Callable[[], Reading]) -> Reading:
+    with held([BENCH_PROGRAMS / "floor", "999", "sched_switch", "sched_waking"]):
+        return work()
 
 
 class Account:
@@ -75,10 +82,6 @@ class Rally:
         is_apart = capture.info["processes"] == 1
         reading.faults = capture.faults(0) + unless(is_apart, "recorded a bystander")
         return reading
-
-    def under_empty_programs(self) -> Reading:
-        with held([BENCH_PROGRAMS / "floor", "999", "sched_switch", "sched_waking"]):
-            return self.play()
 
     def under_bpftrace(self) -> Reading:
         ours = f"/pid == {self.pids[0]} || pid == {self.pids[1]}/"
@@ -145,7 +148,7 @@ def bystander(bench: Bench) -> Iterator[Line]:
             25,
             rally.under_bpfprof_elsewhere,
             {"untraced": rally.play},
-            {"empty programs": rally.under_empty_programs},
+            {"empty programs": lambda: under_empty_programs(rally.play)},
         )
     return turns.lines("The ping-pong, with another target", " µs", "untraced", at_most(1.05))
 
@@ -165,8 +168,8 @@ def redis(bench: Bench) -> Iterator[Line]:
     client_command += ["-p", str(port), "--csv", "-t", "set,get", "-n"]
 
     def thousands_a_second() -> Reading:
-        run([*client_command, str(bench.amount(2000))])
-        tests = csv.DictReader(run([*client_command, str(bench.amount(20000))]).splitlines())
+        requests = bench.amount(REDIS_BENCHMARK_DEFAULT_REQUESTS)
+        tests = csv.DictReader(run([*client_command, str(requests)]).splitlines())
         return Reading([2 / sum(1000 / float(test["rps"]) for test in tests)])
 
     def ours(bpfprof: str) -> Reading:
@@ -179,5 +182,10 @@ def redis(bench: Bench) -> Iterator[Line]:
 
     with running([*server_command, "--port", str(port), "--save", ""]) as server:
         server.wait_until(lambda: accepts_connections(port))
-        turns = bench.take_turns(13, ours, {"untraced": thousands_a_second})
+        turns = bench.take_turns(
+            13,
+            ours,
+            {"untraced": thousands_a_second},
+            {"empty programs": lambda: under_empty_programs(thousands_a_second)},
+        )
     return turns.lines("redis-server's requests", "k/s", "untraced", Target(0.95, "≥ 0.95×", True))
