@@ -197,18 +197,30 @@ void catalog_add_late_name(struct catalog *catalog, uint32_t module, const struc
 	catalog->frames.items[frame].function = add_function(catalog, module, symbol->name);
 }
 
+static uint32_t find_stack(const struct catalog *catalog, uint32_t caller, uint32_t frame)
+{
+	const struct stack *next = &catalog->stacks.items[caller + 1];
+
+	if (!stack_is_empty(caller + 1) && next->caller == caller && next->frame == frame)
+		return caller + 1;
+	return hash_map_get(&catalog->stack_numbers, pair_key(caller, frame));
+}
+
 uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t frame)
 {
-	uint32_t number = hash_map_get(&catalog->stack_numbers, pair_key(caller, frame));
-	uint8_t cut;
+	uint32_t added = catalog->stacks.count;
+	uint8_t cut = catalog->cuts.items[caller];
 
-	if (number)
-		return number;
-	cut = catalog->cuts.items[caller];
-	hash_map_set(&catalog->stack_numbers, pair_key(caller, frame), catalog->stacks.count);
+	if (caller + 1 != added) {
+		uint32_t known = find_stack(catalog, caller, frame);
+
+		if (known)
+			return known;
+		hash_map_set(&catalog->stack_numbers, pair_key(caller, frame), added);
+	}
 	vector_push(&catalog->stacks, (struct stack){ caller, frame });
 	vector_push(&catalog->cuts, cut);
-	return catalog->stacks.count - 1;
+	return added;
 }
 
 uint32_t stack_user_part(const struct catalog *catalog, uint32_t stack)

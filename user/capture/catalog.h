@@ -129,6 +129,8 @@ struct catalog {
 	/* For each module. */
 	VECTOR(struct module_index) indexes;
 	struct hash_map function_numbers;
+	/* Leaves out each stack that comes right after its caller. Most do, since frames are added
+	 * in chains, and with them this table would outgrow the CPU's caches. */
 	struct hash_map stack_numbers;
 };
 
