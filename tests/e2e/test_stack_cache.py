@@ -1,9 +1,16 @@
 """The kernel's cache of sleep and waker stacks is used, and never gives another path's stack."""
+import itertools
+import re
+import signal
+from pathlib import Path
+
 import pytest
 
-from harness import IS_ARM, compile_workload, wait_until, workload
+from harness import IS_ARM, children_of, compile_workload, wait_until, workload
 
 ROUNDS = 300
+# A sleep is three records of over 40 bytes on average, and a CPU's queue holds 256 KiB.
+SLEEPS_TO_FILL_A_QUEUE = 2200
 NANOSLEEP, PPOLL, PSELECT, READ = (101, 73, 72, 63) if IS_ARM else (35, 271, 270, 0)
 CALLERS = {
     NANOSLEEP: (["by_nanosleep"], ["pad_and_nap", "detour"]),
@@ -29,11 +36,16 @@ WAKER_FRAME = {
 }
 
 
-def record_lookalikes(bpfprof, program):
-    """Releases the workload once the kernel has its tables, which the first names show."""
-    recorder = bpfprof.start("--", program, ROUNDS, env={"HOLD": "1"})
+def start_lookalikes(bpfprof, program, rounds):
+    """Returns once the kernel has the workload's tables, which the first names show."""
+    recorder = bpfprof.start("--", program, rounds, env={"HOLD": "1"})
     assert recorder.stdout.readline() == "ready\n"
     wait_until(lambda: "from_" in bpfprof.run("dump").stdout)
+    return recorder
+
+
+def record_lookalikes(bpfprof, program):
+    recorder = start_lookalikes(bpfprof, program, ROUNDS)
     return bpfprof.capture(recording=bpfprof.wait(recorder, status=0, input="x"))
 
 
@@ -73,6 +85,35 @@ def test_paths_that_look_alike_keep_their_own_stacks(bpfprof):
         "wake", source="thread"
     )
     assert capture.info["stacks_from_cache"] > (0.6 if IS_ARM else 1.3) * len(events)
+
+
+def sleeps_of(pid):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.M)[1])
+
+
+def test_records_that_overflow_into_the_ring_stay_in_order(bpfprof):
+    """An entry that was filled on one way is used on the other."""
+    recorder = start_lookalikes(bpfprof, workload("lookalikes"), 1200)
+    (pid,) = [
+        c for c in children_of(recorder.pid) if "lookalikes" in Path(f"/proc/{c}/comm").read_text()
+    ]
+    before = sleeps_of(pid)
+    recorder.send_signal(signal.SIGSTOP)
+    try:
+        recorder.stdin.write("x")
+        recorder.stdin.flush()
+        wait_until(lambda: sleeps_of(pid) > before + SLEEPS_TO_FILL_A_QUEUE)
+    finally:
+        recorder.send_signal(signal.SIGCONT)
+    capture = bpfprof.capture(recording=bpfprof.wait(recorder, status=0))
+
+    assert not any(capture.info["lost"].values())
+    assert_each_event_has_its_own_stack(capture)
+    kinds = [e["type"] for e in capture.all_events if e.get("tid") == pid]
+    switches = [kind for kind in kinds if kind.startswith("switch_")]
+    assert len(switches) > 2 * SLEEPS_TO_FILL_A_QUEUE
+    assert all(earlier != later for earlier, later in itertools.pairwise(switches))
 
 
 @pytest.mark.host

@@ -261,3 +261,26 @@ TEST(a_flipped_bit_anywhere_is_noticed)
 		assert_int_equal(pwrite(fd, &byte, 1, offset), 1);
 	}
 }
+
+TEST(a_stack_has_one_number_in_whatever_order_frames_are_added)
+{
+	struct catalog *catalog = catalog_new();
+	struct hash_map expected = { 0 };
+	uint32_t stack = CUT_NONE;
+	uint64_t seed = 3;
+
+	for (int round = 0; round < 50000; round++) {
+		uint32_t caller =
+			next_random(&seed) % 4 ? stack : next_random(&seed) % catalog->stacks.count;
+		uint32_t frame = next_random(&seed) % 3;
+		uint64_t key = pair_key(caller, frame);
+
+		if (!hash_map_get(&expected, key))
+			hash_map_set(&expected, key, catalog->stacks.count);
+		stack = catalog_add_stack(catalog, caller, frame);
+		assert_int_equal(stack, hash_map_get(&expected, key));
+		assert_int_equal(stack_caller(catalog, stack), caller);
+	}
+	hash_map_free(&expected);
+	catalog_free(catalog);
+}

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <fnmatch.h>
 #include <stdio.h>
 
@@ -135,7 +136,7 @@ struct listed_kernel {
 	const char *functions[16];
 };
 
-static void answer_from_list(struct kernel_names *names)
+static int answer_from_list(struct kernel_names *names)
 {
 	struct listed_kernel *kernel = CONTAINER_OF(names, struct listed_kernel, names);
 	unsigned int address = kernel->query.address;
@@ -147,6 +148,7 @@ static void answer_from_list(struct kernel_names *names)
 			function, address % 0x100, *module ? " " : "", module);
 	else
 		sprintf(kernel->query.answer, "0x%x", address);
+	return 0;
 }
 
 TEST(the_kernels_answers_give_the_function_and_its_module)
@@ -213,4 +215,20 @@ TEST(only_thread_context_is_blamed_on_the_thread)
 	assert_wake("try_to_wake_up do_exit get_signal irqentry_exit asm_sysvec_reschedule_ipi",
 		    WAKE_THREAD, 5);
 	assert_wake("bpf_trace_run1", WAKE_INTERRUPT, 0);
+}
+
+static int refuse_to_answer(struct kernel_names *names)
+{
+	(void)names;
+	return -ENOMEM;
+}
+
+TEST(a_question_that_the_kernel_refuses_leaves_its_cause)
+{
+	struct name_query query = { .answer = "earlier+0x0/0x10" };
+	struct kernel_names names = { .ask = refuse_to_answer, .query = &query };
+	struct kernel_function found;
+
+	assert_false(kernel_names_find(&names, 0x100, &found));
+	assert_int_equal(names.error, ENOMEM);
 }

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum {
@@ -26,6 +27,13 @@ int file_release(int *fd)
 
 	*fd = -1;
 	return released;
+}
+
+bool file_count_is_high(size_t open_count)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_NOFILE, &limit) && open_count > limit.rlim_cur / 4;
 }
 
 int file_read_all(int fd, struct buffer *contents)

@@ -14,6 +14,9 @@ void file_close(int *fd);
 /* Hands over a descriptor that AUTO_CLOSE would close. */
 int file_release(int *fd);
 
+/* Whether one kind of use has this many open, and so more than its quarter of the limit. */
+bool file_count_is_high(size_t open_count);
+
 /* Appends everything up to the end of the file. */
 int file_read_all(int fd, struct buffer *contents);
 int file_read_path(const char *path, struct buffer *contents);

@@ -6,14 +6,19 @@
 
 /* Embed one, and get back to the whole with CONTAINER_OF. */
 struct backend {
-	/* These three are NULL without BPF. */
+	/* These four, and restore(), are NULL without BPF. */
 	struct table_store *tables;
 	struct kernel_names *kernel_names;
 	const struct bpf_object *object;
+	const uint64_t *stack_cache_hits;
 	/* Turns on the events, starts the drain, and finds the tasks that already exist. */
 	int (*start)(struct backend *backend, struct error *err);
 	/* No new event is recorded after this. */
 	void (*stop)(struct backend *backend);
+	/* Puts back what was left out of a BPF record because it came before. Takes them in order,
+	 * on the delivering thread. The result and its size are valid until the next call. */
+	const struct record_header *(*restore)(struct backend *backend, const struct item *item,
+					       size_t *size);
 	/* Sees every perf record, after what both backends share in it is reported, on the
 	 * delivering thread. */
 	void (*translate)(struct backend *backend, const struct perf_event_header *record,

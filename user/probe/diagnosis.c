@@ -9,7 +9,6 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "binary/kallsyms.h"
 
 #define PARANOID_PATH "/proc/sys/kernel/perf_event_paranoid"
 
@@ -149,12 +148,12 @@ int check_bpf_prerequisites(struct error *err)
 	return 0;
 }
 
-const char *kernel_stack_obstacle(void)
+const char *kernel_stack_obstacle(uint64_t text_start)
 {
 	if (!file_read_number(MAX_STACK_PATH, 1))
 		return "kernel stacks are turned off; run: "
 		       "sudo sysctl kernel.perf_event_max_stack=127";
-	if (kallsyms_text_start())
+	if (text_start)
 		return NULL;
 	if (file_read_number("/proc/sys/kernel/kptr_restrict", 0) > 1)
 		return "the kernel hides its names; run: sudo sysctl kernel.kptr_restrict=1";

@@ -31,8 +31,9 @@ int check_lockdown(struct error *err);
 /* The four above. */
 int check_bpf_prerequisites(struct error *err);
 
-/* Why kernel frames could not be named, and the fix; NULL if they can. */
-const char *kernel_stack_obstacle(void);
+/* Why kernel frames could not be named, and the fix; NULL if they can. Takes what
+ * kallsyms_text_start() gave. */
+const char *kernel_stack_obstacle(uint64_t text_start);
 
 /* These fill err from a failed call's errno, and return -err->code. */
 int explain_unreadable_btf(int code, struct error *err);

@@ -26,10 +26,13 @@ static bool look_up(struct kernel_names *names, uint64_t address, struct kernel_
 {
 	char *answer = names->query->answer;
 	char *rest;
+	int result;
 
 	names->query->address = address;
 	answer[0] = 0;
-	names->ask(names);
+	result = names->ask(names);
+	if (result)
+		names->error = -result;
 	rest = strchr(answer, '+');
 	if (!rest)
 		return false;

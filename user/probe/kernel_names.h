@@ -14,11 +14,13 @@ struct kernel_function {
 };
 
 struct kernel_names {
-	/* Has the kernel answer the query. */
-	void (*ask)(struct kernel_names *names);
+	/* Has the kernel answer the query. Returns 0 or a negative errno. */
+	int (*ask)(struct kernel_names *names);
 	struct name_query *query;
 	/* Where the kernel's own code starts. */
 	uint64_t text_start;
+	/* The errno of the latest question that could not be put, or 0. */
+	int error;
 };
 
 /* Returns false for an address in no function. The strings are valid until the next call. */

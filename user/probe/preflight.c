@@ -3,6 +3,7 @@
 #include <linux/capability.h>
 
 #include "base/file.h"
+#include "binary/kallsyms.h"
 #include "probe/diagnosis.h"
 #include "probe/perf_ring.h"
 
@@ -31,7 +32,7 @@ static const struct {
 
 static void report_prerequisites(uint64_t rate_hz, finding_handler *report)
 {
-	const char *obstacle = kernel_stack_obstacle();
+	const char *obstacle = kernel_stack_obstacle(kallsyms_text_start());
 	struct error err;
 
 	for (size_t index = 0; index < ARRAY_LENGTH(prerequisites); index++) {

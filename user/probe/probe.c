@@ -4,19 +4,16 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "binary/kallsyms.h"
 #include "probe/backend.h"
 #include "probe/diagnosis.h"
 #include "probe/order.h"
-#include "probe/repeated_pages.h"
-#include "probe/stack_cache.h"
 
 struct probe {
 	struct probe_abilities abilities;
 	struct drain *drain;
 	struct backend *backend;
 	struct order order;
-	struct repeated_pages pages[MAX_RINGS];
-	struct stack_cache stack_cache;
 	uint64_t delivered_until;
 	struct probe_listener *listener;
 };
@@ -44,7 +41,8 @@ static int open_with_bpf(struct probe *probe, const struct probe_options *option
 
 	if (check_bpf_prerequisites(err))
 		return -err->code;
-	obstacle = kernel_stack_obstacle();
+	probe->abilities.kernel_text_start = kallsyms_text_start();
+	obstacle = kernel_stack_obstacle(probe->abilities.kernel_text_start);
 	probe->abilities.uses_bpf = true;
 	probe->abilities.kernel_stacks = !obstacle;
 	if (open_backend(probe, options, err))
@@ -122,7 +120,7 @@ struct kernel_names *probe_kernel_names(struct probe *probe)
 
 uint64_t probe_stack_cache_hits(const struct probe *probe)
 {
-	return probe->stack_cache.hits;
+	return probe->backend->stack_cache_hits ? *probe->backend->stack_cache_hits : 0;
 }
 
 const struct bpf_object *probe_object(const struct probe *probe)
@@ -171,8 +169,8 @@ static void deliver_item(void *context, const struct item *item)
 
 	switch (item->kind) {
 	case ITEM_BPF_RECORD:
-		payload = repeated_pages_restore(&probe->pages[item->ring], payload, &size);
-		payload = stack_cache_expand(&probe->stack_cache, payload, &size);
+		if (probe->backend->restore)
+			payload = probe->backend->restore(probe->backend, item, &size);
 		listener->record(listener, payload, size, item->time);
 		break;
 	case ITEM_PERF_RECORD:
@@ -223,8 +221,5 @@ void probe_free(struct probe *probe)
 	if (probe->backend)
 		probe->backend->free(probe->backend);
 	order_free(&probe->order);
-	for (size_t ring = 0; ring < MAX_RINGS; ring++)
-		repeated_pages_free(&probe->pages[ring]);
-	stack_cache_free(&probe->stack_cache);
 	free(probe);
 }

@@ -26,6 +26,7 @@ struct probe_abilities {
 	/* False for per-task perf events, which need no privilege. */
 	bool uses_bpf;
 	bool kernel_stacks;
+	uint64_t kernel_text_start;
 	/* A kernel stack of this many frames may have had more. Never 0. */
 	size_t kernel_frame_limit;
 };

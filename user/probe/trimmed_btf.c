@@ -1,8 +1,8 @@
 #include "probe/trimmed_btf.h"
 
 #include <bpf/btf.h>
-#include <bpf/libbpf.h>
 #include <errno.h>
+#include <stdio.h>
 #include <sys/mman.h>
 
 #include "base/file.h"
@@ -126,7 +126,7 @@ struct trimmed_btf trimmed_btf_new(void)
 }
 
 int trimmed_btf_fill(const struct trimmed_btf *trimmed, const struct btf_image *kernel,
-		     const struct bpf_object *object)
+		     const struct btf *own)
 {
 	struct trimmer trimmer = { .kernel = kernel };
 	int result;
@@ -134,7 +134,7 @@ int trimmed_btf_fill(const struct trimmed_btf *trimmed, const struct btf_image *
 	if (trimmed->fd < 0)
 		return trimmed->fd;
 	vector_push(&trimmer.names, 0);
-	copy_namesakes(&trimmer, bpf_object__btf(object));
+	copy_namesakes(&trimmer, own);
 	result = write_sections(&trimmer, trimmed->fd);
 	buffer_free(&trimmer.types);
 	buffer_free(&trimmer.names);

@@ -4,7 +4,7 @@
 
 #include "probe/btf_image.h"
 
-struct bpf_object;
+struct btf;
 
 /* A file in memory. Give `path` to libbpf as btf_custom_path, and fill it before the load. */
 struct trimmed_btf {
@@ -17,8 +17,8 @@ struct trimmed_btf {
 /* A failure shows when the file is filled. */
 struct trimmed_btf trimmed_btf_new(void);
 
-/* With the kernel's structs whose names the object has too. Returns 0 or a negative errno. */
+/* With the kernel's structs whose names `own` has too. Returns 0 or a negative errno. */
 int trimmed_btf_fill(const struct trimmed_btf *trimmed, const struct btf_image *kernel,
-		     const struct bpf_object *object);
+		     const struct btf *own);
 
 void trimmed_btf_close(struct trimmed_btf *trimmed);

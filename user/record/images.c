@@ -1,7 +1,6 @@
 #include "record/images.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -40,13 +39,6 @@ static struct image *remember(struct image_cache *cache, struct image *image)
 	return image;
 }
 
-static bool is_short_of_descriptors(const struct image_cache *cache)
-{
-	struct rlimit limit;
-
-	return !getrlimit(RLIMIT_NOFILE, &limit) && cache->open_files > limit.rlim_cur / 4;
-}
-
 static struct image *get_vdso(struct image_cache *cache)
 {
 	/* Its reference is ours, so it is never swept. */
@@ -82,7 +74,7 @@ struct image *image_cache_get(struct image_cache *cache, const struct file_origi
 		image = remember(cache, image_new(path, file_release(&fd), digest));
 	image->open_error = open_error;
 	image->last_seen = cache->sweeps;
-	if (image->fd >= 0 && is_short_of_descriptors(cache))
+	if (image->fd >= 0 && file_count_is_high(cache->open_files))
 		image_cache_load(cache, image, origin);
 	return image;
 }

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 
@@ -370,13 +369,6 @@ struct line_service *line_service_new(struct catalog *catalog, const struct warn
 	return service;
 }
 
-static bool is_short_of_descriptors(const struct line_service *service)
-{
-	struct rlimit limit;
-
-	return !getrlimit(RLIMIT_NOFILE, &limit) && service->open_modules > limit.rlim_cur / 4;
-}
-
 void line_service_add(struct line_service *service, const struct module_id *id, const char *path,
 		      struct debug_files *files)
 {
@@ -391,7 +383,7 @@ void line_service_add(struct line_service *service, const struct module_id *id, 
 		vector_push(&service->modules, module);
 	}
 	module->users++;
-	is_short = module->is_closed && is_short_of_descriptors(service);
+	is_short = module->is_closed && file_count_is_high(service->open_modules);
 	if (module->is_closed && !is_short && !service->is_stopping) {
 		debug_module_open(module, files);
 		service->open_modules++;

@@ -243,8 +243,13 @@ void translator_tidy(struct translator *translator)
 
 void translator_finish(struct translator *translator, const struct recording *recording)
 {
+	const struct kernel_names *names = translator->stacks.kernel.names;
 	uint64_t end = GREATER(recording->end_ns, translator->code.time);
 
+	if (names && names->error)
+		warnf(translator->code.images.warner,
+		      "the kernel could not be asked for some names (%s), so those frames read [unknown kernel code]",
+		      strerror(names->error));
 	library_events_finish(&translator->library, end);
 	code_tracker_finish(&translator->code, end - LESSER(end, recording->start_ns));
 }

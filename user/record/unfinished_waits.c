@@ -138,38 +138,63 @@ static void append_processes(struct buffer *text, const struct pid_list *pids)
 		buffer_printf(text, " and %zu more", pids->count - MOST_NAMED);
 }
 
-static void append_file_obstacle(struct buffer *text, const struct waiter *waiter)
+static void append_file_obstacle(struct buffer *text, const struct holder_search *found)
 {
 	static const char *const words[][2] = {
 		[OBSTACLE_FILE_LOCK] = { "a lock on ", ", held by " },
 		[OBSTACLE_EMPTY_PIPE] = { "data in ", ", from " },
 		[OBSTACLE_FULL_PIPE] = { "room in ", ", not read by " },
 	};
-	pid_t tid = (pid_t)waiter->thread->tid;
-	AUTO_FREE char *path = obstacle_path(tid, &waiter->obstacle);
-	AUTO_PIDS struct pid_list holders = { 0 };
+	AUTO_FREE char *path = obstacle_path(found->tid, found->obstacle);
 
-	obstacle_list_holders(tid, &waiter->obstacle, &holders);
-	buffer_printf(text, "%s", words[waiter->obstacle.kind][0]);
+	buffer_printf(text, "%s", words[found->obstacle->kind][0]);
 	text_append_printable(text, text_starts_with(path, "pipe:") ? "a pipe" : path);
-	buffer_printf(text, "%s%s", words[waiter->obstacle.kind][1],
-		      holders.count ? "" : "a process that bpfprof cannot see");
-	append_processes(text, &holders);
+	buffer_printf(text, "%s%s", words[found->obstacle->kind][1],
+		      found->holders.count ? "" : "a process that bpfprof cannot see");
+	append_processes(text, &found->holders);
 }
 
-static void describe(struct buffer *text, const struct waiter *waiter)
+static void describe(struct buffer *text, const struct waiter *waiter,
+		     const struct holder_search *found)
 {
 	append_thread(text, waiter->thread);
 	if (waiter->threads > 1)
 		buffer_printf(text, " and %zu more", waiter->threads - 1);
 	buffer_printf(text, " for ");
 	if (!waiter->owner) {
-		append_file_obstacle(text, waiter);
+		append_file_obstacle(text, found);
 		return;
 	}
 	buffer_printf(text, "a mutex, held by ");
 	append_thread(text, waiter->owner);
 	buffer_printf(text, "%s", waiter->is_deadlocked ? ": a deadlock" : "");
+}
+
+static void send_notes(const struct waiters *waiters, struct sink *sink, uint64_t time)
+{
+	struct holder_search searches[MOST_NOTES] = { 0 };
+	size_t count = LESSER(waiters->count, MOST_NOTES);
+
+	for (size_t index = 0; index < count; index++) {
+		searches[index].tid = (pid_t)waiters->items[index].thread->tid;
+		searches[index].obstacle = &waiters->items[index].obstacle;
+	}
+	obstacle_find_holders(searches, count);
+	for (size_t index = 0; index < LESSER(waiters->count, MOST_NOTES + 1); index++) {
+		AUTO_BUFFER struct buffer text = { 0 };
+
+		buffer_printf(&text, STILL_WAITING_NOTE);
+		if (index < MOST_NOTES)
+			describe(&text, &waiters->items[index], &searches[index]);
+		else
+			buffer_printf(&text, "others, for %zu more; choose threads with -t",
+				      waiters->count - MOST_NOTES);
+		sink_add(sink, &(struct event){ .type = EVENT_NOTE,
+						.time = time,
+						.note = buffer_text(&text) });
+	}
+	for (size_t index = 0; index < count; index++)
+		vector_free(&searches[index].holders);
 }
 
 void note_unfinished_waits(const struct task_table *tasks, const struct recording *recording)
@@ -186,18 +211,6 @@ void note_unfinished_waits(const struct task_table *tasks, const struct recordin
 	find_deadlocks(&waiters);
 	vector_sort(&waiters, compare_waiters);
 	merge_waiters(&waiters);
-	for (size_t index = 0; index < LESSER(waiters.count, MOST_NOTES + 1); index++) {
-		AUTO_BUFFER struct buffer text = { 0 };
-
-		buffer_printf(&text, STILL_WAITING_NOTE);
-		if (index < MOST_NOTES)
-			describe(&text, &waiters.items[index]);
-		else
-			buffer_printf(&text, "others, for %zu more; choose threads with -t",
-				      waiters.count - MOST_NOTES);
-		sink_add(tasks->sink, &(struct event){ .type = EVENT_NOTE,
-						       .time = recording->end_ns,
-						       .note = buffer_text(&text) });
-	}
+	send_notes(&waiters, tasks->sink, recording->end_ns);
 	vector_free(&waiters);
 }

@@ -250,12 +250,16 @@ void backtraces_append_user_address(struct backtraces *backtraces, uint64_t hand
 
 static void read_kernel_symbols(struct backtraces *backtraces)
 {
+	const char *obstacle;
+
 	if (backtraces->has_read_kernel_symbols)
 		return;
 	backtraces->has_read_kernel_symbols = true;
-	if (kallsyms_load(&backtraces->kernel_symbols, "/proc/kallsyms") && kernel_stack_obstacle())
-		warnf(backtraces->warner, "kernel addresses stay unnamed: %s",
-		      kernel_stack_obstacle());
+	if (!kallsyms_load(&backtraces->kernel_symbols, "/proc/kallsyms"))
+		return;
+	obstacle = kernel_stack_obstacle(kallsyms_text_start());
+	if (obstacle)
+		warnf(backtraces->warner, "kernel addresses stay unnamed: %s", obstacle);
 }
 
 /* Returns whether the address is in tracing code. `out` may be NULL. */

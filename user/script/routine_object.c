@@ -192,7 +192,8 @@ static int trim_kernel_types(const struct script *script, const struct trimmed_b
 	int result = btf_image_index(&kernel, bytes, size);
 
 	if (!result)
-		result = trimmed_btf_fill(trimmed, &kernel, script->object.skeleton->obj);
+		result = trimmed_btf_fill(trimmed, &kernel,
+					  bpf_object__btf(script->object.skeleton->obj));
 	btf_image_free(&kernel);
 	return result;
 }

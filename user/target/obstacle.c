@@ -147,37 +147,49 @@ static bool descriptor_holds(int descriptors, const char *fd, const struct obsta
 	return strstr(description, ": POSIX ") || strstr(description, ": OFDLCK ");
 }
 
-static bool process_holds(pid_t pid, const struct statx *wanted, const struct obstacle *obstacle)
+static void search_process(pid_t pid, struct holder_search *searches, const struct statx *wanted,
+			   size_t count)
 {
 	AUTO_FREE char *name = must_format("/proc/%d/fd", pid);
 	DIR *descriptors = opendir(name);
-	bool holds = false;
 
 	if (!descriptors)
-		return false;
-	for (const struct dirent *entry; !holds && (entry = readdir(descriptors));) {
+		return;
+	for (const struct dirent *entry; (entry = readdir(descriptors));) {
 		struct statx file;
 
-		holds = identify(dirfd(descriptors), entry->d_name, &file) &&
-			is_same_file(&file, wanted) &&
-			descriptor_holds(dirfd(descriptors), entry->d_name, obstacle);
+		if (!identify(dirfd(descriptors), entry->d_name, &file))
+			continue;
+		for (size_t index = 0; index < count; index++) {
+			struct pid_list *holders = &searches[index].holders;
+			bool is_listed = holders->count && *vector_last(holders) == pid;
+
+			if (!is_listed && wanted[index].stx_mask &&
+			    is_same_file(&file, &wanted[index]) &&
+			    descriptor_holds(dirfd(descriptors), entry->d_name,
+					     searches[index].obstacle))
+				vector_push(holders, pid);
+		}
 	}
 	closedir(descriptors);
-	return holds;
 }
 
 /* A path would not do: it depends on the mounts and links through which a file was opened. */
-void obstacle_list_holders(pid_t tid, const struct obstacle *obstacle, struct pid_list *holders)
+void obstacle_find_holders(struct holder_search *searches, size_t count)
 {
-	AUTO_FREE char *link = link_of(tid, obstacle);
+	AUTO_FREE struct statx *wanted = must_calloc(count + 1, sizeof(*wanted));
 	AUTO_PIDS struct pid_list processes = { 0 };
-	struct statx file;
+	bool has_files = false;
 
-	if (!identify(AT_FDCWD, link, &file))
-		return;
-	proc_list_processes(&processes);
-	vector_for_each(pid, &processes) {
-		if (process_holds(*pid, &file, obstacle))
-			vector_push(holders, *pid);
+	for (size_t index = 0; index < count; index++) {
+		const struct holder_search *search = &searches[index];
+		AUTO_FREE char *link = link_of(search->tid, search->obstacle);
+
+		if (search->obstacle->kind != OBSTACLE_MUTEX)
+			has_files |= identify(AT_FDCWD, link, &wanted[index]);
 	}
+	if (has_files)
+		proc_list_processes(&processes);
+	vector_for_each(pid, &processes)
+		search_process(*pid, searches, wanted, count);
 }

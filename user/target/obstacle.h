@@ -25,8 +25,16 @@ struct obstacle {
 /* Returns false if the thread waits for none of these, or may not be inspected. */
 bool obstacle_of_thread(pid_t tid, struct obstacle *obstacle);
 
-/* These are for a file lock or a pipe. The caller frees the path, which may hold any bytes. */
+/* For a file lock or a pipe. The caller frees the path, which may hold any bytes. */
 char *obstacle_path(pid_t tid, const struct obstacle *obstacle);
 
-/* Lists the visible processes that have a lock on the file, or the pipe's other end. */
-void obstacle_list_holders(pid_t tid, const struct obstacle *obstacle, struct pid_list *holders);
+struct holder_search {
+	pid_t tid;
+	const struct obstacle *obstacle;
+	/* The visible processes that have a lock on the file, or the pipe's other end; none for a
+	 * mutex. The caller frees it. */
+	struct pid_list holders;
+};
+
+/* Several at once, since it goes through every descriptor on the machine. */
+void obstacle_find_holders(struct holder_search *searches, size_t count);

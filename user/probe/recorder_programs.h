@@ -1,0 +1,26 @@
+/* The recorder's BPF object, with only the programs and maps that a recording needs. */
+#pragma once
+
+#include "probe/probe.h"
+
+struct bpf_program;
+struct early_attach;
+struct parallel_load;
+struct recorder_bpf;
+
+/* A zeroed one holds nothing. */
+struct recorder_programs {
+	struct recorder_bpf *skeleton;
+	struct parallel_load *hooked;
+	struct early_attach *early;
+};
+
+/* Free them even if this fails. */
+int recorder_programs_load(struct recorder_programs *programs, const struct probe_options *options,
+			   const struct probe_abilities *abilities, struct error *err);
+
+/* All but the sampler, which goes on the CPUs' clocks. */
+int recorder_programs_attach(struct recorder_programs *programs, struct error *err);
+void recorder_programs_detach(struct recorder_programs *programs);
+
+void recorder_programs_free(struct recorder_programs *programs);
