@@ -3,7 +3,7 @@ import random
 from pathlib import Path
 
 from .capture import Capture, record
-from .common import BPFPROF, COMPILE_REGEX, SQLITE, WORKLOADS, percent, print_table
+from .common import BENCH_PROGRAMS, BPFPROF, COMPILE_REGEX, SQLITE, WORKLOADS, percent, print_table
 from .table import Bench
 from .usage import peak_memory_mib
 
@@ -68,7 +68,20 @@ def programs(_: Bench) -> None:
     )
 
 
-def known_answers(_: Bench) -> None:
+def crowd_row(bench: Bench) -> list[str]:
+    count = bench.amount(2000)
+    runs = [
+        record("--", str(BENCH_PROGRAMS / "sprawl"), "crowd", str(count)).info for _ in range(5)
+    ]
+    shares = sorted(run["stacks"]["samples"]["whole"] / run["samples"] for run in runs)
+    lost = sum(sum(run["lost"].values()) for run in runs)
+    return [
+        f"{count:,} processes runnable at once, five runs",
+        f"{shares[0]:.1%} to {shares[-1]:.1%} of samples whole; {lost:,} events lost",
+    ]
+
+
+def known_answers(bench: Bench) -> None:
     split = record("--", str(WORKLOADS / "split"), "3000")
     samples, stacks = split.info["samples"], split.stacks()
     shares = [
@@ -90,6 +103,7 @@ def known_answers(_: Bench) -> None:
                 "400 frames of 1 KiB, from a cold start",
                 f"every frame in {complete:,} of {sum(count for frames, count in deep):,} samples",
             ],
+            crowd_row(bench),
         ],
     )
 

@@ -1,5 +1,7 @@
 /* sprawl threads|processes|libraries COUNT: makes that many, holds, and then runs each for a few
- * milliseconds, four at a time. The libraries are copies of alpha.so, named ./0.so and so on. */
+ * milliseconds, four at a time. The libraries are copies of alpha.so, named ./0.so and so on.
+ *
+ * sprawl crowd COUNT: processes, all at once. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
@@ -51,7 +53,7 @@ static void run_threads(long count)
 		pthread_join(threads[index], NULL);
 }
 
-static void run_processes(long count)
+static void run_processes(long count, long at_once)
 {
 	while (count--) {
 		pid_t child = fork();
@@ -64,7 +66,8 @@ static void run_processes(long count)
 		exit(0);
 	}
 	hold();
-	let_start(AT_ONCE);
+	for (long started = 0; started < at_once; started++)
+		let_start(1);
 	while (wait(NULL) > 0)
 		continue;
 }
@@ -95,7 +98,9 @@ int main(int argc, char **argv)
 	if (!strcmp(argv[1], "threads"))
 		run_threads(count);
 	else if (!strcmp(argv[1], "processes"))
-		run_processes(count);
+		run_processes(count, AT_ONCE);
+	else if (!strcmp(argv[1], "crowd"))
+		run_processes(count, count);
 	else
 		run_libraries(count);
 	return 0;

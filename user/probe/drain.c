@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/thread.h"
 #include "probe/order.h"
+#include "probe/starvation.h"
 
 enum {
 	QUEUE_LEAST_BYTES = 16 << 20,
@@ -22,7 +23,6 @@ enum {
 	/* Turns a burst of wake-ups into one round. */
 	ROUND_SPACING_US = 200,
 	WAKE_UPS_PER_ROUND = 64,
-	DRAIN_NICENESS = -10,
 	CATCH_UP_SECONDS = 2,
 };
 
@@ -38,6 +38,8 @@ struct drain {
 	bool running;
 	atomic_bool stopping;
 	_Atomic uint64_t alert_until;
+	struct starvation_guard taker;
+	bool has_taken;
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -193,9 +195,10 @@ static void *run_drain(void *context)
 	struct batch *batch;
 
 	/* It needs little CPU, but promptly. Without the privilege it runs as it is. */
-	setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
+	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
 	while (!drain->stopping) {
 		woke = wait_for_round(drain, woke);
+		starvation_guard_check(&drain->taker);
 		push_batch(drain, collect_batch(drain));
 	}
 	batch = collect_batch(drain);
@@ -232,6 +235,8 @@ struct batch *drain_take(struct drain *drain)
 {
 	struct batch *batch;
 
+	starvation_guard_enter(&drain->taker, drain->has_taken);
+	drain->has_taken = true;
 	pthread_mutex_lock(&drain->lock);
 	drain->done_watermark = drain->taken_watermark;
 	pthread_cond_broadcast(&drain->changed);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -131,6 +132,7 @@ struct code_mapping perf_record_mapping(const struct perf_event_header *record)
 		.end = mapped->address + mapped->length,
 		.file_offset = mapped->file_offset,
 		.inode = mapped->inode,
+		.device = makedev(mapped->device_major, mapped->device_minor),
 		.path = mapped->path,
 	};
 }

@@ -50,6 +50,20 @@ static struct image *get_vdso(struct image_cache *cache)
 	return cache->vdso;
 }
 
+static int open_mapped(struct image_cache *cache, const struct file_origin *origin,
+		       const struct code_mapping *mapping, uint64_t age_ns)
+{
+	int fd = recent_files_open(&cache->recent, mapping);
+
+	if (fd >= 0 && !mapped_file_is_newer(fd, age_ns))
+		return fd;
+	file_close(&fd);
+	fd = mapped_file_open(origin, mapping, age_ns);
+	if (fd >= 0)
+		recent_files_add(&cache->recent, mapping, fd);
+	return fd;
+}
+
 struct image *image_cache_get(struct image_cache *cache, const struct file_origin *origin,
 			      const struct code_mapping *mapping, uint64_t age_ns)
 {
@@ -63,7 +77,7 @@ struct image *image_cache_get(struct image_cache *cache, const struct file_origi
 	if (!strcmp(path, "[vdso]") && mapping->start > UINT32_MAX)
 		return get_vdso(cache);
 	if (mapping->inode) {
-		fd = mapped_file_open(origin, mapping, age_ns);
+		fd = open_mapped(cache, origin, mapping, age_ns);
 		open_error = fd < 0 ? errno : 0;
 	}
 	if (text_ends_with(path, DELETED_SUFFIX))
@@ -195,6 +209,7 @@ void image_cache_sweep(struct image_cache *cache)
 	size_t kept_bytes = 0;
 
 	cache->sweeps++;
+	recent_files_sweep(&cache->recent);
 	hash_map_for_each(entry, &cache->images) {
 		struct image *image = entry->pointer;
 
@@ -225,5 +240,6 @@ void image_cache_free(struct image_cache *cache)
 		image_free(entry->pointer);
 	hash_map_free(&cache->images);
 	hash_map_free(&cache->with_lines);
+	recent_files_free(&cache->recent);
 	rule_set_free(&cache->rules);
 }

@@ -5,6 +5,7 @@
 #include "probe/table_store.h"
 #include "record/line_service.h"
 #include "record/mapped_file.h"
+#include "record/recent_files.h"
 
 /* Set the first three in a zeroed one; `tables` and `lines` may be NULL. */
 struct image_cache {
@@ -17,6 +18,7 @@ struct image_cache {
 	struct hash_map images;
 	/* The digests of those that the line service has. */
 	struct hash_map with_lines;
+	struct recent_files recent;
 	struct image *vdso;
 	size_t open_files;
 	size_t warnings_given;

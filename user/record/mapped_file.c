@@ -85,8 +85,7 @@ static int open_root(int process)
 	return process < 0 ? -1 : openat(process, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
-/* A deleted file's inode number is soon given to the next one written, often at the same path. */
-static bool written_since(int fd, uint64_t age_ns)
+bool mapped_file_is_newer(int fd, uint64_t age_ns)
 {
 	uint64_t now = clock_unix_now();
 	struct stat status;
@@ -102,7 +101,9 @@ static int open_by_path(int root, const struct code_mapping *mapping, uint64_t a
 {
 	int fd = keep_if_inode(open_regular_in_root(root, mapping->path), mapping);
 
-	if (fd >= 0 && written_since(fd, age_ns)) {
+	/* A deleted file's inode number is soon given to the next one written, often at its path.
+	 */
+	if (fd >= 0 && mapped_file_is_newer(fd, age_ns)) {
 		file_close(&fd);
 		errno = ESTALE;
 	}

@@ -15,5 +15,8 @@ struct file_origin {
 int mapped_file_open(const struct file_origin *origin, const struct code_mapping *mapping,
 		     uint64_t age_ns);
 
+/* Whether the file was written after a mapping of this age was made. */
+bool mapped_file_is_newer(int fd, uint64_t age_ns);
+
 /* The root directory of the first of the processes that still lives, or -1. */
 int file_origin_open_root(const struct file_origin *origin);

@@ -21,6 +21,8 @@ struct code_mapping {
 	uint64_t file_offset;
 	/* 0 if no file is behind it. */
 	uint64_t inode;
+	/* As makedev() gives it; 0 if it is not known. */
+	uint64_t device;
 	const char *path;
 };
 

@@ -1,0 +1,63 @@
+#include "probe/starvation.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+#define LEAST_WINDOW_NS (50 * NS_PER_MS)
+#define RAISED_NS (2 * NS_PER_SECOND)
+
+enum {
+	/* Starved is less than this part of a CPU. */
+	LEAST_SHARE = 8,
+};
+
+void starvation_guard_enter(struct starvation_guard *guard, bool has_finished_one)
+{
+	guard->unfinished_batches -= has_finished_one;
+	if (guard->tid || pthread_getcpuclockid(pthread_self(), &guard->cpu_clock))
+		return;
+	guard->usual_niceness = getpriority(PRIO_PROCESS, gettid());
+	guard->tid = gettid();
+}
+
+static uint64_t cpu_ns_of(const struct starvation_guard *guard)
+{
+	struct timespec used = { 0 };
+
+	clock_gettime(guard->cpu_clock, &used);
+	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
+}
+
+static void raise_priority(struct starvation_guard *guard, uint64_t now)
+{
+	/* A command that the thread starts must not inherit this. */
+	sched_setscheduler(guard->tid, sched_getscheduler(guard->tid) | SCHED_RESET_ON_FORK,
+			   &(struct sched_param){ 0 });
+	setpriority(PRIO_PROCESS, guard->tid, PRIO_MIN);
+	guard->raised_until = now + RAISED_NS;
+}
+
+void starvation_guard_check(struct starvation_guard *guard)
+{
+	bool is_busy = guard->unfinished_batches++;
+	uint64_t now = clock_now();
+	uint64_t elapsed = now - guard->busy_since;
+	uint64_t cpu_ns;
+
+	if (!guard->tid || (is_busy && elapsed < LEAST_WINDOW_NS))
+		return;
+	cpu_ns = cpu_ns_of(guard);
+	if (is_busy && guard->busy_since && cpu_ns - guard->cpu_ns_then < elapsed / LEAST_SHARE) {
+		raise_priority(guard, now);
+	} else if (guard->raised_until && now > guard->raised_until) {
+		setpriority(PRIO_PROCESS, guard->tid, guard->usual_niceness);
+		guard->raised_until = 0;
+	}
+	guard->busy_since = now;
+	guard->cpu_ns_then = cpu_ns;
+}
