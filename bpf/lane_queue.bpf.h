@@ -6,7 +6,7 @@
 #include "bpf/stack_record.bpf.h"
 
 /* The rest of the queue, and then the ring, take what comes until the drain runs. */
-#define LANE_WAKE_BYTES (LANE_QUEUE_BYTES / 4 * 3)
+#define LANE_WAKE_BYTES (LANE_QUEUE_BYTES - LANE_QUEUE_BYTES / 4)
 /* Holds a switch or a wake-up whose stacks are cached. */
 #define SHORT_RECORD_BYTES (offsetof(struct stack_record, stack.frames) + sizeof(struct outsider))
 

@@ -82,7 +82,7 @@ def has_pidfd(pid):
 
 
 def test_a_target_that_exits_during_set_up_is_reported_as_that(bpfprof, directory):
-    while True:
+    for _ in range(50):
         target = bpfprof.hold(workload("chain"))
         recorder = bpfprof.start("-p", target.pid)
         wait_until(
@@ -90,10 +90,7 @@ def test_a_target_that_exits_during_set_up_is_reported_as_that(bpfprof, director
         )
         recorder.send_signal(signal.SIGSTOP)
         wait_until(lambda: state_of(recorder.pid) == "T")
-        in_time = (
-            "bpfprof-record" not in threads_of(recorder.pid)
-            and len(os.listdir(f"/proc/{recorder.pid}/task")) < 3
-        )
+        in_time = "bpfprof-record" not in threads_of(recorder.pid)
         bpfprof.wait(target, input="x")
         recorder.send_signal(signal.SIGCONT)
         result = bpfprof.wait(recorder)

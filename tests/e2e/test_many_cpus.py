@@ -1,24 +1,29 @@
 """CPUs are spread over rings, and the rings merge into one stream that keeps cause before effect.
 
-On up to eight CPUs there is one ring, so scripts/test also runs this in a guest with more."""
+On up to eight CPUs there is one ring, so scripts/test also runs this in a guest with more: once
+with the CPUs' own queues, and once with a coarse clock, which leaves every record to the rings."""
 import contextlib
 import itertools
 import math
 import os
+import re
+import time
 from pathlib import Path
 
 from harness import workload
 
 LAPS = 40
 CPUS = os.sched_getaffinity(0)
-BPF_MAP_TYPE_RINGBUF = 27
+RING = r"map_type:\t27\n"
+# No other map has values of a little over 256 KiB.
+QUEUES = r"value_size:\t26\d{4}"
 
 
-def rings_of(pid):
+def count_maps(pid, pattern):
     count = 0
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(FileNotFoundError):
-            count += f"map_type:\t{BPF_MAP_TYPE_RINGBUF}\n" in path.read_text()
+            count += bool(re.search(pattern, path.read_text()))
     return count
 
 
@@ -33,7 +38,10 @@ def rank_of(task):
 def test_a_baton_passed_round_all_cpus_is_seen_in_order(bpfprof):
     target = bpfprof.hold(workload("relay"), LAPS)
     recorder = bpfprof.start_recording("-p", target.pid, "-F", 99)
-    assert rings_of(recorder.pid) == math.ceil(os.sysconf("SC_NPROCESSORS_ONLN") / 8)
+    online = os.sysconf("SC_NPROCESSORS_ONLN")
+    assert count_maps(recorder.pid, RING) == math.ceil(online / 8)
+    has_fine_clock = time.clock_getres(time.CLOCK_MONOTONIC) < 1e-6
+    assert count_maps(recorder.pid, rf"{QUEUES}\nmax_entries:\t{online}\n") == has_fine_clock
     capture = bpfprof.release(target, recorder)
     assert not any(capture.info["lost"].values())
 

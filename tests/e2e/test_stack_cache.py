@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import IS_ARM, children_of, compile_workload, wait_until, workload
+from harness import IS_ARM, children_of, compile_workload, is_alive, wait_until, workload
 
 ROUNDS = 300
 # A sleep is three records of over 40 bytes on average, and a CPU's queue holds 256 KiB.
@@ -40,7 +40,7 @@ def start_lookalikes(bpfprof, program, rounds):
     """Returns once the kernel has the workload's tables, which the first names show."""
     recorder = bpfprof.start("--", program, rounds, env={"HOLD": "1"})
     assert recorder.stdout.readline() == "ready\n"
-    wait_until(lambda: "from_" in bpfprof.run("dump").stdout)
+    wait_until(lambda: "ask_and_read" in bpfprof.run("dump").stdout)
     return recorder
 
 
@@ -65,6 +65,7 @@ def assert_each_event_has_its_own_stack(capture):
         user = [frame["function"] for frame in event["stack"] if not frame["kernel"]]
         reading[event["tid"]] = None
         if "nap" in user:
+            assert not event["cut"], user
             path = event["syscall"]
             callers = user[user.index("nap") + 1 : user.index("run_all")]
             assert callers in CALLERS[path]
@@ -94,7 +95,7 @@ def sleeps_of(pid):
 
 def test_records_that_overflow_into_the_ring_stay_in_order(bpfprof):
     """An entry that was filled on one way is used on the other."""
-    recorder = start_lookalikes(bpfprof, workload("lookalikes"), 1200)
+    recorder = start_lookalikes(bpfprof, workload("lookalikes"), 1500)
     (pid,) = [
         c for c in children_of(recorder.pid) if "lookalikes" in Path(f"/proc/{c}/comm").read_text()
     ]
@@ -103,12 +104,13 @@ def test_records_that_overflow_into_the_ring_stay_in_order(bpfprof):
     try:
         recorder.stdin.write("x")
         recorder.stdin.flush()
-        wait_until(lambda: sleeps_of(pid) > before + SLEEPS_TO_FILL_A_QUEUE)
+        wait_until(lambda: sleeps_of(pid) > before + SLEEPS_TO_FILL_A_QUEUE or not is_alive(pid))
     finally:
         recorder.send_signal(signal.SIGCONT)
     capture = bpfprof.capture(recording=bpfprof.wait(recorder, status=0))
 
-    assert not any(capture.info["lost"].values())
+    # Mappings are the whole machine's.
+    assert not any(count for kind, count in capture.info["lost"].items() if kind != "mappings")
     assert_each_event_has_its_own_stack(capture)
     kinds = [e["type"] for e in capture.all_events if e.get("tid") == pid]
     switches = [kind for kind in kinds if kind.startswith("switch_")]

@@ -13,7 +13,7 @@ struct kernel {
 
 static struct kernel open_kernel(void)
 {
-	struct kernel kernel = { .reference = btf__parse_raw(BTF_DIRECTORY "/vmlinux") };
+	struct kernel kernel = { .reference = btf__parse_raw(KERNEL_BTF_PATH) };
 
 	if (!kernel.reference)
 		skip();
@@ -125,4 +125,41 @@ TEST(btf_that_is_cut_or_of_an_unknown_kind_is_refused)
 	header->type_len += sizeof(uint32_t);
 	((struct btf_type *)(header + 1))->info |= 31U << 24;
 	assert_int_equal(btf_image_index(&image, header, size), -EPROTO);
+}
+
+TEST(a_kind_that_the_header_describes_is_stepped_over)
+{
+	enum {
+		NEW_KIND = 32 + BTF_KIND_INT,
+		NEW_KIND_MEMBERS = 2
+	};
+	struct {
+		uint32_t header[8];
+		struct btf_type unknown;
+		uint32_t trailer[1 + NEW_KIND_MEMBERS];
+		struct btf_type pointer;
+		uint8_t sizes[NEW_KIND + 1][4];
+		char names[4];
+	} file = {
+		.unknown = { .name_off = 1, .info = NEW_KIND << 24 | NEW_KIND_MEMBERS },
+		.pointer = { .name_off = 1, .info = BTF_KIND_PTR << 24 },
+		.sizes[NEW_KIND] = { sizeof(uint32_t), sizeof(uint32_t) },
+		.names = "\0p",
+	};
+	uint32_t types_bytes = offsetof(typeof(file), sizes) - sizeof(file.header);
+	uint32_t header[] = { BTF_MAGIC,
+			      sizeof(file.header),
+			      0,
+			      types_bytes,
+			      types_bytes + sizeof(file.sizes),
+			      sizeof(file.names),
+			      types_bytes,
+			      sizeof(file.sizes) };
+	struct btf_image image;
+
+	memcpy(file.header, header, sizeof(header));
+	assert_int_equal(btf_image_index(&image, &file, sizeof(file)), 0);
+	assert_int_equal(btf_image_find(&image, BTF_KIND_PTR, "p"), 2);
+	assert_int_equal(btf_image_find(&image, BTF_KIND_INT, "p"), 0);
+	btf_image_free(&image);
 }

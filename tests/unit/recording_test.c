@@ -1,6 +1,8 @@
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <pthread.h>
 #include <sys/resource.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -18,46 +20,59 @@ static struct code_mapping mapping_of(int fd, const char *path)
 				      .path = path };
 }
 
-/* 0 if the file is not kept. */
-static char first_byte_of(struct recent_files *recent, const struct code_mapping *mapping)
+static bool is_kept(struct recent_files *recent, const struct code_mapping *mapping)
 {
 	AUTO_CLOSE int fd = recent_files_open(recent, mapping);
-	char byte = 0;
 
 	if (fd >= 0)
-		assert_int_equal(file_read_at(fd, &byte, 1, 0), 0);
-	return byte;
+		assert_int_equal(mapping_of(fd, "").inode, mapping->inode);
+	return fd >= 0;
+}
+
+static struct code_mapping offer(struct recent_files *recent, int fd, uint64_t device_error)
+{
+	struct code_mapping mapping = mapping_of(fd, "/same");
+
+	mapping.device += device_error;
+	recent_files_add(recent, &mapping, fd);
+	file_close(&fd);
+	return mapping;
+}
+
+static int open_library(const char *name)
+{
+	struct statfs root;
+
+	assert_int_equal(statfs("/usr", &root), 0);
+	if (root.f_type != EXT4_SUPER_MAGIC && root.f_type != XFS_SUPER_MAGIC &&
+	    root.f_type != TMPFS_MAGIC)
+		skip();
+	return open(system_library(name), O_RDONLY | O_CLOEXEC);
 }
 
 TEST(a_mapped_file_stays_open_while_it_is_mapped_between_sweeps)
 {
-	int fds[] = { file_holding("a", 1), file_holding("b", 1) };
-	struct code_mapping busy = mapping_of(fds[0], "/same");
-	struct code_mapping idle = mapping_of(fds[1], "/same");
 	struct recent_files recent = { 0 };
+	struct code_mapping busy = offer(&recent, open_library("libc.so.6"), 0);
+	struct code_mapping idle = offer(&recent, open_library("libm.so.6"), 0);
 
-	recent_files_add(&recent, &busy, fds[0]);
-	recent_files_add(&recent, &idle, fds[1]);
-	file_close(&fds[0]);
-	file_close(&fds[1]);
-	assert_int_equal(first_byte_of(&recent, &idle), 'b');
+	assert_true(is_kept(&recent, &idle));
 	for (int sweep = 0; sweep < 2; sweep++) {
 		recent_files_sweep(&recent);
-		assert_int_equal(first_byte_of(&recent, &busy), 'a');
+		assert_true(is_kept(&recent, &busy));
 	}
-	assert_int_equal(first_byte_of(&recent, &idle), 0);
+	assert_false(is_kept(&recent, &idle));
 	recent_files_free(&recent);
 }
 
-TEST(a_mapped_file_whose_device_is_not_the_reported_one_is_not_kept)
+TEST(a_mapped_file_on_another_mount_or_device_is_not_kept)
 {
-	AUTO_CLOSE int fd = file_holding("a", 1);
-	struct code_mapping snapshot = mapping_of(fd, "/file");
 	struct recent_files recent = { 0 };
+	struct code_mapping snapshot = offer(&recent, open_library("libc.so.6"), 1);
+	struct code_mapping elsewhere = offer(&recent, file_holding("a", 1), 0);
 
-	snapshot.device++;
-	recent_files_add(&recent, &snapshot, fd);
-	assert_int_equal(first_byte_of(&recent, &snapshot), 0);
+	assert_false(is_kept(&recent, &snapshot));
+	assert_false(is_kept(&recent, &elsewhere));
 	recent_files_free(&recent);
 }
 
@@ -72,7 +87,7 @@ static void *take_nothing(void *context)
 	struct stuck_taker *taker = context;
 
 	taker->may_be_raised = !setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
-	setpriority(PRIO_PROCESS, gettid(), 5);
+	setpriority(PRIO_PROCESS, gettid(), -5);
 	starvation_guard_enter(&taker->guard, false);
 	pthread_barrier_wait(&taker->meeting);
 	pthread_barrier_wait(&taker->meeting);
@@ -107,5 +122,5 @@ TEST(a_thread_is_raised_only_while_it_has_work_and_gets_no_cpu)
 	pthread_join(thread, NULL);
 	if (!taker.may_be_raised)
 		skip();
-	assert_memory_equal(niceness, ((int[]){ 5, 5, PRIO_MIN, 5 }), sizeof(niceness));
+	assert_memory_equal(niceness, ((int[]){ -5, -5, PRIO_MIN, -5 }), sizeof(niceness));
 }

@@ -29,6 +29,17 @@ int file_release(int *fd)
 	return released;
 }
 
+bool file_can_open(size_t count)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit))
+		return true;
+	for (rlim_t fd = 0; count && fd < limit.rlim_cur; fd++)
+		count -= fcntl((int)fd, F_GETFD) < 0;
+	return !count;
+}
+
 bool file_count_is_high(size_t open_count)
 {
 	struct rlimit limit;

@@ -14,6 +14,9 @@ void file_close(int *fd);
 /* Hands over a descriptor that AUTO_CLOSE would close. */
 int file_release(int *fd);
 
+/* Whether the limit leaves room for this many more descriptors. */
+bool file_can_open(size_t count);
+
 /* Whether one kind of use has this many open, and so more than its quarter of the limit. */
 bool file_count_is_high(size_t open_count);
 

@@ -212,7 +212,7 @@ int explain_bpf_failure(const char *verb, int code, struct error *err)
 	if (code == EPERM || bpf_call_is_refused())
 		return explain_refusal("bpf", err);
 	if (code == EMFILE)
-		return explain_descriptor_shortage("the BPF programs need about 40", err);
+		return explain_descriptor_shortage("the BPF programs need about 60", err);
 	error_set(err, code == ENOTSUP ? EINVAL : code, "cannot %s the BPF programs: %s", verb,
 		  strerror(code));
 	if (code == ENOMEM)

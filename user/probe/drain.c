@@ -23,6 +23,7 @@ enum {
 	/* Turns a burst of wake-ups into one round. */
 	ROUND_SPACING_US = 200,
 	WAKE_UPS_PER_ROUND = 64,
+	MOST_LAST_ROUNDS = 5000,
 	CATCH_UP_SECONDS = 2,
 };
 
@@ -188,11 +189,33 @@ static enum wake_up wait_for_round(struct drain *drain, enum wake_up last)
 	return sets[1].revents ? WOKE_LAZILY : WOKE_BY_ITSELF;
 }
 
+static bool is_held_up(const struct drain *drain)
+{
+	vector_for_each(source, &drain->sources) {
+		if ((*source)->held_up)
+			return true;
+	}
+	return false;
+}
+
+/* Records behind an unfinished one may define what a CPU's queue refers to, so it is waited for. */
+static void push_last_batches(struct drain *drain)
+{
+	struct batch *batch = collect_batch(drain);
+
+	for (int round = 0; round < MOST_LAST_ROUNDS && is_held_up(drain); round++) {
+		push_batch(drain, batch);
+		usleep(ROUND_SPACING_US);
+		batch = collect_batch(drain);
+	}
+	batch->watermark = UINT64_MAX;
+	push_batch(drain, batch);
+}
+
 static void *run_drain(void *context)
 {
 	struct drain *drain = context;
 	enum wake_up woke = WOKE_BY_ITSELF;
-	struct batch *batch;
 
 	/* It needs little CPU, but promptly. Without the privilege it runs as it is. */
 	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
@@ -201,9 +224,8 @@ static void *run_drain(void *context)
 		starvation_guard_check(&drain->taker);
 		push_batch(drain, collect_batch(drain));
 	}
-	batch = collect_batch(drain);
-	batch->watermark = UINT64_MAX;
-	push_batch(drain, batch);
+	starvation_guard_relax(&drain->taker);
+	push_last_batches(drain);
 	return NULL;
 }
 

@@ -20,8 +20,9 @@ struct lane_queues {
 	struct queue_source sources[];
 };
 
-/* A CPU's records are put back in order by their stamps, so no two may be equal. Without a fine
- * clock the kernel has no high-resolution timers either, and says so here. */
+/* A CPU's records are put back in order by their stamps, so the clock must step during each
+ * program. One that counts only ticks does not, and rules out high-resolution timers, which shows
+ * here. */
 uint32_t lane_queue_count(void)
 {
 	struct timespec step;

@@ -20,7 +20,7 @@ static const struct hook_kind {
 	const char *section;
 	/* With the hook's name, that of the type which describes it. */
 	const char *type_prefix;
-	int type_kind;
+	uint32_t type_kind;
 	enum bpf_attach_type attach_type;
 	uint32_t flags;
 } hook_kinds[] = {
@@ -30,6 +30,7 @@ static const struct hook_kind {
 };
 
 struct loading {
+	struct bpf_program *stand_in;
 	const char *name;
 	/* Copies, since libbpf frees its own as soon as any program fails. */
 	struct buffer instructions;
@@ -81,12 +82,13 @@ static void *load_program(void *context)
 	return NULL;
 }
 
-static struct loading *copy_request(const struct bpf_program *program,
+static struct loading *copy_request(struct bpf_program *program,
 				    const struct bpf_prog_load_opts *options)
 {
 	struct loading *loading = must_calloc(1, sizeof(*loading));
 	size_t count = bpf_program__insn_cnt(program);
 
+	loading->stand_in = program;
 	loading->name = bpf_program__name(program);
 	loading->link_fd = -1;
 	/* The installed libbpf may be older or newer than its header was. */
@@ -183,6 +185,7 @@ int parallel_load_finish(struct parallel_load *load)
 		if (loading->is_running)
 			pthread_join(loading->thread, NULL);
 		loading->is_running = false;
+		bpf_program__unload(loading->stand_in);
 		result = LESSER(result, loading->program_fd);
 	}
 	return result;
@@ -207,7 +210,7 @@ int parallel_load_attach(struct parallel_load *load)
 int parallel_load_link_fd(const struct parallel_load *load, const struct bpf_program *program)
 {
 	vector_for_each(entry, &load->programs) {
-		if (!strcmp((*entry)->name, bpf_program__name(program)))
+		if ((*entry)->stand_in == program)
 			return (*entry)->link_fd;
 	}
 	return -1;

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <sys/sysinfo.h>
 
+#include "base/file.h"
 #include "probe/bpf_ring.h"
 #include "probe/diagnosis.h"
 #include "probe/early_attach.h"
@@ -13,6 +14,11 @@
 #include "probe/parallel_load.h"
 #include "probe/trimmed_btf.h"
 #include "recorder.skel.h"
+
+enum {
+	/* Maps, programs, their stand-ins, and libbpf's own. */
+	LOADING_DESCRIPTORS = 40,
+};
 
 static int configure(struct recorder_programs *programs, const struct probe_options *options,
 		     const struct probe_abilities *abilities, struct error *err)
@@ -85,6 +91,10 @@ int recorder_programs_load(struct recorder_programs *programs, const struct prob
 	struct btf_file file;
 	int result;
 
+	/* Short of descriptors, libbpf concludes that the kernel lacks features, and fails
+	 * obscurely. */
+	if (!file_can_open(LOADING_DESCRIPTORS))
+		return explain_bpf_failure("load", EMFILE, err);
 	programs->early = early_attach_start();
 	result = btf_file_open(&file);
 	if (!result)

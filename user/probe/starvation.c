@@ -42,6 +42,13 @@ static void raise_priority(struct starvation_guard *guard, uint64_t now)
 	guard->raised_until = now + RAISED_NS;
 }
 
+void starvation_guard_relax(struct starvation_guard *guard)
+{
+	if (guard->raised_until)
+		setpriority(PRIO_PROCESS, guard->tid, guard->usual_niceness);
+	guard->raised_until = 0;
+}
+
 void starvation_guard_check(struct starvation_guard *guard)
 {
 	bool is_busy = guard->unfinished_batches++;
@@ -49,15 +56,14 @@ void starvation_guard_check(struct starvation_guard *guard)
 	uint64_t elapsed = now - guard->busy_since;
 	uint64_t cpu_ns;
 
-	if (!guard->tid || (is_busy && elapsed < LEAST_WINDOW_NS))
+	/* A user who lowered the priority meant it. */
+	if (!guard->tid || guard->usual_niceness > 0 || (is_busy && elapsed < LEAST_WINDOW_NS))
 		return;
 	cpu_ns = cpu_ns_of(guard);
-	if (is_busy && guard->busy_since && cpu_ns - guard->cpu_ns_then < elapsed / LEAST_SHARE) {
+	if (is_busy && guard->busy_since && cpu_ns - guard->cpu_ns_then < elapsed / LEAST_SHARE)
 		raise_priority(guard, now);
-	} else if (guard->raised_until && now > guard->raised_until) {
-		setpriority(PRIO_PROCESS, guard->tid, guard->usual_niceness);
-		guard->raised_until = 0;
-	}
+	else if (now > guard->raised_until)
+		starvation_guard_relax(guard);
 	guard->busy_since = now;
 	guard->cpu_ns_then = cpu_ns;
 }

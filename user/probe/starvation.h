@@ -26,3 +26,6 @@ void starvation_guard_enter(struct starvation_guard *guard, bool has_finished_on
 
 /* From the drain, before it makes a batch. */
 void starvation_guard_check(struct starvation_guard *guard);
+
+/* From the drain, before its last batch. */
+void starvation_guard_relax(struct starvation_guard *guard);

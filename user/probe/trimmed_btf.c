@@ -2,8 +2,11 @@
 
 #include <bpf/btf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/hash_map.h"
@@ -68,7 +71,7 @@ static uint32_t copy_type(struct trimmer *trimmer, uint32_t id)
 		return known;
 	if (btf_is_mod(type) || btf_is_typedef(type))
 		return copy_type(trimmer, type->type);
-	buffer_append(&copy, type, btf_type_bytes(type));
+	buffer_append(&copy, type, btf_image_type_bytes(trimmer->kernel, type));
 	translate(trimmer, (struct btf_type *)copy.items);
 	buffer_append(&trimmer->types, copy.items, copy.count);
 	hash_map_set(&trimmer->copied, id, ++trimmer->last_id);
@@ -108,20 +111,30 @@ static int write_sections(const struct trimmer *trimmer, int fd)
 		.str_off = trimmer->types.count,
 		.str_len = trimmer->names.count,
 	};
+	struct rlimit limit;
 
 	buffer_append(&file, &header, sizeof(header));
 	buffer_append(&file, trimmer->types.items, trimmer->types.count);
 	buffer_append(&file, trimmer->names.items, trimmer->names.count);
+	/* Writing past the limit would also raise SIGXFSZ. */
+	if (!getrlimit(RLIMIT_FSIZE, &limit) && file.count > limit.rlim_cur)
+		return -EFBIG;
 	return file_write_all(fd, file.items, file.count);
+}
+
+static int lead_to_whole_btf(int fd)
+{
+	AUTO_CLOSE int whole = open(KERNEL_BTF_PATH, O_RDONLY | O_CLOEXEC);
+
+	return whole < 0 || dup3(whole, fd, O_CLOEXEC) < 0 ? -errno : 0;
 }
 
 struct trimmed_btf trimmed_btf_new(void)
 {
-	struct trimmed_btf trimmed = { .fd = memfd_create("btf", MFD_CLOEXEC) };
+	struct trimmed_btf trimmed = { memfd_create("btf", MFD_CLOEXEC), KERNEL_BTF_PATH };
 
-	if (trimmed.fd < 0)
-		trimmed.fd = -errno;
-	snprintf(trimmed.path, sizeof(trimmed.path), "/proc/self/fd/%d", trimmed.fd);
+	if (trimmed.fd >= 0)
+		snprintf(trimmed.path, sizeof(trimmed.path), "/proc/self/fd/%d", trimmed.fd);
 	return trimmed;
 }
 
@@ -132,14 +145,14 @@ int trimmed_btf_fill(const struct trimmed_btf *trimmed, const struct btf_image *
 	int result;
 
 	if (trimmed->fd < 0)
-		return trimmed->fd;
+		return 0;
 	vector_push(&trimmer.names, 0);
 	copy_namesakes(&trimmer, own);
 	result = write_sections(&trimmer, trimmed->fd);
 	buffer_free(&trimmer.types);
 	buffer_free(&trimmer.names);
 	hash_map_free(&trimmer.copied);
-	return result;
+	return result ? lead_to_whole_btf(trimmed->fd) : 0;
 }
 
 void trimmed_btf_close(struct trimmed_btf *trimmed)

@@ -6,7 +6,8 @@
 
 struct btf;
 
-/* A file in memory. Give `path` to libbpf as btf_custom_path, and fill it before the load. */
+/* A file in memory. Give `path` to libbpf as btf_custom_path, and fill it before the load.
+ * Where no such file can be made, the path leads to all of the kernel's BTF. */
 struct trimmed_btf {
 	int fd;
 	char path[32];
@@ -14,7 +15,6 @@ struct trimmed_btf {
 
 #define AUTO_TRIMMED_BTF __attribute__((cleanup(trimmed_btf_close)))
 
-/* A failure shows when the file is filled. */
 struct trimmed_btf trimmed_btf_new(void);
 
 /* With the kernel's structs whose names `own` has too. Returns 0 or a negative errno. */

@@ -126,10 +126,10 @@ static void warn_about(struct image_cache *cache, const struct image *image)
 		      "while its process runs, root or CAP_CHECKPOINT_RESTORE can read it",
 		      path);
 	} else {
-		warnf(cache->warner,
-		      "cannot read %s (%s), so its frames have no names; "
-		      "root or CAP_DAC_READ_SEARCH may help",
-		      path, strerror(image->open_error));
+		warnf(cache->warner, "cannot read %s (%s), so its frames have no names; %s", path,
+		      strerror(image->open_error),
+		      image->open_error == EMFILE ? "raise ulimit -n"
+						  : "root or CAP_DAC_READ_SEARCH may help");
 	}
 }
 

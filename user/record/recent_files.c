@@ -1,6 +1,8 @@
 #include "record/recent_files.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -39,14 +41,41 @@ int recent_files_open(struct recent_files *recent, const struct code_mapping *ma
 	return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
-/* While a file is open, no other gets its inode's number. But snapshots on btrfs share their
- * numbers and the device that the kernel reports; stat() gives another device there. */
+/* While a file is open on one of these, no other has its inode's number. Snapshots on btrfs and
+ * bcachefs share their numbers, and a server may give one out again. */
 static bool is_told_apart(const struct code_mapping *mapping, int fd)
 {
+	static const unsigned long kinds[] = { EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
+					       TMPFS_MAGIC, OVERLAYFS_SUPER_MAGIC };
+	struct statfs file_system;
 	struct stat status;
 
-	return mapping->device && !fstat(fd, &status) && status.st_dev == mapping->device &&
-	       status.st_ino == mapping->inode;
+	if (fstatfs(fd, &file_system) || fstat(fd, &status) || status.st_dev != mapping->device ||
+	    status.st_ino != mapping->inode)
+		return false;
+	for (size_t index = 0; index < ARRAY_LENGTH(kinds); index++) {
+		if ((unsigned long)file_system.f_type == kinds[index])
+			return true;
+	}
+	return false;
+}
+
+/* 0 if it is not known. */
+static uint64_t mount_of(int directory, const char *path)
+{
+	struct statx status;
+
+	if (statx(directory, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status))
+		return 0;
+	return status.stx_mask & STATX_MNT_ID ? status.stx_mnt_id + 1 : 0;
+}
+
+/* An open file would keep the target from unmounting any other. */
+static bool is_on_a_lasting_mount(int fd)
+{
+	uint64_t mount = mount_of(fd, "");
+
+	return mount && (mount == mount_of(AT_FDCWD, "/") || mount == mount_of(AT_FDCWD, "/usr"));
 }
 
 void recent_files_add(struct recent_files *recent, const struct code_mapping *mapping, int fd)
@@ -54,7 +83,8 @@ void recent_files_add(struct recent_files *recent, const struct code_mapping *ma
 	size_t count = recent->current.count + recent->earlier.count;
 
 	if (count >= MOST_FILES || file_count_is_high((count + 1) * DESCRIPTOR_WEIGHT) ||
-	    !is_told_apart(mapping, fd) || held_descriptor(recent, mapping) >= 0)
+	    !is_on_a_lasting_mount(fd) || !is_told_apart(mapping, fd) ||
+	    held_descriptor(recent, mapping) >= 0)
 		return;
 	hash_map_set(&recent->current, key_of(mapping), fcntl(fd, F_DUPFD_CLOEXEC, 0) + 1);
 }

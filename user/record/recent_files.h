@@ -16,10 +16,11 @@ struct recent_files {
 /* A new descriptor of the mapped file, or -1 if it is not among them. */
 int recent_files_open(struct recent_files *recent, const struct code_mapping *mapping);
 
-/* `fd` is the mapped file's, and stays the caller's. */
+/* `fd` is the mapped file's, and stays the caller's. Only files beside the system's own are
+ * kept. */
 void recent_files_add(struct recent_files *recent, const struct code_mapping *mapping, int fd);
 
-/* Closes those that were not mapped since the last call. An open file keeps its mount busy. */
+/* Closes those that were not mapped since the last call. */
 void recent_files_sweep(struct recent_files *recent);
 
 void recent_files_free(struct recent_files *recent);
