@@ -90,6 +90,12 @@ struct name_query {
 	char answer[NAME_ANSWER_BYTES];
 };
 
+struct view_name {
+	__u32 space;
+	/* 0 for none. */
+	__u32 generation;
+};
+
 /* Stored on each followed task, so it ends with the task and no reused id can inherit it.
  * User space seeds a target by storing one on its leader, through a pidfd. */
 struct task_state {
@@ -103,6 +109,8 @@ struct task_state {
 	__u32 parent_process;
 	__u32 creator;
 	__u32 space;
+	/* A view that an ancestor had at the fork. It serves until the space has one of its own. */
+	struct view_name inherited_view;
 	/* A seed that nothing has looked at yet. */
 	bool seed;
 	/* A launched command before its exec: still bpfprof's own image. */

@@ -1,7 +1,7 @@
 /* Follows tasks as they are found, created, renamed, replaced by exec, and ended. */
 #pragma once
 
-#include "bpf/task_state.bpf.h"
+#include "bpf/task_view.bpf.h"
 
 static __always_inline struct task_state *store_state(struct task_struct *task,
 						      struct task_state *initial)
@@ -42,6 +42,7 @@ static __always_inline struct task_state new_thread_of(const struct task_state *
 		.process = sibling->process,
 		.parent_process = sibling->parent_process,
 		.space = sibling->space,
+		.inherited_view = sibling->inherited_view,
 	};
 }
 
@@ -103,6 +104,7 @@ int on_new_task(__u64 *arguments)
 	if (!is_thread) {
 		initial.process = initial.thread;
 		initial.parent_process = creator->process;
+		initial.inherited_view = current_view(creator);
 		initial.space = initial.thread;
 	}
 	state = store_state(child, &initial);
@@ -141,6 +143,7 @@ int on_exec(__u64 *arguments)
 	state->held = false;
 	state->space = next_serial();
 	state->changes_and_generation = 0;
+	state->inherited_view.generation = 0;
 	state->mm = (__u64)BPF_CORE_READ(task, mm);
 	update_cgroup(task, state);
 	if (!describe_task(address_of(task), state, &description))

@@ -3,7 +3,7 @@
 
 #include "bpf/registers.bpf.h"
 #include "bpf/ring.bpf.h"
-#include "bpf/task_state.bpf.h"
+#include "bpf/task_view.bpf.h"
 #include "bpf/unwind_walk.bpf.h"
 
 /* What the stack cache keeps while it checks or fills an entry. */
@@ -103,23 +103,12 @@ static __always_inline bool load_task_registers(struct scratch *scratch, struct 
 	return true;
 }
 
-/* Spares most events a search for their view. */
-static __always_inline __u32 current_generation(struct task_state *state)
-{
-	__u64 changes = *(volatile __u32 *)&counters.view_changes;
-	__u64 known = *(volatile __u64 *)&state->changes_and_generation;
-
-	if (known >> 32 != changes || !(__u32)known) {
-		known = changes << 32 | view_generation(state->space);
-		state->changes_and_generation = known;
-	}
-	return known;
-}
-
 /* Returns false if the task has no user stack, being in exec or exit. */
 static __always_inline bool locate_user_stack(struct scratch *scratch, struct task_struct *task,
 					      struct task_state *state)
 {
+	struct view_name view;
+
 	if (!state->mm || (__u64)task->mm != state->mm)
 		return false;
 	scratch->main_stack_top = task->mm->start_stack;
@@ -130,7 +119,9 @@ static __always_inline bool locate_user_stack(struct scratch *scratch, struct ta
 							 ? scratch->main_stack_top
 							 : scratch->registers.thread_pointer;
 	scratch->record.stack.space = state->space;
-	scratch->record.stack.generation = current_generation(state);
+	view = current_view(state);
+	scratch->record.stack.generation = view.generation;
+	scratch->walker.view_space = view.space;
 	return true;
 }
 

@@ -48,6 +48,8 @@ __noinline int unwind_read(struct unwind_memory *memory, __u64 address, __u64 *v
 struct walker {
 	struct unwind_cursor cursor;
 	struct unwind_memory memory;
+	/* Whose view has the generation that the stack names. */
+	__u32 view_space;
 	__u32 last_rule;
 };
 
@@ -71,7 +73,8 @@ __noinline int walk_frame(struct walker *walker, struct walked_stack *stack)
 
 	if (!walker || !stack)
 		return UNWIND_UNREADABLE;
-	number = find_rule(stack->space, stack->generation, unwind_lookup_pc(&walker->cursor));
+	number =
+		find_rule(walker->view_space, stack->generation, unwind_lookup_pc(&walker->cursor));
 	rule = bpf_map_lookup_elem(&unwind_rules, &number);
 	if (!rule)
 		return UNWIND_DEFERRED;
@@ -138,7 +141,7 @@ static long walk_next_frame(__u32 index __attribute__((unused)), struct walk_loo
 	return status != UNWIND_CONTINUE || loop->stack->user_count >= UNWIND_MAX_FRAMES;
 }
 
-/* Walks from the walker's cursor in stack->space as of stack->generation, and sets stack->status.
+/* Walks from the walker's cursor with the view of stack->generation, and sets stack->status.
  * After UNWIND_DEFERRED the cursor is at the first frame that is not in the stack. */
 WALK_STAGE int walk_user_stack(struct walker *walker, struct walked_stack *stack)
 {

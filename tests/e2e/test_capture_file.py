@@ -244,7 +244,7 @@ def test_a_closed_pipe_ends_the_recording_and_the_attached_target_is_unharmed(bp
 
 
 def test_an_overflowing_ring_is_counted_in_the_capture_and_shown(bpfprof):
-    target = bpfprof.hold(workload("ping_pong"), 15000)
+    target = bpfprof.hold(workload("ping_pong"), 40000)
     recorder = bpfprof.start_recording("-p", target.pid)
     recorder.send_signal(signal.SIGSTOP)
     target.stdin.write("x")

@@ -1,7 +1,9 @@
 """Stacks are whole without frame pointers, or else kept, marked and counted."""
+import signal
+
 import pytest
 
-from harness import IS_ARM, wait_until, weight, workload
+from harness import IS_ARM, children_of, is_alive, wait_until, weight, workload
 
 CHAIN = ("main", "outer", "middle", "leaf")
 
@@ -26,6 +28,50 @@ def test_the_kernel_walks_once_it_has_the_tables(bpfprof):
     capture = record_warmed_up(bpfprof, ["--cpu-only"], 3, 16, 300)
     assert capture.info["stacks_finished_in_user_space"] >= 1
     assert capture.info["stacks_walked_in_kernel"] > 0.9 * weight(capture.stacks_in("bottom"))
+
+
+def start_heirs(bpfprof, *libraries):
+    """Returns once the kernel has the parent's view."""
+    command = [workload("heirs"), 300, *map(workload, libraries)]
+    recorder = bpfprof.start("--no-lines", "--", *command, env={"HOLD": "1"})
+    assert recorder.stdout.readline() == "ready\n"
+    wait_until(lambda: "run;alpha_work" in bpfprof.run("export", "-f", "folded").stdout)
+    return recorder
+
+
+def test_a_forked_child_is_walked_with_its_parents_view(bpfprof):
+    """The recorder is stopped, so it cannot give the child one."""
+    recorder = start_heirs(bpfprof, "alpha.so")
+    (parent,) = children_of(recorder.pid)
+    recorder.send_signal(signal.SIGSTOP)
+    recorder.stdin.write("x")
+    recorder.stdin.flush()
+    wait_until(lambda: not is_alive(parent))
+    recorder.send_signal(signal.SIGCONT)
+    capture = bpfprof.capture(recording=bpfprof.wait(recorder, status=0))
+    capture.assert_whole_through("main", "run_library", "run", "alpha_work")
+    childs_samples = len(capture.events("sample", thread="keeps"))
+    assert capture.info["stacks_walked_in_kernel"] > 0.9 * childs_samples > 0
+
+
+def test_forked_processes_keep_their_own_code_at_one_address(bpfprof):
+    recorder = start_heirs(bpfprof, "alpha.so", "beta.so")
+    capture = bpfprof.capture(recording=bpfprof.wait(recorder, status=0, input="x"))
+    for name, function in {
+        "keeps": "alpha_work",
+        "swaps": "beta_work",
+        "parent": "beta_work",
+    }.items():
+        stacks = [
+            s for s in capture.stacks() if s.thread == name and any("_work" in f for f in s.user)
+        ]
+        assert all(function in stack.frames for stack in stacks)
+        whole = [stack for stack in stacks if not stack.cut]
+        assert whole and all(stack.has("main", "run_library", "run", function) for stack in whole)
+    assert {event["cut"] for event in capture.events("sample", thread="keeps")} <= {
+        None,
+        "unreadable_stack",
+    }
 
 
 def test_a_static_binary_has_whole_stacks(bpfprof):

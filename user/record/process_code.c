@@ -97,7 +97,7 @@ static void add_mapping(struct code_tracker *tracker, struct process_code *code,
 			       table_store_next_generation(tracker->images.tables)))
 		return;
 	code->view_outdated = true;
-	if (code->published)
+	if (code->published || code->is_forked)
 		process_code_publish(tracker, code);
 }
 
@@ -146,6 +146,7 @@ void process_code_inherit(struct code_tracker *tracker, struct process_code *cod
 {
 	process_code_complete(tracker, parent);
 	address_space_copy(&code->space, &parent->space);
+	code->is_forked = true;
 	code->incomplete = false;
 	code->last_read_time = tracker->time;
 }
@@ -162,6 +163,7 @@ void process_code_clear(struct code_tracker *tracker, struct process_code *code)
 	code->incomplete = false;
 	code->last_read_time = tracker->time;
 	code->published = false;
+	code->is_forked = false;
 }
 
 const struct mapping *process_code_find(struct code_tracker *tracker, struct process_code *code,

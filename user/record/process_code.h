@@ -18,6 +18,8 @@ struct process_code {
 	bool incomplete;
 	uint64_t last_read_time;
 	bool published;
+	/* Until then, the kernel may walk with the view that an ancestor had at the fork. */
+	bool is_forked;
 	/* A stack has used a mapping that the kernel's view may lack. */
 	bool view_outdated;
 };
