@@ -22,7 +22,7 @@ enum {
 	FRAMES_BELOW_ARGUMENTS = 3,
 	/* Filling an entry costs as much as a walk, and some stacks never come again. */
 	MISSES_PER_FILL = 4,
-	KERNEL_SLOTS_PER_CALL = 16,
+	KERNEL_SLOTS_PER_CALL = 32,
 };
 
 __noinline int load_kernel_window(struct scratch *scratch, __u64 length)
@@ -55,31 +55,47 @@ static __always_inline bool open_kernel_stack(struct scratch *scratch, __u64 len
 	       (can_load_kernel_words() || load_kernel_window(scratch, length));
 }
 
-static __always_inline __u64 kernel_slot(const struct scratch *scratch, __u64 offset)
-{
-	const struct cache_work *work = &scratch->cache;
-	__u64 gap = work->task_stack_pointer - work->interrupt_stack_bytes - work->base;
+/* Where the stack's two parts are, for keeping in registers. */
+struct stack_parts {
+	__u64 base;
+	__u64 first_bytes;
+	__u64 gap;
+};
 
+static __always_inline struct stack_parts parts_of(const struct cache_work *work)
+{
+	return (struct stack_parts){
+		.base = work->base,
+		.first_bytes = work->interrupt_stack_bytes,
+		.gap = work->task_stack_pointer - work->interrupt_stack_bytes - work->base,
+	};
+}
+
+static __always_inline __u64 kernel_slot(const struct scratch *scratch, struct stack_parts parts,
+					 __u64 offset)
+{
 	if (!can_load_kernel_words())
 		return window_word(&scratch->walker.memory, offset);
-	return kernel_word(work->base + offset +
-			   step_if_not_above(work->interrupt_stack_bytes, offset, gap));
+	return kernel_word(parts.base + offset +
+			   step_if_not_above(parts.first_bytes, offset, parts.gap));
 }
 
 __noinline __u64 mix_kernel_slots(struct scratch *scratch, struct cached_stack *entry, __u64 first,
 				  __u64 hash)
 {
+	struct stack_parts parts;
 	const __u16 *slots;
 	__u64 left;
 
 	barrier_var(first);
 	if (!scratch || !entry || first > MAX_SLOTS - KERNEL_SLOTS_PER_CALL)
 		return 0;
+	parts = parts_of(&scratch->cache);
 	slots = &entry->slots[first];
 	left = entry->slot_count - first;
 #pragma nounroll
 	for (__u32 index = 0; index < KERNEL_SLOTS_PER_CALL && index < opaque(left); index++)
-		hash = hash_mix(hash, kernel_slot(scratch, slot_offset(slots[index])));
+		hash = hash_mix(hash, kernel_slot(scratch, parts, slot_offset(slots[index])));
 	return hash;
 }
 
@@ -139,7 +155,7 @@ __noinline int add_slot_if_frame(struct scratch *scratch, struct cached_stack *e
 	work = &scratch->cache;
 	if (offset >= work->depth)
 		return 0;
-	work->word = kernel_slot(scratch, offset);
+	work->word = kernel_slot(scratch, parts_of(work), offset);
 	if (work->word < KERNEL_CODE_START)
 		return 0;
 	work->word_is_frame = false;

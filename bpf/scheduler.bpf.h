@@ -146,14 +146,17 @@ int on_waking(__u64 *arguments)
 {
 	struct task_struct *woken_task = (void *)arguments[0];
 	struct task_state *woken = watched_state(woken_task);
-	struct task_struct *current = bpf_get_current_task_btf();
+	struct task_struct *current;
 	struct task_state *waker;
 	struct scratch *scratch;
 	__u64 trailer_bytes = 0;
 
+	if (!woken)
+		return 0;
+	current = bpf_get_current_task_btf();
 	/* A task that is woken on its own CPU never got as far as sleeping. This is also the one
 	 * case in which interrupts may be on. */
-	if (!woken || woken_task->pid == current->pid)
+	if (woken_task->pid == current->pid)
 		return 0;
 	waker = followed_state(current);
 	scratch = start_cpu_record(RECORD_WAKE, woken->thread);

@@ -1,8 +1,14 @@
 #include "capture/encoder.h"
 
-static void put(struct encoder *encoder, enum event_column column, uint64_t value)
+static inline void put(struct encoder *encoder, enum event_column column, uint64_t value)
 {
-	buffer_append_varint(&encoder->columns[column], value);
+	struct buffer *out = &encoder->columns[column];
+
+	/* Most are one byte, and worth no call. */
+	if (value < 0x80 && out->count < out->capacity)
+		out->items[out->count++] = (uint8_t)value;
+	else
+		buffer_append_varint(out, value);
 }
 
 static uint32_t *slot_for(struct numbering *numbering, uint32_t catalog_number)

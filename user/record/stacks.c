@@ -230,7 +230,8 @@ static uint64_t hash_of(const struct stack_record *record, const struct process_
 
 	seed = seed << 8 | record->header.type;
 	seed = seed << 8 | (record->header.flags & (RECORD_OUTSIDER | RECORD_MAYBE_INTERRUPT));
-	return hash_bytes(stack, bytes, seed);
+	/* With a seed, hashing a long stack takes twice the time. */
+	return hash_mix(hash_start(seed), hash_bytes(stack, bytes, 0));
 }
 
 struct resolved_stack stack_resolver_resolve(struct stack_resolver *resolver,
