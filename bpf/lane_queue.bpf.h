@@ -67,15 +67,10 @@ static __always_inline bool lane_send(struct record_header *record, __u64 size, 
 	return ring_send(record, size, urgent);
 }
 
-/* Returns whether the record fitted. `trailer_bytes` follow the frames. */
+/* Returns whether the record fitted. */
 __noinline int send_cpu_record(struct scratch *scratch, __u64 trailer_bytes)
 {
-	__u64 size;
+	__u64 size = scratch ? stack_record_bytes(&scratch->record, trailer_bytes) : 0;
 
-	if (!scratch)
-		return false;
-	size = stack_record_bytes(&scratch->record) + trailer_bytes;
-	barrier_var(size);
-	return size <= sizeof(struct stack_record) &&
-	       lane_send(&scratch->record.header, size, is_urgent(&scratch->record));
+	return size && lane_send(&scratch->record.header, size, is_urgent(&scratch->record));
 }

@@ -269,11 +269,16 @@ static __always_inline void copy_own_stack(struct scratch *scratch)
 	}
 }
 
-static __always_inline __u64 stack_record_bytes(const struct stack_record *record)
+/* `trailer_bytes` follow the frames. 0 if that is more than a record holds. */
+static __always_inline __u64 stack_record_bytes(const struct stack_record *record,
+						__u64 trailer_bytes)
 {
 	__u64 frame_count = (__u64)record->stack.kernel_count + record->stack.user_count;
+	__u64 size = offsetof(struct stack_record, stack.frames) + frame_count * sizeof(__u64) +
+		     trailer_bytes;
 
-	return offsetof(struct stack_record, stack.frames) + frame_count * sizeof(__u64);
+	barrier_var(size);
+	return size <= sizeof(*record) ? size : 0;
 }
 
 /* The sooner user space sees a deferred walk, the sooner the kernel has the table. */
@@ -282,15 +287,10 @@ static __always_inline bool is_urgent(const struct stack_record *record)
 	return record->stack.status == UNWIND_DEFERRED;
 }
 
-/* By the ring. Returns whether the record fitted. `trailer_bytes` follow the frames. */
+/* By the ring. Returns whether the record fitted. */
 __noinline int send_stack_record(struct scratch *scratch, __u64 trailer_bytes)
 {
-	__u64 size;
+	__u64 size = scratch ? stack_record_bytes(&scratch->record, trailer_bytes) : 0;
 
-	if (!scratch)
-		return false;
-	size = stack_record_bytes(&scratch->record) + trailer_bytes;
-	barrier_var(size);
-	return size <= sizeof(struct stack_record) &&
-	       ring_send(&scratch->record.header, size, is_urgent(&scratch->record));
+	return size && ring_send(&scratch->record.header, size, is_urgent(&scratch->record));
 }

@@ -69,7 +69,6 @@ static int load_against(struct recorder_programs *programs, const struct btf_ima
 	LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = types.path);
 	int result;
 
-	quieten_libbpf();
 	programs->hooked = parallel_load_new(kernel);
 	programs->skeleton = recorder_bpf__open_opts(&opening);
 	if (!programs->skeleton)
@@ -95,6 +94,7 @@ int recorder_programs_load(struct recorder_programs *programs, const struct prob
 	 * obscurely. */
 	if (!file_can_open(LOADING_DESCRIPTORS))
 		return explain_bpf_failure("load", EMFILE, err);
+	quieten_libbpf();
 	programs->early = early_attach_start();
 	result = btf_file_open(&file);
 	if (!result)
