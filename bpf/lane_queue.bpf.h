@@ -70,7 +70,11 @@ static __always_inline bool lane_send(struct record_header *record, __u64 size, 
 /* Returns whether the record fitted. */
 __noinline int send_cpu_record(struct scratch *scratch, __u64 trailer_bytes)
 {
-	__u64 size = scratch ? stack_record_bytes(&scratch->record, trailer_bytes) : 0;
+	__u64 size;
 
-	return size && lane_send(&scratch->record.header, size, is_urgent(&scratch->record));
+	if (!scratch)
+		return false;
+	size = stack_record_bytes(&scratch->record, trailer_bytes);
+	return size <= sizeof(struct stack_record) &&
+	       lane_send(&scratch->record.header, size, is_urgent(&scratch->record));
 }

@@ -269,7 +269,8 @@ static __always_inline void copy_own_stack(struct scratch *scratch)
 	}
 }
 
-/* `trailer_bytes` follow the frames. 0 if that is more than a record holds. */
+/* `trailer_bytes` follow the frames. Linux 6.1's verifier follows a check of the result
+ * only if it is made beside the use. */
 static __always_inline __u64 stack_record_bytes(const struct stack_record *record,
 						__u64 trailer_bytes)
 {
@@ -278,7 +279,7 @@ static __always_inline __u64 stack_record_bytes(const struct stack_record *recor
 		     trailer_bytes;
 
 	barrier_var(size);
-	return size <= sizeof(*record) ? size : 0;
+	return size;
 }
 
 /* The sooner user space sees a deferred walk, the sooner the kernel has the table. */
@@ -290,7 +291,11 @@ static __always_inline bool is_urgent(const struct stack_record *record)
 /* By the ring. Returns whether the record fitted. */
 __noinline int send_stack_record(struct scratch *scratch, __u64 trailer_bytes)
 {
-	__u64 size = scratch ? stack_record_bytes(&scratch->record, trailer_bytes) : 0;
+	__u64 size;
 
-	return size && ring_send(&scratch->record.header, size, is_urgent(&scratch->record));
+	if (!scratch)
+		return false;
+	size = stack_record_bytes(&scratch->record, trailer_bytes);
+	return size <= sizeof(struct stack_record) &&
+	       ring_send(&scratch->record.header, size, is_urgent(&scratch->record));
 }
