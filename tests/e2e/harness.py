@@ -2,6 +2,7 @@
 import collections
 import contextlib
 import functools
+import itertools
 import json
 import os
 import platform
@@ -162,6 +163,17 @@ class Capture:
             assert cut == 1 == causes["unreadable_stack"] < weight(stacks), (causes, stacks)
         for stack in stacks:
             assert stack.cut or stack.has(*names), stack
+
+    def count_alternating_switches(self, tid):
+        """Asserts that they alternate, and returns how many there are.
+
+        Some hosts' kernels give no tracer the switch from one of their own tasks, so a few ins may
+        be missing. A switch out of order would also put two ins in a row."""
+        kinds = [e["type"] for e in self.all_events if e.get("tid") == tid]
+        switches = [kind for kind in kinds if kind.startswith("switch_")]
+        repeated = [later for earlier, later in itertools.pairwise(switches) if earlier == later]
+        assert "switch_in" not in repeated and len(repeated) <= 2 + len(switches) // 500
+        return len(switches)
 
     @property
     def whole_share(self):

@@ -59,9 +59,8 @@ def test_a_baton_passed_round_all_cpus_is_seen_in_order(bpfprof):
 
     for tid in {wake["tid"] for wake in passes}:
         kinds = [e["type"] for e in capture.all_events if e.get("tid") == tid]
-        switches = [kind for kind in kinds if kind.startswith("switch_")]
         assert kinds[0] == "begin"
-        assert all(earlier != later for earlier, later in itertools.pairwise(switches))
+        assert capture.count_alternating_switches(tid)
 
 
 def test_a_script_gets_user_stacks_from_every_cpu(bpfprof):

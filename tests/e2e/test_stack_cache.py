@@ -1,5 +1,4 @@
 """The kernel's cache of sleep and waker stacks is used, and never gives another path's stack."""
-import itertools
 import re
 import signal
 from pathlib import Path
@@ -112,10 +111,7 @@ def test_records_that_overflow_into_the_ring_stay_in_order(bpfprof):
     # Mappings are the whole machine's.
     assert not any(count for kind, count in capture.info["lost"].items() if kind != "mappings")
     assert_each_event_has_its_own_stack(capture)
-    kinds = [e["type"] for e in capture.all_events if e.get("tid") == pid]
-    switches = [kind for kind in kinds if kind.startswith("switch_")]
-    assert len(switches) > 2 * SLEEPS_TO_FILL_A_QUEUE
-    assert all(earlier != later for earlier, later in itertools.pairwise(switches))
+    assert capture.count_alternating_switches(pid) > 2 * SLEEPS_TO_FILL_A_QUEUE
 
 
 @pytest.mark.host
