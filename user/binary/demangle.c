@@ -16,11 +16,14 @@ enum {
 	MAX_TEMPLATE_PAIRS = DEMANGLE_STACK_BYTES / 2 / 64,
 	/* Real names take microseconds. */
 	DEMANGLE_MAX_CPU_MS = 20,
+	/* A pause of a virtual machine counts as CPU time, and may fall on any name once. */
+	DEMANGLE_ATTEMPTS = 2,
 };
 
 struct output {
 	char text[DEMANGLED_MAX_BYTES];
 	size_t length;
+	volatile bool timed_out;
 	sigjmp_buf exit;
 };
 
@@ -42,8 +45,10 @@ static void append_piece(const char *piece, size_t length, void *context)
 static void give_up(int signal_number)
 {
 	(void)signal_number;
-	if (running)
-		siglongjmp(running->exit, 1);
+	if (!running)
+		return;
+	running->timed_out = true;
+	siglongjmp(running->exit, 1);
 }
 
 /* Some names make the demangler loop for years without any output. It keeps its state on the
@@ -94,22 +99,33 @@ static bool run_demanglers(struct output *output, const char *name)
 	       cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append_piece, output);
 }
 
+static bool demangle_in_time(struct output *output, const char *name)
+{
+	for (int attempt = 0; attempt < DEMANGLE_ATTEMPTS; attempt++) {
+		bool is_demangled;
+		timer_t timer;
+
+		output->length = 0;
+		output->timed_out = false;
+		if (!start_timer(&timer))
+			return false;
+		is_demangled = run_demanglers(output, name);
+		running = NULL;
+		timer_delete(timer);
+		if (!output->timed_out)
+			return is_demangled;
+	}
+	return false;
+}
+
 static void append_demangled(struct buffer *text, const char *name)
 {
 	bool is_mangled = text_starts_with(name, "_Z") || text_starts_with(name, "_R") ||
 			  text_starts_with(name, "_GLOBAL_");
-	bool is_demangled = false;
 	size_t length = strlen(name);
 	struct output output;
-	timer_t timer;
 
-	output.length = 0;
-	if (is_mangled && length <= MANGLED_MAX_BYTES && start_timer(&timer)) {
-		is_demangled = run_demanglers(&output, name);
-		running = NULL;
-		timer_delete(timer);
-	}
-	if (is_demangled)
+	if (is_mangled && length <= MANGLED_MAX_BYTES && demangle_in_time(&output, name))
 		buffer_append(text, output.text, output.length);
 	else
 		buffer_append(text, name, LESSER(length, DEMANGLED_MAX_BYTES));
