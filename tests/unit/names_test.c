@@ -42,6 +42,9 @@ TEST(names_are_demangled_without_parameters)
 		{ "_ZNSt6vectorIiSaIiEE9push_backERKi",
 		  "std::vector<int, std::allocator<int> >::push_back" },
 		{ "_ZN4core3fmt5write17h0123456789abcdefE.llvm.123", "core::fmt::write" },
+		/* Has an empty identifier, which libiberty hands over as NULL. */
+		{ "_RNvXs_NtCs1_3app3fooINtB4_3BarKj8_FG_UKCRL0_hEuDNtB4_1Tp0AhEL_ENtB4_1T3run",
+		  "_RNvXs_NtCs1_3app3fooINtB4_3BarKj8_FG_UKCRL0_hEuDNtB4_1Tp0AhEL_ENtB4_1T3run" },
 		{ "_Znwm@plt", "operator new@plt" },
 		{ "parse.cold", "parse.cold" },
 		{ "i", "i" },

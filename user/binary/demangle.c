@@ -36,6 +36,9 @@ static void append_piece(const char *piece, size_t length, void *context)
 	struct output *output = context;
 	size_t kept = LESSER(length, sizeof(output->text) - output->length);
 
+	/* An empty piece may be NULL. */
+	if (!length)
+		return;
 	memcpy(output->text + output->length, piece, kept);
 	output->length += kept;
 	if (output->length == sizeof(output->text))
