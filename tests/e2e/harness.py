@@ -172,7 +172,8 @@ class Capture:
         kinds = [e["type"] for e in self.all_events if e.get("tid") == tid]
         switches = [kind for kind in kinds if kind.startswith("switch_")]
         repeated = [later for earlier, later in itertools.pairwise(switches) if earlier == later]
-        assert "switch_in" not in repeated and len(repeated) <= 2 + len(switches) // 500
+        assert "switch_in" not in repeated and len(repeated) <= self.info["missing_switches"]
+        assert len(repeated) <= (0 if IN_GUEST else 2 + len(switches) // 500)
         return len(switches)
 
     @property

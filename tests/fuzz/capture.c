@@ -185,7 +185,7 @@ static void use_timeline(struct capture_reader *reader, const struct job *job)
 		assert(*err.message);
 	else if (job->use == USE_INFO)
 		(job->options & OPTION_OTHER_FORM ? print_info_json : print_info)(
-			job->out, &timeline->totals, capture_reader_facts(reader));
+			job->out, &timeline->totals, capture_reader_facts(reader), 0);
 	else if (job->use == USE_REPORT)
 		report(&selection, job);
 	else if (job->use == USE_DIFF)

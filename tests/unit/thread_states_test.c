@@ -25,9 +25,9 @@ static void write_down(struct thread_states *states, const struct interval *inte
 }
 
 /* One letter for each nanosecond: a thread begins running or asleep (b, a), is switched in (i, or
- * I after a loss), sleeps (s), is preempted (p), is woken (w), exits (x) or dies (d). L tells of
- * switches lost since time 3. */
-static void assert_intervals(const char *story, const char *expected)
+ * I after a loss), sleeps (s or S), is preempted (p), is woken (w), is sampled (t), exits (x) or
+ * dies (d). L tells of switches lost since time 3. Returns how many switches were missing. */
+static uint64_t assert_intervals(const char *story, const char *expected)
 {
 	static const struct event meanings[128] = {
 		['b'] = { .type = EVENT_BEGIN, .state = THREAD_RUNNING },
@@ -35,6 +35,8 @@ static void assert_intervals(const char *story, const char *expected)
 		['i'] = { .type = EVENT_SWITCH_IN },
 		['I'] = { .type = EVENT_SWITCH_IN, .after_loss = true },
 		['s'] = { .type = EVENT_SWITCH_OUT, .state = THREAD_SLEEPING },
+		['S'] = { .type = EVENT_SWITCH_OUT, .state = THREAD_SLEEPING, .after_loss = true },
+		['t'] = { .type = EVENT_SAMPLE },
 		['p'] = { .type = EVENT_SWITCH_OUT, .state = THREAD_RUNNABLE },
 		['d'] = { .type = EVENT_SWITCH_OUT, .state = THREAD_DEAD },
 		['L'] = { .type = EVENT_LOSS, .loss = { LOSS_SWITCHES, 1, 3 } },
@@ -57,6 +59,7 @@ static void assert_intervals(const char *story, const char *expected)
 			  &(struct event){ .type = EVENT_STOP, .time = strlen(story) });
 	assert_string_equal(buffer_text(&timeline.text), expected);
 	buffer_free(&timeline.text);
+	return timeline.states.missing_switches;
 }
 
 TEST(a_life_is_running_waiting_and_runnable_without_gaps)
@@ -95,4 +98,21 @@ TEST(a_loss_that_no_later_switch_bounds_is_unknown_to_the_end)
 TEST(a_thread_whose_last_switch_is_missing_ends_at_its_exit)
 {
 	assert_intervals("b.x....", "run 0-2, ");
+}
+
+TEST(a_run_that_no_switch_began_counts_from_its_first_sample)
+{
+	assert_int_equal(
+		assert_intervals("bs.w.tts.",
+				 "run 0-1, wait 1-3 by 3, ready 3-5 by 3, run 5-7, wait 7-9, "),
+		1);
+	assert_int_equal(assert_intervals("bs..s.tw.", "run 0-1, wait 1-4, wait 4-6, run 6-9, "),
+			 2);
+	assert_int_equal(assert_intervals("btsit.", "run 0-2, wait 2-3, run 3-6, "), 0);
+}
+
+TEST(a_sample_does_not_explain_the_time_across_a_loss)
+{
+	assert_int_equal(assert_intervals("bs.t.S.", "run 0-1, unknown 1-5, wait 5-7, "), 0);
+	assert_int_equal(assert_intervals("bs..Lt.", "run 0-1, wait 1-3, unknown 3-7, "), 0);
 }

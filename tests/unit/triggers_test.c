@@ -14,7 +14,8 @@ static void write_down(struct trigger_watch *watch, const struct stall *stall)
 }
 
 /* One letter for each second: a thread is found asleep (a), is switched in (i, or I after a loss),
- * sleeps (s), is preempted (p) or throttled (t), or is woken (w). The threshold is 3 s. */
+ * sleeps (s), is preempted (p) or throttled (t), is woken (w) or is sampled (r). The threshold is 3
+ * s. */
 static void assert_fires(struct trigger trigger, const char *story, const char *expected)
 {
 	static const struct event meanings[128] = {
@@ -25,6 +26,8 @@ static void assert_fires(struct trigger trigger, const char *story, const char *
 		['p'] = { .type = EVENT_SWITCH_OUT, .state = THREAD_RUNNABLE },
 		['t'] = { .type = EVENT_SWITCH_OUT, .state = THREAD_THROTTLED },
 		['w'] = { .type = EVENT_WAKE },
+		['r'] = { .type = EVENT_SAMPLE },
+		['.'] = { .type = EVENT_RENAME },
 	};
 	struct thread thread = { .id = 1, .process = &(struct process){ .command = "" } };
 	struct roster roster = { .catalog = catalog_new() };
@@ -57,6 +60,14 @@ TEST(a_trigger_fires_only_for_waits_that_are_known_to_be_long)
 	assert_fires(any, "ais.is.wi", "5-8 ");
 	assert_fires(any, "a..........is....I", "");
 	assert_fires(any, "ais...........i", "2-10 2-14 ");
+}
+
+TEST(a_run_that_no_switch_began_is_no_wait)
+{
+	struct trigger any = { .subject = TRIGGER_ANY_WAIT };
+
+	assert_fires(any, "aisrrrrrrrrrrsi", "");
+	assert_fires(any, "ais...si", "2-6 ");
 }
 
 TEST(a_trigger_tells_the_waits_for_a_cpu_apart)

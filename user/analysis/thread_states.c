@@ -27,17 +27,25 @@ struct thread_track {
 	/* A wake-up can overtake the switch that it answers. Whether this one did shows when the
 	 * thread next runs without another. */
 	struct waker early_waker;
+	/* Of the first sample since it left the CPU, which shows that a switch is missing; or 0. */
+	uint64_t seen_running;
 	uint64_t exit_time;
 };
+
+static uint64_t label_of(struct thread_states *states, const struct event *event)
+{
+	return states->label ? states->label(states, event) : 0;
+}
 
 static void change_to(struct thread_states *states, struct thread_track *track,
 		      enum interval_kind kind, uint64_t time)
 {
 	track->open.end = GREATER(time, track->open.start);
-	if (track->open.end > track->open.start)
+	if (track->open.end > track->open.start && states->interval_ended)
 		states->interval_ended(states, &track->open);
 	track->open.kind = kind;
 	track->open.start = track->open.end;
+	track->seen_running = 0;
 }
 
 static void end_track(struct thread_states *states, struct thread_track *track, uint64_t time)
@@ -79,20 +87,39 @@ static void begin(struct thread_states *states, struct thread_track *track,
 	track->open.queued = true;
 }
 
-static void switch_in(struct thread_states *states, struct thread_track *track,
-		      const struct event *event)
+static bool is_off_cpu(const struct thread_track *track)
 {
-	if (event->after_loss) {
-		track->open.kind = INTERVAL_UNKNOWN;
-	} else if (track->open.kind == INTERVAL_WAITING && track->early_waker.known) {
+	return track->open.kind == INTERVAL_WAITING || track->open.kind == INTERVAL_RUNNABLE;
+}
+
+static void start_run(struct thread_states *states, struct thread_track *track, uint64_t time)
+{
+	if (track->open.kind == INTERVAL_WAITING && track->early_waker.known) {
 		track->open.kind = INTERVAL_RUNNABLE;
 		track->open.queued = true;
 		track->open.waker = track->early_waker;
 	}
-	change_to(states, track, INTERVAL_RUNNING, event->time);
-	track->open.cpu = event->cpu;
+	change_to(states, track, INTERVAL_RUNNING, time);
 	track->open.label = 0;
 	track->open.waker = track->early_waker = (struct waker){ 0 };
+}
+
+/* A kernel may tell no tracer of a switch. The run then began within one period of its first
+ * sample, or of its end if it has none. */
+static void start_unannounced_run(struct thread_states *states, struct thread_track *track,
+				  uint64_t end)
+{
+	states->missing_switches++;
+	start_run(states, track, track->seen_running ? track->seen_running : end);
+}
+
+static void switch_in(struct thread_states *states, struct thread_track *track,
+		      const struct event *event)
+{
+	if (event->after_loss)
+		track->open.kind = INTERVAL_UNKNOWN;
+	start_run(states, track, event->time);
+	track->open.cpu = event->cpu;
 }
 
 static void switch_out(struct thread_states *states, struct thread_track *track,
@@ -100,6 +127,8 @@ static void switch_out(struct thread_states *states, struct thread_track *track,
 {
 	if (event->after_loss)
 		track->open.kind = INTERVAL_UNKNOWN;
+	if (is_off_cpu(track))
+		start_unannounced_run(states, track, event->time);
 	if (event->state == THREAD_DEAD) {
 		end_track(states, track, event->time);
 		return;
@@ -108,7 +137,7 @@ static void switch_out(struct thread_states *states, struct thread_track *track,
 	change_to(states, track, kind_of(event->state), event->time);
 	track->open.state = event->state;
 	track->open.queued = false;
-	track->open.label = states->label(states, event);
+	track->open.label = label_of(states, event);
 	track->open.waker = (struct waker){ 0 };
 }
 
@@ -117,7 +146,7 @@ static void wake(struct thread_states *states, struct thread_track *track,
 {
 	struct waker waker = { .known = true,
 			       .source = event->source,
-			       .label = states->label(states, event) };
+			       .label = label_of(states, event) };
 
 	if (event->other) {
 		waker.thread_id = event->other->id;
@@ -126,7 +155,7 @@ static void wake(struct thread_states *states, struct thread_track *track,
 	}
 	if (track->open.kind == INTERVAL_RUNNING) {
 		track->early_waker = waker;
-	} else if (track->open.kind != INTERVAL_RUNNABLE) {
+	} else if (track->open.kind != INTERVAL_RUNNABLE && !track->seen_running) {
 		track->open.waker = waker;
 		change_to(states, track, INTERVAL_RUNNABLE, event->time);
 		track->open.queued = true;
@@ -143,6 +172,8 @@ static void stop(struct thread_states *states, uint64_t time)
 		if (states->losses_until && track->open.start <= states->losses_until)
 			change_to(states, track, INTERVAL_UNKNOWN,
 				  LESSER(states->losses_since, end));
+		else if (track->seen_running)
+			start_unannounced_run(states, track, end);
 		change_to(states, track, INTERVAL_UNKNOWN, end);
 	}
 	hash_map_free_with_pointers(&states->threads);
@@ -179,9 +210,11 @@ void thread_states_add(struct thread_states *states, const struct event *event)
 		switch_out(states, track, event);
 	else if (event->type == EVENT_WAKE)
 		wake(states, track, event);
+	else if (event->type == EVENT_SAMPLE && is_off_cpu(track) && !track->seen_running)
+		track->seen_running = event->time;
 	else if (event->type == EVENT_ASLEEP && track->open.kind != INTERVAL_RUNNING &&
 		 !track->open.label)
-		track->open.label = states->label(states, event);
+		track->open.label = label_of(states, event);
 	else if (event->type == EVENT_END && event->end.reason == END_UNMATCHED)
 		end_track(states, track, event->time);
 }

@@ -47,7 +47,8 @@ struct interval {
 /* What the thread waited for. `blocked_on` is what its stack and system call say. */
 enum wait_kind interval_wait_kind(const struct interval *interval, enum wait_kind blocked_on);
 
-/* Set the functions in a zeroed one; embed it, and get back to the whole with CONTAINER_OF. */
+/* Set any of the functions in a zeroed one; embed it, and get back to the whole with CONTAINER_OF.
+ */
 struct thread_states {
 	/* Names an event's stack by something that outlasts EVENT_FORGET_STACKS. */
 	uint64_t (*label)(struct thread_states *states, const struct event *event);
@@ -58,6 +59,8 @@ struct thread_states {
 	/* The span of all scheduler losses so far; `losses_until` is 0 if there are none. */
 	uint64_t losses_since;
 	uint64_t losses_until;
+	/* Runs that no switch began, though no event was lost. */
+	uint64_t missing_switches;
 };
 
 /* Takes every event. EVENT_STOP ends the intervals that are still open, and frees everything. */

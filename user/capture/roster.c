@@ -143,6 +143,11 @@ static void update(struct roster *roster, struct roster_entry *entry, const stru
 	case EVENT_SWITCH_IN:
 		change_state(entry, THREAD_RUNNING, event->time);
 		break;
+	case EVENT_SAMPLE:
+		/* Its switch was lost, or never reported. */
+		if (entry->state != THREAD_RUNNING)
+			change_state(entry, THREAD_RUNNING, event->time);
+		break;
 	case EVENT_SWITCH_OUT:
 		change_state(entry, event->state, event->time);
 		set_place(entry, event->stack, event->syscall);

@@ -55,6 +55,15 @@ void roster_add(struct roster *roster, const struct event *event);
 /* NULL unless the event has a thread that has begun and not ended. */
 struct roster_entry *roster_find(const struct roster *roster, const struct event *event);
 
+/* Call before roster_add(). A switch from a CPU ends a wait if the kernel left out the one onto it.
+ */
+static inline bool roster_switch_ends_wait(const struct roster_entry *entry,
+					   const struct event *event)
+{
+	return (event->type == EVENT_SWITCH_IN || event->type == EVENT_SWITCH_OUT) &&
+	       !event->after_loss && entry->state != THREAD_RUNNING;
+}
+
 /* Where the thread left the CPU, in the events' catalog; 0 if that is unknown. */
 uint32_t roster_stack(struct roster *roster, struct roster_entry *entry);
 

@@ -1,3 +1,4 @@
+#include "analysis/thread_states.h"
 #include "cli/messages.h"
 #include "cli/reading.h"
 #include "report/info_view.h"
@@ -9,6 +10,7 @@ struct info_settings {
 struct totals_sink {
 	struct sink sink;
 	struct totals totals;
+	struct thread_states states;
 };
 
 static const struct option options[] = {
@@ -18,19 +20,23 @@ static const struct option options[] = {
 
 static void add_event(struct sink *sink, const struct event *event)
 {
-	totals_add(&CONTAINER_OF(sink, struct totals_sink, sink)->totals, event);
+	struct totals_sink *counter = CONTAINER_OF(sink, struct totals_sink, sink);
+
+	totals_add(&counter->totals, event);
+	thread_states_add(&counter->states, event);
 }
 
 static int show_info(const struct reading *reading, const void *settings)
 {
+	const struct capture_facts *facts = capture_reader_facts(reading->reader);
 	struct totals_sink counter = { .sink.add = add_event,
 				       .totals.catalog = capture_reader_catalog(reading->reader) };
 
 	capture_reader_replay(reading->reader, &counter.sink);
 	if (((const struct info_settings *)settings)->json)
-		print_info_json(stdout, &counter.totals, capture_reader_facts(reading->reader));
+		print_info_json(stdout, &counter.totals, facts, counter.states.missing_switches);
 	else
-		print_info(stdout, &counter.totals, capture_reader_facts(reading->reader));
+		print_info(stdout, &counter.totals, facts, counter.states.missing_switches);
 	totals_free(&counter.totals);
 	return finish_standard_output();
 }

@@ -131,7 +131,7 @@ void trigger_watch_add(struct trigger_watch *watch, const struct event *event)
 
 	if (!watch->triggers->count || !(entry = roster_find(watch->roster, event)))
 		return;
-	if (event->type == EVENT_SWITCH_IN && !event->after_loss)
+	if (roster_switch_ends_wait(entry, event))
 		check_wait(watch, entry, event->time, true);
 	if (event->type == EVENT_ZONE_END && entry->zones.count && !entry->zones_left_out)
 		check_zone(watch, entry, vector_last(&entry->zones), event->time, true);

@@ -79,7 +79,8 @@ static void print_stacks(FILE *out, const struct totals *totals)
 	}
 }
 
-void print_info(FILE *out, const struct totals *totals, const struct capture_facts *facts)
+void print_info(FILE *out, const struct totals *totals, const struct capture_facts *facts,
+		uint64_t missing_switches)
 {
 	const struct catalog *catalog = totals->catalog;
 
@@ -92,6 +93,11 @@ void print_info(FILE *out, const struct totals *totals, const struct capture_fac
 	print_row(out, "switches", "%s, of which %s preempted",
 		  text_count(totals->events[EVENT_SWITCH_OUT]).text,
 		  text_count(totals->preemptions).text);
+	if (missing_switches)
+		print_row(
+			out, "",
+			"%s onto a CPU that the kernel did not report; placed to within one sample",
+			text_count(missing_switches).text);
 	print_row(out, "wake-ups", "%s", text_count(totals->events[EVENT_WAKE]).text);
 	print_row(out, "lost", "%s", text_count(totals_lost(totals)).text);
 	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++) {
@@ -178,7 +184,8 @@ static void json_file(struct json *json, const struct capture_facts *facts)
 	json_close_object(json);
 }
 
-void print_info_json(FILE *out, const struct totals *totals, const struct capture_facts *facts)
+void print_info_json(FILE *out, const struct totals *totals, const struct capture_facts *facts,
+		     uint64_t missing_switches)
 {
 	struct json json = { .out = out };
 
@@ -193,6 +200,7 @@ void print_info_json(FILE *out, const struct totals *totals, const struct captur
 	json_unsigned(&json, "samples", totals->events[EVENT_SAMPLE]);
 	json_unsigned(&json, "switches", totals->events[EVENT_SWITCH_OUT]);
 	json_unsigned(&json, "preemptions", totals->preemptions);
+	json_unsigned(&json, "missing_switches", missing_switches);
 	json_unsigned(&json, "wakes", totals->events[EVENT_WAKE]);
 	json_open_object(&json, "lost");
 	for (int kind = 0; kind < LOSS_KIND_COUNT; kind++)

@@ -5,8 +5,10 @@
 #include "capture/reader.h"
 #include "format/json.h"
 
-void print_info(FILE *out, const struct totals *totals, const struct capture_facts *facts);
-void print_info_json(FILE *out, const struct totals *totals, const struct capture_facts *facts);
+void print_info(FILE *out, const struct totals *totals, const struct capture_facts *facts,
+		uint64_t missing_switches);
+void print_info_json(FILE *out, const struct totals *totals, const struct capture_facts *facts,
+		     uint64_t missing_switches);
 
 /* Adds to an open object either the fields that are known at the start, or the others. */
 void json_recording_fields(struct json *json, const struct recording *recording,

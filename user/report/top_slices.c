@@ -210,9 +210,9 @@ static void add_event(struct sink *sink, const struct event *event)
 		add_sample(slicer, event);
 	} else if (event->type == EVENT_SWITCH_OUT) {
 		thread_of(slicer, event->thread)->switches++;
-	} else if (event->type == EVENT_SWITCH_IN && entry && !event->after_loss) {
-		account(slicer, entry, event->time, true);
 	}
+	if (entry && (event->type == EVENT_SAMPLE || roster_switch_ends_wait(entry, event)))
+		account(slicer, entry, event->time, true);
 	roster_add(&slicer->roster, event);
 }
 
