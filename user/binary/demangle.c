@@ -60,8 +60,9 @@ static bool start_timer(timer_t *timer)
 {
 	struct sigaction action = { .sa_handler = give_up, .sa_flags = SA_NODEFER | SA_RESTART };
 	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGVTALRM };
-	struct itimerspec limit = { .it_value =
-					    clock_to_timespec(DEMANGLE_MAX_CPU_MS * NS_PER_MS) };
+	struct timespec allowed = clock_to_timespec(DEMANGLE_MAX_CPU_MS * NS_PER_MS);
+	/* It repeats, since it may first fire before the demangler starts. */
+	struct itimerspec limit = { .it_value = allowed, .it_interval = allowed };
 	sigset_t signals;
 
 	event._sigev_un._tid = gettid();
@@ -89,17 +90,29 @@ static bool fits_the_stack(const char *name)
 }
 
 /* Returns false if there is no output to use. */
-static bool run_demanglers(struct output *output, const char *name)
+static bool try_each_scheme(struct output *output, const char *name)
 {
-	if (sigsetjmp(output->exit, false))
-		return output->length == sizeof(output->text);
-	running = output;
 	/* Rust's older scheme is also valid C++, so it goes first. */
 	if (rust_demangle_callback(name, 0, append_piece, output))
 		return true;
 	output->length = 0;
 	return fits_the_stack(name) &&
 	       cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append_piece, output);
+}
+
+static bool run_demanglers(struct output *output, const char *name)
+{
+	bool is_demangled;
+
+	if (sigsetjmp(output->exit, false)) {
+		is_demangled = output->length == sizeof(output->text);
+	} else {
+		running = output;
+		is_demangled = try_each_scheme(output, name);
+	}
+	/* Before the frame that the handler would jump to is gone. */
+	running = NULL;
+	return is_demangled;
 }
 
 static bool demangle_in_time(struct output *output, const char *name)
@@ -113,7 +126,6 @@ static bool demangle_in_time(struct output *output, const char *name)
 		if (!start_timer(&timer))
 			return false;
 		is_demangled = run_demanglers(output, name);
-		running = NULL;
 		timer_delete(timer);
 		if (!output->timed_out)
 			return is_demangled;
