@@ -2,6 +2,7 @@
  * under a name: a child that "keeps" FIRST, a child that "swaps" it for SECOND, and the "parent",
  * which swaps too. With only FIRST, there is just the child that keeps it. */
 #include <dlfcn.h>
+#include <link.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
@@ -21,10 +22,23 @@ FRAME void run_library(void *library, const char *name, long ms)
 	NO_TAIL_CALL();
 }
 
+static uintptr_t base_of(void *library)
+{
+	struct link_map *map;
+
+	must(!dlinfo(library, RTLD_DI_LINKMAP, &map), "dlinfo");
+	return map->l_addr;
+}
+
 static void *swap(void *library, const char *path)
 {
+	uintptr_t old_base = base_of(library);
+
 	dlclose(library);
-	return dlopen(path, RTLD_NOW);
+	library = dlopen(path, RTLD_NOW);
+	must(library && base_of(library) == old_base,
+	     "a second library at the first one's address");
+	return library;
 }
 
 int main(int argc, char **argv)
