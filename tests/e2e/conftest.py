@@ -68,6 +68,16 @@ def one_cpu_for_scripts(request):
 
 
 @pytest.fixture
+def set_online():
+    def change(cpu, online):
+        Path(f"/sys/devices/system/cpu/cpu{cpu}/online").write_text(str(int(online)))
+
+    yield change
+    for switch in Path("/sys/devices/system/cpu").glob("cpu*/online"):
+        switch.write_text("1")
+
+
+@pytest.fixture
 def directory():
     """A scratch directory that any user can reach, unlike pytest's own."""
     path = Path(tempfile.mkdtemp(prefix="bpfprof-test-"))

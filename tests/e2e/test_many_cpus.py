@@ -10,6 +10,8 @@ import re
 import time
 from pathlib import Path
 
+import pytest
+
 from harness import workload
 
 LAPS = 40
@@ -27,6 +29,13 @@ def count_maps(pid, pattern):
     return count
 
 
+def assert_has_queues(pid):
+    """One for each number up to the last online CPU's."""
+    last = re.findall(r"\d+", Path("/sys/devices/system/cpu/online").read_text())[-1]
+    has_fine_clock = time.clock_getres(time.CLOCK_MONOTONIC) < 1e-6
+    assert count_maps(pid, rf"{QUEUES}\nmax_entries:\t{int(last) + 1}\n") == has_fine_clock
+
+
 def has_frame(event, function):
     return not event["cut"] and any(frame["function"] == function for frame in event["stack"])
 
@@ -40,8 +49,7 @@ def test_a_baton_passed_round_all_cpus_is_seen_in_order(bpfprof):
     recorder = bpfprof.start_recording("-p", target.pid, "-F", 99)
     online = os.sysconf("SC_NPROCESSORS_ONLN")
     assert count_maps(recorder.pid, RING) == math.ceil(online / 8)
-    has_fine_clock = time.clock_getres(time.CLOCK_MONOTONIC) < 1e-6
-    assert count_maps(recorder.pid, rf"{QUEUES}\nmax_entries:\t{online}\n") == has_fine_clock
+    assert_has_queues(recorder.pid)
     capture = bpfprof.release(target, recorder)
     assert not any(capture.info["lost"].values())
 
@@ -72,3 +80,12 @@ def test_a_script_gets_user_stacks_from_every_cpu(bpfprof):
         }"""
     output = bpfprof.run("-e", script, "-c", f"{workload('relay')} 3", status=0).stdout
     assert set(output.splitlines()) == {f"{cpu} 1" for cpu in CPUS}
+
+
+@pytest.mark.guest
+def test_the_cpus_after_an_offline_one_have_queues(bpfprof, set_online):
+    set_online(1, False)
+    target = bpfprof.hold(workload("chain"), 1)
+    recorder = bpfprof.start_recording("-p", target.pid, "-F", 99)
+    assert_has_queues(recorder.pid)
+    bpfprof.release(target, recorder)

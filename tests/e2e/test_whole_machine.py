@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import is_alive, workload
+from harness import is_alive, wait_until, workload
 
 pytestmark = pytest.mark.guest
 CHAIN = ("main", "outer", "middle", "leaf")
@@ -19,6 +19,10 @@ def stop(bpfprof, recorder):
 def test_the_whole_machine_has_old_new_and_kernel_tasks(bpfprof):
     old = bpfprof.hold(workload("chain"), 200)
     recorder = bpfprof.start_recording("-a")
+    # The start waits only so long for the recorder to read every process's mappings.
+    wait_until(
+        lambda: "chain;_start" in bpfprof.run("export", "-f", "folded", "--view", "wait").stdout
+    )
     bpfprof.wait(old, status=0, input="x")
     bpfprof.wait(bpfprof.spawn(workload("split"), 200), status=0)
     capture = stop(bpfprof, recorder)
@@ -87,16 +91,6 @@ def test_a_stranger_with_a_reused_pid_is_never_followed(bpfprof):
     capture = bpfprof.release(keeper, recorder)
     assert {event["thread"] for event in capture.all_events if "thread" in event} == {"chain"}
     assert capture.events("sample", pid=first.pid)
-
-
-@pytest.fixture
-def set_online():
-    def change(cpu, online):
-        Path(f"/sys/devices/system/cpu/cpu{cpu}/online").write_text(str(int(online)))
-
-    yield change
-    for switch in Path("/sys/devices/system/cpu").glob("cpu*/online"):
-        switch.write_text("1")
 
 
 def hot_pluggable_cpus():

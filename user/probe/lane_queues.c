@@ -1,11 +1,13 @@
 #include "probe/lane_queues.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "bpf/lane_queue.h"
 #include "bpf/records.h"
 
@@ -20,6 +22,17 @@ struct lane_queues {
 	struct queue_source sources[];
 };
 
+/* The list ascends, as in "0-3,6". */
+static uint32_t past_last_online_cpu(void)
+{
+	AUTO_FREE char *list = file_read_text("/sys/devices/system/cpu/online");
+	unsigned long last = 0;
+
+	for (char *next = list; next && isdigit((unsigned char)*next); next += !!*next)
+		last = strtoul(next, &next, 10);
+	return GREATER(last + 1, (unsigned long)get_nprocs());
+}
+
 /* A CPU's records are put back in order by their stamps, so the clock must step during each
  * program. One that counts only ticks does not, and rules out high-resolution timers, which shows
  * here. */
@@ -29,7 +42,7 @@ uint32_t lane_queue_count(void)
 
 	if (clock_getres(CLOCK_MONOTONIC, &step) || step.tv_sec || step.tv_nsec > (long)NS_PER_US)
 		return 0;
-	return get_nprocs();
+	return past_last_online_cpu();
 }
 
 static void collect_entries(struct drain_source *source, struct buffer *items, uint64_t now)
