@@ -1,10 +1,12 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "probe/starvation.h"
 #include "record/recent_files.h"
@@ -76,10 +78,40 @@ TEST(a_mapped_file_on_another_mount_or_device_is_not_kept)
 	recent_files_free(&recent);
 }
 
+/* Opens the C library as a process in another mount namespace has it, or else gives -1. */
+static void *open_in_new_namespace(void *fd)
+{
+	*(int *)fd =
+		unshare(CLONE_NEWNS) ? -1 : open(system_library("libc.so.6"), O_RDONLY | O_CLOEXEC);
+	return NULL;
+}
+
+TEST(a_file_that_is_mapped_in_another_mount_namespace_is_kept_by_our_own_mount)
+{
+	AUTO_CLOSE int ours = open_library("libc.so.6");
+	AUTO_CLOSE int theirs = -1;
+	struct code_mapping mapping = mapping_of(ours, "");
+	struct recent_files recent = { 0 };
+	pthread_t thread;
+
+	assert_int_equal(pthread_create(&thread, NULL, open_in_new_namespace, &theirs), 0);
+	pthread_join(thread, NULL);
+	if (theirs < 0)
+		skip();
+	mapping.path = system_library("libm.so.6");
+	recent_files_add(&recent, &mapping, theirs);
+	assert_false(is_kept(&recent, &mapping));
+	mapping.path = system_library("libc.so.6");
+	recent_files_add(&recent, &mapping, theirs);
+	assert_true(is_kept(&recent, &mapping));
+	recent_files_free(&recent);
+}
+
 struct stuck_taker {
 	struct starvation_guard guard;
 	pthread_barrier_t meeting;
 	bool may_be_raised;
+	atomic_bool is_done;
 };
 
 static void *take_nothing(void *context)
@@ -91,20 +123,39 @@ static void *take_nothing(void *context)
 	starvation_guard_enter(&taker->guard, false);
 	pthread_barrier_wait(&taker->meeting);
 	pthread_barrier_wait(&taker->meeting);
+	while (!taker->is_done)
+		sched_yield();
 	return NULL;
 }
 
-/* Its niceness after a round that comes a whole window later. */
-static int after_a_round(struct stuck_taker *taker, bool has_finished_all)
+static void wait_until_asleep(pid_t tid)
 {
-	usleep(60000);
-	if (has_finished_all)
-		taker->guard.unfinished_batches = 0;
-	starvation_guard_check(&taker->guard);
-	return getpriority(PRIO_PROCESS, taker->guard.tid);
+	AUTO_FREE char *path = must_format("/proc/self/task/%d/status", tid);
+
+	for (;; usleep(1000)) {
+		AUTO_FREE char *status = file_read_text(path);
+
+		if (strstr(status, "State:\tS"))
+			return;
+	}
 }
 
-TEST(a_thread_is_raised_only_while_it_has_work_and_gets_no_cpu)
+/* Its niceness after a round in which it got no CPU time. */
+static int after_a_round(struct stuck_taker *taker, unsigned unfinished_batches)
+{
+	struct starvation_guard *guard = &taker->guard;
+	struct timespec used;
+
+	clock_gettime(guard->cpu_clock, &used);
+	guard->cpu_ns_then = clock_from_timespec(used);
+	/* So long a round that the time it takes to spin is nothing beside it. */
+	guard->busy_since = 1;
+	guard->unfinished_batches = unfinished_batches;
+	starvation_guard_check(guard, true);
+	return getpriority(PRIO_PROCESS, guard->tid);
+}
+
+TEST(a_thread_is_raised_only_while_it_has_work_and_waits_for_a_cpu)
 {
 	struct stuck_taker taker = { 0 };
 	pthread_t thread;
@@ -113,12 +164,14 @@ TEST(a_thread_is_raised_only_while_it_has_work_and_gets_no_cpu)
 	pthread_barrier_init(&taker.meeting, NULL, 2);
 	assert_int_equal(pthread_create(&thread, NULL, take_nothing, &taker), 0);
 	pthread_barrier_wait(&taker.meeting);
-	niceness[0] = after_a_round(&taker, true);
-	niceness[1] = after_a_round(&taker, true);
-	niceness[2] = after_a_round(&taker, false);
-	taker.guard.raised_until = 1;
-	niceness[3] = after_a_round(&taker, true);
+	wait_until_asleep(taker.guard.tid);
+	niceness[0] = after_a_round(&taker, 1);
 	pthread_barrier_wait(&taker.meeting);
+	niceness[1] = after_a_round(&taker, 0);
+	niceness[2] = after_a_round(&taker, 1);
+	taker.guard.raised_until = 1;
+	niceness[3] = after_a_round(&taker, 0);
+	taker.is_done = true;
 	pthread_join(thread, NULL);
 	if (!taker.may_be_raised)
 		skip();

@@ -145,6 +145,19 @@ static struct batch *collect_batch(struct drain *drain)
 	return batch;
 }
 
+/* Call with the lock. */
+static void wait_for_room(struct drain *drain)
+{
+	while (drain->queued_bytes > drain->queue_limit && !drain->stopping) {
+		struct timespec deadline =
+			clock_to_timespec(clock_now() + IDLE_ROUND_MS * NS_PER_MS);
+
+		if (pthread_cond_clockwait(&drain->changed, &drain->lock, CLOCK_MONOTONIC,
+					   &deadline))
+			starvation_guard_check(&drain->taker, false);
+	}
+}
+
 static void push_batch(struct drain *drain, struct batch *batch)
 {
 	pthread_mutex_lock(&drain->lock);
@@ -156,8 +169,7 @@ static void push_batch(struct drain *drain, struct batch *batch)
 	drain->queued_bytes += batch->bytes;
 	drain->last_watermark = batch->watermark;
 	pthread_cond_broadcast(&drain->changed);
-	while (drain->queued_bytes > drain->queue_limit && !drain->stopping)
-		pthread_cond_wait(&drain->changed, &drain->lock);
+	wait_for_room(drain);
 	pthread_mutex_unlock(&drain->lock);
 }
 
@@ -221,10 +233,9 @@ static void *run_drain(void *context)
 	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
 	while (!drain->stopping) {
 		woke = wait_for_round(drain, woke);
-		starvation_guard_check(&drain->taker);
+		starvation_guard_check(&drain->taker, true);
 		push_batch(drain, collect_batch(drain));
 	}
-	starvation_guard_relax(&drain->taker);
 	push_last_batches(drain);
 	return NULL;
 }
@@ -272,6 +283,8 @@ struct batch *drain_take(struct drain *drain)
 		pthread_cond_broadcast(&drain->changed);
 	}
 	pthread_mutex_unlock(&drain->lock);
+	if (!batch)
+		starvation_guard_relax(&drain->taker);
 	return batch;
 }
 

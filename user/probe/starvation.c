@@ -7,6 +7,8 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "target/proc_text.h"
 
 #define LEAST_WINDOW_NS (50 * NS_PER_MS)
 #define RAISED_NS (2 * NS_PER_SECOND)
@@ -33,6 +35,14 @@ static uint64_t cpu_ns_of(const struct starvation_guard *guard)
 	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
 }
 
+static bool is_blocked(const struct starvation_guard *guard)
+{
+	AUTO_FREE char *path = must_format("/proc/self/task/%d/stat", guard->tid);
+	AUTO_FREE char *status = file_read_text(path);
+
+	return proc_text_is_asleep(status);
+}
+
 static void raise_priority(struct starvation_guard *guard, uint64_t now)
 {
 	/* A command that the thread starts must not inherit this. */
@@ -49,9 +59,9 @@ void starvation_guard_relax(struct starvation_guard *guard)
 	guard->raised_until = 0;
 }
 
-void starvation_guard_check(struct starvation_guard *guard)
+void starvation_guard_check(struct starvation_guard *guard, bool adds_batch)
 {
-	bool is_busy = guard->unfinished_batches++;
+	bool is_busy = atomic_fetch_add(&guard->unfinished_batches, adds_batch);
 	uint64_t now = clock_now();
 	uint64_t elapsed = now - guard->busy_since;
 	uint64_t cpu_ns;
@@ -60,7 +70,8 @@ void starvation_guard_check(struct starvation_guard *guard)
 	if (!guard->tid || guard->usual_niceness > 0 || (is_busy && elapsed < LEAST_WINDOW_NS))
 		return;
 	cpu_ns = cpu_ns_of(guard);
-	if (is_busy && guard->busy_since && cpu_ns - guard->cpu_ns_then < elapsed / LEAST_SHARE)
+	if (is_busy && guard->busy_since && cpu_ns - guard->cpu_ns_then < elapsed / LEAST_SHARE &&
+	    !is_blocked(guard))
 		raise_priority(guard, now);
 	else if (now > guard->raised_until)
 		starvation_guard_relax(guard);

@@ -1,6 +1,6 @@
 /* Among a thousand runnable threads, a fair share of a CPU is too little for the thread that takes
  * the drain's batches, and stacks would be cut. So while it is starved it gets the highest
- * priority; being busy is no cause. Without CAP_SYS_NICE nothing changes. */
+ * priority; being busy or blocked is no cause. Without CAP_SYS_NICE nothing changes. */
 #pragma once
 
 #include <stdatomic.h>
@@ -24,8 +24,8 @@ struct starvation_guard {
 /* From the guarded thread, before it waits for a batch. */
 void starvation_guard_enter(struct starvation_guard *guard, bool has_finished_one);
 
-/* From the drain, before it makes a batch. */
-void starvation_guard_check(struct starvation_guard *guard);
+/* From the drain: before it makes a batch, and while it waits for room. */
+void starvation_guard_check(struct starvation_guard *guard, bool adds_batch);
 
-/* From the drain, before its last batch. */
+/* From the guarded thread, after the last batch. */
 void starvation_guard_relax(struct starvation_guard *guard);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "binary/rooted_open.h"
 
 enum {
 	MOST_FILES = 64,
@@ -78,15 +79,35 @@ static bool is_on_a_lasting_mount(int fd)
 	return mount && (mount == mount_of(AT_FDCWD, "/") || mount == mount_of(AT_FDCWD, "/usr"));
 }
 
+static bool is_on_device(const char *path, uint64_t device)
+{
+	struct stat status;
+
+	return !stat(path, &status) && status.st_dev == device;
+}
+
+/* Returns a new descriptor, or -1. Another mount namespace has mounts of its own for our files. */
+static int open_lasting(const struct code_mapping *mapping, int fd)
+{
+	AUTO_CLOSE int ours = -1;
+
+	if (is_on_a_lasting_mount(fd))
+		return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (is_on_device("/", mapping->device) || is_on_device("/usr", mapping->device))
+		ours = open_regular_in_root(-1, mapping->path);
+	if (ours < 0 || !is_on_a_lasting_mount(ours) || !is_told_apart(mapping, ours))
+		return -1;
+	return file_release(&ours);
+}
+
 void recent_files_add(struct recent_files *recent, const struct code_mapping *mapping, int fd)
 {
 	size_t count = recent->current.count + recent->earlier.count;
 
 	if (count >= MOST_FILES || file_count_is_high((count + 1) * DESCRIPTOR_WEIGHT) ||
-	    !is_on_a_lasting_mount(fd) || !is_told_apart(mapping, fd) ||
-	    held_descriptor(recent, mapping) >= 0)
+	    !is_told_apart(mapping, fd) || held_descriptor(recent, mapping) >= 0)
 		return;
-	hash_map_set(&recent->current, key_of(mapping), fcntl(fd, F_DUPFD_CLOEXEC, 0) + 1);
+	hash_map_set(&recent->current, key_of(mapping), open_lasting(mapping, fd) + 1);
 }
 
 void recent_files_sweep(struct recent_files *recent)

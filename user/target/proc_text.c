@@ -1,9 +1,9 @@
 #include "target/proc_text.h"
 
-#include <stdbool.h>
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 
 enum {
 	/* In stat, after the name. */
@@ -49,6 +49,13 @@ long proc_text_start_ticks(const char *text)
 	for (int skipped = 0; field && skipped < FIELDS_BEFORE_START; skipped++)
 		field = strchr(field + 1, ' ');
 	return field ? strtol(field, NULL, 10) : -1;
+}
+
+bool proc_text_is_asleep(const char *text)
+{
+	const char *name_end = text ? strrchr(text, ')') : NULL;
+
+	return name_end && (text_starts_with(name_end, ") S") || text_starts_with(name_end, ") D"));
 }
 
 /* START-END PERMISSIONS OFFSET DEVICE INODE PATH */

@@ -2,6 +2,7 @@
  * Any `text` may be NULL, for a file that could not be read. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,9 @@ size_t proc_text_columns(const char *text, const char *key);
 
 /* In stat: when the process started, in clock ticks since boot; or -1. */
 long proc_text_start_ticks(const char *text);
+
+/* In stat: whether the task is known to sleep, interruptibly or not. */
+bool proc_text_is_asleep(const char *text);
 
 /* Code that a process has mapped. */
 struct code_mapping {
