@@ -9,8 +9,9 @@ bench-programs: $(BUILD)/bpfprof $(SYNTHESIZE) $(WORKLOADS) $(BENCH_PROGRAMS) \
 
 test-needs: bench-programs
 
-$(BUILD)/tests/bench/floor: private BENCH_LIBRARIES := -lbpf
+$(BUILD)/tests/bench/floor: private BENCH_FLAGS := -lbpf
+$(BUILD)/tests/bench/counter_hooks: private BENCH_FLAGS := -shared -fPIC -iquote user
 
 $(BUILD)/tests/bench/%: tests/bench/%.c tests/workloads/work.h
 	mkdir -p $(@D)
-	$(CC) $(WORKLOAD_FLAGS) -iquote . -o $@ $< $(BENCH_LIBRARIES)
+	$(CC) $(WORKLOAD_FLAGS) -iquote . -o $@ $< $(BENCH_FLAGS)

@@ -3,7 +3,7 @@ import json
 import shutil
 from pathlib import Path
 
-from .common import BPFPROF, WORKLOADS, print_table
+from .common import BENCH_PROGRAMS, BPFPROF, WORKLOADS, print_table
 from .processes import children_cpu_seconds, run
 from .table import Bench, Contender, Reading, unless
 
@@ -36,6 +36,10 @@ def in_session(command: list[str]) -> Reading:
 def too_short_to_keep() -> Reading:
     variables = {"BPFPROF_TRACE_PATH": str(TRACE), "BPFPROF_TRACE_MIN_DURATION": "1ms"}
     return measure(CALLS, BPFPROF_TRACE="1", **variables)[0]
+
+
+def with_counter_reads_alone() -> Reading:
+    return measure(CALLS, LD_PRELOAD=str(BENCH_PROGRAMS / "counter_hooks"))[0]
 
 
 def under_uftrace() -> Reading:

@@ -2,7 +2,7 @@
 import re
 from collections.abc import Iterator
 
-from ..library import CALLS, in_session, under_uftrace
+from ..library import CALLS, in_session, under_uftrace, with_counter_reads_alone
 from ..processes import elapsed_ms
 from ..script_events import COUNT_BY_CALL, added_costs
 from ..table import Bench, Line, Reading, at_most, unless
@@ -38,5 +38,8 @@ def script_count(bench: Bench) -> Iterator[Line]:
 
 def call(bench: Bench) -> Iterator[Line]:
     """Only this tree's library can be measured."""
-    turns = bench.run_rounds(15, {"bpfprof": lambda: in_session(CALLS), "uftrace": under_uftrace})
+    contenders = {"bpfprof": lambda: in_session(CALLS), "uftrace": under_uftrace}
+    if bench.runs_others:
+        contenders["counter reads alone"] = with_counter_reads_alone
+    turns = bench.run_rounds(15, contenders)
     return turns.lines("One instrumented call", " ns", "uftrace", at_most(0.33))
