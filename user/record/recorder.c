@@ -39,16 +39,21 @@ struct recorder {
 	size_t notes_sent;
 };
 
-static void fan_out(struct sink *sink, const struct event *original)
+static void fan_out(struct sink *sink, const struct event *event)
 {
 	struct recorder *recorder = CONTAINER_OF(sink, struct recorder, fan_out);
-	struct event event = *original;
+	struct event delayed;
 
 	/* Per-task events run from before the recording's start. */
-	event.time = recorder->last_time = GREATER(event.time, recorder->last_time);
-	event_tally_add(&recorder->tally, &event);
+	if (event->time < recorder->last_time) {
+		delayed = *event;
+		delayed.time = recorder->last_time;
+		event = &delayed;
+	}
+	recorder->last_time = event->time;
+	event_tally_add(&recorder->tally, event);
 	vector_for_each(live, &recorder->sinks)
-		sink_add(&(*live)->sink, &event);
+		sink_add(&(*live)->sink, event);
 }
 
 static void advance(struct recorder *recorder, uint64_t now)
