@@ -93,6 +93,20 @@ static __always_inline __u64 step_if_not_above(__u64 key, __u64 wanted, __u64 st
 	return step;
 }
 
+/* BPF has no prefetch, but nothing waits for a load whose value is not used. */
+static __always_inline void fetch_ahead(const volatile void *address)
+{
+	(void)*(const volatile __u32 *)address;
+}
+
+/* A table is mostly in no cache. With these, three halvings wait for memory once. */
+static __always_inline void fetch_eighths(const struct unwind_row *rows, __u64 span)
+{
+#pragma unroll
+	for (__u64 eighth = 1; eighth < 8; eighth++)
+		fetch_ahead(&rows[span * eighth / 8]);
+}
+
 /* The value of the page's last row at or below pc. */
 __noinline int search_page(__u32 page_number, __u32 pc)
 {
@@ -102,9 +116,20 @@ __noinline int search_page(__u32 page_number, __u32 pc)
 	if (!page)
 		return NO_TABLE_YET;
 #pragma unroll
-	for (__u64 span = UNWIND_PAGE_ROWS; span > 1; span -= span / 2)
+	for (__u64 span = UNWIND_PAGE_ROWS; span > 1; span -= span / 2) {
+		if (span == UNWIND_PAGE_ROWS || span == (UNWIND_PAGE_ROWS + 7) / 8)
+			fetch_eighths(&page->rows[index], span);
 		index += step_if_not_above(page->rows[index + span / 2].pc, pc, span / 2);
+	}
 	return (int)(page->rows[index].value & ~UNWIND_ROW_FUNCTION_START);
+}
+
+/* Most views are nearly empty, so most halvings keep the lower half. */
+static __always_inline void fetch_lower_halves(const struct unwind_view *view)
+{
+#pragma unroll
+	for (__u64 span = UNWIND_VIEW_MAPPINGS; span > 1; span -= span / 2)
+		fetch_ahead(&view->mappings[span / 2]);
 }
 
 WALK_STAGE int search_view(__u32 space, __u32 generation, __u64 pc)
@@ -116,6 +141,7 @@ WALK_STAGE int search_view(__u32 space, __u32 generation, __u64 pc)
 
 	if (!view)
 		return NO_TABLE_YET;
+	fetch_lower_halves(view);
 #pragma unroll
 	for (__u64 span = UNWIND_VIEW_MAPPINGS; span > 1; span -= span / 2)
 		index += step_if_not_above(view->mappings[index + span / 2].start, pc, span / 2);
