@@ -214,6 +214,11 @@ def test_dwarf_is_read_without_privilege_and_a_crash_there_is_survived(bpfprof, 
     bpfprof.capture().assert_whole_through("main", "shuffle_and_sort")
 
 
+def test_a_reader_that_keeps_up_takes_only_spare_time(bpfprof, binary):
+    _, reader = start_with_reader(bpfprof, binary)
+    wait_until(lambda: os.sched_getscheduler(reader) == os.SCHED_IDLE)
+
+
 def test_no_reader_outlives_a_killed_recorder(bpfprof, binary):
     recorder, reader = start_with_reader(bpfprof, binary)
     os.kill(reader, signal.SIGSTOP)

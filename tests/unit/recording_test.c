@@ -2,6 +2,8 @@
 #include <linux/magic.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -9,6 +11,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "probe/starvation.h"
+#include "record/debug_reader.h"
 #include "record/recent_files.h"
 #include "unit.h"
 
@@ -176,4 +179,36 @@ TEST(a_thread_is_raised_only_while_it_has_work_and_waits_for_a_cpu)
 	if (!taker.may_be_raised)
 		skip();
 	assert_memory_equal(niceness, ((int[]){ -5, -5, PRIO_MIN, -5 }), sizeof(niceness));
+}
+
+static void assert_priority(struct debug_reader *reader, enum reader_priority priority, int policy,
+			    int niceness)
+{
+	debug_reader_set_priority(reader, priority);
+	assert_int_equal(sched_getscheduler(reader->pid), policy);
+	assert_int_equal(getpriority(PRIO_PROCESS, reader->pid), LESSER(niceness, PRIO_MAX - 1));
+}
+
+TEST(a_reader_takes_only_spare_time_if_it_can_be_raised_again)
+{
+	int usual = getpriority(PRIO_PROCESS, 0);
+	struct debug_reader reader = { .pid = fork(), .channel = -1 };
+
+	if (!reader.pid) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		for (;;)
+			pause();
+	}
+	assert_true(reader.pid > 0);
+	if (setpriority(PRIO_PROCESS, reader.pid, usual - 1)) {
+		/* At the last niceness, nothing shows whether there is a way back. */
+		assert_priority(&reader, READER_IDLE,
+				usual == PRIO_MAX - 1 ? SCHED_IDLE : SCHED_OTHER, usual + 10);
+	} else {
+		assert_priority(&reader, READER_IDLE, SCHED_IDLE, usual);
+		assert_priority(&reader, READER_BACKGROUND, SCHED_OTHER, usual + 10);
+		assert_priority(&reader, READER_IDLE, SCHED_IDLE, usual);
+		assert_priority(&reader, READER_FOREGROUND, SCHED_OTHER, usual);
+	}
+	debug_reader_stop(&reader);
 }

@@ -32,6 +32,8 @@ struct debug_module {
 	/* How long its reader took to give a first answer; 0 until then. */
 	uint64_t start_up_ns;
 	uint64_t last_active;
+	/* Since when it has had pending offsets without a break. */
+	uint64_t busy_since;
 };
 
 /* It is closed at first. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/resource.h>
@@ -64,14 +65,26 @@ int debug_reader_start(struct debug_reader *reader, const struct debug_files *fi
 	return 0;
 }
 
-/* Without CAP_SYS_NICE there is no way back to the foreground. */
-void debug_reader_set_background(struct debug_reader *reader, bool in_background)
+/* Without CAP_SYS_NICE there is no way back up, so then it goes no lower than the background. */
+void debug_reader_set_priority(struct debug_reader *reader, enum reader_priority priority)
 {
-	if (!reader->pid || reader->in_background == in_background)
+	const struct sched_param none = { 0 };
+	struct sched_param own;
+	bool has_come_back;
+	int usual;
+
+	if (!reader->pid || reader->priority == priority)
 		return;
-	reader->in_background = in_background;
-	setpriority(PRIO_PROCESS, reader->pid,
-		    getpriority(PRIO_PROCESS, 0) + (in_background ? BACKGROUND_NICENESS : 0));
+	usual = getpriority(PRIO_PROCESS, 0);
+	if (reader->priority == READER_IDLE && !sched_getparam(0, &own))
+		sched_setscheduler(reader->pid, sched_getscheduler(0), &own);
+	reader->priority = priority;
+	if (priority != READER_FOREGROUND)
+		setpriority(PRIO_PROCESS, reader->pid, usual + BACKGROUND_NICENESS);
+	has_come_back =
+		priority != READER_BACKGROUND && !setpriority(PRIO_PROCESS, reader->pid, usual);
+	if (priority == READER_IDLE && has_come_back)
+		sched_setscheduler(reader->pid, SCHED_IDLE, &none);
 }
 
 /* A child that has ended is noticed when receiving. */
@@ -141,6 +154,8 @@ int debug_reader_stop(struct debug_reader *reader)
 
 	if (!reader->pid)
 		return 0;
+	/* Even its end takes CPU time. */
+	debug_reader_set_priority(reader, READER_FOREGROUND);
 	kill(reader->pid, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(reader->pid, &status, 0));
 	file_close(&reader->channel);

@@ -36,13 +36,22 @@ struct debug_reply {
 	const char *warning;
 };
 
+enum reader_priority {
+	READER_FOREGROUND,
+	/* A small share of a busy CPU. A thread that wakes may still wait for the end of its turn.
+	 */
+	READER_BACKGROUND,
+	/* Only time that nothing else wants. */
+	READER_IDLE,
+};
+
 /* The parent's side. One thread at a time; the child is killed when that thread ends. */
 struct debug_reader {
 	/* 0 if there is no child. */
 	pid_t pid;
 	/* Readable when debug_reader_receive() has something to do. */
 	int channel;
-	bool in_background;
+	enum reader_priority priority;
 	struct buffer received;
 	size_t taken;
 };
@@ -51,8 +60,7 @@ struct debug_reader {
 int debug_reader_start(struct debug_reader *reader, const struct debug_files *files,
 		       struct error *err);
 
-/* In the background it yields the CPU to the target. */
-void debug_reader_set_background(struct debug_reader *reader, bool in_background);
+void debug_reader_set_priority(struct debug_reader *reader, enum reader_priority priority);
 
 /* Never waits, as long as the offsets asked for before have been answered. */
 void debug_reader_ask(struct debug_reader *reader, const uint64_t *offsets, size_t count);

@@ -17,6 +17,7 @@
 #define INSTANT_NS (50 * NS_PER_MS)
 #define FINISH_PATIENCE_NS (3 * NS_PER_SECOND)
 #define IDLE_READER_NS (5 * NS_PER_SECOND)
+#define SPARE_TIME_PATIENCE_NS NS_PER_SECOND
 #define IDLE_MODULE_NS (10 * NS_PER_SECOND)
 
 enum {
@@ -201,6 +202,17 @@ static void start_reader(struct line_service *service, struct debug_module *modu
 		give_up(service, module, err.message);
 }
 
+static enum reader_priority priority_of(const struct line_service *service,
+					const struct debug_module *module)
+{
+	bool is_late =
+		module->pending.count && clock_now() > module->busy_since + SPARE_TIME_PATIENCE_NS;
+
+	if (service->is_hurried)
+		return READER_FOREGROUND;
+	return is_late ? READER_BACKGROUND : READER_IDLE;
+}
+
 static void advance(struct line_service *service, struct debug_module *module)
 {
 	uint64_t patience = GREATER(IDLE_READER_NS, RESTART_PAUSE_FACTOR * module->start_up_ns);
@@ -217,7 +229,7 @@ static void advance(struct line_service *service, struct debug_module *module)
 		 make_room(service, module->files.wants_download))
 		start_reader(service, module);
 
-	debug_reader_set_background(&module->reader, !service->is_hurried);
+	debug_reader_set_priority(&module->reader, priority_of(service, module));
 	if (module->reader.pid && module->pending.count && !module->asked) {
 		module->asked = LESSER(module->pending.count, DEBUG_READER_MAX_OFFSETS);
 		debug_reader_ask(&module->reader, module->pending.items, module->asked);
@@ -299,8 +311,10 @@ static enum source_answer ask(struct line_service *service, struct debug_module 
 	bool was_idle = module && !module->pending.count;
 	enum source_answer answer = module ? debug_module_ask(module, offset) : SOURCE_NONE;
 
-	if (was_idle && answer == SOURCE_PENDING)
+	if (was_idle && answer == SOURCE_PENDING) {
+		module->busy_since = clock_now();
 		eventfd_write(service->wake_fd, 1);
+	}
 	return answer;
 }
 
