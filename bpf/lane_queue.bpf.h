@@ -5,8 +5,9 @@
 #include "bpf/lane_queue.h"
 #include "bpf/stack_record.bpf.h"
 
-/* The rest of the queue, and then the ring, take what comes until the drain runs. */
-#define LANE_WAKE_BYTES (LANE_QUEUE_BYTES - LANE_QUEUE_BYTES / 4)
+/* Early, so that the recorder works in turns of a few tenths of a millisecond: a thread of the
+ * target that shares its CPU may have to wait for one. */
+#define LANE_WAKE_BYTES (LANE_QUEUE_BYTES / 8)
 /* Holds a switch or a wake-up whose stacks are cached. */
 #define SHORT_RECORD_BYTES (offsetof(struct stack_record, stack.frames) + sizeof(struct outsider))
 
