@@ -113,7 +113,6 @@ static void switch_out(struct tracy_stream *stream, struct stream_thread *thread
 {
 	if (thread->cpu != NO_CPU)
 		send_switch(stream, thread->cpu, NULL, state);
-	thread->placed = true;
 }
 
 static void switch_in(struct tracy_stream *stream, struct stream_thread *thread, uint32_t cpu)
@@ -155,8 +154,9 @@ static void send_stack(struct tracy_stream *stream, struct stream_thread *thread
 static void send_sample(struct tracy_stream *stream, struct stream_thread *thread, uint32_t cpu,
 			struct slice addresses)
 {
-	/* A thread that was running all along may not switch for long. */
-	if (!thread->placed && stream->has_scheduler_events)
+	/* It was running all along, or its switch was lost or never reported. */
+	if (thread->cpu == NO_CPU && !thread->ended && stream->has_scheduler_events &&
+	    cpu < STREAM_MAX_CPUS)
 		switch_in(stream, thread, cpu);
 	send_stack(stream, thread, TRACY_SAMPLE, addresses);
 	stream->samples++;
@@ -288,7 +288,6 @@ static void close_everything(struct tracy_stream *stream)
 
 		end_zones(stream, thread, SIZE_MAX);
 		switch_out(stream, thread, THREAD_RUNNABLE);
-		thread->placed = false;
 	}
 }
 

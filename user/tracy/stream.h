@@ -19,8 +19,7 @@ struct stream_thread {
 	uint32_t shown_tid;
 	char name[THREAD_NAME_BYTES];
 	bool ended;
-	/* Whether a switch has told where it is; if so, on which CPU, or on none. */
-	bool placed;
+	/* Where the viewer has it running, or -1. */
 	int cpu;
 	uint64_t last_stack_time;
 	size_t open_zones;
