@@ -112,8 +112,7 @@ int on_new_task(__u64 *arguments)
 	if (state && state->thread == initial.thread) {
 		update_cgroup(child, state);
 		report_task(child, state, TASK_CREATED);
-		/* Only from that record does user space learn that the mappings are the parent's.
-		 */
+		/* Only that record tells user space that the mappings are the parent's. */
 		if (!state->reported)
 			state->inherited_view = (struct view_name){ 0 };
 	}

@@ -61,6 +61,7 @@ void fuzz_one(struct slice input)
 	proc_text_number(text, "Tgid", 0);
 	assert(proc_text_number(text, "NSpid", proc_text_columns(text, "NSpid")) < 0);
 	proc_text_start_ticks(text);
+	proc_text_is_asleep(text);
 	text_append_arguments(&command, (const char *)input.next, input.left);
 	check_printable(buffer_text(&command));
 	check_printable(text);

@@ -47,8 +47,7 @@ struct interval {
 /* What the thread waited for. `blocked_on` is what its stack and system call say. */
 enum wait_kind interval_wait_kind(const struct interval *interval, enum wait_kind blocked_on);
 
-/* Set any of the functions in a zeroed one; embed it, and get back to the whole with CONTAINER_OF.
- */
+/* Set either function in a zeroed one; embed it, and get back to the whole with CONTAINER_OF. */
 struct thread_states {
 	/* Names an event's stack by something that outlasts EVENT_FORGET_STACKS. */
 	uint64_t (*label)(struct thread_states *states, const struct event *event);

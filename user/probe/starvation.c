@@ -1,7 +1,9 @@
 #include "probe/starvation.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,6 +18,8 @@
 enum {
 	/* Starved is less than this part of a CPU. */
 	LEAST_SHARE = 8,
+	/* Of stat: an id, a name and the state. */
+	BYTES_UP_TO_STATE = 64,
 };
 
 void starvation_guard_enter(struct starvation_guard *guard, bool has_finished_one)
@@ -35,12 +39,16 @@ static uint64_t cpu_ns_of(const struct starvation_guard *guard)
 	return used.tv_sec * NS_PER_SECOND + used.tv_nsec;
 }
 
+/* Without malloc, whose lock the thread may hold. */
 static bool is_blocked(const struct starvation_guard *guard)
 {
-	AUTO_FREE char *path = must_format("/proc/self/task/%d/stat", guard->tid);
-	AUTO_FREE char *status = file_read_text(path);
+	char path[sizeof("/proc/self/task/-2147483648/stat")];
+	char status[BYTES_UP_TO_STATE + 1] = "";
+	AUTO_CLOSE int fd = -1;
 
-	return proc_text_is_asleep(status);
+	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", guard->tid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	return fd >= 0 && read(fd, status, BYTES_UP_TO_STATE) > 0 && proc_text_is_asleep(status);
 }
 
 static void raise_priority(struct starvation_guard *guard, uint64_t now)

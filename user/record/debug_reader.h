@@ -38,8 +38,7 @@ struct debug_reply {
 
 enum reader_priority {
 	READER_FOREGROUND,
-	/* A small share of a busy CPU. A thread that wakes may still wait for the end of its turn.
-	 */
+	/* A small share of a busy CPU; a thread that wakes may still wait for its turn to end. */
 	READER_BACKGROUND,
 	/* Only time that nothing else wants. */
 	READER_IDLE,
