@@ -42,6 +42,12 @@ def test_calls_left_by_an_exception_are_closed_and_demangled(each_build):
     assert outline(spans) == f"exceptions({thrown} {thrown})"
 
 
+def test_a_name_that_would_crash_the_demangler_stays_mangled(each_build):
+    assert outline(each_build.trace("objects", "fatal_name")) == (
+        "fatal_name(_ZZN3app3runIJicEEEDTsZT_EDpRT_ENKUlvS1_E_clEv(afterwards))"
+    )
+
+
 def test_inlined_calls_nest_in_a_frame_that_grows(each_build):
     spans = each_build.trace("calls", "growing_frame")
     assert outline(spans) == OUTLINES["growing_frame"]

@@ -75,6 +75,18 @@ static void attached_member()
 	CHECK(!bpfprof_attachment_count() && !bpfprof_active());
 }
 
+APART void oddly_named() __asm__("_ZZN3app3runIJicEEEDTsZT_EDpRT_ENKUlvS1_E_clEv");
+
+APART void oddly_named()
+{
+	afterwards();
+}
+
+static void fatal_name()
+{
+	oddly_named();
+}
+
 struct Static {
 	APART ~Static()
 	{
@@ -102,6 +114,7 @@ UNTRACED int main(int argc, char **argv)
 		SCENARIO(exceptions),
 		SCENARIO(own_guard),
 		SCENARIO(attached_member),
+SCENARIO(fatal_name),
 		SCENARIO(static_destruction),
 	};
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gnu/lib-names.h>
+#include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -77,6 +78,18 @@ TEST(a_name_that_keeps_the_demangler_busy_is_left_mangled)
 	assert_left_mangled(buffer_text(&name));
 	/* Billions of lifetimes, in a part that is not printed. */
 	assert_left_mangled("_RNvMIC1aFGzzzzzzzzzz_EuEh1a");
+}
+
+TEST(a_name_that_makes_the_demangler_fault_is_left_mangled)
+{
+	struct sigaction before;
+	struct sigaction after;
+
+	sigaction(SIGSEGV, NULL, &before);
+	for (int time = 0; time < 2; time++)
+		assert_left_mangled("_ZZN3app3runIJicEEEDTsZT_EDpRT_ENKUlvS1_E_clEv");
+	sigaction(SIGSEGV, NULL, &after);
+	assert_true(before.sa_handler == after.sa_handler);
 }
 
 TEST(a_name_that_would_overflow_the_demanglers_stack_is_left_mangled)

@@ -1,19 +1,17 @@
 #include "binary/demangle.h"
 
 #include <libiberty/demangle.h>
+#include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "binary/demangler_limits.h"
 #include "binary/plt.h"
 
 enum {
-	/* Bounds the demangler's recursion, whose own limit refuses real template names. */
-	MANGLED_MAX_BYTES = 8192,
-	/* Each pair of a template and a reference may take 64 bytes of the demangler's stack. */
-	MAX_TEMPLATE_PAIRS = DEMANGLE_STACK_BYTES / 2 / 64,
 	/* Real names take microseconds. */
 	DEMANGLE_MAX_CPU_MS = 20,
 	/* A pause of a virtual machine counts as CPU time, and may fall on any name once. */
@@ -29,6 +27,10 @@ struct output {
 
 /* For the signal handler: that of the name in hand, or NULL. */
 static _Thread_local struct output *volatile running;
+
+/* Held while SIGSEGV is ours. */
+static pthread_mutex_t fault_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct sigaction usual_fault_action;
 
 /* A short name can expand exponentially, so the demangler is left as soon as there is enough. */
 static void append_piece(const char *piece, size_t length, void *context)
@@ -54,6 +56,14 @@ static void give_up(int signal_number)
 	siglongjmp(running->exit, 1);
 }
 
+static void survive_fault(int signal_number)
+{
+	if (running)
+		siglongjmp(running->exit, 1);
+	sigaction(signal_number, &usual_fault_action, NULL);
+	raise(signal_number);
+}
+
 /* Some names make the demangler loop for years without any output. It keeps its state on the
  * stack, so a timer can end that. */
 static bool start_timer(timer_t *timer)
@@ -76,19 +86,6 @@ static bool start_timer(timer_t *timer)
 	return true;
 }
 
-/* Counts too many, since these letters also occur in identifiers. */
-static bool fits_the_stack(const char *name)
-{
-	size_t templates = 0;
-	size_t references = 0;
-
-	for (; *name; name++) {
-		templates += *name == 'I';
-		references += (*name == 'R' || *name == 'O') && (name[1] == 'T' || name[1] == 'S');
-	}
-	return templates * references <= MAX_TEMPLATE_PAIRS;
-}
-
 /* Returns false if there is no output to use. */
 static bool try_each_scheme(struct output *output, const char *name)
 {
@@ -96,7 +93,7 @@ static bool try_each_scheme(struct output *output, const char *name)
 	if (rust_demangle_callback(name, 0, append_piece, output))
 		return true;
 	output->length = 0;
-	return fits_the_stack(name) &&
+	return mangled_fits_the_stack(name) &&
 	       cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append_piece, output);
 }
 
@@ -133,6 +130,20 @@ static bool demangle_in_time(struct output *output, const char *name)
 	return false;
 }
 
+/* Other names make it follow a null pointer. */
+static bool demangle_safely(struct output *output, const char *name)
+{
+	const struct sigaction action = { .sa_handler = survive_fault, .sa_flags = SA_NODEFER };
+	bool is_demangled;
+
+	pthread_mutex_lock(&fault_lock);
+	sigaction(SIGSEGV, &action, &usual_fault_action);
+	is_demangled = demangle_in_time(output, name);
+	sigaction(SIGSEGV, &usual_fault_action, NULL);
+	pthread_mutex_unlock(&fault_lock);
+	return is_demangled;
+}
+
 static void append_demangled(struct buffer *text, const char *name)
 {
 	bool is_mangled = text_starts_with(name, "_Z") || text_starts_with(name, "_R") ||
@@ -140,7 +151,7 @@ static void append_demangled(struct buffer *text, const char *name)
 	size_t length = strlen(name);
 	struct output output;
 
-	if (is_mangled && length <= MANGLED_MAX_BYTES && demangle_in_time(&output, name))
+	if (is_mangled && length <= MANGLED_MAX_BYTES && demangle_safely(&output, name))
 		buffer_append(text, output.text, output.length);
 	else
 		buffer_append(text, name, LESSER(length, DEMANGLED_MAX_BYTES));

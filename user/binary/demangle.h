@@ -9,5 +9,5 @@ enum {
 
 /* A C++ or Rust function's qualified name, without parameters or hash; any other name unchanged,
  * and so one that would crash the demangler or keep it busy. The caller frees the result. It takes
- * SIGVTALRM for itself. */
+ * SIGVTALRM for itself, and SIGSEGV while it runs. */
 char *demangle(const char *name);

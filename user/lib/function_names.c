@@ -8,16 +8,11 @@
 #include <sys/auxv.h>
 
 #include "base/memory.h"
-#include "binary/demangle.h"
+#include "binary/demangler_limits.h"
 #include "lib/symbol_file.h"
 
 #define NO_MEMORY_NAME "(no memory for the name)"
 #define DEBUG_DIRECTORY "/usr/lib/debug/.build-id/"
-
-enum {
-	/* Bounds the demangler's recursion. */
-	SYMBOL_MAX_BYTES = 8192,
-};
 
 struct function_name {
 	uint64_t function;
@@ -55,7 +50,9 @@ static char *demangled(const char *symbol)
 {
 	struct demangling demangling = { 0 };
 
-	if (strlen(symbol) > SYMBOL_MAX_BYTES)
+	/* The program's signals are not ours to take, so a fault could not be caught. */
+	if (strlen(symbol) > MANGLED_MAX_BYTES || !mangled_fits_the_stack(symbol) ||
+	    mangled_may_fault(symbol))
 		return strdup(symbol);
 	if (setjmp(demangling.full))
 		return strdup(demangling.text);
