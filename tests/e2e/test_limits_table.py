@@ -20,7 +20,7 @@ recording | threads chosen | ../bpf/control.h MAX_CHOSEN_THREADS
 recording | globs | probe/name_matcher.c MAX_STATES
 recording | command line | ../bpf/records.h COMMAND_MAX_BYTES
 recording | function's name | binary/demangle.h DEMANGLED_MAX_BYTES
-recording | to demangle | binary/demangle.c MANGLED_MAX_BYTES DEMANGLE_MAX_CPU_MS
+recording | to demangle | binary/demangler_limits.h MANGLED_MAX_BYTES DEMANGLE_MAX_CPU_MS
 recording | JIT names | binary/jit_map.c MAX_MAP_BYTES
 recording | line of a JIT map | binary/jit_map.c MAX_LINE_BYTES
 recording | function in a JIT map | binary/jit_map.c MAX_FUNCTION_BYTES

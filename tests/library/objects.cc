@@ -111,11 +111,8 @@ static void static_destruction()
 UNTRACED int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		SCENARIO(exceptions),
-		SCENARIO(own_guard),
-		SCENARIO(attached_member),
-SCENARIO(fatal_name),
-		SCENARIO(static_destruction),
+		SCENARIO(exceptions), SCENARIO(own_guard),          SCENARIO(attached_member),
+		SCENARIO(fatal_name), SCENARIO(static_destruction),
 	};
 
 	return argc > 1 ? RUN_SCENARIO(scenarios, argv) : 2;

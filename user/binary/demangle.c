@@ -12,8 +12,6 @@
 #include "binary/plt.h"
 
 enum {
-	/* Real names take microseconds. */
-	DEMANGLE_MAX_CPU_MS = 20,
 	/* A pause of a virtual machine counts as CPU time, and may fall on any name once. */
 	DEMANGLE_ATTEMPTS = 2,
 };

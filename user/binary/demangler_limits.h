@@ -1,4 +1,4 @@
-/* Names that libiberty's C++ demangler cannot be given. Each check counts too many, since its
+/* What libiberty's demanglers cannot be given, or allowed. Each check counts too many, since its
  * letters also occur in identifiers. */
 #pragma once
 
@@ -12,6 +12,8 @@ enum {
 	MANGLED_MAX_BYTES = 8192,
 	/* Each pair of a template and a reference may take 64 bytes of the demangler's stack. */
 	MAX_TEMPLATE_PAIRS = DEMANGLE_STACK_BYTES / 2 / 64,
+	/* Real names take microseconds. */
+	DEMANGLE_MAX_CPU_MS = 20,
 };
 
 static inline bool mangled_fits_the_stack(const char *name)
