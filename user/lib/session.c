@@ -3,17 +3,13 @@
 #include <signal.h>
 #include <string.h>
 
+#include "binary/demangle.h"
 #include "lib/flush.h"
 #include "lib/host.h"
 #include "lib/settings.h"
 #include "lib/threads.h"
 
 #define LOCK_RETRY_NS NS_PER_MS
-
-enum {
-	/* The demangler recurses on its input. */
-	THREAD_STACK_BYTES = 8 << 20,
-};
 
 /* Our threads take none of the host's signals. */
 static int start_thread(pthread_t *thread, void *(*run)(void *), void *context)
@@ -25,7 +21,7 @@ static int start_thread(pthread_t *thread, void *(*run)(void *), void *context)
 
 	sigfillset(&all);
 	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+	pthread_attr_setstacksize(&attributes, DEMANGLE_STACK_BYTES);
 	pthread_sigmask(SIG_SETMASK, &all, &original);
 	code = pthread_create(thread, &attributes, run, context);
 	pthread_sigmask(SIG_SETMASK, &original, NULL);
