@@ -46,6 +46,8 @@ const struct option sampling_options[] = {
 	FLAG_OPTION(0, "no-lines",
 		    "read no DWARF now; symbolize can add lines and inlined calls later",
 		    struct recording_settings, no_lines),
+	FLAG_OPTION(0, "full-commands", "keep command lines as they are, secrets included",
+		    struct recording_settings, target.full_commands),
 	{ 0 },
 };
 

@@ -26,6 +26,8 @@ struct target_request {
 	VECTOR(const char *) thread_globs;
 	bool no_children;
 	bool keep_root;
+	/* Command lines are recorded as they are, secrets included. */
+	bool full_commands;
 };
 
 void target_request_free(struct target_request *request);
