@@ -97,8 +97,7 @@ static bool read_stored(int fd, const struct block *block, struct buffer *stored
 			     block->file_offset + BLOCK_HEADER_BYTES);
 }
 
-/* Returns whether an intact header starts at the offset. */
-static bool read_header(int fd, uint64_t offset, struct block *block, uint32_t *stored_checksum)
+bool block_read_header(int fd, uint64_t offset, struct block *block, uint32_t *stored_checksum)
 {
 	uint8_t bytes[BLOCK_HEADER_BYTES] = { 0 };
 	struct slice header = slice_of(bytes, sizeof(bytes));
@@ -183,7 +182,7 @@ static int scan_blocks(struct block_index *index, int fd, const char *name, stru
 	for (uint64_t offset = 0, next; offset < index->file_bytes; offset = next) {
 		struct block block = { 0 };
 		uint32_t checksum;
-		bool has_header = read_header(fd, offset, &block, &checksum);
+		bool has_header = block_read_header(fd, offset, &block, &checksum);
 
 		if (has_header && is_past_limits(&block))
 			return refuse_block(&block, name, err);

@@ -65,6 +65,9 @@ struct block_index {
 /* The version in a file header at the offset, or 0 if there is none. */
 uint32_t block_file_version(int fd, uint64_t offset);
 
+/* Returns whether an intact header starts at the offset. */
+bool block_read_header(int fd, uint64_t offset, struct block *block, uint32_t *stored_checksum);
+
 /* Finds every intact block of a seekable file; `name` is for messages. Refuses a file with a block
  * that is past the limits, since that is no accident. */
 int block_index_build(struct block_index *index, int fd, const char *name, struct error *err);

@@ -22,6 +22,8 @@ const struct recording_field recording_fields[] = {
 	FIELD(has_scheduler_events, FIELD_FLAG, true),
 	FIELD(has_kernel_stacks, FIELD_FLAG, true),
 	FIELD(has_kernel_time, FIELD_FLAG, true),
+	FIELD(series, FIELD_NUMBER, true),
+	FIELD(series_number, FIELD_NUMBER, true),
 	FIELD(end_ns, FIELD_NUMBER, false),
 	FIELD(ending, FIELD_ENDING, false),
 	FIELD(wait_status, FIELD_COMMAND_NUMBER, false),

@@ -39,6 +39,10 @@ struct recording {
 	uint64_t has_kernel_stacks;
 	/* Otherwise only time in user space is sampled. */
 	uint64_t has_kernel_time;
+	/* Of a rotated file or a flight dump: a digest of its series' name and kind, and the number
+	 * that it was written under. */
+	uint64_t series;
+	uint64_t series_number;
 
 	/* Known at EVENT_STOP. */
 	uint64_t end_ns;
