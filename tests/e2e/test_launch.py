@@ -1,10 +1,12 @@
 """A launched command runs as it would without bpfprof, and is never left behind."""
 import os
 import random
+import re
 import resource
 import signal
 import stat
 import time
+from pathlib import Path
 
 import pytest
 
@@ -138,17 +140,115 @@ def test_the_time_limit_ends_the_command_with_sigterm_and_status_0(bpfprof):
     assert capture.info["ending"] == "duration" and capture.info["wall_ns"] >= 1.5e9
 
 
-def test_a_command_that_ignores_sigterm_is_killed_after_two_seconds(bpfprof):
+def ignore_sigterm():
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+
+@pytest.mark.host
+def test_after_sigterm_the_command_gets_all_the_time_it_needs(bpfprof):
+    """The shell that bpfprof supplies ends at once; the one inside saves when it is told to."""
+    slow = "trap 'read line; echo saved; exit' TERM; while :; do sleep 0.05; done"
+    recorder = bpfprof.start("-q", "--flight", "10s", "-d", "1500ms", "-c", f'sh -c "{slow}"; true')
+    assert any("waiting for the command" in line for line in recorder.stderr)
+    wait_until((bpfprof.directory / "bpfprof.data").exists)
+    assert bpfprof.capture().info["ending"] == "duration"
+    time.sleep(1.5)
+    assert recorder.poll() is None
+    assert bpfprof.wait(recorder, status=0, input="\n").stdout == "saved\n"
+
+
+def test_a_signal_still_reaches_a_command_that_is_waited_for(bpfprof):
+    command = [workload("count_signal"), int(signal.SIGINT)]
+    recorder = bpfprof.start("-q", "-d", "100ms", "--", *command, preexec_fn=ignore_sigterm)
+    assert recorder.stdout.readline() == "ready\n"
+    assert any("--kill-after" in line for line in recorder.stderr)
+    recorder.send_signal(signal.SIGINT)
+    assert bpfprof.wait(recorder, status=0).stdout == "got 1\n"
+
+
+@pytest.mark.parametrize("command", ["sleep 600", "sleep 600 | sleep 600"])
+def test_kill_after_kills_and_says_so(bpfprof, command):
+    # Any part that survived would hold the pipes open, and this would time out.
     started = time.monotonic()
-    capture = bpfprof.record(
-        "-d",
-        "100ms",
-        "--",
-        "sleep",
-        600,
-        preexec_fn=lambda: signal.signal(signal.SIGTERM, signal.SIG_IGN),
-    )
-    assert time.monotonic() - started >= 2 and not is_alive(capture.events("begin")[0]["pid"])
+    options = ["-d", "100ms", "--kill-after", "300ms"]
+    capture = bpfprof.record(*options, "-c", command, preexec_fn=ignore_sigterm)
+    assert time.monotonic() - started >= 0.4 and "killed the command" in capture.recording.stderr
+
+
+@pytest.mark.parametrize("options", [["--", "true"], ["-d", 1, "-p", os.getpid()]], ids=["-d", "-p"])
+def test_kill_after_is_refused_where_it_would_do_nothing(bpfprof, options):
+    assert "--kill-after needs" in bpfprof.run("--kill-after", 1, *options, status=2).stderr
+
+
+def start_counting(bpfprof, number, *arguments, **options):
+    command = f"{workload('count_signal')} {int(number)}"
+    recorder = bpfprof.start(*arguments, "-c", command, start_new_session=True, **options)
+    assert recorder.stdout.readline() == "ready\n"
+    return recorder
+
+
+@pytest.mark.parametrize(
+    "number, mode",
+    [(number, []) for number in FORWARDED] + [(signal.SIGTERM, ["-e", "probe begin {}"])],
+    ids=[number.name for number in FORWARDED] + ["script"],
+)
+def test_a_signal_to_the_whole_group_reaches_the_command_once(bpfprof, number, mode):
+    """The recorder is stopped meanwhile, so that a second signal could not merge with the first."""
+    recorder = start_counting(bpfprof, number, *mode)
+    status = Path(f"/proc/{children_of(recorder.pid)[0]}/status")
+    recorder.send_signal(signal.SIGSTOP)
+    wait_until(lambda: state_of(recorder.pid) == "T")
+    os.killpg(recorder.pid, number)
+    wait_until(lambda: re.search(r"ShdPnd:\s0+$", status.read_text(), re.M))
+    recorder.send_signal(signal.SIGCONT)
+    assert bpfprof.wait(recorder).stdout == "got 1\n"
+
+
+def test_a_signal_to_the_group_reaches_a_command_that_has_left_it(bpfprof):
+    command = ["setsid", workload("count_signal"), int(signal.SIGTERM)]
+    recorder = bpfprof.start("--", *command, start_new_session=True)
+    assert recorder.stdout.readline() == "ready\n"
+    os.killpg(recorder.pid, signal.SIGTERM)
+    assert bpfprof.wait(recorder, status=7).stdout == "got 1\n"
+
+
+@pytest.mark.host
+def test_a_search_for_bpfprof_finds_only_the_process_that_forwards(bpfprof):
+    """These are what pkill, killall and pidof look at."""
+    recorder = start_counting(bpfprof, signal.SIGTERM)
+    witness = Path(f"/proc/{children_of(recorder.pid)[1]}")
+    wait_until(lambda: not (witness / "exe").exists())
+    assert "bpfprof" not in (witness / "comm").read_text() + (witness / "cmdline").read_text()
+    recorder.kill()
+    wait_until(lambda: not witness.exists() or len(os.listdir(witness / "task")) == 1)
+    os.killpg(recorder.pid, signal.SIGTERM)
+    assert bpfprof.wait(recorder).stdout == "got 1\n"
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    "mode",
+    [
+        [],
+        ["--flight", "1s"],
+        ["--rotate", "1s"],
+        ["--tracy", "--tracy-wait", "100ms"],
+        ["-e", "probe timer.profile {}"],
+    ],
+    ids=["plain", "flight", "rotation", "tracy", "script"],
+)
+def test_sigusr1_and_sigusr2_never_kill_a_recorder(bpfprof, mode):
+    """From the first line of main() to the exit."""
+    recorder = bpfprof.start(*mode, "-c", "sleep 0.2")
+    status = Path(f"/proc/{recorder.pid}/status")
+    caught = 1 << signal.SIGUSR2 - 1
+    while not int(re.search(r"SigCgt:\s(\w+)", status.read_text())[1], 16) & caught:
+        assert recorder.poll() is None
+    while recorder.poll() is None:
+        recorder.send_signal(signal.SIGUSR1)
+        recorder.send_signal(signal.SIGUSR2)
+        time.sleep(0.001)
+    bpfprof.wait(recorder, status=0)
 
 
 def start_and_freeze_before_the_release(bpfprof, *command):

@@ -42,7 +42,7 @@ def start_heirs(bpfprof, *libraries):
 def test_a_forked_child_is_walked_with_its_parents_view(bpfprof):
     """The recorder is stopped, so it cannot give the child one."""
     recorder = start_heirs(bpfprof, "alpha.so")
-    (parent,) = children_of(recorder.pid)
+    parent = children_of(recorder.pid)[0]
     recorder.send_signal(signal.SIGSTOP)
     recorder.stdin.write("x")
     recorder.stdin.flush()

@@ -41,7 +41,7 @@ def test_ctrl_z_stops_both_and_fg_resumes_the_recording(bpfprof, terminal):
     shell = terminal.start("--", workload("count_signal"), int(signal.SIGINT), under=job_control)
     terminal.read_until(b"ready")
     (recorder,) = children_of(shell.pid)
-    (command,) = children_of(recorder)
+    command = children_of(recorder)[0]
     terminal.read_until(b"recording ")
     terminal.type(b"\x1a")
     terminal.read_until(b"suspended")

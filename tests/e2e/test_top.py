@@ -139,7 +139,7 @@ def test_waits_and_threads_survive_resizing_and_suspension(pane, target):
     pane.see("WAITS|THREAD|sleep")
 
 
-@pytest.mark.parametrize("name, status", [("INT", 0), ("TERM", 0), ("ABRT", 134), ("USR1", 138)])
+@pytest.mark.parametrize("name, status", [("INT", 0), ("TERM", 0), ("ABRT", 134), ("ALRM", 142)])
 def test_a_signal_leaves_the_terminal_as_it_was(pane, target, name, status):
     pane.press("ulimit -c 0", "Enter")
     top = pane.start_top("-p", target.pid)
@@ -159,7 +159,7 @@ def test_top_ends_with_its_terminal(pane, target):
 
 def test_a_launched_command_neither_draws_nor_reads_keys(pane):
     top = pane.start_top("-c", "cat; printf 'its %s\\n' words; exec sleep 1000")
-    [command] = children_of(top)
+    command = children_of(top)[0]
     pane.press("2")
     pane.see("nanosleep")
     assert "its words" not in pane.tmux("capture-pane", "-p")
@@ -167,6 +167,18 @@ def test_a_launched_command_neither_draws_nor_reads_keys(pane):
     pane.assert_restored()
     pane.see("^its words")
     assert not is_alive(command)
+
+
+def test_top_outlives_sigusr1_and_waits_off_the_screen_for_its_command(pane, bpfprof):
+    save = "until test -e go; do sleep 0.05; done; echo work saved; exit"
+    top = pane.start_top("--", "sh", "-c", f"trap '{save}' TERM; while :; do sleep 0.05; done")
+    os.kill(top, signal.SIGUSR1)
+    pane.press("q")
+    pane.see("waiting for the command")
+    assert pane.ask("alternate_on") == "0"
+    (bpfprof.directory / "go").touch()
+    pane.see("^work saved")
+    pane.assert_restored()
 
 
 def test_top_needs_a_terminal_that_it_knows(bpfprof, pane):

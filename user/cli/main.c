@@ -8,6 +8,7 @@
 #include "cli/habits.h"
 #include "cli/messages.h"
 #include "record/debug_reader.h"
+#include "target/signals.h"
 
 static void print_overview(FILE *out)
 {
@@ -73,6 +74,7 @@ int main(int argc, char **argv)
 	char **words = argv + 1;
 	const struct command *command;
 
+	signal_disarm_user_signals();
 	fill_standard_descriptors();
 	if (argc < 2)
 		return print_first_steps();

@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <inttypes.h>
 #include <unistd.h>
 
@@ -171,6 +172,8 @@ static int record(const struct recording_settings *settings)
 
 static int check_settings(struct recording_settings *settings, struct error *err)
 {
+	if (settings->kill_after_ns && !settings->duration_ns)
+		return error_set(err, EINVAL, "--kill-after needs -d TIME");
 	if (check_always_on_options(settings, err))
 		return -err->code;
 	return check_tracy_options(&settings->tracy, err);

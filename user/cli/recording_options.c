@@ -24,6 +24,11 @@ static int set_duration(void *settings, const char *value, struct error *err)
 	return parse_duration(value, &((struct recording_settings *)settings)->duration_ns, err);
 }
 
+static int set_kill_after(void *settings, const char *value, struct error *err)
+{
+	return parse_duration(value, &((struct recording_settings *)settings)->kill_after_ns, err);
+}
+
 int set_output(void *settings, const char *value, struct error *err)
 {
 	return parse_path(value, &((struct recording_settings *)settings)->store.path, err);
@@ -39,8 +44,10 @@ int parse_mebibytes(const char *text, uint64_t *bytes, struct error *err)
 
 const struct option sampling_options[] = {
 	OPTION('F', "frequency", "HZ", "samples a second on each CPU (default 999)", set_rate),
-	OPTION('d', "duration", "TIME", "stop after 500ms, 10s, 2m...; a launched command is ended",
+	OPTION('d', "duration", "TIME", "stop after 500ms, 10s, 2m...; a command gets SIGTERM",
 	       set_duration),
+	OPTION(0, "kill-after", "TIME", "SIGKILL that long after the SIGTERM (default: wait)",
+	       set_kill_after),
 	FLAG_OPTION(0, "cpu-only", "no scheduler events: no waits or wakers, less overhead",
 		    struct recording_settings, cpu_only),
 	FLAG_OPTION(0, "no-lines",
@@ -51,9 +58,11 @@ const struct option sampling_options[] = {
 	{ 0 },
 };
 
-static int check_target(struct target_request *target, const struct operands *operands,
+static int check_target(struct recording_settings *settings, const struct operands *operands,
 			struct error *err)
 {
+	struct target_request *target = &settings->target;
+
 	if (target_options_finish(target, operands, err))
 		return -err->code;
 	if (target->kind == TARGET_NONE)
@@ -62,6 +71,10 @@ static int check_target(struct target_request *target, const struct operands *op
 			"nothing to record\n"
 			"  launch a command with -c 'CMD' or -- CMD, attach with -p PID or -n NAME,\n"
 			"  or take the whole machine with -a");
+	if (settings->kill_after_ns && target->kind != TARGET_COMMAND)
+		return error_set(err, EINVAL,
+				 "--kill-after needs a launched command\n"
+				 "  a process that bpfprof attaches to is never signalled");
 	return 0;
 }
 
@@ -76,7 +89,7 @@ int run_recording_command(const struct command *command, char **words,
 	int status;
 
 	if (command_parse(command, words, &settings, &operands, &status))
-		status = check_target(&settings.target, &operands, &err) || check(&settings, &err)
+		status = check_target(&settings, &operands, &err) || check(&settings, &err)
 				 ? command_usage_error(command, &err)
 				 : use(&settings);
 	operands_free(&operands);
@@ -94,6 +107,7 @@ bool run_session(const struct recording_settings *settings, struct session_optio
 	options->store = &settings->store;
 	options->rate_hz = settings->rate_hz;
 	options->duration_ns = settings->duration_ns;
+	options->kill_after_ns = settings->kill_after_ns;
 	options->no_lines = settings->no_lines;
 	options->scheduler_events = !settings->cpu_only;
 	/* Tables and batches are large and short-lived. Left to itself, malloc would soon keep them

@@ -11,6 +11,7 @@ struct recording_settings {
 	struct tracy_request tracy;
 	uint64_t rate_hz;
 	uint64_t duration_ns;
+	uint64_t kill_after_ns;
 	/* How far back `top` looks. */
 	uint64_t window_ns;
 	bool cpu_only;

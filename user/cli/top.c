@@ -91,13 +91,8 @@ static enum session_wish attend(struct session_host *host, const struct recorder
 	return command == TOP_SAVE ? WISH_DUMP : WISH_STOP;
 }
 
-static void end(struct session_host *host)
+static void release_messages(struct top *top)
 {
-	struct top *top = CONTAINER_OF(host, struct top, host);
-
-	full_screen_leave();
-	held_streams_restore(&top->streams);
-	held_streams_show(&top->streams);
 	pthread_mutex_lock(&top->lock);
 	top->holds_messages = false;
 	vector_for_each(message, &top->messages) {
@@ -107,7 +102,24 @@ static void end(struct session_host *host)
 	vector_free(&top->messages);
 	if (top->messages_left_out)
 		fprintf(stderr, "bpfprof: and %zu more messages\n", top->messages_left_out);
+	top->messages_left_out = 0;
 	pthread_mutex_unlock(&top->lock);
+}
+
+static void linger(struct session_host *host)
+{
+	full_screen_leave();
+	release_messages(CONTAINER_OF(host, struct top, host));
+}
+
+static void end(struct session_host *host)
+{
+	struct top *top = CONTAINER_OF(host, struct top, host);
+
+	full_screen_leave();
+	held_streams_restore(&top->streams);
+	held_streams_show(&top->streams);
+	release_messages(top);
 }
 
 /* Standard input may be the command's pipe. */
@@ -156,7 +168,7 @@ static int watch(struct top *top, const struct recording_settings *settings)
 static int show_top(const struct recording_settings *settings)
 {
 	struct top top = {
-		.host = { .start = start, .attend = attend, .end = end },
+		.host = { .start = start, .attend = attend, .linger = linger, .end = end },
 		.streams = HELD_STREAMS_NONE,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.holds_messages = true,
@@ -222,7 +234,7 @@ static void print_keys(FILE *out)
 	      "  <, >, r                 sort by another column; reverse\n"
 	      "  p, Space                pause the view; the recording goes on\n"
 	      "  s                       save the recent past as a capture\n"
-	      "  q                       quit; a launched command is ended\n",
+	      "  q                       quit; a launched command gets SIGTERM\n",
 	      out);
 }
 

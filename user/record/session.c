@@ -11,7 +11,7 @@
 #include "base/version.h"
 
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
-#define TERMINATION_GRACE_NS (2 * NS_PER_SECOND)
+#define QUIET_WAIT_NS NS_PER_SECOND
 #define FINISH_PATIENCE_NS (5 * NS_PER_SECOND)
 
 struct session {
@@ -27,6 +27,9 @@ struct session {
 	struct recording recording;
 	uint64_t started_at;
 	bool finished;
+	bool completed;
+	/* Of the completion; its code is 0 after a success. */
+	struct error output_failure;
 };
 
 /* What the recording waits for, in the order of the poll array. Target processes follow. */
@@ -338,6 +341,75 @@ static int watch(struct session *session, struct pollfd *watched, struct error *
 	return ENDING_DURATION;
 }
 
+/* Call when the recorder's thread has ended. */
+static void complete_output(struct session *session)
+{
+	struct store *store = session->store;
+	struct error err;
+
+	if (session->completed)
+		return;
+	session->completed = true;
+	if (recorder_check_writes(session->recorder, &err)) {
+		error_append(&err, "\n  the %s written before that can be read",
+			     text_size(store->bytes).text);
+		session->output_failure = err;
+	} else if (store->complete && store->complete(store, &err)) {
+		session->output_failure = err;
+	} else {
+		session->result->bytes_written = store->bytes;
+		session->result->file_number = store->file_number;
+	}
+}
+
+/* Returns whether the command has ended by the deadline. Signals still reach it. */
+static bool wait_for_command(struct session *session, uint64_t deadline)
+{
+	struct launch *launch = &session->target.launch;
+	struct pollfd watched[] = { { .fd = session->signals.fd, .events = POLLIN },
+				    { .events = POLLIN } };
+
+	while ((watched[1].fd = launch_survivor(launch)) >= 0 && clock_now() < deadline) {
+		poll(watched, ARRAY_LENGTH(watched),
+		     clock_ms_until(LESSER(deadline, clock_now() + PROGRESS_INTERVAL_NS)));
+		handle_signals(session);
+		/* Whoever tires of the wait and kills bpfprof must not lose the capture. */
+		if (launch->channel < 0 && recorder_wait(session->recorder, 0))
+			complete_output(session);
+	}
+	return watched[1].fd < 0;
+}
+
+static void tell_of_wait(struct session *session)
+{
+	const struct session_options *options = session->options;
+
+	if (options->host->linger)
+		options->host->linger(options->host);
+	warnf(options->announcer,
+	      "the recording has ended; waiting for the command to act on SIGTERM%s",
+	      options->kill_after_ns ? "" : "\n  --kill-after TIME sets a limit to this wait");
+}
+
+/* The command may be saving its work, so only the user decides that it has had long enough. */
+static void end_command(struct session *session)
+{
+	uint64_t kill_after_ns = session->options->kill_after_ns;
+	struct launch *launch = &session->target.launch;
+	uint64_t tell_at = clock_now() + QUIET_WAIT_NS;
+	uint64_t kill_at = kill_after_ns ? clock_now() + kill_after_ns : UINT64_MAX;
+
+	launch_signal(launch, SIGTERM);
+	if (tell_at < kill_at && !wait_for_command(session, tell_at))
+		tell_of_wait(session);
+	if (!wait_for_command(session, kill_at)) {
+		launch_signal(launch, SIGKILL);
+		warnf(session->options->warner, "killed the command, which ran on %s after SIGTERM",
+		      text_duration(kill_after_ns).text);
+	}
+	launch_reap(launch);
+}
+
 static int record(struct session *session, struct error *err)
 {
 	size_t count = WATCH_FIRST_PROCESS + session->target.processes.count;
@@ -359,7 +431,7 @@ static int record(struct session *session, struct error *err)
 		note_command_ended(session);
 	finish(session, ending);
 	if ((ending == ENDING_DURATION || ending == ENDING_SIGNAL) && is_launch(session))
-		launch_terminate(&session->target.launch, TERMINATION_GRACE_NS);
+		end_command(session);
 	/* The command may have ended, or been stopped all along, before its exec was noticed. */
 	return is_launch(session) && session->target.launch.channel >= 0 ? handle_exec(session, err)
 									 : 0;
@@ -380,20 +452,6 @@ static void wait_for_recorder(struct session *session)
 		continue;
 }
 
-static int complete_output(struct session *session, struct error *err)
-{
-	struct store *store = session->store;
-
-	if (recorder_check_writes(session->recorder, err))
-		return error_append(err, "\n  the %s written before that can be read",
-				    text_size(store->bytes).text);
-	if (store->complete && store->complete(store, err))
-		return -err->code;
-	session->result->bytes_written = store->bytes;
-	session->result->file_number = store->file_number;
-	return 0;
-}
-
 int session_run(const struct session_options *options, struct session_result *result,
 		struct error *err)
 {
@@ -405,7 +463,10 @@ int session_run(const struct session_options *options, struct session_result *re
 	finish(&session, ENDING_UNFINISHED);
 	options->host->end(options->host);
 	wait_for_recorder(&session);
-	if (!failed && complete_output(&session, err)) {
+	if (!failed)
+		complete_output(&session);
+	if (!failed && session.output_failure.code) {
+		*err = session.output_failure;
 		result->exit_status = 0;
 		failed = true;
 	}

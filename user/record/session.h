@@ -20,6 +20,9 @@ struct session_host {
 	/* Called a few times a second, and when `input_fd` is readable. May be NULL. */
 	enum session_wish (*attend)(struct session_host *host,
 				    const struct recorder_progress *progress, uint64_t elapsed_ns);
+	/* The recording has stopped, and a launched command is slow to end: messages must be seen
+	 * from now on. May be NULL. */
+	void (*linger)(struct session_host *host);
 	/* Called when the recording has ended, or failed to start. */
 	void (*end)(struct session_host *host);
 	/* Negative if there is none. */
@@ -32,6 +35,8 @@ struct session_options {
 	uint64_t rate_hz;
 	/* 0 for no limit. */
 	uint64_t duration_ns;
+	/* From the SIGTERM that ends a launched command to SIGKILL; 0 for never. */
+	uint64_t kill_after_ns;
 	bool scheduler_events;
 	bool no_lines;
 

@@ -17,10 +17,8 @@ enum {
 };
 
 /* Those that a session does not take as a request to stop. */
-static const int fatal_signals[] = {
-	SIGSEGV, SIGBUS,  SIGABRT, SIGFPE,    SIGILL, SIGTRAP, SIGSYS,
-	SIGUSR1, SIGALRM, SIGXCPU, SIGVTALRM, SIGIO,  SIGPROF, SIGPWR
-};
+static const int fatal_signals[] = { SIGSEGV, SIGBUS,  SIGABRT,   SIGFPE, SIGILL,  SIGTRAP, SIGSYS,
+				     SIGALRM, SIGXCPU, SIGVTALRM, SIGIO,  SIGPROF, SIGPWR };
 
 /* A signal handler can have no other context. */
 static struct {

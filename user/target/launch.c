@@ -1,14 +1,12 @@
 #include "target/launch.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/library_protocol.h"
 #include "base/text.h"
@@ -17,12 +15,6 @@
 struct child_failure {
 	int code;
 	bool while_changing_user;
-};
-
-struct pidfd_list {
-	int *items;
-	size_t count;
-	size_t capacity;
 };
 
 /* The kernel picks a free abstract name. A socket outlasts closed descriptors and changes of user,
@@ -63,6 +55,7 @@ int launch_fork(struct launch *launch, const struct launch_options *options, str
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
 	int channel[2];
+	int code;
 
 	*launch = (struct launch){
 		.command = options->command, .pidfd = -1, .channel = -1, .library_listener = -1
@@ -81,9 +74,8 @@ int launch_fork(struct launch *launch, const struct launch_options *options, str
 	file_close(&channel[1]);
 	if (launch->pid > 0)
 		launch->pidfd = proc_open_pidfd(launch->pid);
-	if (launch->pidfd < 0)
-		return error_set(err, errno, "cannot start the command: %s", strerror(errno));
-	return 0;
+	code = launch->pidfd < 0 ? errno : -witness_start(&launch->witness);
+	return code ? error_set(err, code, "cannot start the command: %s", strerror(code)) : 0;
 }
 
 bool launch_release(struct launch *launch)
@@ -138,7 +130,8 @@ int launch_read_outcome(struct launch *launch, struct error *err)
 	return explain_failure(launch->command->words.items[0], &failure, err);
 }
 
-static void add_descendants(pid_t root, struct pidfd_list *pidfds)
+/* Those found before stay, since the end of their shell has given them another parent. */
+static void find_descendants(struct launch *launch)
 {
 	AUTO_PIDS struct pid_list family = { 0 };
 	AUTO_PIDS struct pid_list all = { 0 };
@@ -151,84 +144,67 @@ static void add_descendants(pid_t root, struct pidfd_list *pidfds)
 	parents = must_calloc(all.count, sizeof(*parents));
 	for (size_t index = 0; index < all.count; index++)
 		parents[index] = proc_status_number(all.items[index], "PPid");
-	vector_push(&family, root);
+	vector_push(&family, launch->pid);
+	vector_for_each(known, &launch->descendants) {
+		if (pidfd_is_alive(known->pidfd))
+			vector_push(&family, known->pid);
+	}
 	for (size_t done = 0; done < family.count; done++) {
 		for (size_t index = 0; index < all.count; index++) {
+			pid_t pid = all.items[index];
 			AUTO_CLOSE int pidfd = -1;
 
-			if (parents[index] != family.items[done])
+			if (parents[index] != family.items[done] || pid_list_has(&family, pid))
 				continue;
 			/* Asked again with the pidfd held, in case the id has been reused. */
-			pidfd = proc_open_pidfd(all.items[index]);
-			if (pidfd < 0 ||
-			    proc_status_number(all.items[index], "PPid") != family.items[done])
+			pidfd = proc_open_pidfd(pid);
+			if (pidfd < 0 || proc_status_number(pid, "PPid") != family.items[done])
 				continue;
-			vector_push(&family, all.items[index]);
-			vector_push(pidfds, file_release(&pidfd));
+			vector_push(&family, pid);
+			vector_push(&launch->descendants,
+				    (struct descendant){ pid, file_release(&pidfd) });
 		}
 	}
 }
 
-/* A shell that we put in front of a pipeline passes no signal on, so its descendants count as the
- * command too. Any other command looks after its own children. */
-static struct pidfd_list open_command(const struct launch *launch)
+/* A stopped process would keep the signal pending, and us waiting. */
+static void signal_process(pid_t pid, int pidfd, int number)
 {
-	struct pidfd_list pidfds = { 0 };
+	AUTO_CLOSE int directory = proc_open_live(pid);
+	AUTO_FREE char *status = file_read_text_in(directory, "status");
 
-	vector_push(&pidfds, launch->pidfd);
+	syscall(SYS_pidfd_send_signal, pidfd, number, NULL, 0);
+	if (status && strstr(status, "\nState:\tT"))
+		syscall(SYS_pidfd_send_signal, pidfd, SIGCONT, NULL, 0);
+}
+
+void launch_signal(struct launch *launch, int number)
+{
 	if (launch->command->through_shell)
-		add_descendants(launch->pid, &pidfds);
-	return pidfds;
+		find_descendants(launch);
+	signal_process(launch->pid, launch->pidfd, number);
+	vector_for_each(descendant, &launch->descendants)
+		signal_process(descendant->pid, descendant->pidfd, number);
 }
 
-static void close_command(struct pidfd_list *pidfds)
+void launch_forward(struct launch *launch, const struct received_signal *received)
 {
-	for (size_t index = 1; index < pidfds->count; index++)
-		file_close(&pidfds->items[index]);
-	vector_free(pidfds);
+	bool has_its_own =
+		witness_got(&launch->witness, received) && getpgid(launch->pid) == getpgrp();
+
+	/* Signal 0 only continues it. */
+	launch_signal(launch, has_its_own ? 0 : received->number);
 }
 
-static void signal_all(const struct pidfd_list *pidfds, int number)
+int launch_survivor(const struct launch *launch)
 {
-	vector_for_each(pidfd, pidfds)
-		syscall(SYS_pidfd_send_signal, *pidfd, number, NULL, 0);
-}
-
-static bool is_stopped(const struct launch *launch)
-{
-	siginfo_t info = { 0 };
-
-	return !waitid(P_PID, launch->pid, &info, WSTOPPED | WNOHANG | WNOWAIT) && info.si_pid;
-}
-
-void launch_forward(const struct launch *launch, const struct received_signal *received)
-{
-	struct pidfd_list pidfds = open_command(launch);
-
-	if (!received->sent_to_group || getpgid(launch->pid) != getpgrp())
-		signal_all(&pidfds, received->number);
-	/* A stopped process would keep the signal pending, and us waiting. */
-	if (is_stopped(launch))
-		signal_all(&pidfds, SIGCONT);
-	close_command(&pidfds);
-}
-
-void launch_terminate(struct launch *launch, uint64_t grace_ns)
-{
-	struct pidfd_list pidfds = open_command(launch);
-	uint64_t deadline = clock_now() + grace_ns;
-
-	signal_all(&pidfds, SIGTERM);
-	if (is_stopped(launch))
-		signal_all(&pidfds, SIGCONT);
-	vector_for_each(pidfd, &pidfds) {
-		struct pollfd gone = { .fd = *pidfd, .events = POLLIN };
-
-		TEMP_FAILURE_RETRY(poll(&gone, 1, clock_ms_until(deadline)));
+	if (pidfd_is_alive(launch->pidfd))
+		return launch->pidfd;
+	vector_for_each(descendant, &launch->descendants) {
+		if (pidfd_is_alive(descendant->pidfd))
+			return descendant->pidfd;
 	}
-	signal_all(&pidfds, SIGKILL);
-	close_command(&pidfds);
-	launch_reap(launch);
+	return -1;
 }
 
 void launch_reap(struct launch *launch)
@@ -250,6 +226,10 @@ void launch_close(struct launch *launch)
 	if (launch->pid > 0)
 		kill(launch->pid, SIGKILL);
 	launch_reap(launch);
+	witness_stop(&launch->witness);
+	vector_for_each(descendant, &launch->descendants)
+		file_close(&descendant->pidfd);
+	vector_free(&launch->descendants);
 	file_close(&launch->pidfd);
 	if (launch->command)
 		file_close(&launch->library_listener);

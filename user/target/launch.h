@@ -6,12 +6,17 @@
 
 #include "target/command_words.h"
 #include "target/invoker.h"
-#include "target/signals.h"
+#include "target/witness.h"
 
 enum {
 	EXIT_RECORDER_FAILED = 125,
 	EXIT_CANNOT_RUN = 126,
 	EXIT_NOT_FOUND = 127,
+};
+
+struct descendant {
+	pid_t pid;
+	int pidfd;
 };
 
 struct launch {
@@ -23,6 +28,10 @@ struct launch {
 	int channel;
 	/* Where libbpfprof offers its rings, if that was asked for; otherwise -1. */
 	int library_listener;
+	struct witness witness;
+	/* A shell that we put in front of a pipeline passes no signal on, so its descendants count
+	 * as the command too. These were found when a signal was sent. */
+	VECTOR(struct descendant) descendants;
 
 	/* Set by reaping. */
 	int wait_status;
@@ -49,10 +58,13 @@ bool launch_release(struct launch *launch);
 int launch_read_outcome(struct launch *launch, struct error *err);
 
 /* Passes on a signal that bpfprof received, unless the command has had its own. */
-void launch_forward(const struct launch *launch, const struct received_signal *received);
+void launch_forward(struct launch *launch, const struct received_signal *received);
 
-/* SIGTERM, then SIGKILL after the grace period; then reaps. */
-void launch_terminate(struct launch *launch, uint64_t grace_ns);
+/* A stopped command is continued, so that it can act on the signal. */
+void launch_signal(struct launch *launch, int number);
+
+/* The pidfd of a process that was signalled as the command and has not ended, or -1. */
+int launch_survivor(const struct launch *launch);
 
 /* Blocks until the command has ended. */
 void launch_reap(struct launch *launch);

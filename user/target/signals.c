@@ -13,6 +13,22 @@ static bool is_ignored(int number)
 	return !sigaction(number, NULL, &action) && action.sa_handler == SIG_IGN;
 }
 
+static void do_nothing(int number)
+{
+	(void)number;
+}
+
+/* An exec resets a handler, whereas it would pass on SIG_IGN or a mask. */
+void signal_disarm_user_signals(void)
+{
+	const struct sigaction action = { .sa_handler = do_nothing, .sa_flags = SA_RESTART };
+
+	if (!is_ignored(SIGUSR1))
+		sigaction(SIGUSR1, &action, NULL);
+	if (!is_ignored(SIGUSR2))
+		sigaction(SIGUSR2, &action, NULL);
+}
+
 int signal_watch_open(struct signal_watch *watch, struct error *err)
 {
 	sigset_t signals;
@@ -31,6 +47,9 @@ int signal_watch_open(struct signal_watch *watch, struct error *err)
 
 	sigaddset(&signals, SIGPIPE);
 	sigaddset(&signals, SIGXFSZ);
+	/* Even an empty handler would interrupt the verifier. */
+	sigaddset(&signals, SIGUSR1);
+	sigaddset(&signals, SIGUSR2);
 	sigprocmask(SIG_BLOCK, &signals, &watch->inherited_mask);
 	/* Otherwise the kernel would reap the command, and its status would be lost. */
 	watch->inherited_child_ignored = is_ignored(SIGCHLD);
@@ -48,14 +67,10 @@ void signal_watch_add(struct signal_watch *watch, int number)
 bool signal_watch_take(struct signal_watch *watch, struct received_signal *received)
 {
 	struct signalfd_siginfo info;
-	bool is_own_hang_up;
 
 	if (read(watch->fd, &info, sizeof(info)) != sizeof(info))
 		return false;
-	/* When a terminal goes away, only its session's leader is told. */
-	is_own_hang_up = info.ssi_signo == SIGHUP && getsid(0) == getpid();
-	received->number = (int)info.ssi_signo;
-	received->sent_to_group = info.ssi_code == SI_KERNEL && !is_own_hang_up;
+	*received = (struct received_signal){ (int)info.ssi_signo, (pid_t)info.ssi_pid };
 	return true;
 }
 

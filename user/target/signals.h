@@ -17,9 +17,13 @@ struct signal_watch {
 
 struct received_signal {
 	int number;
-	/* A terminal sent it, to the whole foreground process group. */
-	bool sent_to_group;
+	/* 0 for the kernel, as on behalf of a terminal. */
+	pid_t sender;
 };
+
+/* SIGUSR1 and SIGUSR2 do nothing from now on, unless watched. Children's programs inherit none of
+ * this. */
+void signal_disarm_user_signals(void);
 
 /* Call before any thread starts. Also turns SIGPIPE and SIGXFSZ into failed writes. */
 int signal_watch_open(struct signal_watch *watch, struct error *err);
