@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -142,6 +143,21 @@ bool text_ends_with(const char *text, const char *suffix)
 	size_t length = strlen(text);
 
 	return length >= strlen(suffix) && !strcmp(text + length - strlen(suffix), suffix);
+}
+
+bool text_is_among(const char *text, const char *globs)
+{
+	for (const char *end; *globs; globs = *end ? end + 1 : end) {
+		char glob[32];
+
+		end = strchrnul(globs, ' ');
+		if (*globs != *text && *globs != '*' && *globs != '[')
+			continue;
+		*(char *)mempcpy(glob, globs, LESSER((size_t)(end - globs), sizeof(glob) - 1)) = 0;
+		if (!fnmatch(glob, text, 0))
+			return true;
+	}
+	return false;
 }
 
 const char *text_base_name(const char *path)

@@ -39,6 +39,9 @@ void text_append_arguments(struct buffer *out, const char *arguments, size_t len
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+/* Whether it matches one of the globs, which have spaces between them. */
+bool text_is_among(const char *text, const char *globs);
+
 /* What follows the last slash. */
 const char *text_base_name(const char *path);
 

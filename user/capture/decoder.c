@@ -1,5 +1,8 @@
 #include "capture/decoder.h"
 
+#include "base/command_outline.h"
+#include "base/secret_names.h"
+
 enum {
 	/* Far above the kernel's limit; it only keeps a malformed number from sizing a table. */
 	MAX_CPUS = 1 << 16,
@@ -203,6 +206,17 @@ static uint32_t take_near(struct decoder *decoder, uint32_t near)
 	return near + (uint32_t)unzigzag(take(decoder, COLUMN_DEFINITIONS));
 }
 
+static const char *outline_of(struct decoder *decoder, const char *command)
+{
+	char *outline = hash_map_get_pointer(&decoder->outlines, (uintptr_t)command);
+
+	if (!outline) {
+		outline = command_outline(command);
+		hash_map_set_pointer(&decoder->outlines, (uintptr_t)command, outline);
+	}
+	return outline;
+}
+
 static void read_process(struct decoder *decoder)
 {
 	uint32_t id = take_near(decoder, decoder->last_thread_id);
@@ -211,6 +225,8 @@ static void read_process(struct decoder *decoder)
 
 	process->parent_id = parent_id ? process_with_id(decoder, parent_id)->id : 0;
 	process->command = take_text(decoder, COLUMN_DEFINITIONS);
+	if (decoder->outline_commands)
+		process->command = outline_of(decoder, process->command);
 }
 
 static void read_thread(struct decoder *decoder)
@@ -236,6 +252,8 @@ static void read_thread(struct decoder *decoder)
 	memset(thread->name, 0, sizeof(thread->name));
 	if (name.left)
 		memcpy(thread->name, name.next, LESSER(name.left, sizeof(thread->name) - 1));
+	if (decoder->outline_commands)
+		secret_mask_thread_name(thread->name, sizeof(thread->name));
 	vector_push(&decoder->block_threads, thread);
 }
 
@@ -389,5 +407,6 @@ void decoder_free(struct decoder *decoder)
 	vector_free(&decoder->block_threads);
 	vector_free(&decoder->block_texts);
 	interner_free(&decoder->texts);
+	hash_map_free_with_pointers(&decoder->outlines);
 	source_free(&decoder->source);
 }

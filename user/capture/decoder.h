@@ -14,12 +14,13 @@ enum {
 	CAPTURE_MAX_ZONE_DEPTH = 4096,
 };
 
-/* Set the first six in a zeroed one, then start a recording. */
+/* Set the first seven in a zeroed one, then start a recording. */
 struct decoder {
 	struct catalog *catalog;
 	struct name_table *names;
 	struct line_table *lines;
 	bool expand_inlines;
+	bool outline_commands;
 	/* Once the catalog has this many frames and stacks, inlined calls count as their callers.
 	 */
 	uint64_t expansion_limit;
@@ -50,6 +51,8 @@ struct decoder {
 	uint32_t last_thread_id;
 	uint32_t last_tid;
 	struct interner texts;
+	/* By the address of a command in `texts`, since each segment repeats it. */
+	struct hash_map outlines;
 	struct source source;
 
 	struct slice *columns;

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/command_outline.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "capture/block.h"
@@ -195,9 +196,18 @@ struct capture_reader *capture_reader_open(const char *const *paths, size_t coun
 static bool read_fields(struct capture_reader *reader, const struct capture_file *file,
 			const struct block *block, struct recording *recording)
 {
-	return block_read_payload(file->fd, block, &reader->payload) &&
-	       recording_decode(recording, slice_of(reader->payload.items, reader->payload.count),
-				&reader->arena);
+	const char *target = recording->target;
+	bool intact =
+		block_read_payload(file->fd, block, &reader->payload) &&
+		recording_decode(recording, slice_of(reader->payload.items, reader->payload.count),
+				 &reader->arena);
+
+	if (reader->decoder.outline_commands && recording->target != target) {
+		AUTO_FREE char *outline = command_outline_target(recording->target);
+
+		recording->target = arena_copy_text(&reader->arena, outline);
+	}
+	return intact;
 }
 
 static void start_recording(struct capture_reader *reader, const struct recording *recording,
@@ -326,6 +336,11 @@ static void send_empty_recording(struct capture_reader *reader)
 void capture_reader_keep_inlines_folded(struct capture_reader *reader)
 {
 	reader->decoder.expand_inlines = false;
+}
+
+void capture_reader_outline_commands(struct capture_reader *reader)
+{
+	reader->decoder.outline_commands = true;
 }
 
 void capture_reader_replay(struct capture_reader *reader, struct sink *sink)

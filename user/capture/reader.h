@@ -31,6 +31,9 @@ struct catalog *capture_reader_catalog(const struct capture_reader *reader);
 /* Call before the replay: inlined calls then count as the function that they were inlined into. */
 void capture_reader_keep_inlines_folded(struct capture_reader *reader);
 
+/* Call before the replay, for what may be passed on: see base/command_outline.h. */
+void capture_reader_outline_commands(struct capture_reader *reader);
+
 /* Sends every recording, at least one, between its EVENT_START and EVENT_STOP. Call once. */
 void capture_reader_replay(struct capture_reader *reader, struct sink *sink);
 

@@ -57,6 +57,7 @@ static const struct option options[] = {
 	       set_noise),
 	OPTION(0, "top", "N", "rows in each table; 0 for all", set_top),
 	FLAG_OPTION(0, "json", "every row, as one JSON object", struct diff_settings, as_json),
+	FULL_COMMANDS_OPTION,
 	{ 0 },
 };
 
@@ -185,7 +186,8 @@ static int diff_files(const struct diff_settings *settings)
 
 static int run(char **words)
 {
-	struct diff_settings settings = { .noise_percent = DEFAULT_NOISE_PERCENT };
+	struct diff_settings settings = { .selection.outline_commands = true,
+					  .noise_percent = DEFAULT_NOISE_PERCENT };
 	struct operands *files = &settings.files;
 	struct error err;
 	int status;

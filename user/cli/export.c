@@ -48,6 +48,7 @@ static const struct option export_options[] = {
 	OPTION('o', "output", "OUT", "where to write (default -, standard output)", set_output),
 	FLAG_OPTION(0, "wakers", "add to each wait the stack and thread that ended it",
 		    struct export_settings, options.with_wakers),
+	FULL_COMMANDS_OPTION,
 	{ 0 },
 };
 
@@ -142,7 +143,8 @@ static int export_selection(const struct reading *reading, const struct selectio
 
 static int run(char **words)
 {
-	struct export_settings settings = { .output_path = "-" };
+	struct export_settings settings = { .selection.outline_commands = true,
+					    .output_path = "-" };
 
 	return run_on_selection(&export_command, words, &settings, check_settings,
 				export_selection);

@@ -2,7 +2,14 @@
 
 #include "cli/messages.h"
 #include "cli/reading.h"
+#include "cli/selection_options.h"
 #include "cli/tracy_options.h"
+
+static const struct option command_options[] = {
+	FLAG_OPTION(0, "full-commands", FULL_COMMANDS_HELP, struct recording_settings,
+		    target.full_commands),
+	{ 0 },
+};
 
 static int check_settings(void *settings, struct error *err)
 {
@@ -15,10 +22,11 @@ static int check_settings(void *settings, struct error *err)
 	return check_tracy_options(request, err);
 }
 
-static int replay(const struct reading *reading, const void *settings)
+static int replay(const struct reading *reading, const void *settings_pointer)
 {
+	const struct recording_settings *settings = settings_pointer;
 	struct tracy_options options = {
-		.request = &((const struct recording_settings *)settings)->tracy,
+		.request = &settings->tracy,
 		.catalog = capture_reader_catalog(reading->reader),
 		.is_replay = true,
 		.warner = &stderr_warner,
@@ -28,6 +36,8 @@ static int replay(const struct reading *reading, const void *settings)
 	struct tracy_server *server = tracy_server_open(&options, &err);
 	bool failed = !server || tracy_server_start(server, &err);
 
+	if (!settings->target.full_commands)
+		capture_reader_outline_commands(reading->reader);
 	if (failed) {
 		show_error(&err);
 	} else {
@@ -49,6 +59,8 @@ const struct command replay_command = {
 	.name = "replay",
 	.arguments = "[FILE...] --tracy [OPTION...]",
 	.purpose = "Serve a capture to the Tracy profiler",
-	.groups = (const struct option_group[]){ { "Options", tracy_options }, { 0 } },
+	.groups = (const struct option_group[]){ { "Options", command_options },
+						 { "Tracy", tracy_options },
+						 { 0 } },
 	.run = run,
 };

@@ -104,6 +104,14 @@ static int set_ignore(void *settings, const char *value, struct error *err)
 	return set_pattern(&filter_of(settings)->ignore, value, err);
 }
 
+int set_full_commands(void *settings, const char *value, struct error *err)
+{
+	(void)value;
+	(void)err;
+	((struct selection_settings *)settings)->outline_commands = false;
+	return 0;
+}
+
 const struct option selection_options[] = {
 	OPTION(0, "view", "VIEW", "cpu (default), wait, wall, critical or zones", set_view),
 	OPTION(0, "pid", "PID[,PID...]", "only these processes", add_pids),
@@ -125,6 +133,8 @@ int selected_capture_load(struct selected_capture *capture, struct capture_reade
 
 	if (settings->no_inlines)
 		capture_reader_keep_inlines_folded(reader);
+	if (settings->outline_commands)
+		capture_reader_outline_commands(reader);
 	progress_line_start(&line, "reading");
 	capture->timeline = timeline_load(reader);
 	progress_line_stop(&line);

@@ -8,9 +8,16 @@
 struct selection_settings {
 	struct filter filter;
 	bool no_inlines;
+	/* Set by a command whose output is made to be passed on, unless it gets --full-commands. */
+	bool outline_commands;
 };
 
 extern const struct option selection_options[];
+
+int set_full_commands(void *settings, const char *value, struct error *err);
+
+#define FULL_COMMANDS_HELP "keep command lines as the capture has them"
+#define FULL_COMMANDS_OPTION OPTION(0, "full-commands", NULL, FULL_COMMANDS_HELP, set_full_commands)
 
 /* A zeroed one is empty. */
 struct selected_capture {

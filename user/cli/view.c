@@ -30,6 +30,7 @@ static int set_output(void *settings, const char *value, struct error *err)
 static const struct option options[] = {
 	OPTION('o', "output", "OUT", "where to write the page (default FILE.html)", set_output),
 	FLAG_OPTION(0, "no-open", "only print the page's path", struct view_settings, no_open),
+	FULL_COMMANDS_OPTION,
 	{ 0 },
 };
 
@@ -130,7 +131,7 @@ static int view(const struct reading *reading, const struct selection *selection
 
 static int run(char **words)
 {
-	struct view_settings settings = { 0 };
+	struct view_settings settings = { .selection.outline_commands = true };
 
 	return run_on_selection(&view_command, words, &settings, NULL, view);
 }

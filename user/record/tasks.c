@@ -1,6 +1,8 @@
 #include "record/tasks.h"
 
 #include "base/clock.h"
+#include "base/command_mask.h"
+#include "base/secret_names.h"
 #include "base/text.h"
 
 #define EXITED_THREAD_KEPT_NS NS_PER_SECOND
@@ -21,6 +23,27 @@ static void set_command(struct traced_process *process, char *command)
 	process->process.command = command;
 }
 
+/* Takes over `command`. */
+static char *without_secrets(const struct task_table *table, char *command)
+{
+	char *masked;
+
+	if (table->full_commands)
+		return command;
+	masked = command_mask(command);
+	free(command);
+	return masked;
+}
+
+static void copy_name(const struct task_table *table, char name[THREAD_NAME_BYTES],
+		      const char *from_kernel)
+{
+	memcpy(name, from_kernel, THREAD_NAME_BYTES - 1);
+	name[THREAD_NAME_BYTES - 1] = '\0';
+	if (!table->full_commands)
+		secret_mask_thread_name(name, THREAD_NAME_BYTES);
+}
+
 static struct traced_process *add_process(struct task_table *table,
 					  const struct task_record *record)
 {
@@ -38,7 +61,9 @@ static struct traced_process *add_process(struct task_table *table,
 		process_code_inherit(table->code, &process->code, &parent->code);
 		set_command(process, must_strdup(parent->process.command));
 	} else {
-		set_command(process, proc_command((pid_t)record->pid, COMMAND_MAX_BYTES));
+		char *command = proc_command((pid_t)record->pid, COMMAND_MAX_BYTES);
+
+		set_command(process, without_secrets(table, command));
 	}
 	hash_map_set_pointer(&table->processes, record->process, process);
 	return process;
@@ -129,7 +154,7 @@ static bool follow_exec(struct task_table *table, struct traced_process *process
 	}
 	code->space_id = record->space;
 	process->last_space_id = record->space;
-	set_command(process, command_of(record, size));
+	set_command(process, without_secrets(table, command_of(record, size)));
 	return true;
 }
 
@@ -181,11 +206,13 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 	struct traced_thread *known = task_table_thread(table, record->header.thread, time);
 	struct traced_thread *thread = known ? known : add_thread(table, record);
 	bool executed = follow_exec(table, thread->owner, record, size);
-	bool renamed = (executed || !thread->named_by_program) &&
-		       strncmp(thread->thread.name, record->name, THREAD_NAME_BYTES) != 0;
 	bool was_watched = thread->watched;
 	struct event event = { .time = time, .thread = &thread->thread };
+	char name[THREAD_NAME_BYTES];
+	bool renamed;
 
+	copy_name(table, name, record->name);
+	renamed = (executed || !thread->named_by_program) && strcmp(thread->thread.name, name) != 0;
 	process_code_complete(table->code, &thread->owner->code);
 	thread->thread.tid = record->tid;
 	if (!thread->exited)
@@ -195,7 +222,7 @@ void task_table_update(struct task_table *table, const struct task_record *recor
 		thread->named_by_program = false;
 	}
 	if (renamed)
-		memcpy(thread->thread.name, record->name, THREAD_NAME_BYTES - 1);
+		memcpy(thread->thread.name, name, sizeof(name));
 	thread->watched = record->watched;
 	thread->last_seen = time;
 
@@ -262,7 +289,7 @@ const struct thread *task_table_outsider(struct task_table *table, const struct 
 	task->thread = (struct thread){
 		.id = id, .tid = outsider->tid, .outside = true, .process = &task->process
 	};
-	memcpy(task->thread.name, outsider->name, THREAD_NAME_BYTES - 1);
+	copy_name(table, task->thread.name, outsider->name);
 	hash_map_set_pointer(&table->outsiders, key, task);
 	return &task->thread;
 }

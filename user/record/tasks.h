@@ -31,10 +31,12 @@ struct traced_thread {
 	bool named_by_program;
 };
 
-/* Set the first two in a zeroed one. */
+/* Set the first three in a zeroed one. */
 struct task_table {
 	struct code_tracker *code;
 	struct sink *sink;
+	/* Otherwise secrets are masked, in command lines and in the names that titles give. */
+	bool full_commands;
 
 	/* By serial number. */
 	struct hash_map threads;

@@ -204,6 +204,7 @@ struct translator *translator_new(const struct translator_options *options)
 	translator->code.clock_offset = clock_namespace_offset();
 	translator->tasks.code = &translator->code;
 	translator->tasks.sink = &translator->library.lifecycle;
+	translator->tasks.full_commands = options->target->request->full_commands;
 	translator->stacks.catalog = options->catalog;
 	translator->stacks.tracker = &translator->code;
 	translator->stacks.kernel_frame_limit = probe_abilities(options->probe)->kernel_frame_limit;

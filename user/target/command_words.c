@@ -1,8 +1,8 @@
 #include "target/command_words.h"
 
-#include <ctype.h>
 #include <errno.h>
 
+#include "base/shell_tokens.h"
 #include "base/text.h"
 
 #define BLANKS " \t"
@@ -63,15 +63,6 @@ static void take_word(struct splitter *splitter)
 	}
 }
 
-static bool starts_with_assignment(const char *text)
-{
-	const char *name_end = text;
-
-	while (isalnum((unsigned char)*name_end) || *name_end == '_')
-		name_end++;
-	return name_end > text && *name_end == '=';
-}
-
 static bool starts_with_shell_word(const char *text)
 {
 	static const char *const words[] = { "exec",   "eval",  "exit", "cd", "export",
@@ -91,7 +82,7 @@ int command_words_split(struct command_words *command, const char *text, struct 
 	char *shell_words[] = { "/bin/sh", "-c", (char *)text };
 
 	splitter.needs_shell =
-		starts_with_assignment(splitter.next) || starts_with_shell_word(splitter.next);
+		shell_is_assignment(splitter.next) || starts_with_shell_word(splitter.next);
 	while (*splitter.next && !splitter.needs_shell) {
 		take_word(&splitter);
 		vector_push(&command->words, must_strdup(buffer_text(&splitter.word)));

@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/command_mask.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "target/proc.h"
@@ -35,9 +36,10 @@ static int refuse_several(const char *name, const struct pid_list *matches, stru
 		  matches->count);
 	for (size_t index = 0; index < LESSER(matches->count, MATCHES_LISTED); index++) {
 		AUTO_FREE char *command = proc_command(matches->items[index], LISTED_COMMAND_WIDTH);
+		AUTO_FREE char *masked = command_mask(command);
 		AUTO_BUFFER struct buffer shown = { 0 };
 
-		text_append_printable(&shown, command);
+		text_append_printable(&shown, masked);
 		text_shorten(&shown, LISTED_COMMAND_WIDTH);
 		error_append(err, "\n  %7d  %s", matches->items[index], buffer_text(&shown));
 	}

@@ -5,6 +5,7 @@
 
 #include "analysis/selection.h"
 #include "base/clock.h"
+#include "base/command_outline.h"
 #include "base/text.h"
 
 #define HAND_OVER_NS (50 * NS_PER_MS)
@@ -131,6 +132,8 @@ static void append_record(struct feed *feed, const struct event *event)
 static void describe(struct feed *feed, const struct recording *recording, uint64_t time)
 {
 	struct welcome *welcome = &feed->welcome;
+	AUTO_FREE char *outline =
+		feed->outline_target ? command_outline_target(recording->target) : NULL;
 
 	*welcome = (struct welcome){
 		.start_ns = time,
@@ -143,7 +146,7 @@ static void describe(struct feed *feed, const struct recording *recording, uint6
 		 "OS: Linux %s\nHost: %s\nArch: %s\nCPU cores: %" PRIu64
 		 "\nRecorder: bpfprof %s\nTarget: %s\n",
 		 recording->kernel, recording->host, recording->arch, recording->cpus,
-		 recording->recorder_version, recording->target);
+		 recording->recorder_version, outline ? outline : recording->target);
 	feed->has_scheduler_events = recording->has_scheduler_events;
 	feed->sources = feed->catalog->sources;
 	feed->first_time = time;

@@ -13,6 +13,7 @@ struct feed {
 	const struct catalog *catalog;
 	struct backlog *backlog;
 	struct address_book *book;
+	bool outline_target;
 
 	/* Once this is set, any thread may read the three below. */
 	atomic_bool described;

@@ -31,6 +31,8 @@ struct tracy_options {
 	const struct catalog *catalog;
 	/* The events can wait: the sink blocks rather than drop any, and one viewer is served. */
 	bool is_replay;
+	/* The target has not been through a reader: tell only its base/command_outline.h. */
+	bool outline_target;
 	const struct warner *warner;
 	const struct warner *announcer;
 };
