@@ -29,7 +29,7 @@ INTERNED = {
 TRACK = {
     **uints(uuid=1, parent=5),
     2: ("name", "text"),
-    3: ("process", {**uints(pid=1), 6: ("name", "text")}),
+    3: ("process", {**uints(pid=1), 6: ("name", "text"), 8: ("labels", ["text"])}),
     4: ("thread", {**uints(pid=1, tid=2), 5: ("name", "text")}),
     8: ("counter", {}),
 }

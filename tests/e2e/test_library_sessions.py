@@ -148,6 +148,21 @@ def test_more_threads_may_come_and_go_than_can_be_alive(one_build):
     assert tally(one_build.trace("events", "thread_churn", 4200)) == {"left open": 4200}
 
 
+@pytest.mark.parametrize("threads, traced", [(5000, 5000), (16500, 16384)])
+def test_each_event_of_thousands_of_threads_is_traced_or_counted(one_build, threads, traced):
+    env = {"BPFPROF_TRACE_CATEGORIES": "wanted"}
+    spans = one_build.trace("events", "threads_at_once", threads, env=env, says=threads > traced)
+    assert tally(spans) == {"alive": traced, "arrived": traced}
+    assert len({span.tid for span in spans}) == traced
+    assert one_build.result["dropped"] == 3 * (threads - traced)
+
+
+def test_a_title_stays_out_of_the_trace(one_build):
+    assert outline(one_build.trace("events", "titled")) == "working"
+    names = [event["args"]["name"] for event in one_build.events() if event["ph"] == "M"]
+    assert names == ["events", "db ***"]
+
+
 def test_dead_threads_give_their_part_of_a_small_ring_back(each_build):
     spans = each_build.trace(
         "events", "thread_churn", 60, env={"BPFPROF_TRACE_RING_KB": "128"}, says=1
@@ -183,6 +198,48 @@ def test_a_plugin_unloads_with_its_timer_pending_and_leaks_nothing(each_build, p
     assert outline(spans) == "process(block)"
     early, late = each_build.last.stdout.splitlines()
     assert early == late or each_build.variant.endswith("san")
+
+
+@pytest.mark.parametrize("plugin", ["plugin.so", "plugin_static.so"])
+@pytest.mark.parametrize("extension", ["json", "pftrace"])
+def test_each_load_of_a_plugin_keeps_its_trace(one_build, plugin, extension):
+    def slices(name):
+        if extension == "json":
+            return [span.name for span in flatten(one_build.spans(name))]
+        return [piece.name for piece in Trace((one_build.directory / name).read_bytes()).slices]
+
+    env = {**TRACING, "BPFPROF_TRACE_PATH": f"t.{extension}", "BPFPROF_TRACE_SECONDS": "1000"}
+    expected = {f"t.{extension}"}
+    # The second run replaces the first one's first file, as any rerun does.
+    for loads in (3, 7):
+        host = one_build.bpfprof.spawn(
+            one_build.path("reload"), loads, one_build.path(plugin), env=env
+        )
+        assert not one_build.bpfprof.wait(host, 0).stderr
+        expected |= {f"t.{host.pid}.{number}.{extension}" for number in range(1, loads)}
+        assert set(os.listdir(one_build.directory)) == expected
+    assert [slices(name) for name in expected] == 9 * [["process", "block"]]
+
+
+def test_a_process_replaces_only_a_trace_that_it_stopped_and_names_again(one_build):
+    one_build.run("sessions", "paths_used_again", env={"BPFPROF_TRACE_PATH": "env.json"})
+    assert {
+        re.sub(r"\.\d+\.(\d)", r".PID.\1", name): outline(one_build.spans(name))
+        for name in os.listdir(one_build.directory)
+    } == {
+        "env.json": "first",
+        "env.PID.1.json": "second",
+        "own.json": "kept",
+        "own.PID.1.json": "next user",
+        "own.PID.2.json": "next user again",
+    }
+
+
+def test_a_file_that_is_no_trace_is_left_alone(one_build):
+    path = one_build.directory / "trace.json"
+    path.write_text('{"results": 1}')
+    assert "no trace" in one_build.run("sessions", "one_instant", "x", env=TRACING, says=1).stderr
+    assert path.read_text() == '{"results": 1}'
 
 
 def test_the_example_host_gets_its_plugins_trace(one_build):

@@ -1,6 +1,8 @@
 /* The text of status, stat, maps, cmdline, comm and kallsyms; each input stands for all of them. */
 #include "target/proc_text.h"
 
+#include "base/command_mask.h"
+#include "base/command_outline.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/kallsyms.h"
@@ -65,6 +67,9 @@ void fuzz_one(struct slice input)
 	text_append_arguments(&command, (const char *)input.next, input.left);
 	check_printable(buffer_text(&command));
 	check_printable(text);
+	free(command_outline(buffer_text(&command)));
+	free(command_outline_target(text));
+	free(command_mask(text));
 	read_as_maps(input);
 	read_as_kallsyms(input);
 }

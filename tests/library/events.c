@@ -86,6 +86,47 @@ static void thread_churn(void)
 		pthread_join(start_thread(brief_life, NULL), NULL);
 }
 
+static pthread_barrier_t all_alive;
+
+static void *live_with_the_others(void *unused)
+{
+	BPFPROF_ZONE("wanted", "alive");
+	bpfprof_instant("wanted", "arrived");
+	bpfprof_instant("unwanted", "arrived");
+	pthread_barrier_wait(&all_alive);
+	return unused;
+}
+
+/* Each thread has three wanted events. */
+static void threads_at_once(void)
+{
+	long count = number_argument(0);
+	pthread_t *threads = calloc(count, sizeof(*threads));
+	pthread_attr_t small;
+
+	pthread_attr_init(&small);
+	pthread_attr_setstacksize(&small, 128 << 10);
+	pthread_attr_setguardsize(&small, 0);
+	pthread_barrier_init(&all_alive, NULL, count);
+	for (long index = 0; index < count; index++)
+		CHECK(!pthread_create(&threads[index], &small, live_with_the_others, NULL));
+	for (long index = 0; index < count; index++)
+		pthread_join(threads[index], NULL);
+	free(threads);
+	if (bpfprof_active())
+		stop_and_print();
+}
+
+/* As setproctitle() does. */
+static void titled(void)
+{
+	static const char title[] = "db -phunter2";
+
+	memcpy(program_invocation_short_name, title, sizeof(title));
+	pthread_setname_np(pthread_self(), title);
+	bpfprof_instant(NULL, "working");
+}
+
 static void *count_on_a_thread(void *unused)
 {
 	for (int number = 0; number < 1000; number++)
@@ -250,16 +291,10 @@ static void outrun_the_recorder(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		SCENARIO(every_kind),
-		SCENARIO(numbered),
-		SCENARIO(unbalanced),
-		SCENARIO(thread_churn),
-		SCENARIO(four_counters),
-		SCENARIO(endless_names),
-		SCENARIO(real_time),
-		SCENARIO(known_shares),
-		SCENARIO(crash),
-		SCENARIO(fork_then_exec),
+		SCENARIO(every_kind),          SCENARIO(numbered),        SCENARIO(unbalanced),
+		SCENARIO(thread_churn),        SCENARIO(threads_at_once), SCENARIO(titled),
+		SCENARIO(four_counters),       SCENARIO(endless_names),   SCENARIO(real_time),
+		SCENARIO(known_shares),        SCENARIO(crash),           SCENARIO(fork_then_exec),
 		SCENARIO(outrun_the_recorder),
 	};
 

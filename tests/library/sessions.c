@@ -110,6 +110,25 @@ static void attachments(void)
 	CHECK(!bpfprof_detach() && !bpfprof_active() && bpfprof_detach() == -EINVAL);
 }
 
+static void record_once(const char *path, const char *name)
+{
+	CHECK(!bpfprof_start(NULL, path, 0));
+	bpfprof_instant(NULL, name);
+	CHECK(!bpfprof_stop(NULL));
+}
+
+/* With BPFPROF_TRACE_PATH set. */
+static void paths_used_again(void)
+{
+	record_once(NULL, "first");
+	record_once(NULL, "second");
+	record_once("own.json", "replaced");
+	record_once("own.json", "kept");
+	CHECK(!bpfprof_attach() && !bpfprof_detach());
+	record_once("own.json", "next user");
+	record_once("own.json", "next user again");
+}
+
 static void struct_sizes(void)
 {
 	struct {
@@ -265,6 +284,7 @@ int main(int argc, char **argv)
 		SCENARIO(one_of_many_starts_wins),
 		SCENARIO(attachments),
 		SCENARIO(struct_sizes),
+		SCENARIO(paths_used_again),
 		SCENARIO(bad_outputs),
 		SCENARIO(no_signal_is_handled),
 		SCENARIO(descriptors_closed),

@@ -92,7 +92,7 @@ struct ring_chunk {
 	uint32_t thread_name;
 	uint64_t same_time_ticks;
 	uint64_t same_time_ns;
-	uint64_t reserved;
+	uint64_t slot;
 
 	uint8_t records[RING_RECORDS_BYTES];
 };

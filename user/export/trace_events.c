@@ -21,7 +21,7 @@ static void write_names(struct trace_export *export)
 
 		if (!named[thread->process])
 			trace_name_process(&export->writer, ids.pid,
-					   timeline->processes.items[thread->process].name);
+					   timeline->processes.items[thread->process].name, NULL);
 		named[thread->process] = export->has_threads = true;
 		trace_name_thread(&export->writer, ids.pid, ids.tid, thread->name);
 	}
@@ -97,7 +97,7 @@ void trace_export_marks(struct trace_export *export, uint32_t number)
 
 static void name_capture_track(struct trace_export *export, uint32_t tid, const char *name)
 {
-	trace_name_process(&export->writer, CAPTURE_PID, "bpfprof");
+	trace_name_process(&export->writer, CAPTURE_PID, "bpfprof", NULL);
 	trace_name_thread(&export->writer, CAPTURE_PID, tid, name);
 }
 

@@ -77,6 +77,7 @@ enum {
 enum {
 	TRACK_PROCESS_PID = 1,
 	TRACK_PROCESS_NAME = 6,
+	TRACK_PROCESS_LABEL = 8,
 };
 
 enum {

@@ -72,8 +72,11 @@ struct trace_writer {
 };
 
 struct trace_format {
+	/* What `open` writes, by which an earlier trace is known. */
+	const char *signature;
 	void (*open)(struct trace_writer *writer);
-	void (*name_process)(struct trace_writer *writer, uint32_t pid, const char *name);
+	void (*name_process)(struct trace_writer *writer, uint32_t pid, const char *name,
+			     const char *label);
 	void (*name_thread)(struct trace_writer *writer, uint32_t pid, uint32_t tid,
 			    const char *name);
 	void (*add)(struct trace_writer *writer, const struct trace_event *event);
@@ -93,10 +96,11 @@ static inline void trace_open(struct trace_writer *writer, const struct trace_fo
 	format->open(writer);
 }
 
-/* Name each process, and then each of its threads, before their events. */
-static inline void trace_name_process(struct trace_writer *writer, uint32_t pid, const char *name)
+/* Name each process, and then each of its threads, before their events. `label` may be NULL. */
+static inline void trace_name_process(struct trace_writer *writer, uint32_t pid, const char *name,
+				      const char *label)
 {
-	writer->format->name_process(writer, pid, name);
+	writer->format->name_process(writer, pid, name, label);
 }
 
 static inline void trace_name_thread(struct trace_writer *writer, uint32_t pid, uint32_t tid,

@@ -51,15 +51,17 @@ static void write_arguments(struct json *json, const struct trace_event *event)
 }
 
 static void write_name(struct json *json, const char *what, uint32_t pid, uint32_t tid,
-		       const char *name)
+		       const char *name, const char *label)
 {
+	const struct trace_argument arguments[] = { { .name = "name", .text = name },
+						    { .name = "label", .text = label } };
 	const struct trace_event event = {
 		.pid = pid,
 		.tid = tid,
 		.name = what,
 		.category = "__metadata",
-		.arguments = &(struct trace_argument){ .name = "name", .text = name },
-		.argument_count = 1,
+		.arguments = arguments,
+		.argument_count = label ? 2 : 1,
 	};
 
 	trace_chrome_open_event(json, "M", &event);
@@ -67,14 +69,15 @@ static void write_name(struct json *json, const char *what, uint32_t pid, uint32
 	json_close_object(json);
 }
 
-static void name_process(struct trace_writer *writer, uint32_t pid, const char *name)
+static void name_process(struct trace_writer *writer, uint32_t pid, const char *name,
+			 const char *label)
 {
-	write_name(&writer->json, "process_name", pid, pid, name);
+	write_name(&writer->json, "process_name", pid, pid, name, label);
 }
 
 static void name_thread(struct trace_writer *writer, uint32_t pid, uint32_t tid, const char *name)
 {
-	write_name(&writer->json, "thread_name", pid, tid, name);
+	write_name(&writer->json, "thread_name", pid, tid, name, NULL);
 }
 
 /* Readers join flows by name and category as well as by id, and lose the low bits of a number. */
@@ -128,6 +131,7 @@ static void close_trace(struct trace_writer *writer)
 }
 
 const struct trace_format trace_format_chrome = {
+	.signature = "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[",
 	.open = open_trace,
 	.name_process = name_process,
 	.name_thread = name_thread,

@@ -58,7 +58,8 @@ static void close_track(struct protobuf *out)
 	protobuf_close(out);
 }
 
-static void name_process(struct trace_writer *writer, uint32_t pid, const char *name)
+static void name_process(struct trace_writer *writer, uint32_t pid, const char *name,
+			 const char *label)
 {
 	struct protobuf *out = &writer->protobuf;
 
@@ -66,6 +67,8 @@ static void name_process(struct trace_writer *writer, uint32_t pid, const char *
 	protobuf_open(out, TRACK_PROCESS);
 	protobuf_varint(out, TRACK_PROCESS_PID, pid);
 	protobuf_text(out, TRACK_PROCESS_NAME, name);
+	if (label)
+		protobuf_text(out, TRACK_PROCESS_LABEL, label);
 	close_track(out);
 }
 
@@ -214,6 +217,7 @@ static void open_trace(struct trace_writer *writer)
 }
 
 const struct trace_format trace_format_perfetto = {
+	.signature = "\x0a\x04\x50\x01\x68\x01",
 	.open = open_trace,
 	.name_process = name_process,
 	.name_thread = name_thread,

@@ -31,7 +31,6 @@ struct hold {
 
 /* A forked child keeps these. */
 static _Atomic size_t attachments;
-static uint64_t automatic_sessions;
 static atomic_bool was_prepared_once;
 
 static struct hold take_hold(void)
@@ -66,14 +65,13 @@ static int have_forks_wipe_state(void)
 	return madvise((void *)start, end - start, MADV_WIPEONFORK) ? -errno : 0;
 }
 
-static int start(struct bpfprof_options options, uint64_t repeat)
+static int start(struct bpfprof_options options)
 {
 	int error = have_forks_wipe_state();
 
-	return error ? error : session_start(options, repeat);
+	return error ? error : session_start(options);
 }
 
-/* A later session gets a file of its own, so that it does not replace the first one's trace. */
 static void start_if_asked(void)
 {
 	const char *path = process.session.output.path;
@@ -81,11 +79,13 @@ static void start_if_asked(void)
 
 	if (process.generation || settings_trace_switch() != TRACE_ON)
 		return;
-	error = start((struct bpfprof_options){ 0 }, automatic_sessions++);
+	error = start((struct bpfprof_options){ 0 });
 	if (error && *path)
 		host_say(
 			"not tracing: cannot write %s: %s; set BPFPROF_TRACE_PATH to another place",
-			path, host_error_text(error));
+			path,
+			error == -EEXIST ? "it holds something that is no trace"
+					 : host_error_text(error));
 	else if (error)
 		host_say("not tracing: %s; check the BPFPROF_TRACE variables and ulimit -v",
 			 host_error_text(error));
@@ -174,7 +174,7 @@ int bpfprof_start_with(const struct bpfprof_options *options, bpfprof_token *tok
 	prepare();
 	if (process.generation)
 		return token ? -EBUSY : 0;
-	error = start(known, 0);
+	error = start(known);
 	if (token && !error)
 		*token = process.generation ^ TOKEN_MASK;
 	return error;
@@ -219,6 +219,7 @@ static int stop(const bpfprof_token *token, struct bpfprof_result *result)
 	if (token && *token != (process.generation ^ TOKEN_MASK))
 		return -EPERM;
 	session_end_timer();
+	process.session.was_collected = !process.session.output.is_numbered;
 	if (!result)
 		return session_stop_and_tell();
 	error = session_stop();
@@ -287,6 +288,8 @@ int bpfprof_detach(void)
 	if (--attachments)
 		return 0;
 	session_end_timer();
+	/* The next to attach is another user, or the same plug-in loaded again. */
+	process.session.was_collected = false;
 	return process.generation ? session_stop_and_tell() : 0;
 }
 

@@ -8,7 +8,7 @@
 /* A zone is a count on its thread, the thread's slot, the epoch, and a bit that no address has. */
 enum {
 	ZONE_SLOT_SHIFT = 32,
-	ZONE_EPOCH_SHIFT = 44,
+	ZONE_EPOCH_SHIFT = 46,
 };
 
 #define ZONE_MARK (1ULL << 63)
@@ -40,8 +40,11 @@ bpfprof_zone bpfprof_zone_begin(const char *category, const char *name)
 	bool is_recorded = false;
 	bpfprof_zone zone;
 
-	if (!slot)
+	if (!slot) {
+		/* Its end will not come here. */
+		thread_count_if_refused(category, 2);
 		return 0;
+	}
 	zone = epoch_of_new_zones() | (uint64_t)slot->index << ZONE_SLOT_SHIFT |
 	       slot->zones_begun++;
 	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
@@ -94,8 +97,10 @@ static void record_mark(enum ring_record_kind kind, const char *category, const 
 {
 	struct thread_slot *slot = bpfprof_recording() ? thread_enter(sp) : NULL;
 
-	if (!slot)
+	if (!slot) {
+		thread_count_if_refused(category, 1);
 		return;
+	}
 	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
 		struct writer *writer = thread_writer(slot, lane);
 		uint32_t text = prepare_event(writer, category, name, sp);

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/secret_names.h"
 #include "format/trace.h"
 #include "lib/function_names.h"
 #include "lib/host.h"
@@ -121,13 +122,11 @@ static void write_chunk(struct flush *flush, const struct ring_chunk *chunk)
 static const struct writer *live_writer_of(const struct tracer *tracer,
 					   const struct ring_chunk *chunk)
 {
-	for (uint32_t index = 0; index < process.slots_used; index++) {
-		const struct writer *writer = &tracer->writers[index];
+	const struct writer *writer = chunk->slot < FIRST_THREADS
+					      ? &tracer->writers[chunk->slot]
+					      : &tracer->later_writers[chunk->slot - FIRST_THREADS];
 
-		if (writer->serial == chunk->thread)
-			return thread_is_alive(writer->tid) ? writer : NULL;
-	}
-	return NULL;
+	return writer->serial == chunk->thread && thread_is_alive(writer->tid) ? writer : NULL;
 }
 
 /* The kernel's name may have changed since the thread's first event, and is then the better one. */
@@ -135,7 +134,7 @@ static void name_thread(struct flush *flush, const struct ring_chunk *last,
 			const struct writer *live)
 {
 	uint32_t text = last->thread_name;
-	char kernel_name[SLOT_NAME_BYTES] = "";
+	char name[SLOT_NAME_BYTES] = "";
 	struct ring_record record = { 0 };
 	char path[64];
 
@@ -147,11 +146,13 @@ static void name_thread(struct flush *flush, const struct ring_chunk *last,
 	}
 	snprintf(path, sizeof(path), "/proc/self/task/%u/comm", last->tid);
 	if (live && !live->is_named)
-		host_read_text(path, kernel_name, sizeof(kernel_name));
-	if (*kernel_name)
-		kernel_name[strlen(kernel_name) - 1] = '\0';
-	trace_name_thread(&flush->writer, flush->event.pid, last->tid,
-			  *kernel_name ? kernel_name : name_after(flush->ring->texts + text));
+		host_read_text(path, name, sizeof(name));
+	if (*name)
+		name[strlen(name) - 1] = '\0';
+	if (!*name)
+		snprintf(name, sizeof(name), "%s", name_after(flush->ring->texts + text));
+	secret_mask_thread_name(name, sizeof(name));
+	trace_name_thread(&flush->writer, flush->event.pid, last->tid, name);
 }
 
 static void write_thread(struct flush *flush, const struct ring_chunk *const *chunks, size_t count)
@@ -249,7 +250,8 @@ void flush_trace(struct flush_request *request)
 	trace_open(&flush->writer,
 		   output_is_json(request->output) ? &trace_format_chrome : &trace_format_perfetto,
 		   &flush->stream);
-	trace_name_process(&flush->writer, flush->event.pid, program_invocation_short_name);
+	trace_name_process(&flush->writer, flush->event.pid, host_program_name(),
+			   request->output->label);
 	write_threads(flush, chunks_touched);
 	write_losses(flush);
 	request->error = trace_close(&flush->writer);

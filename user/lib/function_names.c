@@ -1,6 +1,5 @@
 #include "lib/function_names.h"
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 
 #include "base/memory.h"
 #include "binary/demangler_limits.h"
+#include "lib/host.h"
 #include "lib/symbol_file.h"
 
 #define NO_MEMORY_NAME "(no memory for the name)"
@@ -127,7 +127,7 @@ static char *resolve(struct function_names *names, uint64_t subject)
 	symbol = symbols ? symbol_file_find(symbols, offset) : NULL;
 	if (symbol)
 		return names->may_demangle ? demangled(symbol) : strdup(symbol);
-	symbol = *entry->path ? basename(entry->path) : program_invocation_short_name;
+	symbol = *entry->path ? basename(entry->path) : host_program_name();
 	return asprintf(&name, "%s+0x%jx", symbol, offset) < 0 ? NULL : name;
 }
 

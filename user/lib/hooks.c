@@ -41,8 +41,10 @@ APART void take_long_way(uintptr_t function, uintptr_t call_site, uintptr_t hook
 	const struct call call = { function, call_site, hook_site, sp };
 	struct thread_slot *slot = thread_enter(sp);
 
-	if (!slot)
+	if (!slot) {
+		thread_count_if_refused(CALL_CATEGORY, 1);
 		return;
+	}
 	if (slot->shortcut_epoch != tracer_epoch)
 		choose_shortcut(slot);
 	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {

@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -91,6 +92,13 @@ void host_read_text(const char *path, char *text, size_t capacity)
 	text[length > 0 ? length : 0] = '\0';
 	if (fd >= 0)
 		close(fd);
+}
+
+const char *host_program_name(void)
+{
+	const char *path = (const char *)getauxval(AT_EXECFN);
+
+	return path ? basename(path) : "";
 }
 
 void *host_map(size_t bytes, int fd)

@@ -18,6 +18,9 @@ int host_write(int fd, const void *bytes, size_t length, uint64_t *written);
 /* The start of a small file, as a string. Empty if it cannot be read. */
 void host_read_text(const char *path, char *text, size_t capacity);
 
+/* The name of the file that was executed. argv[0] may hold a title by now, with secrets in it. */
+const char *host_program_name(void);
+
 /* Zeroed memory that is touched only as used and that a forked child does not get. `fd` is -1 for
  * private memory. NULL on failure. */
 void *host_map(size_t bytes, int fd);

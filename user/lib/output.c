@@ -10,9 +10,25 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
+#include "format/trace.h"
+#include "lib/host.h"
 #include "lib/settings.h"
 
 #define TEMPORARY_EXTENSION ".pftrace"
+
+enum {
+	/* Holds the label, after a program's name of any length. */
+	HEAD_BYTES = 2048,
+	/* After the name. */
+	STAT_FIELDS_BEFORE_START = 20,
+};
+
+enum contents {
+	CONTENTS_REPLACEABLE,
+	CONTENTS_OWN_TRACE,
+	CONTENTS_NO_TRACE,
+};
 
 static const char *extension_of(const char *path)
 {
@@ -96,32 +112,112 @@ static int open_temporary(struct output *output)
 	return adopt(output, mkostemps(output->path, strlen(TEMPORARY_EXTENSION), O_CLOEXEC));
 }
 
-static int open_variant(struct output *output, const char *path, const char *middle)
+static int name_variant(struct output *output, const char *path, const char *middle)
 {
 	const char *extension = extension_of(path);
-	int error = set_path(output, path, extension - path, middle, extension);
+
+	return set_path(output, path, extension - path, middle, extension);
+}
+
+static int open_variant(struct output *output, const char *path, const char *middle)
+{
+	int error = name_variant(output, path, middle);
 
 	return error ? error : open_path(output);
 }
 
-int output_open(struct output *output, const char *path, uint64_t repeat)
+static int name_numbered(struct output *output, const char *path, uint64_t number)
 {
-	int error = -EWOULDBLOCK;
 	char middle[48];
+
+	snprintf(middle, sizeof(middle), ".%d.%ju", getpid(), (uintmax_t)number);
+	return name_variant(output, path, middle);
+}
+
+static bool is_number_taken(struct output *output, const char *path, uint64_t number)
+{
+	struct stat status;
+
+	return !name_numbered(output, path, number) && !lstat(output->path, &status);
+}
+
+/* By doubling and halving, since a host may have reloaded its plug-in thousands of times. */
+static int open_numbered(struct output *output, const char *path)
+{
+	uint64_t taken = 0;
+	uint64_t vacant = 1;
+	int error;
+
+	for (; is_number_taken(output, path, vacant); vacant *= 2)
+		taken = vacant;
+	while (taken + 1 < vacant) {
+		uint64_t middle = taken + (vacant - taken) / 2;
+
+		*(is_number_taken(output, path, middle) ? &taken : &vacant) = middle;
+	}
+	output->is_numbered = true;
+	error = name_numbered(output, path, vacant);
+	return error ? error : open_path(output);
+}
+
+static enum contents contents_of(const struct output *output)
+{
+	char head[HEAD_BYTES] = "";
+	ssize_t length;
+	int fd;
+
+	if (!S_ISREG(output->opened.st_mode) || !output->opened.st_size)
+		return CONTENTS_REPLACEABLE;
+	fd = open(output->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	length = fd < 0 ? -1 : read(fd, head, sizeof(head) - 1);
+	if (fd >= 0)
+		close(fd);
+	if (!text_starts_with(head, trace_format_perfetto.signature) &&
+	    !text_starts_with(head, trace_format_chrome.signature))
+		return CONTENTS_NO_TRACE;
+	return memmem(head, length, output->label, strlen(output->label)) ? CONTENTS_OWN_TRACE
+									  : CONTENTS_REPLACEABLE;
+}
+
+/* A container gives each run the same id, so the label also has the start time, in ticks. */
+static void make_label(struct output *output)
+{
+	char stat[HEAD_BYTES];
+	const char *field;
+
+	host_read_text("/proc/self/stat", stat, sizeof(stat));
+	field = strrchr(stat, ')');
+	for (int skipped = 0; field && skipped < STAT_FIELDS_BEFORE_START; skipped++)
+		field = strchr(field + 1, ' ');
+	snprintf(output->label, sizeof(output->label), "(run %d-%lu)", getpid(),
+		 field ? strtoul(field, NULL, 10) : 0);
+}
+
+int output_open(struct output *output, const char *path, bool replaces_own)
+{
+	enum contents contents;
+	char middle[16];
+	int error;
 
 	output->fd = -1;
 	output->is_temporary = !path;
+	output->is_numbered = false;
+	make_label(output);
 	if (!path)
 		return open_temporary(output);
-	if (!repeat)
-		error = open_variant(output, path, "");
-	if (error != -EWOULDBLOCK)
-		return error;
-	if (repeat)
-		snprintf(middle, sizeof(middle), ".%d.%ju", getpid(), (uintmax_t)repeat);
-	else
+	error = open_variant(output, path, "");
+	if (error == -EWOULDBLOCK) {
 		snprintf(middle, sizeof(middle), ".%d", getpid());
-	return open_variant(output, path, middle);
+		error = open_variant(output, path, middle);
+	}
+	/* Both are in use, by other copies of the library. */
+	if (error == -EWOULDBLOCK)
+		return open_numbered(output, path);
+	contents = error ? CONTENTS_REPLACEABLE : contents_of(output);
+	if (contents == CONTENTS_REPLACEABLE || (contents == CONTENTS_OWN_TRACE && replaces_own))
+		return error;
+	output_close(output);
+	return contents == CONTENTS_OWN_TRACE ? open_numbered(output, path) : -EEXIST;
 }
 
 /* A daemon closes all descriptors, and the number may be another file's by now. */

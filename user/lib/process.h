@@ -48,6 +48,8 @@ struct process_state {
 	pthread_mutex_t lock;
 	struct session session;
 
+	/* How many threads without a slot are using each lane's tracer. */
+	_Atomic uint32_t refused_users[LANE_COUNT];
 	_Atomic uint32_t slots_used;
 	_Atomic uint32_t next_slot_to_check;
 	struct thread_slot slots[MAX_THREADS];

@@ -89,11 +89,12 @@ void session_end_timer(void)
 	session->has_timer = false;
 }
 
-int session_start(struct bpfprof_options options, uint64_t repeat)
+int session_start(struct bpfprof_options options)
 {
 	static uint64_t last_generation;
 	struct session *session = &process.session;
 	uint64_t flush_after_ns = settings_flush_after_ns();
+	bool replaces_own = session->was_collected && options.path && *options.path;
 	struct tracer *tracer;
 	int error;
 
@@ -103,11 +104,12 @@ int session_start(struct bpfprof_options options, uint64_t repeat)
 	error = tracer_new(&options, -1, &tracer);
 	if (error)
 		return error;
-	error = output_open(&session->output, options.path, repeat);
+	error = output_open(&session->output, options.path, replaces_own);
 	if (error) {
 		tracer_free(tracer);
 		return error;
 	}
+	session->was_collected = false;
 	session->options = options;
 	session->options.categories = session->options.path = NULL;
 	threads_replace_tracer(LANE_SESSION, tracer);

@@ -11,6 +11,9 @@ struct session {
 	/* Without its strings. */
 	struct bpfprof_options options;
 	struct output output;
+	/* The program stopped the last session itself, and so has had the chance to move its file.
+	 * If it names a path again, it means to replace what is there. */
+	bool was_collected;
 	/* Of the last session that stopped. Too large for some threads' stacks. */
 	struct bpfprof_result result;
 
@@ -21,8 +24,8 @@ struct session {
 	uint64_t timer_generation;
 };
 
-/* There must be no session. `repeat` is as for output_open(). */
-int session_start(struct bpfprof_options options, uint64_t repeat);
+/* There must be no session. */
+int session_start(struct bpfprof_options options);
 
 /* These three need a session. The first leaves its outcome in `process.session.result`; the second
  * is for when no caller will see that, and tells the user what matters. */

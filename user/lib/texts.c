@@ -98,7 +98,7 @@ static uint32_t intern(struct tracer *tracer, const char *category, const char *
 
 uint32_t texts_of_event(struct tracer *tracer, const char *category, const char *name)
 {
-	return intern(tracer, category && *category ? category : "default",
+	return intern(tracer, texts_category_or_default(category),
 		      name && *name ? name : "(unnamed)");
 }
 

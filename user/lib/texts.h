@@ -21,6 +21,11 @@ uint32_t texts_of_event(struct tracer *tracer, const char *category, const char 
 /* The same, whichever categories are recorded. */
 uint32_t texts_of_thread_name(struct tracer *tracer, const char *name);
 
+static inline const char *texts_category_or_default(const char *category)
+{
+	return category && *category ? category : "default";
+}
+
 /* The steps of the above, for entries of other kinds. The first two give TEXT_NO_ROOM for none. */
 uint32_t texts_find(struct tracer *tracer, uint64_t hash);
 uint32_t texts_reserve(struct tracer *tracer, size_t bytes);

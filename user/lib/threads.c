@@ -92,8 +92,9 @@ static struct thread_slot *claim_slot(void)
 		slot = take_dead_slot(tid, MAX_THREADS);
 	if (!slot) {
 		if (!atomic_exchange(&warned, true))
-			host_say("over %d threads are alive at once; further ones are not traced",
-				 MAX_THREADS);
+			host_say(
+				"over %d threads are alive at once; the events of further ones are dropped",
+				MAX_THREADS);
 		return &refused;
 	}
 	/* This also orders us after all that the dead thread wrote. */
@@ -152,6 +153,22 @@ static void count_interrupting_event(void)
 	}
 }
 
+void thread_count_if_refused(const char *category, uint64_t events)
+{
+	for (enum lane lane = 0; own_slot == &refused && lane < LANE_COUNT; lane++) {
+		struct tracer *tracer;
+
+		/* So that the users of a withdrawn tracer get fewer. */
+		if (!process.tracers[lane])
+			continue;
+		process.refused_users[lane]++;
+		tracer = process.tracers[lane];
+		if (tracer && tracer_wants_category(tracer, texts_category_or_default(category)))
+			tracer_count(&tracer->ring.header->dropped, events);
+		process.refused_users[lane]--;
+	}
+}
+
 struct thread_slot *thread_enter_slowly(uintptr_t sp)
 {
 	struct thread_slot *slot = own_slot;
@@ -191,6 +208,7 @@ void thread_set_up_writer(const struct thread_slot *slot, struct tracer *tracer,
 	writer->tracer = tracer;
 	writer_seal(writer);
 	writer->tid = slot->tid;
+	writer->slot = slot->index;
 	writer->gap_level = RING_NO_GAP;
 	writer->depth = 0;
 	writer->overflowed = 0;
@@ -223,7 +241,7 @@ static void force_barrier_on_all_threads(void)
 		sleep_for(STORE_DRAIN_NS);
 }
 
-static bool wait_for_threads_to_leave(void)
+static bool wait_for_threads_to_leave(enum lane lane)
 {
 	uint32_t used = process.slots_used;
 	uint64_t deadline = clock_now() + LEAVE_PATIENCE_NS;
@@ -238,6 +256,11 @@ static bool wait_for_threads_to_leave(void)
 		if (slot->owner == &own_slot || clock_now() >= deadline)
 			all_left &= !slot->busy_at;
 	}
+	while (process.refused_users[lane]) {
+		if (clock_now() >= deadline)
+			return false;
+		sleep_for(LEAVE_POLL_NS);
+	}
 	return all_left;
 }
 
@@ -247,5 +270,5 @@ bool threads_replace_tracer(enum lane lane, struct tracer *tracer)
 
 	tracer_epoch++;
 	threads_listen(process_has_tracer());
-	return !before || wait_for_threads_to_leave();
+	return !before || wait_for_threads_to_leave(lane);
 }

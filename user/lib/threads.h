@@ -15,6 +15,9 @@ struct thread_slot *thread_enter_slowly(uintptr_t sp);
 void thread_set_up_writer(const struct thread_slot *slot, struct tracer *tracer,
 			  struct writer *writer);
 
+/* For when thread_enter() gave NULL: counts the events as dropped if there was no slot left. */
+void thread_count_if_refused(const char *category, uint64_t events);
+
 /* Records the name that the program has given the thread. */
 void thread_record_name(const struct thread_slot *slot, struct writer *writer);
 
@@ -73,8 +76,8 @@ static inline struct writer *thread_writer(const struct thread_slot *slot, enum 
 
 	if (!tracer)
 		return NULL;
-	writer = &tracer->writers[slot->index];
-	if (RARELY(writer->serial != slot->serial))
+	writer = tracer_writer(tracer, slot->index);
+	if (RARELY(writer && writer->serial != slot->serial))
 		thread_set_up_writer(slot, tracer, writer);
 	return writer;
 }

@@ -11,6 +11,7 @@
 #include "lib/texts.h"
 
 #define CATEGORY_SEPARATORS ", "
+#define LATER_WRITERS_BYTES ((MAX_THREADS - FIRST_THREADS) * sizeof(struct writer))
 
 enum {
 	CHUNK_KB = RING_CHUNK_BYTES / 1024,
@@ -109,8 +110,28 @@ int tracer_new(const struct bpfprof_options *options, int shared_fd, struct trac
 	return 0;
 }
 
+struct writer *tracer_later_writer(struct tracer *tracer, uint32_t slot)
+{
+	if (!tracer->later_writers) {
+		int saved_errno = errno;
+		struct writer *mapped = host_map(LATER_WRITERS_BYTES, -1);
+		struct writer *none = NULL;
+
+		if (mapped &&
+		    !atomic_compare_exchange_strong(&tracer->later_writers, &none, mapped))
+			munmap(mapped, LATER_WRITERS_BYTES);
+		errno = saved_errno;
+	}
+	if (tracer->later_writers)
+		return &tracer->later_writers[slot - FIRST_THREADS];
+	tracer_count(&tracer->ring.header->dropped, 1);
+	return NULL;
+}
+
 void tracer_free(struct tracer *tracer)
 {
+	if (tracer->later_writers)
+		munmap(tracer->later_writers, LATER_WRITERS_BYTES);
 	munmap(tracer->ring.header, ring_bytes(tracer->ring.chunk_count));
 	munmap(tracer, sizeof(*tracer));
 }

@@ -16,7 +16,9 @@
 #define HASH_MULTIPLIER 0x9e3779b97f4a7c15
 
 enum {
-	MAX_THREADS = 4096,
+	MAX_THREADS = 16384,
+	/* Their writers come with the tracer. The others' are mapped when first needed. */
+	FIRST_THREADS = 4096,
 	KNOWN_CALLERS = 256,
 	FUNCTION_SLOT_BITS = 12,
 	TEXT_SLOTS = 1 << 17,
@@ -53,6 +55,7 @@ struct writer {
 	/* Of the thread that it was set up for. */
 	uint32_t serial;
 	pid_t tid;
+	uint32_t slot;
 	uint32_t thread_name;
 	bool is_named;
 
@@ -103,7 +106,8 @@ struct tracer {
 	_Atomic size_t texts_used;
 	/* Each is the top of a hash, above a text's number. */
 	_Atomic uint64_t text_slots[TEXT_SLOTS];
-	struct writer writers[MAX_THREADS];
+	struct writer *_Atomic later_writers;
+	struct writer writers[FIRST_THREADS];
 };
 
 /* `options` has its defaults filled in. `shared_fd` is an empty memfd for the recorder, or -1. */
@@ -112,7 +116,16 @@ int tracer_new(const struct bpfprof_options *options, int shared_fd, struct trac
 /* No thread may be in it. */
 void tracer_free(struct tracer *tracer);
 
+/* The writer of a slot past FIRST_THREADS. Without memory, counts an event as dropped: NULL. */
+struct writer *tracer_later_writer(struct tracer *tracer, uint32_t slot);
+
 bool tracer_wants_category(const struct tracer *tracer, const char *category);
+
+static inline struct writer *tracer_writer(struct tracer *tracer, uint32_t slot)
+{
+	return USUALLY(slot < FIRST_THREADS) ? &tracer->writers[slot]
+					     : tracer_later_writer(tracer, slot);
+}
 
 static inline uint64_t tracer_now(const struct tracer *tracer)
 {

@@ -78,6 +78,7 @@ static void describe_chunk(const struct writer *writer, struct ring_chunk *chunk
 	chunk->base = time;
 	chunk->gap_level = writer->gap_level;
 	chunk->thread_name = writer->thread_name;
+	chunk->slot = writer->slot;
 	chunk->same_time_ticks = same.ticks;
 	chunk->same_time_ns = same.ns;
 }
