@@ -12,7 +12,8 @@ CLANG ?= clang
 # Ubuntu's bpftool on PATH is a wrapper that works only for the running kernel's own release.
 BPFTOOL ?= $(lastword bpftool $(wildcard /usr/sbin/bpftool /usr/lib/linux-tools/*/bpftool))
 PYTHON ?= /usr/bin/python3
-WERROR ?= -Werror
+# Empty for users, whose newer compiler may warn of more. .ci/run sets it.
+WERROR ?=
 
 # Whoever sets CFLAGS, for a sanitizer or a distribution, chooses the hardening too. The library
 # gets none, since it must never end its host.

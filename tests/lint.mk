@@ -12,14 +12,20 @@ PRETTIER := $(NPM_BIN)/prettier --log-level warn --print-width 100 \
 # The analyzer's usual budget for a function, 225,000 nodes, would take half of CI's time.
 ANALYZER_NODES ?= 30000
 
-.PHONY: lint lint-c lint-scripts lint-viewer format
+.PHONY: lint lint-c lint-const lint-scripts lint-viewer format
 
-lint: lint-c lint-scripts lint-viewer $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+lint: lint-c lint-const lint-scripts lint-viewer $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
 lint-c:
 	clang-format --dry-run --Werror $(C_FILES)
 	scripts/check-includes
 	scripts/check-unused
+
+# What glibc 2.43 and later would warn of.
+lint-const: $(filter $(GENERATED)/%,$(SKELETONS))
+	$(CC) $(HOST_FLAGS) -Iuser/lib -fsyntax-only -Werror -include tests/const_strings.h \
+		$$(grep -lE '\b(bsearch|mem(r?chr|mem)|str(r?chr|chrnul|pbrk|(case)?str))\(' \
+			$(filter user/%.c tests/unit/%.c,$(C_FILES)))
 
 lint-scripts:
 	shellcheck $(SHELL_SCRIPTS)

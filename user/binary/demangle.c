@@ -1,6 +1,5 @@
 #include "binary/demangle.h"
 
-#include <libiberty/demangle.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>

@@ -5,6 +5,13 @@
 #include <stdbool.h>
 #include <string.h>
 
+/* Debian gives libiberty's headers a directory, and Red Hat does not. */
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
+
 #include "binary/demangle.h"
 
 enum {

@@ -148,11 +148,11 @@ void dwarf_file_hide_discarded_rows(Dwarf_Die *unit)
 								     DW_LNE_set_address };
 	struct slice program = line_program_of(unit);
 	uintptr_t page_mask = (uintptr_t)getpagesize() - 1;
-	uint8_t *found;
+	const uint8_t *found;
 
 	while (program.left &&
 	       (found = memmem(program.next, program.left, set_address_0, sizeof(set_address_0)))) {
-		uint8_t *top_byte = found + sizeof(set_address_0) - 1;
+		uint8_t *top_byte = (uint8_t *)found + sizeof(set_address_0) - 1;
 
 		if (!mprotect((void *)((uintptr_t)top_byte & ~page_mask), 1,
 			      PROT_READ | PROT_WRITE))

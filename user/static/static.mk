@@ -6,10 +6,15 @@ STATIC_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/static/*.c))
 
 static: $(BUILD)/static/bpfprof
 
-# The linker warns of anything that would need glibc's shared libraries.
-$(BUILD)/static/bpfprof: $(filter-out %/binary/debuginfod.o,$(OBJECTS)) $(STATIC_OBJECTS)
-	echo "  LINK  $@"
+# In an archive that comes last, so that it is linked only where elfutils lacks its own.
+$(BUILD)/static/search_tree.a: $(BUILD)/user/static/search_tree.o
 	mkdir -p $(@D)
-	$(LINK) -static-pie -s -Wl,--fatal-warnings
+	$(AR) rcs $@ $<
+
+# The linker warns of anything that would need glibc's shared libraries.
+$(BUILD)/static/bpfprof: $(filter-out %/binary/debuginfod.o %/search_tree.o,$(OBJECTS) $(STATIC_OBJECTS)) \
+		$(BUILD)/static/search_tree.a
+	echo "  LINK  $@"
+	$(LINK) $(filter %.a,$^) -static-pie -s -Wl,--fatal-warnings
 
 -include $(STATIC_OBJECTS:.o=.d)

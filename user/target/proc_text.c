@@ -17,17 +17,18 @@ enum {
 long proc_text_number(const char *text, const char *key, size_t column)
 {
 	AUTO_FREE char *label = must_format("\n%s:", key);
-	char *next = text ? strstr(text, label) : NULL;
+	const char *next = text ? strstr(text, label) : NULL;
 	long number = -1;
 
 	if (next)
 		next += strlen(label);
 	for (size_t index = 0; next && index <= column; index++) {
-		const char *field = next;
+		char *end;
 
-		number = strtol(field, &next, 10);
-		if (*field != '\t' || next == field)
+		number = strtol(next, &end, 10);
+		if (*next != '\t' || end == next)
 			return -1;
+		next = end;
 	}
 	return number;
 }
