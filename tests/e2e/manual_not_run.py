@@ -9,6 +9,7 @@ NOT_RUN = {
     r"make clean": "it removes the build that the tests use",
     r"make format.*": "it rewrites the sources",
     r"scripts/deps.*": "it installs packages; CI starts with it",
+    r"sudo scripts/distribution.*": "it installs another release, and builds three times there",
     r"scripts/demo": "it needs the checkout, where test_guide.py runs it",
     r"(sudo )?scripts/(bench|compare-lines).*": "a benchmark, of minutes on a quiet machine",
     r"scripts/(stap-examples|check-\w+|guest-root).*": "the tests or the linters run it",

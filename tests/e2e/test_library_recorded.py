@@ -40,6 +40,22 @@ def test_calls_are_matched_on_this_architecture(bpfprof, scenario):
     assert outline(Runner(bpfprof, "gcc-O2").trace("calls", scenario)) == OUTLINES[scenario]
 
 
+@pytest.mark.host
+def test_thousands_of_threads_all_reach_the_capture(bpfprof):
+    env = {"BPFPROF_TRACE_CATEGORIES": "wanted"}
+    capture = bpfprof.record("--cpu-only", "--", program("events"), "threads_at_once", 5000, env=env)
+    assert tally(spans_of_capture(capture)) == {"alive": 5000, "arrived": 5000}
+    assert not lost(capture)
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("plugin", ["plugin.so", "plugin_static.so"])
+def test_each_load_of_a_plugin_reaches_the_capture(bpfprof, plugin):
+    env = {**TRACING, "BPFPROF_TRACE_SECONDS": "1000"}
+    capture = bpfprof.record("--", program("reload"), 3, program(plugin), env=env)
+    assert tally(spans_of_capture(capture)) == {"process": 3} and not lost(capture)
+
+
 def test_a_program_in_a_pid_namespace_of_its_own_is_followed(bpfprof):
     command = [need("unshare"), "--pid", "--fork", program("events"), "four_counters"]
     counters = bpfprof.record("--", *command).events("counter")

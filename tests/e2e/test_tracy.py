@@ -7,11 +7,12 @@ import shutil
 import signal
 import socket
 import struct
+import sys
 from pathlib import Path
 
 import pytest
 
-from harness import BUILD, SOURCES, compile_workload, need, output_of, wait_until, workload
+from harness import BUILD, NOBODY, SOURCES, compile_workload, need, output_of, wait_until, workload
 
 pytestmark = pytest.mark.host
 
@@ -297,3 +298,48 @@ def test_tracys_own_tools_take_the_stream(bpfprof):
     assert {row["name"]: row["counts"] for row in zones} == {"game": "1", "render": "10"}
     assert output_of("tracy-csvexport", "-m", trace).count("presented") == 10
     assert output_of("tracy-csvexport", "-u", "-p", trace).count("sprites") == 10
+
+
+@pytest.mark.parametrize(
+    "options, told", [([], "true --token=… --to=…"), (["--full-commands"], "true --token=a --to=b")]
+)
+def test_a_viewer_is_told_an_outline_of_the_command(bpfprof, options, told):
+    for arguments in ([*options, "--", "true", "--token=a", "--to=b"], ["replay", *options]):
+        replays = arguments[0] == "replay"
+        process = bpfprof.start(*arguments[:replays], "--tracy", *arguments[replays:])
+        viewer = Viewer(port_of(process), 76)
+        assert f"Target: {told}\n" in viewer.host
+        viewer.input.close()
+        viewer.connection.close()
+        bpfprof.wait(process)
+
+
+GREET_AS_NOBODY = f"""
+import os, socket, sys
+import encodings.idna
+os.setuid({NOBODY})
+connection = socket.create_connection((sys.argv[1], int(sys.argv[2])))
+connection.sendall(b"TracyPrf" + (76).to_bytes(4, "little"))
+print(connection.recv(1) == bytes([1]))
+"""
+SUDO = {"SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
+
+
+@pytest.mark.parametrize(
+    "options, env, host, admitted",
+    [
+        ([], {}, "127.0.0.1", False),
+        ([], SUDO, "127.0.0.1", True),
+        ([], SUDO, "::ffff:127.0.0.1", True),
+        (["--listen", "127.0.0.1"], {}, "127.0.0.1", True),
+    ],
+)
+def test_another_user_may_view_only_if_invited(bpfprof, options, env, host, admitted):
+    if ":" in host and not os.path.exists("/proc/net/tcp6"):
+        host = "127.0.0.1"
+    bpfprof.record("--", "true")
+    process, port = start(bpfprof, "replay", *options, env=env)
+    assert output_of(sys.executable, "-c", GREET_AS_NOBODY, host, port) == f"{admitted}\n"
+    if not admitted:
+        read_line_with(process, "refused a viewer that is not known to be yours")
+        assert "Target: true" in Viewer(port, 76).host

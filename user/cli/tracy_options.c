@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "cli/values.h"
+#include "target/invoker.h"
 
 #define DEFAULT_PATIENCE_NS (60 * NS_PER_SECOND)
 #define DEFAULT_STALL_PATIENCE_NS (10 * NS_PER_SECOND)
@@ -53,8 +54,8 @@ const struct option tracy_options[] = {
 		    struct recording_settings, tracy.enabled),
 	OPTION(0, "port", "N", "default TRACY_PORT, or the first free one of 8086 to 8105",
 	       set_port),
-	OPTION(0, "listen", "ADDR", "default 127.0.0.1; whoever can connect sees the profile",
-	       set_host),
+	OPTION(0, "listen", "ADDR",
+	       "admit whoever can connect there; by default only you, on 127.0.0.1", set_host),
 	{ 0 },
 };
 
@@ -69,6 +70,7 @@ const struct option live_tracy_options[] = {
 int check_tracy_options(struct tracy_request *request, struct error *err)
 {
 	const char *variable = getenv("TRACY_PORT");
+	struct invoker invoker;
 	struct error cause;
 
 	if (!request->enabled &&
@@ -78,6 +80,11 @@ int check_tracy_options(struct tracy_request *request, struct error *err)
 	if (request->enabled && !request->port && variable &&
 	    parse_port(variable, &request->port, &cause))
 		return error_set(err, cause.code, "TRACY_PORT: %s", cause.message);
+	if (request->enabled) {
+		invoker_find(&invoker);
+		request->invoker = invoker.uid;
+		invoker_free(&invoker);
+	}
 	if (!request->backlog_bytes)
 		request->backlog_bytes = DEFAULT_BACKLOG_BYTES;
 	request->stall_patience_ns =

@@ -5,9 +5,11 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "tracy/peer.h"
 #include "tracy/wire.h"
 
 #define GREETING_MAGIC "TracyPrf"
@@ -71,13 +73,14 @@ static int explain_failure(const struct listener *listener, bool is_pinned, stru
 	return error_append(err, "\n  give --listen one of this machine's addresses");
 }
 
-int listener_open(struct listener *listener, const char *host, uint16_t port, struct error *err)
+int listener_open(struct listener *listener, const char *host, uint16_t port, uid_t invoker,
+		  struct error *err)
 {
 	AUTO_FREE char *shown = NULL;
 	uint16_t chosen = port ? port : FIRST_PORT;
 	union socket_address place;
 
-	*listener = (struct listener){ .fd = -1 };
+	*listener = (struct listener){ .fd = -1, .is_private = !host, .invoker = invoker };
 	for (int index = 0; index < LISTENER_CALLERS; index++)
 		listener->callers[index].fd = -1;
 	if (!host || !strcmp(host, "localhost"))
@@ -148,6 +151,15 @@ static bool is_news(struct listener *listener, uint64_t refusal)
 	return news;
 }
 
+/* The stream tells what the capture does, which other users cannot read. */
+static bool may_view(const struct listener *listener, const struct caller *caller)
+{
+	uid_t user;
+
+	return !listener->is_private || (peer_find_user(caller->fd, &user) &&
+					 (!user || user == getuid() || user == listener->invoker));
+}
+
 int listener_serve(struct listener *listener, bool busy, uint32_t *protocol,
 		   const struct warner *warner)
 {
@@ -170,6 +182,11 @@ int listener_serve(struct listener *listener, bool busy, uint32_t *protocol,
 				      "bpfprof works with " TRACY_RELEASES,
 				      *protocol);
 			refuse(caller, REFUSAL_PROTOCOL);
+		} else if (!may_view(listener, caller)) {
+			if (is_news(listener, UINT64_MAX - 1))
+				warnf(warner, "refused a viewer that is not known to be yours; "
+					      "--listen 127.0.0.1 admits every local user");
+			file_close(&caller->fd);
 		} else if (busy) {
 			refuse(caller, REFUSAL_BUSY);
 		} else {

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 #include "base/error.h"
 
@@ -24,6 +25,9 @@ struct listener {
 	int fd;
 	/* Such as 127.0.0.1:8086. */
 	char *address;
+	/* Only root, our own user and `invoker` may view. So it is unless a host was given. */
+	bool is_private;
+	uid_t invoker;
 	struct caller callers[LISTENER_CALLERS];
 	unsigned next_caller;
 	/* A peer that is refused may try again and again. */
@@ -32,7 +36,8 @@ struct listener {
 
 /* `host` may be NULL for loopback, and `port` 0 for the first free one of Tracy's. Close it even if
  * this fails. */
-int listener_open(struct listener *listener, const char *host, uint16_t port, struct error *err);
+int listener_open(struct listener *listener, const char *host, uint16_t port, uid_t invoker,
+		  struct error *err);
 
 void listener_prepare_poll(const struct listener *listener,
 			   struct pollfd watched[LISTENER_POLL_COUNT]);

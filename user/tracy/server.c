@@ -176,7 +176,8 @@ struct tracy_server *tracy_server_open(const struct tracy_options *options, stru
 	server->done_fd = eventfd(0, EFD_CLOEXEC);
 	feed_init(&server->feed, options->catalog, &server->backlog, &server->book);
 	server->feed.outline_target = options->outline_target;
-	if (!listener_open(&server->listener, request->host, request->port, err)) {
+	if (!listener_open(&server->listener, request->host, request->port, request->invoker,
+			   err)) {
 		if (server->backlog.wake_fd >= 0 && server->done_fd >= 0)
 			return server;
 		error_set(err, EMFILE, "cannot set up the Tracy stream\n  check ulimit -n");

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 #include "base/error.h"
 #include "capture/catalog.h"
 #include "capture/live_sink.h"
@@ -14,8 +16,9 @@ struct tracy_server;
 /* What the user asked for. */
 struct tracy_request {
 	bool enabled;
-	/* NULL for loopback. */
+	/* NULL for loopback, and then only for root, our own user, and the one who ran sudo. */
 	const char *host;
+	uid_t invoker;
 	/* 0 for the first free one of Tracy's. */
 	uint16_t port;
 	/* For the events that no viewer has taken yet. */
