@@ -153,6 +153,7 @@ static int record(const struct recording_settings *settings)
 	};
 	struct tracy_options tracy = { .request = &settings->tracy,
 				       .catalog = catalog,
+				       .outline_target = !settings->target.full_commands,
 				       .warner = &host.warner,
 				       .announcer = &host.announcer };
 	int status = failure_status(settings);

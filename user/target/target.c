@@ -4,7 +4,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/command_mask.h"
 #include "base/file.h"
+#include "base/secret_names.h"
 #include "base/text.h"
 #include "target/lookup.h"
 
@@ -30,10 +32,14 @@ struct launch_options target_launch_options(const struct target_request *request
 int target_open(struct target *target, const struct target_request *request,
 		const struct launch_options *launch, const struct warner *warner, struct error *err)
 {
+	AUTO_FREE char *command = NULL;
+
 	if (request->kind != TARGET_COMMAND)
 		return target_attach(target, request, warner, err);
-	*target = (struct target){ .request = request,
-				   .description = command_words_text(&request->command) };
+	command = command_words_text(&request->command);
+	*target = (struct target){ .request = request };
+	target->description =
+		request->full_commands ? must_strdup(command) : command_mask_script(command);
 	if (launch_fork(&target->launch, launch, err))
 		return -err->code;
 	vector_push(&target->processes,
@@ -156,6 +162,8 @@ static char *describe_processes(const struct target *target)
 	vector_for_each(process, &target->processes) {
 		AUTO_FREE char *name = proc_name(process->pid);
 
+		if (!target->request->full_commands)
+			secret_mask_thread_name(name, strlen(name) + 1);
 		if (text.count)
 			buffer_printf(&text, ", ");
 		text_append_printable(&text, name);
