@@ -42,7 +42,7 @@ bpfprof also runs scripts in SystemTap's language; see *bpfprof-script*(7).
 	Servers to ask for debug files. None is asked if it is empty.
 
 *SUDO_UID*, *SUDO_GID*
-	Who runs a launched command, and owns the capture.
+	Who runs a launched command, and owns what bpfprof writes.
 
 *TRACY_PORT*
 	The default of *--port*.

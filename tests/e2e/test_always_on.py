@@ -1,6 +1,9 @@
 """The flight recorder and rotation."""
 import re
+import resource
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -154,16 +157,108 @@ def test_rotation_loses_nothing_at_the_seams(bpfprof):
     assert re.search(f"^{samples:,} samples? · {switches:,} switches", said.stderr, re.M)
 
 
-def test_rotation_keeps_the_newest_and_numbers_on_after_a_restart(bpfprof):
+def rotate_past(bpfprof, target, number, *options):
+    """Records until FILE.number is complete, and returns the newest number."""
+    recorder = bpfprof.start("--rotate", "100ms", *options, "-p", target.pid)
+    wait_until(lambda: max(numbers(bpfprof), default=0) > number or recorder.poll() is not None)
+    recorder.terminate()
+    return int(re.search(r"up to bpfprof.data.(\d+)", bpfprof.wait(recorder, 0).stderr)[1])
+
+
+def test_rotation_keeps_n_whole_periods_and_numbers_on_after_a_restart(bpfprof):
     target = bpfprof.hold(workload("stall"), 0, 0, 0)
     newest = 0
     for _ in range(2):
-        recorder = bpfprof.start("--rotate", "100ms", "--keep", 2, "-p", target.pid)
-        wait_until(lambda: max(numbers(bpfprof), default=0) > newest + 2)
-        recorder.terminate()
-        newest = int(re.search(r"up to bpfprof.data.(\d+)", bpfprof.wait(recorder, 0).stderr)[1])
-        assert numbers(bpfprof) == [newest - 1, newest] and len(names(bpfprof)) == 2
+        newest = rotate_past(bpfprof, target, newest + 3, "--keep", 2)
+        assert numbers(bpfprof) == [newest - 2, newest - 1, newest] and len(names(bpfprof)) == 3
+    assert sum(piece.info["wall_ns"] for piece in numbered(bpfprof)[:2]) >= 200 * MS
     assert_reads_alone(numbered(bpfprof)[0])
+
+
+def test_keep_removes_only_its_own_series(bpfprof, directory):
+    def path(number):
+        return directory / f"bpfprof.data.{number}"
+
+    target = bpfprof.hold(workload("stall"), 0, 0, 0)
+    bpfprof.run("-o", path(1), "--", "true", status=0)
+    recorder = start_flight(bpfprof, "1s", "-p", target.pid)
+    recorder.send_signal(signal.SIGUSR2)
+    assert "wrote bpfprof.data.2" in recorder.stderr.readline()
+    recorder.kill()
+    (directory / "other.2").touch()
+    bpfprof.run("--rotate", "1s", "-o", "other", "--", "true", status=0)
+    (directory / "other.3").rename(path(3))
+    own = range(4, rotate_past(bpfprof, target, 5) + 1)
+    shutil.copy(path(4), path(20261230))
+    path(20261231).write_text("notes")
+    others = {number: path(number).read_bytes() for number in (1, 2, 3, 20261230, 20261231)}
+
+    rotate_past(bpfprof, target, 20261232, "--keep", 1000)
+    assert set(own) <= set(numbers(bpfprof))
+    newest = rotate_past(bpfprof, target, numbers(bpfprof)[-1] + 1, "--keep", 1)
+    assert numbers(bpfprof) == [*others, newest - 1, newest]
+    assert others == {number: path(number).read_bytes() for number in others}
+
+
+def test_short_restarts_and_failed_starts_push_no_history_out(bpfprof):
+    options = ["-q", "--rotate", "1m", "--keep", 2, "--"]
+    for _ in range(6):
+        bpfprof.run(*options, "true", status=0)
+    bpfprof.run("--rotate", "100ms", "--keep", 1, "--", "./missing", status=127)
+    assert numbers(bpfprof) == [1, 2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    "mode, limit", [("--rotate", "size=1m"), ("--rotate", "nr_inodes=64"), ("--flight", "size=1m")]
+)
+def test_keep_makes_room_on_a_full_disk(bpfprof, mode, limit):
+    """The first run leaves more than the second keeps, and then the disk is filled."""
+    on_small_disk = f"mount -t tmpfs -o {limit} none . && cd $PWD && echo && exec cat"
+    holder = bpfprof.spawn("unshare", "-m", "sh", "-c", on_small_disk)
+    holder.stdout.readline()
+    disk = bpfprof.directory = Path(f"/proc/{holder.pid}/cwd")
+    target = bpfprof.hold(workload("stall"), 0, 0, 0)
+
+    def dump(*options):
+        recorder = start_flight(bpfprof, "1s", *options, "-p", target.pid)
+        recorder.send_signal(signal.SIGUSR2)
+        assert "bpfprof: wrote" in recorder.stderr.readline()
+        recorder.kill()
+        return numbers(bpfprof)[-1]
+
+    newest = rotate_past(bpfprof, target, 6) if mode == "--rotate" else dump() and dump()
+    with pytest.raises(OSError, match="No space"):
+        for filler in range(64):
+            (disk / f"filler{filler}").write_bytes(bytes(1 << 15))
+    if mode == "--rotate":
+        assert rotate_past(bpfprof, target, newest + 1, "--keep", 1) > newest + 1
+    else:
+        assert [dump("--keep", 1)] == numbers(bpfprof) == [3]
+    assert_reads_alone(numbered(bpfprof)[0])
+
+
+def test_a_dump_that_fails_otherwise_costs_no_older_one(bpfprof):
+    target = bpfprof.hold(workload("stall"), 0, 0, 0)
+    recorder = start_flight(bpfprof, "1s", "--keep", 1, "-p", target.pid)
+    recorder.send_signal(signal.SIGUSR2)
+    assert "wrote bpfprof.data.1" in recorder.stderr.readline()
+    resource.prlimit(recorder.pid, resource.RLIMIT_FSIZE, (100, 100))
+    recorder.send_signal(signal.SIGUSR2)
+    assert "a dump is lost" in recorder.stderr.readline() and names(bpfprof) == ["bpfprof.data.1"]
+
+
+def test_a_file_that_takes_a_pieces_name_is_kept_and_so_is_the_piece(bpfprof, directory):
+    """The name is chosen before the command is forked, where strace stops the recorder."""
+    log = directory / "log"
+    log.touch()
+    stopper = [need("strace"), "-Do", log, "-e", "inject=socketpair:signal=STOP:when=1"]
+    recorder = bpfprof.start("--rotate", "1m", "--", "true", under=stopper)
+    wait_until(lambda: "stopped by SIGSTOP" in log.read_text())
+    (directory / "bpfprof.data.1").write_text("mine")
+    recorder.send_signal(signal.SIGCONT)
+    piece = re.search(r"this one is (\S+) instead", bpfprof.wait(recorder, status=0).stderr)[1]
+    assert (directory / "bpfprof.data.1").read_text() == "mine"
+    assert bpfprof.capture(piece).info["ending"] == "command_ended"
 
 
 def test_a_rotation_that_cannot_go_on_says_why(bpfprof):

@@ -166,21 +166,11 @@ def test_an_earlier_capture_becomes_old_and_the_new_one_is_private(bpfprof, dire
 
 
 def test_a_failed_start_leaves_earlier_captures_alone(bpfprof, directory):
-    files = {"bpfprof.data": "BPFPROF\0\1\0\0\0", "bpfprof.data.old": "old"}
+    files = {name: f"BPFPROF\0\1\0\0\0{name}" for name in ("bpfprof.data", "bpfprof.data.old")}
     for name, text in files.items():
         (directory / name).write_text(text)
     bpfprof.run("--", "no-such-command", status=127)
     assert {path.name: path.read_text() for path in directory.iterdir()} == files
-
-
-def test_a_file_named_by_mistake_costs_no_other_file(bpfprof, directory):
-    for name in ("notes", "notes.old"):
-        (directory / name).write_text(name)
-    assert "is not a capture" in bpfprof.run("-o", "notes", "--", "true", status=125).stderr
-    assert [(directory / name).read_text() for name in ("notes", "notes.old")] == [
-        "notes",
-        "notes.old",
-    ]
 
 
 def test_nothing_else_is_written_into_a_capture_on_a_pipe(bpfprof):

@@ -6,6 +6,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/text.h"
+
 enum {
 	READ_BYTES = 4096,
 	COPY_BYTES = 64 << 10,
@@ -45,6 +47,20 @@ bool file_count_is_high(size_t open_count)
 	struct rlimit limit;
 
 	return !getrlimit(RLIMIT_NOFILE, &limit) && open_count > limit.rlim_cur / 4;
+}
+
+int file_open_regular(const char *path)
+{
+	struct stat status;
+
+	if (lstat(path, &status) || !S_ISREG(status.st_mode))
+		return -1;
+	return open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+}
+
+char *file_directory_of(const char *path)
+{
+	return must_format("%.*s.", (int)(text_base_name(path) - path), path);
 }
 
 int file_read_all(int fd, struct buffer *contents)

@@ -1,6 +1,7 @@
 /* Whole reads and writes that survive interruption. Failures are negative errno values. */
 #pragma once
 
+#include <errno.h>
 #include <sys/stat.h>
 
 #include "base/bytes.h"
@@ -20,6 +21,12 @@ bool file_can_open(size_t count);
 /* Whether one kind of use has this many open, and so more than its quarter of the limit. */
 bool file_count_is_high(size_t open_count);
 
+/* For reading. -1 if the path is a symbolic link, or anything else but a regular file. */
+int file_open_regular(const char *path);
+
+/* A path to the directory that holds this one. The caller frees it. */
+char *file_directory_of(const char *path);
+
 /* Appends everything up to the end of the file. */
 int file_read_all(int fd, struct buffer *contents);
 int file_read_path(const char *path, struct buffer *contents);
@@ -38,6 +45,11 @@ int file_write_all(int fd, const void *bytes, size_t length);
 
 /* Writes to `to` everything up to the end of `from`. */
 int file_copy(int from, int to);
+
+static inline bool file_is_out_of_space(int result)
+{
+	return result == -ENOSPC || result == -EDQUOT;
+}
 
 static inline bool file_status_is_same(const struct stat *one, const struct stat *other)
 {

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/path_lock.h"
 #include "base/text.h"
 
 static bool is_standard_output(const struct output_file *output)
@@ -52,6 +53,16 @@ int output_file_explain(const struct output_file *output, int code, struct error
 			 advice_for(code));
 }
 
+int output_file_refuse_busy(const char *path, struct error *err)
+{
+	AUTO_FREE char *name = text_printable(path);
+
+	return error_set(err, EBUSY,
+			 "%s is in use by another bpfprof\n"
+			 "  wait until that one ends, or choose another name with -o FILE",
+			 name);
+}
+
 /* A shell's process substitution gives such names: links, but to what is ours already. */
 static bool names_own_descriptor(const char *path)
 {
@@ -64,13 +75,29 @@ static bool names_own_descriptor(const char *path)
 	return !strcmp(path, "/dev/stdout") || !strcmp(path, "/dev/stderr");
 }
 
+static char *descriptor_path(int fd)
+{
+	return must_format("/proc/self/fd/%d", fd);
+}
+
+/* NFS and FAT have no unnamed files, and without /proc one could not be given a name. */
 static int open_temporary(struct output_file *output, mode_t mode)
 {
 	int directory_length = (int)(text_base_name(output->path) - output->path);
+	AUTO_FREE char *directory = file_directory_of(output->path);
+	int fd = open(directory, O_WRONLY | O_TMPFILE | O_CLOEXEC, mode);
+	AUTO_FREE char *link = descriptor_path(fd);
 
-	output->temporary_path = must_format("%.*s.bpfprof-%d-%jx", directory_length, output->path,
+	output->temporary_path = must_format("%.*sbpfprof-%d-%jx", directory_length, output->path,
 					     getpid(), (uintmax_t)clock_now());
-	return open(output->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+	if (fd < 0 || faccessat(AT_FDCWD, link, F_OK, AT_EACCESS)) {
+		file_close(&fd);
+		fd = open(output->temporary_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+		output->has_temporary_name = fd >= 0;
+	}
+	if (fd >= 0)
+		path_lock_file(fd);
+	return fd;
 }
 
 /* A link or a directory fails here, each with its own errno. A FIFO's reader may be starting in
@@ -112,7 +139,7 @@ static int open_descriptor(struct output_file *output, mode_t mode)
 
 int output_file_open(struct output_file *output, const char *path, mode_t mode, struct error *err)
 {
-	*output = (struct output_file){ .path = path };
+	*output = (struct output_file){ .path = path, .name_lock = -1 };
 	output->fd = open_descriptor(output, mode);
 	return output->fd < 0 ? output_file_explain(output, errno, err) : 0;
 }
@@ -126,29 +153,85 @@ bool output_file_is_descriptor(const struct output_file *output, int fd)
 	       file_status_is_same(&ours, &theirs);
 }
 
+int output_file_reserve(struct output_file *output, struct error *err)
+{
+	if (!output->temporary_path)
+		return 0;
+	if (!path_lock_name(output->path, &output->name_lock))
+		return output_file_refuse_busy(output->path, err);
+	return output->guard ? output->guard(output->path, err) : 0;
+}
+
+/* Fails with EEXIST if the name is taken. */
+static int link_unnamed(const struct output_file *output, const char *name)
+{
+	AUTO_FREE char *link = descriptor_path(output->fd);
+
+	return linkat(AT_FDCWD, link, AT_FDCWD, name, AT_SYMLINK_FOLLOW);
+}
+
+static bool take_temporary_name(struct output_file *output)
+{
+	output->has_temporary_name =
+		output->has_temporary_name || !link_unnamed(output, output->temporary_path);
+	return output->has_temporary_name;
+}
+
+/* From here on, the lock on the file itself keeps others away. */
+static void forget_temporary(struct output_file *output)
+{
+	free(output->temporary_path);
+	output->temporary_path = NULL;
+	output->has_temporary_name = false;
+	file_close(&output->name_lock);
+}
+
 int output_file_commit(struct output_file *output, bool keep_old, struct error *err)
 {
 	AUTO_FREE char *old_path = must_format("%s.old", output->path);
+	AUTO_FREE char *shown = text_printable(output->path);
 	struct stat status;
+	bool is_taken;
 
 	if (!output->temporary_path)
 		return 0;
-	if (keep_old && !lstat(output->path, &status) && status.st_size &&
-	    rename(output->path, old_path))
-		return error_set(err, errno, "cannot move the earlier %s to %s: %s\n  %s",
-				 output->path, old_path, strerror(errno), advice_for(EPERM));
-	if (rename(output->temporary_path, output->path))
+	is_taken = !lstat(output->path, &status);
+	if (is_taken && path_is_being_written(output->path))
+		return output_file_refuse_busy(output->path, err);
+	if (output->guard && output->guard(output->path, err))
+		return -err->code;
+	if (is_taken && keep_old && status.st_size) {
+		if (rename(output->path, old_path))
+			return error_set(err, errno,
+					 "cannot move the earlier %s to %s.old: %s\n  %s", shown,
+					 shown, strerror(errno), advice_for(EPERM));
+		is_taken = false;
+	}
+	if (is_taken || output->has_temporary_name
+		    ? !take_temporary_name(output) || rename(output->temporary_path, output->path)
+		    : link_unnamed(output, output->path))
 		return output_file_explain(output, errno, err);
-	free(output->temporary_path);
-	output->temporary_path = NULL;
+	forget_temporary(output);
 	return 0;
+}
+
+bool output_file_rescue(struct output_file *output, struct error *err)
+{
+	AUTO_FREE char *shown = text_printable(output->temporary_path);
+
+	if (!take_temporary_name(output))
+		return false;
+	error_append(err, "\n  this one is %s instead", shown);
+	forget_temporary(output);
+	return true;
 }
 
 void output_file_close(struct output_file *output)
 {
-	if (output->temporary_path && output->fd >= 0)
+	if (!output->path)
+		return;
+	if (output->has_temporary_name)
 		unlink(output->temporary_path);
-	free(output->temporary_path);
-	output->temporary_path = NULL;
+	forget_temporary(output);
 	file_close(&output->fd);
 }

@@ -1,5 +1,6 @@
-/* An output that takes its name only when committed, so that a failure leaves the old file alone.
- * It never writes through a symlink: the writer may be root, and the directory anyone's. */
+/* An output that has no name until it is committed, so that neither a failure nor SIGKILL leaves
+ * anything behind or harms the old file. It never writes through a symlink: the writer may be root,
+ * and the directory anyone's. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,24 +8,43 @@
 
 #include "base/error.h"
 
+/* Fails if what is at the path may not make way. */
+typedef int output_guard(const char *path, struct error *err);
+
 struct output_file {
 	int fd;
 	const char *path;
-	/* NULL for standard output, a pipe or a device, and after the commit. */
+	/* A spare name beside the path. NULL for standard output, a pipe or a device, and after the
+	 * commit. */
 	char *temporary_path;
+	/* From the start, on a file system that has no unnamed files. */
+	bool has_temporary_name;
+	/* Asked at the commit. May be NULL. */
+	output_guard *guard;
+	int name_lock;
 };
 
 /* "-" is standard output. `path` must outlive the output. Close it even if this fails. */
 int output_file_open(struct output_file *output, const char *path, mode_t mode, struct error *err);
 
+/* Keeps other bpfprofs off the path until the output is closed. Fails now, rather than at the
+ * commit, if one is using it or the guard objects. */
+int output_file_reserve(struct output_file *output, struct error *err);
+
 /* With `keep_old`, a file already there becomes PATH.old. Writing may go on afterwards. */
 int output_file_commit(struct output_file *output, bool keep_old, struct error *err);
+
+/* After a failed commit, keeps the file under its spare name, and adds that to err's message.
+ * Returns whether it could. */
+bool output_file_rescue(struct output_file *output, struct error *err);
 
 /* Whether what is written to `fd` would land in this output. /dev/null does not count. */
 bool output_file_is_descriptor(const struct output_file *output, int fd);
 
-/* Fills err for a write that failed with this errno, and returns -code. */
+/* These fill err, and return the negative code: for a write that failed with this errno, and for a
+ * path that another bpfprof is using. */
 int output_file_explain(const struct output_file *output, int code, struct error *err);
+int output_file_refuse_busy(const char *path, struct error *err);
 
-/* Removes the file unless it was committed. */
+/* Removes the file unless it was committed. A zeroed output may be closed too. */
 void output_file_close(struct output_file *output);

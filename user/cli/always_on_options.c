@@ -111,7 +111,7 @@ const struct option always_on_options[] = {
 	       "the least time between such dumps (default half of --flight)", set_trigger_gap),
 	FLIGHT_MEMORY_OPTION,
 	OPTION(0, "rotate", "TIME", "write FILE.1, FILE.2..., each that long", set_rotate),
-	OPTION(0, "keep", "N", "remove all numbered captures but the newest N", set_keep),
+	OPTION(0, "keep", "N", "keep the newest N dumps, or N periods of --rotate", set_keep),
 	{ 0 },
 };
 

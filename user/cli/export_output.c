@@ -6,8 +6,7 @@
 
 #include "base/fatal_signals.h"
 #include "base/file.h"
-
-#define EXPORT_MODE 0666
+#include "record/plain_output.h"
 
 /* What a signal that ends the process must remove. */
 static const char *volatile unfinished_path;
@@ -64,9 +63,9 @@ int export_output_open(struct export_output *output, const struct operands *inpu
 {
 	*output = (struct export_output){ .file.fd = -1 };
 	if (check_not_an_input(inputs, path, err) ||
-	    output_file_open(&output->file, path, EXPORT_MODE, err))
+	    plain_output_open(&output->file, path, inputs->words.items, inputs->words.count, err))
 		return -err->code;
-	remove_on_signals(output->file.temporary_path);
+	remove_on_signals(output->file.has_temporary_name ? output->file.temporary_path : NULL);
 	output->stream =
 		fopencookie(output, "w", (cookie_io_functions_t){ .write = write_counted });
 	if (!output->stream)

@@ -19,7 +19,8 @@ struct export_output {
 	char buffer[64 * 1024];
 };
 
-/* `path` may be "-", but not one of `inputs`. Close the output even if this fails. */
+/* `path` may be "-", but no capture. The output is no more readable than `inputs`. Close the output
+ * even if this fails. */
 int export_output_open(struct export_output *output, const struct operands *inputs,
 		       const char *path, struct error *err);
 

@@ -40,11 +40,8 @@ static int publish(struct store *store, bool must_keep, struct error *err)
 
 	if (!output_file_commit(output, true, err))
 		return 0;
-	if (!must_keep)
-		return -err->code;
-	error_append(err, "\n  the capture is %s instead", output->temporary_path);
-	free(output->temporary_path);
-	output->temporary_path = NULL;
+	if (must_keep)
+		output_file_rescue(output, err);
 	return -err->code;
 }
 
@@ -62,7 +59,8 @@ struct store *file_store_open(const struct store_options *options, struct error 
 	struct file_store *file = must_calloc(1, sizeof(*file));
 
 	if (capture_output_open(&file->output, options->request->path, options->invoker,
-				options->warner, err)) {
+				options->warner, err) ||
+	    output_file_reserve(&file->output, err)) {
 		free_store(&file->store);
 		return NULL;
 	}

@@ -39,6 +39,7 @@ struct pending_dump {
 
 struct dump_job {
 	struct series *series;
+	struct series_file file;
 	struct buffer contents;
 	char *cause;
 	uint64_t length_ns;
@@ -82,25 +83,49 @@ static int write_contents(struct output_file *output, const struct buffer *conte
 	return result ? output_file_explain(output, -result, err) : 0;
 }
 
+static int write_unnamed(struct dump_job *job, struct error *err)
+{
+	if (series_file_open(job->series, &job->file, err))
+		return -err->code;
+	return write_contents(&job->file.output, &job->contents, err);
+}
+
+/* An old dump goes only for a new one that is safe, unless the disk cannot hold both. */
+static int write_in_place_of_oldest(struct dump_job *job, struct error *err)
+{
+	int result = write_unnamed(job, err);
+
+	if (result && !file_is_out_of_space(result))
+		return result;
+	series_make_room(job->series);
+	if (!result)
+		return 0;
+	output_file_close(&job->file.output);
+	return write_unnamed(job, err);
+}
+
 static void *write_dump(void *context)
 {
 	struct dump_job *job = context;
 	const struct store_options *options = job->series->options;
-	struct series_file file = { 0 };
+	struct output_file *output = &job->file.output;
 	struct error err;
 
-	if (series_open_next(job->series, &file, &err) ||
-	    write_contents(&file.output, &job->contents, &err) ||
-	    series_commit(job->series, &file, &err)) {
+	if (write_in_place_of_oldest(job, &err)) {
 		warnf(options->warner, "a dump is lost (%s): %s", job->cause, err.message);
+	} else if (output_file_commit(output, false, &err)) {
+		bool is_kept = output_file_rescue(output, &err);
+
+		warnf(options->warner, "a dump is %s (%s): %s", is_kept ? "misnamed" : "lost",
+		      job->cause, err.message);
 	} else {
-		AUTO_FREE char *shown = text_printable(file.path);
+		AUTO_FREE char *shown = text_printable(job->file.path);
 
 		warnf(options->announcer, "wrote %s (%s, the last %s): %s", shown,
 		      text_size(job->contents.count).text, text_duration(job->length_ns).text,
 		      job->cause);
 	}
-	series_file_close(&file);
+	series_file_close(&job->file);
 	buffer_free(&job->contents);
 	free(job->cause);
 	return NULL;
@@ -128,17 +153,19 @@ static void start_dump(struct flight_store *flight, uint64_t now)
 	struct recording excerpt =
 		excerpt_between(&flight->whole, flight_log_start(&flight->log), now);
 	struct dump_job *job = &flight->job;
-	char *cause = describe_dump(flight);
-	AUTO_FREE char *note = must_format("the flight recorder made dump %" PRIu64 ": %s",
-					   flight->series.number + 1, cause);
+	AUTO_FREE char *note = NULL;
 	struct error err;
 
+	*job = (struct dump_job){ .series = &flight->series,
+				  .cause = describe_dump(flight),
+				  .length_ns = now - excerpt.start_ns };
+	series_next(&flight->series, &job->file);
+	series_label(&flight->series, &job->file, &excerpt);
+	note = must_format("the flight recorder made dump %" PRIu64 ": %s", job->file.number,
+			   job->cause);
 	flight_log_add(&flight->log,
 		       &(struct event){ .type = EVENT_NOTE, .time = now, .note = note });
 	capture_writer_flush(flight->log.writer);
-	*job = (struct dump_job){ .series = &flight->series,
-				  .cause = cause,
-				  .length_ns = now - excerpt.start_ns };
 	flight_log_dump(&flight->log, &excerpt, &job->contents);
 	job->running = !thread_start(&job->thread, "bpfprof-dump", 0, write_dump, job, &err);
 	if (!job->running)
@@ -350,8 +377,11 @@ static int complete(struct store *store, struct error *err)
 	excerpt = excerpt_from(&flight->whole, flight_log_start(&flight->log));
 	flight_log_dump(&flight->log, &excerpt, &contents);
 	store->bytes = contents.count;
-	failed = open_last_dump(flight, &output, err) || write_contents(&output, &contents, err) ||
-		 output_file_commit(&output, true, err);
+	failed = open_last_dump(flight, &output, err) || write_contents(&output, &contents, err);
+	if (!failed && output_file_commit(&output, true, err)) {
+		output_file_rescue(&output, err);
+		failed = true;
+	}
 	output_file_close(&output);
 	return failed ? -err->code : 0;
 }
@@ -361,6 +391,7 @@ static void free_store(struct store *store)
 	struct flight_store *flight = flight_of(store);
 
 	wait_for_job(&flight->job);
+	series_close(&flight->series);
 	flight_log_free(&flight->log);
 	roster_free(&flight->roster);
 	arena_free(&flight->arena);
@@ -376,7 +407,7 @@ static int check_writable(const struct flight_store *flight, struct error *err)
 	int result = open_last_dump(flight, &output, err);
 
 	output_file_close(&output);
-	return result;
+	return result ? result : capture_output_guard(flight->options.request->path, err);
 }
 
 struct store *flight_store_open(const struct store_options *options, struct error *err)

@@ -3,7 +3,9 @@
  * A piece takes its name only once the one before is complete, so all but the newest can be moved
  * away at any time. */
 #include <stdatomic.h>
+#include <unistd.h>
 
+#include "base/file.h"
 #include "capture/writer.h"
 #include "record/excerpt.h"
 #include "record/series.h"
@@ -51,21 +53,53 @@ static void close_piece(struct piece *piece)
 	piece->writer = NULL;
 }
 
-static void send_bound(struct piece *piece, enum event_type type, uint64_t time)
+static void send_bound(const struct rotating_store *rotation, struct piece *piece,
+		       enum event_type type, uint64_t time)
 {
 	struct event event = { .type = type, .time = time, .recording = &piece->recording };
 
+	series_label(&rotation->series, &piece->file, &piece->recording);
 	sink_add(capture_writer_sink(piece->writer), &event);
 }
 
 static int open_piece(struct rotating_store *rotation, struct piece *piece, struct error *err)
 {
-	if (series_open_next(&rotation->series, &piece->file, err)) {
+	series_next(&rotation->series, &piece->file);
+	if (series_file_open(&rotation->series, &piece->file, err)) {
 		close_piece(piece);
 		return -err->code;
 	}
 	piece->writer = capture_writer_new(piece->file.output.fd, rotation->options.catalog);
 	return 0;
+}
+
+/* A start that fails should remove nothing, so the first piece makes room only once it is named,
+ * unless the disk is too full to create it or to start it. */
+static int open_first_piece(struct rotating_store *rotation, struct error *err)
+{
+	int result = open_piece(rotation, &rotation->current, err);
+
+	if (!file_is_out_of_space(result))
+		return result;
+	series_make_room(&rotation->series);
+	return open_piece(rotation, &rotation->current, err);
+}
+
+static void start_first_piece(struct rotating_store *rotation, uint64_t time)
+{
+	struct piece *piece = &rotation->current;
+	int fd = piece->file.output.fd;
+
+	piece->recording = rotation->whole;
+	send_bound(rotation, piece, EVENT_START, time);
+	if (!file_is_out_of_space(capture_writer_flush(piece->writer)))
+		return;
+	series_make_room(&rotation->series);
+	if (ftruncate(fd, 0) || lseek(fd, 0, SEEK_SET))
+		return;
+	capture_writer_free(piece->writer);
+	piece->writer = capture_writer_new(fd, rotation->options.catalog);
+	send_bound(rotation, piece, EVENT_START, time);
 }
 
 static void finish_ending_piece(struct rotating_store *rotation)
@@ -74,7 +108,7 @@ static void finish_ending_piece(struct rotating_store *rotation)
 
 	if (!piece->writer)
 		return;
-	send_bound(piece, EVENT_STOP, piece->recording.end_ns);
+	send_bound(rotation, piece, EVENT_STOP, piece->recording.end_ns);
 	flush_piece(rotation, piece);
 	rotation->earlier_bytes += capture_writer_bytes(piece->writer);
 	close_piece(piece);
@@ -84,12 +118,23 @@ static void name_current_piece(struct rotating_store *rotation)
 {
 	struct store *store = &rotation->store;
 	struct series_file *file = &rotation->current.file;
+	struct error err;
 
 	if (!rotation->published || store->file_number == file->number || store->failure.code)
 		return;
+	if (!store->file_number)
+		series_make_room(&rotation->series);
 	flush_piece(rotation, &rotation->current);
-	if (!store->failure.code && !series_commit(&rotation->series, file, &store->failure))
-		store->file_number = file->number;
+	if (store->failure.code)
+		return;
+	if (output_file_commit(&file->output, false, &err)) {
+		if (!output_file_rescue(&file->output, &err)) {
+			store->failure = err;
+			return;
+		}
+		warnf(rotation->options.warner, "%s", err.message);
+	}
+	store->file_number = file->number;
 }
 
 /* After a long stop of the recorder, empty pieces would only push the others out. */
@@ -101,14 +146,17 @@ static void rotate(struct rotating_store *rotation, uint64_t now)
 
 	finish_ending_piece(rotation);
 	name_current_piece(rotation);
-	if (rotation->store.failure.code || open_piece(rotation, &next, &rotation->store.failure))
+	if (rotation->store.failure.code)
+		return;
+	series_make_room(&rotation->series);
+	if (open_piece(rotation, &next, &rotation->store.failure))
 		return;
 	rotation->ending = rotation->current;
 	rotation->ending.recording =
 		excerpt_between(&rotation->whole, rotation->current.recording.start_ns, seam);
 	flush_piece(rotation, &rotation->ending);
 	rotation->current = next;
-	send_bound(&rotation->current, EVENT_START, seam);
+	send_bound(rotation, &rotation->current, EVENT_START, seam);
 	roster_replay(&rotation->roster, seam, capture_writer_sink(next.writer));
 	rotation->next_seam += (now - seam) / length * length + length;
 }
@@ -131,9 +179,11 @@ static void add_event(struct sink *sink, const struct event *event)
 
 	if (event->type == EVENT_START) {
 		rotation->whole = recording_copy(event->recording, &rotation->arena);
-		current->recording = rotation->whole;
 		rotation->next_seam = event->time + rotation->options.request->rotate_ns;
-	} else if (event->type == EVENT_STOP) {
+		start_first_piece(rotation, event->time);
+		return;
+	}
+	if (event->type == EVENT_STOP) {
 		finish_ending_piece(rotation);
 	} else if (!rotation->store.failure.code) {
 		rotate_if_due(rotation, event->time);
@@ -189,6 +239,7 @@ static void free_store(struct store *store)
 
 	close_piece(&rotation->ending);
 	close_piece(&rotation->current);
+	series_close(&rotation->series);
 	roster_free(&rotation->roster);
 	arena_free(&rotation->arena);
 	free(rotation);
@@ -208,7 +259,7 @@ struct store *rotating_store_open(const struct store_options *options, struct er
 		.free = free_store,
 	};
 	if (series_open(&rotation->series, &rotation->options, err) ||
-	    open_piece(rotation, &rotation->current, err)) {
+	    open_first_piece(rotation, err)) {
 		free_store(&rotation->store);
 		return NULL;
 	}

@@ -2,12 +2,14 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/path_lock.h"
 #include "base/text.h"
 #include "capture/block.h"
 #include "record/capture_output.h"
@@ -16,14 +18,16 @@ enum {
 	MAX_DIGITS = 18,
 };
 
-static DIR *open_directory(const char *path)
-{
-	AUTO_FREE char *directory = must_format("%.*s.", (int)(text_base_name(path) - path), path);
+/* What read_length() gives for a file that is not of the series. */
+#define NOT_A_MEMBER UINT64_MAX
 
-	return opendir(directory);
-}
+struct number_list {
+	uint64_t *items;
+	size_t count;
+	size_t capacity;
+};
 
-/* 0 unless the name is one of the series. */
+/* 0 unless the name is FILE.N. */
 static uint64_t number_of(const char *path, const char *name)
 {
 	const char *base = text_base_name(path);
@@ -37,92 +41,214 @@ static uint64_t number_of(const char *path, const char *name)
 	return strtoull(digits, NULL, 10);
 }
 
-static uint64_t highest_number(const char *path)
+static char *path_of(const struct series *series, uint64_t number)
 {
-	DIR *directory = open_directory(path);
-	uint64_t highest = 0;
+	return must_format("%s.%" PRIu64, series->options->request->path, number);
+}
+
+static int highest_first(const void *left, const void *right)
+{
+	uint64_t one = *(const uint64_t *)left;
+	uint64_t other = *(const uint64_t *)right;
+
+	return (one < other) - (one > other);
+}
+
+/* Highest first. Returns 0 or a negative errno. */
+static int list_numbers(const struct series *series, struct number_list *numbers)
+{
+	const char *path = series->options->request->path;
+	AUTO_FREE char *directory_path = file_directory_of(path);
+	DIR *directory = opendir(directory_path);
 
 	if (!directory)
-		return 0;
-	for (struct dirent *entry; (entry = readdir(directory));)
-		highest = GREATER(highest, number_of(path, entry->d_name));
+		return -errno;
+	for (struct dirent *entry; (entry = readdir(directory));) {
+		uint64_t number = number_of(path, entry->d_name);
+
+		if (number)
+			vector_push(numbers, number);
+	}
 	closedir(directory);
-	return highest;
+	vector_sort(numbers, highest_first);
+	return 0;
+}
+
+/* So a rotation never removes a flight recorder's dump, and nothing removes what top saved. */
+static uint64_t series_id(const struct store_request *request)
+{
+	const char *dumper = request->on_request_only ? "top" : "flight";
+	AUTO_FREE char *text = must_format("%s %s", request->rotate_ns ? "rotate" : dumper,
+					   text_base_name(request->path));
+
+	return crc32_z(0, (const void *)text, strlen(text));
 }
 
 int series_open(struct series *series, const struct store_options *options, struct error *err)
 {
-	const char *path = options->request->path;
+	const struct store_request *request = options->request;
+	const char *path = request->path;
 	AUTO_FREE char *shown = text_printable(path);
 	struct stat status;
 
-	*series = (struct series){ .options = options };
+	*series = (struct series){ .options = options, .id = series_id(request), .name_lock = -1 };
 	if (!strcmp(path, "-") || !*text_base_name(path) ||
 	    (!stat(path, &status) && !S_ISREG(status.st_mode)))
 		return error_set(err, EINVAL,
 				 "cannot write a series of captures to %s\n"
 				 "  name a file with -o FILE; they become FILE.1, FILE.2 and so on",
 				 shown);
+	/* top only ever adds a file, so it can run beside any other. */
+	if (!request->on_request_only && !path_lock_name(path, &series->name_lock))
+		return output_file_refuse_busy(path, err);
 	return 0;
 }
 
-int series_open_next(struct series *series, struct series_file *file, struct error *err)
+void series_next(struct series *series, struct series_file *file)
+{
+	struct number_list numbers = { 0 };
+
+	list_numbers(series, &numbers);
+	series->number = GREATER(series->number, numbers.count ? numbers.items[0] : 0) + 1;
+	vector_free(&numbers);
+	*file = (struct series_file){ .number = series->number,
+				      .path = path_of(series, series->number) };
+}
+
+void series_label(const struct series *series, const struct series_file *file,
+		  struct recording *recording)
+{
+	recording->series = series->id;
+	recording->series_number = file->number;
+}
+
+static int refuse_any_file(const char *path, struct error *err)
+{
+	AUTO_FREE char *shown = text_printable(path);
+	struct stat status;
+
+	if (lstat(path, &status))
+		return 0;
+	return error_set(err, EEXIST, "another file has taken the name %s", shown);
+}
+
+int series_file_open(const struct series *series, struct series_file *file, struct error *err)
 {
 	const struct store_options *options = series->options;
-	uint64_t highest = highest_number(options->request->path);
+	int result = capture_output_open(&file->output, file->path, options->invoker,
+					 options->warner, err);
 
-	file->number = GREATER(series->number, highest) + 1;
-	file->path = must_format("%s.%" PRIu64, options->request->path, file->number);
-	if (capture_output_open(&file->output, file->path, options->invoker, options->warner, err))
-		return -err->code;
-	series->number = file->number;
-	return 0;
+	file->output.guard = refuse_any_file;
+	return result;
 }
 
-static bool is_capture(int directory_fd, const char *name)
+/* The recorded time in the file, from its first block and the headers of the others. */
+static uint64_t read_length(const struct series *series, const char *path, uint64_t number)
 {
-	AUTO_CLOSE int fd =
-		openat(directory_fd, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+	AUTO_CLOSE int fd = file_open_regular(path);
+	AUTO_BUFFER struct buffer fields = { 0 };
+	struct recording recording = recording_blank();
+	struct arena arena = { 0 };
+	struct block block;
+	uint32_t checksum;
+	uint64_t end = 0;
 
-	return fd >= 0 && block_file_version(fd, 0);
+	if (block_file_version(fd, 0) &&
+	    block_read_header(fd, CAPTURE_HEADER_BYTES, &block, &checksum) &&
+	    block.type == BLOCK_SEGMENT &&
+	    GREATER(block.stored_bytes, block.payload_bytes) <= BLOCK_MAX_BYTES &&
+	    block_read_payload(fd, &block, &fields))
+		recording_decode(&recording, slice_of(fields.items, fields.count), &arena);
+	arena_free(&arena);
+	if (recording.series != series->id || recording.series_number != number)
+		return NOT_A_MEMBER;
+	for (uint64_t offset = CAPTURE_HEADER_BYTES;
+	     block_read_header(fd, offset, &block, &checksum);
+	     offset += BLOCK_HEADER_BYTES + (uint64_t)block.stored_bytes) {
+		if (block.type == BLOCK_EVENTS || block.type == BLOCK_END)
+			end = GREATER(end, block.last_time);
+	}
+	/* Never 0, which the cache cannot hold. */
+	return end > recording.start_ns ? end - recording.start_ns : 1;
 }
 
-static void remove_up_to(const struct series *series, uint64_t last)
+/* Reads a file only if it has changed since the last look, and notes it in `seen`. */
+static uint64_t length_of(const struct series *series, const char *path, uint64_t number,
+			  struct hash_map *seen)
 {
-	const char *path = series->options->request->path;
-	DIR *directory = open_directory(path);
+	struct stat status;
+	uint64_t length;
+	uint64_t key;
 
-	if (!directory) {
-		warnf(series->options->warner, "cannot look for old captures to remove: %s",
-		      strerror(errno));
+	if (lstat(path, &status))
+		return NOT_A_MEMBER;
+	key = hash_bytes(
+		(uint64_t[]){ status.st_ino, status.st_size, clock_from_timespec(status.st_ctim) },
+		sizeof(uint64_t[3]), number);
+	length = hash_map_get(&series->lengths, key);
+	if (!length)
+		length = read_length(series, path, number);
+	hash_map_set(seen, key, length);
+	return length;
+}
+
+/* How many of --keep's N a file stands for. A short piece counts for its share of a period, so
+ * restarts push no history out. The piece that is just ending has no end block yet. */
+static double weight_of(const struct series *series, uint64_t number, uint64_t length_ns)
+{
+	uint64_t period_ns = series->options->request->rotate_ns;
+
+	if (length_ns >= period_ns || number == series->number)
+		return 1;
+	return (double)length_ns / (double)period_ns;
+}
+
+void series_make_room(struct series *series)
+{
+	const struct store_request *request = series->options->request;
+	const struct warner *warner = series->options->warner;
+	struct number_list numbers = { 0 };
+	struct number_list surplus = { 0 };
+	struct hash_map seen = { 0 };
+	/* A new dump is whole at once, but a new piece starts empty. */
+	double kept = request->rotate_ns ? 0 : 1;
+	int result;
+
+	if (!request->keep)
 		return;
+	result = list_numbers(series, &numbers);
+	if (result)
+		warnf(warner, "cannot look for old captures to remove: %s", strerror(-result));
+	vector_for_each(number, &numbers) {
+		AUTO_FREE char *path = path_of(series, *number);
+		uint64_t length = length_of(series, path, *number, &seen);
+
+		if (length != NOT_A_MEMBER && kept >= (double)request->keep)
+			vector_push(&surplus, *number);
+		else if (length != NOT_A_MEMBER)
+			kept += weight_of(series, *number, length);
 	}
-	for (struct dirent *entry; (entry = readdir(directory));) {
-		uint64_t number = number_of(path, entry->d_name);
+	while (surplus.count) {
+		AUTO_FREE char *path = path_of(series, surplus.items[--surplus.count]);
 
-		if (number && number <= last && is_capture(dirfd(directory), entry->d_name) &&
-		    unlinkat(dirfd(directory), entry->d_name, 0))
-			warnf(series->options->warner, "cannot remove an old capture: %s",
-			      strerror(errno));
+		if (unlink(path) && errno != ENOENT)
+			warnf(warner, "cannot remove an old capture: %s", strerror(errno));
 	}
-	closedir(directory);
-}
-
-int series_commit(const struct series *series, struct series_file *file, struct error *err)
-{
-	uint64_t keep = series->options->request->keep;
-
-	if (output_file_commit(&file->output, true, err))
-		return -err->code;
-	if (keep && file->number > keep)
-		remove_up_to(series, file->number - keep);
-	return 0;
+	hash_map_free(&series->lengths);
+	series->lengths = seen;
+	vector_free(&numbers);
+	vector_free(&surplus);
 }
 
 void series_file_close(struct series_file *file)
 {
-	if (file->output.path)
-		output_file_close(&file->output);
+	output_file_close(&file->output);
 	free(file->path);
 	*file = (struct series_file){ 0 };
+}
+
+void series_close(struct series *series)
+{
+	file_close(&series->name_lock);
+	hash_map_free(&series->lengths);
 }

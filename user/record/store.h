@@ -12,7 +12,7 @@
 struct store_request {
 	const char *path;
 	uint64_t rotate_ns;
-	/* How many numbered files may exist. */
+	/* How many dumps, or periods of a rotation, are kept. */
 	uint64_t keep;
 
 	uint64_t flight_ns;

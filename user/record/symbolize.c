@@ -8,10 +8,10 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "base/output_file.h"
 #include "base/text.h"
 #include "capture/reader.h"
 #include "capture/writer.h"
+#include "record/capture_output.h"
 #include "record/debug_search.h"
 #include "record/line_service.h"
 #include "record/symbolize_jit.h"
@@ -215,7 +215,9 @@ static int write_output(struct symbolizer *symbolizer, int capture, const struct
 		return 0;
 	/* A write past ulimit -f then fails, and the unfinished file is removed. */
 	signal(SIGXFSZ, SIG_IGN);
-	failed = output_file_open(&output, path, S_IRUSR | S_IWUSR, err) ||
+	failed = output_file_open(&output, path, S_IRUSR | S_IWUSR, err);
+	output.guard = is_in_place ? NULL : capture_output_guard;
+	failed = failed || output_file_reserve(&output, err) ||
 		 fill_output(symbolizer, capture, status, &output, err) ||
 		 output_file_commit(&output, !is_in_place, err);
 	output_file_close(&output);

@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "record/plain_output.h"
 
 enum {
 	STALL_PATIENCE_MS = 2000,
-	OUTPUT_MODE = 0666,
 };
 
 static bool wait_for_reader(const struct script_output *output)
@@ -53,7 +53,7 @@ int script_output_open(struct script_output *output, const char *path, int signa
 		       struct error *err)
 {
 	*output = (struct script_output){ .signal_fd = signal_fd };
-	if (output_file_open(&output->file, path, OUTPUT_MODE, err))
+	if (plain_output_open(&output->file, path, NULL, 0, err))
 		return -err->code;
 	output->stream = fopencookie(output, "w", (cookie_io_functions_t){ .write = take_text });
 	return output->stream ? 0 : output_file_explain(&output->file, errno, err);
@@ -63,6 +63,5 @@ void script_output_close(struct script_output *output)
 {
 	if (output->stream)
 		fclose(output->stream);
-	if (output->file.path)
-		output_file_close(&output->file);
+	output_file_close(&output->file);
 }
