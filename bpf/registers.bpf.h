@@ -56,10 +56,6 @@ static __always_inline void read_user_registers(struct task_struct *task,
 
 #ifdef ARCH_X86_64
 
-enum {
-	CALL_PUSHES_BYTES = 8,
-};
-
 static __always_inline void load_call_arguments(__u64 *to, const struct saved_registers *saved)
 {
 	to[0] = READ_REGISTER(saved, di);
@@ -121,10 +117,6 @@ static __always_inline void load_registers(struct unwind_cursor *cursor,
 }
 
 #else
-
-enum {
-	CALL_PUSHES_BYTES = 0,
-};
 
 static __always_inline void load_call_arguments(__u64 *to, const struct saved_registers *saved)
 {

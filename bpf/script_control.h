@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/records.h"
+#include "bpf/script_uprobes.h"
 
 /* The places in script_event.values. user/script/library/context.stp has the same numbers. */
 enum event_value {
@@ -12,8 +13,9 @@ enum event_value {
 	VALUE_SYSCALL = 14,
 	/* With a subject: its pid in the high half, and its tid. By then it may have lost them. */
 	VALUE_IDS = 15,
-	/* Without one, in user code: the stack pointer that the call will leave on its return. */
-	VALUE_CALL_FRAME = VALUE_IDS,
+	/* Without one, in user code: an even number for the call, the same at its entry and its
+	 * return; plus 1 if no other open call can have that number. */
+	VALUE_CALL = VALUE_IDS,
 };
 
 enum {
@@ -35,7 +37,8 @@ enum entry_constant {
 	CONSTANT_SELECTORS,
 	/* The site, or with a count, where the sites of the system calls start in their table. */
 	CONSTANT_SITE,
-	/* Of system calls in that table, or of words in a traced function's context. */
+	/* Of system calls in that table, of words in a traced function's context, of a mark's
+	 * arguments, or of the calls that one return may end. */
 	CONSTANT_COUNT,
 	CONSTANT_IS_RETURN,
 };
@@ -64,6 +67,9 @@ struct script_settings {
 	bool follow_children;
 	bool keep_target_pids;
 	bool needs_ids;
+	/* Which processes user space is told of, to give them the user probes. */
+	bool report_new_processes;
+	bool report_changed_identities;
 	__u32 path_selectors;
 	__u32 lifecycle_count;
 	struct lifecycle_site lifecycle[MAX_LIFECYCLE_SITES];
@@ -77,6 +83,9 @@ struct routine_state {
 	__u64 looked_up;
 	__u64 tasks_lost;
 	__u64 arguments_lost;
+	__u64 returns_unseen;
+	__u64 processes_unprobed;
+	struct stray_trap stray_trap;
 	/* Tasks are not followed until every program is attached and every target seeded. */
 	__u32 armed;
 };
@@ -115,19 +124,8 @@ struct selected_task {
 	__u32 process_ended;
 };
 
-/* Where a USDT argument is: displacement + base + index * scale, or the memory there. */
-struct mark_argument {
-	__s64 displacement;
-	/* Offsets in struct saved_registers; negative for none. */
-	__s16 base;
-	__s16 index;
-	__u8 scale;
-	/* 0 if it is not in memory. */
-	__u8 memory_bytes;
-};
-
 struct mark_arguments {
-	struct mark_argument arguments[MAX_MARK_ARGUMENTS];
+	struct operand arguments[MAX_MARK_ARGUMENTS];
 };
 
 struct kernel_backtrace {

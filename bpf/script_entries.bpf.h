@@ -12,13 +12,6 @@ struct {
 	__type(value, __u64);
 } syscall_sites SEC(".maps");
 
-/* By site. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__type(key, __u32);
-	__type(value, struct mark_arguments);
-} mark_sites SEC(".maps");
-
 struct kernel_call {
 	__u64 task;
 	__u64 stack_pointer;
@@ -84,11 +77,7 @@ SCRIPT_ROUTINE int enter_syscall_return(__u64 *arguments)
 
 static __always_inline void describe_call(struct script_event *event, struct saved_registers *saved)
 {
-	__u64 frame = saved->sp + (script_constant(CONSTANT_IS_RETURN) ? 0 : CALL_PUSHES_BYTES);
-
 	event->site = bpf_get_attach_cookie(saved);
-	/* The other end of a call in the kernel may come through a trampoline, which has none. */
-	event->values[VALUE_CALL_FRAME] = (__s64)frame > 0 ? frame : 0;
 	event->values[VALUE_REGISTERS] = address_of(saved);
 	if (script_constant(CONSTANT_IS_RETURN))
 		event->values[VALUE_RESULT] = call_result(saved);
@@ -96,13 +85,10 @@ static __always_inline void describe_call(struct script_event *event, struct sav
 		load_call_arguments(event->values, saved);
 }
 
-/* A uprobe, a uretprobe or a kprobe. */
-SCRIPT_ROUTINE int enter_breakpoint(struct saved_registers *saved)
+SCRIPT_ROUTINE int enter_kprobe(struct saved_registers *saved)
 {
 	struct script_event event = { 0 };
 
-	if (!is_selected())
-		return 0;
 	describe_call(&event, saved);
 	script_run(saved, &event);
 	return 0;
@@ -156,54 +142,6 @@ SCRIPT_ROUTINE int enter_trampoline(__u64 *words)
 		bpf_probe_read_kernel(&event.values[VALUE_RESULT], sizeof(*words),
 				      (__u64 *)address_of(words) + count);
 	script_run(words, &event);
-	return 0;
-}
-
-static __always_inline __u64 register_at(__u64 registers, __s16 offset)
-{
-	__u64 value = 0;
-
-	if (offset >= 0)
-		bpf_probe_read_kernel(&value, sizeof(value), (void *)(registers + offset));
-	return value;
-}
-
-__noinline __u64 read_mark_argument(const struct mark_argument *argument, __u64 registers)
-{
-	__u64 value = 0;
-	__u64 address;
-	__u64 bytes;
-
-	if (!argument)
-		return 0;
-	address = argument->displacement + register_at(registers, argument->base) +
-		  register_at(registers, argument->index) * argument->scale;
-	bytes = argument->memory_bytes;
-	barrier_var(bytes);
-	if (!bytes || bytes > sizeof(value))
-		return address;
-	if (bpf_probe_read_user(&value, bytes, (void *)address))
-		__sync_fetch_and_add(&routine_state.arguments_lost, 1);
-	return value;
-}
-
-SCRIPT_ROUTINE int enter_mark(struct saved_registers *saved)
-{
-	__u32 site = bpf_get_attach_cookie(saved);
-	struct mark_arguments *mark = bpf_map_lookup_elem(&mark_sites, &site);
-	struct script_event event = { .site = site };
-	__u32 count = script_constant(CONSTANT_COUNT);
-
-	if (!mark || !is_selected())
-		return 0;
-	event.values[VALUE_REGISTERS] = address_of(saved);
-#pragma unroll
-	for (__u32 index = 0; index < MAX_MARK_ARGUMENTS; index++) {
-		if (index < count)
-			event.values[index] = read_mark_argument(&mark->arguments[index],
-								 event.values[VALUE_REGISTERS]);
-	}
-	script_run(saved, &event);
 	return 0;
 }
 

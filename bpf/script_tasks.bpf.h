@@ -15,6 +15,12 @@ struct {
 	__type(value, bool);
 } target_pids SEC(".maps");
 
+/* Of struct unprobed_process. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 256 << 10);
+} unprobed_processes SEC(".maps");
+
 SCRIPT_ROUTINE int is_target_pid(__u64 pid)
 {
 	__u32 key = pid;
@@ -166,6 +172,14 @@ SCRIPT_ROUTINE int enter_found_task(struct bpf_iter__task *context)
 	return 0;
 }
 
+static __always_inline void report_unprobed(struct task_struct *task, bool changed_identity)
+{
+	struct unprobed_process process = { visible_id(address_of(task)), changed_identity };
+
+	if (bpf_ringbuf_output(&unprobed_processes, &process, sizeof(process), 0))
+		__sync_fetch_and_add(&routine_state.processes_unprobed, 1);
+}
+
 SCRIPT_ROUTINE int enter_new_task(__u64 *arguments)
 {
 	struct task_event on = { .context = arguments, .task = (void *)arguments[0] };
@@ -174,6 +188,8 @@ SCRIPT_ROUTINE int enter_new_task(__u64 *arguments)
 	if (!(arguments[1] & CLONE_THREAD))
 		selectors &= script_settings.follow_children ? SELECT_TARGET : 0;
 	on.selection = select_task(on.task, selectors);
+	if (script_settings.report_new_processes && on.selection && !(arguments[1] & CLONE_THREAD))
+		report_unprobed(on.task, false);
 	if (on.selection && run_begin(&on, false))
 		on.selection->phase = PHASE_BEGUN;
 	return 0;
@@ -191,6 +207,13 @@ SCRIPT_ROUTINE int enter_rename(__u64 *arguments)
 	return 0;
 }
 
+static __always_inline bool has_changed_identity(struct task_struct *task)
+{
+	const struct cred *cred = task->real_cred;
+
+	return cred->uid.val != cred->euid.val || cred->gid.val != cred->egid.val;
+}
+
 SCRIPT_ROUTINE int enter_exec(__u64 *arguments)
 {
 	struct task_event on = { .context = arguments, .task = (void *)arguments[0] };
@@ -198,6 +221,8 @@ SCRIPT_ROUTINE int enter_exec(__u64 *arguments)
 	on.selection = select_task(on.task, process_selectors_of(on.task));
 	if (!on.selection)
 		return 0;
+	if (script_settings.report_changed_identities && has_changed_identity(on.task))
+		report_unprobed(on.task, true);
 	/* The iterator found it in the middle of this exec. */
 	if (change_phase(on.selection, PHASE_BEGUN, PHASE_ENDED))
 		run_handlers(&on, true, false);

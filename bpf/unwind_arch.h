@@ -17,6 +17,7 @@ enum {
 	UNWIND_SIGNAL_PC_SLOT = 16,
 	/* A leaf may keep saved registers this far below its stack pointer. */
 	UNWIND_RED_ZONE_BYTES = 128,
+	CALL_PUSHES_BYTES = 8,
 };
 
 /* Where struct sigcontext keeps a register, in words: one hex digit for each, rax lowest. */
@@ -37,6 +38,7 @@ enum {
 	UNWIND_SIGNAL_REGISTERS_OFFSET = 312,
 	UNWIND_SIGNAL_PC_SLOT = 32,
 	UNWIND_RED_ZONE_BYTES = 0,
+	CALL_PUSHES_BYTES = 0,
 };
 
 SHARED_INLINE __u32 unwind_signal_slot(__u32 dwarf_register)

@@ -61,6 +61,7 @@ enum {
 
 	CLONE_THREAD = 0x10000,
 	MAX_PID_NS_LEVEL = 32,
+	SIGTRAP = 5,
 };
 
 /* The inode of the first PID namespace. */
@@ -178,6 +179,31 @@ struct sched_entity {
 	struct cfs_rq *cfs_rq;
 };
 
+typedef struct {
+	unsigned int val;
+} kuid_t;
+
+typedef struct {
+	unsigned int val;
+} kgid_t;
+
+struct cred {
+	kuid_t uid, euid;
+	kgid_t gid, egid;
+};
+
+struct trace_uprobe {
+	unsigned long offset;
+};
+
+struct uprobe_dispatch_data {
+	struct trace_uprobe *tu;
+};
+
+struct uprobe_task {
+	unsigned long vaddr;
+};
+
 struct task_struct {
 	unsigned int __state;
 	void *stack;
@@ -197,7 +223,9 @@ struct task_struct {
 	struct files_struct *files;
 	struct signal_struct *signal;
 	__u64 start_time;
+	const struct cred *real_cred;
 	char comm[16];
+	struct uprobe_task *utask;
 	struct css_set *cgroups;
 	struct bpf_local_storage *bpf_storage;
 	struct thread_struct thread;

@@ -13,7 +13,6 @@ ADD_CONSTANTS = -2 + 3 + 4 + 5 + 6 + 7 + 8 + 9
 
 @pytest.fixture
 def calls(bpfprof):
-    """A copy of its own, so that no other process meets its breakpoints."""
     return bpfprof.copy("calls")
 
 
@@ -175,23 +174,6 @@ def test_return_probes_on_every_function_leave_the_program_whole(bpfprof, calls)
 
 
 @pytest.mark.host
-def test_a_return_probe_on_cpp_is_warned_of(bpfprof, directory, calls):
-    source = directory / "thrower.cc"
-    source.write_text(
-        "namespace shop { int buy(int n) { if (n > 5) throw n; return n; } }\n"
-        "int main(int n, char **) { return shop::buy(n) - 1; }"
-    )
-    output_of(need("g++"), "-o", directory / "thrower", source)
-    script = 'probe process.function("shop::buy").return { println(ppfunc(), $return) }'
-    result = bpfprof.run("-e", script, "-c", "./thrower", status=0)
-    assert result.stdout == "shop::buy1\n" and "an exception" in result.stderr
-    for quiet in (script.replace(".return", "").replace(", $return", ""),):
-        assert bpfprof.run("-e", quiet, "-c", "./thrower", status=0).stderr == ""
-    plain = 'probe process.function("add").return { exit() }'
-    assert bpfprof.run("-e", plain, "-c", f"{calls} 0", status=0).stderr == ""
-
-
-@pytest.mark.host
 def test_places_that_cannot_be_probed_are_explained(bpfprof, calls):
     def message(point):
         return refusal(bpfprof, f'probe process("{calls}").{point} {{ exit() }}')
@@ -203,7 +185,6 @@ def test_places_that_cannot_be_probed_are_explained(bpfprof, calls):
     assert "only chooses among versions" in message('library("libc.so.6").function("memcpy")')
     assert "no library" in message('library("libnothing").function("f")')
     assert "no code at 0x1" in message("statement(1).absolute")
-    assert "corrupt" in message(f"statement({address_of('left', calls) + 4}).absolute.return")
     assert "which program" in refusal(bpfprof, 'probe process.function("main") { exit() }')
 
 

@@ -56,6 +56,7 @@ static const struct source library[] = {
 	       "\nprobe io.seek = call(\"seek\") ? {}"),
 	SOURCE("\nfunction peek:long(at:long) { return @kderef(8, at) }"
 	       "\nfunction __call_key() { return tid() }"
+	       "\nfunction __call_may_nest() { return 1 }"
 	       "\n@define twice(x) %( (@x) * 2 %)"),
 };
 

@@ -1,8 +1,9 @@
 /* @entry. A second handler, at the call's entry, saves each value in an array; the return's handler
- * first moves them into locals. A call is known by its thread, its place on the stack where that is
- * known, and its depth among the calls that share both:
+ * first moves them into locals. A call is known by a key, which is its thread or, in user code, its
+ * function and its place on a stack; and by its depth among the calls with that key:
  *
  *   entry:   if (!(call = __call_key())) next
+ *            if (!__call_may_nest()) delete depths[call]
  *            depth = ++depths[call]; saved[call, depth] = EXPRESSION
  *   return:  call = __call_key(); depth = depths[call]; if (!depth) next
  *            if (depth == 1) delete depths[call] else depths[call]--
@@ -115,6 +116,9 @@ static void begin_saving(struct scope *scope, struct scope *entry)
 	add_assignment(entry, &entry->statements, hidden(entry, "@call"),
 		       lower_built_in(entry, "__call_key", at, NO_NODES));
 	leave_if_zero(entry, &entry->statements, hidden(entry, "@call"));
+	list_push(&compiler->scratch, &entry->statements,
+		  if_equal(entry, lower_built_in(entry, "__call_may_nest", at, NO_NODES), 0,
+			   depth_element(entry, IR_DELETE), NULL));
 	add_assignment(entry, &entry->statements, hidden(entry, "@depth"),
 		       count_call(entry, OP_ADD));
 

@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "script/uprobes/uprobes.h"
 
 enum {
 	/* The kernel's own, which strerror does not know. */
@@ -123,6 +124,8 @@ int programs_attach(struct programs *programs, struct error *err)
 		if (program->attaches_in_front && program->attach(programs, program, err))
 			return -err->code;
 	}
+	if (uprobes_attach(programs->script->uprobes, err))
+		return -err->code;
 	if (programs->left_out)
 		warnf(&programs->script->options->warnings,
 		      "the kernel cannot probe %zu of the places that wildcards matched, such as %s",
@@ -155,15 +158,22 @@ void programs_report_misses(const struct programs *programs)
 		      "arguments could not be read %s %s: a mark got 0, or a return was skipped",
 		      text_count(state->arguments_lost).text,
 		      text_plural(state->arguments_lost, "time", "times"));
+	uprobes_report(programs->script->uprobes);
+}
+
+void programs_detach(struct programs *programs)
+{
+	uprobes_detach(programs->script->uprobes);
+	vector_for_each(fd, &programs->links)
+		close(*fd);
+	vector_free(&programs->links);
 }
 
 void programs_close(struct programs *programs)
 {
-	vector_for_each(fd, &programs->links)
-		close(*fd);
+	programs_detach(programs);
 	vector_for_each(fd, &programs->loaded)
 		close(*fd);
-	vector_free(&programs->links);
 	vector_free(&programs->loaded);
 	vector_free(&programs->all);
 	hash_map_free_with_pointers(&programs->kprobes);

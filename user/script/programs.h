@@ -43,6 +43,9 @@ int programs_follow_tasks(struct programs *programs, struct error *err);
 /* Warns of the events that never reached a handler. */
 void programs_report_misses(const struct programs *programs);
 
+/* Takes out every probe. Any thread may call it, while no other uses the links. */
+void programs_detach(struct programs *programs);
+
 void programs_close(struct programs *programs);
 
 /* The rest is for the families of points. */

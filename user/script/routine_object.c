@@ -12,13 +12,14 @@
 #include "script/points/probed_file.h"
 #include "script/points/syscalls.h"
 #include "script/script.h"
+#include "script/uprobes/uprobes.h"
 
 #include "script_runtime.skel.h"
 
 /* A program or a map is left out unless these, a family's parts or a builtin's name it. */
 #define COMMON_PARTS "selected_tasks target_pids"
 #define TASK_PARTS \
-	"chosen_threads enter_found_task enter_new_task enter_rename enter_exec enter_exit"
+	"chosen_threads unprobed_processes enter_found_task enter_new_task enter_rename enter_exec enter_exit"
 
 /* Those of the recorder's maps that a walk uses. */
 static const char *const recorder_maps[] = {
@@ -85,6 +86,7 @@ static void size_maps(const struct script *script)
 	}
 	bpf_map__set_max_entries(skeleton->maps.syscall_sites, syscall_rows * syscall_limit());
 	bpf_map__set_max_entries(skeleton->maps.mark_sites, marks);
+	uprobes_configure(script->uprobes, skeleton);
 	bpf_map__set_max_entries(skeleton->maps.ring, RING_BYTES);
 	if (!script_calls(script, "target_set_pid"))
 		bpf_map__set_max_entries(skeleton->maps.target_pids, 1);

@@ -60,7 +60,7 @@ bool script_takes_user_stacks(const struct script *script)
 	return script_calls(script, "__user_stack") || script_calls(script, "__user_address");
 }
 
-void script_confining_pids(const struct script *script, uint32_t selectors, struct pid_list *pids)
+void script_named_pids(const struct script *script, uint32_t selectors, struct pid_list *pids)
 {
 	for (size_t index = 0; index < script->points->selectors.count; index++) {
 		const struct selector *selector = script->points->selectors.items[index];
@@ -68,8 +68,4 @@ void script_confining_pids(const struct script *script, uint32_t selectors, stru
 		if (selectors & selector_bit(index) && !selector->executable)
 			vector_push(pids, selector->process.processes.items[0].pid);
 	}
-	if (!(selectors & SELECT_TARGET) || script_follows_children(script))
-		return;
-	vector_for_each(process, &script->target.processes)
-		vector_push(pids, process->pid);
 }

@@ -17,6 +17,8 @@ struct script {
 	/* Those of bpf/script_runtime.bpf.c, once one is needed. */
 	struct routines helpers;
 	struct backtraces *backtraces;
+	/* NULL without probes in user code. */
+	struct uprobes *uprobes;
 };
 
 /* All but the output, for a script that has been compiled. */
@@ -31,9 +33,8 @@ uint32_t script_selectors(const struct script *script);
 bool script_follows_tasks(const struct script *script);
 bool script_takes_user_stacks(const struct script *script);
 
-/* The ids of the processes outside which a point with these selectors cannot fire. None if it may
- * fire in a process that is not known yet. */
-void script_confining_pids(const struct script *script, uint32_t selectors, struct pid_list *pids);
+/* Appends the id of each process(PID) among the selectors. */
+void script_named_pids(const struct script *script, uint32_t selectors, struct pid_list *pids);
 
 static inline bool script_has_target(const struct script *script)
 {

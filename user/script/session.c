@@ -15,6 +15,8 @@
 #include "script/output.h"
 #include "script/programs.h"
 #include "script/schedule.h"
+#include "script/uprobes/uprobes.h"
+#include "script/watchdog.h"
 
 struct session {
 	struct script script;
@@ -24,6 +26,7 @@ struct session {
 	struct script_output output;
 	struct programs programs;
 	struct schedule schedule;
+	struct watchdog watchdog;
 	/* Whose user stacks are taken, when that is not the script's own target. */
 	struct target_request stack_request;
 	struct target stack_target;
@@ -146,7 +149,7 @@ static int follow_stacks(struct session *session, struct error *err)
 	uint32_t selectors = script_selectors(script);
 	bool is_anywhere = !selectors || selectors & SELECT_TARGET;
 
-	script_confining_pids(script, selectors & ~SELECT_TARGET, &request->pids);
+	script_named_pids(script, selectors, &request->pids);
 	if (script_has_target(script) && !request->pids.count)
 		return backtraces_follow(script->backtraces, &script->target, err);
 	request->kind = TARGET_PROCESSES;
@@ -165,7 +168,7 @@ static int load(struct session *session, struct error *err)
 {
 	struct script *script = &session->script;
 
-	if (create_runtime(session, err))
+	if (create_runtime(session, err) || uprobes_plan(script, err))
 		return -err->code;
 	if (script->options->mode == SCRIPT_RUN && script_takes_user_stacks(script) &&
 	    follow_stacks(session, err))
@@ -204,15 +207,20 @@ static bool is_over(const struct session *session)
 	return status.is_over || status.output_error;
 }
 
-static int commit_output(struct session *session, struct error *err)
+/* -T and the timers count from here. */
+static int start_clock(struct session *session, struct error *err)
 {
-	struct output_file *file = &session->output.file;
+	uint64_t duration_ns = session->script.options->duration_ns;
+	uint64_t now = clock_now();
 
-	if (file->temporary_path && session->invoker.known &&
-	    fchown(file->fd, session->invoker.uid, session->invoker.gid))
-		warnf(&session->script.options->warnings, "%s stays root's: %s", file->path,
-		      strerror(errno));
-	return output_file_commit(file, false, err);
+	session->watchdog = (struct watchdog){
+		.programs = &session->programs,
+		.deadline = duration_ns ? now + duration_ns : UINT64_MAX,
+		.signal_fd = session->signals.fd,
+		.command_pidfd = launch_of(session) ? launch_of(session)->pidfd : -1,
+	};
+	schedule_start_timers(&session->schedule, now);
+	return has_events(&session->script) ? watchdog_start(&session->watchdog, err) : 0;
 }
 
 static int begin(struct session *session, struct error *err)
@@ -220,7 +228,8 @@ static int begin(struct session *session, struct error *err)
 	struct script *script = &session->script;
 	int result = 0;
 
-	if (programs_attach(&session->programs, err) || commit_output(session, err))
+	if (programs_attach(&session->programs, err) ||
+	    output_file_commit(&session->output.file, false, err))
 		return -err->code;
 	note_step(session, "attached");
 	add_target_pids(script);
@@ -232,6 +241,8 @@ static int begin(struct session *session, struct error *err)
 		runtime_start_events(script->runtime);
 		result = programs_follow_tasks(&session->programs, err);
 	}
+	if (!result)
+		result = start_clock(session, err);
 	runtime_release_output(script->runtime);
 	if (result)
 		return result;
@@ -278,9 +289,8 @@ static void wait_for_end(struct session *session)
 {
 	struct runtime *runtime = session->script.runtime;
 	struct launch *launch = launch_of(session);
-	uint64_t duration_ns = session->script.options->duration_ns;
+	uint64_t deadline = session->watchdog.deadline;
 	uint64_t now = clock_now();
-	uint64_t deadline = duration_ns ? now + duration_ns : UINT64_MAX;
 	struct pollfd watched[WATCH_COUNT] = {
 		[WATCH_SIGNALS] = { session->signals.fd, POLLIN, 0 },
 		[WATCH_RUNTIME] = { runtime_descriptor(runtime), POLLIN, 0 },
@@ -288,7 +298,6 @@ static void wait_for_end(struct session *session)
 		[WATCH_COMMAND] = { launch ? launch->pidfd : -1, POLLIN, 0 },
 	};
 
-	schedule_start_timers(&session->schedule, now);
 	while (!watched[WATCH_SIGNALS].revents && !watched[WATCH_COMMAND].revents) {
 		uint64_t wake_at = schedule_run_timers(&session->schedule, LESSER(now, deadline));
 		struct timespec wait;
@@ -333,6 +342,7 @@ static int end(struct session *session, struct error *err)
 	struct runtime *runtime = session->script.runtime;
 	struct runtime_status status;
 
+	watchdog_trip(&session->watchdog);
 	runtime_stop_events(runtime);
 	note_step(session, "ran");
 	let_command_go(session);
@@ -341,6 +351,7 @@ static int end(struct session *session, struct error *err)
 		schedule_run_phase(&session->schedule, WHEN_ERROR);
 	runtime_drain(runtime);
 	runtime_report_losses(runtime);
+	watchdog_join(&session->watchdog);
 	programs_report_misses(&session->programs);
 	status = runtime_status(runtime);
 	if (status.output_error == EINTR)
@@ -388,7 +399,9 @@ int script_session_run(const struct script_options *options, struct error *err)
 	struct script *script = &session.script;
 	int result = run(&session, err);
 
+	watchdog_join(&session.watchdog);
 	programs_close(&session.programs);
+	uprobes_free(script->uprobes);
 	schedule_free(&session.schedule);
 	runtime_destroy(script->runtime);
 	script_output_close(&session.output);

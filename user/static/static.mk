@@ -1,6 +1,7 @@
 # `make static`: the same objects as one file, with this room in place of what would load libraries.
 
 STATIC_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/static/*.c))
+NOT_STATIC := %/binary/debuginfod.o %/binary/capstone_library.o %/search_tree.o
 
 .PHONY: static
 
@@ -12,9 +13,8 @@ $(BUILD)/static/search_tree.a: $(BUILD)/user/static/search_tree.o
 	$(AR) rcs $@ $<
 
 # The linker warns of anything that would need glibc's shared libraries.
-$(BUILD)/static/bpfprof: $(filter-out %/binary/debuginfod.o %/search_tree.o,$(OBJECTS) $(STATIC_OBJECTS)) \
-		$(BUILD)/static/search_tree.a
+$(BUILD)/static/bpfprof: $(filter-out $(NOT_STATIC),$(OBJECTS) $(STATIC_OBJECTS)) $(BUILD)/static/search_tree.a
 	echo "  LINK  $@"
-	$(LINK) $(filter %.a,$^) -static-pie -s -Wl,--fatal-warnings
+	$(LINK) $(filter %.a,$^) $(if $(filter x86,$(BPF_ARCH)),-lcapstone) -static-pie -s -Wl,--fatal-warnings
 
 -include $(STATIC_OBJECTS:.o=.d)

@@ -55,6 +55,9 @@ int select_process(const struct match *match, uint32_t *selectors, struct error 
 /* For the same: the live process that it is about, or 0. */
 pid_t selected_pid(const struct match *match);
 
+/* The executable of that process, or else of the command; NULL if there is none. */
+const struct probed_file *selected_program(const struct match *match);
+
 /* The files whose code it means, and the selectors for a probe in them. */
 int select_files(const struct match *match, struct probed_file_list *found, uint32_t *selectors,
 		 struct error *err);
@@ -69,10 +72,6 @@ void add_event_variable(struct context_variable_list *found, const char *name, u
 void add_numbered_argument(struct context_variable_list *found, uint32_t index, uint32_t type);
 void add_kernel_parameter(struct points *points, struct context_variable_list *found,
 			  const struct c_member *parameter, uint32_t slot);
-
-/* breakpoints.c: a family's `load`, for points at an offset in a file. */
-int load_breakpoints(struct programs *programs, const struct ir_handler *handler,
-		     struct error *err);
 
 /* kernel_config.c */
 

@@ -187,7 +187,7 @@ load_kprobes(struct programs *programs, const struct ir_handler *handler, struct
 
 	if (kept)
 		return kept;
-	request.entry = is_return ? "enter_kernel_return" : "enter_breakpoint";
+	request.entry = is_return ? "enter_kernel_return" : "enter_kprobe";
 	loaded.handler = programs_load_one(programs, handler, request, err);
 	request.entry = "save_kernel_call";
 	if (is_return && loaded.handler >= 0)
@@ -303,7 +303,7 @@ const struct point_family kernel_function_family = {
 	.forms = kernel_function_forms,
 	.list_variables = list_function_variables,
 	.load = load_kernel_functions,
-	.parts = "enter_breakpoint enter_trampoline",
+	.parts = "enter_kprobe enter_trampoline",
 	.return_parts = "kernel_calls save_kernel_call enter_kernel_return",
 	.names_function = true,
 };

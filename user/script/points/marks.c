@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "script/points/family.h"
+#include "script/uprobes/uprobes.h"
 
 #define AMBIGUOUS UINT64_MAX
 
@@ -14,7 +15,6 @@ enum {
 	NOTE_TYPE_MARK = 3,
 	MAX_SYMBOL_BYTES = 1024,
 	MAX_SECTION_BYTES = 256 << 20,
-	NO_REGISTER = -1,
 };
 
 struct operand_parser {
@@ -23,7 +23,7 @@ struct operand_parser {
 	/* From the hash of a name to its address. */
 	struct hash_map *symbols;
 	uint64_t mark_address;
-	struct mark_argument *location;
+	struct operand *location;
 };
 
 static bool take(struct operand_parser *parser, const char *text)
@@ -34,7 +34,7 @@ static bool take(struct operand_parser *parser, const char *text)
 	return true;
 }
 
-static void displace(struct mark_argument *location, uint64_t amount)
+static void displace(struct operand *location, uint64_t amount)
 {
 	location->displacement = (int64_t)((uint64_t)location->displacement + amount);
 }
@@ -134,7 +134,7 @@ static uint64_t find_data_symbol(const struct operand_parser *parser, size_t len
 /* $5, %eax, -20(%rbp), 8(%rdi,%rsi,4), or 4+counter(%rip). */
 static bool parse_location(struct operand_parser *parser, uint8_t bytes)
 {
-	struct mark_argument *location = parser->location;
+	struct operand *location = parser->location;
 	size_t symbol_length;
 
 	if (*parser->next == '%')
@@ -185,7 +185,7 @@ static bool take_register(struct operand_parser *parser, int16_t *offset)
 /* 5, x0, [sp], [sp, 16], or [x0, x1]. */
 static bool parse_location(struct operand_parser *parser, uint8_t bytes)
 {
-	struct mark_argument *location = parser->location;
+	struct operand *location = parser->location;
 
 	if (take(parser, "[")) {
 		location->memory_bytes = bytes;
@@ -220,7 +220,7 @@ static struct mark_variable parse_argument(struct operand_parser *parser)
 			    (!*parser->next || *parser->next == ' ');
 	parser->location = NULL;
 	if (!variable.is_known)
-		variable.location = (struct mark_argument){ 0, NO_REGISTER, NO_REGISTER, 1, 0 };
+		variable.location = (struct operand){ 0, NO_REGISTER, NO_REGISTER, 1, 0 };
 	while (*parser->next && *parser->next != ' ')
 		parser->next += text_starts_with(parser->next, ", ") ? 2 : 1;
 	parser->next += strspn(parser->next, " ");
@@ -261,8 +261,9 @@ static void add_if_named(struct search *search, struct slice note)
 	point.symbol = take_text(&note);
 	parser.next = take_text(&note);
 	parser.mark_address = address + moved;
-	point.user.offset = probed_file_offset(point.file, address + moved, PF_X);
-	if (note.failed || !point.user.offset || !name_matches(&search->pattern, point.symbol) ||
+	point.user.address = address + moved;
+	if (note.failed || !probed_file_offset(point.file, point.user.address, PF_X) ||
+	    !name_matches(&search->pattern, point.symbol) ||
 	    (wanted_provider && fnmatch(wanted_provider->string, provider, 0)))
 		return;
 	if (semaphore)
@@ -352,7 +353,7 @@ static void store_marks(const struct programs *programs, const struct ir_handler
 static int load_marks(struct programs *programs, const struct ir_handler *handler,
 		      struct error *err)
 {
-	if (load_breakpoints(programs, handler, err))
+	if (uprobes_load(programs, handler, err))
 		return -err->code;
 	store_marks(programs, handler);
 	return 0;
@@ -367,5 +368,5 @@ const struct point_family mark_family = {
 	.forms = mark_forms,
 	.list_variables = list_mark_variables,
 	.load = load_marks,
-	.parts = "mark_sites enter_mark",
+	.parts = UPROBE_PARTS " mark_sites enter_mark",
 };

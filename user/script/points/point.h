@@ -48,7 +48,7 @@ enum {
 
 /* A USDT argument, and the C type of its value. */
 struct mark_variable {
-	struct mark_argument location;
+	struct operand location;
 	uint32_t type;
 	/* False for an operand that we cannot read. */
 	bool is_known;
@@ -68,6 +68,8 @@ struct point {
 	const char *symbol;
 	/* A wildcard found it, so one that the kernel refuses can be left out. */
 	bool is_from_wildcard;
+	/* It is there to save the @entry values of a return probe. */
+	bool is_for_return;
 	union {
 		struct {
 			enum session_phase when;
@@ -92,8 +94,13 @@ struct point {
 			uint32_t words;
 		} kernel;
 		struct {
-			/* In the file. The second is 0 if there is none. */
-			uint64_t offset;
+			/* As the file's symbols give it. */
+			uint64_t address;
+			/* It was named as a function, and not by its address. */
+			bool is_function;
+			/* The target's executable, which may call the function. May be NULL. */
+			const struct probed_file *program;
+			/* In the file; 0 if there is none. */
 			uint64_t semaphore_offset;
 			const char *provider;
 			const struct mark_variable *arguments;

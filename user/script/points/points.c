@@ -250,6 +250,7 @@ static const struct probe_point *entry_point(void *context, const struct probe_p
 	while (strstr(suffix + 1, ".return"))
 		suffix = strstr(suffix + 1, ".return");
 	entry.is_return = false;
+	entry.is_for_return = true;
 	return &keep_point(points, &entry,
 			   arena_copy(&points->arena, base->name, suffix - base->name))
 			->base;

@@ -11,9 +11,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "binary/debug_file.h"
 #include "binary/rooted_open.h"
-#include "binary/symbols.h"
 #include "record/mapped_file.h"
+#include "script/uprobes/file_code.h"
+#include "unwind/image.h"
 
 #define DEFAULT_PATH "/bin:/usr/bin"
 #define MULTIARCH BPFPROF_ARCH "-linux-gnu"
@@ -51,6 +53,8 @@ static const struct probed_file *keep_file(struct points *points, int fd, const 
 				      .pid = pid };
 	if (!elf_file_open(&file->elf, fd))
 		elf_file_close(&file->elf);
+	else
+		file->is_go = elf_file_section(&file->elf, ".go.buildinfo", &(GElf_Shdr){ 0 });
 	vector_push(&points->files, file);
 	return file;
 }
@@ -311,33 +315,47 @@ uint64_t probed_file_offset(const struct probed_file *file, uint64_t address, ui
 						   : 0;
 }
 
-bool probed_file_has_section(const struct probed_file *file, const char *name)
+uint64_t probed_file_address(const struct probed_file *file, uint64_t offset)
 {
-	GElf_Shdr header;
-
-	return elf_file_section(&file->elf, name, &header) != NULL;
+	vector_for_each(segment, &file->elf.segments) {
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+		    offset - segment->p_offset < segment->p_filesz)
+			return offset - segment->p_offset + segment->p_vaddr;
+	}
+	return 0;
 }
 
-static void note_if_mangled(void *found, const struct function_symbol *symbol)
+static int open_root(const struct probed_file *file)
 {
-	*(bool *)found |=
-		text_starts_with(symbol->name, "_Z") || text_starts_with(symbol->name, "_RN");
+	struct file_origin origin = { .pids = { file->pid }, .count = file->pid != 0 };
+
+	return file_origin_open_root(&origin);
 }
 
-bool probed_file_may_throw(const struct probed_file *file)
+void probed_file_for_each_function(const struct probed_file *file,
+				   void (*visit)(void *context, const struct function_symbol *),
+				   void *context)
 {
-	AUTO_BUFFER struct buffer needed = { 0 };
-	bool found;
+	AUTO_CLOSE int root = open_root(file);
+	AUTO_CLOSE int debug_fd = debug_file_open(&file->elf, file->path, root);
+	AUTO_ELF struct elf_file debug = { 0 };
+	bool has_debug = debug_fd >= 0 && elf_file_open(&debug, debug_fd);
 
-	append_dynamic_strings(file, DT_NEEDED, &needed);
-	found = strstr(buffer_text(&needed), "++.so");
-	if (!found)
-		symbols_for_each_function(&file->elf, NULL, note_if_mangled, &found);
-	return found;
+	symbols_for_each_function(&file->elf, has_debug ? &debug : NULL, visit, context);
+}
+
+struct image *probed_file_load_image(const struct probed_file *file, struct rule_set *rules)
+{
+	struct image *image = image_new(file->path, fcntl(file->fd, F_DUPFD_CLOEXEC, 0), 0);
+	AUTO_CLOSE int root = open_root(file);
+
+	image_load(image, rules, root);
+	return image;
 }
 
 void probed_file_close(struct probed_file *file)
 {
+	file_code_free(file->code);
 	elf_file_close(&file->elf);
 	file_close(&file->fd);
 }

@@ -4,8 +4,10 @@
 
 #include <sys/types.h>
 
-#include "binary/elf_file.h"
+#include "binary/symbols.h"
 #include "script/points/points.h"
+
+struct rule_set;
 
 struct probed_file {
 	const char *path;
@@ -16,6 +18,9 @@ struct probed_file {
 	pid_t pid;
 	/* `elf.elf` is NULL if it is no ELF file. */
 	struct elf_file elf;
+	bool is_go;
+	/* See file_code_of(). */
+	struct file_code *code;
 };
 
 struct probed_file_list {
@@ -51,9 +56,13 @@ const struct probed_file *probed_file_at(struct points *points, pid_t pid, uint6
  * flags holds it. */
 uint64_t probed_file_offset(const struct probed_file *file, uint64_t address, uint32_t flags);
 
-bool probed_file_has_section(const struct probed_file *file, const char *name);
+/* The reverse, for code; 0 if there is none at the offset. */
+uint64_t probed_file_address(const struct probed_file *file, uint64_t offset);
 
-/* Whether it has C++ or Rust code. */
-bool probed_file_may_throw(const struct probed_file *file);
+/* These two also read its debug file. The caller frees the image. */
+void probed_file_for_each_function(const struct probed_file *file,
+				   void (*visit)(void *context, const struct function_symbol *),
+				   void *context);
+struct image *probed_file_load_image(const struct probed_file *file, struct rule_set *rules);
 
 void probed_file_close(struct probed_file *file);

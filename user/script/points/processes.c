@@ -113,6 +113,21 @@ static const struct probed_file *find_program(const struct match *match, pid_t p
 	return NULL;
 }
 
+const struct probed_file *selected_program(const struct match *match)
+{
+	const struct target_request *request = match->points->target->request;
+	struct error ignored;
+
+	if (match_has(match, "library"))
+		return find_program(match, selected_pid(match), &ignored);
+	/* The point's own path may be that of a library. */
+	if (selected_pid(match))
+		return probed_file_of_process(match->points, selected_pid(match), &ignored);
+	if (!request || request->command.through_shell)
+		return NULL;
+	return probed_file_of_program(match->points, request->command.words.items[0], &ignored);
+}
+
 static int add_files_of(const struct match *match, pid_t pid, struct probed_file_list *found,
 			struct error *err)
 {

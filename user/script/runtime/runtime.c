@@ -235,6 +235,16 @@ void runtime_start_events(struct runtime *runtime)
 	__atomic_store_n(&state->is_running, !state->is_over, __ATOMIC_SEQ_CST);
 }
 
+void runtime_halt_events(struct runtime *runtime)
+{
+	__atomic_store_n(&runtime->shared.state->is_running, 0, __ATOMIC_SEQ_CST);
+}
+
+bool runtime_is_over(const struct runtime *runtime)
+{
+	return __atomic_load_n(&runtime->shared.state->is_over, __ATOMIC_RELAXED);
+}
+
 void runtime_stop_events(struct runtime *runtime)
 {
 	shared_stop(&runtime->shared);

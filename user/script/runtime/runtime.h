@@ -105,6 +105,10 @@ void runtime_run(struct runtime *runtime, const struct ir_handler *handler, size
 void runtime_start_events(struct runtime *runtime);
 void runtime_stop_events(struct runtime *runtime);
 
+/* Any thread may call these two. Halting is stopping without the wait and the drain. */
+void runtime_halt_events(struct runtime *runtime);
+bool runtime_is_over(const struct runtime *runtime);
+
 enum {
 	RUNTIME_DRAIN_INTERVAL_MS = 20,
 };

@@ -1,0 +1,66 @@
+/* One machine instruction, as far as placing breakpoints needs it. Each architecture has a file.
+ * One thread at a time. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/error.h"
+#include "bpf/script_uprobes.h"
+
+enum {
+	MAX_INSTRUCTION_BYTES = 15,
+};
+
+enum instruction_kind {
+	INSTRUCTION_OTHER,
+	INSTRUCTION_NOP,
+	/* The sum of two registers, which ends the look-up in a switch's table of offsets. */
+	INSTRUCTION_ADD,
+	INSTRUCTION_CALL,
+	INSTRUCTION_JUMP,
+	INSTRUCTION_RETURN,
+	/* Nothing runs after it. */
+	INSTRUCTION_TRAP,
+	/* Its target is a constant among the code. */
+	INSTRUCTION_LOAD_LITERAL,
+	/* A trap between these two makes the store fail, and its loop never ends. */
+	INSTRUCTION_LOAD_EXCLUSIVE,
+	INSTRUCTION_STORE_EXCLUSIVE,
+};
+
+struct instruction {
+	uint64_t address;
+	uint8_t length;
+	enum instruction_kind kind;
+	bool can_probe;
+	/* Of a call or a jump; 0 if it is indirect. */
+	uint64_t target;
+	uint8_t literal_bytes;
+	/* Of a jump. */
+	struct jump jump;
+};
+
+/* Call before decoding. It may be called again. */
+int instruction_decoder_open(struct error *err);
+
+/* Returns false if `code` starts with no instruction that a program could run. */
+bool instruction_decode(struct slice code, uint64_t address, struct instruction *instruction);
+
+/* Whether the kernel takes a breakpoint here, and then runs the instruction faithfully. It needs no
+ * decoder. */
+bool instruction_can_probe(struct slice code);
+
+/* The distance from where a direct call might start to its target, judged by a few bytes; or 0. */
+int64_t instruction_call_distance(struct slice code);
+
+/* A jump that is always taken, to `distance` bytes from the instruction's own address. */
+static inline struct jump jump_by(int64_t distance)
+{
+	return (struct jump){ .target = { distance, PC_OFFSET, NO_REGISTER, 1, 0 },
+			      .taken_flags = ALL_FLAGS,
+			      .tested = NO_REGISTER };
+}
+
+static inline bool jump_is_conditional(const struct jump *jump)
+{
+	return jump->taken_flags != ALL_FLAGS || jump->tested != NO_REGISTER;
+}

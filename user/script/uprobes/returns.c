@@ -1,0 +1,353 @@
+/* A function returns by its own instructions, or by those of a function that it jumps to, so both
+ * get breakpoints. Where a jump leads to code that is not known, the instruction after each direct
+ * call to the function gets one instead. */
+#include "script/uprobes/returns.h"
+
+#include "base/text.h"
+
+enum {
+	MAX_PARTS = 16,
+};
+
+/* A function with the cold parts that the compiler has moved away. The first part has the entry. */
+struct body {
+	const struct function_code *parts[MAX_PARTS];
+	size_t count;
+};
+
+struct node {
+	const struct function_code *code;
+	struct probed_function function;
+	/* Those that jump to it. */
+	VECTOR(struct node *) callers;
+	bool may_return_unseen;
+};
+
+struct planner {
+	struct file_code *code;
+	struct breakpoint_set *set;
+	uint32_t number;
+	/* In the order found, and by address. */
+	VECTOR(struct node *) nodes;
+	struct hash_map nodes_by_entry;
+};
+
+static bool holds(const struct function_code *part, uint64_t address)
+{
+	return address >= part->start && address < part->end;
+}
+
+static bool body_holds(const struct body *body, uint64_t address)
+{
+	for (size_t index = 0; index < body->count; index++) {
+		if (holds(body->parts[index], address))
+			return true;
+	}
+	return false;
+}
+
+static bool jumps_into_middle(const struct function_code *from, const struct function_code *to)
+{
+	vector_for_each(branch, &from->branches) {
+		if (branch->kind == INSTRUCTION_JUMP && branch->target != to->start &&
+		    holds(to, branch->target))
+			return true;
+	}
+	return false;
+}
+
+static void add_part(struct body *body, const struct function_code *part)
+{
+	if (part && body->count < MAX_PARTS && !body_holds(body, part->start))
+		body->parts[body->count++] = part;
+}
+
+/* In a stripped file a cold part has no name, but it runs in the function's frame or jumps back. */
+static struct body body_of(struct file_code *code, const struct function_code *function)
+{
+	AUTO_FREE char *cold_name = must_format("%s.cold", function->name);
+	struct body body = { { function }, 1 };
+
+	if (file_code_address_of(code, function->name) && file_code_address_of(code, cold_name))
+		add_part(&body, file_code_function(code, file_code_address_of(code, cold_name)));
+	for (size_t index = 0; index < body.count; index++) {
+		vector_for_each(jump, &body.parts[index]->branches) {
+			const struct function_code *other;
+
+			if (jump->kind != INSTRUCTION_JUMP || !jump->target ||
+			    body_holds(&body, jump->target))
+				continue;
+			other = file_code_function(code, jump->target);
+			if (other && (strstr(other->name, ".cold") ||
+				      file_code_has_frame(code, *other->name ? other->start
+									     : jump->target) ||
+				      jumps_into_middle(other, function)))
+				add_part(&body, other);
+		}
+	}
+	return body;
+}
+
+/* An indirect jump with the frame still there is a switch's. */
+static bool is_tail_call(const struct file_code *code, const struct body *body,
+			 const struct instruction *branch)
+{
+	if (branch->kind != INSTRUCTION_JUMP)
+		return false;
+	if (branch->target)
+		return !body_holds(body, branch->target);
+	return branch->can_probe && !file_code_has_frame(code, branch->address);
+}
+
+bool makes_tail_calls(struct file_code *code, const struct function_code *function)
+{
+	struct body body = body_of(code, function);
+
+	for (size_t index = 0; index < body.count; index++) {
+		vector_for_each(branch, &body.parts[index]->branches) {
+			if (is_tail_call(code, &body, branch))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* NULL if every way out of the function can have a breakpoint. */
+static const char *find_obstacle(struct file_code *code, const struct function_code *function)
+{
+	struct body body;
+
+	if (!function)
+		return "nothing says where the function ends\n"
+		       "  install the file's debug symbols";
+	body = body_of(code, function);
+	for (size_t index = 0; index < body.count; index++) {
+		if (!body.parts[index]->is_decoded)
+			return "it has data or unknown instructions among its code, so its returns "
+			       "cannot be found\n"
+			       "  probe each of them with .statement(ADDRESS), or probe its caller";
+		vector_for_each(branch, &body.parts[index]->branches) {
+			if (!branch->can_probe && (branch->kind == INSTRUCTION_RETURN ||
+						   is_tail_call(code, &body, branch)))
+				return "the kernel cannot step over one of its returns\n"
+				       "  probe the instruction after its call, with .statement(ADDRESS)";
+		}
+	}
+	return NULL;
+}
+
+static struct node *add_node(struct planner *planner, const struct function_code *code,
+			     struct probed_function function)
+{
+	struct node *node = must_calloc(1, sizeof(*node));
+
+	*node = (struct node){ .code = code, .function = function };
+	vector_push(&planner->nodes, node);
+	hash_map_set_pointer(&planner->nodes_by_entry, code->start, node);
+	return node;
+}
+
+/* A library calls even its own functions through its PLT. Returns NULL for unknown code. */
+static struct node *find_callee(struct planner *planner, uint64_t target)
+{
+	const char *name = file_code_import_at(planner->code, target);
+	uint64_t address = name ? file_code_address_of(planner->code, name) : target;
+	const struct function_code *code =
+		address ? file_code_function(planner->code, address) : NULL;
+	struct node *node =
+		code ? hash_map_get_pointer(&planner->nodes_by_entry, code->start) : NULL;
+
+	if (node || find_obstacle(planner->code, code))
+		return node;
+	return add_node(planner, code, (struct probed_function){ NO_SITE, 0 });
+}
+
+static void add_exit(struct planner *planner, struct node *node, const struct function_code *part,
+		     const struct instruction *branch)
+{
+	struct uprobe_site site = {
+		.function = node->function,
+		.role = branch->kind == INSTRUCTION_RETURN ? UPROBE_RETURN : UPROBE_TAIL_CALL,
+		.plan = planner->number,
+		.entry = (int64_t)(node->code->start - branch->address),
+		.start = (int64_t)(part->start - branch->address),
+		.end = (int64_t)(part->end - branch->address),
+		.jump = branch->jump,
+	};
+
+	if (site.role == UPROBE_TAIL_CALL) {
+		struct node *callee = find_callee(planner, branch->target);
+
+		if (callee) {
+			site.jump.target.displacement =
+				(int64_t)(callee->code->start - branch->address);
+			vector_push(&callee->callers, node);
+		}
+		node->may_return_unseen |= !callee;
+	}
+	breakpoint_set_add(planner->set, branch->address, site);
+}
+
+static void add_exits(struct planner *planner, struct node *node)
+{
+	struct body body = body_of(planner->code, node->code);
+
+	for (size_t index = 0; index < body.count; index++) {
+		vector_for_each(branch, &body.parts[index]->branches) {
+			if (branch->kind == INSTRUCTION_RETURN ||
+			    is_tail_call(planner->code, &body, branch))
+				add_exit(planner, node, body.parts[index], branch);
+		}
+	}
+}
+
+/* Whoever jumps to a function that may return unseen may do so too. Returns whether one that is
+ * probed may. */
+static bool spread_unseen_returns(struct planner *planner)
+{
+	VECTOR(struct node *) found = { 0 };
+	bool is_any_probed = false;
+
+	vector_for_each(node, &planner->nodes) {
+		if ((*node)->may_return_unseen)
+			vector_push(&found, *node);
+	}
+	for (size_t index = 0; index < found.count; index++) {
+		const struct node *node = found.items[index];
+
+		is_any_probed |= node->function.site != NO_SITE;
+		vector_for_each(caller, &node->callers) {
+			if (!(*caller)->may_return_unseen)
+				vector_push(&found, *caller);
+			(*caller)->may_return_unseen = true;
+		}
+	}
+	vector_free(&found);
+	return is_any_probed;
+}
+
+struct call_search {
+	const struct planner *planner;
+	/* Of the callers. */
+	struct file_code *code;
+};
+
+static bool needs_return_address(void *context, uint64_t target)
+{
+	const struct call_search *search = context;
+	const struct planner *planner = search->planner;
+	const char *name = file_code_import_at(search->code, target);
+	const struct node *node;
+
+	if (name)
+		target = file_code_address_of(planner->code, name);
+	else if (search->code != planner->code)
+		return false;
+	node = hash_map_get_pointer(&planner->nodes_by_entry, target);
+	return node && node->may_return_unseen && node->function.site != NO_SITE;
+}
+
+/* An address that a jump leads to as well is left out: after an exception or a longjmp, passing it
+ * would look like the return. */
+static void add_return_addresses_in(struct call_search *search, struct breakpoint_set *set,
+				    const struct function_code *caller)
+{
+	struct body body = body_of(search->code, caller);
+	struct hash_map targets = { 0 };
+
+	for (size_t index = 0; index < body.count; index++) {
+		vector_for_each(branch, &body.parts[index]->branches)
+			hash_map_set(&targets, branch->target, 1);
+	}
+	vector_for_each(call, &caller->branches) {
+		uint64_t address = call->address + call->length;
+
+		if (call->kind == INSTRUCTION_CALL && needs_return_address(search, call->target) &&
+		    address < caller->end && !hash_map_get(&targets, address) &&
+		    file_can_probe(set->file, address))
+			breakpoint_set_add(set, address,
+					   (struct uprobe_site){ .function = { NO_SITE },
+								 .role = UPROBE_RETURN_ADDRESS,
+								 .plan = search->planner->number });
+	}
+	hash_map_free(&targets);
+}
+
+static int add_return_addresses(const struct planner *planner, struct breakpoint_set *set,
+				struct error *err)
+{
+	struct call_search search = { planner, file_code_of(set->file, err) };
+	const struct function_code *previous = NULL;
+	struct address_list calls = { 0 };
+
+	if (!search.code)
+		return -err->code;
+	file_code_find_calls(search.code, needs_return_address, &search, &calls);
+	vector_for_each(address, &calls.addresses) {
+		const struct function_code *caller = file_code_function(search.code, *address);
+
+		if (caller && caller != previous)
+			add_return_addresses_in(&search, set, caller);
+		previous = caller;
+	}
+	vector_free(&calls.addresses);
+	return 0;
+}
+
+static int add_probed(struct planner *planner, struct breakpoint_plan *plan,
+		      const struct planned_point *planned, struct error *err)
+{
+	uint64_t address = planned->point->user.address;
+	const struct function_code *code = file_code_function(planner->code, address);
+	const char *obstacle = find_obstacle(planner->code, code);
+
+	if (!obstacle && code->start != address)
+		obstacle = "it is inside another function\n"
+			   "  give the first address of a function";
+	if (obstacle)
+		return breakpoint_plan_refuse(plan, planner->set->handler, planned->point, obstacle,
+					      err);
+	add_node(planner, code, probed_function_of(planned));
+	return 0;
+}
+
+static int fill_sets(struct planner *planner, struct breakpoint_plan *plan,
+		     const struct planned_points *points, struct error *err)
+{
+	const struct probed_file *program = points->points.items[0].point->user.program;
+
+	vector_for_each(planned, &points->points) {
+		if (add_probed(planner, plan, planned, err))
+			return -err->code;
+	}
+	for (size_t index = 0; index < planner->nodes.count; index++)
+		add_exits(planner, planner->nodes.items[index]);
+	if (!spread_unseen_returns(planner))
+		return 0;
+	if (add_return_addresses(planner, planner->set, err))
+		return -err->code;
+	if (!probed_file_is_native(program) || program == planner->set->file)
+		return 0;
+	return add_return_addresses(
+		planner, breakpoint_plan_new_set(plan, planner->set->handler, program), err);
+}
+
+int plan_returns(struct breakpoint_plan *plan, const struct ir_handler *handler,
+		 const struct planned_points *points, struct error *err)
+{
+	const struct probed_file *file = first_point_of(handler)->file;
+	struct planner planner = { .code = file_code_of(file, err), .number = plan->sets.count };
+	int result;
+
+	if (!planner.code)
+		return -err->code;
+	planner.set = breakpoint_plan_new_set(plan, handler, file);
+	result = fill_sets(&planner, plan, points, err);
+	vector_for_each(node, &planner.nodes) {
+		vector_free(&(*node)->callers);
+		free(*node);
+	}
+	vector_free(&planner.nodes);
+	hash_map_free(&planner.nodes_by_entry);
+	return result;
+}
