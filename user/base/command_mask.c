@@ -44,6 +44,7 @@ static const struct client {
 	{ .programs = "snmp*", .letters = "cAX" },
 	/* As in docker login, podman login, az login and oc login. */
 	{ .programs = "login sshpass useradd usermod", .letters = "p" },
+	{ .programs = "kubectl oc", .long_options = "--from-literal" },
 	{ .programs = "ssh-keygen", .letters = "NP", .flags = "pq" },
 	{ .programs = "openssl", .letters = "kK" },
 	{ .programs = "zip unzip", .letters = "P", .flags = "ejoqr" },
@@ -60,6 +61,10 @@ static const char *const issued_token_prefixes[] = {
 	"xoxp-", "sk-",  "sk_live_", "sk_test_", "AKIA",        "ASIA",   "AIza",
 	"hf_",   "hvs.", "npm_",     "pypi-",    "eyJ",
 };
+
+/* What follows one of these in a word is a secret. */
+static const char *const secret_preambles[] = { "PRIVATE KEY-----", "hooks.slack.com/",
+						"/api/webhooks/" };
 
 /* What `echo X |` feeds is then a secret. */
 static const char *const readers_of_secrets[] = {
@@ -177,9 +182,12 @@ static void mask_inside(struct buffer *word, int depth)
 	value = secret_find_value(buffer_text(word), "=:");
 	if (value)
 		mask_from(word, value - buffer_text(word));
-	value = strstr(buffer_text(word), "PRIVATE KEY-----");
-	if (value)
-		mask_from(word, value - buffer_text(word) + strlen("PRIVATE KEY-----"));
+	for (size_t index = 0; index < ARRAY_LENGTH(secret_preambles); index++) {
+		value = strstr(buffer_text(word), secret_preambles[index]);
+		if (value)
+			mask_from(word,
+				  value - buffer_text(word) + strlen(secret_preambles[index]));
+	}
 	if (strpbrk(buffer_text(word), " \t\n"))
 		mask_nested(word, depth);
 }
@@ -239,9 +247,11 @@ static bool introduces_secret(const char *word)
 	       (strlen(word) > strlen("pass") && secret_is_named(name, word + length - name));
 }
 
-static void note_operand(struct simple_command *command, const char *word, bool echoes_secrets)
+/* Also in ProxyCommand=sshpass and --exec=mysql. */
+static void note_program(struct simple_command *command, const char *word, bool echoes_secrets)
 {
-	const char *program = text_base_name(word);
+	const char *equals = strrchr(word, '=');
+	const char *program = text_base_name(equals ? equals + 1 : word);
 
 	for (size_t index = 0; index < ARRAY_LENGTH(clients); index++) {
 		if (text_is_among(program, clients[index].programs)) {
@@ -252,6 +262,10 @@ static void note_operand(struct simple_command *command, const char *word, bool 
 	if (shell_takes_script(program, "-c"))
 		strncpy(command->shell, program, sizeof(command->shell) - 1);
 	command->has_secret_operands |= echoes_secrets && text_is_among(program, "echo printf");
+}
+
+static void note_operand(struct simple_command *command, const char *word)
+{
 	/* A title has lost the quotes that would tell where a header ends. */
 	if (introduces_secret(word) && command->words && text_ends_with(word, ":"))
 		command->has_secret_operands = true;
@@ -279,10 +293,12 @@ static void mask_word(struct simple_command *command, struct buffer *word, bool 
 			command->expected = EXPECT_OPERAND;
 		mask_from(word, 0);
 	} else {
+		if (!is_option || !command->words)
+			note_program(command, text, echoes_secrets);
 		if (is_option)
 			mask_option(command, word);
 		else
-			note_operand(command, text, echoes_secrets);
+			note_operand(command, text);
 		mask_inside(word, depth);
 	}
 	command->words++;

@@ -20,6 +20,10 @@
 	"txt csv tsv json jsonl xml html css yaml yml toml ini conf cfg log db sqlite parquet "    \
 	"dat data bin img iso tar tgz gz bz2 xz zst zip deb rpm pdf png jpg jpeg svg wav mp3 mp4 mkv"
 
+#define C_TOOLS "cc c++ cc1* *gcc *gcc-[0-9]* *g++ *g++-[0-9]* clang* collect2 ld ld.* *-ld mold"
+/* With any other, -name may be -n and its value. */
+#define LONG_OPTIONS_AFTER_ONE_DASH C_TOOLS " java javac go compile link find ffmpeg"
+
 /* The next word is a program again. */
 #define WRAPPERS "env exec sudo nice nohup time command ! { if then elif else while until do"
 
@@ -34,7 +38,7 @@ static const struct {
 	const char *programs;
 	const char *option;
 } naming_options[] = {
-	{ "cc c++ *gcc *gcc-[0-9]* *g++ *g++-[0-9]* clang* collect2 ld ld.* *-ld mold", "-o" },
+	{ C_TOOLS, "-o" },
 	{ "rustc", "--crate-name" },
 	{ "compile", "-p" },
 	{ "python python[23]*", "-m" },
@@ -101,7 +105,15 @@ static void outline_program(struct buffer *shown, const char *word)
 		buffer_printf(shown, "%s", word);
 }
 
-static void outline_option(struct buffer *shown, const char *word)
+/* As in -classpath, -Wall and -O2, but not -Dname or -Ipath. */
+static bool is_long_option(const char *program, const char *word)
+{
+	return isalpha((uint8_t)word[1]) && !strchr("DILU", word[1]) &&
+	       !word[2 + strspn(word + 2, LOWER_CASE "0123456789-")] &&
+	       text_is_among(text_base_name(program), LONG_OPTIONS_AFTER_ONE_DASH);
+}
+
+static void outline_option(struct buffer *shown, const char *program, const char *word)
 {
 	size_t length = strspn(word, word[1] == '-' ? SECRET_NAME_CHARACTERS : LOWER_CASE "-");
 	const char *rest = word + length;
@@ -114,7 +126,8 @@ static void outline_option(struct buffer *shown, const char *word)
 			      is_file(rest + 1) ? text_base_name(rest + 1) : ELLIPSIS);
 	else if (word[1] == '-' && length <= OPTION_NAME_MAX_LENGTH)
 		buffer_printf(shown, "%.*s%s", (int)length, word, *rest ? ELLIPSIS : "");
-	else if (!word[1 + letters] && letters <= JOINED_FLAGS_MAX)
+	else if ((!word[1 + letters] && letters <= JOINED_FLAGS_MAX) ||
+		 is_long_option(program, word))
 		buffer_printf(shown, "%s", word);
 	else if (letters)
 		buffer_printf(shown, "%.2s" ELLIPSIS, word);
@@ -145,7 +158,7 @@ static void outline_word(struct outline *outline, const char *word, struct buffe
 		outline->program.count = 0;
 		buffer_printf(&outline->program, "%s", *word ? word : ELLIPSIS);
 	} else if (*word == '-') {
-		outline_option(shown, word);
+		outline_option(shown, program, word);
 	} else if (shell_takes_script(program, previous) && outline->depth < SHELL_MAX_NESTING) {
 		outline_script(shown, word, outline->depth);
 	} else if (is_file(word) || (is_path(word) && names_its_work(program, previous))) {

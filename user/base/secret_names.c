@@ -8,8 +8,8 @@
 	"*pass *pwd *pw *key *keys *token *tokens *auth bearer creds signature sig jwt otp totp " \
 	"pat pin psk salt session sessionid passin passout dsn webhook"
 #define LOOKALIKE_WORDS "bypass compass monkey hotkey"
-/* The name is then of a flag, a limit, or the place where a secret is. */
-#define HARMLESS_FIRST_WORDS "no ask max"
+/* Flags, limits, and the places where secrets are. */
+#define HARMLESS_NAMES "--no-pass --no-password --ask-pass --ask-password *max*tokens -pass-through"
 #define HARMLESS_LAST_WORDS "file dir path stdin fd"
 
 enum {
@@ -46,19 +46,20 @@ bool secret_is_named(const char *name, size_t length)
 	bool is_secret = false;
 
 	for (const char *next = name; next < name + length;) {
-		bool is_first = !*word;
-
 		if (!is_lower(*next) && !is_upper(*next)) {
 			next++;
 			continue;
 		}
 		next = take_word(next, name + length, word);
-		if (is_first && text_is_among(word, HARMLESS_FIRST_WORDS))
-			return false;
 		is_secret |=
 			text_is_among(word, SECRET_WORDS) && !text_is_among(word, LOOKALIKE_WORDS);
 	}
-	return is_secret && !text_is_among(word, HARMLESS_LAST_WORDS);
+	if (!is_secret || text_is_among(word, HARMLESS_LAST_WORDS))
+		return false;
+	if (length >= sizeof(word))
+		return true;
+	*(char *)mempcpy(word, name, length) = '\0';
+	return !text_is_among(word, HARMLESS_NAMES);
 }
 
 const char *secret_find_value(const char *text, const char *separators)
