@@ -43,7 +43,7 @@ def test_calls_are_matched_on_this_architecture(bpfprof, scenario):
 @pytest.mark.host
 def test_thousands_of_threads_all_reach_the_capture(bpfprof):
     env = {"BPFPROF_TRACE_CATEGORIES": "wanted"}
-    capture = bpfprof.record("--cpu-only", "--", program("events"), "threads_at_once", 5000, env=env)
+    capture = bpfprof.record("--", program("events"), "threads_at_once", 5000, env=env)
     assert tally(spans_of_capture(capture)) == {"alive": 5000, "arrived": 5000}
     assert not lost(capture)
 

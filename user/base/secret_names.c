@@ -93,5 +93,5 @@ void secret_mask_thread_name(char *name, size_t capacity)
 	if (!name[kept])
 		return;
 	memset(name + kept, 0, capacity - kept);
-	memcpy(name + kept, SECRET_MASK, LESSER(strlen(SECRET_MASK), capacity - kept - 1));
+	memset(name + kept, *SECRET_MASK, LESSER(strlen(SECRET_MASK), capacity - kept - 1));
 }
