@@ -181,3 +181,14 @@ def test_the_package_installs_works_and_goes(package, machine, directory):
     assert_it_works(machine, "/usr")
     machine.run("dpkg", "--purge", "bpfprof")
     assert not machine.files_added()
+
+
+@pytest.mark.unprivileged
+@pytest.mark.parametrize("in_ci", [False, True])
+def test_a_new_warning_stops_only_the_build_of_ci(bpfprof, in_ci):
+    exports = re.search(r"^export .*", (ROOT / ".ci" / "run").read_text(), re.MULTILINE)[0]
+    build = bpfprof.directory / "build"
+    make = [*MAKE, "-C", ROOT, f"BUILD={build}", "CPPFLAGS=-Wpadded", build / "user/base/bytes.o"]
+    script = f'unset WERROR; {exports if in_ci else ":"}; "$@"'
+    result = bpfprof.wait(bpfprof.spawn("sh", "-c", script, "sh", *make), status=2 * in_ci)
+    assert "padded" in result.stderr

@@ -152,8 +152,9 @@ def test_more_threads_may_come_and_go_than_can_be_alive(one_build):
 def test_each_event_of_thousands_of_threads_is_traced_or_counted(one_build, threads, traced):
     env = {"BPFPROF_TRACE_CATEGORIES": "wanted"}
     spans = one_build.trace("events", "threads_at_once", threads, env=env, says=threads > traced)
-    assert tally(spans) == {"alive": traced, "arrived": traced}
-    assert len({span.tid for span in spans}) == traced
+    notice = {"events lost": 1} if threads > traced else {}
+    assert tally(spans) == {"alive": traced, "arrived": traced, **notice}
+    assert len({span.tid for span in spans if span.name == "alive"}) == traced
     assert one_build.result["dropped"] == 3 * (threads - traced)
 
 

@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 from capture_file import read_blocks
-from harness import need
+from harness import ROOT, need
 
 pytestmark = pytest.mark.host
 
@@ -89,7 +89,6 @@ def test_the_closing_summary_masks_them(bpfprof):
 
 
 def test_exports_carry_an_outline_even_if_the_capture_has_everything(bpfprof, app):
-    """As a capture of the first release has."""
     capture = bpfprof.record("--full-commands", "--", "./app", *ARGUMENTS)
     whole = shlex.join(["./app", *ARGUMENTS])
     assert capture.info["target"] == whole and f"/bin/sh {whole}" in commands_in(capture)
@@ -107,6 +106,15 @@ def test_exports_carry_an_outline_even_if_the_capture_has_everything(bpfprof, ap
     assert b"hunter2" in contents_of(bpfprof.directory / "full.html")
     for name in ("page.html", "diff.html", "diff.svg"):
         assert not re.search(b"hunter2|confidential", contents_of(bpfprof.directory / name)), name
+
+
+def test_a_capture_of_the_first_release_is_outlined_too(bpfprof):
+    path = bpfprof.directory / "old.data"
+    path.write_bytes((ROOT / "tests" / "released" / "format-1.data").read_bytes())
+    capture = bpfprof.capture(path)
+    assert b"/opt/scene again" in exported(capture, "html", "--full-commands")
+    page = exported(capture, "html")
+    assert "/opt/scene …".encode() in page and b"scene again" not in page
 
 
 @pytest.mark.parametrize("options", [[], ["--full-commands"]])

@@ -87,7 +87,7 @@ function subjectOf(command) {
     (word, at) => at && /^[^-=][^=]*\.[a-z+]{1,4}$/.test(word) && !word.endsWith(".so"),
   );
   const source = files.find((word) => /\.(c|cc|cpp|cxx|rs|go|java|py|js|sh|pl)$/.test(word));
-  const output = words.includes("-o") ? words[words.indexOf("-o") + 1] : undefined;
+  const output = words.find((word, at) => words[at - 1] === "-o" && word !== "…");
   return (source ?? output ?? files[0] ?? "").replace(/.*\//, "");
 }
 
