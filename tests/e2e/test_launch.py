@@ -166,7 +166,7 @@ def test_a_signal_still_reaches_a_command_that_is_waited_for(bpfprof):
     assert bpfprof.wait(recorder, status=0).stdout == "got 1\n"
 
 
-@pytest.mark.parametrize("command", ["sleep 600", "sleep 600 | sleep 600"])
+@pytest.mark.parametrize("command", ["sleep 600", "while sleep 0.01; do sleep 600 & done"])
 def test_kill_after_kills_and_says_so(bpfprof, command):
     # Any part that survived would hold the pipes open, and this would time out.
     started = time.monotonic()
@@ -175,9 +175,9 @@ def test_kill_after_kills_and_says_so(bpfprof, command):
     assert time.monotonic() - started >= 0.4 and "killed the command" in capture.recording.stderr
 
 
-@pytest.mark.parametrize("options", [["--", "true"], ["-d", 1, "-p", os.getpid()]], ids=["-d", "-p"])
+@pytest.mark.parametrize("options", ["-- true", "-d 1 -n no-such-process"])
 def test_kill_after_is_refused_where_it_would_do_nothing(bpfprof, options):
-    assert "--kill-after needs" in bpfprof.run("--kill-after", 1, *options, status=2).stderr
+    assert "--kill-after needs" in bpfprof.run("--kill-after", 1, *options.split(), status=2).stderr
 
 
 def start_counting(bpfprof, number, *arguments, **options):

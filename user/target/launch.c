@@ -167,20 +167,40 @@ static void find_descendants(struct launch *launch)
 	}
 }
 
+static void send_signal(int pidfd, int number)
+{
+	syscall(SYS_pidfd_send_signal, pidfd, number, NULL, 0);
+}
+
 /* A stopped process would keep the signal pending, and us waiting. */
 static void signal_process(pid_t pid, int pidfd, int number)
 {
 	AUTO_CLOSE int directory = proc_open_live(pid);
 	AUTO_FREE char *status = file_read_text_in(directory, "status");
 
-	syscall(SYS_pidfd_send_signal, pidfd, number, NULL, 0);
+	send_signal(pidfd, number);
 	if (status && strstr(status, "\nState:\tT"))
-		syscall(SYS_pidfd_send_signal, pidfd, SIGCONT, NULL, 0);
+		send_signal(pidfd, SIGCONT);
+}
+
+/* Stops the command and its descendants, so that none can fork a child that goes unseen. */
+static void freeze(struct launch *launch)
+{
+	size_t stopped = 0;
+
+	send_signal(launch->pidfd, SIGSTOP);
+	do {
+		while (stopped < launch->descendants.count)
+			send_signal(launch->descendants.items[stopped++].pidfd, SIGSTOP);
+		find_descendants(launch);
+	} while (stopped < launch->descendants.count);
 }
 
 void launch_signal(struct launch *launch, int number)
 {
-	if (launch->command->through_shell)
+	if (launch->command->through_shell && number == SIGKILL)
+		freeze(launch);
+	else if (launch->command->through_shell)
 		find_descendants(launch);
 	signal_process(launch->pid, launch->pidfd, number);
 	vector_for_each(descendant, &launch->descendants)
