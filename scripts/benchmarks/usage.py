@@ -26,7 +26,8 @@ def proc_numbers(pid: int, name: str) -> dict[str, int]:
 def is_helper(child: int, parent: int) -> bool:
     """It runs the same program, which a launched command does not. Until its exec, any child has
     its parent's arguments, and perhaps its very memory."""
-    has_run_exec = proc_text(child, "cmdline") != proc_text(parent, "cmdline")
+    # The signal witness has neither arguments nor a program to compare.
+    has_run_exec = proc_text(child, "cmdline") not in ("", proc_text(parent, "cmdline"))
     return has_run_exec and os.path.samefile(f"/proc/{child}/exe", f"/proc/{parent}/exe")
 
 
