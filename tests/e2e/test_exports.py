@@ -11,7 +11,7 @@ import pytest
 import export_readers as readers
 from capture_file import read_blocks
 from export_readers import Profile, export
-from harness import state_of, wait_until
+from harness import wait_until
 from perfetto_trace import Trace
 
 pytestmark = [pytest.mark.host, pytest.mark.unprivileged]
@@ -319,7 +319,7 @@ def test_an_interrupted_export_leaves_the_old_file(bpfprof, odd):
             pass
         os.set_blocking(full, True)
         process = bpfprof.start("export", odd.path, "-o", "out.json", stderr=pipe)
-        wait_until(lambda: len(os.listdir(bpfprof.directory)) == 2 and state_of(process.pid) == "S")
+        wait_until(lambda: "pipe_write" in open(f"/proc/{process.pid}/wchan").read())
         process.send_signal(signal.SIGINT)
         bpfprof.wait(process, status=-signal.SIGINT)
     assert [file.read_text() for file in bpfprof.directory.iterdir()] == ["good"]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, NOBODY, ROOT, need, output_of
+from harness import BUILD, IS_ARM, NOBODY, ROOT, need, output_of
 
 pytestmark = pytest.mark.host
 
@@ -170,6 +170,8 @@ def test_the_package_depends_on_the_owner_of_each_library_that_it_needs(package)
     )
     owners = {line.partition(":")[0] for line in listing.splitlines()}
     depends = output_of("dpkg-deb", "--field", package, "Depends").split(",")
+    if not IS_ARM:
+        owners.add(output_of("dpkg-query", "-Wf", "${Depends}", "libcapstone-dev").split()[0])
     assert {"libc6", "libbpf1"} < owners == {entry.split()[0] for entry in depends}
     assert "libdebuginfod1" in output_of("dpkg-deb", "--field", package, "Recommends")
 

@@ -222,12 +222,24 @@ def test_each_load_of_a_plugin_keeps_its_trace(one_build, plugin, extension):
     assert [slices(name) for name in expected] == 9 * [["process", "block"]]
 
 
+def traces_left_by(runner, scenario):
+    runner.run("sessions", scenario, env={"BPFPROF_TRACE_PATH": "env.json"})
+    return {
+        re.sub(r"\d+", "PID", name, count=1): outline(runner.spans(name))
+        for name in os.listdir(runner.directory)
+    }
+
+
+def test_the_trace_of_a_process_that_still_runs_is_left_alone(one_build):
+    assert traces_left_by(one_build, "child_after_the_stop") == {
+        "moved.json": "parent",
+        "env.PID.json": "child",
+        "env.PID.1.json": "child again",
+    }
+
+
 def test_a_process_replaces_only_a_trace_that_it_stopped_and_names_again(one_build):
-    one_build.run("sessions", "paths_used_again", env={"BPFPROF_TRACE_PATH": "env.json"})
-    assert {
-        re.sub(r"\.\d+\.(\d)", r".PID.\1", name): outline(one_build.spans(name))
-        for name in os.listdir(one_build.directory)
-    } == {
+    assert traces_left_by(one_build, "paths_used_again") == {
         "env.json": "first",
         "env.PID.1.json": "second",
         "own.json": "kept",

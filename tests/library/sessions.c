@@ -129,6 +129,22 @@ static void paths_used_again(void)
 	record_once("own.json", "next user again");
 }
 
+/* The child starts when its parent has no session, and goes on after its parent's trace is gone. */
+static void child_after_the_stop(void)
+{
+	pid_t child;
+
+	record_once(NULL, "parent");
+	child = fork();
+	if (!child) {
+		record_once(NULL, "child");
+		CHECK(!rename("env.json", "moved.json"));
+		record_once(NULL, "child again");
+		_exit(0);
+	}
+	await_child(child);
+}
+
 static void struct_sizes(void)
 {
 	struct {
@@ -285,6 +301,7 @@ int main(int argc, char **argv)
 		SCENARIO(attachments),
 		SCENARIO(struct_sizes),
 		SCENARIO(paths_used_again),
+		SCENARIO(child_after_the_stop),
 		SCENARIO(bad_outputs),
 		SCENARIO(no_signal_is_handled),
 		SCENARIO(descriptors_closed),

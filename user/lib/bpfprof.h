@@ -36,7 +36,8 @@ struct bpfprof_options {
 	/* Separated by commas; traced calls are in "function". BPFPROF_TRACE_CATEGORIES, or all. */
 	const char *categories;
 	/* Chrome's format if it ends in .json. BPFPROF_TRACE_PATH, or a temporary file.
-	 * The name may get a number, to spare another trace: the result has the one that was used. */
+	 * The name may get a number, to spare another trace: the result has the one that was used.
+	 */
 	const char *path;
 	/* When it is full, the oldest events are overwritten. BPFPROF_TRACE_RING_KB, or 80 MB. */
 	size_t ring_kb;

@@ -12,6 +12,7 @@
 #include "lib/host.h"
 #include "lib/short_record.h"
 #include "lib/threads.h"
+#include "lib/trace_label.h"
 
 struct open_slice {
 	uint32_t level;
@@ -230,6 +231,7 @@ void flush_trace(struct flush_request *request)
 	uint64_t cursor = tracer->ring.header->cursor;
 	size_t chunks_touched = LESSER(cursor, tracer->ring.chunk_count);
 	struct flush *flush = calloc(1, sizeof(*flush) + chunks_touched * sizeof(void *));
+	char label[TRACE_LABEL_BYTES];
 
 	request->result->dropped = tracer->ring.header->dropped;
 	request->result->overflowed = tracer->ring.header->too_deep;
@@ -250,8 +252,8 @@ void flush_trace(struct flush_request *request)
 	trace_open(&flush->writer,
 		   output_is_json(request->output) ? &trace_format_chrome : &trace_format_perfetto,
 		   &flush->stream);
-	trace_name_process(&flush->writer, flush->event.pid, host_program_name(),
-			   request->output->label);
+	trace_label_make(label, getpid());
+	trace_name_process(&flush->writer, flush->event.pid, host_program_name(), label);
 	write_threads(flush, chunks_touched);
 	write_losses(flush);
 	request->error = trace_close(&flush->writer);

@@ -10,25 +10,10 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
-#include "format/trace.h"
-#include "lib/host.h"
 #include "lib/settings.h"
+#include "lib/trace_label.h"
 
 #define TEMPORARY_EXTENSION ".pftrace"
-
-enum {
-	/* Holds the label, after a program's name of any length. */
-	HEAD_BYTES = 2048,
-	/* After the name. */
-	STAT_FIELDS_BEFORE_START = 20,
-};
-
-enum contents {
-	CONTENTS_REPLACEABLE,
-	CONTENTS_OWN_TRACE,
-	CONTENTS_NO_TRACE,
-};
 
 static const char *extension_of(const char *path)
 {
@@ -119,11 +104,18 @@ static int name_variant(struct output *output, const char *path, const char *mid
 	return set_path(output, path, extension - path, middle, extension);
 }
 
-static int open_variant(struct output *output, const char *path, const char *middle)
+static int open_variant(struct output *output, const char *path, const char *middle,
+			enum trace_contents *contents)
 {
 	int error = name_variant(output, path, middle);
 
-	return error ? error : open_path(output);
+	if (!error)
+		error = open_path(output);
+	if (error)
+		*contents = error == -EWOULDBLOCK ? CONTENTS_OTHERS_TRACE : CONTENTS_REPLACEABLE;
+	else
+		*contents = trace_contents_at(output->path);
+	return error;
 }
 
 static int name_numbered(struct output *output, const char *path, uint64_t number)
@@ -160,64 +152,35 @@ static int open_numbered(struct output *output, const char *path)
 	return error ? error : open_path(output);
 }
 
-static enum contents contents_of(const struct output *output)
+/* Whether the process's earlier trace has that name, because the plain one was in use. */
+static bool was_diverted(struct output *output, const char *path, const char *middle)
 {
-	char head[HEAD_BYTES] = "";
-	ssize_t length;
-	int fd;
-
-	if (!S_ISREG(output->opened.st_mode) || !output->opened.st_size)
-		return CONTENTS_REPLACEABLE;
-	fd = open(output->path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-	length = fd < 0 ? -1 : read(fd, head, sizeof(head) - 1);
-	if (fd >= 0)
-		close(fd);
-	if (!text_starts_with(head, trace_format_perfetto.signature) &&
-	    !text_starts_with(head, trace_format_chrome.signature))
-		return CONTENTS_NO_TRACE;
-	return memmem(head, length, output->label, strlen(output->label)) ? CONTENTS_OWN_TRACE
-									  : CONTENTS_REPLACEABLE;
-}
-
-/* A container gives each run the same id, so the label also has the start time, in ticks. */
-static void make_label(struct output *output)
-{
-	char stat[HEAD_BYTES];
-	const char *field;
-
-	host_read_text("/proc/self/stat", stat, sizeof(stat));
-	field = strrchr(stat, ')');
-	for (int skipped = 0; field && skipped < STAT_FIELDS_BEFORE_START; skipped++)
-		field = strchr(field + 1, ' ');
-	snprintf(output->label, sizeof(output->label), "(run %d-%lu)", getpid(),
-		 field ? strtoul(field, NULL, 10) : 0);
+	return !name_variant(output, path, middle) &&
+	       trace_contents_at(output->path) == CONTENTS_OWN_TRACE;
 }
 
 int output_open(struct output *output, const char *path, bool replaces_own)
 {
-	enum contents contents;
+	enum trace_contents contents = CONTENTS_OTHERS_TRACE;
 	char middle[16];
-	int error;
+	int error = 0;
 
 	output->fd = -1;
 	output->is_temporary = !path;
 	output->is_numbered = false;
-	make_label(output);
 	if (!path)
 		return open_temporary(output);
-	error = open_variant(output, path, "");
-	if (error == -EWOULDBLOCK) {
-		snprintf(middle, sizeof(middle), ".%d", getpid());
-		error = open_variant(output, path, middle);
+	snprintf(middle, sizeof(middle), ".%d", getpid());
+	if (!was_diverted(output, path, middle))
+		error = open_variant(output, path, "", &contents);
+	if (contents == CONTENTS_OTHERS_TRACE) {
+		output_close(output);
+		error = open_variant(output, path, middle, &contents);
 	}
-	/* Both are in use, by other copies of the library. */
-	if (error == -EWOULDBLOCK)
-		return open_numbered(output, path);
-	contents = error ? CONTENTS_REPLACEABLE : contents_of(output);
 	if (contents == CONTENTS_REPLACEABLE || (contents == CONTENTS_OWN_TRACE && replaces_own))
 		return error;
 	output_close(output);
-	return contents == CONTENTS_OWN_TRACE ? open_numbered(output, path) : -EEXIST;
+	return contents == CONTENTS_NO_TRACE ? -EEXIST : open_numbered(output, path);
 }
 
 /* A daemon closes all descriptors, and the number may be another file's by now. */

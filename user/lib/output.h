@@ -14,12 +14,9 @@ struct output {
 	struct stat opened;
 	/* The file has a number, since the path held an earlier trace of this process. */
 	bool is_numbered;
-	/* Tells this process from all others. It goes at the head of the trace, since nothing in
-	 * memory outlasts the library's unloading. */
-	char label[64];
 };
 
-/* NULL makes a temporary file. If another process is tracing to `path`, the name gets this one's
+/* NULL makes a temporary file. If a live process has its trace at `path`, the name gets this one's
  * id. If a trace of this process is there, it gets a number too, unless `replaces_own`. A file that
  * is no trace gives -EEXIST. On failure `output->path` is what failed. */
 int output_open(struct output *output, const char *path, bool replaces_own);
