@@ -7,6 +7,9 @@
 /* The places in script_event.values. user/script/library/context.stp has the same numbers. */
 enum event_value {
 	VALUE_FIRST_ARGUMENT = 0,
+	/* At a return instruction in user code, which has no arguments: what it is about to set. */
+	VALUE_CALLER_PC = 10,
+	VALUE_CALLER_SP = 11,
 	VALUE_RESULT = 12,
 	/* The kernel address of the interrupted or probed code's registers. */
 	VALUE_REGISTERS = 13,
@@ -115,6 +118,8 @@ struct selected_task {
 	__u64 mm;
 	/* As at its begin: an exec in a thread changes the tid before the old image's end. */
 	__u64 ids;
+	/* The same as those values, while a return's handler runs; otherwise 0. */
+	__u64 caller_pc, caller_sp;
 	/* Those that its whole process has, whatever it executes. */
 	__u32 process_selectors;
 	__u32 selectors;

@@ -190,6 +190,7 @@ __noinline int start_user_record(struct claimed_scratch *slot)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct task_state *state = watched_state(task);
+	const struct selected_task *selection;
 
 	if (!slot)
 		return false;
@@ -197,7 +198,15 @@ __noinline int start_user_record(struct claimed_scratch *slot)
 	if (!state)
 		return false;
 	start_record(&slot->scratch, RECORD_SAMPLE, state->thread, slot->lane);
-	return load_user_context(&slot->scratch, task, state);
+	if (!load_user_context(&slot->scratch, task, state))
+		return false;
+	selection = selection_of(task);
+	if (selection && selection->caller_pc) {
+		*(__u64 *)((char *)&slot->scratch.registers.saved + PC_OFFSET) =
+			selection->caller_pc;
+		slot->scratch.registers.saved.sp = selection->caller_sp;
+	}
+	return true;
 }
 
 /* These three return a handle, or 0 for no stack. */

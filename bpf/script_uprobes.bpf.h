@@ -231,12 +231,13 @@ __noinline int count_ending_calls(const struct uprobe_site *site, __u64 register
 SCRIPT_ROUTINE int enter_return(struct saved_registers *saved)
 {
 	const struct uprobe_site *site = current_site(saved);
+	struct selected_task *selection = selection_of(bpf_get_current_task_btf());
 	const struct probed_function *function;
 	const struct tail_calls *calls;
 	struct script_event event = { 0 };
 	__u64 frame, key, left = 0;
 
-	if (!site)
+	if (!site || !selection)
 		return 0;
 	event.values[VALUE_REGISTERS] = address_of(saved);
 	event.values[VALUE_RESULT] = call_result(saved);
@@ -249,6 +250,13 @@ SCRIPT_ROUTINE int enter_return(struct saved_registers *saved)
 	if (script_constant(CONSTANT_COUNT))
 		left = count_ending_calls(site, event.values[VALUE_REGISTERS], key);
 	calls = left ? bpf_map_lookup_elem(&open_tail_calls, &key) : NULL;
+	/* A handler sees the caller, whichever instruction has shown the return. */
+	if (site->role == UPROBE_RETURN) {
+		selection->caller_pc = return_address_in(event.values[VALUE_REGISTERS]);
+		selection->caller_sp = READ_REGISTER(saved, sp) + CALL_PUSHES_BYTES;
+		event.values[VALUE_CALLER_PC] = selection->caller_pc;
+		event.values[VALUE_CALLER_SP] = selection->caller_sp;
+	}
 	function = &site->function;
 #pragma nounroll
 	for (__u32 turn = 0; turn <= MAX_TAIL_CALL_CHAIN; turn++) {
@@ -262,6 +270,7 @@ SCRIPT_ROUTINE int enter_return(struct saved_registers *saved)
 			break;
 		function = &calls->callers[left];
 	}
+	selection->caller_pc = 0;
 	if (calls)
 		bpf_map_delete_elem(&open_tail_calls, &key);
 	return 0;

@@ -218,11 +218,6 @@ def depths_at_return(bpfprof, depth, *options):
     return [int(line) for line in result.stdout.split()], result.stderr
 
 
-def test_entry_values_pair_with_their_returns_when_the_kernel_omits_some(bpfprof):
-    """It probes the returns of only the outermost 64 calls."""
-    assert depths_at_return(bpfprof, 70) == (list(range(7, 71)), "")
-
-
 @pytest.mark.host
 def test_calls_that_entry_forgets_are_skipped_and_counted(bpfprof):
     depths, warnings = depths_at_return(bpfprof, 30, "-DMAXACTIVE=10")

@@ -98,12 +98,22 @@ def test_a_function_of_one_instruction_is_entered_before_it_returns(bpfprof):
     assert scene(bpfprof, "nothing", script) == (["in", "in", "out"], "")
 
 
-@pytest.mark.host
-def test_a_stack_at_a_return_is_whole(bpfprof):
-    script = 'probe process.function("descend").return { if ($return == 998) print_ubacktrace() }'
-    lines, _ = scene(bpfprof, "deep", script)
-    names = [re.search(r": (\w+)", line)[1] for line in lines]
-    assert names[:4] == ["descend"] * 3 + ["main"] and names[-1] == "_start"
+def test_a_handler_sees_the_caller_however_the_function_returned(bpfprof):
+    sp, pushed = ("sp", 0) if IS_ARM else ("rsp", 8)
+    points = ", ".join(
+        f'process.function("{name}").return' for name in ("outermost", "through_pointer")
+    )
+    script = f"""probe {points} {{
+        printdln(" ", usymname(uaddr()), addr() == uaddr(),
+                 register("{sp}") - @entry(register("{sp}")))
+        print_ubacktrace_brief()
+    }}"""
+    lines, _ = scene(bpfprof, "tails", script)
+    calls = "\n".join(lines).split(f"call_tails 1 {pushed}\n")
+    assert calls[0] == "" and len(calls) == 5
+    for stack in calls[1:]:
+        names = re.findall(r"(\w+)\+", stack)
+        assert names[:2] == ["call_tails", "main"] and names[-1] == "_start"
 
 
 @pytest.fixture(scope="module", params=["g++ -O2", "clang++ -O2", "g++ -O0"])

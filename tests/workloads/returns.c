@@ -125,7 +125,7 @@ FRAME void nothing(void)
 {
 }
 
-static void call_tails(void)
+FRAME void call_tails(void)
 {
 	printf("%ld ", outermost(1));
 	printf("%ld ", outermost(2));
