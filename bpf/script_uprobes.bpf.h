@@ -59,11 +59,12 @@ static __always_inline long read_operand(const struct operand *operand, __u64 re
 			register_at(registers, operand->index) * operand->scale;
 	__u64 bytes = operand->memory_bytes;
 
+	if (!bytes) {
+		*value = address;
+		return 0;
+	}
 	barrier_var(bytes);
-	if (bytes && bytes <= sizeof(*value))
-		return bpf_probe_read_user(value, bytes, (void *)address);
-	*value = address;
-	return 0;
+	return bytes <= sizeof(*value) ? bpf_probe_read_user(value, bytes, (void *)address) : -1;
 }
 
 #define REGISTER_AT(registers, name) register_at(registers, offsetof(struct saved_registers, name))
@@ -174,58 +175,67 @@ static __always_inline bool continues(const struct tail_calls *calls,
 	       calls->return_address == return_address_in(registers);
 }
 
+static __always_inline void add_caller(struct tail_calls *calls, const struct uprobe_site *site)
+{
+	__u64 count = calls->count;
+
+	barrier_var(count);
+	if (site->function.site == NO_SITE || calls->skipped_entry)
+		return;
+	if (count >= MAX_TAIL_CALL_CHAIN) {
+		__sync_fetch_and_add(&routine_state.returns_unseen, 1);
+		return;
+	}
+	calls->callers[count] = site->function;
+	calls->count++;
+}
+
 __noinline int note_tail_call(const struct uprobe_site *site, __u64 registers, __u64 key)
 {
 	__u64 pc = register_at(registers, PC_OFFSET);
-	struct tail_calls first = { 0 };
-	struct tail_calls *calls;
-	__u64 count;
+	struct tail_calls *calls = bpf_map_lookup_elem(&open_tail_calls, &key);
+	struct tail_calls fresh = { 0 };
+	__u64 callee = 0;
 
 	if (!site || !is_taken(&site->jump, registers))
 		return 0;
-	read_operand(&site->jump.target, registers, &first.callee);
+	read_operand(&site->jump.target, registers, &callee);
 	/* A switch, in a function without a frame. */
-	if (first.callee >= pc + site->start && first.callee < pc + site->end)
+	if (callee >= pc + site->start && callee < pc + site->end)
 		return 0;
-	calls = bpf_map_lookup_elem(&open_tail_calls, &key);
-	if (calls && continues(calls, site, registers)) {
-		calls->callee = first.callee;
-		count = calls->count;
-		barrier_var(count);
-		if (site->function.site == NO_SITE)
+	if (!calls || !continues(calls, site, registers)) {
+		if (site->function.site == NO_SITE && !site->skips_entry)
 			return 0;
-		if (count >= MAX_TAIL_CALL_CHAIN) {
-			__sync_fetch_and_add(&routine_state.returns_unseen, 1);
-			return 0;
-		}
-		calls->callers[count] = site->function;
-		calls->count++;
-	} else if (site->function.site != NO_SITE) {
 		if (calls)
 			give_up_on(key, calls);
-		first.return_address = return_address_in(registers);
-		first.callers[first.count++] = site->function;
-		if (bpf_map_update_elem(&open_tail_calls, &key, &first, BPF_ANY))
-			__sync_fetch_and_add(&routine_state.returns_unseen, 1);
+		fresh.return_address = return_address_in(registers);
+		bpf_map_update_elem(&open_tail_calls, &key, &fresh, BPF_ANY);
+		calls = bpf_map_lookup_elem(&open_tail_calls, &key);
 	}
+	if (!calls) {
+		__sync_fetch_and_add(&routine_state.returns_unseen, site->function.site != NO_SITE);
+		return 0;
+	}
+	add_caller(calls, site);
+	calls->callee = callee;
+	calls->skipped_entry = site->skips_entry;
 	return 0;
 }
 
-/* Returns how many tail calls end here. */
-__noinline int count_ending_calls(const struct uprobe_site *site, __u64 registers, __u64 key)
+__noinline int ends_tail_calls(const struct uprobe_site *site, __u64 registers, __u64 key)
 {
 	struct tail_calls *calls = bpf_map_lookup_elem(&open_tail_calls, &key);
 
 	if (!site || !calls)
-		return 0;
+		return false;
 	if (site->role == UPROBE_RETURN_ADDRESS
 		    ? calls->return_address == register_at(registers, PC_OFFSET)
 		    : continues(calls, site, registers))
-		return (int)calls->count;
+		return true;
 	/* They are of an earlier call, and must not end at this one's return address. */
 	if (calls->callers[0].site == site->function.site)
 		give_up_on(key, calls);
-	return 0;
+	return false;
 }
 
 SCRIPT_ROUTINE int enter_return(struct saved_registers *saved)
@@ -233,9 +243,9 @@ SCRIPT_ROUTINE int enter_return(struct saved_registers *saved)
 	const struct uprobe_site *site = current_site(saved);
 	struct selected_task *selection = selection_of(bpf_get_current_task_btf());
 	const struct probed_function *function;
-	const struct tail_calls *calls;
+	const struct tail_calls *calls = NULL;
 	struct script_event event = { 0 };
-	__u64 frame, key, left = 0;
+	__u64 frame, key, left;
 
 	if (!site || !selection)
 		return 0;
@@ -247,9 +257,9 @@ SCRIPT_ROUTINE int enter_return(struct saved_registers *saved)
 		note_tail_call(site, event.values[VALUE_REGISTERS], key);
 		return 0;
 	}
-	if (script_constant(CONSTANT_COUNT))
-		left = count_ending_calls(site, event.values[VALUE_REGISTERS], key);
-	calls = left ? bpf_map_lookup_elem(&open_tail_calls, &key) : NULL;
+	if (script_constant(CONSTANT_COUNT) &&
+	    ends_tail_calls(site, event.values[VALUE_REGISTERS], key))
+		calls = bpf_map_lookup_elem(&open_tail_calls, &key);
 	/* A handler sees the caller, whichever instruction has shown the return. */
 	if (site->role == UPROBE_RETURN) {
 		selection->caller_pc = return_address_in(event.values[VALUE_REGISTERS]);
@@ -258,9 +268,10 @@ SCRIPT_ROUTINE int enter_return(struct saved_registers *saved)
 		event.values[VALUE_CALLER_SP] = selection->caller_sp;
 	}
 	function = &site->function;
+	event.site = calls && calls->skipped_entry ? NO_SITE : function->site;
+	left = calls ? calls->count : 0;
 #pragma nounroll
 	for (__u32 turn = 0; turn <= MAX_TAIL_CALL_CHAIN; turn++) {
-		event.site = function->site;
 		event.values[VALUE_CALL] = identify_call(frame, function);
 		script_run(saved, &event);
 		left--;
@@ -269,6 +280,7 @@ SCRIPT_ROUTINE int enter_return(struct saved_registers *saved)
 		    left >= MAX_TAIL_CALL_CHAIN)
 			break;
 		function = &calls->callers[left];
+		event.site = function->site;
 	}
 	selection->caller_pc = 0;
 	if (calls)

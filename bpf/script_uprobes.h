@@ -73,6 +73,8 @@ struct uprobe_site {
 	bool is_go;
 	/* It makes no tail call, so an earlier call with the same frame is over. */
 	bool never_nests;
+	/* It jumps into the middle of a function, which is no call of that. */
+	bool skips_entry;
 	/* From the breakpoint: its function's entry, and the piece of code that holds it. */
 	__s64 entry, start, end;
 	struct jump jump;
@@ -83,7 +85,8 @@ struct tail_calls {
 	__u64 return_address;
 	/* The entry of the function that the last jump went to. */
 	__u64 callee;
-	__u64 count;
+	__u32 count;
+	bool skipped_entry;
 	struct probed_function callers[MAX_TAIL_CALL_CHAIN];
 };
 

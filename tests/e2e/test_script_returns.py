@@ -61,7 +61,9 @@ TAIL_CALLS = [
     "through_pointer 6 700",
     "innermost -8 -800",
     "by_condition -8 -800",
+    "run_into 9 9",
     "by_condition 2 9",
+    "intruder 3 3",
 ]
 
 
@@ -69,7 +71,8 @@ TAIL_CALLS = [
     "names",
     [
         ("outermost", "through_pointer", "by_condition"),
-        ("outermost", "middle", "innermost", "through_pointer", "by_condition"),
+        ("innermost", "run_into"),
+        {line.split()[0] for line in TAIL_CALLS},
     ],
 )
 def test_a_function_that_ends_in_a_jump_returns_when_its_callee_does(bpfprof, names):
@@ -80,6 +83,17 @@ def test_a_function_that_ends_in_a_jump_returns_when_its_callee_does(bpfprof, na
 def test_a_jump_into_a_library_returns_at_the_call(bpfprof):
     script = returns_of("into_library", argument="user_string(pointer_arg(1))")
     assert scene(bpfprof, "tails", script) == (["into_library seven.. 7"], "")
+
+
+def test_a_jump_to_the_version_that_suits_the_cpu_is_followed(bpfprof):
+    script = """global cleared, copied
+        probe process.library("libc").function("calloc").return {
+            cleared += @entry(long_arg(2)) == 777 && !user_long(returnval() + 760)
+        }
+        probe process.library("libc").function("strdup").return {
+            copied += user_string(returnval()) == "a text to copy"
+        }"""
+    assert scene(bpfprof, "allocate", script) == (["cleared=10", "copied=10"], "")
 
 
 def test_returns_that_cannot_be_seen_are_counted(bpfprof):

@@ -169,8 +169,9 @@ def test_a_library_is_found_by_its_short_name(bpfprof, calls, attached):
 @pytest.mark.host
 def test_return_probes_on_every_function_leave_the_program_whole(bpfprof, calls):
     script = 'global n; probe process.function("*").return { n[ppfunc()]++ }'
-    lines = run_script(bpfprof, script, "-c", f"{calls} 3")
-    assert {'n["add"]=12', 'n["left"]=3', 'n["main"]=1'} <= set(lines)
+    result = bpfprof.run("-e", script, "-c", f"{calls} 3", status=0)
+    assert {'n["add"]=12', 'n["left"]=3', 'n["main"]=1'} <= set(result.stdout.splitlines())
+    assert "cannot be probed" not in result.stderr
 
 
 @pytest.mark.host

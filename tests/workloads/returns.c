@@ -106,20 +106,25 @@ FRAME long into_library(const char *text)
 	return (long)strlen(text);
 }
 
-/* It jumps away only for a negative number, and otherwise runs on into the next function. */
-long by_condition(long n);
-__asm__(".text\n.globl by_condition, run_into\n"
+/* `by_condition` jumps away only for a negative number, and otherwise runs on into `run_into`.
+ * `intruder` jumps into the middle of that. */
+long by_condition(long n), intruder(long n);
+__asm__(".text\n.globl by_condition, run_into, intruder\n.type intruder, %function\n"
 	".type by_condition, %function\n.type run_into, %function\n"
 #ifdef __x86_64__
 	"by_condition: test %rdi, %rdi; js innermost; add $7, %rdi\n"
 	".size by_condition, . - by_condition\n"
-	"run_into: mov %rdi, %rax; ret\n"
+	"run_into: nop; 1: mov %rdi, %rax; ret\n"
+	".size run_into, . - run_into\n"
+	"intruder: jmp 1b\n"
 #else
 	"by_condition: tbnz x0, 63, innermost; cmp x0, 1; b.eq innermost; add x0, x0, 7\n"
 	".size by_condition, . - by_condition\n"
-	"run_into: ret\n"
+	"run_into: nop; 1: ret\n"
+	".size run_into, . - run_into\n"
+	"intruder: b 1b\n"
 #endif
-	".size run_into, . - run_into\n");
+	".size intruder, . - intruder\n");
 
 FRAME void nothing(void)
 {
@@ -135,6 +140,7 @@ FRAME void call_tails(void)
 	printf("%ld ", into_library("seven.."));
 	printf("%ld ", by_condition(-8));
 	printf("%ld ", by_condition(2));
+	printf("%ld ", intruder(3));
 }
 
 /* Nothing tells where these calls come from, or where their jumps go. */
@@ -144,6 +150,18 @@ static void call_blindly(void)
 
 	for (long round = 0; round < ROUNDS; round++)
 		printf("%ld ", call(-round, labs));
+}
+
+/* Their last act is a jump to the memset or memcpy that suits the CPU. */
+static void allocate(void)
+{
+	void *(*volatile clear)(size_t, size_t) = calloc;
+	char *(*volatile copy)(const char *) = strdup;
+
+	for (long round = 0; round < ROUNDS; round++) {
+		free(clear(1, 777));
+		free(copy("a text to copy"));
+	}
 }
 
 FRAME long split(void)
@@ -165,6 +183,8 @@ int main(int argc, char **argv)
 		call_tails();
 	else if (!strcmp(scene, "blind"))
 		call_blindly();
+	else if (!strcmp(scene, "allocate"))
+		allocate();
 	else if (!strcmp(scene, "nothing"))
 		nothing();
 	else if (!split())

@@ -2,8 +2,6 @@
  * relocation names the function. */
 #include "binary/plt.h"
 
-#include "base/hash_map.h"
-
 const char *const plt_section_names[PLT_SECTION_COUNT] = { ".plt", ".plt.got", ".plt.sec",
 							   ".iplt" };
 
@@ -17,6 +15,7 @@ enum {
 enum {
 	JUMP_SLOT = R_X86_64_JUMP_SLOT,
 	GLOBAL_DATA = R_X86_64_GLOB_DAT,
+	RESOLVED = R_X86_64_IRELATIVE,
 };
 
 /* jmp *OFFSET(%rip), perhaps after an endbr64 or mold's own prelude. 0 if there is none. */
@@ -36,6 +35,7 @@ static uint64_t slot_of_entry(struct slice code, uint64_t address)
 enum {
 	JUMP_SLOT = R_AARCH64_JUMP_SLOT,
 	GLOBAL_DATA = R_AARCH64_GLOB_DAT,
+	RESOLVED = R_AARCH64_IRELATIVE,
 };
 
 /* adrp x16, PAGE; ldr x17, [x16, OFFSET], perhaps after a bti. 0 if they are not there. */
@@ -112,4 +112,31 @@ void plt_for_each_entry(const struct elf_file *file, plt_visitor *visit, void *c
 	for (size_t index = 0; index < PLT_SECTION_COUNT; index++)
 		visit_section(file, plt_section_names[index], &slots, visit, context);
 	hash_map_free(&slots);
+}
+
+uint64_t plt_slot_of(const struct elf_file *file, uint64_t entry)
+{
+	AUTO_BUFFER struct buffer code = { 0 };
+
+	elf_file_read(file, entry, 16, &code);
+	return code.count ? slot_of_entry(slice_of(code.items, code.count), entry) : 0;
+}
+
+void plt_find_resolvers(const struct elf_file *file, struct hash_map *resolvers)
+{
+	static const char *const sections[] = { ".rela.plt", ".rela.dyn" };
+
+	for (size_t index = 0; index < ARRAY_LENGTH(sections); index++) {
+		struct slice table =
+			elf_file_section_bytes(file, sections[index], ELF_MAX_SECTION_BYTES);
+
+		for (size_t at = 0; at + sizeof(Elf64_Rela) <= table.left;
+		     at += sizeof(Elf64_Rela)) {
+			Elf64_Rela relocation;
+
+			memcpy(&relocation, table.next + at, sizeof(relocation));
+			if (ELF64_R_TYPE(relocation.r_info) == RESOLVED)
+				hash_map_set(resolvers, relocation.r_offset, relocation.r_addend);
+		}
+	}
 }

@@ -11,6 +11,7 @@
 enum {
 	MAX_FUNCTION_BYTES = 16 << 20,
 	MAX_SEGMENT_BYTES = 1 << 30,
+	MAX_RESOLVER_BYTES = 4096,
 	/* What each byte of a function is, while it is decoded. */
 	BYTE_STARTS_INSTRUCTION = 1,
 	BYTE_IS_TARGET = 2,
@@ -28,6 +29,8 @@ struct file_code {
 	/* By address. */
 	struct hash_map imports;
 	struct hash_map functions;
+	/* From a slot to its resolver. */
+	struct hash_map resolvers;
 };
 
 static uint64_t key_of(const char *name)
@@ -64,6 +67,7 @@ struct file_code *file_code_of(const struct probed_file *file, struct error *err
 	code->image = probed_file_load_image(file, &code->rules);
 	probed_file_for_each_function(file, add_name, code);
 	plt_for_each_entry(&file->elf, add_import, code);
+	plt_find_resolvers(&file->elf, &code->resolvers);
 	for (size_t index = 0; index < PLT_SECTION_COUNT; index++) {
 		GElf_Shdr header;
 
@@ -82,6 +86,7 @@ void file_code_free(struct file_code *code)
 	hash_map_free_with_pointers(&code->functions);
 	hash_map_free_with_pointers(&code->imports);
 	hash_map_free(&code->addresses);
+	hash_map_free(&code->resolvers);
 	image_free(code->image);
 	rule_set_free(&code->rules);
 	free(code);
@@ -141,12 +146,12 @@ static void mark(struct sweep *sweep, uint64_t address, uint8_t flag)
 		sweep->marks[address - sweep->start] |= flag;
 }
 
-/* Returns false at the end, and at bytes that are no instruction. */
-static bool sweep_next(struct sweep *sweep, struct instruction *instruction)
+/* Returns false once `length` bytes are done, and at bytes that are no instruction. */
+static bool sweep_next(struct sweep *sweep, size_t length, struct instruction *instruction)
 {
-	while (sweep->marks[sweep->next] & BYTE_IS_LITERAL)
+	while (sweep->next < length && sweep->marks[sweep->next] & BYTE_IS_LITERAL)
 		sweep->next++;
-	if (sweep->next == sweep->bytes.count ||
+	if (sweep->next >= LESSER(length, sweep->bytes.count) ||
 	    !instruction_decode(
 		    slice_of(sweep->bytes.items + sweep->next, sweep->bytes.count - sweep->next),
 		    sweep->start + sweep->next, instruction))
@@ -162,13 +167,13 @@ static bool sweep_next(struct sweep *sweep, struct instruction *instruction)
 
 /* Data among the code would put the sweep out of step with the jumps. glibc does jump over lock
  * prefixes. */
-static bool sweep_is_sound(const struct sweep *sweep)
+static bool sweep_is_sound(const struct sweep *sweep, size_t length)
 {
-	for (size_t at = 1; at < sweep->bytes.count; at++) {
+	for (size_t at = 1; at < length; at++) {
 		if (sweep->marks[at] == BYTE_IS_TARGET && sweep->bytes.items[at - 1] != LOCK_PREFIX)
 			return false;
 	}
-	return sweep->next == sweep->bytes.count;
+	return true;
 }
 
 static bool runs_on(const struct instruction *instruction)
@@ -201,12 +206,13 @@ static void decode(const struct file_code *code, struct function_code *function)
 {
 	uint64_t length = function->end - function->start;
 	AUTO_SWEEP struct sweep sweep =
-		sweep_start(code, function->start, LESSER(length, MAX_FUNCTION_BYTES));
+		sweep_start(code, function->start,
+			    length > MAX_FUNCTION_BYTES ? 0 : length + MAX_INSTRUCTION_BYTES);
 	struct instruction last = { .kind = INSTRUCTION_TRAP };
-	struct instruction instruction;
+	struct instruction instruction = { 0 };
 	bool is_reached = true;
 
-	while (sweep_next(&sweep, &instruction)) {
+	while (sweep_next(&sweep, length, &instruction)) {
 		bool is_switch = instruction.kind == INSTRUCTION_JUMP && !instruction.target &&
 				 last.kind == INSTRUCTION_ADD;
 
@@ -219,7 +225,10 @@ static void decode(const struct file_code *code, struct function_code *function)
 			last = instruction;
 		is_reached &= runs_on(&instruction);
 	}
-	function->is_decoded = sweep.bytes.count == length && sweep_is_sound(&sweep);
+	/* An end that was guessed may cut the padding. */
+	function->is_decoded = (sweep.next == length ||
+				(sweep.next > length && instruction.kind == INSTRUCTION_NOP)) &&
+			       sweep_is_sound(&sweep, length);
 	/* A call that comes last does not return. */
 	if (is_reached && runs_on(&last) && last.kind != INSTRUCTION_CALL && last.can_probe)
 		add_fall_through(function, last);
@@ -251,6 +260,30 @@ const struct function_code *file_code_function(struct file_code *code, uint64_t 
 	decode(code, function);
 	hash_map_set_pointer(&code->functions, found.start, function);
 	return function;
+}
+
+uint64_t file_code_find_versions(struct file_code *code, uint64_t address,
+				 struct address_list *found)
+{
+	uint64_t slot = is_in_plt(code, address) ? plt_slot_of(&code->file->elf, address) : 0;
+	uint64_t start = hash_map_get(&code->resolvers, slot);
+	const struct function_code *resolver = start ? file_code_function(code, start) : NULL;
+	AUTO_BUFFER struct buffer bytes = { 0 };
+
+	if (!resolver)
+		return 0;
+	elf_file_read(&code->file->elf, start, LESSER(resolver->end - start, MAX_RESOLVER_BYTES),
+		      &bytes);
+	for (size_t at = 0; at < bytes.count; at++) {
+		uint64_t taken = instruction_address_taken(
+			slice_of(bytes.items + at, bytes.count - at), start + at);
+		const struct function_code *version =
+			taken ? file_code_function(code, taken) : NULL;
+
+		if (version && version->start == taken)
+			vector_push(&found->addresses, taken);
+	}
+	return slot;
 }
 
 void file_code_find_calls(const struct file_code *code,
@@ -297,8 +330,7 @@ int file_code_check_address(struct file_code *code, uint64_t address, struct err
 	struct instruction instruction = { 0 };
 	bool is_exclusive = false;
 
-	while (start && instruction.address + instruction.length <= address &&
-	       sweep_next(&sweep, &instruction)) {
+	while (start && sweep_next(&sweep, address - start + 1, &instruction)) {
 		if (instruction.kind == INSTRUCTION_LOAD_EXCLUSIVE)
 			is_exclusive = true;
 		else if (instruction.kind == INSTRUCTION_STORE_EXCLUSIVE || !runs_on(&instruction))

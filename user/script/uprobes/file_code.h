@@ -36,6 +36,11 @@ uint64_t file_code_address_of(const struct file_code *code, const char *name);
 /* The name of the function that a PLT entry at this address leads to, or NULL. */
 const char *file_code_import_at(const struct file_code *code, uint64_t address);
 
+/* For a PLT entry that leads to one of several versions of a function in this file, such as memset:
+ * appends the entry of each, and returns the slot that holds the chosen one. Otherwise 0. */
+uint64_t file_code_find_versions(struct file_code *code, uint64_t address,
+				 struct address_list *found);
+
 /* Whether the unwind data shows that the function here has more on the stack than a call left. */
 bool file_code_has_frame(const struct file_code *code, uint64_t address);
 

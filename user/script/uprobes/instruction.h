@@ -52,6 +52,9 @@ bool instruction_can_probe(struct slice code);
 /* The distance from where a direct call might start to its target, judged by a few bytes; or 0. */
 int64_t instruction_call_distance(struct slice code);
 
+/* The address that the instructions from here on seem to put in a register, or 0. */
+uint64_t instruction_address_taken(struct slice code, uint64_t address);
+
 /* A jump that is always taken, to `distance` bytes from the instruction's own address. */
 static inline struct jump jump_by(int64_t distance)
 {

@@ -134,6 +134,21 @@ bool instruction_decode(struct slice code, uint64_t address, struct instruction 
 	return !code.failed && address % 4 == 0;
 }
 
+/* adrp, and the first add to its register. */
+uint64_t instruction_address_taken(struct slice code, uint64_t address)
+{
+	uint32_t adrp = slice_fixed(&code, 4);
+	int64_t pages = distance_in(adrp, 5, 19) + (adrp >> 29 & 3);
+
+	while (IS(adrp, 0x9f000000, 0x90000000) && address % 4 == 0 && code.left) {
+		uint32_t add = slice_fixed(&code, 4);
+
+		if (IS(add, 0xffc003e0, 0x91000000 | (adrp & 31) << 5))
+			return (address & ~0xfffULL) + pages * 4096 + (add >> 10 & 0xfff);
+	}
+	return 0;
+}
+
 int64_t instruction_call_distance(struct slice code)
 {
 	uint32_t word = slice_fixed(&code, 4);

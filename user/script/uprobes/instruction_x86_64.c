@@ -213,6 +213,11 @@ static void classify(struct instruction *instruction, struct head head)
 	} else if (head.map) {
 		if (head.map == MAP_0F && IS_ONE_OF(opcode, "\x0b\xb9\x1f"))
 			instruction->kind = opcode == 0x1f ? INSTRUCTION_NOP : INSTRUCTION_TRAP;
+	} else if (opcode >= 0xe0 && opcode <= 0xe3) {
+		/* jrcxz and the loops, whose conditions no struct jump expresses. */
+		aim(instruction, INSTRUCTION_JUMP, head);
+		instruction->jump.taken_flags = 0;
+		instruction->can_probe = false;
 	} else if (opcode == 0xe8) {
 		aim(instruction, INSTRUCTION_CALL, head);
 	} else if (opcode == 0xff && opcode_extension(head) == 2) {
@@ -261,6 +266,14 @@ bool instruction_decode(struct slice code, uint64_t address, struct instruction 
 	if (!head.is_vex)
 		classify(instruction, head);
 	return true;
+}
+
+/* lea DISTANCE(%rip), REGISTER */
+uint64_t instruction_address_taken(struct slice code, uint64_t address)
+{
+	if (slice_byte(&code) != 0x8d || (slice_byte(&code) & 0xc7) != 5)
+		return 0;
+	return address + 6 + slice_signed_fixed(&code, 4);
 }
 
 int64_t instruction_call_distance(struct slice code)

@@ -66,7 +66,7 @@ static int add_plain(struct breakpoint_plan *plan, struct breakpoint_set *set,
 		     const struct planned_point *planned, struct error *err)
 {
 	const struct point *point = planned->point;
-	struct uprobe_site site = { .function = { planned->site } };
+	struct uprobe_site site = { .function.site = planned->site };
 	bool skips_check = point->file->is_go && (point->user.is_function || point->is_for_return);
 	uint64_t address = point->user.address;
 	size_t before = set->breakpoints.count;

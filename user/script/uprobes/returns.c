@@ -7,6 +7,8 @@
 
 enum {
 	MAX_PARTS = 16,
+	/* Assembly shares code between the functions of one source file. */
+	NEIGHBOURHOOD_BYTES = 8 << 10,
 };
 
 /* A function with the cold parts that the compiler has moved away. The first part has the entry. */
@@ -147,11 +149,9 @@ static struct node *add_node(struct planner *planner, const struct function_code
 	return node;
 }
 
-/* A library calls even its own functions through its PLT. Returns NULL for unknown code. */
-static struct node *find_callee(struct planner *planner, uint64_t target)
+/* The node of the function that holds the address; NULL if that cannot have breakpoints. */
+static struct node *node_at(struct planner *planner, uint64_t address)
 {
-	const char *name = file_code_import_at(planner->code, target);
-	uint64_t address = name ? file_code_address_of(planner->code, name) : target;
 	const struct function_code *code =
 		address ? file_code_function(planner->code, address) : NULL;
 	struct node *node =
@@ -160,6 +160,39 @@ static struct node *find_callee(struct planner *planner, uint64_t target)
 	if (node || find_obstacle(planner->code, code))
 		return node;
 	return add_node(planner, code, (struct probed_function){ NO_SITE, 0 });
+}
+
+static struct node *add_callee(struct planner *planner, struct node *caller, uint64_t address)
+{
+	struct node *callee = node_at(planner, address);
+
+	if (callee)
+		vector_push(&callee->callers, caller);
+	caller->may_return_unseen |= !callee;
+	return callee;
+}
+
+/* A library calls even its own functions through its PLT. */
+static void follow_jump(struct planner *planner, struct node *caller,
+			const struct instruction *jump, struct uprobe_site *site)
+{
+	const char *name = file_code_import_at(planner->code, jump->target);
+	uint64_t target = name ? file_code_address_of(planner->code, name) : jump->target;
+	struct address_list versions = { 0 };
+	uint64_t slot = file_code_find_versions(planner->code, jump->target, &versions);
+	const struct node *callee =
+		versions.addresses.count ? NULL : add_callee(planner, caller, target);
+
+	if (callee) {
+		site->jump.target.displacement = (int64_t)(callee->code->start - jump->address);
+		site->skips_entry = target != callee->code->start;
+	} else if (slot) {
+		site->jump.target.displacement = (int64_t)(slot - jump->address);
+		site->jump.target.memory_bytes = sizeof(uint64_t);
+	}
+	vector_for_each(version, &versions.addresses)
+		add_callee(planner, caller, *version);
+	vector_free(&versions.addresses);
 }
 
 static void add_exit(struct planner *planner, struct node *node, const struct function_code *part,
@@ -175,16 +208,8 @@ static void add_exit(struct planner *planner, struct node *node, const struct fu
 		.jump = branch->jump,
 	};
 
-	if (site.role == UPROBE_TAIL_CALL) {
-		struct node *callee = find_callee(planner, branch->target);
-
-		if (callee) {
-			site.jump.target.displacement =
-				(int64_t)(callee->code->start - branch->address);
-			vector_push(&callee->callers, node);
-		}
-		node->may_return_unseen |= !callee;
-	}
+	if (site.role == UPROBE_TAIL_CALL)
+		follow_jump(planner, node, branch, &site);
 	breakpoint_set_add(planner->set, branch->address, site);
 }
 
@@ -197,6 +222,58 @@ static void add_exits(struct planner *planner, struct node *node)
 			if (branch->kind == INSTRUCTION_RETURN ||
 			    is_tail_call(planner->code, &body, branch))
 				add_exit(planner, node, body.parts[index], branch);
+		}
+	}
+}
+
+static bool jumps_into_probed(const struct planner *planner, const struct function_code *function)
+{
+	vector_for_each(jump, &function->branches) {
+		const struct function_code *other;
+		const struct node *node;
+
+		if (jump->kind != INSTRUCTION_JUMP || !jump->target ||
+		    holds(function, jump->target) ||
+		    file_code_has_frame(planner->code, jump->address))
+			continue;
+		other = file_code_function(planner->code, jump->target);
+		node = other ? hash_map_get_pointer(&planner->nodes_by_entry, other->start) : NULL;
+		if (node && node->function.site != NO_SITE && jump->target != other->start) {
+			struct body body = body_of(planner->code, other);
+
+			if (!body_holds(&body, function->start))
+				return true;
+		}
+	}
+	return false;
+}
+
+static int compare_nodes(const void *left, const void *right)
+{
+	return COMPARE((*(struct node *const *)left)->code->start,
+		       (*(struct node *const *)right)->code->start);
+}
+
+/* A function that jumps into the middle of a probed one, as mempcpy does into memmove, returns by
+ * that one's instructions. Its jump must be seen, so that the return is not taken for a call's. */
+static void add_intruders(struct planner *planner)
+{
+	size_t probed_count = planner->nodes.count;
+	uint64_t address = 0;
+
+	vector_sort(&planner->nodes, compare_nodes);
+	for (size_t index = 0; index < probed_count; index++) {
+		const struct function_code *probed = planner->nodes.items[index]->code;
+
+		address = GREATER(address,
+				  probed->start - LESSER(probed->start, NEIGHBOURHOOD_BYTES));
+		while (address < probed->end + NEIGHBOURHOOD_BYTES) {
+			const struct function_code *function =
+				file_code_function(planner->code, address);
+
+			if (function && jumps_into_probed(planner, function))
+				node_at(planner, address);
+			address = function ? GREATER(function->end, address + 1) : address + 4;
 		}
 	}
 }
@@ -266,7 +343,7 @@ static void add_return_addresses_in(struct call_search *search, struct breakpoin
 		    address < caller->end && !hash_map_get(&targets, address) &&
 		    file_can_probe(set->file, address))
 			breakpoint_set_add(set, address,
-					   (struct uprobe_site){ .function = { NO_SITE },
+					   (struct uprobe_site){ .function.site = NO_SITE,
 								 .role = UPROBE_RETURN_ADDRESS,
 								 .plan = search->planner->number });
 	}
@@ -320,6 +397,7 @@ static int fill_sets(struct planner *planner, struct breakpoint_plan *plan,
 		if (add_probed(planner, plan, planned, err))
 			return -err->code;
 	}
+	add_intruders(planner);
 	for (size_t index = 0; index < planner->nodes.count; index++)
 		add_exits(planner, planner->nodes.items[index]);
 	if (!spread_unseen_returns(planner))
