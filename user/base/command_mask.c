@@ -29,7 +29,7 @@ static const struct client {
 	{ .programs = "redis-* valkey-* keydb-* memtier_benchmark", .letters = "a", .flags = "c" },
 	{ .programs = "sqlcmd bcp osql tsql ipmitool mosquitto_*", .letters = "P" },
 	{ .programs = "influx", .letters = "pt" },
-	{ .programs = "sqlplus sqlldr rman expdp impdp", .has_secret_operands = true },
+	{ .programs = "sqlplus sqlldr rman expdp impdp AUTH", .has_secret_operands = true },
 	{ .programs = "curl",
 	  .letters = "uUbE",
 	  .flags = "46GILNOSfgiklqsv#",
@@ -174,16 +174,24 @@ static void mask_nested(struct buffer *word, int depth)
 }
 
 /* Nothing tells where a named value ends, so the rest of the word goes with it. */
-static void mask_inside(struct buffer *word, int depth)
+static void mask_named_value(struct buffer *word)
 {
-	const char *value;
+	const char *value = secret_find_value(buffer_text(word), "=:");
 
-	mask_shapes(word);
-	value = secret_find_value(buffer_text(word), "=:");
 	if (value)
 		mask_from(word, value - buffer_text(word));
+}
+
+static void mask_inside(struct buffer *word, int depth)
+{
+	/* Outside a URL, token:a@b is a name and its value, and no user at a host. */
+	if (!strstr(buffer_text(word), "://"))
+		mask_named_value(word);
+	mask_shapes(word);
+	mask_named_value(word);
 	for (size_t index = 0; index < ARRAY_LENGTH(secret_preambles); index++) {
-		value = strstr(buffer_text(word), secret_preambles[index]);
+		const char *value = strstr(buffer_text(word), secret_preambles[index]);
+
 		if (value)
 			mask_from(word,
 				  value - buffer_text(word) + strlen(secret_preambles[index]));
@@ -228,7 +236,7 @@ static void mask_option(struct simple_command *command, struct buffer *word)
 
 		if (offset == word->count)
 			command->expected = EXPECT_VALUE;
-		else if (offset && !text_is_among(option, "-password -passin -passout -pass -key"))
+		else if (offset)
 			mask_from(word, offset);
 		option = buffer_text(word);
 	}
@@ -269,7 +277,7 @@ static void note_operand(struct simple_command *command, const char *word)
 	/* A title has lost the quotes that would tell where a header ends. */
 	if (introduces_secret(word) && command->words && text_ends_with(word, ":"))
 		command->has_secret_operands = true;
-	else if (introduces_secret(word) && (command->words || text_is_among(word, "AUTH Bearer")))
+	else if (introduces_secret(word) && (command->words || !strcmp(word, "Bearer")))
 		command->expected = EXPECT_OPERAND;
 }
 
