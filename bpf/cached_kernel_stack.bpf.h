@@ -277,7 +277,7 @@ static __always_inline bool start_kernel_check(struct scratch *scratch, struct t
 	struct cache_work *work = &scratch->cache;
 	__u64 task_stack = (__u64)task->stack;
 
-	if (scratch->record.syscall == NO_SYSCALL || is_32_bit(&scratch->registers.saved))
+	if (scratch->record.syscall == NO_SYSCALL)
 		return false;
 	/* Through memory, since the verifier allows no arithmetic between pointers. */
 	work->base = (__u64)arguments;

@@ -7,6 +7,8 @@
 #define PROGRAM_LICENSE "Dual MIT/GPL"
 /* Sections of the programs that probe/parallel_load.h loads. Their hook's name follows. */
 #define TRACEPOINT_SECTION "parallel/tp_btf/"
+/* For a tracepoint that fires where the task can be preempted. */
+#define PREEMPTIBLE_SECTION "parallel/relayed/"
 #define ITERATOR_SECTION "parallel/iter/"
 #define SLEEPING_ITERATOR_SECTION "parallel/iter.s/"
 
@@ -19,8 +21,13 @@ enum {
 	MAX_RINGS = 64,
 	/* The longest name, an offset, a size and a module. */
 	NAME_ANSWER_BYTES = 640,
-	/* No helper has this number. probe/parallel_load.h puts bpf_rdonly_cast() in its place. */
+};
+
+/* No helper has these numbers. probe/parallel_load.h puts a kfunc in the place of each. */
+enum kfunc_stand_in {
 	CAST_STAND_IN = 0x7fff0000,
+	PREEMPT_DISABLE_STAND_IN,
+	PREEMPT_ENABLE_STAND_IN,
 };
 
 /* Globs compiled to one automaton whose states are bits: state N has matched N pattern steps. */
@@ -59,6 +66,10 @@ struct settings {
 	bool follow_children;
 	bool kernel_stacks;
 	bool has_lane_queues;
+	/* The kernel preempts the programs of tracepoints. */
+	bool is_preemptible;
+	/* Guards code that must be there, and never run. */
+	bool never;
 	/* Watch only threads chosen by id or by name. */
 	bool filter_threads;
 	struct name_matcher thread_names;

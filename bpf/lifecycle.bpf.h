@@ -1,6 +1,11 @@
-/* Follows tasks as they are found, created, renamed, replaced by exec, and ended. */
+/* Follows tasks as they are found, created, renamed, replaced by exec, and ended.
+ *
+ * A task's record is sent with preemption off. Otherwise it could be overtaken by the task's
+ * switches, or keep the ring blocked while the task waits. Storage is made outside of that, since
+ * PREEMPT_RT cannot allocate inside. */
 #pragma once
 
+#include "bpf/preemption.bpf.h"
 #include "bpf/task_view.bpf.h"
 
 static __always_inline struct task_state *store_state(struct task_struct *task,
@@ -63,6 +68,7 @@ static __always_inline struct task_state *adopt(struct task_struct *task)
 	}
 	if (!state || !state->seed)
 		return state;
+	preempt_disable();
 	state->seed = false;
 	state->mm = (__u64)BPF_CORE_READ(task, mm);
 	if (settings.filter_threads) {
@@ -71,6 +77,7 @@ static __always_inline struct task_state *adopt(struct task_struct *task)
 	}
 	update_cgroup(task, state);
 	report_task(task, state, TASK_FOUND);
+	preempt_enable();
 	return state;
 }
 
@@ -87,7 +94,7 @@ int find_tasks(struct bpf_iter__task *context)
 
 /* Fires for every fork and clone before the child can run, and also for io_uring's workers,
  * which sched_process_fork misses. */
-SEC(TRACEPOINT_SECTION "task_newtask")
+SEC(PREEMPTIBLE_SECTION "task_newtask")
 int on_new_task(__u64 *arguments)
 {
 	struct task_struct *child = (void *)arguments[0];
@@ -96,6 +103,7 @@ int on_new_task(__u64 *arguments)
 	struct task_state initial;
 	struct task_state *state;
 
+	forgo_private_stack();
 	if (!creator || (!is_thread && !settings.follow_children))
 		return 0;
 	initial = new_thread_of(creator);
@@ -111,7 +119,9 @@ int on_new_task(__u64 *arguments)
 	/* The iterator may have got there first. */
 	if (state && state->thread == initial.thread) {
 		update_cgroup(child, state);
+		preempt_disable();
 		report_task(child, state, TASK_CREATED);
+		preempt_enable();
 		/* Only that record tells user space that the mappings are the parent's. */
 		if (!state->reported)
 			state->inherited_view = (struct view_name){ 0 };
@@ -132,17 +142,12 @@ static __always_inline void read_command(struct task_struct *task, struct exec_r
 		record->command_length = 0;
 }
 
-SEC(TRACEPOINT_SECTION "sched_process_exec")
-int on_exec(__u64 *arguments)
+static __always_inline void report_exec(struct task_struct *task, struct task_state *state)
 {
-	struct task_struct *task = (void *)arguments[0];
-	struct task_state *state = adopt(task);
 	struct task_record description = { .change = TASK_EXECUTED };
 	struct exec_record *record;
 	void *lane_ring;
 
-	if (!state)
-		return 0;
 	state->held = false;
 	state->space = next_serial();
 	state->changes_and_generation = 0;
@@ -150,10 +155,10 @@ int on_exec(__u64 *arguments)
 	state->mm = (__u64)BPF_CORE_READ(task, mm);
 	update_cgroup(task, state);
 	if (!describe_task(address_of(task), state, &description))
-		return 0;
+		return;
 	lane_ring = ring_of(description.header.lane);
 	if (!lane_ring)
-		return 0;
+		return;
 	/* Before the ring is entered, as the merge of rings expects. */
 	description.header.time = bpf_ktime_get_ns();
 	record = bpf_ringbuf_reserve(lane_ring, sizeof(*record), 0);
@@ -163,31 +168,52 @@ int on_exec(__u64 *arguments)
 		bpf_ringbuf_submit(record, ring_wakeup_flag(lane_ring, true));
 	}
 	note_report(state, record != NULL);
+}
+
+SEC(PREEMPTIBLE_SECTION "sched_process_exec")
+int on_exec(__u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	struct task_state *state = adopt(task);
+
+	forgo_private_stack();
+	if (!state)
+		return 0;
+	preempt_disable();
+	report_exec(task, state);
+	preempt_enable();
 	return 0;
 }
 
-SEC(TRACEPOINT_SECTION "task_rename")
+SEC(PREEMPTIBLE_SECTION "task_rename")
 int on_rename(__u64 *arguments)
 {
 	struct task_struct *task = (void *)arguments[0];
 	struct task_state *state = state_of(task);
 	struct task_record record = { .change = TASK_RENAMED };
 
+	forgo_private_stack();
 	if (!state || state->seed)
 		return 0;
 	/* The task still has its old name. */
 	bpf_probe_read_kernel_str(record.name, sizeof(record.name), (void *)arguments[1]);
+	preempt_disable();
 	send_task_record(address_of(task), state, &record);
+	preempt_enable();
 	return 0;
 }
 
-SEC(TRACEPOINT_SECTION "sched_process_exit")
+SEC(PREEMPTIBLE_SECTION "sched_process_exit")
 int on_exit(__u64 *arguments)
 {
 	struct task_struct *task = (void *)arguments[0];
 	struct task_state *state = state_of(task);
 
-	if (state && !state->seed)
-		report_task(task, state, TASK_EXITED);
+	forgo_private_stack();
+	if (!state || state->seed)
+		return 0;
+	preempt_disable();
+	report_task(task, state, TASK_EXITED);
+	preempt_enable();
 	return 0;
 }

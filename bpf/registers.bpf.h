@@ -87,6 +87,13 @@ static __always_inline bool is_32_bit(const struct saved_registers *saved)
 	return (__u16)saved->cs == USER32_CS;
 }
 
+/* Such a call has other numbers and registers. 64-bit code makes one with `int $0x80`. */
+static __always_inline bool is_32_bit_syscall(struct task_struct *task,
+					      const struct saved_registers *saved)
+{
+	return task->thread_info.status & TS_COMPAT || is_32_bit(saved);
+}
+
 static __always_inline __s32 syscall_number(const struct saved_registers *saved)
 {
 	return (__s32)saved->orig_ax;
@@ -144,6 +151,12 @@ static __always_inline bool is_in_user_mode(const struct saved_registers *saved)
 static __always_inline bool is_32_bit(const struct saved_registers *saved)
 {
 	return saved->pstate & PSR_MODE32_BIT;
+}
+
+static __always_inline bool is_32_bit_syscall(__attribute__((unused)) struct task_struct *task,
+					      const struct saved_registers *saved)
+{
+	return is_32_bit(saved);
 }
 
 static __always_inline __s32 syscall_number(const struct saved_registers *saved)

@@ -35,15 +35,16 @@ static __always_inline __u8 loss_flag(const struct task_state *state, enum recor
 	return state->scheduler_record_lost ? flag : 0;
 }
 
-static __always_inline void note_switch(struct task_state *state, bool sent)
+/* A switch is a thread's leaving a CPU and its return, and is lost once if either half is. */
+static __always_inline void note_switch(struct task_state *state, enum record_type half, bool sent)
 {
+	if (!sent && (half == RECORD_SWITCH_OUT || !state->scheduler_record_lost))
+		count_lost(LOST_SWITCH);
 	/* Wakers on other CPUs read this cache line, and a store would take it from them. */
 	if (!state->has_switched || state->scheduler_record_lost == sent) {
 		state->has_switched = true;
 		state->scheduler_record_lost = !sent;
 	}
-	if (!sent)
-		count_lost(LOST_SWITCH);
 }
 
 static __always_inline void send_switch_in(struct task_state *state)
@@ -55,7 +56,8 @@ static __always_inline void send_switch_in(struct task_state *state)
 		.thread = state->thread,
 	};
 
-	note_switch(state, !state->report_owed && lane_send(&record, sizeof(record), false));
+	note_switch(state, RECORD_SWITCH_IN,
+		    !state->report_owed && lane_send(&record, sizeof(record), false));
 }
 
 /* By the time of the switch, the scheduler has marked a group that is out of quota. */
@@ -98,9 +100,9 @@ int on_switch(__u64 *arguments)
 	if (!(kernel_state & TASK_DEAD))
 		add_stacks(arguments, scratch, previous, leaving);
 	sent = send_scheduler_record(scratch, 0, leaving->report_owed);
-	note_switch(leaving, sent);
+	note_switch(leaving, RECORD_SWITCH_OUT, sent);
 	if (entering)
-		note_switch(entering, sent && !entering->report_owed);
+		note_switch(entering, RECORD_SWITCH_IN, sent && !entering->report_owed);
 	return 0;
 }
 

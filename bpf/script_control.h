@@ -91,6 +91,7 @@ struct routine_state {
 	struct stray_trap stray_trap;
 	/* Tasks are not followed until every program is attached and every target seeded. */
 	__u32 armed;
+	__u32 saw_32_bit_syscall;
 };
 
 enum look_up_kind {

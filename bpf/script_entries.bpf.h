@@ -37,42 +37,40 @@ static __always_inline bool is_selected(void)
 	return selection && selection->phase == PHASE_BEGUN && !(wanted & ~selection->selectors);
 }
 
-static __always_inline void run_syscall(__u64 *arguments, __s32 number, __u64 result)
+/* Either end of a system call, from its raw tracepoint or through perf. It returns 1, since 0 would
+ * hide the event from perf's other users. */
+SCRIPT_ROUTINE int enter_syscall(void *context)
 {
-	const struct saved_registers *saved = (void *)arguments[0];
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct saved_registers *saved = (void *)bpf_task_pt_regs(task);
 	__u32 count = script_constant(CONSTANT_COUNT);
 	__u32 site = script_constant(CONSTANT_SITE);
+	__s32 number = syscall_number(saved);
 
+	if (is_32_bit_syscall(task, saved)) {
+		if (is_selected())
+			routine_state.saw_32_bit_syscall = true;
+		return 1;
+	}
 	if (count) {
 		__u32 index = site + number;
 		__u64 *found = bpf_map_lookup_elem(&syscall_sites, &index);
 
 		if ((__u32)number >= count || !found || !*found)
-			return;
+			return 1;
 		site = *found - 1;
 	}
-	/* A 32-bit program's calls have other numbers, and other registers. */
-	if (is_selected() && !is_32_bit(saved)) {
+	if (is_selected()) {
 		struct script_event event = { .site = site };
 
 		load_syscall_arguments(event.values, saved);
-		event.values[VALUE_RESULT] = result;
+		if (script_constant(CONSTANT_IS_RETURN))
+			event.values[VALUE_RESULT] = call_result(saved);
 		event.values[VALUE_REGISTERS] = address_of(saved);
 		event.values[VALUE_SYSCALL] = number;
-		script_run(arguments, &event);
+		script_run(context, &event);
 	}
-}
-
-SCRIPT_ROUTINE int enter_syscall(__u64 *arguments)
-{
-	run_syscall(arguments, (__s32)arguments[1], 0);
-	return 0;
-}
-
-SCRIPT_ROUTINE int enter_syscall_return(__u64 *arguments)
-{
-	run_syscall(arguments, syscall_number((void *)arguments[0]), arguments[1]);
-	return 0;
+	return 1;
 }
 
 static __always_inline void describe_call(struct script_event *event, struct saved_registers *saved)

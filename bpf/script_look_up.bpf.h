@@ -24,6 +24,16 @@ SCRIPT_ROUTINE __u64 own_user_registers(void)
 	return task->flags & PF_KTHREAD ? 0 : address_of((void *)bpf_task_pt_regs(task));
 }
 
+/* Every task has them at the same place on its stack. */
+SCRIPT_ROUTINE __u64 user_registers_of(__u64 task_address)
+{
+	struct task_struct *own = bpf_get_current_task_btf();
+	__u64 place = address_of((void *)bpf_task_pt_regs(own)) - (__u64)BPF_CORE_READ(own, stack);
+	__u64 stack = (__u64)BPF_CORE_READ((struct task_struct *)task_address, stack);
+
+	return stack ? stack + place : 0;
+}
+
 /* The kernel function for this is newer than Linux 6.1, so this walks our namespace's tree. */
 __noinline __u64 find_task(__u64 id)
 {

@@ -100,7 +100,8 @@ static __always_inline bool load_task_registers(struct scratch *scratch, struct 
 	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
 		return false;
 	read_user_registers(task, &scratch->registers);
-	scratch->record.syscall = (__s16)syscall_number(&scratch->registers.saved);
+	if (!is_32_bit_syscall(task, &scratch->registers.saved))
+		scratch->record.syscall = (__s16)syscall_number(&scratch->registers.saved);
 	return true;
 }
 

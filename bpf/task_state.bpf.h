@@ -118,9 +118,11 @@ static __always_inline enum run_state classify_kernel_state(__u32 kernel_state)
 		return RUN_STATE_RUNNABLE;
 	if (kernel_state & TASK_DEAD)
 		return RUN_STATE_DEAD;
-	if (kernel_state & (TASK_STOPPED_BIT | TASK_TRACED_BIT))
+	if (kernel_state & (TASK_STOPPED_BIT | TASK_TRACED_BIT | TASK_FROZEN))
 		return RUN_STATE_STOPPED;
-	if (kernel_state & TASK_UNINTERRUPTIBLE && !(kernel_state & TASK_NOLOAD))
+	/* PREEMPT_RT sleeps where other kernels spin. */
+	if (kernel_state & TASK_RTLOCK_WAIT ||
+	    (kernel_state & TASK_UNINTERRUPTIBLE && !(kernel_state & TASK_NOLOAD)))
 		return RUN_STATE_UNINTERRUPTIBLE;
 	return RUN_STATE_SLEEPING;
 }

@@ -15,6 +15,10 @@ enum {
 	PSR_MODE32_BIT = 0x10,
 };
 
+struct thread_info {
+	unsigned long flags;
+} __attribute__((preserve_access_index));
+
 struct thread_struct {
 	struct {
 		unsigned long tp_value;

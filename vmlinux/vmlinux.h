@@ -53,6 +53,8 @@ enum {
 	TASK_DEAD = 0x80,
 	TASK_WAKING = 0x200,
 	TASK_NOLOAD = 0x400,
+	TASK_RTLOCK_WAIT = 0x1000,
+	TASK_FROZEN = 0x8000,
 
 	PF_EXITING = 0x4,
 	PF_IO_WORKER = 0x10,
@@ -205,6 +207,7 @@ struct uprobe_task {
 };
 
 struct task_struct {
+	struct thread_info thread_info;
 	unsigned int __state;
 	void *stack;
 	unsigned int flags;

@@ -11,7 +11,12 @@ enum {
 	SAMPLED_REGISTER_COUNT = 20,
 	USER32_CS = 0x23,
 	PRIVILEGE_LEVEL_BITS = 0x3,
+	TS_COMPAT = 0x2,
 };
+
+struct thread_info {
+	__u32 status;
+} __attribute__((preserve_access_index));
 
 struct thread_struct {
 	unsigned long fsbase;

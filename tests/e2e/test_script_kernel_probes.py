@@ -23,7 +23,7 @@ def test_a_tracepoint_gives_its_arguments_and_their_members(bpfprof):
     script = """
         probe kernel.trace("signal:signal_generate") {
             if (pid() == target() && $sig == 10)
-                printdln(" ", $$name, $task->tgid, kernel_string($task->comm), $info->si_signo,
+                printdln(" ", $$name, $task->tgid, kernel_string($task->comm), $sig,
                          $task == pid2task(pid()), @cast($task, "task_struct")->mm->owner->pid)
         }
     """

@@ -12,6 +12,7 @@
 #include "probe/parallel_load.h"
 #include "probe/recorder_programs.h"
 #include "probe/repeated_pages.h"
+#include "probe/skipped_events.h"
 #include "probe/stack_cache.h"
 #include "recorder.skel.h"
 
@@ -25,6 +26,7 @@ struct bpf_backend {
 	const struct target *target;
 	struct drain *drain;
 	struct recorder_programs programs;
+	struct skipped_events skipped;
 	struct bpf_rings *rings;
 	struct lane_queues *queues;
 	struct cpu_clocks *clocks;
@@ -91,6 +93,7 @@ static int load(struct bpf_backend *bpf, const struct probe_options *options,
 					       abilities->kernel_text_start, 0 };
 		bpf->backend.kernel_names = &bpf->kernel_names;
 	}
+	skipped_events_start(&bpf->skipped, &bpf->programs, bpf->drain);
 	/* In this order, since the rings end their part of a round by allowing the next wake-up. */
 	if (open_queues(bpf, err) || open_rings(bpf, err))
 		return -err->code;
@@ -165,6 +168,7 @@ static void stop(struct backend *backend)
 
 	__atomic_store_n(&bpf->programs.skeleton->bss->counters.stopped, 1, __ATOMIC_SEQ_CST);
 	/* Finishing the capture may take seconds, and the whole machine pays for the hooks. */
+	skipped_events_stop(&bpf->skipped);
 	recorder_programs_detach(&bpf->programs);
 }
 

@@ -10,6 +10,7 @@
 #include "bpf/control.h"
 #include "probe/btf_image.h"
 #include "probe/loading.h"
+#include "probe/relays.h"
 
 enum {
 	LOG_BYTES = 16 << 20,
@@ -23,11 +24,18 @@ static const struct hook_kind {
 	uint32_t type_kind;
 	enum bpf_attach_type attach_type;
 	uint32_t flags;
+	bool is_preemptible;
 } hook_kinds[] = {
-	{ TRACEPOINT_SECTION, "btf_trace_", BTF_KIND_TYPEDEF, BPF_TRACE_RAW_TP, 0 },
-	{ ITERATOR_SECTION, "bpf_iter_", BTF_KIND_FUNC, BPF_TRACE_ITER, 0 },
-	{ SLEEPING_ITERATOR_SECTION, "bpf_iter_", BTF_KIND_FUNC, BPF_TRACE_ITER, BPF_F_SLEEPABLE },
+	{ TRACEPOINT_SECTION, "btf_trace_", BTF_KIND_TYPEDEF, BPF_TRACE_RAW_TP, 0, false },
+	{ PREEMPTIBLE_SECTION, "btf_trace_", BTF_KIND_TYPEDEF, BPF_TRACE_RAW_TP, 0, true },
+	{ ITERATOR_SECTION, "bpf_iter_", BTF_KIND_FUNC, BPF_TRACE_ITER, 0, false },
+	{ SLEEPING_ITERATOR_SECTION, "bpf_iter_", BTF_KIND_FUNC, BPF_TRACE_ITER, BPF_F_SLEEPABLE,
+	  false },
 };
+
+/* In the order of enum kfunc_stand_in. */
+static const char *const kfuncs[] = { "bpf_rdonly_cast", "bpf_preempt_disable",
+				      "bpf_preempt_enable" };
 
 struct loading {
 	struct bpf_program *stand_in;
@@ -39,6 +47,8 @@ struct loading {
 	struct bpf_prog_load_opts options;
 	pthread_t thread;
 	bool is_running;
+	bool needs_relays;
+	struct relays *relays;
 	/* Or a negative errno. */
 	int program_fd;
 	int link_fd;
@@ -46,9 +56,10 @@ struct loading {
 
 struct parallel_load {
 	const struct btf_image *kernel;
-	uint32_t cast_id;
+	uint32_t kfunc_ids[ARRAY_LENGTH(kfuncs)];
 	int handlers[ARRAY_LENGTH(hook_kinds)];
 	VECTOR(struct loading *) programs;
+	bool is_detached;
 };
 
 static int ask_kernel(struct loading *loading)
@@ -72,6 +83,20 @@ static void show_verifier_log(struct loading *loading)
 	fprintf(stderr, "the verifier's log of %s:\n%s", loading->name, log);
 }
 
+static void load_relays(struct loading *loading)
+{
+	struct hook hook = { BPF_PROG_TYPE_TRACING, loading->options.expected_attach_type,
+			     loading->options.attach_btf_id, 0 };
+	int code;
+
+	loading->relays = relays_load(&hook, loading->program_fd, lifecycle_relay_count());
+	if (loading->relays)
+		return;
+	code = errno;
+	file_close(&loading->program_fd);
+	loading->program_fd = -code;
+}
+
 static void *load_program(void *context)
 {
 	struct loading *loading = context;
@@ -79,6 +104,8 @@ static void *load_program(void *context)
 	loading->program_fd = ask_kernel(loading);
 	if (loading->program_fd < 0 && is_debugging_bpf())
 		show_verifier_log(loading);
+	if (loading->program_fd >= 0 && loading->needs_relays)
+		load_relays(loading);
 	return NULL;
 }
 
@@ -106,9 +133,10 @@ static struct loading *copy_request(struct bpf_program *program,
 }
 
 /* If the kernel lacks the hook, the id is 0, which it refuses. */
-static void aim_at_hook(struct bpf_prog_load_opts *options, const char *section,
+static void aim_at_hook(struct loading *loading, const char *section,
 			const struct btf_image *kernel)
 {
+	struct bpf_prog_load_opts *options = &loading->options;
 	const struct hook_kind *kind = hook_kinds;
 	AUTO_FREE char *type_name = NULL;
 
@@ -118,17 +146,20 @@ static void aim_at_hook(struct bpf_prog_load_opts *options, const char *section,
 	options->attach_btf_id = btf_image_find(kernel, kind->type_kind, type_name);
 	options->expected_attach_type = kind->attach_type;
 	options->prog_flags |= kind->flags;
+	loading->needs_relays = kind->is_preemptible && kernel_preempts_tracepoints();
 }
 
 /* The verifier accepts an id of 0 in code that cannot be reached. */
-static void resolve_casts(struct buffer *instructions, uint32_t cast_id)
+static void resolve_kfuncs(struct buffer *instructions, const uint32_t *ids)
 {
 	struct bpf_insn *end = (void *)(instructions->items + instructions->count);
 
 	for (struct bpf_insn *each = (void *)instructions->items; each < end; each++) {
-		if (each->code == (BPF_JMP | BPF_CALL) && each->imm == CAST_STAND_IN) {
+		uint32_t index = (uint32_t)each->imm - CAST_STAND_IN;
+
+		if (each->code == (BPF_JMP | BPF_CALL) && index < ARRAY_LENGTH(kfuncs)) {
 			each->src_reg = BPF_PSEUDO_KFUNC_CALL;
-			each->imm = (int32_t)cast_id;
+			each->imm = (int32_t)ids[index];
 		}
 	}
 }
@@ -142,8 +173,8 @@ static int divert(struct bpf_program *program, struct bpf_prog_load_opts *option
 	struct error err;
 
 	vector_push(&load->programs, loading);
-	resolve_casts(&loading->instructions, load->cast_id);
-	aim_at_hook(&loading->options, bpf_program__section_name(program), load->kernel);
+	resolve_kfuncs(&loading->instructions, load->kfunc_ids);
+	aim_at_hook(loading, bpf_program__section_name(program), load->kernel);
 	loading->is_running =
 		!thread_start(&loading->thread, "bpfprof-load", 0, load_program, loading, &err);
 	if (!loading->is_running)
@@ -160,7 +191,8 @@ struct parallel_load *parallel_load_new(const struct btf_image *kernel)
 		    .prog_prepare_load_fn = divert);
 
 	load->kernel = kernel;
-	load->cast_id = btf_image_find(kernel, BTF_KIND_FUNC, "bpf_rdonly_cast");
+	for (size_t index = 0; index < ARRAY_LENGTH(kfuncs); index++)
+		load->kfunc_ids[index] = btf_image_find(kernel, BTF_KIND_FUNC, kfuncs[index]);
 	/* Left for good: libbpf 1.1 keeps a freed pointer once its last handler is gone. */
 	libbpf_register_prog_handler("unused", BPF_PROG_TYPE_UNSPEC, 0, NULL);
 	/* The type is the stand-in's. For the real one's, libbpf would parse the kernel's BTF. */
@@ -172,7 +204,7 @@ struct parallel_load *parallel_load_new(const struct btf_image *kernel)
 
 uint32_t parallel_load_word_type(const struct parallel_load *load)
 {
-	return load->cast_id ? btf_image_find(load->kernel, BTF_KIND_STRUCT, "pt_regs") : 0;
+	return load->kfunc_ids[0] ? btf_image_find(load->kernel, BTF_KIND_STRUCT, "pt_regs") : 0;
 }
 
 int parallel_load_finish(struct parallel_load *load)
@@ -191,18 +223,47 @@ int parallel_load_finish(struct parallel_load *load)
 	return result;
 }
 
+static int attach(struct loading *loading)
+{
+	if (loading->relays)
+		return relays_attach(loading->relays, NULL);
+	if (loading->options.expected_attach_type == BPF_TRACE_ITER)
+		loading->link_fd = bpf_link_create(loading->program_fd, 0, BPF_TRACE_ITER, NULL);
+	else
+		loading->link_fd = bpf_raw_tracepoint_open(NULL, loading->program_fd);
+	return LESSER(loading->link_fd, 0);
+}
+
 int parallel_load_attach(struct parallel_load *load)
 {
-	vector_for_each(entry, &load->programs) {
-		struct loading *loading = *entry;
+	int result = 0;
 
-		if (loading->options.expected_attach_type == BPF_TRACE_ITER)
-			loading->link_fd =
-				bpf_link_create(loading->program_fd, 0, BPF_TRACE_ITER, NULL);
-		else
-			loading->link_fd = bpf_raw_tracepoint_open(NULL, loading->program_fd);
-		if (loading->link_fd < 0)
-			return -errno;
+	for (size_t index = 0; index < load->programs.count && !result; index++)
+		result = attach(load->programs.items[index]);
+	return result;
+}
+
+void parallel_load_detach(struct parallel_load *load)
+{
+	vector_for_each(entry, &load->programs) {
+		if ((*entry)->relays)
+			relays_detach((*entry)->relays);
+		file_close(&(*entry)->link_fd);
+	}
+	load->is_detached = true;
+}
+
+uint64_t parallel_load_misses(const struct parallel_load *load, const struct bpf_program *program)
+{
+	vector_for_each(entry, &load->programs) {
+		const struct loading *loading = *entry;
+
+		if (loading->stand_in != program)
+			continue;
+		if (!loading->relays)
+			return program_misses(loading->program_fd);
+		return load->is_detached ? relays_last_misses(loading->relays)
+					 : relays_misses(loading->relays);
 	}
 	return 0;
 }
@@ -224,6 +285,7 @@ void parallel_load_free(struct parallel_load *load)
 	vector_for_each(entry, &load->programs) {
 		struct loading *loading = *entry;
 
+		relays_free(loading->relays);
 		file_close(&loading->link_fd);
 		file_close(&loading->program_fd);
 		buffer_free(&loading->instructions);

@@ -25,5 +25,11 @@ int parallel_load_attach(struct parallel_load *load);
 /* Of an attached program, or -1 if it was not loaded. */
 int parallel_load_link_fd(const struct parallel_load *load, const struct bpf_program *program);
 
-/* Detaches them. Call before the object is closed. */
+void parallel_load_detach(struct parallel_load *load);
+
+/* How many events the kernel has kept from a program. Until it is detached, that may be a few too
+ * many; see relays_misses(). */
+uint64_t parallel_load_misses(const struct parallel_load *load, const struct bpf_program *program);
+
+/* Call before the object is closed. */
 void parallel_load_free(struct parallel_load *load);

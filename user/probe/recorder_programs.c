@@ -12,6 +12,7 @@
 #include "probe/loading.h"
 #include "probe/name_matcher.h"
 #include "probe/parallel_load.h"
+#include "probe/relays.h"
 #include "probe/trimmed_btf.h"
 #include "recorder.skel.h"
 
@@ -40,6 +41,7 @@ static int configure(struct recorder_programs *programs, const struct probe_opti
 				   (!request->tids.count || request->thread_globs.count),
 		.kernel_stacks = abilities->kernel_stacks,
 		.has_lane_queues = queue_count,
+		.is_preemptible = kernel_preempts_tracepoints(),
 		.filter_threads = request->tids.count || request->thread_globs.count,
 	};
 	if (settings_describe_host(settings, err))

@@ -28,6 +28,7 @@ void starvation_guard_enter(struct starvation_guard *guard, bool has_finished_on
 	if (guard->tid || pthread_getcpuclockid(pthread_self(), &guard->cpu_clock))
 		return;
 	guard->usual_niceness = getpriority(PRIO_PROCESS, gettid());
+	guard->usual_policy = sched_getscheduler(0);
 	guard->tid = gettid();
 }
 
@@ -54,7 +55,7 @@ static bool is_blocked(const struct starvation_guard *guard)
 static void raise_priority(struct starvation_guard *guard, uint64_t now)
 {
 	/* A command that the thread starts must not inherit this. */
-	sched_setscheduler(guard->tid, sched_getscheduler(guard->tid) | SCHED_RESET_ON_FORK,
+	sched_setscheduler(guard->tid, guard->usual_policy | SCHED_RESET_ON_FORK,
 			   &(struct sched_param){ 0 });
 	setpriority(PRIO_PROCESS, guard->tid, PRIO_MIN);
 	guard->raised_until = now + RAISED_NS;

@@ -13,6 +13,7 @@ struct starvation_guard {
 	_Atomic pid_t tid;
 	clockid_t cpu_clock;
 	int usual_niceness;
+	int usual_policy;
 	atomic_uint unfinished_batches;
 
 	/* The drain's own. */

@@ -2,6 +2,8 @@
 
 #include <bpf/bpf.h>
 
+#include "probe/boost.h"
+
 struct row_list {
 	struct unwind_row *items;
 	size_t count;
@@ -10,6 +12,8 @@ struct row_list {
 
 static bool store_rules(struct table_store *store, const struct rule_set *rules)
 {
+	BOOST_IN_SCOPE;
+
 	for (; store->rules_stored < LESSER(rule_set_count(rules), UNWIND_MAX_RULES);
 	     store->rules_stored++) {
 		if (bpf_map_update_elem(store->rules_fd, &store->rules_stored,
@@ -24,6 +28,8 @@ static bool store_rules(struct table_store *store, const struct rule_set *rules)
 static bool store_level(struct table_store *store, struct image *image,
 			const struct unwind_row *rows, size_t count, struct row_list *above)
 {
+	BOOST_IN_SCOPE;
+
 	for (size_t first = 0; first < count; first += UNWIND_PAGE_ROWS) {
 		uint32_t number = store->last_page + 1;
 		struct unwind_page page;
@@ -126,6 +132,14 @@ static bool fill_view(struct unwind_view *view, const struct address_space *spac
 	return true;
 }
 
+static int store_view(const struct table_store *store, uint32_t space_id,
+		      const struct unwind_view *view)
+{
+	BOOST_IN_SCOPE;
+
+	return bpf_map_update_elem(store->views_fd, &space_id, view, BPF_ANY);
+}
+
 bool table_store_publish(struct table_store *store, uint32_t space_id,
 			 const struct address_space *space, const struct rule_set *rules)
 {
@@ -137,7 +151,7 @@ bool table_store_publish(struct table_store *store, uint32_t space_id,
 	}
 	if (!fill_view(&view, space, false))
 		fill_view(&view, space, true);
-	if (bpf_map_update_elem(store->views_fd, &space_id, &view, BPF_ANY)) {
+	if (store_view(store, space_id, &view)) {
 		table_store_remove_view(store, space_id);
 		return false;
 	}
@@ -147,12 +161,16 @@ bool table_store_publish(struct table_store *store, uint32_t space_id,
 
 void table_store_remove_view(struct table_store *store, uint32_t space_id)
 {
+	BOOST_IN_SCOPE;
+
 	bpf_map_delete_elem(store->views_fd, &space_id);
 	__atomic_add_fetch(store->view_changes, 1, __ATOMIC_RELEASE);
 }
 
 void table_store_remove_table(struct table_store *store, struct image *image)
 {
+	BOOST_IN_SCOPE;
+
 	for (uint32_t index = 0; index < image->uploaded.page_count; index++) {
 		uint32_t number = image->uploaded.first_page + index;
 

@@ -81,6 +81,13 @@ static void fill_wake(struct translator *translator, const struct stack_record *
 		event->other = task_table_outsider(&translator->tasks, trailer);
 }
 
+static enum loss_kind loss_kind_of(enum event_type type)
+{
+	if (type == EVENT_SAMPLE)
+		return LOSS_SAMPLES;
+	return type == EVENT_WAKE ? LOSS_WAKES : LOSS_SWITCHES;
+}
+
 static void send_stack_event(struct translator *translator, const struct stack_record *record,
 			     enum event_type type, uint64_t time)
 {
@@ -97,8 +104,7 @@ static void send_stack_event(struct translator *translator, const struct stack_r
 
 	/* Its description is still on its way, from another CPU, or it exited long ago. */
 	if (!thread) {
-		send_loss(&translator->listener,
-			  type == EVENT_SAMPLE ? LOSS_SAMPLES : LOSS_SWITCHES, 1, time, time);
+		send_loss(&translator->listener, loss_kind_of(type), 1, time, time);
 		return;
 	}
 	/* The kernel watches a renamed thread an instant before it says so. */

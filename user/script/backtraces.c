@@ -9,6 +9,7 @@
 #include "binary/demangle.h"
 #include "binary/kallsyms.h"
 #include "bpf/script_control.h"
+#include "probe/boost.h"
 #include "probe/diagnosis.h"
 #include "record/translator.h"
 
@@ -284,7 +285,15 @@ static bool append_kernel_frame(struct backtraces *backtraces, uint64_t address,
 	return symbol &&
 	       (!strcmp(module, "bpf") || text_starts_with(frame.function, "bpf_trace_run") ||
 		text_starts_with(frame.function, "__bpf_trace_") ||
+		text_starts_with(frame.function, "perf_trace_sys_") ||
 		text_starts_with(frame.function, "__traceiter_"));
+}
+
+static int look_up_kernel_stack(int map_fd, uint64_t handle, struct kernel_backtrace *stack)
+{
+	BOOST_IN_SCOPE;
+
+	return bpf_map_lookup_elem(map_fd, &handle, stack);
 }
 
 void backtraces_append_kernel_stack(struct backtraces *backtraces, int map_fd, uint64_t handle,
@@ -294,7 +303,7 @@ void backtraces_append_kernel_stack(struct backtraces *backtraces, int map_fd, u
 	size_t first = 0;
 
 	read_kernel_symbols(backtraces);
-	if (handle && bpf_map_lookup_elem(map_fd, &handle, &stack))
+	if (handle && look_up_kernel_stack(map_fd, handle, &stack))
 		append_remark(LOST_STACK, style, out);
 	while (first < stack.count &&
 	       append_kernel_frame(backtraces, stack.frames[first], false, style, NULL))

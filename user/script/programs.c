@@ -7,12 +7,45 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "probe/diagnosis.h"
+#include "probe/relays.h"
 #include "script/uprobes/uprobes.h"
 
 enum {
 	/* The kernel's own, which strerror does not know. */
 	KERNEL_NOT_SUPPORTED = 524,
 };
+
+/* Before Linux 6.15 no routine may be called with preemption off. */
+static int find_preemption_kfuncs(struct programs *programs, struct program_request *request,
+				  struct error *err)
+{
+	struct kernel_types *types = &programs->script->points->types;
+
+	if (request->type == BPF_PROG_TYPE_PERF_EVENT ||
+	    request->type == BPF_PROG_TYPE_TRACEPOINT || !kernel_is_at_least(6, 15))
+		return 0;
+	if (kernel_types_open(types, err))
+		return -err->code;
+	request->preempt_disable_id =
+		kernel_types_find_kind(types, BTF_KIND_FUNC, "bpf_preempt_disable");
+	request->preempt_enable_id =
+		kernel_types_find_kind(types, BTF_KIND_FUNC, "bpf_preempt_enable");
+	return 0;
+}
+
+static int load_relays(struct programs *programs, const struct program_request *request, int fd,
+		       struct error *err)
+{
+	struct hook hook = { request->type, request->attach_type, request->attach_btf_id,
+			     request->attach_btf_fd };
+	struct relays *relays = relays_load(&hook, fd, request->relay_count);
+
+	if (!relays)
+		return explain_bpf_failure("load", errno, err);
+	hash_map_set_pointer(&programs->relays, fd, relays);
+	return 0;
+}
 
 int programs_load_one(struct programs *programs, const struct ir_handler *handler,
 		      struct program_request request, struct error *err)
@@ -25,10 +58,15 @@ int programs_load_one(struct programs *programs, const struct ir_handler *handle
 		request.constants[CONSTANT_SELECTORS] = first_point_of(handler)->selectors;
 		request.constants[CONSTANT_IS_RETURN] = first_point_of(handler)->is_return;
 	}
+	if (!kernel_preempts_tracepoints())
+		request.relay_count = 0;
+	if (find_preemption_kfuncs(programs, &request, err))
+		return -err->code;
 	fd = runtime_load(programs->script->runtime, &request, err);
-	if (fd >= 0)
-		vector_push(&programs->loaded, fd);
-	return fd;
+	if (fd < 0)
+		return fd;
+	vector_push(&programs->loaded, fd);
+	return request.relay_count && load_relays(programs, &request, fd, err) ? -err->code : fd;
 }
 
 int programs_load_on_tracepoint(struct programs *programs, const struct ir_handler *handler,
@@ -56,9 +94,18 @@ int programs_keep_link(struct programs *programs, int link)
 	return LESSER(link, 0);
 }
 
+int programs_link_raw(struct programs *programs, int program_fd, const char *tracepoint)
+{
+	struct relays *relays = hash_map_get_pointer(&programs->relays, program_fd);
+
+	if (relays)
+		return relays_attach(relays, tracepoint);
+	return programs_keep_link(programs, bpf_raw_tracepoint_open(tracepoint, program_fd));
+}
+
 int programs_link_traced(struct programs *programs, int program_fd)
 {
-	return programs_keep_link(programs, bpf_raw_tracepoint_open(NULL, program_fd));
+	return programs_link_raw(programs, program_fd, NULL);
 }
 
 int programs_link_event(struct programs *programs, int program_fd, int event_fd, uint64_t cookie)
@@ -140,11 +187,9 @@ void programs_report_misses(const struct programs *programs)
 	uint64_t misses = 0;
 
 	vector_for_each(fd, &programs->loaded) {
-		struct bpf_prog_info info = { 0 };
-		uint32_t size = sizeof(info);
+		const struct relays *relays = hash_map_get_pointer(&programs->relays, *fd);
 
-		if (!bpf_obj_get_info_by_fd(*fd, &info, &size))
-			misses += info.recursion_misses;
+		misses += relays ? relays_last_misses(relays) : program_misses(*fd);
 	}
 	if (misses)
 		warnf(warner, "the kernel skipped %s %s that came while a handler was running",
@@ -153,6 +198,8 @@ void programs_report_misses(const struct programs *programs)
 		warnf(warner, "%s %s could not be followed, for want of kernel memory",
 		      text_count(state->tasks_lost).text,
 		      text_plural(state->tasks_lost, "task", "tasks"));
+	if (state && state->saw_32_bit_syscall)
+		warnf(warner, "32-bit system calls were made, which no probe sees");
 	if (state && state->arguments_lost)
 		warnf(warner,
 		      "arguments could not be read %s %s: a mark got 0, or a return was skipped",
@@ -167,11 +214,16 @@ void programs_detach(struct programs *programs)
 	vector_for_each(fd, &programs->links)
 		close(*fd);
 	vector_free(&programs->links);
+	hash_map_for_each(entry, &programs->relays)
+		relays_detach(entry->pointer);
 }
 
 void programs_close(struct programs *programs)
 {
 	programs_detach(programs);
+	hash_map_for_each(entry, &programs->relays)
+		relays_free(entry->pointer);
+	hash_map_free(&programs->relays);
 	vector_for_each(fd, &programs->loaded)
 		close(*fd);
 	vector_free(&programs->loaded);

@@ -5,6 +5,11 @@
 
 struct programs;
 
+enum {
+	/* For a hook that may be hot: every event on the machine passes each of them. */
+	USUAL_RELAYS = 4,
+};
+
 /* A loaded program, and which of a handler's sites it is for. */
 struct program {
 	int fd;
@@ -22,9 +27,13 @@ struct programs {
 	/* Every program that was loaded, and every attachment. */
 	VECTOR(int) loaded;
 	VECTOR(int) links;
+	/* A program's descriptor, to the struct relays that it is run through. */
+	struct hash_map relays;
 	/* The link of the iterator over existing tasks, or 0. */
 	int task_iterator;
 	uint32_t syscall_rows;
+	/* perf's numbers for their entry and their return: 0 until asked for, -1 if unknown. */
+	long syscall_events[2];
 	/* A handler's address, to its struct kprobe_programs. */
 	struct hash_map kprobes;
 	/* Sites that a wildcard found and the kernel refused. */
@@ -59,7 +68,8 @@ int programs_add(struct programs *programs, struct program program);
 /* Takes over a link's descriptor, or passes on the failure in its place. */
 int programs_keep_link(struct programs *programs, int link);
 
-/* Returns the descriptor, which `programs` owns. A request without handlers gets `handler`. */
+/* Returns the descriptor, which `programs` owns. A request without handlers gets `handler`. Its
+ * relays are left out where the kernel needs none. */
 int programs_load_one(struct programs *programs, const struct ir_handler *handler,
 		      struct program_request request, struct error *err);
 
@@ -70,6 +80,8 @@ int programs_load_on_tracepoint(struct programs *programs, const struct ir_handl
 
 /* For a program that was loaded with its place. Returns 0 or a negative errno, like the next. */
 int programs_link_traced(struct programs *programs, int program_fd);
+
+int programs_link_raw(struct programs *programs, int program_fd, const char *tracepoint);
 
 /* Takes over the event, which may be -1 with errno set. */
 int programs_link_event(struct programs *programs, int program_fd, int event_fd, uint64_t cookie);

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "probe/boost.h"
 #include "script/builtins/row.h"
 #include "script/script.h"
 
@@ -99,6 +100,7 @@ static bool interpret_in_target_set(struct builtin_call *call)
 	const struct script *script = call->context;
 	uint32_t pid = call->arguments[0].number;
 	bool present;
+	BOOST_IN_SCOPE;
 
 	call->number = pid == call->arguments[0].number &&
 		       !bpf_map_lookup_elem(routine_object_map(&script->object, "target_pids"),
@@ -149,6 +151,7 @@ const struct builtin task_builtins[] = {
 	{ STRING("__comm", ""), interpret_comm, GENERATED(generate_comm),
 	  .result_bytes = COMM_BYTES },
 	{ NUMBER("__user_registers", ""), interpret_zero, ROUTINE("own_user_registers") },
+	{ NUMBER("__user_registers_of", "l"), interpret_zero, ROUTINE("user_registers_of") },
 	{ NUMBER("target", ""), interpret_target, .method = METHOD_CONSTANT },
 	{ NUMBER("stp_pid", ""), interpret_own_pid, .method = METHOD_CONSTANT },
 	{ NUMBER("__in_pid_namespace", ""), interpret_in_pid_namespace, .method = METHOD_CONSTANT },

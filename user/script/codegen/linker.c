@@ -101,9 +101,28 @@ static void relocate_routine(struct linker *linker, uint32_t at)
 	}
 }
 
+/* Since Linux 6.13 a program's stack may be private: one for each CPU, shared by all the tasks
+ * that are preempted in it. Any tail call, even one that is never made, keeps it on the task's. */
+static void forgo_private_stack(struct linker *linker)
+{
+	static const struct bpf_insn unused_tail_call[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
+		{ .code = BPF_JMP | BPF_JEQ | BPF_K, .off = 1 },
+		{ .code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_tail_call },
+	};
+
+	append_code(linker, unused_tail_call, ARRAY_LENGTH(unused_tail_call));
+}
+
 static void link_units(struct linker *linker)
 {
+	const struct program_request *request = linker->job->request;
+
+	/* The kernel lets other kinds run only once at a time on a CPU, but not uprobes. */
+	if (request->type == BPF_PROG_TYPE_KPROBE || request->relay_count)
+		forgo_private_stack(linker);
 	place_unit(linker, linker->job->main_unit);
+	linker->functions.items[0].first_instruction = 0;
 	for (size_t i = 0; i < linker->placed.count; i++) {
 		const struct unit *unit = &linker->job->units[linker->placed.items[i]];
 		uint32_t start = linker->starts[linker->placed.items[i]];

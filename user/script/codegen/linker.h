@@ -1,7 +1,7 @@
 /* Joins generated functions and routines into one program, and has the kernel load it. */
 #pragma once
 
-#include "script/codegen/assembler.h"
+#include "probe/assembler.h"
 #include "script/runtime/runtime.h"
 
 enum {

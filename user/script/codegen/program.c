@@ -296,26 +296,34 @@ static void clean_up(struct generator *generator)
 		report_fault(generator);
 }
 
-/* Takes the program's context and, from an entry, the event. */
+/* Takes the program's context and, from an entry, the event. A handler that was preempted would
+ * keep its frame, the lock and the kernel's buffers from the next task on its CPU. */
 static uint32_t generate_run(struct generator *generator, uint32_t step_unit)
 {
+	const struct program_request *request = generator->request;
 	uint32_t unit = begin_unit(generator);
 	struct code *code = generator->code;
 	label_t stopped = new_label(generator);
+	label_t unclaimed = new_label(generator);
 	label_t end = new_label(generator);
 
-	if (!generator->request->handler_count)
+	if (!request->handler_count)
 		emit_jump(code, end);
 	emit_store(code, BPF_DW, STACK, STACK_CONTEXT, R1);
-	if (generator->request->entry)
+	if (request->entry)
 		emit_move(code, POINTER, R2);
-	claim_frame(generator, end);
+	if (request->preempt_disable_id)
+		emit_kfunc(code, request->preempt_disable_id);
+	claim_frame(generator, unclaimed);
 	jump_if_place(generator, BPF_JEQ, IN_STATE(is_running), 0, stopped);
 	fill_frame(generator);
 	take_steps(generator, step_unit);
 	clean_up(generator);
 	code_place(code, stopped);
 	release(generator, IN_FRAME(claim));
+	code_place(code, unclaimed);
+	if (request->preempt_enable_id)
+		emit_kfunc(code, request->preempt_enable_id);
 	code_place(code, end);
 	emit_number(code, R0, 0);
 	emit_exit(code);

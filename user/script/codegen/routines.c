@@ -7,7 +7,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "script/codegen/assembler.h"
+#include "probe/assembler.h"
 
 struct harvest {
 	struct routines *routines;

@@ -7,9 +7,9 @@
 
 #include "base/file.h"
 #include "binary/kallsyms.h"
+#include "probe/assembler.h"
 #include "probe/diagnosis.h"
 #include "probe/perf_ring.h"
-#include "script/codegen/assembler.h"
 #include "script/points/family.h"
 
 enum {
@@ -260,6 +260,7 @@ static int load_trampoline(struct programs *programs, const struct ir_handler *h
 		.attach_btf_id = point->kernel.btf_id,
 		.attach_btf_fd = GREATER(module, 0),
 		.entry = "enter_trampoline",
+		.relay_count = USUAL_RELAYS,
 		.has_arguments = true,
 		.constants = { [CONSTANT_SITE] = site_number(programs, handler, index),
 			       [CONSTANT_COUNT] = point->kernel.words },

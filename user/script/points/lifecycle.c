@@ -5,6 +5,7 @@
 
 #include "probe/diagnosis.h"
 #include "probe/loading.h"
+#include "probe/relays.h"
 #include "script/points/family.h"
 
 enum {
@@ -35,6 +36,7 @@ static int load_iterator(struct programs *programs, struct program_request reque
 	struct program program = { .attach = attach_iterator };
 
 	request.entry = "enter_found_task";
+	request.relay_count = 0;
 	request.type = BPF_PROG_TYPE_TRACING;
 	request.attach_type = BPF_TRACE_ITER;
 	request.attach_btf_id = kernel_types_find_kind(&programs->script->points->types,
@@ -69,7 +71,8 @@ int load_task_programs(struct programs *programs, struct error *err)
 		{ "task_newtask", "enter_new_task", false },
 	};
 	VECTOR(const struct ir_handler *) handlers = { 0 };
-	struct program_request request = { .has_subject = true };
+	struct program_request request = { .has_subject = true,
+					   .relay_count = lifecycle_relay_count() };
 	int result = 0;
 
 	vector_for_each(handler, &programs->script->program->handlers) {

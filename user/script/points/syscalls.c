@@ -2,9 +2,20 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "base/file.h"
+#include "probe/perf_ring.h"
+#include "probe/relays.h"
+#include "probe/tracefs.h"
 #include "script/points/family.h"
+
+enum {
+	/* The kernel allows 64 on a tracepoint, for the whole machine. */
+	MOST_PERF_PROGRAMS = 32,
+};
 
 static const struct {
 	const char *name;
@@ -109,10 +120,63 @@ static void list_syscall_variables(struct points *points, const struct point *po
 		add_event_variable(found, "return", C_TYPE_LONG, VALUE_RESULT);
 }
 
-static int attach_syscalls(struct programs *programs, struct program *program, struct error *err)
+static int attach_raw(struct programs *programs, struct program *program, struct error *err)
 {
+	const char *name = first_point_of(program->handler)->is_return ? "sys_exit" : "sys_enter";
+
 	return programs_check_site(programs, program->handler, program->site_index,
-				   programs_link_traced(programs, program->fd), err);
+				   programs_link_raw(programs, program->fd, name), err);
+}
+
+/* Closing the event takes grace periods, a tenth of a second for each program. A map that holds it
+ * leaves that to a kernel thread. Returns the map. */
+static int hold_in_map(int event_fd)
+{
+	const uint32_t only = 0;
+	AUTO_CLOSE int map = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "script_event",
+					    sizeof(only), sizeof(event_fd), 1, NULL);
+
+	if (map < 0 || bpf_map_update_elem(map, &only, &event_fd, BPF_ANY))
+		return -errno;
+	return file_release(&map);
+}
+
+/* The program runs on every CPU, though the event has one and is never enabled. */
+static int attach_through_perf(struct programs *programs, struct program *program,
+			       struct error *err)
+{
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = PERF_TYPE_TRACEPOINT,
+		.config = programs->syscall_events[first_point_of(program->handler)->is_return],
+		.disabled = true,
+	};
+	AUTO_CLOSE int event = perf_open(&attributes, -1, sched_getcpu());
+	int result = event < 0 || ioctl(event, PERF_EVENT_IOC_SET_BPF, program->fd)
+			     ? -errno
+			     : programs_keep_link(programs, hold_in_map(event));
+
+	return programs_check_site(programs, program->handler, program->site_index, result, err);
+}
+
+/* perf runs a program with preemption off, and costs a fraction of what relays do. */
+static bool can_use_perf(struct programs *programs, bool is_return)
+{
+	long *id = &programs->syscall_events[is_return];
+	size_t count = 0;
+
+	vector_for_each(handler, &programs->script->program->handlers) {
+		const struct point *point = first_point_of(*handler);
+
+		if (point->family == &syscall_family && point->is_return == is_return)
+			count += syscall_layers_of(*handler);
+	}
+	if (!kernel_preempts_tracepoints() || count > MOST_PERF_PROGRAMS)
+		return false;
+	if (!*id)
+		*id = tracefs_event_id(is_return ? "raw_syscalls/sys_exit"
+						 : "raw_syscalls/sys_enter");
+	return *id > 0;
 }
 
 /* Returns where the layer's row starts. */
@@ -135,15 +199,19 @@ static uint32_t store_syscall_layer(struct programs *programs, const struct ir_h
 static int load_syscalls(struct programs *programs, const struct ir_handler *handler,
 			 struct error *err)
 {
-	bool is_return = first_point_of(handler)->is_return;
+	bool uses_perf = can_use_perf(programs, first_point_of(handler)->is_return);
 
 	if (routine_object_load(programs->script, err))
 		return -err->code;
 	for (size_t layer = 0; layer < syscall_layers_of(handler); layer++) {
-		struct program_request request = { .entry = is_return ? "enter_syscall_return"
-								      : "enter_syscall",
-						   .has_arguments = true };
-		int fd;
+		struct program_request request = {
+			.type = uses_perf ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_RAW_TRACEPOINT,
+			.entry = "enter_syscall",
+			.has_arguments = true,
+			.relay_count = uses_perf ? 0 : USUAL_RELAYS,
+		};
+		struct program program = { .handler = handler,
+					   .attach = uses_perf ? attach_through_perf : attach_raw };
 
 		if (first_point_of(handler)->syscall == ANY_SYSCALL) {
 			request.constants[CONSTANT_SITE] = site_number(programs, handler, layer);
@@ -152,10 +220,8 @@ static int load_syscalls(struct programs *programs, const struct ir_handler *han
 				store_syscall_layer(programs, handler, layer);
 			request.constants[CONSTANT_COUNT] = syscall_limit();
 		}
-		fd = programs_load_on_tracepoint(
-			programs, handler, is_return ? "sys_exit" : "sys_enter", request, err);
-		if (programs_add(programs,
-				 (struct program){ fd, handler, 0, attach_syscalls, false }))
+		program.fd = programs_load_one(programs, handler, request, err);
+		if (programs_add(programs, program))
 			return -err->code;
 	}
 	return 0;
@@ -170,6 +236,6 @@ const struct point_family syscall_family = {
 	.forms = syscall_forms,
 	.list_variables = list_syscall_variables,
 	.load = load_syscalls,
-	.parts = "syscall_sites enter_syscall enter_syscall_return",
+	.parts = "syscall_sites enter_syscall",
 	.names_function = true,
 };

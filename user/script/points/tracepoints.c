@@ -2,6 +2,7 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <glob.h>
 
 #include "base/text.h"
@@ -9,6 +10,11 @@
 
 #define TRACEPOINT_PREFIX "btf_trace_"
 #define TRACEFS_EVENTS "/sys/kernel/tracing/events"
+
+enum {
+	/* Each takes a millisecond to load, and eight descriptors. */
+	MOST_RELAYED_SITES = 64,
+};
 
 struct search {
 	const struct match *match;
@@ -102,9 +108,20 @@ static int attach_tracepoint(struct programs *programs, struct program *program,
 {
 	const char *name = site_point(program->handler, program->site_index)->symbol;
 
-	return programs_check_site(
-		programs, program->handler, program->site_index,
-		programs_keep_link(programs, bpf_raw_tracepoint_open(name, program->fd)), err);
+	return programs_check_site(programs, program->handler, program->site_index,
+				   programs_link_raw(programs, program->fd, name), err);
+}
+
+/* The hottest tracepoints fire where no task can be preempted. */
+static uint32_t relays_needed(const struct ir_handler *handler, size_t index)
+{
+	static const char atomic[] =
+		"@(sched_switch|sched_wak*|sched_stat_*|cpu_idle|local_timer_*)";
+
+	if (handler->sites.count > MOST_RELAYED_SITES ||
+	    !fnmatch(atomic, site_point(handler, index)->symbol, FNM_EXTMATCH))
+		return 0;
+	return USUAL_RELAYS;
 }
 
 /* Before Linux 6.10 a tracepoint has no cookie, so each site needs a program. */
@@ -113,7 +130,8 @@ static int load_tracepoints(struct programs *programs, const struct ir_handler *
 {
 	for (size_t index = 0; index < handler->sites.count; index++) {
 		struct program_request request = { .type = BPF_PROG_TYPE_RAW_TRACEPOINT,
-						   .site = site_number(programs, handler, index) };
+						   .site = site_number(programs, handler, index),
+						   .relay_count = relays_needed(handler, index) };
 		int fd = programs_load_one(programs, handler, request, err);
 
 		if (programs_add(programs,

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/file.h"
+#include "probe/boost.h"
 #include "probe/diagnosis.h"
 #include "script/runtime/editor.h"
 #include "script/runtime/statistic.h"
@@ -43,6 +44,7 @@ static void read_array(const struct global_plan *plan, int fd, bool empties, str
 
 	for (void *from = NULL; !result; from = &position) {
 		uint32_t count = BATCH_ELEMENTS;
+		BOOST_IN_SCOPE;
 
 		result = (empties ? bpf_map_lookup_and_delete_batch : bpf_map_lookup_batch)(
 			fd, from, &position, keys, elements, &count, NULL);
@@ -106,6 +108,8 @@ static void remove_row(struct kernel_copy *copy, const uint8_t *row, enum race r
 		else
 			copy->collisions += result && result != -ENOENT;
 	} else if (copy->plan->key_bytes) {
+		BOOST_IN_SCOPE;
+
 		bpf_map_delete_elem(copy->map_fds[live_side(copy)], row);
 	} else {
 		memset(scalar_at(copy, live_side(copy)), 0, copy->plan->value_bytes);
@@ -135,6 +139,8 @@ static void add_row(struct kernel_copy *copy, struct element *element)
 
 static int put_element(const struct kernel_copy *copy, const uint8_t *row, int flags)
 {
+	BOOST_IN_SCOPE;
+
 	return bpf_map_update_elem(copy->map_fds[live_side(copy)], row, row + copy->plan->key_bytes,
 				   flags);
 }

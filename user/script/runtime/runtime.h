@@ -84,6 +84,12 @@ struct program_request {
 	bool has_subject;
 	/* For script_constant(). */
 	uint32_t constants[SCRIPT_CONSTANTS];
+
+	/* How many of probe/relays.h it is to be run through. */
+	uint32_t relay_count;
+	/* The ids of the kfuncs that keep a handler from being preempted, or 0. */
+	uint32_t preempt_disable_id;
+	uint32_t preempt_enable_id;
 };
 
 /* Sites are numbered through the whole program, each handler's in a row. */

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "script/codegen/assembler.h"
+#include "probe/assembler.h"
 #include "script/runtime/shared.h"
 
 /* One program, and the memory that it works on. A zeroed one is loaded when first needed. */

@@ -1,4 +1,4 @@
-#include "script/codegen/assembler.h"
+#include "probe/assembler.h"
 
 label_t code_new_label(struct code *code)
 {
@@ -100,6 +100,11 @@ void emit_jump_if_registers(struct code *code, int test, int left, int right, la
 void emit_helper(struct code *code, enum bpf_func_id helper)
 {
 	emit(code, BPF_JMP | BPF_CALL, 0, 0, 0, helper);
+}
+
+void emit_kfunc(struct code *code, uint32_t id)
+{
+	emit(code, BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_KFUNC_CALL, 0, (int32_t)id);
 }
 
 void emit_exit(struct code *code)

@@ -6,9 +6,7 @@
 #include <stdint.h>
 
 #include "base/vector.h"
-
-/* The kernel keeps its tracing helpers for programs under a license that allows the GPL. */
-#define PROGRAM_LICENSE "Dual MIT/GPL"
+#include "bpf/control.h"
 
 enum bpf_register {
 	R0,
@@ -73,6 +71,8 @@ void emit_jump_if(struct code *code, int test, int reg, int32_t number, label_t 
 void emit_jump_if_registers(struct code *code, int test, int left, int right, label_t label);
 
 void emit_helper(struct code *code, enum bpf_func_id helper);
+/* By its id in the kernel's BTF. */
+void emit_kfunc(struct code *code, uint32_t id);
 void emit_exit(struct code *code);
 void emit_map(struct code *code, int to, int fd);
 /* The address of a byte in a map of one element. */

@@ -1,0 +1,321 @@
+#include "probe/relays.h"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+#include <errno.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "probe/assembler.h"
+#include "probe/diagnosis.h"
+
+#define CONTEXT R6
+#define HOLDERS R7
+
+enum {
+	MAX_RELAYS = 16,
+	LIFECYCLE_HOOKS = 4,
+	/* Far more than can be between a hook's first relay and its last. */
+	MAX_EVENTS_UNDER_WAY = 1024,
+	/* An event is known by the address of its context, which is on a stack, and by its task. */
+	STACK_KEY = -16,
+	STACK_KEY_TASK = -8,
+	KEY_BYTES = 16,
+	STACK_VALUE = -24,
+	SETTLING_STEP_US = 5000,
+};
+
+struct relays {
+	struct hook hook;
+	uint32_t count;
+	/* From an event to the latest relay that saw it. The last relay deletes the entry; if it is
+	 * skipped, that ages out. These three are open only while the relays load. */
+	int events_fd;
+	/* For each CPU, the task that is inside each relay, or 0. */
+	int holders_fd;
+	int rescued_fd;
+	/* The events that a later relay took, less those that the first had to pass on. */
+	int64_t *rescued;
+	/* The kernel empties this one when it is closed. */
+	int target_fd;
+	int program_fds[MAX_RELAYS];
+	int link_fds[MAX_RELAYS];
+	uint64_t settled_at;
+};
+
+bool kernel_preempts_tracepoints(void)
+{
+	return kernel_is_at_least(7, 0);
+}
+
+/* Each takes a descriptor. */
+uint32_t lifecycle_relay_count(void)
+{
+	return file_count_is_high((size_t)LIFECYCLE_HOOKS * MAX_RELAYS) ? MAX_RELAYS / 2
+									: MAX_RELAYS;
+}
+
+static int holder_offset(uint32_t place)
+{
+	return (int)(place * sizeof(uint64_t));
+}
+
+static void emit_map_and_key(struct code *code, int map_fd)
+{
+	emit_map(code, R1, map_fd);
+	emit_move(code, R2, STACK);
+	emit_operation_with(code, BPF_ADD, R2, STACK_KEY);
+}
+
+static void add_to_rescued(struct code *code, const struct relays *relays, int change)
+{
+	emit_map_value(code, R2, relays->rescued_fd, 0);
+	emit_number(code, R1, change);
+	emit_atomic(code, BPF_ADD, R2, 0, R1);
+}
+
+/* An event inside the task's own relay comes from an interrupt, or from the program itself, which
+ * would then feed on its own work. Those stay skipped. */
+static void hold_relay(struct code *code, const struct relays *relays, uint32_t place,
+		       label_t refused)
+{
+	emit_store_number(code, BPF_W, STACK, STACK_KEY, 0);
+	emit_map_and_key(code, relays->holders_fd);
+	emit_helper(code, BPF_FUNC_map_lookup_elem);
+	emit_jump_if(code, BPF_JEQ, R0, 0, refused);
+	emit_move(code, HOLDERS, R0);
+	emit_helper(code, BPF_FUNC_get_current_pid_tgid);
+	/* An idle task's ids are 0. */
+	emit_operation_with(code, BPF_ADD, R0, 1);
+	for (uint32_t earlier = 0; earlier < place; earlier++) {
+		emit_load(code, BPF_DW, R1, HOLDERS, holder_offset(earlier));
+		emit_jump_if_registers(code, BPF_JEQ, R1, R0, refused);
+	}
+	emit_store(code, BPF_DW, HOLDERS, holder_offset(place), R0);
+	emit_store(code, BPF_DW, STACK, STACK_KEY_TASK, R0);
+}
+
+/* An entry from a relay that is not an earlier one was left by an older event. Any other may have
+ * been too, if that one missed all the later relays and this one all the earlier; it is then lost,
+ * and counted. */
+static void jump_if_taken(struct code *code, const struct relays *relays, uint32_t place,
+			  label_t taken)
+{
+	label_t fresh = code_new_label(code);
+
+	emit_map_and_key(code, relays->events_fd);
+	emit_helper(code, BPF_FUNC_map_lookup_elem);
+	emit_jump_if(code, BPF_JEQ, R0, 0, fresh);
+	emit_load(code, BPF_DW, R1, R0, 0);
+	emit_jump_if(code, BPF_JGE, R1, (int32_t)place, fresh);
+	emit_store_number(code, BPF_DW, R0, 0, (int32_t)place);
+	emit_jump(code, taken);
+	code_place(code, fresh);
+}
+
+/* If the later relays cannot be told, the event is left to them. */
+static void take_event(struct code *code, const struct relays *relays, uint32_t place,
+		       label_t passed_on)
+{
+	label_t noted = code_new_label(code);
+
+	emit_store_number(code, BPF_DW, STACK, STACK_VALUE, (int32_t)place);
+	emit_map_and_key(code, relays->events_fd);
+	emit_move(code, R3, STACK);
+	emit_operation_with(code, BPF_ADD, R3, STACK_VALUE);
+	emit_number(code, R4, BPF_ANY);
+	emit_helper(code, BPF_FUNC_map_update_elem);
+	emit_jump_if(code, BPF_JEQ, R0, 0, noted);
+	if (!place)
+		add_to_rescued(code, relays, -1);
+	emit_jump(code, passed_on);
+	code_place(code, noted);
+	if (place)
+		add_to_rescued(code, relays, 1);
+	emit_move(code, R1, CONTEXT);
+	emit_call(code, 0);
+}
+
+/* Returns where the second function starts. A tail call from there returns to the first. */
+static uint32_t generate_relay(struct code *code, const struct relays *relays, uint32_t place)
+{
+	label_t done = code_new_label(code);
+	label_t refused = code_new_label(code);
+	uint32_t second;
+
+	emit_move(code, CONTEXT, R1);
+	hold_relay(code, relays, place, refused);
+	emit_store(code, BPF_DW, STACK, STACK_KEY, CONTEXT);
+	if (place)
+		jump_if_taken(code, relays, place, done);
+	take_event(code, relays, place, done);
+	code_place(code, done);
+	if (place == relays->count - 1) {
+		emit_map_and_key(code, relays->events_fd);
+		emit_helper(code, BPF_FUNC_map_delete_elem);
+	}
+	emit_store_number(code, BPF_DW, HOLDERS, holder_offset(place), 0);
+	code_place(code, refused);
+	emit_number(code, R0, 0);
+	emit_exit(code);
+	code_finish(code);
+
+	second = code->instructions.count;
+	for (uint32_t at = 0; at < second; at++) {
+		struct bpf_insn *instruction = &code->instructions.items[at];
+
+		if (instruction->code == (BPF_JMP | BPF_CALL) && instruction->src_reg)
+			instruction->imm = (int32_t)(second - at - 1);
+	}
+	emit_map(code, R2, relays->target_fd);
+	emit_number(code, R3, 0);
+	emit_helper(code, BPF_FUNC_tail_call);
+	emit_number(code, R0, 0);
+	emit_exit(code);
+	return second;
+}
+
+/* The verifier allows a tail call in a function only if the program has types. */
+static int load_programs(struct relays *relays, struct btf *types)
+{
+	int integer = btf__add_int(types, "long", sizeof(int64_t), BTF_INT_SIGNED);
+	int function =
+		btf__add_func(types, "relay", BTF_FUNC_STATIC, btf__add_func_proto(types, integer));
+	struct bpf_func_info functions[] = { { 0, function }, { 0, function } };
+	int result = btf__load_into_kernel(types);
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = relays->hook.attach_type,
+		    .attach_btf_id = relays->hook.btf_id, .attach_btf_obj_fd = relays->hook.btf_fd,
+		    .prog_btf_fd = btf__fd(types), .func_info = functions,
+		    .func_info_cnt = ARRAY_LENGTH(functions),
+		    .func_info_rec_size = sizeof(functions[0]));
+
+	for (uint32_t place = 0; place < relays->count && result >= 0; place++) {
+		struct code code = { 0 };
+
+		functions[1].insn_off = generate_relay(&code, relays, place);
+		result = bpf_prog_load(relays->hook.type, "bpfprof_relay", PROGRAM_LICENSE,
+				       code.instructions.items, code.instructions.count, &options);
+		relays->program_fds[place] = result;
+		code_free(&code);
+	}
+	return LESSER(result, 0);
+}
+
+static int create_maps(struct relays *relays, int program_fd)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, mappable, .map_flags = BPF_F_MMAPABLE);
+	const uint32_t only = 0;
+	void *memory;
+
+	relays->events_fd = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, "relay_events", KEY_BYTES,
+					   sizeof(uint64_t), MAX_EVENTS_UNDER_WAY, NULL);
+	relays->holders_fd = bpf_map_create(BPF_MAP_TYPE_PERCPU_ARRAY, "relay_holders",
+					    sizeof(only), holder_offset(relays->count), 1, NULL);
+	relays->rescued_fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "relay_rescued", sizeof(only),
+					    sizeof(*relays->rescued), 1, &mappable);
+	relays->target_fd = bpf_map_create(BPF_MAP_TYPE_PROG_ARRAY, "relay_target", sizeof(only),
+					   sizeof(program_fd), 1, NULL);
+	if (relays->events_fd < 0 || relays->holders_fd < 0 || relays->rescued_fd < 0 ||
+	    relays->target_fd < 0)
+		return -errno;
+	memory = mmap(NULL, sizeof(*relays->rescued), PROT_READ, MAP_SHARED, relays->rescued_fd, 0);
+	if (memory == MAP_FAILED)
+		return -errno;
+	relays->rescued = memory;
+	return bpf_map_update_elem(relays->target_fd, &only, &program_fd, BPF_ANY);
+}
+
+struct relays *relays_load(const struct hook *hook, int program_fd, uint32_t count)
+{
+	struct relays *relays = must_calloc(1, sizeof(*relays));
+	struct btf *types = btf__new_empty();
+	int result;
+
+	relays->hook = *hook;
+	relays->count = count;
+	for (uint32_t place = 0; place < count; place++)
+		relays->program_fds[place] = relays->link_fds[place] = -1;
+	result = create_maps(relays, program_fd);
+	if (!result)
+		result = types ? load_programs(relays, types) : -ENOMEM;
+	btf__free(types);
+	file_close(&relays->events_fd);
+	file_close(&relays->holders_fd);
+	file_close(&relays->rescued_fd);
+	if (!result)
+		return relays;
+	relays_free(relays);
+	errno = -result;
+	return NULL;
+}
+
+void relays_detach(struct relays *relays)
+{
+	if (relays->link_fds[0] >= 0)
+		relays->settled_at = clock_now() + NS_PER_SECOND;
+	/* The kernel waits for a grace period if a tracepoint's first program is not the last to
+	 * go. */
+	for (uint32_t place = relays->count; place--;)
+		file_close(&relays->link_fds[place]);
+}
+
+int relays_attach(struct relays *relays, const char *tracepoint)
+{
+	/* A trampoline runs its newest program first. */
+	bool is_backwards = relays->hook.attach_type == BPF_TRACE_FENTRY ||
+			    relays->hook.attach_type == BPF_TRACE_FEXIT;
+
+	for (uint32_t step = 0; step < relays->count; step++) {
+		uint32_t place = is_backwards ? relays->count - 1 - step : step;
+		int link = bpf_raw_tracepoint_open(tracepoint, relays->program_fds[place]);
+
+		if (link < 0) {
+			relays_detach(relays);
+			return link;
+		}
+		relays->link_fds[place] = link;
+		/* The link keeps it, and only the first one's misses are read. */
+		if (place)
+			file_close(&relays->program_fds[place]);
+	}
+	return 0;
+}
+
+uint64_t program_misses(int program_fd)
+{
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+
+	return bpf_obj_get_info_by_fd(program_fd, &info, &size) ? 0 : info.recursion_misses;
+}
+
+uint64_t relays_misses(const struct relays *relays)
+{
+	int64_t misses = (int64_t)program_misses(relays->program_fds[0]);
+
+	/* In this order, so that an event in between does not count. */
+	misses -= __atomic_load_n(relays->rescued, __ATOMIC_ACQUIRE);
+	return GREATER(misses, 0);
+}
+
+uint64_t relays_last_misses(const struct relays *relays)
+{
+	while (relays_misses(relays) && clock_now() < relays->settled_at)
+		usleep(SETTLING_STEP_US);
+	return relays_misses(relays);
+}
+
+void relays_free(struct relays *relays)
+{
+	if (!relays)
+		return;
+	relays_detach(relays);
+	for (uint32_t place = 0; place < relays->count; place++)
+		file_close(&relays->program_fds[place]);
+	if (relays->rescued)
+		munmap(relays->rescued, sizeof(*relays->rescued));
+	file_close(&relays->target_fd);
+	free(relays);
+}

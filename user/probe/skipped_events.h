@@ -1,0 +1,27 @@
+/* Adds the events that the kernel kept from the recorder's programs to their counts of losses. It
+ * does not say whose they were, so each counts as the target's. */
+#pragma once
+
+#include <pthread.h>
+
+#include "bpf/control.h"
+#include "probe/drain.h"
+#include "probe/recorder_programs.h"
+
+struct skipped_events {
+	struct drain_source source;
+	pthread_mutex_t lock;
+	/* NULL once stopped. */
+	const struct recorder_programs *programs;
+	uint64_t next_check;
+	unsigned int looks;
+	uint64_t least_task_misses;
+	uint64_t counted[LOST_KIND_COUNT];
+};
+
+/* Before the rings are added to the drain, since they report the counts. */
+void skipped_events_start(struct skipped_events *skipped, const struct recorder_programs *programs,
+			  struct drain *drain);
+
+/* Detaches the programs, and counts the last. Call before they are freed. */
+void skipped_events_stop(struct skipped_events *skipped);
