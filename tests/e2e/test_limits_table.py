@@ -71,7 +71,7 @@ script | parts of a | lang/regex_check.c MAX_REGEX_PARTS MAX_ALL_REGEX_PARTS
 script | anchors | lang/regex_check.c MAX_REGEX_ANCHORS MAX_REGEX_EMPTY_LOOPS MAX_REGEX_NESTING
 script | states of a | script/codegen/automaton.c MOST_STATES
 script | locals of an | script/codegen/program.c MOST_FRAME_BYTES
-script | breakpoints | script/uprobes/uprobes.c MAX_BREAKPOINTS
+script | breakpoints | script/uprobes/uprobes.c MAX_INHERITED_BREAKPOINTS
 script | whose returns | script/uprobes/file_code.c MAX_FUNCTION_BYTES
 script | tail calls | ../bpf/script_uprobes.h MAX_TAIL_CALL_CHAIN MAX_OPEN_TAIL_CALLS
 script | loop rounds, strings |

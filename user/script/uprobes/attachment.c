@@ -6,12 +6,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "probe/diagnosis.h"
 #include "probe/perf_ring.h"
 
 enum {
 	/* A thread that one without the event starts meanwhile shows in the next listing. */
 	THREAD_LISTINGS = 8,
+	CLOSING_THREADS = 16,
 };
 
 /* The uprobe link's part of union bpf_attr. */
@@ -27,6 +29,33 @@ void descriptors_close(struct descriptors *descriptors)
 	vector_for_each(fd, &descriptors->fds)
 		close(*fd);
 	vector_free(&descriptors->fds);
+}
+
+static void *close_attachment(void *attachment)
+{
+	descriptors_close(&((struct attachment *)attachment)->held);
+	return NULL;
+}
+
+/* Each waits for grace periods, which threads can share. */
+void attachments_close(struct attachment *attachments, size_t count)
+{
+	for (size_t next = 0; next < count;) {
+		pthread_t threads[CLOSING_THREADS];
+		size_t started = 0;
+		struct error ignored;
+
+		for (; next < count && started < CLOSING_THREADS; next++) {
+			if (next + 1 < count && attachments[next].held.fds.count &&
+			    !thread_start(&threads[started], "detach", 0, close_attachment,
+					  &attachments[next], &ignored))
+				started++;
+			else
+				close_attachment(&attachments[next]);
+		}
+		while (started)
+			pthread_join(threads[--started], NULL);
+	}
 }
 
 bool kernel_has_uprobe_links(void)

@@ -28,6 +28,8 @@ struct attachment {
 	bool is_inherited;
 	int event_id;
 	bool has_program;
+	/* What was opened for `pids`. */
+	struct descriptors held;
 };
 
 /* Earlier kernels that have such links confine one to a thread, and not to its process. */
@@ -37,11 +39,15 @@ bool kernel_has_uprobe_links(void);
  * that exits takes the other's breakpoints along. Each process then needs an anchor. */
 bool kernel_swaps_inherited_events(void);
 
+/* Closes what they hold. */
+void attachments_close(struct attachment *attachments, size_t count);
+
 /* These add what they open to `held`, and return 0 or a negative errno. A process that has ended
  * is no failure. */
 
 /* For a process, or with a `pid` of 0 for all. */
 int attachment_open(struct attachment *attachment, pid_t pid, struct descriptors *held);
 
-/* An event of the process's own, which keeps the breakpoints in it whatever it has inherited. */
+/* An event of the process's own, which keeps the breakpoints in it whatever it has inherited. The
+ * first also attaches the program. */
 int attachment_anchor(struct attachment *attachment, pid_t pid, struct descriptors *held);

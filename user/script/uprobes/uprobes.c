@@ -12,8 +12,8 @@
 #include "script/uprobes/trace_events.h"
 
 enum {
-	/* The kernel compares each definition with all the others. */
-	MAX_BREAKPOINTS = 1 << 15,
+	/* The kernel compares each definition in tracefs with all the others. */
+	MAX_INHERITED_BREAKPOINTS = 1 << 14,
 	/* The kernel's own, which strerror does not know. */
 	KERNEL_NOT_SUPPORTED = 524,
 };
@@ -24,7 +24,6 @@ struct uprobes {
 	/* One for each set that has breakpoints, in the script's order. */
 	VECTOR(struct attachment) attachments;
 	struct trace_events *events;
-	struct descriptors held;
 	struct follower *follower;
 	struct follower_counts children;
 	bool watches_signals;
@@ -46,18 +45,33 @@ static bool has_role(const struct breakpoint_set *set, enum uprobe_role role)
 	return false;
 }
 
+static bool is_too_large_to_inherit(const struct uprobes *uprobes)
+{
+	return uprobes->plan.breakpoint_count > MAX_INHERITED_BREAKPOINTS;
+}
+
 /* A link is quicker to make and needs less privilege, but no child inherits it, and a forked copy
  * of its breakpoints stays for good. */
 static int choose_means(struct uprobes *uprobes, struct attachment *attachment, struct error *err)
 {
-	if (!attachment->pids.count && kernel_has_uprobe_links())
+	struct position position = attachment->set->handler->position;
+
+	if (kernel_has_uprobe_links() &&
+	    (!attachment->pids.count || is_too_large_to_inherit(uprobes)))
 		return 0;
+	if (is_too_large_to_inherit(uprobes))
+		return diagnostic_set(
+			err, position,
+			"the script needs %s breakpoints: before Linux 6.10, the limit is %s\n"
+			"  match fewer functions",
+			text_count(uprobes->plan.breakpoint_count).text,
+			text_count(MAX_INHERITED_BREAKPOINTS).text);
 	if (!uprobes->events)
 		uprobes->events = trace_events_open();
 	attachment->is_inherited = uprobes->events;
 	if (uprobes->events || kernel_has_uprobe_links())
 		return 0;
-	return diagnostic_set(err, attachment->set->handler->position,
+	return diagnostic_set(err, position,
 			      "before Linux 6.10, probes in user code need tracefs: %s\n"
 			      "  run bpfprof with sudo",
 			      strerror(errno));
@@ -86,22 +100,12 @@ static int add_attachment(struct uprobes *uprobes, const struct breakpoint_set *
 
 static int plan_handler(struct script *script, const struct ir_handler *handler, struct error *err)
 {
-	struct uprobes *uprobes = script->uprobes;
-
 	if (perf_source_type("uprobe") < 0)
 		return diagnostic_set(err, handler->position,
 				      "this kernel cannot probe user code\n"
 				      "  use one that was built with CONFIG_UPROBE_EVENTS=y");
-	if (breakpoint_plan_add(&uprobes->plan, handler,
-				runtime_first_site(script->runtime, handler), err))
-		return -err->code;
-	if (uprobes->plan.breakpoint_count <= MAX_BREAKPOINTS)
-		return 0;
-	return diagnostic_set(err, handler->position,
-			      "with this probe the script needs %s breakpoints: the limit is %s\n"
-			      "  match fewer functions",
-			      text_count(uprobes->plan.breakpoint_count).text,
-			      text_count(MAX_BREAKPOINTS).text);
+	return breakpoint_plan_add(&script->uprobes->plan, handler,
+				   runtime_first_site(script->runtime, handler), err);
 }
 
 int uprobes_plan(struct script *script, struct error *err)
@@ -244,9 +248,10 @@ static int attach(struct uprobes *uprobes, struct attachment *attachment, struct
 		result = LESSER(attachment->event_id, 0);
 	}
 	if (!result && !attachment->pids.count)
-		result = attachment_open(attachment, 0, &uprobes->held);
+		result = attachment_open(attachment, 0, &attachment->held);
 	for (size_t index = 0; !result && index < attachment->pids.count; index++)
-		result = attachment_open(attachment, attachment->pids.items[index], &uprobes->held);
+		result = attachment_open(attachment, attachment->pids.items[index],
+					 &attachment->held);
 	return result ? explain_failure(attachment, -result, err) : 0;
 }
 
@@ -281,7 +286,7 @@ void uprobes_detach(struct uprobes *uprobes)
 	if (uprobes->follower)
 		uprobes->children = follower_stop(uprobes->follower);
 	uprobes->follower = NULL;
-	descriptors_close(&uprobes->held);
+	attachments_close(uprobes->attachments.items, uprobes->attachments.count);
 	trace_events_close(uprobes->events);
 	uprobes->events = NULL;
 }
@@ -334,6 +339,17 @@ static void report_stray_trap(const struct uprobes *uprobes, const struct stray_
 	}
 }
 
+static const char *why_late(const struct uprobes *uprobes)
+{
+	if (is_too_large_to_inherit(uprobes))
+		return "match fewer functions, and children inherit them";
+	vector_for_each(attachment, &uprobes->attachments) {
+		if (attachment->is_inherited)
+			return "a program that changes its user or group as it starts inherits none";
+	}
+	return "run bpfprof with sudo, and children inherit them";
+}
+
 void uprobes_report(const struct uprobes *uprobes)
 {
 	const struct routine_state *state;
@@ -359,9 +375,7 @@ void uprobes_report(const struct uprobes *uprobes)
 		      "%s %s the user probes only once running, so first calls may be missing\n  %s",
 		      text_count(uprobes->children.late).text,
 		      text_plural(uprobes->children.late, "process got", "processes got"),
-		      uprobes->attachments.items[0].is_inherited
-			      ? "a set-user-ID program inherits none, unless root starts it"
-			      : "run bpfprof with sudo, and children inherit them");
+		      why_late(uprobes));
 	if (failed)
 		warnf(warner,
 		      "%s %s not be given the user probes, so calls may be missing\n"
