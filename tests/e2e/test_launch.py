@@ -166,7 +166,11 @@ def test_a_signal_still_reaches_a_command_that_is_waited_for(bpfprof):
     assert bpfprof.wait(recorder, status=0).stdout == "got 1\n"
 
 
-@pytest.mark.parametrize("command", ["sleep 600", "while sleep 0.01; do sleep 600 & done"])
+@pytest.mark.parametrize(
+    "command",
+    ["sleep 600", "while sleep 0.01; do sleep 600 & done", "true & exec sleep 600"],
+    ids=["alone", "forking", "with a zombie"],
+)
 def test_kill_after_kills_and_says_so(bpfprof, command):
     # Any part that survived would hold the pipes open, and this would time out.
     started = time.monotonic()

@@ -7,10 +7,18 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/library_protocol.h"
 #include "base/text.h"
 #include "target/proc.h"
+
+/* For processes that we may not stop. */
+#define STOP_PATIENCE_NS (5 * NS_PER_SECOND)
+
+enum {
+	STOP_POLL_US = 200,
+};
 
 struct child_failure {
 	int code;
@@ -158,7 +166,8 @@ static void find_descendants(struct launch *launch)
 				continue;
 			/* Asked again with the pidfd held, in case the id has been reused. */
 			pidfd = proc_open_pidfd(pid);
-			if (pidfd < 0 || proc_status_number(pid, "PPid") != family.items[done])
+			if (pidfd < 0 || !pidfd_is_alive(pidfd) ||
+			    proc_status_number(pid, "PPid") != family.items[done])
 				continue;
 			vector_push(&family, pid);
 			vector_push(&launch->descendants,
@@ -183,17 +192,29 @@ static void signal_process(pid_t pid, int pidfd, int number)
 		send_signal(pidfd, SIGCONT);
 }
 
+/* A fork that is under way goes on after SIGSTOP, so its child may show only once this returns. */
+static void stop_process(pid_t pid, int pidfd, uint64_t deadline)
+{
+	send_signal(pidfd, SIGSTOP);
+	while (proc_is_running(pid) && clock_now() < deadline)
+		usleep(STOP_POLL_US);
+}
+
 /* Stops the command and its descendants, so that none can fork a child that goes unseen. */
 static void freeze(struct launch *launch)
 {
+	uint64_t deadline = clock_now() + STOP_PATIENCE_NS;
 	size_t stopped = 0;
 
-	send_signal(launch->pidfd, SIGSTOP);
+	stop_process(launch->pid, launch->pidfd, deadline);
 	do {
-		while (stopped < launch->descendants.count)
-			send_signal(launch->descendants.items[stopped++].pidfd, SIGSTOP);
+		for (; stopped < launch->descendants.count; stopped++) {
+			const struct descendant *next = &launch->descendants.items[stopped];
+
+			stop_process(next->pid, next->pidfd, deadline);
+		}
 		find_descendants(launch);
-	} while (stopped < launch->descendants.count);
+	} while (stopped < launch->descendants.count && clock_now() < deadline);
 }
 
 void launch_signal(struct launch *launch, int number)
