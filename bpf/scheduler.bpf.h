@@ -67,6 +67,11 @@ static __always_inline bool is_throttled(struct task_struct *task)
 	       BPF_CORE_READ(task, se.cfs_rq, throttle_count);
 }
 
+static __always_inline bool is_frozen(struct task_struct *task)
+{
+	return bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD(task, frozen);
+}
+
 SEC(TRACEPOINT_SECTION "sched_switch")
 int on_switch(__u64 *arguments)
 {
@@ -89,7 +94,7 @@ int on_switch(__u64 *arguments)
 	/* A pending signal sets the task running again after its state was read. */
 	if (preempted || previous->__state == TASK_RUNNING)
 		kernel_state = TASK_RUNNING;
-	scratch->record.run_state = classify_kernel_state(kernel_state);
+	scratch->record.run_state = classify_kernel_state(kernel_state, is_frozen(previous));
 	if (kernel_state == TASK_RUNNING && is_throttled(previous))
 		scratch->record.run_state = RUN_STATE_THROTTLED;
 	scratch->record.header.flags = loss_flag(leaving, RECORD_AFTER_LOSS);

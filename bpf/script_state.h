@@ -31,6 +31,8 @@ struct script_state {
 	__u64 is_over;
 	/* CLAIM_SETTLED, and a bit for each pair of copies: which one events use. */
 	__u64 sides;
+	/* The only wall clock that programs can read is CLOCK_TAI, which is ahead by this. */
+	__u64 tai_offset_ns;
 
 	SCRIPT_OWN_LINE __u64 errors;
 	__u64 dropped;

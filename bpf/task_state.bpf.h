@@ -112,13 +112,14 @@ static __always_inline bool is_watched(const struct task_state *state)
 	return !settings.filter_threads || state->chosen_by_id || state->chosen_by_name;
 }
 
-static __always_inline enum run_state classify_kernel_state(__u32 kernel_state)
+/* `is_frozen` is for the freezer of cgroup v2, which has no state of its own. */
+static __always_inline enum run_state classify_kernel_state(__u32 kernel_state, bool is_frozen)
 {
 	if (kernel_state == TASK_RUNNING || kernel_state & TASK_WAKING)
 		return RUN_STATE_RUNNABLE;
 	if (kernel_state & TASK_DEAD)
 		return RUN_STATE_DEAD;
-	if (kernel_state & (TASK_STOPPED_BIT | TASK_TRACED_BIT | TASK_FROZEN))
+	if (is_frozen || kernel_state & (TASK_STOPPED_BIT | TASK_TRACED_BIT | TASK_FROZEN))
 		return RUN_STATE_STOPPED;
 	/* PREEMPT_RT sleeps where other kernels spin. */
 	if (kernel_state & TASK_RTLOCK_WAIT ||
@@ -135,7 +136,9 @@ __noinline int current_run_state(__u64 task_address)
 	/* The field's width differs between kernels. */
 	if (BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu))
 		return RUN_STATE_RUNNING;
-	return classify_kernel_state(BPF_CORE_READ(task, __state));
+	return classify_kernel_state(BPF_CORE_READ(task, __state),
+				     bpf_core_field_exists(task->frozen) &&
+					     BPF_CORE_READ_BITFIELD_PROBED(task, frozen));
 }
 
 __noinline int is_chosen_name(const struct task_record *record)

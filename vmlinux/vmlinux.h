@@ -214,6 +214,7 @@ struct task_struct {
 	int on_cpu;
 	struct sched_entity se;
 	struct mm_struct *mm;
+	unsigned int frozen : 1;
 	int exit_state;
 	int exit_code;
 	int pid;

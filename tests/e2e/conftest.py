@@ -59,7 +59,8 @@ def one_cpu_for_scripts(request):
     """Scripts make the kernel patch code all over, and with a second CPU online that can hang an
     emulated x86 guest; see tests/guest/init."""
     second_cpu = Path("/sys/devices/system/cpu/cpu1/online")
-    is_at_risk = IN_GUEST and not IS_ARM and "script" in request.path.name and second_cpu.exists()
+    runs_scripts = "script" in request.path.name or request.node.get_closest_marker("scripts")
+    is_at_risk = IN_GUEST and not IS_ARM and runs_scripts and second_cpu.exists()
     if is_at_risk:
         second_cpu.write_text("0")
     yield

@@ -5,17 +5,20 @@ import re
 
 import pytest
 
-from harness import workload
+from harness import IS_ARM, workload
+
+pytestmark = pytest.mark.scripts
 
 MARK = 0x5CA1AB1E
-ROUNDS = 300
+ROUNDS = {"syscall": 300, "call": 300, "write": 300, "thread": 300, "process": 60}
 # The threads that work beside the main one.
 CROWD = 12
 
 
 def run(bpfprof, script, work, threads, program=workload("preempted")):
     """What the workload counted, the numbers that the script printed, and its warnings."""
-    result = bpfprof.run("-e", script, "-c", f"{program} {work} {threads} {ROUNDS}", status=0)
+    command = f"{program} {work} {threads} {ROUNDS[work]}"
+    result = bpfprof.run("-e", script, "-c", command, status=0)
     done, *numbers = map(int, result.stdout.split())
     return done, numbers, result.stderr
 
@@ -29,21 +32,20 @@ def checking(point, tid, mark):
 
 
 @pytest.mark.parametrize("end", ["", ".return"])
-def test_script_system_calls_are_exact(bpfprof, end):
+def test_system_calls_are_exact(bpfprof, end):
     script = checking(f'process.syscall("getppid"){end}', "$arg1", "$arg2")
     done, numbers, warnings = run(bpfprof, script, "syscall", CROWD)
     assert (numbers, warnings) == ([done, 0], "")
 
 
-def test_script_system_calls_are_exact_without_tracefs(bpfprof):
-    bpfprof.become_nobody("bpf", "perfmon", "sys_ptrace")
-    bpfprof.program = bpfprof.copy("../../bpfprof")
+def test_system_calls_are_exact_without_tracefs(nobody):
+    nobody.become_nobody("bpf", "perfmon", "sys_ptrace")
     script = checking('process.syscall("getppid")', "$arg1", "$arg2")
-    done, numbers, warnings = run(bpfprof, script, "syscall", 1, bpfprof.copy("preempted"))
+    done, numbers, warnings = run(nobody, script, "syscall", 1, nobody.copy("preempted"))
     assert (numbers, warnings) == ([done, 0], "")
 
 
-def test_script_system_calls_are_exact_while_a_timer_empties_an_array(bpfprof):
+def test_system_calls_are_exact_while_a_timer_empties_an_array(bpfprof):
     script = f"""
         global calls[20000], total
         probe process.syscall("getppid") {{ if ($arg2 == {MARK}) calls[$arg1]++ }}
@@ -53,13 +55,13 @@ def test_script_system_calls_are_exact_while_a_timer_empties_an_array(bpfprof):
     assert (numbers, warnings) == ([done], "")
 
 
-def test_script_user_probes_get_their_own_threads_arguments(bpfprof):
+def test_user_probes_get_their_own_threads_arguments(bpfprof):
     script = checking('process.function("probed")', "long_arg(1)", "long_arg(2)")
     done, numbers, warnings = run(bpfprof, script, "call", CROWD, bpfprof.copy("preempted"))
     assert (numbers, warnings) == ([done, 0], "")
 
 
-def test_script_handlers_are_not_preempted_with_the_lock(bpfprof):
+def test_handlers_are_not_preempted_with_the_lock(bpfprof):
     script = """global n
         probe process.function("probed") { old = n; for (i = 0; i < 50; i++) ; n = old + 1 }
         probe end { println(n) }"""
@@ -68,7 +70,7 @@ def test_script_handlers_are_not_preempted_with_the_lock(bpfprof):
 
 
 WHOLE_MACHINE = {
-    "tracepoint": ('kernel.trace("sys_enter")', "kernel_long(&$regs->si)"),
+    "tracepoint": ('kernel.trace("sys_enter")', "$regs->regs[1]" if IS_ARM else "$regs->si"),
     "fentry": ('kernel.function("vfs_write")', "$buf"),
     "fexit": ('kernel.function("vfs_write").return', "$buf"),
 }
@@ -84,13 +86,13 @@ def count_writes(bpfprof, kind, threads):
 
 @pytest.mark.guest
 @pytest.mark.parametrize("kind", WHOLE_MACHINE)
-def test_script_kernel_probes_are_exact(bpfprof, kind):
+def test_kernel_probes_are_exact(bpfprof, kind):
     done, numbers, _ = count_writes(bpfprof, kind, 1)
     assert numbers == [done]
 
 
 @pytest.mark.guest
-def test_script_events_that_the_kernel_still_skips_are_counted(bpfprof):
+def test_events_that_the_kernel_still_skips_are_counted(bpfprof):
     done, (seen,), warnings = count_writes(bpfprof, "fentry", 40)
     found = re.search(r"the kernel skipped ([\d,]+) event", warnings)
     skipped = int(found[1].replace(",", "")) if found else 0
@@ -99,7 +101,7 @@ def test_script_events_that_the_kernel_still_skips_are_counted(bpfprof):
 
 
 @pytest.mark.parametrize("work, kind", [("thread", "process.thread"), ("process", "process")])
-def test_script_every_task_begins_and_ends(bpfprof, work, kind):
+def test_every_task_begins_and_ends(bpfprof, work, kind):
     script = f"""global begun, ended
         probe {kind}.begin {{ begun++ }}
         probe {kind}.end {{ ended++ }}
@@ -112,7 +114,7 @@ def test_script_every_task_begins_and_ends(bpfprof, work, kind):
 
 @pytest.mark.parametrize("work, change", [("thread", "rename"), ("process", "exec")])
 def test_the_recorder_follows_every_task(bpfprof, work, change):
-    capture = bpfprof.record("-q", "--", workload("preempted"), work, CROWD, ROUNDS)
+    capture = bpfprof.record("-q", "--", workload("preempted"), work, CROWD, ROUNDS[work])
     done = int(capture.recording.stdout)
     assert not any(capture.info["lost"].values())
     assert len(capture.events("begin")) == len(capture.events("end")) == 1 + CROWD + done

@@ -97,3 +97,15 @@ def test_clocks_and_counters_fire_in_the_interrupted_task(bpfprof):
     counts = collections.Counter(lines)
     assert counts[f"user {workload('errands')}"] and counts["switch 0"] >= 3
     assert not counts["switch 1"]
+
+
+def test_returns_that_a_kprobe_misses_are_counted(bpfprof):
+    """More calls are under way than a kretprobe follows. Older kernels do not tell."""
+    script = """global n
+        probe kernel.function("hrtimer_nanosleep").return { n += execname() == "sleep"; addr() }
+        probe end { println(n) }"""
+    result = bpfprof.run("-e", script, "-c", 30 * "sleep 3 & " + "wait", status=0)
+    found = re.search(r"skipped (\d+) returns", result.stderr)
+    assert int(result.stdout) < 30
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) >= (6, 7):
+        assert int(result.stdout) + int(found[1]) >= 30

@@ -89,6 +89,21 @@ def test_a_handler_that_reads_and_sets_a_global_has_it_to_itself(bpfprof):
 
 
 @pytest.mark.host
+@pytest.mark.parametrize("writer", ["call", "timer.us(100)"])
+def test_a_string_is_never_seen_half_written(bpfprof, writer):
+    """Two CPUs and a timer read it. The warnings count the times that a holder was stopped."""
+    script = f"""
+        @define a %( "{"a" * 400}" %)
+        @define b %( "{"b" * 400}" %)
+        global text = "", torn
+        probe {writer} {{ text = randint(2) ? @a : @b }}
+        probe call, timer.us(100) {{ seen = text; torn += seen != @a && seen != @b && seen != "" }}
+        probe end {{ println(torn) }}"""
+    result = run_hammer(bpfprof, script, threads=2, calls=CALLS // 20)
+    assert int(result.stdout) <= counted("N (?:times?, a timer|events? could not)", result.stderr)
+
+
+@pytest.mark.host
 def test_output_keeps_each_handler_whole_and_in_order(bpfprof):
     script = 'probe call { printf("%d ", $arg2); printf("%d ", $arg1); println($arg2) }'
     lines = numbers_in(run_hammer(bpfprof, script, threads=2, calls=20_000).stdout)

@@ -20,6 +20,7 @@ static const struct {
 } by_function[] = {
 	{ "do_signal_stop", WAIT_STOPPED },
 	{ "ptrace_stop", WAIT_STOPPED },
+	{ "__refrigerator", WAIT_STOPPED },
 	{ "handle_mm_fault", WAIT_PAGE_FAULT },
 	{ "do_user_addr_fault", WAIT_PAGE_FAULT },
 	{ "do_page_fault", WAIT_PAGE_FAULT },
@@ -36,6 +37,15 @@ static const struct {
 	{ "__do_semtimedop", WAIT_LOCK },
 	{ "rwsem_down_", WAIT_LOCK },
 	{ "__mutex_lock", WAIT_LOCK },
+	/* PREEMPT_RT's spinlocks, mutexes and read-write locks. */
+	{ "schedule_rtlock", WAIT_LOCK },
+	{ "rtlock_slowlock", WAIT_LOCK },
+	{ "rt_spin_lock", WAIT_LOCK },
+	{ "rt_mutex_schedule", WAIT_LOCK },
+	{ "rt_mutex_slowlock", WAIT_LOCK },
+	{ "__rt_mutex_slowlock", WAIT_LOCK },
+	{ "rwbase_", WAIT_LOCK },
+	{ "__rwbase_", WAIT_LOCK },
 	{ "do_nanosleep", WAIT_SLEEP },
 	{ "hrtimer_nanosleep", WAIT_SLEEP },
 	{ "pipe_", WAIT_PIPE },

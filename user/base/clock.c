@@ -24,6 +24,28 @@ uint64_t clock_unix_now(void)
 	return read_clock(CLOCK_REALTIME);
 }
 
+int64_t clock_unix_offset(void)
+{
+	int64_t namespace_offset = clock_namespace_offset();
+	uint64_t before;
+	uint64_t unix_time;
+
+	/* Being preempted between the readings would look like a step. */
+	do {
+		before = clock_now();
+		unix_time = clock_unix_now();
+	} while (clock_now() - before > NS_PER_MS);
+	return (int64_t)(unix_time - before) + namespace_offset;
+}
+
+int64_t clock_tai_offset(void)
+{
+	const int64_t second = NS_PER_SECOND;
+	uint64_t unix_time = clock_unix_now();
+
+	return (int64_t)(read_clock(CLOCK_TAI) - unix_time) / second * second;
+}
+
 /* libbpfprof calls this too, and may not allocate. */
 int64_t clock_namespace_offset(void)
 {

@@ -12,6 +12,13 @@ uint64_t clock_now(void);
 
 uint64_t clock_unix_now(void);
 
+/* What turns one of the kernel's timestamps into a time on the wall clock. It changes whenever the
+ * machine is suspended or the clock is set. */
+int64_t clock_unix_offset(void);
+
+/* How far CLOCK_TAI is ahead of the wall clock: whole seconds. */
+int64_t clock_tai_offset(void);
+
 /* What a time namespace adds to clock_now(). The kernel's timestamps lack it. */
 int64_t clock_namespace_offset(void);
 

@@ -74,8 +74,8 @@ void give_closing_notes(const struct ended_recording *ended, const struct warner
 		explain_no_samples(ended, warner);
 	if (tally->lost_in_kernel)
 		warnf(warner,
-		      "lost %s events that came faster than they could be stored; "
-		      "try --cpu-only, a lower -F or a faster output",
+		      "lost %s events that came faster than they could be stored, or that the "
+		      "kernel skipped; try --cpu-only, a lower -F or a faster output",
 		      text_count(tally->lost_in_kernel).text);
 	if ((ending == ENDING_COMMAND || ending == ENDING_TARGET_GONE) && left_running &&
 	    !tally->lost)

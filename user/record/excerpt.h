@@ -7,13 +7,14 @@
 /* How long an excerpt waits for the source lines of its newest frames. */
 #define EXCERPT_LINES_PATIENCE_NS NS_PER_SECOND
 
-/* The part of `whole` from `start_ns` on. Its texts are those of the whole. */
+/* The part of `whole` from `start_ns` on. Its texts are those of the whole, and its date is by the
+ * wall clock as that is now. */
 static inline struct recording excerpt_from(const struct recording *whole, uint64_t start_ns)
 {
 	struct recording excerpt = *whole;
 
 	excerpt.start_ns = start_ns;
-	excerpt.start_unix_ns += start_ns - whole->start_ns;
+	excerpt.start_unix_ns = start_ns + clock_unix_offset();
 	return excerpt;
 }
 

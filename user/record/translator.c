@@ -6,6 +6,7 @@
 
 /* Past any of these the catalog is emptied, and the capture starts a new segment. */
 #define SEGMENT_MAX_NS (300 * NS_PER_SECOND)
+#define LEAST_CLOCK_STEP_NS (10 * NS_PER_MS)
 enum {
 	SEGMENT_MAX_STACKS = 150000,
 	SEGMENT_MAX_TASKS = 50000,
@@ -21,6 +22,7 @@ struct translator {
 	struct library_events library;
 	uint64_t segment_start;
 	size_t segment_tasks;
+	int64_t unix_offset;
 };
 
 static struct translator *translator_of(struct probe_listener *listener)
@@ -208,6 +210,7 @@ struct translator *translator_new(const struct translator_options *options)
 	if (!options->take_sample && !options->no_lines)
 		translator->code.images.lines = line_service_new(options->catalog, options->warner);
 	translator->code.clock_offset = clock_namespace_offset();
+	translator->unix_offset = clock_unix_offset();
 	translator->tasks.code = &translator->code;
 	translator->tasks.sink = &translator->library.lifecycle;
 	translator->tasks.full_commands = options->target->request->full_commands;
@@ -229,11 +232,26 @@ struct probe_listener *translator_listener(struct translator *translator)
 	return &translator->listener;
 }
 
+/* A capture has one date, so it keeps what is needed to date its later events. */
+static void note_clock_step(struct translator *translator)
+{
+	int64_t offset = clock_unix_offset();
+	int64_t step = offset - translator->unix_offset;
+
+	translator->unix_offset = offset;
+	if (llabs(step) >= (int64_t)LEAST_CLOCK_STEP_NS && !translator->take_sample)
+		warnf(translator->code.images.warner,
+		      "the wall clock jumped by %+.3f s, because the machine was suspended or the "
+		      "clock was set; the capture's own times run on without the jump",
+		      (double)step / NS_PER_SECOND);
+}
+
 void translator_tidy(struct translator *translator)
 {
 	struct event forget = { .type = EVENT_FORGET_STACKS, .time = translator->code.time };
 	struct catalog *catalog = translator->stacks.catalog;
 
+	note_clock_step(translator);
 	task_table_sweep(&translator->tasks, forget.time);
 	code_tracker_tidy(&translator->code);
 	if (catalog->stacks.count < SEGMENT_MAX_STACKS &&
@@ -253,6 +271,7 @@ void translator_finish(struct translator *translator, const struct recording *re
 	const struct kernel_names *names = translator->stacks.kernel.names;
 	uint64_t end = GREATER(recording->end_ns, translator->code.time);
 
+	note_clock_step(translator);
 	if (names && names->error)
 		warnf(translator->code.images.warner,
 		      "the kernel could not be asked for some names (%s), so those frames read [unknown kernel code]",

@@ -194,6 +194,11 @@ void programs_report_misses(const struct programs *programs)
 	if (misses)
 		warnf(warner, "the kernel skipped %s %s that came while a handler was running",
 		      text_count(misses).text, text_plural(misses, "event", "events"));
+	if (programs->missed_returns)
+		warnf(warner,
+		      "the kernel skipped %s %s, because too many calls were under way for a kprobe",
+		      text_count(programs->missed_returns).text,
+		      text_plural(programs->missed_returns, "return", "returns"));
 	if (state && state->tasks_lost)
 		warnf(warner, "%s %s could not be followed, for want of kernel memory",
 		      text_count(state->tasks_lost).text,
@@ -208,9 +213,28 @@ void programs_report_misses(const struct programs *programs)
 	uprobes_report(programs->script->uprobes);
 }
 
+/* A kretprobe follows only so many calls at once. Linux 6.7 tells how many it has missed. */
+static uint64_t count_missed_returns(int link)
+{
+	/* struct bpf_link_info, as newer headers have it. */
+	struct {
+		uint32_t type, id, program_id, padding;
+		uint32_t event_type, more_padding;
+		uint64_t name;
+		uint32_t name_length, offset;
+		uint64_t address, missed;
+	} info = { 0 };
+	uint32_t size = sizeof(info);
+
+	return bpf_obj_get_info_by_fd(link, &info, &size) ? 0 : info.missed;
+}
+
 void programs_detach(struct programs *programs)
 {
 	uprobes_detach(programs->script->uprobes);
+	vector_for_each(fd, &programs->kretprobe_links)
+		programs->missed_returns += count_missed_returns(*fd);
+	vector_free(&programs->kretprobe_links);
 	vector_for_each(fd, &programs->links)
 		close(*fd);
 	vector_free(&programs->links);

@@ -36,6 +36,10 @@ struct programs {
 	long syscall_events[2];
 	/* A handler's address, to its struct kprobe_programs. */
 	struct hash_map kprobes;
+	/* Those of `links` that are kretprobes, and what they had missed when they were detached.
+	 */
+	VECTOR(int) kretprobe_links;
+	uint64_t missed_returns;
 	/* Sites that a wildcard found and the kernel refused. */
 	size_t left_out;
 	const char *first_left_out;

@@ -12,15 +12,14 @@ static bool interpret_kernel_time(struct builtin_call *call)
 
 static bool interpret_unix_time(struct builtin_call *call)
 {
-	interpret_kernel_time(call);
-	return give_number(call, call->number + call->interpreter->runtime->boot_unix_ns);
+	return give_number(call, (int64_t)clock_unix_now());
 }
 
 static struct place generate_unix_time(struct generator *generator, const struct ir_node *call)
 {
 	generate_helper_call(generator, call);
-	emit_number(generator->code, R1, generator->runtime->boot_unix_ns);
-	emit_operation(generator->code, BPF_ADD, R0, R1);
+	load_number(generator, R1, IN_STATE(tai_offset_ns));
+	emit_operation(generator->code, BPF_SUB, R0, R1);
 	return NOWHERE;
 }
 
@@ -51,7 +50,7 @@ static bool interpret_random(struct builtin_call *call)
 const struct builtin clock_builtins[] = {
 	{ NUMBER("ktime_get_ns", ""), interpret_kernel_time, HELPER(BPF_FUNC_ktime_get_ns) },
 	{ NUMBER("gettimeofday_ns", ""), interpret_unix_time, GENERATED(generate_unix_time),
-	  .variant = BPF_FUNC_ktime_get_ns },
+	  .variant = BPF_FUNC_ktime_get_tai_ns },
 	{ STRING("ctime", "l"), interpret_date, .method = METHOD_DEFERRED },
 	{ STRING("tz_ctime", "l"), interpret_date, .method = METHOD_DEFERRED, .variant = true },
 	{ NUMBER("__random", ""), interpret_random, HELPER(BPF_FUNC_get_prandom_u32) },

@@ -23,9 +23,11 @@ static void acquire_once(struct generator *generator, const char *routine, struc
 
 void guard(struct generator *generator, const struct global_plan *global)
 {
-	generator->locks |= global->is_guarded;
+	bool locks = global->is_guarded || global->is_torn_by_events;
+
+	generator->locks |= locks;
 	generator->passes_gate |= global->is_gated;
-	if (global->is_guarded)
+	if (locks)
 		acquire_once(generator, "script_lock", IN_STATE(lock), IN_FRAME(lock),
 			     IN_STATE(unguarded));
 	if (global->is_gated)

@@ -230,6 +230,8 @@ static int attach(struct programs *programs, struct program *program, struct err
 		result = is_return ? link_kprobe(programs, program, kprobes->saver, false) : 0;
 		if (!result)
 			result = link_kprobe(programs, program, kprobes->handler, is_return);
+		if (!result && is_return)
+			vector_push(&programs->kretprobe_links, *vector_last(&programs->links));
 	}
 	return programs_check_site(programs, program->handler, program->site_index, result, err);
 }

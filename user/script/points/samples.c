@@ -1,8 +1,12 @@
 /* Points that sample: the clock's tick, and other perf events. */
 #include <bpf/libbpf.h>
+#include <ctype.h>
 #include <errno.h>
+#include <glob.h>
+#include <libgen.h>
 #include <linux/perf_event.h>
 
+#include "base/file.h"
 #include "probe/perf_ring.h"
 #include "script/points/family.h"
 
@@ -85,6 +89,37 @@ static int find_numbered_perf_event(const struct match *match, struct error *err
 	return add_sampled(match, &point, err);
 }
 
+/* Takes the kernel's form, such as 0-3,8. */
+static bool lists_cpu(const char *list, long cpu)
+{
+	for (char *rest; isdigit((unsigned char)*list); list = rest + (*rest == ',')) {
+		long first = strtol(list, &rest, 10);
+		long last = *rest == '-' ? strtol(rest + 1, &rest, 10) : first;
+
+		if (cpu >= first && cpu <= last)
+			return true;
+	}
+	return false;
+}
+
+/* Each kind of core in a hybrid CPU has a PMU of its own, and only one has the raw type's number.
+ */
+static uint32_t raw_type_on(int cpu)
+{
+	uint32_t type = PERF_TYPE_RAW;
+	glob_t found;
+
+	glob("/sys/bus/event_source/devices/*/cpus", 0, NULL, &found);
+	for (size_t index = 0; index < found.gl_pathc; index++) {
+		AUTO_FREE char *cpus = file_read_text(found.gl_pathv[index]);
+
+		if (cpus && lists_cpu(cpus, cpu))
+			type = perf_source_type(basename(dirname(found.gl_pathv[index])));
+	}
+	globfree(&found);
+	return type;
+}
+
 static int attach_samples(struct programs *programs, struct program *program, struct error *err)
 {
 	const struct point *point = site_point(program->handler, program->site_index);
@@ -98,10 +133,14 @@ static int attach_samples(struct programs *programs, struct program *program, st
 	uint32_t site = site_number(programs, program->handler, program->site_index);
 
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-		int result = programs_link_event(programs, program->fd,
-						 perf_open(&attributes, -1, cpu), site);
-		bool is_offline = result == -ENODEV;
+		bool is_offline;
+		int result;
 
+		if (point->sample.type == PERF_TYPE_RAW)
+			attributes.type = raw_type_on(cpu);
+		result = programs_link_event(programs, program->fd, perf_open(&attributes, -1, cpu),
+					     site);
+		is_offline = result == -ENODEV;
 		if (result == -ENOENT || result == -EOPNOTSUPP)
 			return diagnostic_set(
 				err, program->handler->position,

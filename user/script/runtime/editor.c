@@ -183,6 +183,14 @@ static void replace_or_remove(struct editing *editing, int map_fd)
 	}
 }
 
+static void read_value(struct editing *editing)
+{
+	for (int at = 0; at < (int)editing->plan->value_bytes; at += 8) {
+		emit_load(&editing->code, BPF_DW, R1, VALUE, at);
+		emit_store(&editing->code, BPF_DW, BUFFER, (int)row_value_offset(editing->plan) + at, R1);
+	}
+}
+
 static int load_editor(struct service *editor, const struct shared *shared,
 		       const struct global_plan *plan, int side, int map_fd)
 {
@@ -202,6 +210,10 @@ static int load_editor(struct service *editor, const struct shared *shared,
 	if (plan->variable->type != TYPE_STRING) {
 		jump_unless_kind(&editing, EDIT_MERGE, other);
 		add_words(&editing, true);
+		finish_with(&editing, 0);
+	} else if (plan->is_torn_by_events) {
+		jump_unless_kind(&editing, EDIT_READ, other);
+		read_value(&editing);
 		finish_with(&editing, 0);
 	}
 	code_place(code, other);

@@ -10,10 +10,12 @@ struct edit {
 		EDIT_MERGE,
 		EDIT_REPLACE,
 		EDIT_REMOVE,
+		/* Of a string: leaves it in the editor's buffer, as the row's value. */
+		EDIT_READ,
 	} kind;
 	/* The key and stamp, then the value as the timer knows it. */
 	const uint8_t *row;
-	/* NULL for a removal. */
+	/* NULL for a removal or a reading. */
 	const void *operand;
 	/* Replace or remove it even if its value is no longer that one. */
 	bool is_forced;

@@ -59,6 +59,25 @@ static void read_array(const struct global_plan *plan, int fd, bool empties, str
 			(void *)plan);
 }
 
+static int edit(struct kernel_copy *copy, struct edit request)
+{
+	int side = live_side(copy);
+
+	return editor_run(&copy->editors[side], copy->shared, copy->plan, side, copy->map_fds[side],
+			  request);
+}
+
+/* Returns whether it could. */
+static bool read_behind_gate(struct kernel_copy *copy, struct buffer *rows)
+{
+	AUTO_FREE uint8_t *blank = must_calloc(1, row_bytes(copy->plan));
+
+	if (edit(copy, (struct edit){ EDIT_READ, blank, NULL, false }))
+		return false;
+	buffer_append(rows, copy->editors[live_side(copy)].buffer.memory, row_bytes(copy->plan));
+	return true;
+}
+
 void kernel_copy_read(struct kernel_copy *copy, bool takes_idle_side, struct buffer *rows)
 {
 	const struct global_plan *plan = copy->plan;
@@ -69,6 +88,8 @@ void kernel_copy_read(struct kernel_copy *copy, bool takes_idle_side, struct buf
 		read_array(plan, copy->map_fds[side], takes_idle_side, rows);
 		return;
 	}
+	if (plan->is_torn_by_events && plan->is_gated && read_behind_gate(copy, rows))
+		return;
 	words = (uint64_t *)scalar_at(copy, side);
 	buffer_append_fixed(rows, 0, STAMP_BYTES);
 	for (size_t i = 0; i < plan->value_bytes / sizeof(*words); i++)
@@ -76,14 +97,6 @@ void kernel_copy_read(struct kernel_copy *copy, bool takes_idle_side, struct buf
 				    sizeof(*words));
 	if (takes_idle_side)
 		memset(words, 0, plan->value_bytes);
-}
-
-static int edit(struct kernel_copy *copy, struct edit request)
-{
-	int side = live_side(copy);
-
-	return editor_run(&copy->editors[side], copy->shared, copy->plan, side, copy->map_fds[side],
-			  request);
 }
 
 /* What an event merely stored stands, as if it had come after the timer. One that built on the

@@ -387,6 +387,11 @@ static void choose_protection(struct global_plan *global)
 		in_place &= ACCESS_DELETE;
 	global->is_gated = in_place && global->event_access & ACCESS_WRITE &&
 			   global->sharing != SHARING_FOLDED;
+	if (global->variable->type != TYPE_STRING || global->variable->key_count)
+		return;
+	global->is_torn_by_events = global->event_access & ACCESS_WRITE;
+	global->is_gated |= (global->is_torn_by_events && global->timer_access) ||
+			    (in_place && global->event_access);
 }
 
 static void lay_out(struct plan *plan, struct global_plan *global)

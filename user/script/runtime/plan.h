@@ -48,7 +48,10 @@ struct global_plan {
 	uint32_t side_mask;
 	/* Event handlers take the lock to touch it, since one of them acts on what it reads. */
 	bool is_guarded;
-	/* Event handlers pass the gate to touch it, since a timer changes it in place. */
+	/* They take the lock too for a string scalar that one of them sets, word by word. */
+	bool is_torn_by_events;
+	/* Event handlers pass the gate to touch it, since a timer changes it in place, or reads such
+	 * a string. */
 	bool is_gated;
 	/* Its elements are stamped with the order of their insertion. */
 	bool is_ordered;

@@ -44,7 +44,6 @@ struct runtime *runtime_create(const struct runtime_options *options, struct err
 	runtime->tokens.context = options->context;
 	runtime->ring_fd = -1;
 	runtime->namespace_ns = clock_namespace_offset();
-	runtime->boot_unix_ns = (int64_t)(clock_unix_now() - clock_now()) + runtime->namespace_ns;
 	plan_build(&runtime->plan, &runtime->options);
 	vector_for_each(handler, &options->program->handlers) {
 		hash_map_set(&runtime->first_sites, (uintptr_t)*handler, site_count + 1);
@@ -202,8 +201,18 @@ static void reap_children(struct runtime *runtime)
 	}
 }
 
+/* It changes at a leap second, and when a time daemon first sets it. */
+static void update_tai_offset(struct script_state *state)
+{
+	uint64_t offset = clock_tai_offset();
+
+	if (state->tai_offset_ns != offset)
+		__atomic_store_n(&state->tai_offset_ns, offset, __ATOMIC_RELAXED);
+}
+
 void runtime_drain(struct runtime *runtime)
 {
+	update_tai_offset(runtime->shared.state);
 	printer_drain(runtime);
 	report_event_errors(runtime);
 	end_if_failed(runtime);
@@ -232,6 +241,7 @@ void runtime_start_events(struct runtime *runtime)
 {
 	struct script_state *state = runtime->shared.state;
 
+	update_tai_offset(state);
 	__atomic_store_n(&state->is_running, !state->is_over, __ATOMIC_SEQ_CST);
 }
 

@@ -44,7 +44,6 @@ struct runtime {
 	/* From a handler to its first site's number, plus one. */
 	struct hash_map first_sites;
 	/* The Unix time at which the kernel's monotonic clock began. */
-	int64_t boot_unix_ns;
 	/* What clock_now() has on top of that clock. */
 	int64_t namespace_ns;
 
