@@ -72,7 +72,7 @@ struct script_settings {
 	bool needs_ids;
 	/* Which processes user space is told of, to give them the user probes. */
 	bool report_new_processes;
-	bool report_changed_identities;
+	bool report_lost_events;
 	__u32 path_selectors;
 	__u32 lifecycle_count;
 	struct lifecycle_site lifecycle[MAX_LIFECYCLE_SITES];

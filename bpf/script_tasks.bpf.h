@@ -172,9 +172,9 @@ SCRIPT_ROUTINE int enter_found_task(struct bpf_iter__task *context)
 	return 0;
 }
 
-static __always_inline void report_unprobed(struct task_struct *task, bool changed_identity)
+static __always_inline void report_unprobed(struct task_struct *task, bool lost_events)
 {
-	struct unprobed_process process = { visible_id(address_of(task)), changed_identity };
+	struct unprobed_process process = { visible_id(address_of(task)), lost_events };
 
 	if (bpf_ringbuf_output(&unprobed_processes, &process, sizeof(process), 0))
 		__sync_fetch_and_add(&routine_state.processes_unprobed, 1);
@@ -207,11 +207,14 @@ SCRIPT_ROUTINE int enter_rename(__u64 *arguments)
 	return 0;
 }
 
-static __always_inline bool has_changed_identity(struct task_struct *task)
+/* An exec that leaves a process closed to its user, as set-user-ID does, ends them. */
+static __always_inline bool has_perf_events(struct task_struct *task)
 {
-	const struct cred *cred = task->real_cred;
+	struct task_struct___two_contexts *older = (void *)task;
 
-	return cred->uid.val != cred->euid.val || cred->gid.val != cred->egid.val;
+	if (bpf_core_field_exists(task->perf_event_ctxp))
+		return BPF_CORE_READ(task, perf_event_ctxp);
+	return BPF_CORE_READ(older, perf_event_ctxp[1]);
 }
 
 SCRIPT_ROUTINE int enter_exec(__u64 *arguments)
@@ -221,7 +224,8 @@ SCRIPT_ROUTINE int enter_exec(__u64 *arguments)
 	on.selection = select_task(on.task, process_selectors_of(on.task));
 	if (!on.selection)
 		return 0;
-	if (script_settings.report_changed_identities && has_changed_identity(on.task))
+	if (script_settings.report_lost_events && on.selection->process_selectors & SELECT_TARGET &&
+	    !has_perf_events(on.task))
 		report_unprobed(on.task, true);
 	/* The iterator found it in the middle of this exec. */
 	if (change_phase(on.selection, PHASE_BEGUN, PHASE_ENDED))

@@ -100,6 +100,6 @@ struct stray_trap {
 /* A process of the target that the kernel may not have given the probes. */
 struct unprobed_process {
 	__u32 pid;
-	/* It ran a set-user-ID program, which ends its perf events. Otherwise it is new. */
-	__u32 changed_identity;
+	/* An exec has ended its perf events. Otherwise it is new. */
+	__u32 lost_events;
 };

@@ -181,19 +181,6 @@ struct sched_entity {
 	struct cfs_rq *cfs_rq;
 };
 
-typedef struct {
-	unsigned int val;
-} kuid_t;
-
-typedef struct {
-	unsigned int val;
-} kgid_t;
-
-struct cred {
-	kuid_t uid, euid;
-	kgid_t gid, egid;
-};
-
 struct trace_uprobe {
 	unsigned long offset;
 };
@@ -227,12 +214,17 @@ struct task_struct {
 	struct files_struct *files;
 	struct signal_struct *signal;
 	__u64 start_time;
-	const struct cred *real_cred;
 	char comm[16];
 	struct uprobe_task *utask;
+	struct perf_event_context *perf_event_ctxp;
 	struct css_set *cgroups;
 	struct bpf_local_storage *bpf_storage;
 	struct thread_struct thread;
+};
+
+/* Linux 6.1 keeps the software events in a second context. */
+struct task_struct___two_contexts {
+	struct perf_event_context *perf_event_ctxp[2];
 };
 
 struct bpf_perf_event_data_kern {

@@ -6,8 +6,8 @@ import termios
 
 import pytest
 
-from harness import IN_GUEST, children_of, need, output_of, wait_until
-from scripting import run_script, start_script, stop, watch_to_the_end
+from harness import IN_GUEST, NOBODY, children_of, compile_workload, need, output_of, wait_until
+from scripting import refusal, run_script, start_script, stop, watch_to_the_end
 
 COUNT = 'global n; probe process.function("marked") { n++ } probe end { println(n) }'
 HAS_LINKS = tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 10)
@@ -71,6 +71,25 @@ def test_every_call_of_every_descendant_is_seen(bpfprof, family, attached):
     assert (int(result.stdout), result.stderr) == (2 ** (generations + 3) - 5, "")
 
 
+@pytest.mark.host
+def test_a_script_too_large_to_inherit_still_follows_children(bpfprof, directory):
+    function = ".type f{0}, %function\nf{0}: ret\n.size f{0}, . - f{0}\n"
+    functions = "".join(map(function.format, range(16385)))
+    (directory / "many.s").write_text(functions + '.section .note.GNU-stack, "", %progbits\n')
+    family = directory / "family"
+    compile_workload("family", family, directory / "many.s")
+    script = f'global n; probe process("{family}").function("*") {{ n += ppfunc() == "marked" }}'
+    if not HAS_LINKS:
+        assert "the limit is 16,384" in refusal(bpfprof, script, "-c", family)
+        return
+    recorder = start_script(bpfprof, script, "-c", f"sh -c '{family} watch; true'")
+    wait_until(lambda: look_at(recorder) == "probed probed")
+    assert output_of(family, "look") == "clean clean\n"
+    result = bpfprof.wait(recorder, status=0)
+    assert result.stdout.startswith("n=") and result.stdout != "n=0\n"
+    assert "only once running" in result.stderr and "match fewer functions" in result.stderr
+
+
 def test_an_orphan_is_followed(bpfprof, family):
     assert run_script(bpfprof, COUNT, "-c", f"{family} orphan") == ["1"]
 
@@ -84,12 +103,15 @@ def test_a_process_is_probed_after_its_main_thread_has_exited(bpfprof, family, a
         assert run_script(bpfprof, COUNT, "-c", f"{family} headless") == ["probed probed", "1"]
 
 
-@pytest.mark.host
-def test_a_set_user_id_child_is_probed_late_and_that_is_said(bpfprof, family):
-    os.chown(family, 65534, -1)
-    os.chmod(family, 0o4755)
+@pytest.mark.parametrize("mode, user", [(0o4755, 0), (0o711, NOBODY - 1)])
+def test_a_child_whose_exec_ends_its_events_is_probed_late_and_that_is_said(
+    bpfprof, family, mode, user
+):
+    os.chown(family, NOBODY, -1)
+    os.chmod(family, mode)
     script = COUNT.replace("process.", f'process("{family}").')
-    recorder = start_script(bpfprof, script, "-c", f"sh -c '{family} watch; true'")
+    command = f"setpriv --reuid={user} env {family} watch"
+    recorder = start_script(bpfprof, script, "-c", f"sh -c '{command}; true'")
     wait_until(lambda: look_at(recorder) == "probed probed")
     result = bpfprof.wait(recorder, status=0)
     assert int(result.stdout) >= 1 and "1 process got the user probes only once" in result.stderr

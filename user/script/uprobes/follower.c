@@ -55,11 +55,11 @@ static int take_report(void *context, void *bytes, size_t length)
 	}
 	for (size_t index = 0; index < follower->attachment_count; index++) {
 		struct attachment *attachment = &follower->attachments[index];
-		bool has_inherited = attachment->is_inherited && !process->changed_identity;
+		bool has_inherited = attachment->is_inherited && !process->lost_events;
 		pid_t pid = (pid_t)process->pid;
 
 		if (!attachment->follows_children ||
-		    (!attachment->is_inherited && process->changed_identity))
+		    (!attachment->is_inherited && process->lost_events))
 			continue;
 		is_late |= !has_inherited;
 		if (held && (has_inherited ? attachment_anchor(attachment, pid, held)

@@ -147,7 +147,7 @@ void uprobes_configure(const struct uprobes *uprobes, struct script_bpf *skeleto
 		has_tail_calls |= has_role(attachment->set, UPROBE_TAIL_CALL);
 		if (!attachment->follows_children)
 			continue;
-		settings->report_changed_identities |= attachment->is_inherited;
+		settings->report_lost_events |= attachment->is_inherited;
 		settings->report_new_processes |=
 			!attachment->is_inherited || kernel_swaps_inherited_events();
 	}
@@ -155,7 +155,7 @@ void uprobes_configure(const struct uprobes *uprobes, struct script_bpf *skeleto
 				 1 + (uprobes ? uprobes->plan.breakpoint_count : 0));
 	if (!has_tail_calls)
 		bpf_map__set_max_entries(skeleton->maps.open_tail_calls, 1);
-	if (!settings->report_new_processes && !settings->report_changed_identities)
+	if (!settings->report_new_processes && !settings->report_lost_events)
 		bpf_map__set_max_entries(skeleton->maps.unprobed_processes, 1);
 }
 
@@ -345,7 +345,7 @@ static const char *why_late(const struct uprobes *uprobes)
 		return "match fewer functions, and children inherit them";
 	vector_for_each(attachment, &uprobes->attachments) {
 		if (attachment->is_inherited)
-			return "a program that changes its user or group as it starts inherits none";
+			return "a program that is set-user-ID, or that its user cannot read, inherits none";
 	}
 	return "run bpfprof with sudo, and children inherit them";
 }
