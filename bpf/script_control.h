@@ -73,6 +73,7 @@ struct script_settings {
 	/* Which processes user space is told of, to give them the user probes. */
 	bool report_new_processes;
 	bool report_lost_events;
+	bool needs_anchors;
 	__u32 path_selectors;
 	__u32 lifecycle_count;
 	struct lifecycle_site lifecycle[MAX_LIFECYCLE_SITES];
@@ -88,6 +89,9 @@ struct routine_state {
 	__u64 arguments_lost;
 	__u64 returns_unseen;
 	__u64 processes_unprobed;
+	/* Processes are numbered from 1. User space counts those that it has dealt with. */
+	__u64 processes_created, processes_anchored, last_exposed;
+	__u64 exposed_exits;
 	struct stray_trap stray_trap;
 	/* Tasks are not followed until every program is attached and every target seeded. */
 	__u32 armed;
@@ -125,7 +129,8 @@ struct selected_task {
 	__u32 process_selectors;
 	__u32 selectors;
 	__u32 phase;
-	/* These two count only on a leader. */
+	/* These count only on a leader. */
+	__u64 serial;
 	__u32 leader_exited;
 	__u32 process_ended;
 };

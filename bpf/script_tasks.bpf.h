@@ -3,7 +3,7 @@
  * A task's phase settles who runs its begin, of the iterator, its creation and its exit. */
 #pragma once
 
-#include "bpf/script_state.bpf.h"
+#include "bpf/script_inheritance.bpf.h"
 #include "bpf/unwind_lookup.bpf.h"
 
 /* For target_set_pid(). */
@@ -14,12 +14,6 @@ struct {
 	__type(key, __u32);
 	__type(value, bool);
 } target_pids SEC(".maps");
-
-/* Of struct unprobed_process. */
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 256 << 10);
-} unprobed_processes SEC(".maps");
 
 SCRIPT_ROUTINE int is_target_pid(__u64 pid)
 {
@@ -172,14 +166,6 @@ SCRIPT_ROUTINE int enter_found_task(struct bpf_iter__task *context)
 	return 0;
 }
 
-static __always_inline void report_unprobed(struct task_struct *task, bool lost_events)
-{
-	struct unprobed_process process = { visible_id(address_of(task)), lost_events };
-
-	if (bpf_ringbuf_output(&unprobed_processes, &process, sizeof(process), 0))
-		__sync_fetch_and_add(&routine_state.processes_unprobed, 1);
-}
-
 SCRIPT_ROUTINE int enter_new_task(__u64 *arguments)
 {
 	struct task_event on = { .context = arguments, .task = (void *)arguments[0] };
@@ -188,8 +174,8 @@ SCRIPT_ROUTINE int enter_new_task(__u64 *arguments)
 	if (!(arguments[1] & CLONE_THREAD))
 		selectors &= script_settings.follow_children ? SELECT_TARGET : 0;
 	on.selection = select_task(on.task, selectors);
-	if (script_settings.report_new_processes && on.selection && !(arguments[1] & CLONE_THREAD))
-		report_unprobed(on.task, false);
+	if (on.selection && selectors & SELECT_TARGET)
+		note_new_task(on.task, on.selection);
 	if (on.selection && run_begin(&on, false))
 		on.selection->phase = PHASE_BEGUN;
 	return 0;
@@ -207,16 +193,6 @@ SCRIPT_ROUTINE int enter_rename(__u64 *arguments)
 	return 0;
 }
 
-/* An exec that leaves a process closed to its user, as set-user-ID does, ends them. */
-static __always_inline bool has_perf_events(struct task_struct *task)
-{
-	struct task_struct___two_contexts *older = (void *)task;
-
-	if (bpf_core_field_exists(task->perf_event_ctxp))
-		return BPF_CORE_READ(task, perf_event_ctxp);
-	return BPF_CORE_READ(older, perf_event_ctxp[1]);
-}
-
 SCRIPT_ROUTINE int enter_exec(__u64 *arguments)
 {
 	struct task_event on = { .context = arguments, .task = (void *)arguments[0] };
@@ -224,9 +200,8 @@ SCRIPT_ROUTINE int enter_exec(__u64 *arguments)
 	on.selection = select_task(on.task, process_selectors_of(on.task));
 	if (!on.selection)
 		return 0;
-	if (script_settings.report_lost_events && on.selection->process_selectors & SELECT_TARGET &&
-	    !has_perf_events(on.task))
-		report_unprobed(on.task, true);
+	if (on.selection->process_selectors & SELECT_TARGET)
+		note_exec(on.task);
 	/* The iterator found it in the middle of this exec. */
 	if (change_phase(on.selection, PHASE_BEGUN, PHASE_ENDED))
 		run_handlers(&on, true, false);
@@ -264,6 +239,7 @@ SCRIPT_ROUTINE int enter_exit(__u64 *arguments)
 	on.selection = select_task(on.task, process_selectors_of(on.task));
 	if (!on.selection)
 		return 0;
+	note_exit();
 	is_last = is_last_thread(on.task);
 	if (run_begin(&on, true))
 		on.selection->phase = PHASE_BEGUN;

@@ -6,11 +6,13 @@ import termios
 
 import pytest
 
-from harness import IN_GUEST, NOBODY, children_of, compile_workload, need, output_of, wait_until
+from harness import IN_GUEST, NOBODY, children_of, compile_workload, need, output_of
+from harness import state_of, wait_until
 from scripting import refusal, run_script, start_script, stop, watch_to_the_end
 
 COUNT = 'global n; probe process.function("marked") { n++ } probe end { println(n) }'
-HAS_LINKS = tuple(map(int, os.uname().release.split(".")[:2])) >= (6, 10)
+KERNEL = tuple(map(int, os.uname().release.split(".")[:2]))
+HAS_LINKS = KERNEL >= (6, 10)
 
 
 @pytest.fixture
@@ -68,7 +70,9 @@ def test_every_call_of_every_descendant_is_seen(bpfprof, family, attached):
     else:
         recorder = bpfprof.start("-e", COUNT, "-c", f"{family} tree {generations}")
     result = bpfprof.wait(recorder, status=0)
-    assert (int(result.stdout), result.stderr) == (2 ** (generations + 3) - 5, "")
+    assert int(result.stdout) == 2 ** (generations + 3) - 5
+    # Before Linux 6.12, a child on another CPU may outrun the thread that secures its probes.
+    assert result.stderr == "" or (KERNEL < (6, 12) and len(os.sched_getaffinity(0)) > 1)
 
 
 @pytest.mark.host
@@ -88,6 +92,21 @@ def test_a_script_too_large_to_inherit_still_follows_children(bpfprof, directory
     result = bpfprof.wait(recorder, status=0)
     assert result.stdout.startswith("n=") and result.stdout != "n=0\n"
     assert "only once running" in result.stderr and "match fewer functions" in result.stderr
+
+
+def test_descendants_need_no_help_from_bpfprof_or_else_that_is_said(bpfprof, family):
+    target = bpfprof.hold(family, "tree", 3)
+    recorder = start_script(bpfprof, COUNT, "-x", target.pid)
+    recorder.send_signal(signal.SIGSTOP)
+    wait_until(lambda: all(state_of(tid) == "T" for tid in os.listdir(f"/proc/{recorder.pid}/task")))
+    bpfprof.wait(target, status=0, input="x")
+    recorder.send_signal(signal.SIGCONT)
+    recorder.send_signal(signal.SIGINT)
+    result = bpfprof.wait(recorder, status=0)
+    if KERNEL >= (6, 12):
+        assert (result.stdout, result.stderr) == ("59\n", "")
+    else:
+        assert "before the user probes of a new relative were secured" in result.stderr
 
 
 def test_an_orphan_is_followed(bpfprof, family):

@@ -18,8 +18,9 @@
 
 /* A program or a map is left out unless these, a family's parts or a builtin's name it. */
 #define COMMON_PARTS "selected_tasks target_pids"
-#define TASK_PARTS \
-	"chosen_threads unprobed_processes enter_found_task enter_new_task enter_rename enter_exec enter_exit"
+#define TASK_PARTS                           \
+	"chosen_threads unprobed_processes " \
+	"enter_found_task enter_new_task enter_rename enter_exec enter_exit"
 
 /* Those of the recorder's maps that a walk uses. */
 static const char *const recorder_maps[] = {

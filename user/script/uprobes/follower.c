@@ -3,22 +3,24 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/thread.h"
 
 enum {
-	HIGHEST_PRIORITY = -20,
+	DESCRIPTOR_ROOM = 16383,
 };
 
 struct follower {
 	struct attachment *attachments;
 	size_t attachment_count;
 	int selected_tasks;
+	struct routine_state *state;
 	struct ring_buffer *reports;
 	/* Watches the reports, `stop`, and each process's pidfd. */
 	int epoll;
@@ -66,6 +68,8 @@ static int take_report(void *context, void *bytes, size_t length)
 					   : attachment_open(attachment, pid, held)))
 			has_failed = true;
 	}
+	__atomic_fetch_add(&follower->state->processes_anchored, !process->lost_events,
+			   __ATOMIC_SEQ_CST);
 	follower->counts.failed += has_failed;
 	follower->counts.late += is_late && !has_failed;
 	return 0;
@@ -95,7 +99,6 @@ static void *follow(void *context)
 	struct follower *follower = context;
 	struct epoll_event event = { .data.fd = -1 };
 
-	setpriority(PRIO_PROCESS, 0, HIGHEST_PRIORITY);
 	while (event.data.fd != follower->stop) {
 		if (epoll_wait(follower->epoll, &event, 1, -1) <= 0)
 			continue;
@@ -104,6 +107,19 @@ static void *follow(void *context)
 			let_go(follower, event.data.fd);
 	}
 	return NULL;
+}
+
+/* It races each new process to its anchor, which is little work. Without the privilege for this, a
+ * lost race is still counted. */
+static void hurry(const struct follower *follower)
+{
+	struct sched_param highest = { sched_get_priority_max(SCHED_FIFO) };
+
+	if (!kernel_swaps_inherited_events())
+		return;
+	pthread_setschedparam(follower->thread, SCHED_FIFO, &highest);
+	/* Each growth of the descriptor table would make it wait for a grace period. */
+	close(fcntl(follower->stop, F_DUPFD_CLOEXEC, LESSER(DESCRIPTOR_ROOM, getdtablesize() - 1)));
 }
 
 static void follower_free(struct follower *follower)
@@ -127,14 +143,17 @@ struct follower *follower_start(struct attachment *attachments, size_t count,
 		.attachments = attachments,
 		.attachment_count = count,
 		.selected_tasks = routine_object_map(object, "selected_tasks"),
+		.state = object->state,
 		.reports = ring_buffer__new(reports, take_report, follower, NULL),
 		.epoll = epoll_create1(EPOLL_CLOEXEC),
 		.stop = eventfd(0, EFD_CLOEXEC),
 	};
-	if (!follower->reports || watch(follower, reports) || watch(follower, follower->stop))
+	if (!follower->reports || watch(follower, reports) || watch(follower, follower->stop)) {
 		error_set(err, errno, "cannot follow the target's children: %s", strerror(errno));
-	else if (!thread_start(&follower->thread, "follower", 0, follow, follower, err))
+	} else if (!thread_start(&follower->thread, "follower", 0, follow, follower, err)) {
+		hurry(follower);
 		return follower;
+	}
 	follower_free(follower);
 	return NULL;
 }

@@ -148,8 +148,10 @@ void uprobes_configure(const struct uprobes *uprobes, struct script_bpf *skeleto
 		if (!attachment->follows_children)
 			continue;
 		settings->report_lost_events |= attachment->is_inherited;
+		settings->needs_anchors |=
+			attachment->is_inherited && kernel_swaps_inherited_events();
 		settings->report_new_processes |=
-			!attachment->is_inherited || kernel_swaps_inherited_events();
+			!attachment->is_inherited || settings->needs_anchors;
 	}
 	bpf_map__set_max_entries(skeleton->maps.uprobe_sites,
 				 1 + (uprobes ? uprobes->plan.breakpoint_count : 0));
@@ -376,6 +378,12 @@ void uprobes_report(const struct uprobes *uprobes)
 		      text_count(uprobes->children.late).text,
 		      text_plural(uprobes->children.late, "process got", "processes got"),
 		      why_late(uprobes));
+	if (state->exposed_exits)
+		warnf(warner,
+		      "%s %s before the user probes of a new relative were secured, so calls may be missing\n"
+		      "  from Linux 6.12 on, children keep their probes throughout",
+		      text_count(state->exposed_exits).text,
+		      text_plural(state->exposed_exits, "task exited", "tasks exited"));
 	if (failed)
 		warnf(warner,
 		      "%s %s not be given the user probes, so calls may be missing\n"
