@@ -10,6 +10,14 @@ struct row_list {
 	size_t capacity;
 };
 
+/* One at a time: on PREEMPT_RT, the thread that refills a map's memory must get to run. */
+static int store_element(int map_fd, const uint32_t *key, const void *value, int flags)
+{
+	BOOST_IN_SCOPE;
+
+	return bpf_map_update_elem(map_fd, key, value, flags);
+}
+
 static bool store_rules(struct table_store *store, const struct rule_set *rules)
 {
 	BOOST_IN_SCOPE;
@@ -28,8 +36,6 @@ static bool store_rules(struct table_store *store, const struct rule_set *rules)
 static bool store_level(struct table_store *store, struct image *image,
 			const struct unwind_row *rows, size_t count, struct row_list *above)
 {
-	BOOST_IN_SCOPE;
-
 	for (size_t first = 0; first < count; first += UNWIND_PAGE_ROWS) {
 		uint32_t number = store->last_page + 1;
 		struct unwind_page page;
@@ -38,7 +44,7 @@ static bool store_level(struct table_store *store, struct image *image,
 		memcpy(page.rows, rows + first,
 		       LESSER(count - first, UNWIND_PAGE_ROWS) * sizeof(*rows));
 		if (number > INT32_MAX ||
-		    bpf_map_update_elem(store->pages_fd, &number, &page, BPF_NOEXIST))
+		    store_element(store->pages_fd, &number, &page, BPF_NOEXIST))
 			return false;
 		store->last_page++;
 		store->pages_stored++;
@@ -132,14 +138,6 @@ static bool fill_view(struct unwind_view *view, const struct address_space *spac
 	return true;
 }
 
-static int store_view(const struct table_store *store, uint32_t space_id,
-		      const struct unwind_view *view)
-{
-	BOOST_IN_SCOPE;
-
-	return bpf_map_update_elem(store->views_fd, &space_id, view, BPF_ANY);
-}
-
 bool table_store_publish(struct table_store *store, uint32_t space_id,
 			 const struct address_space *space, const struct rule_set *rules)
 {
@@ -151,7 +149,7 @@ bool table_store_publish(struct table_store *store, uint32_t space_id,
 	}
 	if (!fill_view(&view, space, false))
 		fill_view(&view, space, true);
-	if (store_view(store, space_id, &view)) {
+	if (store_element(store->views_fd, &space_id, &view, BPF_ANY)) {
 		table_store_remove_view(store, space_id);
 		return false;
 	}

@@ -122,7 +122,6 @@ static void link_units(struct linker *linker)
 	if (request->type == BPF_PROG_TYPE_KPROBE || request->relay_count)
 		forgo_private_stack(linker);
 	place_unit(linker, linker->job->main_unit);
-	linker->functions.items[0].first_instruction = 0;
 	for (size_t i = 0; i < linker->placed.count; i++) {
 		const struct unit *unit = &linker->job->units[linker->placed.items[i]];
 		uint32_t start = linker->starts[linker->placed.items[i]];
@@ -165,7 +164,8 @@ static struct btf *load_types(const struct linker *linker, struct bpf_func_info 
 	if (!types)
 		return NULL;
 	for (size_t i = 0; i < linker->functions.count; i++) {
-		infos[i].insn_off = linker->functions.items[i].first_instruction;
+		/* The first includes whatever was put before it. */
+		infos[i].insn_off = i ? linker->functions.items[i].first_instruction : 0;
 		infos[i].type_id = add_function_type(types, integer, &linker->functions.items[i]);
 	}
 	result = btf__load_into_kernel(types);
