@@ -126,6 +126,7 @@ def btrfs():
         "xor",
         "raid6_pq",
         "zstd_compress",
+        "libblake2b",
         "btrfs",
     )
     return (

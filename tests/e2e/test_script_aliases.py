@@ -24,8 +24,10 @@ def kernel_prototypes():
     events = "/sys/kernel/tracing/events/syscalls"
     command = f"mount -t tracefs none /sys/kernel/tracing && cat {events}/sys_enter_*/format"
     text = subprocess.check_output(["unshare", "-m", "sh", "-c", command], text=True)
+    # Newer kernels add a copy of what some arguments point to.
+    field = re.compile(r"field:(?!__data_loc)(.*) (\w+);")
     return {
-        part.split()[0]: re.findall(r"field:(.*) (\w+);", part.partition("__syscall_nr")[2])
+        part.split()[0]: field.findall(part.partition("__syscall_nr")[2])
         for part in text.split("name: sys_enter_")[1:]
     }
 
@@ -113,8 +115,9 @@ os.waitpid(child, 0)
 pages = mmap.mmap(-1, 77 * 4096)
 address = ctypes.addressof(ctypes.c_char.from_buffer(pages))
 pages.close()
-os.memfd_create("x" * 100)
-os.listdir("/")
+os.setgroups(range(25))
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR2})
+signal.raise_signal(signal.SIGUSR2)
 time.sleep(0.05)
 print(os.getpid(), child, priority, address, flush=True)
 """
@@ -135,9 +138,9 @@ print(os.getpid(), child, priority, address, flush=True)
         f"vm.mmap 0 {77 * 4096}",
         f"vm.munmap {address} {77 * 4096}",
         "vm.pagefault.return 1",
-        # "memfd:", the name and its terminator; a path's buffer; TIMER_SOFTIRQ.
-        "vm.kmalloc 107 128",
-        "vm.kmem_cache_alloc 4096 1",
+        # 25 groups and their header; a queued signal; TIMER_SOFTIRQ.
+        "vm.kmalloc 108 128",
+        "vm.kmem_cache_alloc 80 1",
         "softirq.entry 1",
     } - lines == set()
 

@@ -107,6 +107,7 @@ def test_an_offline_cpu(bpfprof, nobody, set_online, cpu):
         capture = user.record("--", user.copy("chain"), 100)
         capture.assert_whole_through(*CHAIN)
         assert cpu not in {event["cpu"] for event in capture.events("sample")}
+        capture.path.unlink()
 
 
 @pytest.mark.parametrize("online_at_first", [False, True])
