@@ -57,6 +57,8 @@ def test_each_system_calls_variables_are_the_kernels_arguments():
     library = ROOT / "user" / "script" / "library"
     text = "".join(path.read_text() for path in library.glob("syscall_*.stp"))
     prototypes = kernel_prototypes()
+    # Newer kernels read two more, but only after a flag.
+    del prototypes["bpf"][3:]
     aliases = re.findall(r'^probe syscall\.\w+ = @call\("(\w+)"\) \{(.*?)\}', text, re.M | re.S)
     known = [(call, body) for call, body in aliases if RENAMED.get(call, call) in prototypes]
     faults = [
