@@ -208,6 +208,26 @@ def test_short_restarts_and_failed_starts_push_no_history_out(bpfprof):
     assert numbers(bpfprof) == [1, 2, 3, 4, 5, 6]
 
 
+@pytest.mark.parametrize("keep", [[], ["--keep", 1]])
+def test_restarts_of_a_flight_recorder_push_no_last_capture_out(bpfprof, keep):
+    for run in range(5):
+        bpfprof.run("--flight", "1h", *keep, "--", "true", run, status=0)
+    endings = [".old.1", ".old.2", ".old.3", ".old", ""]
+    targets = [bpfprof.capture(f"bpfprof.data{ending}").info["target"] for ending in endings]
+    assert targets == [f"true {run}" for run in range(5)] and len(names(bpfprof)) == 5
+
+
+def test_keep_limits_a_flight_recorders_last_captures_and_spares_other_files(bpfprof, directory):
+    def run():
+        bpfprof.run("--flight", "100ms", "--keep", 1, "--", "sleep", 0.3, status=0)
+
+    run()
+    shutil.copy(directory / "bpfprof.data", directory / "bpfprof.data.old.7")
+    for _ in range(4):
+        run()
+    assert names(bpfprof) == [f"bpfprof.data{end}" for end in ("", ".old", ".old.7", ".old.9")]
+
+
 @pytest.mark.parametrize(
     "mode, limit", [("--rotate", "size=1m"), ("--rotate", "nr_inodes=64"), ("--flight", "size=1m")]
 )

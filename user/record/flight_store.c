@@ -364,26 +364,42 @@ static int open_last_dump(const struct flight_store *flight, struct output_file 
 				   options->warner, err);
 }
 
+/* The last dump may hold the crash, so the restarts that follow must not push it out. */
+static int write_last_dump(struct flight_store *flight, struct series *endings, struct error *err)
+{
+	struct recording excerpt = excerpt_from(&flight->whole, flight_log_start(&flight->log));
+	AUTO_BUFFER struct buffer contents = { 0 };
+	struct series_file file;
+	struct output_file *output = &file.output;
+	bool failed;
+
+	series_next(endings, &file);
+	series_label(endings, &file, &excerpt);
+	flight_log_dump(&flight->log, &excerpt, &contents);
+	flight->store.bytes = contents.count;
+	series_retire_ending(endings);
+	series_make_room(endings);
+	failed = open_last_dump(flight, output, err) || write_contents(output, &contents, err);
+	if (!failed && output_file_commit(output, true, err)) {
+		output_file_rescue(output, err);
+		failed = true;
+	}
+	series_file_close(&file);
+	return failed ? -err->code : 0;
+}
+
 static int complete(struct store *store, struct error *err)
 {
 	struct flight_store *flight = flight_of(store);
-	AUTO_BUFFER struct buffer contents = { 0 };
-	struct recording excerpt;
-	struct output_file output;
-	bool failed;
+	struct series endings;
+	int result;
 
 	if (!flight->published || flight->options.request->on_request_only)
 		return 0;
-	excerpt = excerpt_from(&flight->whole, flight_log_start(&flight->log));
-	flight_log_dump(&flight->log, &excerpt, &contents);
-	store->bytes = contents.count;
-	failed = open_last_dump(flight, &output, err) || write_contents(&output, &contents, err);
-	if (!failed && output_file_commit(&output, true, err)) {
-		output_file_rescue(&output, err);
-		failed = true;
-	}
-	output_file_close(&output);
-	return failed ? -err->code : 0;
+	series_open_endings(&endings, &flight->options);
+	result = write_last_dump(flight, &endings, err);
+	series_close(&endings);
+	return result;
 }
 
 static void free_store(struct store *store)

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -43,7 +44,7 @@ static uint64_t number_of(const char *path, const char *name)
 
 static char *path_of(const struct series *series, uint64_t number)
 {
-	return must_format("%s.%" PRIu64, series->options->request->path, number);
+	return must_format("%s.%" PRIu64, series->path, number);
 }
 
 static int highest_first(const void *left, const void *right)
@@ -57,14 +58,13 @@ static int highest_first(const void *left, const void *right)
 /* Highest first. Returns 0 or a negative errno. */
 static int list_numbers(const struct series *series, struct number_list *numbers)
 {
-	const char *path = series->options->request->path;
-	AUTO_FREE char *directory_path = file_directory_of(path);
+	AUTO_FREE char *directory_path = file_directory_of(series->path);
 	DIR *directory = opendir(directory_path);
 
 	if (!directory)
 		return -errno;
 	for (struct dirent *entry; (entry = readdir(directory));) {
-		uint64_t number = number_of(path, entry->d_name);
+		uint64_t number = number_of(series->path, entry->d_name);
 
 		if (number)
 			vector_push(numbers, number);
@@ -75,11 +75,9 @@ static int list_numbers(const struct series *series, struct number_list *numbers
 }
 
 /* So a rotation never removes a flight recorder's dump, and nothing removes what top saved. */
-static uint64_t series_id(const struct store_request *request)
+static uint64_t series_id(const char *kind, const char *path)
 {
-	const char *dumper = request->on_request_only ? "top" : "flight";
-	AUTO_FREE char *text = must_format("%s %s", request->rotate_ns ? "rotate" : dumper,
-					   text_base_name(request->path));
+	AUTO_FREE char *text = must_format("%s %s", kind, text_base_name(path));
 
 	return crc32_z(0, (const void *)text, strlen(text));
 }
@@ -88,10 +86,15 @@ int series_open(struct series *series, const struct store_options *options, stru
 {
 	const struct store_request *request = options->request;
 	const char *path = request->path;
+	const char *dumper = request->on_request_only ? "top" : "flight";
 	AUTO_FREE char *shown = text_printable(path);
 	struct stat status;
 
-	*series = (struct series){ .options = options, .id = series_id(request), .name_lock = -1 };
+	*series = (struct series){ .options = options,
+				   .path = must_strdup(path),
+				   .period_ns = request->rotate_ns,
+				   .id = series_id(request->rotate_ns ? "rotate" : dumper, path),
+				   .name_lock = -1 };
 	if (!strcmp(path, "-") || !*text_base_name(path) ||
 	    (!stat(path, &status) && !S_ISREG(status.st_mode)))
 		return error_set(err, EINVAL,
@@ -142,16 +145,15 @@ int series_file_open(const struct series *series, struct series_file *file, stru
 	return result;
 }
 
-/* The recorded time in the file, from its first block and the headers of the others. */
-static uint64_t read_length(const struct series *series, const char *path, uint64_t number)
+/* The number that a capture of the series was written under, and its start; 0 for any other file.
+ */
+static uint64_t read_label(const struct series *series, int fd, uint64_t *start_ns)
 {
-	AUTO_CLOSE int fd = file_open_regular(path);
 	AUTO_BUFFER struct buffer fields = { 0 };
 	struct recording recording = recording_blank();
 	struct arena arena = { 0 };
 	struct block block;
 	uint32_t checksum;
-	uint64_t end = 0;
 
 	if (block_file_version(fd, 0) &&
 	    block_read_header(fd, CAPTURE_HEADER_BYTES, &block, &checksum) &&
@@ -160,7 +162,57 @@ static uint64_t read_length(const struct series *series, const char *path, uint6
 	    block_read_payload(fd, &block, &fields))
 		recording_decode(&recording, slice_of(fields.items, fields.count), &arena);
 	arena_free(&arena);
-	if (recording.series != series->id || recording.series_number != number)
+	*start_ns = recording.start_ns;
+	return recording.series == series->id ? recording.series_number : 0;
+}
+
+static uint64_t number_in(const struct series *series, const char *path)
+{
+	AUTO_CLOSE int fd = file_open_regular(path);
+	uint64_t start;
+
+	return read_label(series, fd, &start);
+}
+
+void series_open_endings(struct series *series, const struct store_options *options)
+{
+	const char *path = options->request->path;
+
+	*series = (struct series){ .options = options,
+				   .path = must_format("%s.old", path),
+				   .period_ns = options->request->flight_ns,
+				   .id = series_id("ending", path),
+				   .name_lock = -1 };
+	series->number = number_in(series, path);
+	series->number = GREATER(series->number, number_in(series, series->path));
+}
+
+void series_retire_ending(struct series *series)
+{
+	uint64_t number = number_in(series, series->path);
+	AUTO_FREE char *path = path_of(series, number);
+	struct stat status;
+
+	if (!number)
+		return;
+	while (!lstat(path, &status)) {
+		free(path);
+		path = path_of(series, ++number);
+	}
+	if (rename(series->path, path))
+		warnf(series->options->warner, "cannot keep an old capture: %s", strerror(errno));
+}
+
+/* The recorded time in the file, from its first block and the headers of the others. */
+static uint64_t read_length(const struct series *series, const char *path, uint64_t number)
+{
+	AUTO_CLOSE int fd = file_open_regular(path);
+	struct block block;
+	uint32_t checksum;
+	uint64_t start;
+	uint64_t end = 0;
+
+	if (read_label(series, fd, &start) != number)
 		return NOT_A_MEMBER;
 	for (uint64_t offset = CAPTURE_HEADER_BYTES;
 	     block_read_header(fd, offset, &block, &checksum);
@@ -169,13 +221,14 @@ static uint64_t read_length(const struct series *series, const char *path, uint6
 			end = GREATER(end, block.last_time);
 	}
 	/* Never 0, which the cache cannot hold. */
-	return end > recording.start_ns ? end - recording.start_ns : 1;
+	return end > start ? end - start : 1;
 }
 
 /* Reads a file only if it has changed since the last look, and notes it in `seen`. */
 static uint64_t length_of(const struct series *series, const char *path, uint64_t number,
 			  struct hash_map *seen)
 {
+	const struct store_request *request = series->options->request;
 	struct stat status;
 	uint64_t length;
 	uint64_t key;
@@ -189,6 +242,9 @@ static uint64_t length_of(const struct series *series, const char *path, uint64_
 	if (!length)
 		length = read_length(series, path, number);
 	hash_map_set(seen, key, length);
+	/* It is short for lack of memory, and many such would fill the disk. */
+	if (request->flight_ns && (uint64_t)status.st_size >= request->flight_bytes / 2)
+		return GREATER(length, series->period_ns);
 	return length;
 }
 
@@ -196,11 +252,9 @@ static uint64_t length_of(const struct series *series, const char *path, uint64_
  * restarts push no history out. The piece that is just ending has no end block yet. */
 static double weight_of(const struct series *series, uint64_t number, uint64_t length_ns)
 {
-	uint64_t period_ns = series->options->request->rotate_ns;
-
-	if (length_ns >= period_ns || number == series->number)
+	if (length_ns >= series->period_ns || number == series->number)
 		return 1;
-	return (double)length_ns / (double)period_ns;
+	return (double)length_ns / (double)series->period_ns;
 }
 
 void series_make_room(struct series *series)
@@ -210,8 +264,8 @@ void series_make_room(struct series *series)
 	struct number_list numbers = { 0 };
 	struct number_list surplus = { 0 };
 	struct hash_map seen = { 0 };
-	/* A new dump is whole at once, but a new piece starts empty. */
-	double kept = request->rotate_ns ? 0 : 1;
+	/* A new dump counts at once, but a new piece starts empty. */
+	double kept = series->period_ns ? 0 : 1;
 	int result;
 
 	if (!request->keep)
@@ -250,5 +304,6 @@ void series_file_close(struct series_file *file)
 void series_close(struct series *series)
 {
 	file_close(&series->name_lock);
+	free(series->path);
 	hash_map_free(&series->lengths);
 }

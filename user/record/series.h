@@ -10,6 +10,10 @@
 
 struct series {
 	const struct store_options *options;
+	/* The names, without their numbers. */
+	char *path;
+	/* A file shorter than this counts for less than one of --keep's N. May be 0. */
+	uint64_t period_ns;
 	/* As in struct recording. */
 	uint64_t id;
 	/* The newest that this recording has taken; 0 before the first. */
@@ -29,6 +33,12 @@ struct series_file {
 /* Fails unless the path can be a regular file's, and is free. The options are borrowed. Close the
  * series even if this fails. */
 int series_open(struct series *series, const struct store_options *options, struct error *err);
+
+/* A flight recorder's last captures. Each is FILE, then FILE.old, and then FILE.old.N. */
+void series_open_endings(struct series *series, const struct store_options *options);
+
+/* Call before FILE becomes FILE.old: moves an ending that is there to its numbered name. */
+void series_retire_ending(struct series *series);
 
 /* Takes the next number for the file. */
 void series_next(struct series *series, struct series_file *file);
