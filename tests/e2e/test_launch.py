@@ -216,6 +216,15 @@ def test_a_signal_to_the_group_reaches_a_command_that_has_left_it(bpfprof):
     assert bpfprof.wait(recorder, status=7).stdout == "got 1\n"
 
 
+def test_a_signal_to_the_group_reaches_a_shells_child_that_has_left_it(bpfprof):
+    """As timeout(1) does. The shell outlives the signal, as it does Ctrl-C."""
+    command = f"trap : TERM; setsid {workload('count_signal')} {int(signal.SIGTERM)}; exit"
+    recorder = bpfprof.start("-c", command, start_new_session=True)
+    assert recorder.stdout.readline() == "ready\n"
+    os.killpg(recorder.pid, signal.SIGTERM)
+    assert bpfprof.wait(recorder, status=7).stdout == "got 1\n"
+
+
 @pytest.mark.host
 def test_a_search_for_bpfprof_finds_only_the_process_that_forwards(bpfprof):
     """These are what pkill, killall and pidof look at."""

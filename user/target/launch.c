@@ -182,12 +182,13 @@ static void send_signal(int pidfd, int number)
 }
 
 /* A stopped process would keep the signal pending, and us waiting. */
-static void signal_process(pid_t pid, int pidfd, int number)
+static void signal_process(pid_t pid, int pidfd, int number, bool group_has_it)
 {
 	AUTO_CLOSE int directory = proc_open_live(pid);
 	AUTO_FREE char *status = file_read_text_in(directory, "status");
 
-	send_signal(pidfd, number);
+	if (!group_has_it || getpgid(pid) != getpgrp())
+		send_signal(pidfd, number);
 	if (status && strstr(status, "\nState:\tT"))
 		send_signal(pidfd, SIGCONT);
 }
@@ -217,24 +218,25 @@ static void freeze(struct launch *launch)
 	} while (stopped < launch->descendants.count && clock_now() < deadline);
 }
 
-void launch_signal(struct launch *launch, int number)
+static void signal_command(struct launch *launch, int number, bool group_has_it)
 {
 	if (launch->command->through_shell && number == SIGKILL)
 		freeze(launch);
 	else if (launch->command->through_shell)
 		find_descendants(launch);
-	signal_process(launch->pid, launch->pidfd, number);
+	signal_process(launch->pid, launch->pidfd, number, group_has_it);
 	vector_for_each(descendant, &launch->descendants)
-		signal_process(descendant->pid, descendant->pidfd, number);
+		signal_process(descendant->pid, descendant->pidfd, number, group_has_it);
+}
+
+void launch_signal(struct launch *launch, int number)
+{
+	signal_command(launch, number, false);
 }
 
 void launch_forward(struct launch *launch, const struct received_signal *received)
 {
-	bool has_its_own =
-		witness_got(&launch->witness, received) && getpgid(launch->pid) == getpgrp();
-
-	/* Signal 0 only continues it. */
-	launch_signal(launch, has_its_own ? 0 : received->number);
+	signal_command(launch, received->number, witness_got(&launch->witness, received));
 }
 
 int launch_survivor(const struct launch *launch)
