@@ -24,15 +24,15 @@ static const struct client {
 } clients[] = {
 	{ .programs = "mysql* mariadb* mycli mydumper myloader",
 	  .letters = "p",
-	  .flags = "ABNefsv" },
-	{ .programs = "mongo* cqlsh cypher-shell beeline rabbitmqadmin", .letters = "p" },
+	  .flags = "ABCEGHLNUXbcefinqrstvw" },
+	{ .programs = "mongo* cqlsh cypher-shell beeline rabbitmqadmin twine", .letters = "p" },
 	{ .programs = "redis-* valkey-* keydb-* memtier_benchmark", .letters = "a", .flags = "c" },
 	{ .programs = "sqlcmd bcp osql tsql ipmitool mosquitto_*", .letters = "P" },
 	{ .programs = "influx", .letters = "pt" },
 	{ .programs = "sqlplus sqlldr rman expdp impdp AUTH", .has_secret_operands = true },
 	{ .programs = "curl",
 	  .letters = "uUbE",
-	  .flags = "46GILNOSfgiklqsv#",
+	  .flags = "012346BGIJLNORSZafgijklnpqsv#",
 	  .long_options = "--user --proxy-user --cert --proxy-cert" },
 	{ .programs = "http https xh hey", .letters = "a" },
 	{ .programs = "ab", .letters = "ACP" },
@@ -49,7 +49,8 @@ static const struct client {
 	{ .programs = "openssl", .letters = "kK" },
 	{ .programs = "zip unzip", .letters = "P", .flags = "ejoqr" },
 	{ .programs = "7z 7z[arz] rar unrar", .letters = "p" },
-	{ .programs = "htpasswd mkpasswd wpa_passphrase add_user change_password",
+	{ .programs = "htpasswd mkpasswd wpa_passphrase add_user change_password unseal "
+		      "SETUSER setuser",
 	  .has_secret_operands = true },
 };
 
@@ -64,11 +65,11 @@ static const char *const issued_token_prefixes[] = {
 
 /* What follows one of these in a word is a secret. */
 static const char *const secret_preambles[] = { "PRIVATE KEY-----", "hooks.slack.com/",
-						"/api/webhooks/" };
+						"/api/webhooks/", "api.telegram.org/bot" };
 
 /* What `echo X |` feeds is then a secret. */
 static const char *const readers_of_secrets[] = {
-	"password-stdin", "passphrase-fd", "with-token", "chpasswd", "sudo -S", "--stdin",
+	"password-stdin", "passphrase-fd", "with-token", "chpasswd", "sudo -S", "--stdin", "kinit",
 };
 
 enum expectation {
@@ -180,6 +181,10 @@ static void mask_named_value(struct buffer *word)
 
 	if (value)
 		mask_from(word, value - buffer_text(word));
+	/* As in PASSWORD('X') and <password>X</password>, but not d.keys() or make-key >log. */
+	value = secret_find_value(buffer_text(word), "(>");
+	if (value && (value[-1] == '(' ? strspn(value, "'\"") : !!strstr(value, "</")))
+		mask_from(word, value - buffer_text(word));
 }
 
 static void mask_inside(struct buffer *word, int depth)
@@ -243,8 +248,10 @@ static void mask_option(struct simple_command *command, struct buffer *word)
 }
 
 /* As in AUTH X, config set requirepass X and IDENTIFIED BY X. A lone "key" is too common. */
-static bool introduces_secret(const char *word)
+static bool introduces_secret(const char *operand)
 {
+	/* npm has the registry in front of the name. */
+	const char *word = strstr(operand, ":_") ? strstr(operand, ":_") + 1 : operand;
 	size_t length = strspn(word, SECRET_NAME_CHARACTERS);
 	const char *dot = memrchr(word, '.', length);
 	const char *name = dot ? dot : word;

@@ -21,8 +21,8 @@
 	"dat data bin img iso tar tgz gz bz2 xz zst zip deb rpm pdf png jpg jpeg svg wav mp3 mp4 mkv"
 
 #define C_TOOLS "cc c++ cc1* *gcc *gcc-[0-9]* *g++ *g++-[0-9]* clang* collect2 ld ld.* *-ld mold"
-/* With any other, -name may be -n and its value. */
-#define LONG_OPTIONS_AFTER_ONE_DASH C_TOOLS " java javac go compile link find ffmpeg"
+/* With any other, -name may be -n and its value. java, go and find pass on another's options. */
+#define LONG_OPTIONS_AFTER_ONE_DASH C_TOOLS " javac compile link ffmpeg"
 
 /* The next word is a program again. */
 #define WRAPPERS "env exec sudo nice nohup time command ! { if then elif else while until do"
