@@ -131,6 +131,7 @@ struct selected_task {
 	__u32 phase;
 	/* These count only on a leader. */
 	__u64 serial;
+	__u32 has_late_events;
 	__u32 leader_exited;
 	__u32 process_ended;
 };

@@ -9,9 +9,9 @@ struct {
 	__uint(max_entries, 256 << 10);
 } unprobed_processes SEC(".maps");
 
-static __always_inline void report_unprobed(struct task_struct *task, bool lost_events)
+static __always_inline void report_unprobed(struct task_struct *task, enum unprobed_reason reason)
 {
-	struct unprobed_process process = { visible_id(address_of(task)), lost_events };
+	struct unprobed_process process = { visible_id(address_of(task)), reason };
 
 	if (bpf_ringbuf_output(&unprobed_processes, &process, sizeof(process), 0))
 		__sync_fetch_and_add(&routine_state.processes_unprobed, 1);
@@ -34,11 +34,15 @@ static __always_inline void note_new_task(struct task_struct *task, struct selec
 	const struct selected_task *process = selection_of(creator->group_leader);
 	bool is_process = task->pid == task->tgid;
 
+	if (is_process && process && process->has_late_events) {
+		selection->has_late_events = true;
+		report_unprobed(task, UNPROBED_HEIR);
+	}
 	if (!script_settings.report_new_processes)
 		return;
 	if (is_process) {
 		selection->serial = __sync_fetch_and_add(&routine_state.processes_created, 1) + 1;
-		report_unprobed(task, false);
+		report_unprobed(task, UNPROBED_NEW);
 	}
 	if ((process && process->serial > routine_state.processes_anchored) ||
 	    (is_process && creator->pid != creator->tgid))
@@ -46,10 +50,12 @@ static __always_inline void note_new_task(struct task_struct *task, struct selec
 }
 
 /* An exec that closes a process to its user, as set-user-ID does, ends its perf events. */
-static __always_inline void note_exec(struct task_struct *task)
+static __always_inline void note_exec(struct task_struct *task, struct selected_task *selection)
 {
-	if (script_settings.report_lost_events && !software_events_of(task))
-		report_unprobed(task, true);
+	if (!script_settings.report_lost_events || software_events_of(task))
+		return;
+	selection->has_late_events = true;
+	report_unprobed(task, UNPROBED_AFTER_EXEC);
 }
 
 /* A task that has swapped events takes the other's along, and with them its breakpoints. */

@@ -201,7 +201,7 @@ SCRIPT_ROUTINE int enter_exec(__u64 *arguments)
 	if (!on.selection)
 		return 0;
 	if (on.selection->process_selectors & SELECT_TARGET)
-		note_exec(on.task);
+		note_exec(on.task, on.selection);
 	/* The iterator found it in the middle of this exec. */
 	if (change_phase(on.selection, PHASE_BEGUN, PHASE_ENDED))
 		run_handlers(&on, true, false);

@@ -20,7 +20,7 @@ struct {
 	__type(value, struct mark_arguments);
 } mark_sites SEC(".maps");
 
-/* By plan and frame. */
+/* By plan and frame. An empty one stands for a jump back to an entry. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
@@ -134,6 +134,29 @@ static __always_inline __u64 identify_call(__u64 frame, const struct probed_func
 	return hash_mix(frame, function->id) & ~1ULL;
 }
 
+static __always_inline bool is_taken(const struct jump *jump, __u64 registers)
+{
+	if (jump->tested == NO_REGISTER)
+		return jump->taken_flags >> flags_state(registers) & 1;
+	return !(register_at(registers, jump->tested) & jump->tested_bits) ==
+	       jump->is_taken_if_zero;
+}
+
+/* Returns whether this hit is part of a jump back to the entry, rather than a call. */
+__noinline int is_restart(const struct uprobe_site *site, __u64 registers, __u64 key)
+{
+	struct tail_calls none = { 0 };
+
+	if (!site)
+		return false;
+	if (site->role != UPROBE_RESTART)
+		return bpf_map_lookup_elem(&open_tail_calls, &key) &&
+		       !bpf_map_delete_elem(&open_tail_calls, &key);
+	if (is_taken(&site->jump, registers))
+		bpf_map_update_elem(&open_tail_calls, &key, &none, BPF_ANY);
+	return true;
+}
+
 /* A function's entry, or a statement. */
 SCRIPT_ROUTINE int enter_uprobe(struct saved_registers *saved)
 {
@@ -144,11 +167,15 @@ SCRIPT_ROUTINE int enter_uprobe(struct saved_registers *saved)
 		return 0;
 	event.site = site->function.site;
 	event.values[VALUE_REGISTERS] = address_of(saved);
-	if (site->function.id)
-		event.values[VALUE_CALL] =
-			identify_call(identify_frame(site, event.values[VALUE_REGISTERS]),
-				      &site->function) +
-			site->never_nests;
+	if (site->is_for_return || site->may_restart) {
+		__u64 call = identify_call(identify_frame(site, event.values[VALUE_REGISTERS]),
+					   &site->function);
+
+		event.values[VALUE_CALL] = call + site->never_nests;
+		if (site->may_restart &&
+		    is_restart(site, event.values[VALUE_REGISTERS], hash_mix(call, site->plan)))
+			return 0;
+	}
 	load_call_arguments(event.values, saved);
 	script_run(saved, &event);
 	return 0;
@@ -158,14 +185,6 @@ static __always_inline void give_up_on(__u64 key, const struct tail_calls *calls
 {
 	__sync_fetch_and_add(&routine_state.returns_unseen, calls->count);
 	bpf_map_delete_elem(&open_tail_calls, &key);
-}
-
-static __always_inline bool is_taken(const struct jump *jump, __u64 registers)
-{
-	if (jump->tested == NO_REGISTER)
-		return jump->taken_flags >> flags_state(registers) & 1;
-	return !(register_at(registers, jump->tested) & jump->tested_bits) ==
-	       jump->is_taken_if_zero;
 }
 
 static __always_inline bool continues(const struct tail_calls *calls,
@@ -201,8 +220,10 @@ __noinline int note_tail_call(const struct uprobe_site *site, __u64 registers, _
 		return 0;
 	read_operand(&site->jump.target, registers, &callee);
 	/* A switch, in a function without a frame. */
-	if (callee >= pc + site->start && callee < pc + site->end)
-		return 0;
+	for (int part = 0; part < 2; part++) {
+		if (callee >= pc + site->parts[part].start && callee < pc + site->parts[part].end)
+			return 0;
+	}
 	if (!calls || !continues(calls, site, registers)) {
 		if (site->function.site == NO_SITE && !site->skips_entry)
 			return 0;
@@ -218,7 +239,20 @@ __noinline int note_tail_call(const struct uprobe_site *site, __u64 registers, _
 	}
 	add_caller(calls, site);
 	calls->callee = callee;
-	calls->skipped_entry = site->skips_entry;
+	calls->skipped_entry = calls->is_in_callee = site->skips_entry;
+	return 0;
+}
+
+__noinline int note_callee_entry(const struct uprobe_site *site, __u64 registers, __u64 key)
+{
+	struct tail_calls *calls = bpf_map_lookup_elem(&open_tail_calls, &key);
+
+	if (!site || !calls || !continues(calls, site, registers))
+		return 0;
+	if (calls->is_in_callee)
+		give_up_on(key, calls);
+	else
+		calls->is_in_callee = true;
 	return 0;
 }
 
@@ -253,8 +287,11 @@ SCRIPT_ROUTINE int enter_return(struct saved_registers *saved)
 	event.values[VALUE_RESULT] = call_result(saved);
 	frame = identify_frame(site, event.values[VALUE_REGISTERS]);
 	key = hash_mix(frame, site->plan);
-	if (site->role == UPROBE_TAIL_CALL) {
-		note_tail_call(site, event.values[VALUE_REGISTERS], key);
+	if (site->role == UPROBE_TAIL_CALL || site->role == UPROBE_CALLEE_ENTRY) {
+		if (site->role == UPROBE_TAIL_CALL)
+			note_tail_call(site, event.values[VALUE_REGISTERS], key);
+		else
+			note_callee_entry(site, event.values[VALUE_REGISTERS], key);
 		return 0;
 	}
 	if (script_constant(CONSTANT_COUNT) &&

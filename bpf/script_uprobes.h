@@ -51,9 +51,13 @@ struct jump {
 enum uprobe_role {
 	/* The handler runs here: a function's entry, a statement or a mark. */
 	UPROBE_PLAIN,
+	/* A jump back to the entry. */
+	UPROBE_RESTART,
 	UPROBE_RETURN,
 	/* A jump that may hand the function's return over to another. */
 	UPROBE_TAIL_CALL,
+	/* The entry of a function that tail calls go to. */
+	UPROBE_CALLEE_ENTRY,
 	/* The instruction after a call, for a return from code that has no breakpoints. */
 	UPROBE_RETURN_ADDRESS,
 };
@@ -71,12 +75,17 @@ struct uprobe_site {
 	/* Tail calls pair only with returns of the same plan. */
 	__u32 plan;
 	bool is_go;
+	bool is_for_return;
+	bool may_restart;
 	/* It makes no tail call, so an earlier call with the same frame is over. */
 	bool never_nests;
 	/* It jumps into the middle of a function, which is no call of that. */
 	bool skips_entry;
-	/* From the breakpoint: its function's entry, and the piece of code that holds it. */
-	__s64 entry, start, end;
+	/* From the breakpoint: its function's entry, the part that holds it, and another part. */
+	__s64 entry;
+	struct {
+		__s64 start, end;
+	} parts[2];
 	struct jump jump;
 };
 
@@ -87,6 +96,8 @@ struct tail_calls {
 	__u64 callee;
 	__u32 count;
 	bool skipped_entry;
+	/* The callee has begun, so another call of it with this frame is a new one. */
+	bool is_in_callee;
 	struct probed_function callers[MAX_TAIL_CALL_CHAIN];
 };
 
@@ -97,9 +108,16 @@ struct stray_trap {
 	__u8 code[TRAP_CODE_BYTES];
 };
 
-/* A process of the target that the kernel may not have given the probes. */
+enum unprobed_reason {
+	UNPROBED_NEW,
+	/* An exec has ended its perf events. */
+	UNPROBED_AFTER_EXEC,
+	/* It descends from such a one, whose new events end with it. */
+	UNPROBED_HEIR,
+};
+
+/* A process of the target that the kernel may not have given the probes for good. */
 struct unprobed_process {
 	__u32 pid;
-	/* An exec has ended its perf events. Otherwise it is new. */
-	__u32 lost_events;
+	__u32 reason;
 };

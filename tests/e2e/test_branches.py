@@ -36,9 +36,9 @@ def check(path, objdump, list_branches):
         wanted = set(
             expected[bisect.bisect_left(addresses, start) : bisect.bisect_left(addresses, end)]
         )
-        # Running on counts as a jump, and a switch's jump is left out.
+        # Running on counts as a jump.
         assert all(branch[1:] == ("jump", end) for branch in found - wanted), hex(start)
-        assert all(branch[1:] == ("jump", 0) for branch in wanted - found), hex(start)
+        assert wanted <= found, hex(start)
     return len(functions), len(decoded)
 
 

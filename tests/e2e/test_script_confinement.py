@@ -3,6 +3,7 @@ import fcntl
 import os
 import signal
 import termios
+import time
 
 import pytest
 
@@ -136,6 +137,20 @@ def test_a_child_whose_exec_ends_its_events_is_probed_late_and_that_is_said(
     assert int(result.stdout) >= 1 and "1 process got the user probes only once" in result.stderr
 
 
+@pytest.mark.host
+def test_what_is_held_for_such_a_child_ends_with_it(bpfprof, family):
+    os.chown(family, NOBODY, -1)
+    os.chmod(family, 0o4755)
+    script = COUNT.replace("process.", f'process("{family}").')
+    command = f"sh -c 'read go; for i in 1 2 3 4 5 6 7 8 9; do {family} watch <&-; done; echo; cat'"
+    recorder = start_script(bpfprof, script, "-c", command)
+    before = len(os.listdir(f"/proc/{recorder.pid}/fd"))
+    print(file=recorder.stdin, flush=True)
+    assert recorder.stdout.readline() == "\n"
+    wait_until(lambda: len(os.listdir(f"/proc/{recorder.pid}/fd")) <= before)
+    assert "9 processes got the user probes" in bpfprof.wait(recorder, status=0).stderr
+
+
 def test_without_tracefs_children_are_probed_late_and_that_is_said(nobody):
     family = nobody.copy("family")
     nobody.become_nobody("bpf", "perfmon", "sys_ptrace")
@@ -158,10 +173,12 @@ FLOOD = 'probe timer.ms(1) { for (i = 0; i < 500; i++) printf("%400d\\n", i) }'
 def test_probes_come_out_while_nobody_reads_the_output(bpfprof, family, ending):
     target = bpfprof.spawn(family, "watch")
     assert look_at(target) == "clean clean"
+    started = time.monotonic()
     body, options = ("next", ["-T", 2]) if ending == "-T" else ("exit()", [])
     script = f'probe process.function("marked") {{ {body} }} {FLOOD}'
     recorder = start_script(bpfprof, script, "-x", target.pid, *options)
     wait_until(lambda: pending_bytes(recorder.stdout) > 40000)
+    assert look_at(target).startswith("probed") or (options and time.monotonic() > started + 2)
     wait_until(lambda: look_at(target) == "clean clean")
     assert recorder.poll() is None
     bpfprof.wait(recorder, status=0)

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from harness import BUILD, IS_ARM, SOURCES, need, output_of, workload
+from harness import BUILD, IS_ARM, SOURCES, compile_workload, need, output_of, workload
 from scripting import refusal
 
 # Debian's, and the first on PATH, which may be newer.
@@ -153,6 +153,52 @@ def test_exceptions_and_cancellation_pass_through_probed_functions(bpfprof, unwi
 
 
 @pytest.mark.host
+def test_a_tail_call_that_threw_does_not_end_with_a_later_call(bpfprof, unwinder):
+    assert output_of(unwinder, 0).startswith("unsold\nsold 7\n")
+    assert traced(bpfprof, returns_of("resell"), unwinder, 0)[0] == []
+
+
+SHAPED = ["sum_and_jump", "cold_case", "loop_at_entry", "indirect_call", "wrapper"]
+EACH_SHAPED = """
+    probe process.function("shaped_*") { println(ppfunc()) }
+    probe process.function("shaped_*").return { printdln(" ", @entry(long_arg(1)), returnval()) }
+"""
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    "build",
+    [
+        "gcc -O0",
+        "gcc -O2",
+        "gcc -O2 -rdynamic -s",
+        "gcc -O2 -fno-plt -fPIC",
+        "gcc -O2 -static",
+        "clang -O2",
+        "clang -Os",
+        *([] if IS_ARM else ["gcc -O2 -rdynamic -s -fcf-protection"]),
+        *([] if IS_ARM else ["clang -O2 -fbasic-block-sections=all"]),
+    ],
+)
+def test_each_call_is_entered_once_and_returns_once_however_it_is_built(bpfprof, directory, build):
+    compiler, *flags = build.split()
+    output_of(need(compiler), *flags, "-o", directory / "shapes", SOURCES / "shapes.c")
+    lines = [line for n in range(1, 7) for f in SHAPED for line in (f"shaped_{f}", f"{n} {2 * n}")]
+    assert traced(bpfprof, EACH_SHAPED, directory / "shapes") == (lines, "")
+
+
+@pytest.mark.host
+def test_a_librarys_jump_returns_at_a_call_through_the_got(bpfprof, directory):
+    library, program = directory / "libshapes.so", directory / "caller"
+    source = "long shaped_wrapper(long); int main(void) { return shaped_wrapper(3) != 6; }"
+    output_of(need("gcc"), "-O2", "-shared", "-fPIC", "-o", library, SOURCES / "shapes.c")
+    output_of(need("gcc"), "-O2", "-fno-plt", "-o", program, "-xc", "-", "-xnone", library,
+              input=source)
+    script = f'probe process("{library}").function("shaped_wrapper").return {{ println($return) }}'
+    assert traced(bpfprof, script, program) == (["6"], "")
+
+
+@pytest.mark.host
 @pytest.mark.parametrize("unwinder", ["g++ -O2"], indirect=True)
 def test_unwinding_passes_through_the_returns_of_a_whole_library(bpfprof, unwinder):
     script = """global n
@@ -215,9 +261,18 @@ def test_code_that_a_breakpoint_would_disturb_is_refused(bpfprof, directory):
     def message(point):
         return refusal(bpfprof, f'probe process("{program}").{point} {{ exit() }}')
 
-    assert "cannot step over" in message('function("misstepped")')
+    symbols = {n: int(a, 16) for a, n in re.findall(r"(\w+) T (\w+)", output_of("nm", program))}
+    assert "cannot step over" in message(f"statement({symbols['misstepped']})")
     assert "cannot step over" in message('function("enters_kernel")')
+    assert "cannot tell whether an instruction" in message(f"statement({symbols['constant']})")
+    script = """probe process.function("*"), process.function("*").return {
+        if (ppfunc() == "misstepped") println(pp())
+    }"""
+    lines, warnings = traced(bpfprof, script, program)
+    assert "of the places that wildcards matched" in warnings
     if not IS_ARM:
+        assert len(lines) == 2
         assert "data or unknown instructions" in message('function("holds_data").return')
-    script = 'probe process.function("*"), process.function("*").return { next }'
-    assert "of the places that wildcards matched" in traced(bpfprof, script, program)[1]
+        assert "cannot tell whether" in message(f"statement({symbols['holds_data'] + 8})")
+        compile_workload("shapes", program, "-mindirect-branch=thunk-inline")
+        assert "retpoline" in message('function("shaped_indirect_call").return')

@@ -15,14 +15,15 @@ FUNCTION(enters_kernel)
 	ret
 END(enters_kernel)
 
-/* Its table holds the byte of a return. */
+/* Its table reads as a return and padding. */
 FUNCTION(holds_data)
 	movzbl 1f(%rip), %eax
 	ret
-1:	.byte 0xc3, 0x06, 0x07
+1:	.byte 0xc3, 0x90, 0x90
 END(holds_data)
 
 FUNCTION(main)
+	call misstepped
 	call holds_data
 	sub $0xc3, %eax
 	ret
@@ -49,4 +50,10 @@ FUNCTION(main)
 1:	.word 0xd65f03c0
 END(main)
 #endif
+/* It reads as instructions, and is in no function. */
+	.globl constant
+	.type constant, %object
+constant:
+	.long 0x50505050, 0x50505050
+END(constant)
 	.section .note.GNU-stack, "", %progbits

@@ -49,6 +49,32 @@ FRAME void *wait_for_ever(void *ready)
 }
 } // namespace shop
 
+FRAME int sell(int round)
+{
+	if (round < 0)
+		throw round;
+	return round;
+}
+
+/* Its jump ends in an exception, and then the same call goes straight to `sell`. */
+extern "C" FRAME int resell(int round)
+{
+	return sell(-round);
+}
+
+static void dispatch()
+{
+	int (*volatile const table[])(int) = { resell, sell };
+
+	for (volatile int index = 0; index < 2; index = index + 1) {
+		try {
+			printf("sold %d\n", table[index](7));
+		} catch (int) {
+			puts("unsold");
+		}
+	}
+}
+
 int main(int argc, char **argv)
 {
 	long rounds = argc > 1 ? strtol(argv[1], nullptr, 10) : 20000;
@@ -56,6 +82,8 @@ int main(int argc, char **argv)
 	pthread_t thread;
 	volatile int sink = 0;
 
+	if (!rounds)
+		dispatch();
 	for (int round = 0; round < rounds; round++)
 		sink = shop::forgive(round);
 	pthread_barrier_init(&ready, nullptr, 2);

@@ -16,6 +16,7 @@ enum {
 	JUMP_SLOT = R_X86_64_JUMP_SLOT,
 	GLOBAL_DATA = R_X86_64_GLOB_DAT,
 	RESOLVED = R_X86_64_IRELATIVE,
+	RELATIVE = R_X86_64_RELATIVE,
 };
 
 /* jmp *OFFSET(%rip), perhaps after an endbr64 or mold's own prelude. 0 if there is none. */
@@ -36,6 +37,7 @@ enum {
 	JUMP_SLOT = R_AARCH64_JUMP_SLOT,
 	GLOBAL_DATA = R_AARCH64_GLOB_DAT,
 	RESOLVED = R_AARCH64_IRELATIVE,
+	RELATIVE = R_AARCH64_RELATIVE,
 };
 
 /* adrp x16, PAGE; ldr x17, [x16, OFFSET], perhaps after a bti. 0 if they are not there. */
@@ -122,21 +124,36 @@ uint64_t plt_slot_of(const struct elf_file *file, uint64_t entry)
 	return code.count ? slot_of_entry(slice_of(code.items, code.count), entry) : 0;
 }
 
-void plt_find_resolvers(const struct elf_file *file, struct hash_map *resolvers)
+void got_read(struct got *got, const struct elf_file *file)
 {
 	static const char *const sections[] = { ".rela.plt", ".rela.dyn" };
+	GElf_Shdr header = { 0 };
 
+	elf_file_section(file, ".got", &header);
 	for (size_t index = 0; index < ARRAY_LENGTH(sections); index++) {
 		struct slice table =
 			elf_file_section_bytes(file, sections[index], ELF_MAX_SECTION_BYTES);
 
+		add_slots(file, sections[index], &got->imports);
 		for (size_t at = 0; at + sizeof(Elf64_Rela) <= table.left;
 		     at += sizeof(Elf64_Rela)) {
 			Elf64_Rela relocation;
 
 			memcpy(&relocation, table.next + at, sizeof(relocation));
 			if (ELF64_R_TYPE(relocation.r_info) == RESOLVED)
-				hash_map_set(resolvers, relocation.r_offset, relocation.r_addend);
+				hash_map_set(&got->resolvers, relocation.r_offset,
+					     relocation.r_addend);
+			else if (ELF64_R_TYPE(relocation.r_info) == RELATIVE &&
+				 relocation.r_offset - header.sh_addr < header.sh_size)
+				hash_map_set(&got->addresses, relocation.r_offset,
+					     relocation.r_addend);
 		}
 	}
+}
+
+void got_free(struct got *got)
+{
+	hash_map_free(&got->imports);
+	hash_map_free(&got->addresses);
+	hash_map_free(&got->resolvers);
 }

@@ -20,6 +20,15 @@ void plt_for_each_entry(const struct elf_file *file, plt_visitor *visit, void *c
 /* The GOT slot that the entry at this address jumps through, or 0. */
 uint64_t plt_slot_of(const struct elf_file *file, uint64_t entry);
 
-/* Maps each slot that a resolver in this file fills, with a version for the CPU, to that resolver.
- */
-void plt_find_resolvers(const struct elf_file *file, struct hash_map *resolvers);
+/* What the loader will put in each slot, by the slot's address. Zeroed, it is empty. */
+struct got {
+	/* A symbol's name, which lasts while the file is open. */
+	struct hash_map imports;
+	/* An address in this file. */
+	struct hash_map addresses;
+	/* The address of a resolver, which picks a function's version for the CPU. */
+	struct hash_map resolvers;
+};
+
+void got_read(struct got *got, const struct elf_file *file);
+void got_free(struct got *got);

@@ -4,7 +4,7 @@
 
 #include "binary/demangle.h"
 #include "script/points/family.h"
-#include "script/uprobes/file_code.h"
+#include "script/uprobes/body.h"
 #include "script/uprobes/uprobes.h"
 
 struct search {
@@ -31,7 +31,7 @@ static void add_if_named(void *context, const struct function_symbol *symbol)
 	point.symbol = name;
 	point.user.address = symbol->start;
 	if (!probed_file_offset(point.file, symbol->start, PF_X) || symbol->is_indirect ||
-	    strstr(symbol->name, ".cold") || hash_map_get(&search->added, symbol->start) ||
+	    names_cold_part(symbol->name) || hash_map_get(&search->added, symbol->start) ||
 	    (symbol->is_local && match_has(search->match, "exported")))
 		return;
 	hash_map_set(&search->added, symbol->start, 1);
@@ -164,7 +164,7 @@ const struct point_family user_function_family = {
 	.forms = user_function_forms,
 	.list_variables = list_function_variables,
 	.load = uprobes_load,
-	.parts = UPROBE_PARTS " enter_uprobe",
-	.return_parts = "open_tail_calls enter_return",
+	.parts = UPROBE_PARTS " open_tail_calls enter_uprobe",
+	.return_parts = "enter_return",
 	.names_function = true,
 };

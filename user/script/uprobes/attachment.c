@@ -123,7 +123,6 @@ static int open_on_threads(const struct attachment *attachment, pid_t pid, struc
 	size_t known = SIZE_MAX;
 	int result = 0;
 
-	held->is_inherited = true;
 	attributes.inherit = true;
 	attributes.inherit_thread = !attachment->follows_children;
 	/* The kernel swaps no event that has to be read for each thread. */

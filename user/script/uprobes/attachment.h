@@ -10,8 +10,6 @@ enum {
 
 struct descriptors {
 	VECTOR(int) fds;
-	/* Some are events that children inherit. */
-	bool is_inherited;
 };
 
 void descriptors_close(struct descriptors *descriptors);

@@ -12,10 +12,15 @@ enum {
 	MAX_FUNCTION_BYTES = 16 << 20,
 	MAX_SEGMENT_BYTES = 1 << 30,
 	MAX_RESOLVER_BYTES = 4096,
+	MAX_TABLE_ENTRIES = 4096,
+	MAX_SKIPPED_BYTES = 64,
 	/* What each byte of a function is, while it is decoded. */
 	BYTE_STARTS_INSTRUCTION = 1,
 	BYTE_IS_TARGET = 2,
 	BYTE_IS_LITERAL = 4,
+	BYTE_IS_REFERRED_TO = 8,
+	/* From the entry, or from the target of a jump. */
+	BYTE_IS_REACHED = 16,
 	LOCK_PREFIX = 0xf0,
 };
 
@@ -27,10 +32,8 @@ struct file_code {
 	/* From the hash of a name to its address. */
 	struct hash_map addresses;
 	/* By address. */
-	struct hash_map imports;
 	struct hash_map functions;
-	/* From a slot to its resolver. */
-	struct hash_map resolvers;
+	struct got got;
 };
 
 static uint64_t key_of(const char *name)
@@ -47,15 +50,6 @@ static void add_name(void *context, const struct function_symbol *symbol)
 	hash_map_set(&code->addresses, key_of(symbol->name), is_unique ? symbol->start : AMBIGUOUS);
 }
 
-static void add_import(void *context, uint64_t start, uint64_t end, const char *target)
-{
-	struct file_code *code = context;
-
-	(void)end;
-	if (!hash_map_get(&code->imports, start))
-		hash_map_set_pointer(&code->imports, start, must_strdup(target));
-}
-
 struct file_code *file_code_of(const struct probed_file *file, struct error *err)
 {
 	struct file_code *code = file->code;
@@ -66,8 +60,7 @@ struct file_code *file_code_of(const struct probed_file *file, struct error *err
 	code->file = file;
 	code->image = probed_file_load_image(file, &code->rules);
 	probed_file_for_each_function(file, add_name, code);
-	plt_for_each_entry(&file->elf, add_import, code);
-	plt_find_resolvers(&file->elf, &code->resolvers);
+	got_read(&code->got, &file->elf);
 	for (size_t index = 0; index < PLT_SECTION_COUNT; index++) {
 		GElf_Shdr header;
 
@@ -81,12 +74,15 @@ void file_code_free(struct file_code *code)
 {
 	if (!code)
 		return;
-	hash_map_for_each(entry, &code->functions)
-		vector_free(&((struct function_code *)entry->pointer)->branches);
+	hash_map_for_each(entry, &code->functions) {
+		struct function_code *function = entry->pointer;
+
+		vector_free(&function->branches);
+		vector_free(&function->tables);
+	}
 	hash_map_free_with_pointers(&code->functions);
-	hash_map_free_with_pointers(&code->imports);
 	hash_map_free(&code->addresses);
-	hash_map_free(&code->resolvers);
+	got_free(&code->got);
 	image_free(code->image);
 	rule_set_free(&code->rules);
 	free(code);
@@ -99,9 +95,45 @@ uint64_t file_code_address_of(const struct file_code *code, const char *name)
 	return address == AMBIGUOUS ? 0 : address;
 }
 
-const char *file_code_import_at(const struct file_code *code, uint64_t address)
+static bool is_in_plt(const struct file_code *code, uint64_t address)
 {
-	return hash_map_get_pointer(&code->imports, address);
+	for (size_t index = 0; index < PLT_SECTION_COUNT; index++) {
+		if (address - code->plts[index].sh_addr < code->plts[index].sh_size)
+			return true;
+	}
+	return false;
+}
+
+static uint64_t slot_at(const struct file_code *code, uint64_t address)
+{
+	return is_in_plt(code, address) ? plt_slot_of(&code->file->elf, address) : address;
+}
+
+uint64_t file_code_resolve(const struct file_code *code, const struct file_code *from,
+			   uint64_t target)
+{
+	uint64_t slot = slot_at(from, target);
+	const char *name = hash_map_get_pointer(&from->got.imports, slot);
+
+	if (name)
+		return file_code_address_of(code, name);
+	if (code != from || slot != target)
+		return 0;
+	return hash_map_get(&code->got.addresses, slot) ?: target;
+}
+
+uint64_t file_code_table_entry(const struct file_code *code, struct jump_table table,
+			       uint64_t index)
+{
+	size_t width = table.is_relative ? 4 : 8;
+	AUTO_BUFFER struct buffer bytes = { 0 };
+	struct slice entry;
+
+	elf_file_read(&code->file->elf, table.address + index * width, width, &bytes);
+	if (bytes.count < width || index >= MAX_TABLE_ENTRIES)
+		return 0;
+	entry = slice_of(bytes.items, width);
+	return slice_signed_fixed(&entry, width) + (table.is_relative ? table.address : 0);
 }
 
 bool file_code_has_frame(const struct file_code *code, uint64_t address)
@@ -121,6 +153,8 @@ struct sweep {
 	/* BYTE_ flags. */
 	uint8_t *marks;
 	size_t next;
+	bool is_past_flow;
+	bool has_indirect_jump;
 };
 
 #define AUTO_SWEEP __attribute__((cleanup(sweep_free)))
@@ -146,6 +180,13 @@ static void mark(struct sweep *sweep, uint64_t address, uint8_t flag)
 		sweep->marks[address - sweep->start] |= flag;
 }
 
+static bool runs_on(const struct instruction *instruction)
+{
+	if (instruction->kind == INSTRUCTION_JUMP)
+		return jump_is_conditional(&instruction->jump);
+	return instruction->kind != INSTRUCTION_RETURN && instruction->kind != INSTRUCTION_TRAP;
+}
+
 /* Returns false once `length` bytes are done, and at bytes that are no instruction. */
 static bool sweep_next(struct sweep *sweep, size_t length, struct instruction *instruction)
 {
@@ -156,8 +197,13 @@ static bool sweep_next(struct sweep *sweep, size_t length, struct instruction *i
 		    slice_of(sweep->bytes.items + sweep->next, sweep->bytes.count - sweep->next),
 		    sweep->start + sweep->next, instruction))
 		return false;
-	sweep->marks[sweep->next] |= BYTE_STARTS_INSTRUCTION;
+	sweep->is_past_flow &= !(sweep->marks[sweep->next] & BYTE_IS_TARGET);
+	sweep->marks[sweep->next] |=
+		BYTE_STARTS_INSTRUCTION | (sweep->is_past_flow ? 0 : BYTE_IS_REACHED);
 	sweep->next += instruction->length;
+	sweep->is_past_flow |= !runs_on(instruction);
+	sweep->has_indirect_jump |= instruction->kind == INSTRUCTION_JUMP && !instruction->target;
+	mark(sweep, instruction->reference, BYTE_IS_REFERRED_TO);
 	if (instruction->kind == INSTRUCTION_JUMP)
 		mark(sweep, instruction->target, BYTE_IS_TARGET);
 	for (unsigned int byte = 0; byte < instruction->literal_bytes; byte++)
@@ -165,22 +211,22 @@ static bool sweep_next(struct sweep *sweep, size_t length, struct instruction *i
 	return true;
 }
 
-/* Data among the code would put the sweep out of step with the jumps. glibc does jump over lock
- * prefixes. */
+/* Data among the code puts the sweep out of step with the jumps; or the code refers to it, and
+ * cannot get there. glibc does jump over lock prefixes. */
 static bool sweep_is_sound(const struct sweep *sweep, size_t length)
 {
-	for (size_t at = 1; at < length; at++) {
-		if (sweep->marks[at] == BYTE_IS_TARGET && sweep->bytes.items[at - 1] != LOCK_PREFIX)
+	for (size_t at = 1; at < LESSER(length, sweep->next); at++) {
+		uint8_t marks = sweep->marks[at];
+		bool starts = marks & BYTE_STARTS_INSTRUCTION;
+		bool may_run =
+			marks & (BYTE_IS_REACHED | BYTE_IS_TARGET) || sweep->has_indirect_jump;
+
+		if (marks & BYTE_IS_TARGET && !starts && sweep->bytes.items[at - 1] != LOCK_PREFIX)
+			return false;
+		if (marks & BYTE_IS_REFERRED_TO && !(starts && may_run))
 			return false;
 	}
 	return true;
-}
-
-static bool runs_on(const struct instruction *instruction)
-{
-	if (instruction->kind == INSTRUCTION_JUMP)
-		return jump_is_conditional(&instruction->jump);
-	return instruction->kind != INSTRUCTION_RETURN && instruction->kind != INSTRUCTION_TRAP;
 }
 
 /* It goes before the last branch, so that it wins if that is the same instruction. */
@@ -210,39 +256,34 @@ static void decode(const struct file_code *code, struct function_code *function)
 			    length > MAX_FUNCTION_BYTES ? 0 : length + MAX_INSTRUCTION_BYTES);
 	struct instruction last = { .kind = INSTRUCTION_TRAP };
 	struct instruction instruction = { 0 };
-	bool is_reached = true;
 
 	while (sweep_next(&sweep, length, &instruction)) {
-		bool is_switch = instruction.kind == INSTRUCTION_JUMP && !instruction.target &&
-				 last.kind == INSTRUCTION_ADD;
+		const struct operand *table = &instruction.jump.target;
 
-		is_reached |= sweep.marks[instruction.address - sweep.start] & BYTE_IS_TARGET;
-		if (!is_switch &&
-		    (instruction.kind == INSTRUCTION_CALL || instruction.kind == INSTRUCTION_JUMP ||
-		     instruction.kind == INSTRUCTION_RETURN))
+		if (instruction.kind == INSTRUCTION_CALL || instruction.kind == INSTRUCTION_JUMP ||
+		    instruction.kind == INSTRUCTION_RETURN)
 			vector_push(&function->branches, instruction);
+		if (instruction.kind == INSTRUCTION_JUMP && table->base == NO_REGISTER)
+			vector_push(&function->tables,
+				    (struct jump_table){ table->displacement, false });
+		else if (instruction.kind == INSTRUCTION_OTHER && instruction.reference)
+			vector_push(&function->tables,
+				    (struct jump_table){ instruction.reference, true });
 		if (instruction.kind != INSTRUCTION_NOP)
 			last = instruction;
-		is_reached &= runs_on(&instruction);
 	}
+	if (!sweep.has_indirect_jump)
+		vector_free(&function->tables);
 	/* An end that was guessed may cut the padding. */
 	function->is_decoded = (sweep.next == length ||
 				(sweep.next > length && instruction.kind == INSTRUCTION_NOP)) &&
 			       sweep_is_sound(&sweep, length);
 	/* A call that comes last does not return. */
-	if (is_reached && runs_on(&last) && last.kind != INSTRUCTION_CALL && last.can_probe)
+	if (!sweep.is_past_flow && runs_on(&last) && last.kind != INSTRUCTION_CALL &&
+	    last.can_probe)
 		add_fall_through(function, last);
 	if (!function->is_decoded)
 		vector_free(&function->branches);
-}
-
-static bool is_in_plt(const struct file_code *code, uint64_t address)
-{
-	for (size_t index = 0; index < PLT_SECTION_COUNT; index++) {
-		if (address - code->plts[index].sh_addr < code->plts[index].sh_size)
-			return true;
-	}
-	return false;
 }
 
 const struct function_code *file_code_function(struct file_code *code, uint64_t address)
@@ -265,8 +306,8 @@ const struct function_code *file_code_function(struct file_code *code, uint64_t 
 uint64_t file_code_find_versions(struct file_code *code, uint64_t address,
 				 struct address_list *found)
 {
-	uint64_t slot = is_in_plt(code, address) ? plt_slot_of(&code->file->elf, address) : 0;
-	uint64_t start = hash_map_get(&code->resolvers, slot);
+	uint64_t slot = slot_at(code, address);
+	uint64_t start = hash_map_get(&code->got.resolvers, slot);
 	const struct function_code *resolver = start ? file_code_function(code, start) : NULL;
 	AUTO_BUFFER struct buffer bytes = { 0 };
 
@@ -306,7 +347,8 @@ void file_code_find_calls(const struct file_code *code,
 	}
 }
 
-/* The start of the function that holds the address, or else of the section; 0 if there is none. */
+/* The start of the function that holds the address, or else of its section; 0 if there is none.
+ * Where every function has a symbol, the rest is data. */
 static uint64_t known_boundary(const struct file_code *code, uint64_t address)
 {
 	struct image_function function;
@@ -314,7 +356,8 @@ static uint64_t known_boundary(const struct file_code *code, uint64_t address)
 
 	if (image_find_function(code->image, address, &function))
 		return function.start;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(code->file->elf.elf, section));) {
+	for (Elf_Scn *section = NULL; !code->image->symbols.complete &&
+				      (section = elf_nextscn(code->file->elf.elf, section));) {
 		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR &&
 		    address - header.sh_addr < header.sh_size)
 			return header.sh_addr;
@@ -324,6 +367,7 @@ static uint64_t known_boundary(const struct file_code *code, uint64_t address)
 
 int file_code_check_address(struct file_code *code, uint64_t address, struct error *err)
 {
+	const struct function_code *function = file_code_function(code, address);
 	uint64_t start = known_boundary(code, address);
 	AUTO_SWEEP struct sweep sweep = sweep_start(
 		code, start, LESSER(address - start + MAX_INSTRUCTION_BYTES, MAX_SEGMENT_BYTES));
@@ -336,10 +380,13 @@ int file_code_check_address(struct file_code *code, uint64_t address, struct err
 		else if (instruction.kind == INSTRUCTION_STORE_EXCLUSIVE || !runs_on(&instruction))
 			is_exclusive = false;
 	}
-	if (address - instruction.address >= instruction.length)
+	/* In a function that holds data, only what its code runs on to is sure to be code. */
+	if (address - instruction.address >= instruction.length ||
+	    (function && !function->is_decoded &&
+	     !(sweep.marks[instruction.address - start] & BYTE_IS_REACHED)))
 		return error_set(err, EINVAL,
 				 "cannot tell whether an instruction starts at %#" PRIx64 " in %s\n"
-				 "  give an address in a function that has a symbol or unwind data",
+				 "  give an address among the instructions of a function",
 				 address, code->file->path);
 	if (instruction.address != address)
 		return error_set(err, EINVAL,
@@ -357,6 +404,17 @@ int file_code_check_address(struct file_code *code, uint64_t address, struct err
 				 "  give an address before its exclusive load, or after its store",
 				 address);
 	return 0;
+}
+
+uint64_t file_code_probeable_entry(const struct file_code *code, uint64_t entry)
+{
+	AUTO_SWEEP struct sweep sweep = sweep_start(code, entry, MAX_SKIPPED_BYTES);
+	struct instruction instruction;
+
+	while (sweep_next(&sweep, MAX_SKIPPED_BYTES, &instruction) && instruction.is_vector_only &&
+	       !instruction.can_probe)
+		entry += instruction.length;
+	return file_can_probe(code->file, entry) ? entry : 0;
 }
 
 bool file_can_probe(const struct probed_file *file, uint64_t address)

@@ -57,18 +57,18 @@ static int take_report(void *context, void *bytes, size_t length)
 	}
 	for (size_t index = 0; index < follower->attachment_count; index++) {
 		struct attachment *attachment = &follower->attachments[index];
-		bool has_inherited = attachment->is_inherited && !process->lost_events;
+		bool has_inherited = attachment->is_inherited && process->reason == UNPROBED_NEW;
 		pid_t pid = (pid_t)process->pid;
 
 		if (!attachment->follows_children ||
-		    (!attachment->is_inherited && process->lost_events))
+		    (!attachment->is_inherited && process->reason != UNPROBED_NEW))
 			continue;
-		is_late |= !has_inherited;
+		is_late |= !has_inherited && process->reason != UNPROBED_HEIR;
 		if (held && (has_inherited ? attachment_anchor(attachment, pid, held)
 					   : attachment_open(attachment, pid, held)))
 			has_failed = true;
 	}
-	__atomic_fetch_add(&follower->state->processes_anchored, !process->lost_events,
+	__atomic_fetch_add(&follower->state->processes_anchored, process->reason == UNPROBED_NEW,
 			   __ATOMIC_SEQ_CST);
 	follower->counts.failed += has_failed;
 	follower->counts.late += is_late && !has_failed;
@@ -82,14 +82,11 @@ static void release(int pidfd, struct descriptors *held)
 	close(pidfd);
 }
 
-/* An event that was opened late is passed on to children, and closing it would end theirs. */
 static void let_go(struct follower *follower, int pidfd)
 {
 	struct descriptors *held = hash_map_get_pointer(&follower->processes, pidfd);
 
 	epoll_ctl(follower->epoll, EPOLL_CTL_DEL, pidfd, NULL);
-	if (!held || held->is_inherited)
-		return;
 	hash_map_remove(&follower->processes, pidfd);
 	release(pidfd, held);
 }

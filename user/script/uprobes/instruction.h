@@ -13,8 +13,6 @@ enum {
 enum instruction_kind {
 	INSTRUCTION_OTHER,
 	INSTRUCTION_NOP,
-	/* The sum of two registers, which ends the look-up in a switch's table of offsets. */
-	INSTRUCTION_ADD,
 	INSTRUCTION_CALL,
 	INSTRUCTION_JUMP,
 	INSTRUCTION_RETURN,
@@ -35,6 +33,10 @@ struct instruction {
 	/* Of a call or a jump; 0 if it is indirect. */
 	uint64_t target;
 	uint8_t literal_bytes;
+	/* What an operand that is relative to the pc refers to, or 0. */
+	uint64_t reference;
+	/* It changes no general register, so a function's probe may as well come after it. */
+	bool is_vector_only;
 	/* Of a jump. */
 	struct jump jump;
 };
@@ -49,7 +51,8 @@ bool instruction_decode(struct slice code, uint64_t address, struct instruction 
  * decoder. */
 bool instruction_can_probe(struct slice code);
 
-/* The distance from where a direct call might start to its target, judged by a few bytes; or 0. */
+/* The distance from where a call might start to its target, or to the slot that holds that; judged
+ * by a few bytes. Otherwise 0. */
 int64_t instruction_call_distance(struct slice code);
 
 /* The address that the instructions from here on seem to put in a register, or 0. */

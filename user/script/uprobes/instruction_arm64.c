@@ -107,8 +107,9 @@ static void classify(struct instruction *instruction, uint32_t word)
 		instruction->kind = INSTRUCTION_TRAP;
 	} else if (word == 0xd503201f) {
 		instruction->kind = INSTRUCTION_NOP;
-	} else if (IS(word, 0xff000000, 0x8b000000)) {
-		instruction->kind = INSTRUCTION_ADD;
+	} else if (IS(word, 0x9f000000, 0x10000000)) {
+		instruction->reference =
+			instruction->address + distance_in(word, 5, 19) + (word >> 29 & 3);
 	} else if (IS(word, 0x3b000000, 0x18000000)) {
 		aim(instruction, INSTRUCTION_LOAD_LITERAL, distance_in(word, 5, 19));
 		instruction->literal_bytes =

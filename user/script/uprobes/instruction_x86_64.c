@@ -234,9 +234,26 @@ static void classify(struct instruction *instruction, struct head head)
 		instruction->kind = INSTRUCTION_TRAP;
 	} else if (opcode == 0x90 && !head.rex) {
 		instruction->kind = INSTRUCTION_NOP;
-	} else if (IS_ONE_OF(opcode, "\x01\x03") && slice_byte(&head.rest) >> 6 == 3) {
-		instruction->kind = INSTRUCTION_ADD;
 	}
+}
+
+/* Only the moves with a 64-bit constant are this long without a ModRM byte. */
+static uint64_t reference_of(const struct instruction *instruction, struct head head)
+{
+	bool has_constant = !head.map && (head.opcode >> 3 == 0x17 || head.opcode >> 2 == 0x28);
+
+	if (head.rest.left < 5 || has_constant || (slice_byte(&head.rest) & 0xc7) != 5)
+		return 0;
+	return instruction->address + instruction->length + slice_signed_fixed(&head.rest, 4);
+}
+
+/* Moves, shuffles, comparisons, broadcasts and vpxor. */
+static bool is_vector_only(const struct head *head)
+{
+	if (head->map == MAP_0F38)
+		return head->opcode >= 0x78 && head->opcode <= 0x7c;
+	return head->map == MAP_0F && ((head->opcode >= 0x6c && head->opcode <= 0x77) ||
+				       IS_ONE_OF(head->opcode, "\x7f\xef"));
 }
 
 int instruction_decoder_open(struct error *err)
@@ -263,7 +280,10 @@ bool instruction_decode(struct slice code, uint64_t address, struct instruction 
 		return false;
 	head = read_head(slice_take(&code, length));
 	*instruction = (struct instruction){ address, length, .can_probe = can_probe(&head) };
-	if (!head.is_vex)
+	instruction->reference = reference_of(instruction, head);
+	if (head.is_vex)
+		instruction->is_vector_only = is_vector_only(&head);
+	else
 		classify(instruction, head);
 	return true;
 }
@@ -278,7 +298,11 @@ uint64_t instruction_address_taken(struct slice code, uint64_t address)
 
 int64_t instruction_call_distance(struct slice code)
 {
-	return slice_byte(&code) == 0xe8 ? 5 + slice_signed_fixed(&code, 4) : 0;
+	uint8_t opcode = slice_byte(&code);
+
+	if (opcode == 0xff && slice_byte(&code) == 0x15)
+		return 6 + slice_signed_fixed(&code, 4);
+	return opcode == 0xe8 ? 5 + slice_signed_fixed(&code, 4) : 0;
 }
 
 #endif

@@ -1,6 +1,7 @@
 #include "script/uprobes/plan.h"
 
 #include "lang/diagnostic.h"
+#include "script/uprobes/body.h"
 #include "script/uprobes/returns.h"
 
 struct breakpoint_set *breakpoint_plan_new_set(struct breakpoint_plan *plan,
@@ -36,65 +37,70 @@ int breakpoint_plan_refuse(struct breakpoint_plan *plan, const struct ir_handler
 	return 0;
 }
 
-/* A Go function first checks its stack, and starts again once that has grown, or once it has been
- * preempted. Returns the address after that check, which each call passes once. */
-static uint64_t after_stack_check(const struct function_code *function)
+/* A loop may start at the entry, and Go starts a function again once its stack has grown. Such a
+ * jump gets a breakpoint too, so that the entry's next hit is not taken for a call. */
+static bool add_function(struct breakpoint_set *set, struct file_code *code,
+			 const struct function_code *function, struct uprobe_site site)
 {
-	const struct instruction *branches = function->branches.items;
-	size_t count = function->branches.count;
-	uint64_t address = function->start;
-	size_t restart = count;
+	uint64_t entry = file_code_probeable_entry(code, function->start);
+	struct body body = body_of(code, function);
+	struct uprobe_site restart = site;
 
-	while (restart && branches[restart - 1].target != function->start)
-		restart--;
-	if (restart < 3 || branches[restart - 1].kind != INSTRUCTION_JUMP ||
-	    branches[restart - 2].kind != INSTRUCTION_CALL)
-		return address;
-	for (size_t index = 0; index < restart - 2; index++) {
-		uint64_t target = branches[index].target;
-
-		if (branches[index].kind != INSTRUCTION_JUMP || target != branches[0].target ||
-		    target <= branches[restart - 3].address ||
-		    target > branches[restart - 2].address)
-			break;
-		address = branches[index].address + branches[index].length;
+	if (!entry)
+		return false;
+	restart.role = UPROBE_RESTART;
+	restart.may_restart = true;
+	site.never_nests = true;
+	body_for_each_branch(branch, &body) {
+		site.never_nests &= !body_is_left_by(code, &body, branch);
+		if (branch->kind != INSTRUCTION_JUMP || branch->target < function->start ||
+		    branch->target > entry || branch->address == entry || !branch->can_probe)
+			continue;
+		restart.jump = branch->jump;
+		site.may_restart = true;
+		breakpoint_set_add(set, branch->address, restart);
 	}
-	return address;
+	breakpoint_set_add(set, entry, site);
+	return true;
+}
+
+static bool add_address(struct breakpoint_set *set, const struct point *point,
+			struct uprobe_site site)
+{
+	size_t before = set->breakpoints.count;
+
+	if (!file_can_probe(point->file, point->user.address))
+		return false;
+	breakpoint_set_add(set, point->user.address, site);
+	if (set->breakpoints.count > before)
+		vector_last(&set->breakpoints)->semaphore_offset = point->user.semaphore_offset;
+	return true;
 }
 
 static int add_plain(struct breakpoint_plan *plan, struct breakpoint_set *set,
 		     const struct planned_point *planned, struct error *err)
 {
 	const struct point *point = planned->point;
-	struct uprobe_site site = { .function.site = planned->site };
-	bool skips_check = point->file->is_go && (point->user.is_function || point->is_for_return);
-	uint64_t address = point->user.address;
-	size_t before = set->breakpoints.count;
+	struct uprobe_site site = { .function = probed_function_of(planned),
+				    .plan = plan->sets.count - 1,
+				    .is_for_return = point->is_for_return };
+	const struct function_code *function = NULL;
+	struct file_code *code = NULL;
 
-	if (point->is_for_return || skips_check) {
-		struct file_code *code = file_code_of(point->file, err);
-		const struct function_code *function =
-			code ? file_code_function(code, address) : NULL;
-
+	if (point->user.is_function || point->is_for_return) {
+		code = file_code_of(point->file, err);
 		if (!code)
 			return -err->code;
-		if (function && function->start == address && skips_check)
-			address = after_stack_check(function);
-		if (point->is_for_return)
-			site = (struct uprobe_site){
-				.function = probed_function_of(planned),
-				.never_nests = function && !makes_tail_calls(code, function),
-			};
+		function = file_code_function(code, point->user.address);
 	}
-	if (!file_can_probe(point->file, address))
-		return breakpoint_plan_refuse(plan, set->handler, point,
-					      "the kernel cannot step over the instruction there\n"
-					      "  probe a later one, with .statement(ADDRESS)",
-					      err);
-	breakpoint_set_add(set, address, site);
-	if (set->breakpoints.count > before)
-		vector_last(&set->breakpoints)->semaphore_offset = point->user.semaphore_offset;
-	return 0;
+	if (function && function->start == point->user.address
+		    ? add_function(set, code, function, site)
+		    : add_address(set, point, site))
+		return 0;
+	return breakpoint_plan_refuse(plan, set->handler, point,
+				      "the kernel cannot step over the instruction there\n"
+				      "  probe a later one, with .statement(ADDRESS)",
+				      err);
 }
 
 static int add_layer(struct breakpoint_plan *plan, const struct ir_handler *handler,

@@ -1,20 +1,15 @@
 /* A function returns by its own instructions, or by those of a function that it jumps to, so both
- * get breakpoints. Where a jump leads to code that is not known, the instruction after each direct
+ * get breakpoints. Where a jump leads to code that is not known, the instruction after each known
  * call to the function gets one instead. */
 #include "script/uprobes/returns.h"
 
-#include "base/text.h"
+#include "script/uprobes/body.h"
+
+#define PROBE_THE_CALLER "  probe the instruction after its call, with .statement(ADDRESS)"
 
 enum {
-	MAX_PARTS = 16,
 	/* Assembly shares code between the functions of one source file. */
 	NEIGHBOURHOOD_BYTES = 8 << 10,
-};
-
-/* A function with the cold parts that the compiler has moved away. The first part has the entry. */
-struct body {
-	const struct function_code *parts[MAX_PARTS];
-	size_t count;
 };
 
 struct node {
@@ -23,6 +18,9 @@ struct node {
 	/* Those that jump to it. */
 	VECTOR(struct node *) callers;
 	bool may_return_unseen;
+	bool calls;
+	/* It jumps back to its own entry. */
+	bool restarts;
 };
 
 struct planner {
@@ -34,86 +32,6 @@ struct planner {
 	struct hash_map nodes_by_entry;
 };
 
-static bool holds(const struct function_code *part, uint64_t address)
-{
-	return address >= part->start && address < part->end;
-}
-
-static bool body_holds(const struct body *body, uint64_t address)
-{
-	for (size_t index = 0; index < body->count; index++) {
-		if (holds(body->parts[index], address))
-			return true;
-	}
-	return false;
-}
-
-static bool jumps_into_middle(const struct function_code *from, const struct function_code *to)
-{
-	vector_for_each(branch, &from->branches) {
-		if (branch->kind == INSTRUCTION_JUMP && branch->target != to->start &&
-		    holds(to, branch->target))
-			return true;
-	}
-	return false;
-}
-
-static void add_part(struct body *body, const struct function_code *part)
-{
-	if (part && body->count < MAX_PARTS && !body_holds(body, part->start))
-		body->parts[body->count++] = part;
-}
-
-/* In a stripped file a cold part has no name, but it runs in the function's frame or jumps back. */
-static struct body body_of(struct file_code *code, const struct function_code *function)
-{
-	AUTO_FREE char *cold_name = must_format("%s.cold", function->name);
-	struct body body = { { function }, 1 };
-
-	if (file_code_address_of(code, function->name) && file_code_address_of(code, cold_name))
-		add_part(&body, file_code_function(code, file_code_address_of(code, cold_name)));
-	for (size_t index = 0; index < body.count; index++) {
-		vector_for_each(jump, &body.parts[index]->branches) {
-			const struct function_code *other;
-
-			if (jump->kind != INSTRUCTION_JUMP || !jump->target ||
-			    body_holds(&body, jump->target))
-				continue;
-			other = file_code_function(code, jump->target);
-			if (other && (strstr(other->name, ".cold") ||
-				      file_code_has_frame(code, *other->name ? other->start
-									     : jump->target) ||
-				      jumps_into_middle(other, function)))
-				add_part(&body, other);
-		}
-	}
-	return body;
-}
-
-/* An indirect jump with the frame still there is a switch's. */
-static bool is_tail_call(const struct file_code *code, const struct body *body,
-			 const struct instruction *branch)
-{
-	if (branch->kind != INSTRUCTION_JUMP)
-		return false;
-	if (branch->target)
-		return !body_holds(body, branch->target);
-	return branch->can_probe && !file_code_has_frame(code, branch->address);
-}
-
-bool makes_tail_calls(struct file_code *code, const struct function_code *function)
-{
-	struct body body = body_of(code, function);
-
-	for (size_t index = 0; index < body.count; index++) {
-		vector_for_each(branch, &body.parts[index]->branches) {
-			if (is_tail_call(code, &body, branch))
-				return true;
-		}
-	}
-	return false;
-}
-
 /* NULL if every way out of the function can have a breakpoint. */
 static const char *find_obstacle(struct file_code *code, const struct function_code *function)
 {
@@ -124,16 +42,18 @@ static const char *find_obstacle(struct file_code *code, const struct function_c
 		       "  install the file's debug symbols";
 	body = body_of(code, function);
 	for (size_t index = 0; index < body.count; index++) {
-		if (!body.parts[index]->is_decoded)
-			return "it has data or unknown instructions among its code, so its returns "
-			       "cannot be found\n"
-			       "  probe each of them with .statement(ADDRESS), or probe its caller";
-		vector_for_each(branch, &body.parts[index]->branches) {
-			if (!branch->can_probe && (branch->kind == INSTRUCTION_RETURN ||
-						   is_tail_call(code, &body, branch)))
-				return "the kernel cannot step over one of its returns\n"
-				       "  probe the instruction after its call, with .statement(ADDRESS)";
-		}
+		if (!body.parts[index]->is_decoded || body.has_more_parts)
+			return "it has data or unknown instructions among its code, or too many parts, so its "
+			       "returns cannot be found\n" PROBE_THE_CALLER;
+	}
+	body_for_each_branch(branch, &body) {
+		if (!branch->can_probe &&
+		    (branch->kind == INSTRUCTION_RETURN || body_is_left_by(code, &body, branch)))
+			return "the kernel cannot step over one of its returns\n" PROBE_THE_CALLER;
+		if (branch->kind == INSTRUCTION_CALL && branch->target != function->start &&
+		    body_part_at(&body, branch->target))
+			return "it calls into its own middle, as a retpoline does, so not every return is "
+			       "its own\n" PROBE_THE_CALLER;
 	}
 	return NULL;
 }
@@ -172,18 +92,18 @@ static struct node *add_callee(struct planner *planner, struct node *caller, uin
 	return callee;
 }
 
-/* A library calls even its own functions through its PLT. */
+/* A library calls even its own functions through its PLT or GOT. */
 static void follow_jump(struct planner *planner, struct node *caller,
 			const struct instruction *jump, struct uprobe_site *site)
 {
-	const char *name = file_code_import_at(planner->code, jump->target);
-	uint64_t target = name ? file_code_address_of(planner->code, name) : jump->target;
+	uint64_t through = jump->target ?: jump->reference;
+	uint64_t target = file_code_resolve(planner->code, planner->code, through);
 	struct address_list versions = { 0 };
-	uint64_t slot = file_code_find_versions(planner->code, jump->target, &versions);
+	uint64_t slot = file_code_find_versions(planner->code, through, &versions);
 	const struct node *callee =
 		versions.addresses.count ? NULL : add_callee(planner, caller, target);
 
-	if (callee) {
+	if (callee && jump->target) {
 		site->jump.target.displacement = (int64_t)(callee->code->start - jump->address);
 		site->skips_entry = target != callee->code->start;
 	} else if (slot) {
@@ -195,34 +115,58 @@ static void follow_jump(struct planner *planner, struct node *caller,
 	vector_free(&versions.addresses);
 }
 
-static void add_exit(struct planner *planner, struct node *node, const struct function_code *part,
-		     const struct instruction *branch)
+static struct uprobe_site site_in(const struct planner *planner, const struct node *node,
+				  uint64_t address)
 {
-	struct uprobe_site site = {
-		.function = node->function,
-		.role = branch->kind == INSTRUCTION_RETURN ? UPROBE_RETURN : UPROBE_TAIL_CALL,
-		.plan = planner->number,
-		.entry = (int64_t)(node->code->start - branch->address),
-		.start = (int64_t)(part->start - branch->address),
-		.end = (int64_t)(part->end - branch->address),
-		.jump = branch->jump,
-	};
-
-	if (site.role == UPROBE_TAIL_CALL)
-		follow_jump(planner, node, branch, &site);
-	breakpoint_set_add(planner->set, branch->address, site);
+	return (struct uprobe_site){ .function = node->function,
+				     .plan = planner->number,
+				     .entry = (int64_t)(node->code->start - address) };
 }
 
 static void add_exits(struct planner *planner, struct node *node)
 {
 	struct body body = body_of(planner->code, node->code);
 
-	for (size_t index = 0; index < body.count; index++) {
-		vector_for_each(branch, &body.parts[index]->branches) {
-			if (branch->kind == INSTRUCTION_RETURN ||
-			    is_tail_call(planner->code, &body, branch))
-				add_exit(planner, node, body.parts[index], branch);
+	body_for_each_branch(branch, &body) {
+		const struct function_code *own = body_part_at(&body, branch->address);
+		const struct function_code *parts[] = {
+			own, body.parts[own == node->code && body.count > 1]
+		};
+		struct uprobe_site site = site_in(planner, node, branch->address);
+
+		node->calls |= branch->kind == INSTRUCTION_CALL;
+		node->restarts |=
+			branch->kind == INSTRUCTION_JUMP && branch->target == node->code->start;
+		if (branch->kind == INSTRUCTION_RETURN) {
+			site.role = UPROBE_RETURN;
+		} else if (body_is_left_by(planner->code, &body, branch)) {
+			site.role = UPROBE_TAIL_CALL;
+			site.jump = branch->jump;
+			for (size_t part = 0; part < ARRAY_LENGTH(parts); part++) {
+				site.parts[part].start =
+					(int64_t)(parts[part]->start - branch->address);
+				site.parts[part].end =
+					(int64_t)(parts[part]->end - branch->address);
+			}
+			follow_jump(planner, node, branch, &site);
+		} else {
+			continue;
 		}
+		breakpoint_set_add(planner->set, branch->address, site);
+	}
+}
+
+/* A tail call that an exception has ended must not end with the next call of its callee. */
+static void add_callee_entries(struct planner *planner)
+{
+	vector_for_each(node, &planner->nodes) {
+		uint64_t entry = (*node)->code->start;
+		struct uprobe_site site = site_in(planner, *node, entry);
+
+		site.role = UPROBE_CALLEE_ENTRY;
+		if ((*node)->callers.count && (*node)->calls && !(*node)->restarts &&
+		    file_can_probe(planner->set->file, entry))
+			breakpoint_set_add(planner->set, entry, site);
 	}
 }
 
@@ -233,7 +177,7 @@ static bool jumps_into_probed(const struct planner *planner, const struct functi
 		const struct node *node;
 
 		if (jump->kind != INSTRUCTION_JUMP || !jump->target ||
-		    holds(function, jump->target) ||
+		    function_holds(function, jump->target) ||
 		    file_code_has_frame(planner->code, jump->address))
 			continue;
 		other = file_code_function(planner->code, jump->target);
@@ -241,7 +185,7 @@ static bool jumps_into_probed(const struct planner *planner, const struct functi
 		if (node && node->function.site != NO_SITE && jump->target != other->start) {
 			struct body body = body_of(planner->code, other);
 
-			if (!body_holds(&body, function->start))
+			if (!body_part_at(&body, function->start))
 				return true;
 		}
 	}
@@ -313,14 +257,9 @@ static bool needs_return_address(void *context, uint64_t target)
 {
 	const struct call_search *search = context;
 	const struct planner *planner = search->planner;
-	const char *name = file_code_import_at(search->code, target);
-	const struct node *node;
+	const struct node *node = hash_map_get_pointer(
+		&planner->nodes_by_entry, file_code_resolve(planner->code, search->code, target));
 
-	if (name)
-		target = file_code_address_of(planner->code, name);
-	else if (search->code != planner->code)
-		return false;
-	node = hash_map_get_pointer(&planner->nodes_by_entry, target);
 	return node && node->may_return_unseen && node->function.site != NO_SITE;
 }
 
@@ -332,14 +271,13 @@ static void add_return_addresses_in(struct call_search *search, struct breakpoin
 	struct body body = body_of(search->code, caller);
 	struct hash_map targets = { 0 };
 
-	for (size_t index = 0; index < body.count; index++) {
-		vector_for_each(branch, &body.parts[index]->branches)
-			hash_map_set(&targets, branch->target, 1);
-	}
+	body_for_each_branch(branch, &body)
+		hash_map_set(&targets, branch->target, 1);
 	vector_for_each(call, &caller->branches) {
 		uint64_t address = call->address + call->length;
 
-		if (call->kind == INSTRUCTION_CALL && needs_return_address(search, call->target) &&
+		if (call->kind == INSTRUCTION_CALL &&
+		    needs_return_address(search, call->target ?: call->reference) &&
 		    address < caller->end && !hash_map_get(&targets, address) &&
 		    file_can_probe(set->file, address))
 			breakpoint_set_add(set, address,
@@ -400,6 +338,7 @@ static int fill_sets(struct planner *planner, struct breakpoint_plan *plan,
 	add_intruders(planner);
 	for (size_t index = 0; index < planner->nodes.count; index++)
 		add_exits(planner, planner->nodes.items[index]);
+	add_callee_entries(planner);
 	if (!spread_unseen_returns(planner))
 		return 0;
 	if (add_return_addresses(planner, planner->set, err))

@@ -144,7 +144,8 @@ void uprobes_configure(const struct uprobes *uprobes, struct script_bpf *skeleto
 	for (size_t index = 0; uprobes && index < uprobes->attachments.count; index++) {
 		const struct attachment *attachment = &uprobes->attachments.items[index];
 
-		has_tail_calls |= has_role(attachment->set, UPROBE_TAIL_CALL);
+		has_tail_calls |= has_role(attachment->set, UPROBE_TAIL_CALL) ||
+				  has_role(attachment->set, UPROBE_RESTART);
 		if (!attachment->follows_children)
 			continue;
 		settings->report_lost_events |= attachment->is_inherited;
