@@ -22,7 +22,7 @@ static void plan_every_return(struct points *points, struct point_component prog
 {
 	const struct point_component components[] = { program,
 						      { "function", true, { .string = "*" } },
-						      { "return" } };
+						      { .name = "return" } };
 	struct breakpoint_plan plan = { 0 };
 	struct ir_handler handler = { 0 };
 	struct point_list found = { 0 };

@@ -3,7 +3,9 @@ from pathlib import Path
 
 from harness import compile_workload
 
-PARSERS = ["user/script/points/marks.c"]
+PARSERS = ["user/script/points/marks.c"] + [
+    f"user/script/uprobes/{name}.c" for name in ("body", "file_code", "returns")
+]
 MAX_BYTES = 16384
 QUICK_RUNS = 400
 WORDS = [b"-8@", b"4@$", b"%rax", b"(%rip)", b"(,%rdi,8)", b"8+setting", b"[sp, 16]", b"9" * 20]
@@ -12,6 +14,6 @@ WORDS = [b"-8@", b"4@$", b"%rax", b"(%rip)", b"(,%rdi,8)", b"8+setting", b"[sp, 
 def seeds():
     with tempfile.TemporaryDirectory() as name:
         out = Path(name) / "program"
-        for level in ("-O0", "-O2"):
-            compile_workload("calls", out, level, "-Wl,-z,noseparate-code,-z,norelro")
+        for source, level in (("calls", "-O0"), ("calls", "-O2"), ("shapes", "-O2")):
+            compile_workload(source, out, level, "-Wl,-z,noseparate-code,-z,norelro")
             yield out.read_bytes()

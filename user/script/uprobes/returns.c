@@ -35,12 +35,8 @@ struct planner {
 /* NULL if every way out of the function can have a breakpoint. */
 static const char *find_obstacle(struct file_code *code, const struct function_code *function)
 {
-	struct body body;
+	struct body body = body_of(code, function);
 
-	if (!function)
-		return "nothing says where the function ends\n"
-		       "  install the file's debug symbols";
-	body = body_of(code, function);
 	for (size_t index = 0; index < body.count; index++) {
 		if (!body.parts[index]->is_decoded || body.has_more_parts)
 			return "it has data or unknown instructions among its code, or too many parts, so its "
@@ -77,7 +73,7 @@ static struct node *node_at(struct planner *planner, uint64_t address)
 	struct node *node =
 		code ? hash_map_get_pointer(&planner->nodes_by_entry, code->start) : NULL;
 
-	if (node || find_obstacle(planner->code, code))
+	if (node || !code || find_obstacle(planner->code, code))
 		return node;
 	return add_node(planner, code, (struct probed_function){ NO_SITE, 0 });
 }
@@ -314,11 +310,15 @@ static int add_probed(struct planner *planner, struct breakpoint_plan *plan,
 {
 	uint64_t address = planned->point->user.address;
 	const struct function_code *code = file_code_function(planner->code, address);
-	const char *obstacle = find_obstacle(planner->code, code);
+	const char *obstacle;
 
-	if (!obstacle && code->start != address)
-		obstacle = "it is inside another function\n"
-			   "  give the first address of a function";
+	if (!code)
+		obstacle =
+			"nothing says where the function ends\n  install the file's debug symbols";
+	else if (code->start != address)
+		obstacle = "it is inside another function\n  give the first address of a function";
+	else
+		obstacle = find_obstacle(planner->code, code);
 	if (obstacle)
 		return breakpoint_plan_refuse(plan, planner->set->handler, planned->point, obstacle,
 					      err);
