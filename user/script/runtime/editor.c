@@ -187,7 +187,8 @@ static void read_value(struct editing *editing)
 {
 	for (int at = 0; at < (int)editing->plan->value_bytes; at += 8) {
 		emit_load(&editing->code, BPF_DW, R1, VALUE, at);
-		emit_store(&editing->code, BPF_DW, BUFFER, (int)row_value_offset(editing->plan) + at, R1);
+		emit_store(&editing->code, BPF_DW, BUFFER,
+			   (int)row_value_offset(editing->plan) + at, R1);
 	}
 }
 

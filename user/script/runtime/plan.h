@@ -50,8 +50,8 @@ struct global_plan {
 	bool is_guarded;
 	/* They take the lock too for a string scalar that one of them sets, word by word. */
 	bool is_torn_by_events;
-	/* Event handlers pass the gate to touch it, since a timer changes it in place, or reads such
-	 * a string. */
+	/* Event handlers pass the gate to touch it, since a timer changes it in place, or reads
+	 * such a string. */
 	bool is_gated;
 	/* Its elements are stamped with the order of their insertion. */
 	bool is_ordered;
