@@ -86,7 +86,7 @@ static void show_verifier_log(struct loading *loading)
 static void load_relays(struct loading *loading)
 {
 	struct hook hook = { BPF_PROG_TYPE_TRACING, loading->options.expected_attach_type,
-			     loading->options.attach_btf_id, 0 };
+			     loading->options.attach_btf_id, 0, true };
 	int code;
 
 	loading->relays = relays_load(&hook, loading->program_fd, lifecycle_relay_count());

@@ -13,6 +13,7 @@
 
 #define CONTEXT R6
 #define HOLDERS R7
+#define TASK R8
 
 enum {
 	MAX_RELAYS = 16,
@@ -86,15 +87,11 @@ static void hold_relay(struct code *code, const struct relays *relays, uint32_t 
 	emit_helper(code, BPF_FUNC_map_lookup_elem);
 	emit_jump_if(code, BPF_JEQ, R0, 0, refused);
 	emit_move(code, HOLDERS, R0);
-	emit_helper(code, BPF_FUNC_get_current_pid_tgid);
-	/* An idle task's ids are 0. */
-	emit_operation_with(code, BPF_ADD, R0, 1);
 	for (uint32_t earlier = 0; earlier < place; earlier++) {
 		emit_load(code, BPF_DW, R1, HOLDERS, holder_offset(earlier));
-		emit_jump_if_registers(code, BPF_JEQ, R1, R0, refused);
+		emit_jump_if_registers(code, BPF_JEQ, R1, TASK, refused);
 	}
-	emit_store(code, BPF_DW, HOLDERS, holder_offset(place), R0);
-	emit_store(code, BPF_DW, STACK, STACK_KEY_TASK, R0);
+	emit_store(code, BPF_DW, HOLDERS, holder_offset(place), TASK);
 }
 
 /* An entry from a relay that is not an earlier one was left by an older event. Any other may have
@@ -116,10 +113,10 @@ static void jump_if_taken(struct code *code, const struct relays *relays, uint32
 }
 
 /* If the later relays cannot be told, the event is left to them. */
-static void take_event(struct code *code, const struct relays *relays, uint32_t place,
-		       label_t passed_on)
+static void tell_later_relays(struct code *code, const struct relays *relays, uint32_t place,
+			      label_t passed_on)
 {
-	label_t noted = code_new_label(code);
+	label_t told = code_new_label(code);
 
 	emit_store_number(code, BPF_DW, STACK, STACK_VALUE, (int32_t)place);
 	emit_map_and_key(code, relays->events_fd);
@@ -127,54 +124,80 @@ static void take_event(struct code *code, const struct relays *relays, uint32_t 
 	emit_operation_with(code, BPF_ADD, R3, STACK_VALUE);
 	emit_number(code, R4, BPF_ANY);
 	emit_helper(code, BPF_FUNC_map_update_elem);
-	emit_jump_if(code, BPF_JEQ, R0, 0, noted);
+	emit_jump_if(code, BPF_JEQ, R0, 0, told);
 	if (!place)
 		add_to_rescued(code, relays, -1);
 	emit_jump(code, passed_on);
-	code_place(code, noted);
+	code_place(code, told);
+}
+
+/* Takes the context in R1. */
+static void emit_tail_call(struct code *code, const struct relays *relays)
+{
+	emit_map(code, R2, relays->target_fd);
+	emit_number(code, R3, 0);
+	emit_helper(code, BPF_FUNC_tail_call);
+}
+
+/* A tail call from a second function returns to the first. Returns where the second starts. */
+static uint32_t append_calling_function(struct code *code, const struct relays *relays)
+{
+	uint32_t start = code->instructions.count;
+
+	for (uint32_t at = 0; at < start; at++) {
+		struct bpf_insn *instruction = &code->instructions.items[at];
+
+		if (instruction->code == (BPF_JMP | BPF_CALL) && instruction->src_reg)
+			instruction->imm = (int32_t)(start - at - 1);
+	}
+	emit_tail_call(code, relays);
+	emit_number(code, R0, 0);
+	emit_exit(code);
+	return start;
+}
+
+/* Returns where its second function starts, or 0 if it has none. */
+static uint32_t generate_relay(struct code *code, const struct relays *relays, uint32_t place)
+{
+	bool may_nest = !relays->hook.never_nests;
+	bool is_last = place == relays->count - 1;
+	label_t taken = code_new_label(code);
+	label_t done = code_new_label(code);
+	label_t refused = code_new_label(code);
+
+	emit_move(code, CONTEXT, R1);
+	emit_helper(code, BPF_FUNC_get_current_pid_tgid);
+	emit_move(code, TASK, R0);
+	/* An idle task's ids are 0. */
+	emit_operation_with(code, BPF_ADD, TASK, 1);
+	if (may_nest)
+		hold_relay(code, relays, place, refused);
+	emit_store(code, BPF_DW, STACK, STACK_KEY, CONTEXT);
+	emit_store(code, BPF_DW, STACK, STACK_KEY_TASK, TASK);
+	if (place)
+		jump_if_taken(code, relays, place, taken);
+	if (!is_last)
+		tell_later_relays(code, relays, place, done);
 	if (place)
 		add_to_rescued(code, relays, 1);
 	emit_move(code, R1, CONTEXT);
-	emit_call(code, 0);
-}
-
-/* Returns where the second function starts. A tail call from there returns to the first. */
-static uint32_t generate_relay(struct code *code, const struct relays *relays, uint32_t place)
-{
-	label_t done = code_new_label(code);
-	label_t refused = code_new_label(code);
-	uint32_t second;
-
-	emit_move(code, CONTEXT, R1);
-	hold_relay(code, relays, place, refused);
-	emit_store(code, BPF_DW, STACK, STACK_KEY, CONTEXT);
-	if (place)
-		jump_if_taken(code, relays, place, done);
-	take_event(code, relays, place, done);
-	code_place(code, done);
-	if (place == relays->count - 1) {
+	if (may_nest)
+		emit_call(code, 0);
+	else
+		emit_tail_call(code, relays);
+	code_place(code, taken);
+	if (is_last) {
 		emit_map_and_key(code, relays->events_fd);
 		emit_helper(code, BPF_FUNC_map_delete_elem);
 	}
-	emit_store_number(code, BPF_DW, HOLDERS, holder_offset(place), 0);
+	code_place(code, done);
+	if (may_nest)
+		emit_store_number(code, BPF_DW, HOLDERS, holder_offset(place), 0);
 	code_place(code, refused);
 	emit_number(code, R0, 0);
 	emit_exit(code);
 	code_finish(code);
-
-	second = code->instructions.count;
-	for (uint32_t at = 0; at < second; at++) {
-		struct bpf_insn *instruction = &code->instructions.items[at];
-
-		if (instruction->code == (BPF_JMP | BPF_CALL) && instruction->src_reg)
-			instruction->imm = (int32_t)(second - at - 1);
-	}
-	emit_map(code, R2, relays->target_fd);
-	emit_number(code, R3, 0);
-	emit_helper(code, BPF_FUNC_tail_call);
-	emit_number(code, R0, 0);
-	emit_exit(code);
-	return second;
+	return may_nest ? append_calling_function(code, relays) : 0;
 }
 
 /* The verifier allows a tail call in a function only if the program has types. */
@@ -188,13 +211,13 @@ static int load_programs(struct relays *relays, struct btf *types)
 	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = relays->hook.attach_type,
 		    .attach_btf_id = relays->hook.btf_id, .attach_btf_obj_fd = relays->hook.btf_fd,
 		    .prog_btf_fd = btf__fd(types), .func_info = functions,
-		    .func_info_cnt = ARRAY_LENGTH(functions),
 		    .func_info_rec_size = sizeof(functions[0]));
 
 	for (uint32_t place = 0; place < relays->count && result >= 0; place++) {
 		struct code code = { 0 };
 
 		functions[1].insn_off = generate_relay(&code, relays, place);
+		options.func_info_cnt = functions[1].insn_off ? 2 : 1;
 		result = bpf_prog_load(relays->hook.type, "bpfprof_relay", PROGRAM_LICENSE,
 				       code.instructions.items, code.instructions.count, &options);
 		relays->program_fds[place] = result;

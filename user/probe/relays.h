@@ -22,6 +22,8 @@ struct hook {
 	uint32_t btf_id;
 	/* A module's BTF, or 0. */
 	int btf_fd;
+	/* No event comes inside another, which makes the relays quicker to load. */
+	bool never_nests;
 };
 
 bool kernel_preempts_tracepoints(void);

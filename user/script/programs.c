@@ -38,7 +38,7 @@ static int load_relays(struct programs *programs, const struct program_request *
 		       struct error *err)
 {
 	struct hook hook = { request->type, request->attach_type, request->attach_btf_id,
-			     request->attach_btf_fd };
+			     request->attach_btf_fd, request->never_nests };
 	struct relays *relays = relays_load(&hook, fd, request->relay_count);
 
 	if (!relays)

@@ -72,7 +72,8 @@ int load_task_programs(struct programs *programs, struct error *err)
 	};
 	VECTOR(const struct ir_handler *) handlers = { 0 };
 	struct program_request request = { .has_subject = true,
-					   .relay_count = lifecycle_relay_count() };
+					   .relay_count = lifecycle_relay_count(),
+					   .never_nests = true };
 	int result = 0;
 
 	vector_for_each(handler, &programs->script->program->handlers) {

@@ -85,8 +85,9 @@ struct program_request {
 	/* For script_constant(). */
 	uint32_t constants[SCRIPT_CONSTANTS];
 
-	/* How many of probe/relays.h it is to be run through. */
+	/* How many of probe/relays.h it is to be run through, and what they may assume. */
 	uint32_t relay_count;
+	bool never_nests;
 	/* The ids of the kfuncs that keep a handler from being preempted, or 0. */
 	uint32_t preempt_disable_id;
 	uint32_t preempt_enable_id;
