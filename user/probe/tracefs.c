@@ -1,39 +1,26 @@
 #include "probe/tracefs.h"
 
-#include <sched.h>
-#include <sys/mount.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
-#include "base/thread.h"
 
-#define TRACEFS_PATH "/sys/kernel/tracing"
-
-struct query {
-	const char *path;
-	long id;
-};
-
-/* The mount ends with this thread, and nothing else sees it. */
-static void *read_in_own_namespace(void *context)
+int tracefs_open(void)
 {
-	struct query *query = context;
+	AUTO_CLOSE int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
 
-	if (!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) &&
-	    !mount("tracefs", TRACEFS_PATH, "tracefs", 0, NULL))
-		query->id = file_read_number(query->path, -1);
-	return NULL;
+	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
+		return open("/sys/kernel/tracing", O_PATH | O_CLOEXEC);
+	return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
 }
 
-long tracefs_event_id(const char *event)
+int tracefs_event_id(int root, const char *event)
 {
-	AUTO_FREE char *path = must_format(TRACEFS_PATH "/events/%s/id", event);
-	struct query query = { path, file_read_number(path, -1) };
-	pthread_t thread;
-	struct error err;
+	AUTO_FREE char *path = must_format("events/%s/id", event);
+	AUTO_FREE char *id = file_read_text_in(root, path);
 
-	if (query.id < 0 &&
-	    !thread_start(&thread, "bpfprof-tracefs", 0, read_in_own_namespace, &query, &err))
-		pthread_join(thread, NULL);
-	return query.id;
+	return id ? (int)strtol(id, NULL, 10) : -errno;
 }

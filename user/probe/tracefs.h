@@ -1,5 +1,8 @@
 #pragma once
 
-/* The number by which perf knows a tracepoint such as "sched/sched_switch", or -1 if tracefs cannot
- * be read. Where it is not mounted, that takes CAP_SYS_ADMIN. */
-long tracefs_event_id(const char *event);
+/* The root of tracefs. With CAP_SYS_ADMIN it is a mount that is attached nowhere; otherwise the
+ * usual place, which may be empty. -1, with errno set, on failure. */
+int tracefs_open(void);
+
+/* The number by which perf knows an event such as "sched/sched_switch", or a negative errno. */
+int tracefs_event_id(int root, const char *event);

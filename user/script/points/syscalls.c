@@ -173,9 +173,12 @@ static bool can_use_perf(struct programs *programs, bool is_return)
 	}
 	if (!kernel_preempts_tracepoints() || count > MOST_PERF_PROGRAMS)
 		return false;
-	if (!*id)
-		*id = tracefs_event_id(is_return ? "raw_syscalls/sys_exit"
-						 : "raw_syscalls/sys_enter");
+	if (!*id) {
+		AUTO_CLOSE int root = tracefs_open();
+
+		*id = tracefs_event_id(root, is_return ? "raw_syscalls/sys_exit"
+						       : "raw_syscalls/sys_enter");
+	}
 	return *id > 0;
 }
 

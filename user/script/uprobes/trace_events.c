@@ -3,18 +3,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/mount.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "probe/tracefs.h"
 
 #define GROUP_PREFIX "bpfprof_"
 
@@ -35,19 +34,6 @@ struct trace_events {
 	/* The janitor goes to work when this is closed. */
 	int lifeline;
 };
-
-/* Where tracefs is not mounted, this gives a mount that is attached nowhere. */
-static int open_root(void)
-{
-	AUTO_CLOSE int context = -1;
-
-	if (!access("/sys/kernel/tracing/uprobe_events", W_OK))
-		return open("/sys/kernel/tracing", O_PATH | O_CLOEXEC);
-	context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
-	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
-		return -1;
-	return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
-}
 
 /* Safe after a fork. */
 static void remove_group(int definitions, const char *group, int tries)
@@ -116,7 +102,7 @@ static int prepare(struct trace_events *events)
 {
 	uint64_t number;
 
-	events->root = open_root();
+	events->root = tracefs_open();
 	if (events->root < 0 || getrandom(&number, sizeof(number), 0) < 0)
 		return -1;
 	/* Truncating it would remove everybody's definitions. */
@@ -146,19 +132,14 @@ struct trace_events *trace_events_open(void)
 int trace_events_define(struct trace_events *events, const struct breakpoint_set *set)
 {
 	AUTO_FREE char *name = must_format("%s/set%u", events->group, events->count++);
-	AUTO_FREE char *id_path = must_format("events/%s/id", name);
 	AUTO_BUFFER struct buffer lines = { 0 };
-	AUTO_FREE char *id = NULL;
 	int result;
 
 	vector_for_each(breakpoint, &set->breakpoints)
 		buffer_printf(&lines, "p:%s /proc/self/fd/%d:0x%" PRIx64 "(0x%" PRIx64 ")\n", name,
 			      set->file->fd, breakpoint->offset, breakpoint->semaphore_offset);
 	result = file_write_all(events->definitions, lines.items, lines.count);
-	if (result)
-		return result;
-	id = file_read_text_in(events->root, id_path);
-	return id ? (int)strtol(id, NULL, 10) : -errno;
+	return result ? result : tracefs_event_id(events->root, name);
 }
 
 void trace_events_close(struct trace_events *events)

@@ -71,10 +71,11 @@ static int choose_means(struct uprobes *uprobes, struct attachment *attachment, 
 	attachment->is_inherited = uprobes->events;
 	if (uprobes->events || kernel_has_uprobe_links())
 		return 0;
-	return diagnostic_set(err, position,
-			      "before Linux 6.10, probes in user code need tracefs: %s\n"
-			      "  run bpfprof with sudo",
-			      strerror(errno));
+	return diagnostic_set(
+		err, position,
+		"before Linux 6.10, probes in user code need to write to tracefs: %s\n"
+		"  run bpfprof with sudo",
+		strerror(errno));
 }
 
 static int add_attachment(struct uprobes *uprobes, const struct breakpoint_set *set,
