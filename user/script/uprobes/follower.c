@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/thread.h"
+#include "probe/boost.h"
 
 enum {
 	DESCRIPTOR_ROOM = 16383,
@@ -38,6 +39,15 @@ static int watch(const struct follower *follower, int fd)
 	return epoll_ctl(follower->epoll, EPOLL_CTL_ADD, fd, &event);
 }
 
+/* Its id may be a stranger's by now. */
+static bool is_followed(const struct follower *follower, int pidfd)
+{
+	BOOST_IN_SCOPE;
+	struct selected_task selection;
+
+	return !bpf_map_lookup_elem(follower->selected_tasks, &pidfd, &selection);
+}
+
 static int take_report(void *context, void *bytes, size_t length)
 {
 	const struct unprobed_process *process = bytes;
@@ -45,12 +55,10 @@ static int take_report(void *context, void *bytes, size_t length)
 	AUTO_CLOSE int pidfd = proc_open_pidfd((pid_t)process->pid);
 	bool has_failed = pidfd < 0 && errno != ESRCH && errno != EINVAL && errno != ENOENT;
 	struct descriptors *held = NULL;
-	struct selected_task selection;
 	bool is_late = false;
 
 	(void)length;
-	/* Its id may be a stranger's by now. */
-	if (pidfd >= 0 && !bpf_map_lookup_elem(follower->selected_tasks, &pidfd, &selection)) {
+	if (pidfd >= 0 && is_followed(follower, pidfd)) {
 		held = must_calloc(1, sizeof(*held));
 		has_failed = watch(follower, pidfd);
 		hash_map_set_pointer(&follower->processes, file_release(&pidfd), held);
