@@ -99,7 +99,8 @@ def test_descendants_need_no_help_from_bpfprof_or_else_that_is_said(bpfprof, fam
     target = bpfprof.hold(family, "tree", 3)
     recorder = start_script(bpfprof, COUNT, "-x", target.pid)
     recorder.send_signal(signal.SIGSTOP)
-    wait_until(lambda: all(state_of(tid) == "T" for tid in os.listdir(f"/proc/{recorder.pid}/task")))
+    tasks = f"/proc/{recorder.pid}/task"
+    wait_until(lambda: all(state_of(tid) == "T" for tid in os.listdir(tasks)))
     bpfprof.wait(target, status=0, input="x")
     recorder.send_signal(signal.SIGCONT)
     recorder.send_signal(signal.SIGINT)
