@@ -169,8 +169,8 @@ static void export(const struct selection *selection, const struct job *job)
 
 static void use_timeline(struct capture_reader *reader, const struct job *job)
 {
-	struct timeline *timeline = timeline_load(reader);
-	struct filter filter = { .view = job->view };
+	struct timeline *timeline = timeline_load(reader, &(struct timeline_options){ 0 });
+	struct filter filter = { .view = job->view, .path = PATH_STEPS };
 	struct selection selection;
 	struct error err;
 

@@ -13,12 +13,17 @@ TEST(percentiles_are_those_of_the_sorted_values)
 	uint64_t seed = 5;
 
 	for (size_t count = 1; count < 3000; count += count / 2 + 1) {
-		struct distribution values = { 0 };
+		struct distribution distribution = { .store = chunk_store_new(1000) };
+		VECTOR(uint64_t) values = { 0 };
 		struct percentiles found;
 
 		while (values.count < count)
 			vector_push(&values, next_random(&seed) >> next_random(&seed) % 64);
-		found = distribution_percentiles(&values);
+		vector_for_each(value, &values)
+			distribution_add(&distribution, *value);
+		found = distribution_percentiles(&distribution);
+		distribution_free(&distribution);
+		chunk_store_free(distribution.store);
 		vector_sort(&values, compare_values);
 		assert_int_equal(found.p50, values.items[(count - 1) / 2]);
 		assert_int_equal(found.p90, values.items[count - 1 - count / 10]);

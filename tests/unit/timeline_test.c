@@ -156,7 +156,7 @@ static void story_load(struct story *story, const char *text, enum recording_end
 	write_story(fd, text, ending);
 	story->reader = capture_reader_open((const char *[]){ path }, 1, &warner, &err);
 	assert_non_null(story->reader);
-	story->timeline = timeline_load(story->reader);
+	story->timeline = timeline_load(story->reader, &(struct timeline_options){ 0 });
 	assert_string_equal(buffer_text(&story->text), "");
 	assert_int_equal(selection_init(&story->selection, story->timeline, &filter, &err), 0);
 	close(fd);
@@ -167,11 +167,15 @@ static void assert_path(const char *text, enum recording_ending ending, struct f
 {
 	AUTO_STORY struct story story = { 0 };
 
+	filter.path = PATH_STEPS;
 	story_load(&story, text, ending, filter);
-	vector_for_each(step, &story.selection.path)
+	for (size_t place = 0; place < story.selection.path.steps.count; place++) {
+		struct path_step step = path_step(&story.selection.path.steps, place);
+
 		buffer_printf(&story.text, "%s %d-%d, ",
-			      story.timeline->threads.items[step->thread].name, (int)step->start,
-			      (int)step->end);
+			      story.timeline->threads.items[step.thread].name, (int)step.start,
+			      (int)step.end);
+	}
 	assert_string_equal(buffer_text(&story.text), expected);
 }
 

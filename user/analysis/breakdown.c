@@ -70,10 +70,20 @@ struct breakdown breakdown_by_process(const struct timeline *timeline,
 	return rows;
 }
 
-static void add_latency(void *distribution, const struct cost *cost)
+struct latency_counter {
+	struct distribution all;
+	/* Of the thread's name. */
+	struct distribution *own;
+};
+
+static void add_latency(void *context, const struct cost *cost)
 {
-	if (cost->span && cost->span->state == INTERVAL_RUNNABLE)
-		vector_push((struct distribution *)distribution, cost->ns);
+	struct latency_counter *counter = context;
+
+	if (!cost->span || cost->span->state != INTERVAL_RUNNABLE)
+		return;
+	distribution_add(&counter->all, cost->ns);
+	distribution_add(counter->own, cost->ns);
 }
 
 static int compare_latencies(const void *left_pointer, const void *right_pointer)
@@ -94,32 +104,33 @@ struct latencies scheduling_latencies(const struct selection *selection)
 	struct selection waits = selection_in_view(
 		selection, selection->view == VIEW_CRITICAL ? VIEW_CRITICAL : VIEW_WAIT);
 	struct hash_map by_name = { 0 };
-	struct distribution all = { 0 };
+	struct latency_counter counter = { .all.store = timeline->store };
 	struct latencies rows = { 0 };
 
 	selection_for_each_thread(thread, &waits) {
 		uintptr_t name = (uintptr_t)timeline->threads.items[thread].name;
 
-		if (!hash_map_get(&by_name, name))
-			hash_map_set_pointer(&by_name, name,
-					     must_calloc(1, sizeof(struct distribution)));
-		selection_visit_thread(&waits, thread, add_latency,
-				       hash_map_get_pointer(&by_name, name));
+		counter.own = hash_map_get_pointer(&by_name, name);
+		if (!counter.own) {
+			counter.own = must_calloc(1, sizeof(*counter.own));
+			counter.own->store = timeline->store;
+			hash_map_set_pointer(&by_name, name, counter.own);
+		}
+		selection_visit_thread(&waits, thread, add_latency, &counter);
 	}
 	hash_map_for_each(entry, &by_name) {
 		struct distribution *own = entry->pointer;
 
-		if (own->count)
+		if (own->values.count)
 			vector_push(&rows, (struct latency_row){ (const char *)entry->key,
 								 distribution_percentiles(own) });
-		vector_for_each(ns, own)
-			vector_push(&all, *ns);
-		vector_free(own);
+		distribution_free(own);
 	}
-	if (all.count)
-		vector_push(&rows, (struct latency_row){ NULL, distribution_percentiles(&all) });
+	if (counter.all.values.count)
+		vector_push(&rows,
+			    (struct latency_row){ NULL, distribution_percentiles(&counter.all) });
 	vector_sort(&rows, compare_latencies);
-	vector_free(&all);
+	distribution_free(&counter.all);
 	hash_map_free_with_pointers(&by_name);
 	return rows;
 }

@@ -20,7 +20,7 @@ struct visit {
 typedef void span_visitor(struct visit *visit, const struct span *span, uint64_t from, uint64_t to);
 
 /* Takes a pointer: copying a cost that was only just written stalls the processor. */
-static void emit(struct visit *visit, struct cost *cost)
+static inline void emit(struct visit *visit, struct cost *cost)
 {
 	if (!selection_has_stack(visit->selection, cost->stack))
 		return;
@@ -32,11 +32,11 @@ static void emit(struct visit *visit, struct cost *cost)
 
 static void emit_sample(struct visit *visit, size_t place, uint64_t ns)
 {
-	const struct sample *sample = &visit->thread->samples.items[place];
+	struct sample sample = thread_sample(visit->thread, place);
 
 	emit(visit,
 	     &(struct cost){
-		     .stack = sample->stack, .time = sample->time, .ns = ns, .sample = sample });
+		     .stack = sample.stack, .time = sample.time, .ns = ns, .sample = &sample });
 }
 
 static void visit_samples(struct visit *visit)
@@ -52,29 +52,34 @@ static void visit_samples(struct visit *visit)
 		emit_sample(visit, place, period_ns);
 }
 
-static void visit_spans_between(struct visit *visit, uint64_t from, uint64_t to, span_visitor *take)
+/* Inlined, so that `take` is too. */
+static __always_inline void visit_spans_between(struct visit *visit, uint64_t from, uint64_t to,
+						span_visitor *take)
 {
 	visit->next_sample = thread_samples_before(visit->thread, from);
 	thread_for_each_span(span, visit->thread, from, to)
 		take(visit, span, GREATER(span->start, from), LESSER(span->end, to));
 }
 
-static void visit_spans(struct visit *visit, span_visitor *take)
+static __always_inline void visit_spans(struct visit *visit, span_visitor *take)
 {
 	const struct selection *selection = visit->selection;
+	const struct chunk_list *steps;
 
 	if (selection->view != VIEW_CRITICAL) {
 		visit_spans_between(visit, selection->from, selection->to, take);
 		return;
 	}
-	vector_for_each(place, &selection->steps[visit->number]) {
-		const struct path_step *step = &selection->path.items[*place];
+	steps = &selection->path.steps_by_thread[visit->number];
+	for (size_t place = 0; place < steps->count; place++) {
+		struct path_step step = path_step(steps, place);
 
-		visit_spans_between(visit, step->start, step->end, take);
+		visit_spans_between(visit, step.start, step.end, take);
 	}
 }
 
-static void emit_wait(struct visit *visit, const struct span *span, uint64_t from, uint64_t to)
+static inline void emit_wait(struct visit *visit, const struct span *span, uint64_t from,
+			     uint64_t to)
 {
 	uint32_t stack = span->state == INTERVAL_UNKNOWN ? visit->selection->timeline->unknown_stack
 							 : span->stack;
@@ -97,11 +102,13 @@ static bool has_sample_between(struct visit *visit, uint64_t from, uint64_t to)
 {
 	const struct timeline_thread *thread = visit->thread;
 
-	while (visit->next_sample < thread->samples.count &&
-	       thread->samples.items[visit->next_sample].time < from)
-		visit->next_sample++;
-	return visit->next_sample < thread->samples.count &&
-	       thread->samples.items[visit->next_sample].time < to;
+	for (; visit->next_sample < thread->samples.count; visit->next_sample++) {
+		uint64_t time = thread_sample(thread, visit->next_sample).time;
+
+		if (time >= from)
+			return time < to;
+	}
+	return false;
 }
 
 static void count_running(struct visit *visit, const struct span *span, uint64_t from, uint64_t to)
@@ -141,11 +148,25 @@ static void emit_span(struct visit *visit, const struct span *span, uint64_t fro
 	}
 }
 
+static void emit_wait_or_count(struct visit *visit, const struct span *span, uint64_t from,
+			       uint64_t to)
+{
+	visit->last_time = to - 1;
+	if (span->state == INTERVAL_RUNNING)
+		visit->running_ns += to - from;
+	else
+		emit_wait(visit, span, from, to);
+}
+
 static void visit_elapsed_time(struct visit *visit)
 {
-	visit_spans(visit, count_running);
-	visit->is_sampled = visit->samples;
-	visit_spans(visit, emit_span);
+	if (visit->selection->lumps_running_time) {
+		visit_spans(visit, emit_wait_or_count);
+	} else {
+		visit_spans(visit, count_running);
+		visit->is_sampled = visit->samples;
+		visit_spans(visit, emit_span);
+	}
 	if (visit->running_ns)
 		emit_unsampled(visit, visit->last_time, visit->running_ns);
 }
@@ -162,7 +183,7 @@ static void emit_zone(struct visit *visit, const struct zone *zone, uint64_t unt
 }
 
 struct open_zones {
-	const struct zone **items;
+	struct zone *items;
 	size_t count;
 	size_t capacity;
 };
@@ -170,7 +191,7 @@ struct open_zones {
 static void close_zones(struct visit *visit, struct open_zones *open, uint32_t depth)
 {
 	while (open->count > depth) {
-		const struct zone *zone = open->items[--open->count];
+		const struct zone *zone = &open->items[--open->count];
 
 		emit_zone(visit, zone, zone->end);
 	}
@@ -180,12 +201,12 @@ static void visit_zones(struct visit *visit)
 {
 	struct open_zones open = { 0 };
 
-	vector_for_each(zone, &visit->thread->zones) {
+	thread_for_each_zone(zone, visit->thread) {
 		close_zones(visit, &open, zone->depth);
 		if (open.count)
-			emit_zone(visit, *vector_last(&open), zone->start);
+			emit_zone(visit, vector_last(&open), zone->start);
 		visit->last_time = zone->start;
-		vector_push(&open, zone);
+		vector_push(&open, *zone);
 	}
 	close_zones(visit, &open, 0);
 	vector_free(&open);

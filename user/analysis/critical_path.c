@@ -5,6 +5,10 @@
 /* A thread that is killed needs no more than this to get to its exit. */
 #define MOST_TIME_TO_DIE_NS (2 * NS_PER_MS)
 
+enum {
+	NEAR_SPANS = 8,
+};
+
 /* Where the walk comes back to, after it has explained a wait for a lock. */
 struct detour {
 	uint32_t thread;
@@ -35,25 +39,66 @@ struct walk {
 	VECTOR(struct detour) detours;
 	/* By thread: the time of the walk's last step on it. */
 	uint64_t *visits;
+	/* By thread: every span from this place on ends at the walk's time or later. */
+	size_t *places;
 };
 
-/* The span that holds the moment before `time`; NULL if the thread was not watched then. */
-static const struct span *span_before(const struct timeline_thread *thread, uint64_t time)
+static uint8_t *pack_steps(const void *items, size_t count, uint8_t *packed)
 {
-	size_t place = thread_span_after(thread, time - 1);
+	uint64_t time = 0;
 
-	if (place == thread->spans.count || thread->spans.items[place].start >= time)
-		return NULL;
-	return &thread->spans.items[place];
+	for (const struct path_step *step = items; count--; time = step++->start) {
+		const uint64_t numbers[] = { time - step->end, step->end - step->start,
+					     step->thread };
+
+		packed = pack_group(packed, numbers, ARRAY_LENGTH(numbers));
+	}
+	return packed;
+}
+
+static void unpack_steps(const uint8_t *packed, size_t count, void *items)
+{
+	uint64_t time = 0;
+
+	for (struct path_step *step = items; count--; step++) {
+		uint64_t numbers[3];
+
+		packed = unpack_group(packed, numbers, ARRAY_LENGTH(numbers));
+		step->end = time -= numbers[0];
+		step->start = time -= numbers[1];
+		step->thread = numbers[2];
+	}
+}
+
+/* The latest step comes first. */
+static const struct chunk_codec step_codec = { sizeof(struct path_step), 0, pack_steps,
+					       unpack_steps };
+
+/* Finds the span that holds the moment before the walk's time. Returns false if the thread was not
+ * watched then. */
+static bool span_before(const struct walk *walk, uint32_t number, struct span *span)
+{
+	const struct timeline_thread *thread = &walk->timeline->threads.items[number];
+	size_t *place = &walk->places[number];
+
+	/* The walk only goes back, and mostly not far. */
+	for (int tries = 0; *place && thread_span(thread, *place - 1).end >= walk->time; tries++)
+		*place =
+			tries < NEAR_SPANS ? *place - 1 : thread_span_after(thread, walk->time - 1);
+	if (*place == thread->spans.count)
+		return false;
+	*span = thread_span(thread, *place);
+	return span->start < walk->time;
 }
 
 /* It may be waiting itself, if that ends before `until`. Only lost events make a sleeper look like
  * a waker, and two such could form a ring. */
 static bool can_hand_over_to(const struct walk *walk, uint32_t number, uint64_t until)
 {
-	const struct span *span = span_before(&walk->timeline->threads.items[number], walk->time);
+	struct span span;
 
-	return span && (span->state != INTERVAL_WAITING || span->end < until);
+	return span_before(walk, number, &span) &&
+	       (span.state != INTERVAL_WAITING || span.end < until);
 }
 
 static uint64_t next_stop(const struct walk *walk)
@@ -61,15 +106,26 @@ static uint64_t next_stop(const struct walk *walk)
 	return walk->detours.count ? vector_last(&walk->detours)->time : walk->from;
 }
 
+static void add_step(struct chunk_store *store, struct chunk_list *steps, struct path_step step)
+{
+	struct path_step *later = chunk_list_last(steps, &step_codec);
+
+	if (later && later->thread == step.thread && later->start == step.end)
+		later->start = step.start;
+	else
+		*(struct path_step *)chunk_list_add(steps, store, &step_codec) = step;
+}
+
 static void step_back_to(struct walk *walk, uint32_t thread, uint64_t time)
 {
 	struct path_step step = { GREATER(time, next_stop(walk)), walk->time, thread };
-	struct path_step *later = walk->path->count ? vector_last(walk->path) : NULL;
+	struct critical_path *path = walk->path;
 
-	if (later && later->thread == thread && later->start == step.end)
-		later->start = step.start;
-	else
-		vector_push(walk->path, step);
+	path->ns_by_thread[thread] += step.end - step.start;
+	if (path->steps_by_thread) {
+		add_step(walk->timeline->store, &path->steps, step);
+		add_step(walk->timeline->store, &path->steps_by_thread[thread], step);
+	}
 	walk->time = step.start;
 }
 
@@ -121,7 +177,8 @@ static uint32_t hand_over(struct walk *walk, uint32_t waiter, const struct span 
 static uint32_t take_step(struct walk *walk, uint32_t number)
 {
 	const struct timeline_thread *thread = &walk->timeline->threads.items[number];
-	const struct span *span = span_before(thread, walk->time);
+	struct span found;
+	const struct span *span = span_before(walk, number, &found) ? &found : NULL;
 	/* Threads can lead back to each other, as when a dying one wakes its killer. */
 	bool is_in_ring = walk->visits[number] == walk->time;
 
@@ -155,10 +212,13 @@ static void follow(struct walk *walk, uint32_t number)
 /* The latest time, up to the walk's, at which the thread was watched; 0 if there is none. */
 static uint64_t last_watched(const struct walk *walk, uint32_t number)
 {
-	const struct timeline_thread *thread = &walk->timeline->threads.items[number];
-	size_t begun = vector_count_up_to(&thread->spans, start, walk->time - 1);
+	struct span span;
 
-	return begun ? LESSER(thread->spans.items[begun - 1].end, walk->time) : 0;
+	if (span_before(walk, number, &span))
+		return walk->time;
+	if (!walk->places[number])
+		return 0;
+	return thread_span(&walk->timeline->threads.items[number], walk->places[number] - 1).end;
 }
 
 static uint64_t running_ns(const struct walk *walk, uint32_t number)
@@ -166,6 +226,8 @@ static uint64_t running_ns(const struct walk *walk, uint32_t number)
 	const struct timeline_thread *thread = &walk->timeline->threads.items[number];
 	uint64_t ns = 0;
 
+	if (walk->from <= thread->start && thread->end <= walk->time)
+		return thread->running_ns;
 	thread_for_each_span(span, thread, walk->from, walk->time) {
 		if (span->state == INTERVAL_RUNNING)
 			ns += span_overlap(span, walk->from, walk->time);
@@ -234,14 +296,14 @@ static void walk_recording(struct walk *walk, bool roots_first)
 	if (!thread)
 		thread = choose_start(walk, false);
 	while (thread) {
-		const struct span *span =
-			span_before(&walk->timeline->threads.items[thread], walk->time);
+		struct span span;
+		bool is_watched = span_before(walk, thread, &span);
 		uint64_t time = walk->time;
 
 		follow(walk, thread);
 		/* It led nowhere, and would be chosen again. */
 		if (walk->time == time)
-			step_back_to(walk, thread, span ? span->start : walk->from);
+			step_back_to(walk, thread, is_watched ? span.start : walk->from);
 		thread = walk->time > walk->from ? choose_start(walk, false) : 0;
 	}
 }
@@ -260,19 +322,24 @@ static struct candidates list_candidates(const struct timeline *timeline, const 
 		const struct timeline_thread *thread = &timeline->threads.items[number];
 
 		if (thread->spans.count && (!starts || starts[number]))
-			vector_push(&candidates,
-				    (struct candidate){ vector_last(&thread->spans)->end, number });
+			vector_push(
+				&candidates,
+				(struct candidate){
+					thread_span(thread, thread->spans.count - 1).end, number });
 	}
 	vector_sort(&candidates, compare_candidates);
 	return candidates;
 }
 
-void critical_path_find(struct critical_path *path, const struct timeline *timeline,
-			const bool *starts, uint64_t from, uint64_t to)
+static void walk_recordings(struct critical_path *path, const struct timeline *timeline,
+			    const bool *starts, uint64_t from, uint64_t to)
 {
 	struct candidates candidates = list_candidates(timeline, starts);
 	AUTO_FREE uint64_t *visits = must_calloc(timeline->threads.count, sizeof(*visits));
+	AUTO_FREE size_t *places = must_calloc(timeline->threads.count, sizeof(*places));
 
+	for (size_t thread = 0; thread < timeline->threads.count; thread++)
+		places[thread] = timeline->threads.items[thread].spans.count;
 	for (size_t left = timeline->recordings.count; left; left--) {
 		const struct timeline_recording *recording = &timeline->recordings.items[left - 1];
 		struct walk walk = {
@@ -282,6 +349,7 @@ void critical_path_find(struct critical_path *path, const struct timeline *timel
 			.from = GREATER(from, recording->start),
 			.time = LESSER(to, recording->end),
 			.visits = visits,
+			.places = places,
 		};
 		/* A child that the command left running did not hold up its end. */
 		bool roots_first = recording_saw_target_end(&recording->facts) && !starts &&
@@ -292,5 +360,26 @@ void critical_path_find(struct critical_path *path, const struct timeline *timel
 		vector_free(&walk.detours);
 	}
 	vector_free(&candidates);
-	vector_reverse(path);
+}
+
+void critical_path_find(struct critical_path *path, const struct timeline *timeline,
+			const bool *starts, uint64_t from, uint64_t to, enum path_detail detail)
+{
+	size_t count = timeline->threads.count;
+
+	*path = (struct critical_path){ .ns_by_thread = must_calloc(count, sizeof(uint64_t)),
+					.thread_count = count };
+	if (detail == PATH_STEPS)
+		path->steps_by_thread = must_calloc(count, sizeof(*path->steps_by_thread));
+	if (detail != PATH_NOTHING)
+		walk_recordings(path, timeline, starts, from, to);
+}
+
+void critical_path_free(struct critical_path *path)
+{
+	for (size_t thread = 0; path->steps_by_thread && thread < path->thread_count; thread++)
+		chunk_list_free(&path->steps_by_thread[thread]);
+	free(path->steps_by_thread);
+	chunk_list_free(&path->steps);
+	free(path->ns_by_thread);
 }

@@ -10,14 +10,33 @@ struct path_step {
 	uint32_t thread;
 };
 
-/* In order of time. A zeroed path is empty; free it with vector_free(). */
-struct critical_path {
-	struct path_step *items;
-	size_t count;
-	size_t capacity;
+enum path_detail {
+	/* Only how long it spends on each thread. */
+	PATH_TIMES,
+	PATH_STEPS,
+	/* It is not walked, and its times are 0. */
+	PATH_NOTHING,
 };
+
+struct critical_path {
+	uint64_t *ns_by_thread;
+	/* Read these with path_step(). Without PATH_STEPS the first is empty and the second NULL.
+	 */
+	struct chunk_list steps;
+	struct chunk_list *steps_by_thread;
+	size_t thread_count;
+};
+
+/* In order of time. */
+static inline struct path_step path_step(const struct chunk_list *steps, size_t place)
+{
+	return chunk_list_get(struct path_step, steps, steps->count - 1 - place);
+}
 
 /* Walks each recording back from `to` to `from`. It starts on the thread whose exit ended the run,
  * or else on the busiest. `starts`, indexed by thread, narrows that choice; it may be NULL. */
 void critical_path_find(struct critical_path *path, const struct timeline *timeline,
-			const bool *starts, uint64_t from, uint64_t to);
+			const bool *starts, uint64_t from, uint64_t to, enum path_detail detail);
+
+/* A zeroed one may be freed too. */
+void critical_path_free(struct critical_path *path);

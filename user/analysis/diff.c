@@ -56,7 +56,9 @@ struct measurer {
 	/* From a kind and a site of the summary to a place in `waits`, plus 1. */
 	struct hash_map waits_by_site;
 	uint64_t costs;
-	struct cost previous;
+	/* Of the last cost; the thread is 0 unless that was a sample. */
+	uint32_t previous_thread;
+	uint64_t previous_time;
 };
 
 /* A stretch of samples in a row is off by at most one, however long it is. Code that interleaves
@@ -93,11 +95,11 @@ static double wait_variance_of(const struct measure *measure)
 /* Costs have consecutive numbers only if they are samples at consecutive ticks. */
 static uint64_t number_cost(struct measurer *measurer, const struct cost *cost)
 {
-	const struct cost *previous = &measurer->previous;
-	bool follows = cost->sample && previous->sample && cost->thread == previous->thread &&
-		       cost->time - previous->time < cost->ns + cost->ns / 2;
+	bool follows = cost->sample && cost->thread == measurer->previous_thread &&
+		       cost->time - measurer->previous_time < cost->ns + cost->ns / 2;
 
-	measurer->previous = *cost;
+	measurer->previous_thread = cost->sample ? cost->thread : 0;
+	measurer->previous_time = cost->time;
 	measurer->costs += follows ? 1 : 2;
 	return measurer->costs;
 }
@@ -179,7 +181,7 @@ static void measure_side(struct measurer *measurer, const struct selection *cons
 	measurer->function_names = diff_names_of_functions(names, sides, measurer->side);
 	vector_extend_to(&measurer->selves, names->strings.count + 1);
 	vector_extend_to(&measurer->totals, names->strings.count + 1);
-	measurer->previous = (struct cost){ 0 };
+	measurer->previous_thread = 0;
 	selection_visit(measurer->selection, add_cost, measurer);
 
 	measurer->summary = summary_of_selection(measurer->selection);

@@ -3,53 +3,97 @@
 enum {
 	DIGIT_BITS = 8,
 	DIGIT_VALUES = 1 << DIGIT_BITS,
+	MOST_RANKS = 3,
 };
 
-/* Finds the value of a rank one byte at a time, in linear time whatever the input. */
-static uint64_t value_of_rank(uint64_t *values, size_t count, size_t rank, uint64_t max)
+static uint8_t *pack_values(const void *items, size_t count, uint8_t *packed)
 {
-	for (int shift = (63 - __builtin_clzll(max | 1)) / DIGIT_BITS * DIGIT_BITS; shift >= 0;
-	     shift -= DIGIT_BITS) {
-		size_t counts[DIGIT_VALUES] = { 0 };
-		size_t digit = 0;
-		size_t kept = 0;
+	for (const uint64_t *value = items; count--; value++)
+		packed = pack_group(packed, value, 1);
+	return packed;
+}
 
-		for (size_t index = 0; index < count; index++)
-			counts[values[index] >> shift & (DIGIT_VALUES - 1)]++;
-		while (rank >= counts[digit])
-			rank -= counts[digit++];
-		for (size_t index = 0; index < count; index++) {
-			uint64_t value = values[index];
+static void unpack_values(const uint8_t *packed, size_t count, void *items)
+{
+	for (uint64_t *value = items; count--; value++)
+		packed = unpack_group(packed, value, 1);
+}
 
-			if ((value >> shift & (DIGIT_VALUES - 1)) != digit)
-				continue;
-			values[index] = values[kept];
-			values[kept++] = value;
+static const struct chunk_codec codec = { sizeof(uint64_t), 0, pack_values, unpack_values };
+
+void distribution_add(struct distribution *distribution, uint64_t value)
+{
+	*(uint64_t *)chunk_list_add(&distribution->values, distribution->store, &codec) = value;
+	distribution->sum += value;
+	distribution->max = GREATER(distribution->max, value);
+}
+
+/* Counts by their next digit the values whose higher digits are each of the prefixes. */
+static void count_digits(const struct chunk_list *values, unsigned shift, const uint64_t *prefixes,
+			 size_t count, size_t counts[][DIGIT_VALUES])
+{
+	for (size_t first = 0; first < values->count; first += CHUNK_ITEMS) {
+		const uint64_t *chunk = chunk_list_peek(values, first, sizeof(*chunk));
+		size_t length = LESSER(values->count - first, CHUNK_ITEMS);
+
+		for (size_t which = 0; which < count; which++) {
+			for (size_t index = 0; index < length; index++) {
+				uint64_t digits = chunk[index] >> shift;
+
+				if (digits >> DIGIT_BITS == prefixes[which])
+					counts[which][digits % DIGIT_VALUES]++;
+			}
 		}
-		count = kept;
 	}
-	return values[0];
 }
 
-static uint64_t percentile(struct distribution *distribution, size_t percent, uint64_t max)
+/* Finds the values a digit at a time, with one pass for each. Uses up the ranks. */
+static void find_ranks(const struct distribution *distribution, size_t *ranks, uint64_t *values,
+		       size_t count)
 {
-	size_t rank = (distribution->count * percent + 99) / 100 - 1;
+	unsigned shift = 64 - __builtin_clzll(distribution->max | 1);
 
-	return value_of_rank(distribution->items, distribution->count, rank, max);
+	memset(values, 0, count * sizeof(*values));
+	for (shift += -shift % DIGIT_BITS; shift; shift -= DIGIT_BITS) {
+		size_t counts[MOST_RANKS][DIGIT_VALUES] = { 0 };
+
+		count_digits(&distribution->values, shift - DIGIT_BITS, values, count, counts);
+		for (size_t which = 0; which < count; which++) {
+			size_t digit = 0;
+
+			while (ranks[which] >= counts[which][digit])
+				ranks[which] -= counts[which][digit++];
+			values[which] = values[which] << DIGIT_BITS | digit;
+		}
+	}
 }
 
-struct percentiles distribution_percentiles(struct distribution *distribution)
+uint64_t distribution_value_of_rank(const struct distribution *distribution, size_t rank)
 {
-	struct percentiles result = { .count = distribution->count };
+	uint64_t value;
 
-	vector_for_each(value, distribution) {
-		result.sum += *value;
-		result.max = GREATER(result.max, *value);
-	}
-	if (!distribution->count)
-		return result;
-	result.p50 = percentile(distribution, 50, result.max);
-	result.p90 = percentile(distribution, 90, result.max);
-	result.p99 = percentile(distribution, 99, result.max);
-	return result;
+	find_ranks(distribution, &rank, &value, 1);
+	return value;
+}
+
+static size_t rank_of(size_t count, size_t percent)
+{
+	return (count * percent + 99) / 100 - 1;
+}
+
+struct percentiles distribution_percentiles(const struct distribution *distribution)
+{
+	size_t count = distribution->values.count;
+	size_t ranks[MOST_RANKS] = { rank_of(count, 50), rank_of(count, 90), rank_of(count, 99) };
+	uint64_t values[MOST_RANKS] = { 0 };
+
+	if (count)
+		find_ranks(distribution, ranks, values, MOST_RANKS);
+	return (struct percentiles){ count,     distribution->sum, values[0],
+				     values[1], values[2],         distribution->max };
+}
+
+void distribution_free(struct distribution *distribution)
+{
+	chunk_list_free(&distribution->values);
 }

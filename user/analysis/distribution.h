@@ -1,14 +1,14 @@
-/* Exact percentiles of durations. A zeroed distribution is empty; free it with vector_free(). */
+/* Exact percentiles of durations. */
 #pragma once
 
-#include <stdint.h>
+#include "analysis/chunk_list.h"
 
-#include "base/vector.h"
-
+/* Set `store` in a zeroed one. */
 struct distribution {
-	uint64_t *items;
-	size_t count;
-	size_t capacity;
+	struct chunk_store *store;
+	struct chunk_list values;
+	uint64_t sum;
+	uint64_t max;
 };
 
 struct percentiles {
@@ -21,5 +21,11 @@ struct percentiles {
 	uint64_t max;
 };
 
-/* Reorders the values. */
-struct percentiles distribution_percentiles(struct distribution *distribution);
+void distribution_add(struct distribution *distribution, uint64_t value);
+
+/* The value that has `rank` others before it in rising order. */
+uint64_t distribution_value_of_rank(const struct distribution *distribution, size_t rank);
+
+struct percentiles distribution_percentiles(const struct distribution *distribution);
+
+void distribution_free(struct distribution *distribution);

@@ -60,7 +60,7 @@ static int list_processes(const struct timeline *timeline, struct error *err)
 			&timeline->processes.items[thread->process];
 
 		if (!thread->outside)
-			offer(&choices, thread->samples.count,
+			offer(&choices, thread->sample_count,
 			      must_format("%7u  %s", process->pid,
 					  *process->command ? process->command : process->name));
 	}
@@ -73,7 +73,7 @@ static int list_threads(const struct timeline *timeline, struct error *err)
 
 	vector_for_each(thread, &timeline->threads) {
 		if (!thread->outside)
-			offer(&choices, thread->samples.count,
+			offer(&choices, thread->sample_count,
 			      must_format("%7u  %s, of process %u", thread->tid, thread->name,
 					  timeline->processes.items[thread->process].pid));
 	}
@@ -267,7 +267,6 @@ int selection_init(struct selection *selection, const struct timeline *timeline,
 		.is_narrowed = picks_threads || filter->from || filter->to || filter->focus ||
 			       filter->ignore,
 		.matching_threads = must_calloc(timeline->threads.count, sizeof(bool)),
-		.steps = must_calloc(timeline->threads.count, sizeof(*selection->steps)),
 	};
 	if (filter->from && filter->from >= timeline->end)
 		return error_set(err, ERANGE,
@@ -279,19 +278,14 @@ int selection_init(struct selection *selection, const struct timeline *timeline,
 		return -err->code;
 	critical_path_find(&selection->path, timeline,
 			   picks_threads ? selection->matching_threads : NULL, selection->from,
-			   selection->to);
-	for (size_t place = 0; place < selection->path.count; place++)
-		vector_push(&selection->steps[selection->path.items[place].thread], place);
+			   selection->to,
+			   filter->view == VIEW_CRITICAL ? PATH_STEPS : filter->path);
 	return match_stacks(selection, filter, err);
 }
 
 void selection_free(struct selection *selection)
 {
-	for (size_t thread = 0; selection->steps && thread < selection->timeline->threads.count;
-	     thread++)
-		vector_free(&selection->steps[thread]);
-	free(selection->steps);
-	vector_free(&selection->path);
+	critical_path_free(&selection->path);
 	free(selection->matching_threads);
 	free(selection->focused_functions);
 	free(selection->passing_stacks);
@@ -300,7 +294,7 @@ void selection_free(struct selection *selection)
 bool selection_has_thread(const struct selection *selection, uint32_t thread)
 {
 	if (selection->view == VIEW_CRITICAL)
-		return selection->steps[thread].count;
+		return selection->path.steps_by_thread[thread].count;
 	return selection->matching_threads[thread];
 }
 

@@ -1,4 +1,5 @@
-/* A view of a timeline, after the filters: what every report and export is made from. */
+/* A view of a timeline, after the filters: what every report and export is made from. One thread
+ * at a time, since reading unpacks the timeline's chunks. */
 #pragma once
 
 #include "analysis/critical_path.h"
@@ -40,6 +41,8 @@ struct filter {
 	/* Extended regular expressions, or NULL: a stack must, or must not, have a match. */
 	const char *focus;
 	const char *ignore;
+	/* What is wanted of the critical path. The critical view always has its steps. */
+	enum path_detail path;
 };
 
 void filter_free(struct filter *filter);
@@ -58,12 +61,12 @@ struct selection {
 	bool is_narrowed;
 	/* No function matches its `ignore`. */
 	bool ignores_nothing;
-	/* Found in every view. */
+	/* A thread's running time may come as one cost, after its others. */
+	bool lumps_running_time;
 	struct critical_path path;
 
-	/* By thread: whether the filters match it, and the places of its steps in `path`. */
+	/* By thread: whether the filters match it. */
 	bool *matching_threads;
-	VECTOR(uint32_t) *steps;
 	/* By function; NULL without a `focus`. */
 	bool *focused_functions;
 	/* By stack; NULL if all pass. */
@@ -84,11 +87,15 @@ static inline struct selection selection_in_view(const struct selection *selecti
 	return copy;
 }
 
-/* The same, in the view that covers all of the time that this one is about. */
+/* The same, in the view that covers all of the time that this one is about. It is for waits and for
+ * sums by state, so running time need not have its stacks. */
 static inline struct selection selection_of_elapsed_time(const struct selection *selection)
 {
-	return selection_in_view(selection,
-				 selection->view == VIEW_CRITICAL ? VIEW_CRITICAL : VIEW_WALL);
+	struct selection copy = selection_in_view(
+		selection, selection->view == VIEW_CRITICAL ? VIEW_CRITICAL : VIEW_WALL);
+
+	copy.lumps_running_time = !selection->passing_stacks;
+	return copy;
 }
 
 /* And in one whose costs hold all of its samples. */
@@ -131,6 +138,7 @@ struct cost {
 	const struct sample *sample;
 };
 
+/* The cost, its span and its sample last only for the call. */
 typedef void cost_visitor(void *context, const struct cost *cost);
 
 /* Visits one thread's costs in order of time; nothing if the selection does not have it. */

@@ -54,38 +54,66 @@ static bool may_wait_for_work(const struct span *span)
 		span->wait == WAIT_SLEEP);
 }
 
-/* Not the commonest place: a request may wait for a database several times. */
+/* A thread's waits at one place. */
+struct place_use {
+	uint64_t place;
+	uint64_t count;
+	uint64_t ns;
+	uint64_t last_end;
+	uint64_t longest_absence_ns;
+};
+
+static bool is_idler(const struct place_use *use, const struct place_use *than)
+{
+	return use->count >= LEAST_ROUNDS &&
+	       (use->ns > than->ns || (use->ns == than->ns && use->place < than->place));
+}
+
+/* Not the commonest place: a request may wait for a database several times. Returns 0 if there is
+ * none, or if the thread never stayed away from it for long. */
 static uint64_t find_idle_place(struct finder *finder)
 {
 	const struct selection *selection = finder->selection;
-	struct hash_map counts = { 0 };
-	struct hash_map lengths = { 0 };
+	VECTOR(struct place_use) uses = { 0 };
+	struct hash_map numbers = { 0 };
+	struct place_use best = { 0 };
 
 	thread_for_each_span(span, finder->thread, selection->from, selection->to) {
 		uint64_t place = may_wait_for_work(span) ? place_of(finder, span) : 0;
+		struct place_use *use;
+		size_t number;
 
 		if (!place)
 			continue;
-		hash_map_add(&counts, place, 1);
-		hash_map_add(&lengths, place, span_overlap(span, selection->from, selection->to));
+		number = hash_map_number(&numbers, place);
+		if (number > uses.count)
+			vector_push(&uses, (struct place_use){ place, .last_end = span->start });
+		use = &uses.items[number - 1];
+		use->count++;
+		use->ns += span_overlap(span, selection->from, selection->to);
+		use->longest_absence_ns =
+			GREATER(use->longest_absence_ns, span->start - use->last_end);
+		use->last_end = span->end;
 	}
-	hash_map_for_each(entry, &counts) {
-		if (entry->value < LEAST_ROUNDS)
-			hash_map_remove(&lengths, entry->key);
-	}
-	hash_map_free(&counts);
-	return take_greatest(&lengths);
+	vector_for_each(use, &uses)
+		best = is_idler(use, &best) ? *use : best;
+	vector_free(&uses);
+	hash_map_free(&numbers);
+	if (best.longest_absence_ns < LEAST_STALL_NS &&
+	    best.last_end + LEAST_STALL_NS > LESSER(finder->thread->end, selection->to))
+		return 0;
+	return best.place;
 }
 
 /* Counts in `holders` the samples that each function is in. */
-static void count_holders(const struct catalog *catalog, const struct sample *samples, size_t count,
-			  struct hash_map *holders)
+static void count_holders(const struct catalog *catalog, const struct timeline_thread *thread,
+			  size_t first, size_t count, struct hash_map *holders)
 {
 	struct hash_map last_counted = { 0 };
 
 	for (size_t index = 0; index < count; index++) {
-		for (uint32_t stack = samples[index].stack; !stack_is_empty(stack);
-		     stack = stack_caller(catalog, stack)) {
+		for (uint32_t stack = thread_sample(thread, first + index).stack;
+		     !stack_is_empty(stack); stack = stack_caller(catalog, stack)) {
 			uint32_t function = stack_leaf(catalog, stack)->function;
 
 			if (hash_map_get(&last_counted, function) != index + 1)
@@ -101,15 +129,14 @@ static void count_holders(const struct catalog *catalog, const struct sample *sa
 static uint32_t shared_site(struct finder *finder, uint64_t start, uint64_t end)
 {
 	const struct catalog *catalog = finder->selection->timeline->catalog;
-	size_t first = vector_count_up_to(&finder->thread->samples, time, start);
-	size_t count = vector_count_up_to(&finder->thread->samples, time, end) - first;
-	const struct sample *samples = count ? &finder->thread->samples.items[first] : NULL;
+	size_t first = thread_samples_before(finder->thread, start + 1);
+	size_t count = thread_samples_before(finder->thread, end + 1) - first;
 	struct hash_map holders = { 0 };
 	struct hash_map sites = { 0 };
 
-	count_holders(catalog, samples, count, &holders);
+	count_holders(catalog, finder->thread, first, count, &holders);
 	for (size_t index = 0; index < count; index++) {
-		uint32_t stack = samples[index].stack;
+		uint32_t stack = thread_sample(finder->thread, first + index).stack;
 
 		while (!stack_is_empty(stack) &&
 		       hash_map_get(&holders, stack_leaf(catalog, stack)->function) * 100 <
@@ -174,36 +201,52 @@ static void add_stall(struct finder *finder, uint64_t start, uint64_t end, uint6
 		*row = stall;
 }
 
+struct round {
+	uint64_t start;
+	uint64_t end;
+};
+
+static const struct chunk_codec round_codec = { .item_bytes = sizeof(struct round) };
+
+struct rounds {
+	struct distribution lengths;
+	/* Those that could be stalls. */
+	struct chunk_list long_ones;
+};
+
+static void add_round(struct rounds *rounds, struct round round)
+{
+	distribution_add(&rounds->lengths, round.end - round.start);
+	if (round.end - round.start >= LEAST_STALL_NS)
+		*(struct round *)chunk_list_add(&rounds->long_ones, rounds->lengths.store,
+						&round_codec) = round;
+}
+
 /* A round lasts from one wait for work to the next. What comes before the first is start-up, and
  * what ends in an exit is clean-up. */
 static void find_in_thread(struct finder *finder)
 {
 	const struct selection *selection = finder->selection;
 	uint64_t end = LESSER(finder->thread->end, selection->to);
-	struct distribution starts = { 0 };
-	struct distribution ends = { 0 };
-	struct distribution lengths = { 0 };
-	uint64_t least_ns;
+	struct rounds rounds = { .lengths.store = selection->timeline->store };
+	uint64_t start = UINT64_MAX;
+	uint64_t least_ns = 0;
 
 	thread_for_each_span(span, finder->thread, selection->from, selection->to) {
 		if (!may_wait_for_work(span) || place_of(finder, span) != finder->idle_place)
 			continue;
-		if (starts.count)
-			vector_push(&ends, span->start);
-		vector_push(&starts, span->end);
+		if (start != UINT64_MAX)
+			add_round(&rounds, (struct round){ start, span->start });
+		start = span->end;
 	}
-	if (starts.count && *vector_last(&starts) < end &&
-	    (!finder->thread->exited || end < finder->thread->exit_time))
-		vector_push(&ends, end);
-	for (size_t round = 0; round < ends.count; round++)
-		vector_push(&lengths, ends.items[round] - starts.items[round]);
-	least_ns = UNUSUAL_RATIO * distribution_percentiles(&lengths).p50;
-	for (size_t round = 0; round < ends.count; round++)
-		add_stall(finder, starts.items[round], ends.items[round],
-			  GREATER(least_ns, LEAST_STALL_NS));
-	vector_free(&starts);
-	vector_free(&ends);
-	vector_free(&lengths);
+	if (start < end && (!finder->thread->exited || end < finder->thread->exit_time))
+		add_round(&rounds, (struct round){ start, end });
+	if (rounds.long_ones.count)
+		least_ns = UNUSUAL_RATIO * distribution_percentiles(&rounds.lengths).p50;
+	chunk_list_for_each(struct round, round, &rounds.long_ones)
+		add_stall(finder, round->start, round->end, GREATER(least_ns, LEAST_STALL_NS));
+	distribution_free(&rounds.lengths);
+	chunk_list_free(&rounds.long_ones);
 }
 
 static int compare_rows(const void *left_pointer, const void *right_pointer)

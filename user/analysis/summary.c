@@ -285,11 +285,7 @@ struct summary *summary_of_selection(const struct selection *selection)
 		const struct timeline_thread *thread = &timeline->threads.items[number];
 
 		feed.thread = live_thread(feed.summary, number);
-		vector_for_each(place, &selection->steps[number]) {
-			const struct path_step *step = &selection->path.items[*place];
-
-			feed.thread->path_ns += step->end - step->start;
-		}
+		feed.thread->path_ns = selection->path.ns_by_thread[number];
 		feed.thread->own.name = name_number(feed.summary, thread->name);
 		feed.thread->is_main =
 			number == timeline->processes.items[thread->process].main_thread;

@@ -4,19 +4,33 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+enum {
+	/* With this, a diff's two timelines and the rest of a large capture fit in 256 MiB. */
+	USUAL_MEMORY_BYTES = 32 << 20,
+};
+
+struct unfinished_zone {
+	/* In its thread's `zones`. */
+	size_t place;
+	struct zone zone;
+};
+
 /* What loading needs to know of a thread, beside what it keeps. */
 struct thread_progress {
-	/* Places in its `zones`, outermost first. */
-	VECTOR(uint32_t) open_zones;
+	/* Outermost first. */
+	VECTOR(struct unfinished_zone) open_zones;
 	/* Those of them that were open at the seam, and have yet to be begun again. */
 	uint32_t zones_to_resume;
 	/* It has left the CPU for the last time. */
 	bool is_dead;
+	/* As its last event had it. */
+	char name[THREAD_NAME_BYTES];
 };
 
 struct loader {
 	struct sink sink;
 	struct timeline *timeline;
+	struct timeline_options options;
 	struct thread_states states;
 	/* From the reader's ids. */
 	VECTOR(uint32_t) thread_numbers;
@@ -39,6 +53,14 @@ struct loader {
 static uint64_t placed(const struct loader *loader, uint64_t time)
 {
 	return loader->seam + (GREATER(time, loader->origin) - loader->origin);
+}
+
+/* A small capture is kept whole. So is the start of each list, which tells what a thread is for. */
+static bool can_drop(const struct loader *loader, const struct chunk_list *list, uint64_t start,
+		     uint64_t end)
+{
+	return (end < loader->options.from || start > loader->options.to) &&
+	       list->count > CHUNK_ITEMS && chunk_store_is_large(loader->timeline->store);
 }
 
 static const char *keep_text(struct timeline *timeline, const char *text)
@@ -110,7 +132,7 @@ static uint32_t add_thread(struct loader *loader, const struct thread *thread, u
 	return timeline->threads.count - 1;
 }
 
-static uint32_t thread_number(struct loader *loader, const struct thread *thread, uint64_t time)
+static uint32_t update_thread(struct loader *loader, const struct thread *thread, uint64_t time)
 {
 	const char *name = text_or_unnamed(thread->name);
 	struct timeline_thread *kept;
@@ -125,7 +147,20 @@ static uint32_t thread_number(struct loader *loader, const struct thread *thread
 		kept->name = keep_text(loader->timeline, name);
 		vector_push(&kept->names, (struct thread_name){ time, kept->name });
 	}
+	memcpy(loader->progress.items[*number].name, thread->name, THREAD_NAME_BYTES);
 	return *number;
+}
+
+static inline uint32_t thread_number(struct loader *loader, const struct thread *thread,
+				     uint64_t time)
+{
+	uint32_t number = thread->id < loader->thread_numbers.count
+				  ? loader->thread_numbers.items[thread->id]
+				  : 0;
+
+	if (number && !memcmp(loader->progress.items[number].name, thread->name, THREAD_NAME_BYTES))
+		return number;
+	return update_thread(loader, thread, time);
 }
 
 /* The kind of wait in the high half, the stack in the low. */
@@ -166,7 +201,7 @@ static void add_span(struct thread_states *states, const struct interval *interv
 	const uint32_t *numbers = loader->thread_numbers.items;
 	struct timeline_thread *thread =
 		&loader->timeline->threads.items[numbers[interval->thread_id]];
-	struct span *last = thread->spans.count ? vector_last(&thread->spans) : NULL;
+	struct span *last = chunk_list_last(&thread->spans, &span_codec);
 	struct span span = {
 		.start = placed(loader, interval->start),
 		.end = placed(loader, interval->end),
@@ -185,8 +220,11 @@ static void add_span(struct thread_states *states, const struct interval *interv
 		return;
 	span.is_contention = is_contention(loader, &span);
 	/* The piece before took such a thread's last event for its end. */
-	if (thread->exited && last)
+	if (thread->exited && last && last->end <= loader->options.to) {
+		thread->running_ns += last->state == INTERVAL_RUNNING ? span.start - last->end : 0;
 		last->end = span.start;
+	}
+	thread->running_ns += span.state == INTERVAL_RUNNING ? span.end - span.start : 0;
 	if (last && span.start == loader->seam && last->end == loader->seam &&
 	    last->state == span.state) {
 		span.start = last->start;
@@ -194,8 +232,12 @@ static void add_span(struct thread_states *states, const struct interval *interv
 		span.wait = last->wait;
 		span.is_contention = last->is_contention;
 		*last = span;
-	} else {
-		vector_push(&thread->spans, span);
+	} else if (last && can_drop(loader, &thread->spans, 0, last->end)) {
+		/* The latest is kept, since the next piece may continue it. */
+		*last = span;
+	} else if (!can_drop(loader, &thread->spans, span.start, UINT64_MAX)) {
+		*(struct span *)chunk_list_add(&thread->spans, loader->timeline->store,
+					       &span_codec) = span;
 	}
 	thread->end = GREATER(thread->end, span.end);
 }
@@ -210,39 +252,60 @@ static void begin_zone(struct loader *loader, uint32_t number, const struct even
 		.name = keep_text(loader->timeline, event->mark.name),
 		.category = keep_text(loader->timeline, event->mark.category),
 	};
-	uint32_t outer =
-		zone.depth ? thread->zones.items[*vector_last(&progress->open_zones)].stack : 0;
+	uint32_t outer = zone.depth ? vector_last(&progress->open_zones)->zone.stack : 0;
 
 	if (progress->zones_to_resume && zone.start == loader->seam) {
 		progress->zones_to_resume--;
 		return;
 	}
 	zone.stack = add_label(loader, outer, zone.name);
-	vector_push(&progress->open_zones, thread->zones.count);
-	vector_push(&thread->zones, zone);
+	vector_push(&progress->open_zones, (struct unfinished_zone){ thread->zones.count, zone });
+	*(struct zone *)chunk_list_add(&thread->zones, loader->timeline->store, &zone_codec) = zone;
 }
 
 static void end_zone(struct loader *loader, uint32_t number, uint64_t time)
 {
 	struct timeline_thread *thread = &loader->timeline->threads.items[number];
 	struct thread_progress *progress = &loader->progress.items[number];
+	struct unfinished_zone *open;
 
-	if (progress->open_zones.count)
-		thread->zones.items[progress->open_zones.items[--progress->open_zones.count]].end =
-			time;
+	if (!progress->open_zones.count)
+		return;
+	open = &progress->open_zones.items[--progress->open_zones.count];
+	open->zone.end = time;
+	if (open->place + 1 == thread->zones.count &&
+	    can_drop(loader, &thread->zones, open->zone.start, time))
+		chunk_list_remove_last(&thread->zones, &zone_codec);
+	else
+		chunk_list_replace(&thread->zones, &zone_codec, open->place, &open->zone);
 }
 
-static void add_mark(struct timeline *timeline, struct timeline_thread *thread,
+static void add_mark(struct loader *loader, struct timeline_thread *thread,
 		     const struct event *event, uint64_t time)
 {
-	vector_push(&thread->marks, (struct mark){
-					    .time = time,
-					    .type = event->type,
-					    .name = keep_text(timeline, event->mark.name),
-					    .category = keep_text(timeline, event->mark.category),
-					    .value = event->mark.value,
-					    .flow_id = event->mark.flow_id,
-				    });
+	struct timeline *timeline = loader->timeline;
+
+	if (loader->options.without_marks || can_drop(loader, &thread->marks, time, time))
+		return;
+	*(struct mark *)chunk_list_add(&thread->marks, timeline->store, &mark_codec) =
+		(struct mark){
+			.time = time,
+			.type = event->type,
+			.name = keep_text(timeline, event->mark.name),
+			.category = keep_text(timeline, event->mark.category),
+			.value = event->mark.value,
+			.flow_id = event->mark.flow_id,
+		};
+}
+
+static void add_sample(struct loader *loader, struct timeline_thread *thread,
+		       const struct event *event, uint64_t time)
+{
+	thread->sample_count++;
+	if (!can_drop(loader, &thread->samples, time, time))
+		*(struct sample *)chunk_list_add(&thread->samples, loader->timeline->store,
+						 &sample_codec) =
+			(struct sample){ time, event->stack, event->cpu };
 }
 
 static void add_thread_event(struct loader *loader, const struct event *event)
@@ -258,10 +321,8 @@ static void add_thread_event(struct loader *loader, const struct event *event)
 		thread->start = time;
 	thread->outside = false;
 	thread->end = time;
-	loader->progress.items[number].is_dead |=
-		event->type == EVENT_SWITCH_OUT && event->state == THREAD_DEAD;
 	if (event->type == EVENT_SAMPLE) {
-		vector_push(&thread->samples, (struct sample){ time, event->stack, event->cpu });
+		add_sample(loader, thread, event, time);
 	} else if (event->type == EVENT_BEGIN || event->type == EVENT_EXEC) {
 		if (event->type == EVENT_BEGIN && event->begin_reason == BEGIN_CREATED)
 			thread->creator = other;
@@ -279,8 +340,23 @@ static void add_thread_event(struct loader *loader, const struct event *event)
 	} else if (event->type == EVENT_ZONE_END) {
 		end_zone(loader, number, time);
 	} else if (event_is_mark(event)) {
-		add_mark(timeline, thread, event, time);
+		add_mark(loader, thread, event, time);
 	}
+}
+
+/* Call once the thread's last span is in. */
+static void note_death(struct loader *loader, uint32_t number)
+{
+	struct timeline_thread *thread = &loader->timeline->threads.items[number];
+	struct chunk_store *store = loader->timeline->store;
+
+	if (loader->progress.items[number].is_dead)
+		return;
+	loader->progress.items[number].is_dead = true;
+	chunk_list_shrink(&thread->spans, store, &span_codec);
+	chunk_list_shrink(&thread->samples, store, &sample_codec);
+	chunk_list_shrink(&thread->zones, store, &zone_codec);
+	chunk_list_shrink(&thread->marks, store, &mark_codec);
 }
 
 static void add_to_process(struct timeline_process *process, const struct timeline_thread *thread)
@@ -373,6 +449,8 @@ static void add_event(struct sink *sink, const struct event *event)
 {
 	struct loader *loader = CONTAINER_OF(sink, struct loader, sink);
 
+	if (loader->timeline->full_at && event->type != EVENT_STOP)
+		return;
 	totals_add(&loader->timeline->totals, event);
 	wait_classifier_add(&loader->classifier, event);
 	if (event->thread)
@@ -387,6 +465,10 @@ static void add_event(struct sink *sink, const struct event *event)
 					   placed(loader, event->time), event->loss.kind,
 					   event->loss.count });
 	thread_states_add(&loader->states, event);
+	if (event->type == EVENT_SWITCH_OUT && event->state == THREAD_DEAD)
+		note_death(loader, loader->thread_numbers.items[event->thread->id]);
+	if (event->thread && chunk_store_is_full(loader->timeline->store))
+		loader->timeline->full_at = GREATER(placed(loader, event->time), 1);
 }
 
 /* The pieces of a rotation each count themselves and their threads. */
@@ -404,16 +486,21 @@ static void recount(struct timeline *timeline)
 		totals->processes += !process->outside;
 }
 
-struct timeline *timeline_load(struct capture_reader *reader)
+struct timeline *timeline_load(struct capture_reader *reader,
+			       const struct timeline_options *options)
 {
 	struct timeline *timeline = must_calloc(1, sizeof(*timeline));
 	struct loader loader = {
 		.sink.add = add_event,
 		.timeline = timeline,
+		.options = *options,
 		.states = { .label = label_wait, .interval_ended = add_span },
 		.first_thread = 1,
 	};
 
+	loader.options.to = options->to ? options->to : UINT64_MAX;
+	timeline->store =
+		chunk_store_new(options->memory_bytes ? options->memory_bytes : USUAL_MEMORY_BYTES);
 	timeline->catalog = capture_reader_catalog(reader);
 	timeline->totals.catalog = loader.classifier.catalog = timeline->catalog;
 	vector_push(&timeline->threads, (struct timeline_thread){ .outside = true, .name = "" });
@@ -442,12 +529,13 @@ void timeline_free(struct timeline *timeline)
 	if (!timeline)
 		return;
 	vector_for_each(thread, &timeline->threads) {
-		vector_free(&thread->spans);
-		vector_free(&thread->samples);
-		vector_free(&thread->zones);
-		vector_free(&thread->marks);
+		chunk_list_free(&thread->spans);
+		chunk_list_free(&thread->samples);
+		chunk_list_free(&thread->zones);
+		chunk_list_free(&thread->marks);
 		vector_free(&thread->names);
 	}
+	chunk_store_free(timeline->store);
 	vector_free(&timeline->threads);
 	vector_free(&timeline->processes);
 	vector_free(&timeline->recordings);

@@ -1,10 +1,12 @@
-/* A whole capture in memory, thread by thread. Anyone may read the fields.
+/* A capture, thread by thread. Anyone may read the fields. What grows with its length is in chunk
+ * lists, so memory follows its threads and distinct stacks.
  *
  * Times are nanoseconds since the first recording's start. Several recordings lie end to end, and
  * the threads of one that continues the one before, as after a rotation, are the same threads.
  * Threads and processes are numbered by their place in the vectors, and number 0 is a blank. */
 #pragma once
 
+#include "analysis/chunk_list.h"
 #include "analysis/thread_states.h"
 #include "analysis/totals.h"
 #include "analysis/wait_kind.h"
@@ -89,12 +91,17 @@ struct timeline_thread {
 	uint64_t end;
 	/* These are in order of time. The spans leave no gap, unless a filter let the thread go for
 	 * a while; there are none under --cpu-only. A zone comes before those inside it. */
-	VECTOR(struct span) spans;
-	VECTOR(struct sample) samples;
-	VECTOR(struct zone) zones;
-	VECTOR(struct mark) marks;
+	struct chunk_list spans;
+	struct chunk_list samples;
+	struct chunk_list zones;
+	struct chunk_list marks;
 	VECTOR(struct thread_name) names;
+	/* These count what was not kept, too. */
+	uint64_t sample_count;
+	uint64_t running_ns;
 };
+
+extern const struct chunk_codec span_codec, sample_codec, zone_codec, mark_codec;
 
 struct timeline_process {
 	uint32_t pid;
@@ -142,13 +149,28 @@ struct timeline {
 	/* "[running]", for time on a CPU that no sample fell in; "[unknown]", for lost events. */
 	uint32_t unsampled_stack;
 	uint32_t unknown_stack;
+	/* Unless it is 0, there was no room for what came after this time. */
+	uint64_t full_at;
+	/* The threads' lists are in it. An analysis may add its own. */
+	struct chunk_store *store;
 
 	struct interner texts;
 	struct arena arena;
 };
 
+/* A zeroed one keeps everything. */
+struct timeline_options {
+	/* Spans, samples, zones and marks outside this range may be left out. `to` may be 0. */
+	uint64_t from;
+	uint64_t to;
+	bool without_marks;
+	/* Of packed lists, past which they go to a scratch file; 0 for the usual. */
+	size_t memory_bytes;
+};
+
 /* Replays the capture. The reader must outlive the timeline. */
-struct timeline *timeline_load(struct capture_reader *reader);
+struct timeline *timeline_load(struct capture_reader *reader,
+			       const struct timeline_options *options);
 void timeline_free(struct timeline *timeline);
 
 const char *thread_name_at(const struct timeline_thread *thread, uint64_t time);
@@ -156,26 +178,31 @@ const char *thread_name_at(const struct timeline_thread *thread, uint64_t time);
 /* The place of the first span that ends after `time`; the count of spans if there is none. */
 static inline size_t thread_span_after(const struct timeline_thread *thread, uint64_t time)
 {
-	return vector_count_up_to(&thread->spans, end, time);
+	return chunk_list_count_up_to(&thread->spans, &span_codec, time);
 }
 
 static inline size_t thread_samples_before(const struct timeline_thread *thread, uint64_t time)
 {
-	return time ? vector_count_up_to(&thread->samples, time, time - 1) : 0;
+	return time ? chunk_list_count_up_to(&thread->samples, &sample_codec, time - 1) : 0;
 }
 
-/* The spans that overlap the range. */
-/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
-#define thread_for_each_span(span, thread, from, to)                    \
-	for (const struct span *span = thread_first_span(thread, from); \
-	     (span) && (span) <= vector_last(&(thread)->spans) && (span)->start < (to); (span)++)
-/* NOLINTEND(bugprone-macro-parentheses) */
-
-static inline const struct span *thread_first_span(const struct timeline_thread *thread,
-						   uint64_t from)
+static inline struct span thread_span(const struct timeline_thread *thread, size_t place)
 {
-	return thread->spans.count ? &thread->spans.items[thread_span_after(thread, from)] : NULL;
+	return chunk_list_get(struct span, &thread->spans, place);
 }
+
+static inline struct sample thread_sample(const struct timeline_thread *thread, size_t place)
+{
+	return chunk_list_get(struct sample, &thread->samples, place);
+}
+
+/* The spans that overlap the range. In these loops, each item is a copy that lasts one round. */
+#define thread_for_each_span(item, thread, from, to)                   \
+	chunk_list_for_each_while(struct span, item, &(thread)->spans, \
+				  thread_span_after(thread, from), (item)->start < (to))
+
+#define thread_for_each_zone(item, thread) chunk_list_for_each(struct zone, item, &(thread)->zones)
+#define thread_for_each_mark(item, thread) chunk_list_for_each(struct mark, item, &(thread)->marks)
 
 static inline uint64_t span_overlap(const struct span *span, uint64_t from, uint64_t to)
 {

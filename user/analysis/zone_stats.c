@@ -42,7 +42,9 @@ static uint32_t row_of(struct counter *counter, const struct zone *zone)
 	if (row == counter->rows.count) {
 		vector_push(&counter->rows,
 			    (struct zone_row){ .name = zone->name, .category = zone->category });
-		vector_extend_to(&counter->progress, counter->rows.count);
+		vector_push(&counter->progress,
+			    (struct row_progress){ .lengths.store =
+							   counter->selection->timeline->store });
 	}
 	return row;
 }
@@ -89,7 +91,7 @@ static void add_zone(struct counter *counter, const struct timeline_thread *thre
 	vector_push(&counter->open, (struct open_zone){ row, counts });
 	if (!counts)
 		return;
-	vector_push(&counter->progress.items[row].lengths, to - from);
+	distribution_add(&counter->progress.items[row].lengths, to - from);
 	counter->rows.items[row].self_ns += to - from;
 	if (counter->progress.items[row].times_open++)
 		return;
@@ -124,7 +126,7 @@ static void finish(struct counter *counter)
 	for (size_t row = 0; row < counter->rows.count; row++) {
 		counter->rows.items[row].lengths =
 			distribution_percentiles(&counter->progress.items[row].lengths);
-		vector_free(&counter->progress.items[row].lengths);
+		distribution_free(&counter->progress.items[row].lengths);
 	}
 	vector_sort(&counter->rows, compare_rows);
 	while (counter->rows.count && !vector_last(&counter->rows)->lengths.count)
@@ -139,7 +141,7 @@ struct zone_rows zone_rows_of(const struct selection *selection)
 	selection_for_each_thread(number, selection) {
 		const struct timeline_thread *thread = &timeline->threads.items[number];
 
-		vector_for_each(zone, &thread->zones)
+		thread_for_each_zone(zone, thread)
 			add_zone(&counter, thread, zone);
 		close_down_to(&counter, 0);
 	}

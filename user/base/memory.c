@@ -3,12 +3,28 @@
 #include <stdio.h>
 #include <string.h>
 
+void fail_at_once(const char *format, ...)
+{
+	va_list arguments;
+
+	fputs("bpfprof: ", stderr);
+	va_start(arguments, format);
+	vfprintf(stderr, format, arguments);
+	va_end(arguments);
+	fputc('\n', stderr);
+	quick_exit(EXIT_FAILURE);
+}
+
+void fail_for_memory(void)
+{
+	fail_at_once("out of memory\n"
+		     "  raise the limit; of a capture, ask for less with --from and --to");
+}
+
 static void *checked(void *memory)
 {
-	if (!memory) {
-		fputs("bpfprof: out of memory\n", stderr);
-		abort();
-	}
+	if (!memory)
+		fail_for_memory();
 	return memory;
 }
 

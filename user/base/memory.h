@@ -1,4 +1,4 @@
-/* Allocation that cannot fail: out of memory, the process aborts with a message. A capture
+/* Allocation that cannot fail: out of memory, the process ends with a message. A capture
  * survives that as it survives SIGKILL. Sizes that come from input are checked by their parsers. */
 #pragma once
 
@@ -15,6 +15,10 @@
 
 /* Frees a local when it goes out of scope. */
 #define AUTO_FREE __attribute__((cleanup(free_pointee)))
+
+/* Prints the message and exits with status 1, running only the handlers of at_quick_exit(). */
+_Noreturn void fail_at_once(const char *format, ...) __attribute__((format(printf, 1, 2)));
+_Noreturn void fail_for_memory(void);
 
 void *must_calloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *must_realloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -43,9 +43,6 @@
 				   compare, context)                                           \
 			 : (void)0)
 
-#define vector_reverse(vector) \
-	vector_reverse_items((vector)->items, (vector)->count, sizeof(*(vector)->items))
-
 /* In a vector sorted by an unsigned integer field: how many items have it at or below `key`. */
 #define vector_count_up_to(vector, field, key)                                         \
 	sorted_count_up_to((vector)->items, (vector)->count, sizeof(*(vector)->items), \

@@ -44,7 +44,7 @@ static void compress_part(struct buffer *out, ZSTD_CCtx *compressor, const struc
 		unflushed = ZSTD_compressStream2(compressor, &output, &input, directive);
 		/* With room for the output, only running out of memory is left. */
 		if (ZSTD_isError(unflushed))
-			abort();
+			fail_for_memory();
 		out->count = output.pos;
 	} while (unflushed);
 }

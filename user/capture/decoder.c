@@ -18,7 +18,7 @@ struct known_thread {
 	size_t open_zones;
 };
 
-static uint64_t take(struct decoder *decoder, enum event_column column)
+static inline uint64_t take(struct decoder *decoder, enum event_column column)
 {
 	uint64_t value = slice_varint(&decoder->columns[column]);
 
@@ -27,7 +27,7 @@ static uint64_t take(struct decoder *decoder, enum event_column column)
 }
 
 /* 0, with the block failed, unless the value is below `limit`. */
-static uint64_t take_below(struct decoder *decoder, enum event_column column, uint64_t limit)
+static inline uint64_t take_below(struct decoder *decoder, enum event_column column, uint64_t limit)
 {
 	uint64_t value = take(decoder, column);
 
@@ -257,7 +257,7 @@ static void read_thread(struct decoder *decoder)
 	vector_push(&decoder->block_threads, thread);
 }
 
-static const struct thread *take_thread(struct decoder *decoder, bool required)
+static inline const struct thread *take_thread(struct decoder *decoder, bool required)
 {
 	uint64_t number = take_below(decoder, COLUMN_THREADS, decoder->block_threads.count + 1);
 

@@ -269,7 +269,7 @@ struct capture_writer *capture_writer_new(int fd, const struct catalog *catalog)
 	/* At zstd's default level: level 12 saves 3 to 6%, and takes 4 to 14 times the CPU. */
 	writer->compressor = ZSTD_createCCtx();
 	if (!writer->compressor)
-		abort();
+		fail_for_memory();
 	return writer;
 }
 

@@ -62,10 +62,14 @@ static int check_settings(void *settings_pointer, struct error *err)
 				 "only waits have wakers\n  add --view wait, wall or critical");
 	if (!settings->exporter)
 		settings->exporter = exporter_for_path(settings->output_path);
-	if (settings->exporter)
-		return 0;
-	error_set(err, EINVAL, "no format was given");
-	return list_formats(err);
+	if (!settings->exporter) {
+		error_set(err, EINVAL, "no format was given");
+		return list_formats(err);
+	}
+	settings->selection.has_time_axis = settings->exporter->has_timeline;
+	settings->selection.filter.path =
+		settings->exporter->has_timeline ? PATH_TIMES : PATH_NOTHING;
+	return 0;
 }
 
 static int fill_output(const struct selection *selection, const struct exporter *exporter,

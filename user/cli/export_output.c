@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "record/plain_output.h"
 
-/* What a signal that ends the process must remove. */
+/* What a fatal signal, or running out of memory, must remove. */
 static const char *volatile unfinished_path;
 
 static int check_not_an_input(const struct operands *inputs, const char *path, struct error *err)
@@ -23,10 +23,15 @@ static int check_not_an_input(const struct operands *inputs, const char *path, s
 	return 0;
 }
 
-static void remove_and_die(int signal_number)
+static void remove_unfinished(void)
 {
 	if (unfinished_path)
 		unlink(unfinished_path);
+}
+
+static void remove_and_die(int signal_number)
+{
+	remove_unfinished();
 	raise(signal_number);
 }
 
@@ -35,6 +40,7 @@ static void remove_on_signals(const char *path)
 	static const int fatal_signals[] = { SIGINT, SIGTERM, SIGHUP, SIGQUIT };
 
 	unfinished_path = path;
+	at_quick_exit(remove_unfinished);
 	fatal_signals_watch(fatal_signals, ARRAY_LENGTH(fatal_signals), remove_and_die);
 	/* The write then fails, and that is reported. */
 	signal(SIGXFSZ, SIG_IGN);

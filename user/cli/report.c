@@ -75,6 +75,18 @@ static const struct option options[] = {
 	{ 0 },
 };
 
+static int plan_reading(void *settings_pointer, struct error *err)
+{
+	struct report_settings *settings = settings_pointer;
+
+	(void)err;
+	vector_for_each(section, &settings->options.sections) {
+		if ((*section)->write == write_path)
+			settings->selection.filter.path = PATH_STEPS;
+	}
+	return 0;
+}
+
 static int print_report(const struct reading *reading, const struct selection *selection,
 			const void *settings)
 {
@@ -98,7 +110,8 @@ static int print_report(const struct reading *reading, const struct selection *s
 static int run(char **words)
 {
 	struct report_settings settings = { .options.least_percent = DEFAULT_LEAST_PERCENT };
-	int status = run_on_selection(&report_command, words, &settings, NULL, print_report);
+	int status =
+		run_on_selection(&report_command, words, &settings, plan_reading, print_report);
 
 	vector_free(&settings.options.sections);
 	return status;

@@ -2,6 +2,8 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
+#include "base/scratch_file.h"
 #include "base/text.h"
 #include "cli/messages.h"
 #include "cli/progress_line.h"
@@ -126,9 +128,30 @@ const struct option selection_options[] = {
 	{ 0 },
 };
 
+static int suggest_range(uint64_t from, uint64_t to, struct error *err)
+{
+	return error_append(err, "\n  ask for a part, such as --from %.3fs --to %.3fs",
+			    (double)from / NS_PER_SECOND, (double)to / NS_PER_SECOND);
+}
+
+static int explain_no_scratch(uint64_t from, uint64_t full_at, struct error *err)
+{
+	AUTO_FREE char *directory = text_printable(scratch_directory());
+
+	error_set(err, ENOSPC,
+		  "the capture's events fit neither in memory nor in a scratch file in %s\n"
+		  "  set TMPDIR to a directory that you can write to, and that has more room",
+		  directory);
+	/* The analysis needs room too. */
+	return full_at > from ? suggest_range(from, from + (full_at - from) / 2, err) : -err->code;
+}
+
 int selected_capture_load(struct selected_capture *capture, struct capture_reader *reader,
 			  const struct selection_settings *settings, struct error *err)
 {
+	const struct filter *filter = &settings->filter;
+	struct timeline_options options = { filter->from, filter->to,
+					    .without_marks = !settings->has_time_axis };
 	struct progress_line line;
 
 	if (settings->no_inlines)
@@ -136,9 +159,11 @@ int selected_capture_load(struct selected_capture *capture, struct capture_reade
 	if (settings->outline_commands)
 		capture_reader_outline_commands(reader);
 	progress_line_start(&line, "reading");
-	capture->timeline = timeline_load(reader);
+	capture->timeline = timeline_load(reader, &options);
 	progress_line_stop(&line);
-	if (selection_init(&capture->selection, capture->timeline, &settings->filter, err))
+	if (capture->timeline->full_at)
+		return explain_no_scratch(filter->from, capture->timeline->full_at, err);
+	if (selection_init(&capture->selection, capture->timeline, filter, err))
 		return -err->code;
 	if (settings->filter.view == VIEW_CRITICAL && capture->timeline->totals.threads > 1 &&
 	    !capture->timeline->totals.recording.has_kernel_time)

@@ -10,6 +10,8 @@ struct selection_settings {
 	bool no_inlines;
 	/* Set by a command whose output is made to be passed on, unless it gets --full-commands. */
 	bool outline_commands;
+	/* Set by a command that shows each event, rather than sums. */
+	bool has_time_axis;
 };
 
 extern const struct option selection_options[];

@@ -131,7 +131,8 @@ static int view(const struct reading *reading, const struct selection *selection
 
 static int run(char **words)
 {
-	struct view_settings settings = { .selection.outline_commands = true };
+	struct view_settings settings = { .selection = { .outline_commands = true,
+							 .has_time_axis = true } };
 
 	return run_on_selection(&view_command, words, &settings, NULL, view);
 }

@@ -41,7 +41,8 @@ struct marker {
 	enum marker_type type;
 	enum firefox_category category;
 	union {
-		const struct span *span;
+		/* Its place among the thread's. */
+		size_t span;
 		const char *zone_category;
 		double value;
 		uint64_t flow;
@@ -96,6 +97,7 @@ static void add_waits(struct marker_list *markers, const struct selection *selec
 		[INTERVAL_WAITING] = CATEGORY_WAITING,
 		[INTERVAL_UNKNOWN] = CATEGORY_LOSS,
 	};
+	size_t place = thread_span_after(thread, selection->from);
 
 	selection_for_each_span(span, selection, thread) {
 		struct marker marker = {
@@ -103,7 +105,7 @@ static void add_waits(struct marker_list *markers, const struct selection *selec
 			.name = span_name(span),
 			.type = span->state == INTERVAL_WAITING ? MARKER_WAIT : MARKER_PLAIN,
 			.category = categories[span->state],
-			.span = span,
+			.span = place++,
 		};
 
 		if (span->state != INTERVAL_RUNNING)
@@ -139,7 +141,7 @@ static struct marker marker_of_mark(const struct timeline_thread *thread, const 
 static void add_zones_and_marks(struct marker_list *markers, const struct selection *selection,
 				const struct timeline_thread *thread)
 {
-	vector_for_each(zone, &thread->zones) {
+	thread_for_each_zone(zone, thread) {
 		struct marker marker = { stretch_within(selection, zone->start, zone->end),
 					 zone->name, MARKER_ZONE, CATEGORY_ZONE,
 					 .zone_category = zone->category };
@@ -147,7 +149,7 @@ static void add_zones_and_marks(struct marker_list *markers, const struct select
 		if (selection_has_zone(selection, zone))
 			vector_push(markers, marker);
 	}
-	vector_for_each(mark, &thread->marks) {
+	thread_for_each_mark(mark, thread) {
 		if (selection_has_time(selection, mark->time))
 			vector_push(markers, marker_of_mark(thread, mark));
 	}
@@ -156,10 +158,12 @@ static void add_zones_and_marks(struct marker_list *markers, const struct select
 static void add_path(struct marker_list *markers, const struct selection *selection,
 		     uint32_t thread)
 {
-	vector_for_each(place, &selection->steps[thread]) {
-		const struct path_step *step = &selection->path.items[*place];
+	const struct chunk_list *steps = &selection->path.steps_by_thread[thread];
 
-		vector_push(markers, (struct marker){ { step->start, step->end },
+	for (size_t place = 0; place < steps->count; place++) {
+		struct path_step step = path_step(steps, place);
+
+		vector_push(markers, (struct marker){ { step.start, step.end },
 						      "critical path",
 						      MARKER_PLAIN,
 						      .category = CATEGORY_PATH });
@@ -178,19 +182,20 @@ static void add_losses(struct marker_list *markers, const struct selection *sele
 	}
 }
 
-static void write_wait(struct firefox *firefox, const struct span *span)
+static void write_wait(struct firefox *firefox, struct span span)
 {
-	const char *waker = span_waker_name(firefox->selection->timeline, span);
+	const char *waker = span_waker_name(firefox->selection->timeline, &span);
 	struct json *json = &firefox->json;
 
 	if (waker)
 		json_unsigned(json, schemas[MARKER_WAIT].field, firefox_string(firefox, waker));
 	json_open_object(json, "cause");
-	json_unsigned(json, "stack", stack_table_add_stack(&firefox->stacks, span->stack) - 1);
+	json_unsigned(json, "stack", stack_table_add_stack(&firefox->stacks, span.stack) - 1);
 	json_close_object(json);
 }
 
-static void write_data(struct firefox *firefox, const struct marker *marker)
+static void write_data(struct firefox *firefox, const struct timeline_thread *thread,
+		       const struct marker *marker)
 {
 	struct json *json = &firefox->json;
 	const char *field;
@@ -205,7 +210,7 @@ static void write_data(struct firefox *firefox, const struct marker *marker)
 	json_string(json, "type", schemas[marker->type].name);
 	switch (marker->type) {
 	case MARKER_WAIT:
-		write_wait(firefox, marker->span);
+		write_wait(firefox, thread_span(thread, marker->span));
 		break;
 	case MARKER_ZONE:
 		json_unsigned(json, field, firefox_string(firefox, marker->zone_category));
@@ -228,7 +233,8 @@ static enum marker_phase phase_of(const struct marker *marker)
 	return marker->time.start == marker->time.end ? PHASE_INSTANT : PHASE_INTERVAL;
 }
 
-static void write_table(struct firefox *firefox, const struct marker *markers, size_t count)
+static void write_table(struct firefox *firefox, const struct timeline_thread *thread,
+			const struct marker *markers, size_t count)
 {
 	struct json *json = &firefox->json;
 
@@ -242,7 +248,7 @@ static void write_table(struct firefox *firefox, const struct marker *markers, s
 		       json_decimal(json, NULL, markers[row].time.end, MS_DECIMALS));
 	FIREFOX_COLUMN(json, "phase", count, json_unsigned(json, NULL, phase_of(&markers[row])));
 	FIREFOX_COLUMN(json, "category", count, json_unsigned(json, NULL, markers[row].category));
-	FIREFOX_COLUMN(json, "data", count, write_data(firefox, &markers[row]));
+	FIREFOX_COLUMN(json, "data", count, write_data(firefox, thread, &markers[row]));
 	json_close_object(json);
 }
 
@@ -258,6 +264,6 @@ void firefox_write_markers(struct firefox *firefox, uint32_t number, bool with_l
 		add_path(&markers, selection, number);
 	if (with_losses)
 		add_losses(&markers, selection);
-	write_table(firefox, markers.items, markers.count);
+	write_table(firefox, thread, markers.items, markers.count);
 	vector_free(&markers);
 }

@@ -18,14 +18,10 @@ struct ranking {
 	size_t count;
 };
 
-struct weighted_node {
-	uint32_t node;
-	uint64_t weight;
-};
-
 struct named_costs {
 	uint32_t frame;
-	VECTOR(struct weighted_node) costs;
+	/* By node. */
+	struct hash_map weights;
 };
 
 struct collector {
@@ -47,8 +43,7 @@ static void collect_cost(void *context, const struct cost *cost)
 
 		vector_push(&collector->names, (struct named_costs){ .frame = frame });
 	}
-	vector_push(&collector->names.items[number - 1].costs,
-		    (struct weighted_node){ node, cost->weight });
+	hash_map_add(&collector->names.items[number - 1].weights, node, cost->weight);
 }
 
 static int compare_frames(const struct stack_table *table, uint32_t left_frame,
@@ -122,10 +117,10 @@ static void ranking_free(struct ranking *ranking)
 
 static void weigh(struct ranking *ranking, const struct named_costs *name)
 {
-	vector_for_each(cost, &name->costs) {
-		uint32_t rank = ranking->ranks[cost->node];
+	hash_map_for_each(entry, &name->weights) {
+		uint32_t rank = ranking->ranks[entry->key];
 
-		ranking->ranked[rank].node.weights.self += cost->weight;
+		ranking->ranked[rank].node.weights.self += entry->value;
 		ranking->is_used[rank / 64] |= 1ULL << rank % 64;
 	}
 	/* Callees first, which marks their callers before those are reached. */
@@ -185,7 +180,7 @@ void flame_tree_init(struct flame_tree *tree, const struct selection *selection,
 	vector_extend_to(&tree->nodes, 1);
 	vector_for_each(name, &collector.names) {
 		add_name(tree, &ranking, name);
-		vector_free(&name->costs);
+		hash_map_free(&name->weights);
 	}
 	ranking_free(&ranking);
 	vector_free(&collector.names);

@@ -2,7 +2,6 @@
 #include "export/html.h"
 
 #include "base/clock.h"
-#include "base/thread.h"
 
 enum {
 	MOST_EVENTS_IN_NS = 200000,
@@ -22,8 +21,8 @@ static uint64_t choose_tick_ns(const struct html_export *export)
 		if (part->shown)
 			events += thread_span_after(thread, part->end) -
 				  thread_span_after(thread, part->start) +
-				  vector_count_up_to(&thread->samples, time, part->end) -
-				  vector_count_up_to(&thread->samples, time, part->start) +
+				  thread_samples_before(thread, part->end + 1) -
+				  thread_samples_before(thread, part->start + 1) +
 				  thread->zones.count + thread->marks.count;
 	}
 	if (events <= MOST_EVENTS_IN_NS)
@@ -43,33 +42,11 @@ static struct html_thread *choose_threads(const struct selection *selection)
 					    .start = GREATER(thread->start, selection->from),
 					    .end = LESSER(thread->end, selection->to) };
 
-		if ((selection->matching_threads[number] || selection->steps[number].count) &&
+		if ((selection->matching_threads[number] || selection->path.ns_by_thread[number]) &&
 		    part.start <= part.end)
 			parts[number] = part;
 	}
 	return parts;
-}
-
-static void *summarize(void *export_pointer)
-{
-	struct html_export *export = export_pointer;
-
-	export->summary = summary_of_selection(export->selection);
-	return NULL;
-}
-
-/* Both pass over every event, so they go side by side if they can. */
-static void write_events_and_summarize(struct html_export *export)
-{
-	pthread_t helper;
-	struct error err;
-	bool alone = thread_start(&helper, "summary", 0, summarize, export, &err);
-
-	html_write_events(export);
-	if (alone)
-		summarize(export);
-	else
-		pthread_join(helper, NULL);
 }
 
 int export_html(const struct selection *selection, const struct export_options *options, FILE *out)
@@ -84,7 +61,8 @@ int export_html(const struct selection *selection, const struct export_options *
 	};
 
 	export.tick_ns = choose_tick_ns(&export);
-	write_events_and_summarize(&export);
+	export.summary = summary_of_selection(selection);
+	html_write_events(&export);
 	html_write_marks(&export);
 	html_write_facts(&export);
 	html_stacks_write(&export.stacks, export.page);

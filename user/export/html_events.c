@@ -172,11 +172,13 @@ static bool next_sample(const struct event_writer *writer, struct cursor *cursor
 	const struct selection *selection = writer->export->selection;
 	const struct timeline_thread *thread = &writer->threads[cursor->thread];
 	struct track *track = &writer->tracks[cursor->thread];
+	struct sample sample;
 
 	if (track->next_sample == thread->samples.count)
 		return false;
-	cursor->time = thread->samples.items[track->next_sample].time;
-	track->sample_stack = thread->samples.items[track->next_sample++].stack;
+	sample = thread_sample(thread, track->next_sample++);
+	cursor->time = sample.time;
+	track->sample_stack = sample.stack;
 	return cursor->time < selection->to || selection->to == selection->timeline->end;
 }
 
@@ -191,7 +193,7 @@ static bool next_span(const struct event_writer *writer, struct cursor *cursor)
 		if (track->next_span == thread->spans.count)
 			return false;
 		track->last_span = track->span;
-		track->span = thread->spans.items[track->next_span++];
+		track->span = thread_span(thread, track->next_span++);
 	}
 	cursor->kind = track->span.start > cursor->time ? KIND_ABSENT : track->span.state;
 	cursor->time =
@@ -261,7 +263,7 @@ static void add_zones(struct event_writer *writer, uint32_t number)
 	const struct selection *selection = export->selection;
 	uint64_t last = 0;
 
-	vector_for_each(zone, &writer->threads[number].zones) {
+	thread_for_each_zone(zone, &writer->threads[number]) {
 		uint64_t start = html_ticks(export, GREATER(zone->start, selection->from));
 
 		if (zone->end < selection->from || zone->start > selection->to)

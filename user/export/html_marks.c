@@ -47,7 +47,7 @@ static void add_thread(struct mark_writer *writer, struct html_export *export, u
 	const struct timeline_thread *thread = &export->selection->timeline->threads.items[number];
 	uint64_t last_ticks = 0;
 
-	vector_for_each(mark, &thread->marks) {
+	thread_for_each_mark(mark, thread) {
 		uint64_t ticks = html_ticks(export, mark->time);
 
 		if (!selection_has_time(export->selection, mark->time))

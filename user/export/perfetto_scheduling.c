@@ -148,19 +148,20 @@ static void begin_span(struct scheduling *scheduling, uint32_t number, const str
 	}
 }
 
-static void end_span(struct scheduling *scheduling, uint32_t number, const struct span *span)
+/* `next` is NULL after the thread's last span. */
+static void end_span(struct scheduling *scheduling, uint32_t number, const struct span *span,
+		     const struct span *next)
 {
 	const struct selection *selection = scheduling->export->selection;
 	const struct timeline_thread *thread = &selection->timeline->threads.items[number];
 	struct stretch shown = stretch_within(selection, span->start, span->end);
-	bool is_last = span == vector_last(&thread->spans);
-	bool is_followed = !is_last && span[1].start == span->end;
-	struct task_state after = is_last && thread->exited ? dead : stopped;
+	bool is_followed = next && next->start == span->end;
+	struct task_state after = !next && thread->exited ? dead : stopped;
 
 	if (span->end > selection->to || (span->end == selection->timeline->end && !thread->exited))
 		after = state_of(span);
 	else if (is_followed)
-		after = state_of(&span[1]);
+		after = state_of(next);
 	if (span->state == INTERVAL_RUNNING) {
 		vector_extend_to(&scheduling->runs, (size_t)span->cpu + 1);
 		vector_push(&scheduling->runs.items[span->cpu],
@@ -174,13 +175,17 @@ static void add_thread(struct scheduling *scheduling, uint32_t number)
 {
 	const struct selection *selection = scheduling->export->selection;
 	const struct timeline_thread *thread = &selection->timeline->threads.items[number];
+	size_t place = thread_span_after(thread, selection->from);
+	struct span previous = { 0 };
 
 	selection_for_each_span(span, selection, thread) {
-		bool follows = span != thread->spans.items && span->start > selection->from &&
-			       span[-1].end == span->start;
+		bool follows = span->start > selection->from && previous.end == span->start;
+		bool is_last = ++place == thread->spans.count;
+		struct span next = is_last ? *span : thread_span(thread, place);
 
-		begin_span(scheduling, number, follows ? &span[-1] : NULL, span);
-		end_span(scheduling, number, span);
+		begin_span(scheduling, number, follows ? &previous : NULL, span);
+		end_span(scheduling, number, span, is_last ? NULL : &next);
+		previous = *span;
 	}
 	end_wakes(scheduling);
 }

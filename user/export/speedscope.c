@@ -96,8 +96,8 @@ static void write_stacks(struct speedscope *speedscope, uint32_t number)
 	selection_visit_thread(selection, number, add_cost, speedscope);
 	if (!speedscope->samples.count)
 		return;
-	if (thread->samples.count >= speedscope->most_samples) {
-		speedscope->most_samples = thread->samples.count;
+	if (thread->sample_count >= speedscope->most_samples) {
+		speedscope->most_samples = thread->sample_count;
 		speedscope->first_shown = speedscope->profile_count;
 	}
 	write_samples(speedscope, name);
@@ -144,23 +144,23 @@ static void write_zones(struct speedscope *speedscope, const struct timeline_thr
 {
 	const struct selection *selection = speedscope->selection;
 	AUTO_FREE char *name = profile_name(thread, "zone timeline");
-	VECTOR(const struct zone *) open = { 0 };
+	VECTOR(struct zone) open = { 0 };
 
 	if (!thread->zones.count)
 		return;
 	open_profile(speedscope, "evented", name,
 		     (struct stretch){ selection->from, selection->to });
 	json_open_array(&speedscope->json, "events");
-	vector_for_each(zone, &thread->zones) {
-		while (open.count && (*vector_last(&open))->depth >= zone->depth)
-			write_zone_event(speedscope, open.items[--open.count], false);
+	thread_for_each_zone(zone, thread) {
+		while (open.count && vector_last(&open)->depth >= zone->depth)
+			write_zone_event(speedscope, &open.items[--open.count], false);
 		if (!selection_has_zone(selection, zone))
 			continue;
 		write_zone_event(speedscope, zone, true);
-		vector_push(&open, zone);
+		vector_push(&open, *zone);
 	}
 	while (open.count)
-		write_zone_event(speedscope, open.items[--open.count], false);
+		write_zone_event(speedscope, &open.items[--open.count], false);
 	json_close_array(&speedscope->json);
 	json_close_object(&speedscope->json);
 	vector_free(&open);

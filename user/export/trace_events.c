@@ -83,13 +83,13 @@ void trace_export_marks(struct trace_export *export, uint32_t number)
 	const struct timeline_thread *thread = &export->timeline->threads.items[number];
 	struct trace_event event = trace_export_event(export, number);
 
-	vector_for_each(zone, &thread->zones) {
+	thread_for_each_zone(zone, thread) {
 		event.name = zone->name;
 		event.category = zone->category;
 		if (selection_has_zone(export->selection, zone))
 			write_slice(export, event, zone->start, zone->end);
 	}
-	vector_for_each(mark, &thread->marks) {
+	thread_for_each_mark(mark, thread) {
 		if (selection_has_time(export->selection, mark->time))
 			write_mark(export, event, thread, mark);
 	}
@@ -141,11 +141,13 @@ static void write_critical_path(struct trace_export *export)
 	};
 
 	name_capture_track(export, event.tid, "critical path");
-	vector_for_each(step, &export->selection->path) {
+	for (size_t place = 0; place < export->selection->path.steps.count; place++) {
+		struct path_step step = path_step(&export->selection->path.steps, place);
+
 		event.name =
-			thread_name_at(&export->timeline->threads.items[step->thread], step->start);
-		tid.number = export->ids.tids[step->thread];
-		write_slice(export, event, step->start, step->end);
+			thread_name_at(&export->timeline->threads.items[step.thread], step.start);
+		tid.number = export->ids.tids[step.thread];
+		write_slice(export, event, step.start, step.end);
 	}
 }
 
@@ -172,7 +174,7 @@ int trace_export_close(struct trace_export *export)
 
 	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		write_losses(export, kind);
-	if (export->selection->view == VIEW_CRITICAL && export->selection->path.count)
+	if (export->selection->view == VIEW_CRITICAL && export->selection->path.steps.count)
 		write_critical_path(export);
 	if (!export->has_threads)
 		write_placeholder(export);

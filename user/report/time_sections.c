@@ -56,9 +56,9 @@ static const char *first_function(const struct timeline *timeline, uint32_t numb
 	if (timeline->processes.items[thread->process].main_thread == number)
 		return NULL;
 	for (size_t index = 0; !root && index < thread->spans.count; index++)
-		root = stack_own_root(timeline->catalog, thread->spans.items[index].stack);
+		root = stack_own_root(timeline->catalog, thread_span(thread, index).stack);
 	for (size_t index = 0; !root && index < thread->samples.count; index++)
-		root = stack_own_root(timeline->catalog, thread->samples.items[index].stack);
+		root = stack_own_root(timeline->catalog, thread_sample(thread, index).stack);
 	return root ? frame_name(timeline->catalog, root) : NULL;
 }
 
@@ -198,24 +198,19 @@ void write_zones(struct report *report, size_t limit)
 	vector_free(&rows);
 }
 
-static int compare_lengths(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
-}
-
 /* The length that a step needs to be among the longest. */
-static uint64_t least_step_shown(const struct critical_path *path, size_t limit)
+static uint64_t least_step_shown(const struct selection *selection, size_t limit)
 {
-	struct distribution lengths = { 0 };
+	const struct chunk_list *steps = &selection->path.steps;
+	struct distribution lengths = { .store = selection->timeline->store };
 	uint64_t least;
 
-	if (path->count <= limit)
+	if (steps->count <= limit)
 		return 0;
-	vector_for_each(step, path)
-		vector_push(&lengths, step->end - step->start);
-	vector_sort(&lengths, compare_lengths);
-	least = lengths.items ? lengths.items[limit - 1] : 0;
-	vector_free(&lengths);
+	chunk_list_for_each(struct path_step, step, steps)
+		distribution_add(&lengths, step->end - step->start);
+	least = distribution_value_of_rank(&lengths, steps->count - limit);
+	distribution_free(&lengths);
 	return least;
 }
 
@@ -244,13 +239,15 @@ static void add_step(struct report *report, const struct path_step *step)
 /* The longest steps, in order of time. */
 void write_path(struct report *report, size_t limit)
 {
-	const struct critical_path *path = &report->selection->path;
-	uint64_t least = least_step_shown(path, limit);
+	const struct chunk_list *steps = &report->selection->path.steps;
+	uint64_t least = least_step_shown(report->selection, limit);
 
 	table_begin(&report->table, "path");
-	vector_for_each(step, path) {
-		if (step->end - step->start >= least && report->table.rows < limit)
-			add_step(report, step);
+	for (size_t place = 0; place < steps->count && report->table.rows < limit; place++) {
+		struct path_step step = path_step(steps, place);
+
+		if (step.end - step.start >= least)
+			add_step(report, &step);
 	}
-	table_end(&report->table, path->count - report->table.rows);
+	table_end(&report->table, steps->count - report->table.rows);
 }

@@ -1,0 +1,184 @@
+/* Lists that grow with a capture's length, yet take little memory. Only a list's last items are an
+ * array. The others are packed in chunks, in a store that moves to a scratch file as it grows.
+ *
+ * Items are read by value, so any number of loops may nest. One thread at a time. */
+#pragma once
+
+#include "base/bytes.h"
+
+enum {
+	CHUNK_ITEMS = 256,
+	/* No item is larger, packed or not. */
+	CHUNK_MAX_ITEM_BYTES = 48,
+};
+
+/* The fields are for the functions below. */
+struct chunk_store {
+	size_t memory_bytes;
+	/* The first `written` bytes are in the file, and the others in `unwritten`. */
+	int fd;
+	uint64_t written;
+	uint64_t file_room;
+	struct buffer unwritten;
+	/* Of `unwritten`, once the file takes no more; 0 until then. */
+	uint64_t memory_room;
+	size_t lists;
+	struct chunk_slot *slots;
+};
+
+/* It writes to a scratch file whenever it holds `memory_bytes`. */
+struct chunk_store *chunk_store_new(size_t memory_bytes);
+void chunk_store_free(struct chunk_store *store);
+
+/* It has outgrown `memory_bytes`. */
+static inline bool chunk_store_is_large(const struct chunk_store *store)
+{
+	return store->written || store->memory_room;
+}
+
+/* Neither the scratch file nor memory has room for much more. */
+static inline bool chunk_store_is_full(const struct chunk_store *store)
+{
+	return store->memory_room && store->unwritten.count > store->memory_room;
+}
+
+struct chunk_codec {
+	size_t item_bytes;
+	/* Of the uint64_t that chunk_list_count_up_to() goes by. */
+	size_t key_offset;
+	/* Returns the end of what it wrote. If these are NULL, items are stored as they are. */
+	uint8_t *(*pack)(const void *items, size_t count, uint8_t *packed);
+	void (*unpack)(const uint8_t *packed, size_t count, void *items);
+};
+
+struct chunk_index {
+	/* The chunk that is unpacked, counted from 1; 0 if none is. */
+	size_t unpacked_number;
+	const uint8_t *unpacked;
+
+	VECTOR(struct chunk) chunks;
+	struct chunk_store *store;
+	const struct chunk_codec *codec;
+	struct chunk_slot *slot;
+};
+
+/* A zeroed one is empty. Free it before its store. */
+struct chunk_list {
+	size_t count;
+
+	/* The items from this one on are in `tail`. */
+	size_t packed_count;
+	uint8_t *tail;
+	size_t tail_capacity;
+	struct chunk_index *index;
+};
+
+void chunk_list_free(struct chunk_list *list);
+
+/* For the functions below. */
+void chunk_list_grow(struct chunk_list *list, struct chunk_store *store,
+		     const struct chunk_codec *codec);
+void chunk_list_unpack(const struct chunk_list *list, size_t place);
+
+/* Returns the new item, for the caller to fill in. */
+static inline void *chunk_list_add(struct chunk_list *list, struct chunk_store *store,
+				   const struct chunk_codec *codec)
+{
+	if (list->count - list->packed_count == list->tail_capacity)
+		chunk_list_grow(list, store, codec);
+	return list->tail + (list->count++ - list->packed_count) * codec->item_bytes;
+}
+
+/* It may be changed, until the list is next added to. NULL if the list is empty. */
+void *chunk_list_last(struct chunk_list *list, const struct chunk_codec *codec);
+
+void chunk_list_remove_last(struct chunk_list *list, const struct chunk_codec *codec);
+
+/* Only for a codec that does not pack. */
+void chunk_list_replace(struct chunk_list *list, const struct chunk_codec *codec, size_t place,
+			const void *item);
+
+/* Packs the last items too, for a list that is unlikely to grow. */
+void chunk_list_shrink(struct chunk_list *list, struct chunk_store *store,
+		       const struct chunk_codec *codec);
+
+/* Valid only until any list of the store is next used. The rest of its chunk follows it. */
+static inline const void *chunk_list_peek(const struct chunk_list *list, size_t place,
+					  size_t item_bytes)
+{
+	if (place >= list->packed_count)
+		return list->tail + (place - list->packed_count) * item_bytes;
+	if (list->index->unpacked_number != place / CHUNK_ITEMS + 1)
+		chunk_list_unpack(list, place);
+	return list->index->unpacked + place % CHUNK_ITEMS * item_bytes;
+}
+
+#define chunk_list_get(type, list, place) \
+	(*(const type *)chunk_list_peek(list, place, sizeof(type)))
+
+/* In a list sorted by the codec's key: how many items have it at or below `key`. */
+size_t chunk_list_count_up_to(const struct chunk_list *list, const struct chunk_codec *codec,
+			      uint64_t key);
+
+/* `copy` follows a size_t that holds the next place. */
+static inline const void *chunk_list_copy_next(const struct chunk_list *list, const void *copy,
+					       size_t item_bytes)
+{
+	size_t *place = (size_t *)copy - 1;
+
+	if (*place >= list->count)
+		return NULL;
+	return memcpy((void *)copy, chunk_list_peek(list, (*place)++, item_bytes), item_bytes);
+}
+
+/* `item` points to a copy, which lasts for one round. */
+/* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
+#define chunk_list_for_each_while(type, item, list, first, condition)                    \
+	for (const type *item = &(struct { size_t place; type copy; }){ .place = (first) }.copy; \
+	     chunk_list_copy_next(list, item, sizeof(type)) && (condition);)
+/* NOLINTEND(bugprone-macro-parentheses) */
+/* clang-format on */
+
+#define chunk_list_for_each(type, item, list) chunk_list_for_each_while(type, item, list, 0, true)
+
+/* For codecs. A group of numbers is their lengths, 4 bits each, and then their significant bytes.
+ * Unlike varints these unpack without a branch. Both sides may touch 8 bytes past the end. */
+
+static inline uint8_t *pack_group(uint8_t *packed, const uint64_t *numbers, unsigned count)
+{
+	uint8_t *next = packed + (count + 1) / 2;
+	uint32_t lengths = 0;
+
+#pragma GCC unroll 8
+	for (unsigned index = 0; index < count; index++) {
+		unsigned length = (71 - __builtin_clzll(numbers[index] | 1)) / 8 - !numbers[index];
+
+		/* Both supported architectures are little-endian. */
+		memcpy(next, &numbers[index], sizeof(*numbers));
+		next += length;
+		lengths |= length << index * 4;
+	}
+	memcpy(packed, &lengths, (count + 1) / 2);
+	return next;
+}
+
+static inline const uint8_t *unpack_group(const uint8_t *packed, uint64_t *numbers, unsigned count)
+{
+	static const uint64_t masks[16] = {
+		0,          0xff,         0xffff,         0xffffff,
+		0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff,
+		UINT64_MAX,
+	};
+	const uint8_t *next = packed + (count + 1) / 2;
+	uint32_t lengths;
+
+	memcpy(&lengths, packed, sizeof(lengths));
+#pragma GCC unroll 8
+	for (unsigned index = 0; index < count; index++, lengths >>= 4) {
+		memcpy(&numbers[index], next, sizeof(*numbers));
+		numbers[index] &= masks[lengths % 16];
+		next += lengths % 16;
+	}
+	return next;
+}
