@@ -2,9 +2,13 @@
  *
  * usage: synthesize [samples=N] [switches=N] [threads=N] [processes=N] [stacks=N] [zones=1]
  *                   [losses=N] [odd_names=1] [ended=1] [exits=1] [seed=N]
+ *                   [period_us=N] [depth=N] [files=N]
  *
  * Each of up to eight CPUs always runs one of its threads, which wakes another before it sleeps.
- * The counts of samples and switches are exact. */
+ * The counts of samples and switches are exact. With `depth`, every stack has that many frames and
+ * shares only its root, and each sample has a new one. With `files`, it writes the rotation
+ * made-up.1 and so on instead. */
+#include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -18,9 +22,9 @@ enum {
 	FUNCTION_BYTES = 256,
 	MOST_DEPTH = 40,
 	WAIT_SITES = 12,
+	/* As in a recorder. */
+	SEGMENT_STACKS = 150000,
 };
-
-#define PERIOD_NS NS_PER_MS
 
 enum setting {
 	SAMPLES,
@@ -33,12 +37,16 @@ enum setting {
 	ODD_NAMES,
 	ENDED,
 	EXITS,
-	SEED
+	SEED,
+	PERIOD_US,
+	DEPTH,
+	FILES,
 };
 
-static const char *const setting_names[] = { "samples=", "switches=", "threads=", "processes=",
-					     "stacks=",  "zones=",    "losses=",  "odd_names=",
-					     "ended=",   "exits=",    "seed=" };
+static const char *const setting_names[] = {
+	"samples=",   "switches=", "threads=", "processes=", "stacks=",    "zones=", "losses=",
+	"odd_names=", "ended=",    "exits=",   "seed=",      "period_us=", "depth=", "files="
+};
 
 static const char *const odd_names[] = {
 	"</script><b>", "a;b \"c\" 'd'", "new\nline", "\033[31mred\\", "cut \xe2\x82", "",
@@ -48,6 +56,10 @@ static const char *const odd_names[] = {
 struct maker {
 	uint64_t settings[ARRAY_LENGTH(setting_names)];
 	struct catalog *catalog;
+	struct recording recording;
+	struct capture_writer *writer;
+	int fd;
+	int result;
 	struct sink *sink;
 	uint32_t program;
 	uint32_t kernel;
@@ -57,6 +69,8 @@ struct maker {
 	struct thread *threads;
 	uint32_t cpus;
 	uint32_t running[MOST_CPUS];
+	/* By thread: where it last slept. */
+	uint32_t *wait_sites;
 	uint64_t time;
 };
 
@@ -144,18 +158,18 @@ static void add(struct maker *maker, uint32_t thread, struct event event)
 	sink_add(maker->sink, &event);
 }
 
-static void begin_threads(struct maker *maker)
+static void make_threads(struct maker *maker)
 {
 	uint64_t processes = GREATER(maker->settings[PROCESSES], 1);
 
 	maker->processes = must_calloc(processes, sizeof(*maker->processes));
 	maker->threads = must_calloc(maker->settings[THREADS], sizeof(*maker->threads));
+	maker->wait_sites = must_calloc(maker->settings[THREADS], sizeof(*maker->wait_sites));
 	for (uint32_t number = 0; number < processes; number++)
 		maker->processes[number] = (struct process){ number + 1, number > 0, 1000 + number,
 							     "made-up --serve" };
 	for (uint32_t number = 0; number < maker->settings[THREADS]; number++) {
 		struct thread *thread = &maker->threads[number];
-		bool runs = number / maker->cpus == 0;
 
 		*thread = (struct thread){ .id = number + 1,
 					   .tid = 1000 + number,
@@ -165,15 +179,63 @@ static void begin_threads(struct maker *maker)
 				 odd_names[number % ARRAY_LENGTH(odd_names)]);
 		else
 			snprintf(thread->name, sizeof(thread->name), "worker-%u", number % 100);
-		add(maker, number,
+		if (number < maker->cpus)
+			maker->running[number] = number;
+	}
+}
+
+static void start_file(struct maker *maker, uint64_t number)
+{
+	AUTO_FREE char *path = must_format("made-up.%d", (int)number);
+
+	maker->fd = maker->settings[FILES] ? creat(path, S_IRUSR | S_IWUSR) : dup(STDOUT_FILENO);
+	maker->writer = capture_writer_new(maker->fd, maker->catalog);
+	maker->sink = capture_writer_sink(maker->writer);
+	maker->recording.start_ns = maker->time;
+	sink_add(maker->sink, &(struct event){ .type = EVENT_START,
+					       .time = maker->time,
+					       .recording = &maker->recording });
+	for (uint32_t thread = 0; thread < maker->settings[THREADS]; thread++) {
+		bool runs = maker->running[thread % maker->cpus] == thread;
+
+		add(maker, thread,
 		    (struct event){ .type = EVENT_BEGIN,
 				    .state = runs ? THREAD_RUNNING : THREAD_SLEEPING });
-		if (runs)
-			maker->running[number] = number;
-		else
-			add(maker, number,
-			    (struct event){ .type = EVENT_ASLEEP, .stack = maker->waits[0] });
+		if (!runs)
+			add(maker, thread,
+			    (struct event){ .type = EVENT_ASLEEP,
+					    .stack = maker->waits[maker->wait_sites[thread]] });
 	}
+}
+
+static void end_file(struct maker *maker, enum recording_ending ending)
+{
+	maker->recording.ending = ending;
+	maker->recording.end_ns = maker->time += NS_PER_US;
+	sink_add(maker->sink, &(struct event){ .type = EVENT_STOP,
+					       .time = maker->time,
+					       .recording = &maker->recording });
+	maker->result |= capture_writer_flush(maker->writer);
+	capture_writer_free(maker->writer);
+	close(maker->fd);
+}
+
+/* A recursion through two functions, which spell the number in its outermost frames. */
+static uint32_t deep_stack(struct maker *maker, uint64_t number)
+{
+	static const struct symbol symbols[] = { { 1 << 24, 1, "left" }, { 2 << 24, 1, "right" } };
+	uint32_t stack = maker->stacks.items[0];
+	uint32_t frames[2];
+
+	for (int side = 0; side < 2; side++)
+		frames[side] = catalog_add_frame(maker->catalog, maker->program,
+						 symbols[side].start, &symbols[side]);
+	if (number && number % (SEGMENT_STACKS / maker->settings[DEPTH] + 1) == 0)
+		sink_add(maker->sink,
+			 &(struct event){ .type = EVENT_FORGET_STACKS, .time = maker->time });
+	for (uint64_t depth = 1; depth < maker->settings[DEPTH]; depth++, number /= 2)
+		stack = catalog_add_stack(maker->catalog, stack, frames[number % 2]);
+	return stack;
 }
 
 /* Takes up to `ns`. */
@@ -191,10 +253,11 @@ static void hand_over(struct maker *maker, uint32_t cpu, uint64_t ns)
 			    .other = &maker->threads[leaving],
 			    .stack = any_stack(maker) });
 	maker->time += ns / 8 + random_below(maker, ns / 4 + 1);
+	maker->wait_sites[leaving] = skewed_below(maker, WAIT_SITES);
 	add(maker, leaving,
 	    (struct event){ .type = EVENT_SWITCH_OUT,
 			    .state = THREAD_SLEEPING,
-			    .stack = maker->waits[skewed_below(maker, WAIT_SITES)] });
+			    .stack = maker->waits[maker->wait_sites[leaving]] });
 	add(maker, next, (struct event){ .type = EVENT_SWITCH_IN });
 	maker->running[cpu] = next;
 }
@@ -244,8 +307,10 @@ static void run(struct maker *maker)
 {
 	AUTO_FREE bool *in_zone = must_calloc(maker->settings[THREADS], sizeof(*in_zone));
 	uint64_t ticks = GREATER(maker->settings[SAMPLES], 1);
-	uint64_t slot_ns = PERIOD_NS / maker->cpus;
+	uint64_t slot_ns = maker->recording.period_ns / maker->cpus;
 	uint64_t start = maker->time;
+	uint64_t ticks_per_second = GREATER(NS_PER_SECOND / slot_ns, 1);
+	uint64_t files = 1;
 
 	for (uint64_t tick = 0; tick < ticks; tick++) {
 		uint32_t cpu = tick % maker->cpus;
@@ -255,13 +320,23 @@ static void run(struct maker *maker)
 			      random_below(maker, NS_PER_US);
 		if (maker->settings[SAMPLES])
 			add(maker, maker->running[cpu],
-			    (struct event){ .type = EVENT_SAMPLE, .stack = any_stack(maker) });
+			    (struct event){ .type = EVENT_SAMPLE,
+					    .stack = maker->settings[DEPTH]
+							     ? deep_stack(maker, tick)
+							     : any_stack(maker) });
 		if (maker->settings[ZONES])
 			add_zones(maker, maker->running[cpu], tick, in_zone);
 		for (uint64_t left = switches; left; left--)
 			hand_over(maker, cpu, slot_ns / switches);
 		if (due(maker->settings[LOSSES], tick, ticks))
 			add_loss(maker, maker->running[cpu]);
+		if (due(maker->settings[FILES], tick, ticks) && tick + 1 < ticks) {
+			end_file(maker, ENDING_CONTINUED);
+			start_file(maker, ++files);
+		} else if (tick % ticks_per_second == ticks_per_second - 1 &&
+			   maker->settings[FILES]) {
+			capture_writer_flush(maker->writer);
+		}
 	}
 }
 
@@ -299,35 +374,25 @@ static bool take_setting(struct maker *maker, const char *word)
 
 static int write_capture(struct maker *maker)
 {
-	struct capture_writer *writer = capture_writer_new(STDOUT_FILENO, maker->catalog);
-	struct recording recording = recording_blank();
-	int result;
+	struct recording *recording = &maker->recording;
 
-	recording.host = "made-up";
-	recording.kernel = "6.1.0";
-	recording.arch = "x86_64";
-	recording.target = "made-up --serve";
-	recording.cpus = maker->cpus;
-	recording.period_ns = PERIOD_NS;
-	recording.start_ns = maker->time = NS_PER_SECOND;
-	recording.has_scheduler_events = recording.has_kernel_stacks = recording.has_kernel_time =
-		true;
-	recording.ending = maker->settings[ENDED] ? ENDING_TARGET_GONE : ENDING_DURATION;
-	maker->sink = capture_writer_sink(writer);
-	sink_add(maker->sink, &(struct event){ .type = EVENT_START,
-					       .time = maker->time,
-					       .recording = &recording });
-	begin_threads(maker);
+	*recording = recording_blank();
+	recording->host = "made-up";
+	recording->kernel = "6.1.0";
+	recording->arch = "x86_64";
+	recording->target = "made-up --serve";
+	recording->cpus = maker->cpus;
+	recording->period_ns = maker->settings[PERIOD_US] * NS_PER_US;
+	recording->has_scheduler_events = recording->has_kernel_stacks = true;
+	recording->has_kernel_time = true;
+	maker->time = NS_PER_SECOND;
+	make_threads(maker);
+	start_file(maker, 1);
 	run(maker);
 	if (maker->settings[EXITS])
 		add_exits(maker);
-	recording.end_ns = maker->time + NS_PER_US;
-	sink_add(maker->sink, &(struct event){ .type = EVENT_STOP,
-					       .time = recording.end_ns,
-					       .recording = &recording });
-	result = capture_writer_flush(writer);
-	capture_writer_free(writer);
-	return result;
+	end_file(maker, maker->settings[ENDED] ? ENDING_TARGET_GONE : ENDING_DURATION);
+	return maker->result;
 }
 
 int main(int argc, char **argv)
@@ -336,14 +401,15 @@ int main(int argc, char **argv)
 					     [SWITCHES] = 1000,
 					     [THREADS] = 16,
 					     [PROCESSES] = 2,
-					     [STACKS] = 20000 } };
+					     [STACKS] = 20000,
+					     [PERIOD_US] = 1000 } };
 	bool is_valid = true;
 	int result;
 
 	for (int index = 1; index < argc; index++)
 		is_valid &= take_setting(&maker, argv[index]);
 	maker.cpus = LESSER(MOST_CPUS, maker.settings[THREADS] / 2);
-	if (!is_valid || !maker.cpus) {
+	if (!is_valid || !maker.cpus || !maker.settings[PERIOD_US]) {
 		fputs("synthesize: see the usage in its source; it needs two threads\n", stderr);
 		return EXIT_FAILURE;
 	}
@@ -354,5 +420,6 @@ int main(int argc, char **argv)
 	vector_free(&maker.stacks);
 	free(maker.processes);
 	free(maker.threads);
+	free(maker.wait_sites);
 	return result ? EXIT_FAILURE : EXIT_SUCCESS;
 }

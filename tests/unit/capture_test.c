@@ -217,7 +217,7 @@ TEST(a_block_that_packs_too_well_is_padded_so_that_readers_take_it)
 		vector_extend_to(&zeros, length);
 		block_append(&file, compressor, &(struct block){ .type = BLOCK_NAMES }, &zeros, 1);
 		fd = file_holding(file.items, file.count);
-		assert_int_equal(block_index_build(&index, fd, "capture", &err), 0);
+		assert_int_equal(block_index_build(&index, fd, "capture", CHECK_CONTENTS, &err), 0);
 		assert_true(block_read_payload(fd, index.blocks.items, &file));
 		assert_int_equal(file.count, length);
 		block_index_free(&index);

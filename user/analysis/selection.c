@@ -236,7 +236,8 @@ static int match_stacks(struct selection *selection, const struct filter *filter
 	AUTO_FREE bool *ignored = NULL;
 	bool *passing;
 
-	selection->ignores_nothing = filter->ignore && !ignored_functions;
+	selection->ignores_nothing =
+		filter->ignore && !ignored_functions && !selection->timeline->facts->is_partial;
 	selection->focused_functions = match_functions(catalog, filter->focus);
 	if (filter->focus && !selection->focused_functions) {
 		AUTO_FREE char *shown = text_printable(filter->focus);

@@ -502,6 +502,7 @@ struct timeline *timeline_load(struct capture_reader *reader,
 	timeline->store =
 		chunk_store_new(options->memory_bytes ? options->memory_bytes : USUAL_MEMORY_BYTES);
 	timeline->catalog = capture_reader_catalog(reader);
+	timeline->facts = capture_reader_facts(reader);
 	timeline->totals.catalog = loader.classifier.catalog = timeline->catalog;
 	vector_push(&timeline->threads, (struct timeline_thread){ .outside = true, .name = "" });
 	vector_push(&timeline->processes,

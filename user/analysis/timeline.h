@@ -142,6 +142,8 @@ struct timeline {
 	struct catalog *catalog;
 	struct totals totals;
 	uint64_t end;
+	/* The reader's. If it is partial, so are the totals and the threads' lives. */
+	const struct capture_facts *facts;
 	VECTOR(struct timeline_recording) recordings;
 	VECTOR(struct timeline_process) processes;
 	VECTOR(struct timeline_thread) threads;

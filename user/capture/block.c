@@ -97,7 +97,7 @@ static bool read_stored(int fd, const struct block *block, struct buffer *stored
 			     block->file_offset + BLOCK_HEADER_BYTES);
 }
 
-bool block_read_header(int fd, uint64_t offset, struct block *block, uint32_t *stored_checksum)
+bool block_read_header(int fd, uint64_t offset, struct block *block)
 {
 	uint8_t bytes[BLOCK_HEADER_BYTES] = { 0 };
 	struct slice header = slice_of(bytes, sizeof(bytes));
@@ -113,9 +113,15 @@ bool block_read_header(int fd, uint64_t offset, struct block *block, uint32_t *s
 	block->payload_bytes = slice_fixed(&header, 4);
 	block->first_time = slice_fixed(&header, 8);
 	block->last_time = slice_fixed(&header, 8);
-	*stored_checksum = slice_fixed(&header, CHECKSUM_BYTES);
+	block->checksum = slice_fixed(&header, CHECKSUM_BYTES);
 	return slice_fixed(&header, CHECKSUM_BYTES) ==
 	       crc32_z(0, bytes, sizeof(bytes) - CHECKSUM_BYTES);
+}
+
+bool block_is_intact(int fd, const struct block *block, struct buffer *stored)
+{
+	return read_stored(fd, block, stored) &&
+	       crc32_z(0, stored->items, stored->count) == block->checksum;
 }
 
 static bool is_past_limits(const struct block *block)
@@ -174,22 +180,22 @@ uint32_t block_file_version(int fd, uint64_t offset)
 
 /* After a bad checksum the search goes on inside the block, which may have been cut and had another
  * capture joined to it. Headers that overlap could make that take quadratic time. */
-static int scan_blocks(struct block_index *index, int fd, const char *name, struct error *err)
+static int scan_blocks(struct block_index *index, int fd, const char *name, enum block_check check,
+		       struct error *err)
 {
 	AUTO_BUFFER struct buffer stored = { 0 };
 	uint64_t read_in_vain = 0;
 
 	for (uint64_t offset = 0, next; offset < index->file_bytes; offset = next) {
 		struct block block = { 0 };
-		uint32_t checksum;
-		bool has_header = block_read_header(fd, offset, &block, &checksum);
+		bool has_header = block_read_header(fd, offset, &block);
 
 		if (has_header && is_past_limits(&block))
 			return refuse_block(&block, name, err);
 		next = offset + BLOCK_HEADER_BYTES + block.stored_bytes;
 		has_header &= next <= index->file_bytes;
-		if (has_header && read_stored(fd, &block, &stored) &&
-		    crc32_z(0, stored.items, stored.count) == checksum) {
+		if (has_header &&
+		    (check == CHECK_HEADERS || block_is_intact(fd, &block, &stored))) {
 			vector_push(&index->blocks, block);
 		} else if (block_file_version(fd, offset) == CAPTURE_VERSION) {
 			/* Also further in, where captures were joined with cat. */
@@ -221,7 +227,8 @@ static int refuse_other_file(int fd, const char *name, uint64_t file_bytes, stru
 	return error_append(err, "\n  record one with: bpfprof -o FILE -- COMMAND");
 }
 
-int block_index_build(struct block_index *index, int fd, const char *name, struct error *err)
+int block_index_build(struct block_index *index, int fd, const char *name, enum block_check check,
+		      struct error *err)
 {
 	struct stat status;
 
@@ -234,8 +241,14 @@ int block_index_build(struct block_index *index, int fd, const char *name, struc
 				 "  open it with a newer bpfprof",
 				 name, index->version, CAPTURE_VERSION);
 	index->file_bytes = status.st_size;
-	if (scan_blocks(index, fd, name, err))
+	if (scan_blocks(index, fd, name, check, err))
 		return -err->code;
+	/* Only the contents tell where the damage begins. */
+	if (check == CHECK_HEADERS && index->damage.count) {
+		block_index_free(index);
+		if (scan_blocks(index, fd, name, CHECK_CONTENTS, err))
+			return -err->code;
+	}
 	if (index->blocks.count) {
 		index->version = CAPTURE_VERSION;
 		return 0;

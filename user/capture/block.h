@@ -34,6 +34,10 @@ struct block {
 	uint32_t stored_bytes;
 	uint32_t payload_bytes;
 	uint64_t file_offset;
+	/* Of the stored bytes. */
+	uint32_t checksum;
+	/* The reader has no use for it. */
+	bool is_skipped;
 };
 
 /* Writing. */
@@ -66,11 +70,21 @@ struct block_index {
 uint32_t block_file_version(int fd, uint64_t offset);
 
 /* Returns whether an intact header starts at the offset. */
-bool block_read_header(int fd, uint64_t offset, struct block *block, uint32_t *stored_checksum);
+bool block_read_header(int fd, uint64_t offset, struct block *block);
+
+/* Whether its stored bytes match their checksum. They are left in `stored`. */
+bool block_is_intact(int fd, const struct block *block, struct buffer *stored);
+
+enum block_check {
+	CHECK_CONTENTS,
+	/* Far quicker. The caller checks each block that it reads. */
+	CHECK_HEADERS,
+};
 
 /* Finds every intact block of a seekable file; `name` is for messages. Refuses a file with a block
  * that is past the limits, since that is no accident. */
-int block_index_build(struct block_index *index, int fd, const char *name, struct error *err);
+int block_index_build(struct block_index *index, int fd, const char *name, enum block_check check,
+		      struct error *err);
 void block_index_free(struct block_index *index);
 
 /* Replaces the buffer's contents. Returns false if the payload cannot be read or decompressed. */

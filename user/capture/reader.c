@@ -1,18 +1,13 @@
 /* Two passes: names and lines, since a later block may improve on an earlier one, then events. */
 #include "capture/reader.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/command_outline.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "capture/block.h"
 #include "capture/decoder.h"
+#include "capture/input.h"
 
 enum {
 	DAMAGE_RANGES_LISTED = 5,
@@ -22,17 +17,8 @@ enum {
 	EXPANDED_ITEMS_FOR_A_BYTE = 16,
 };
 
-struct capture_file {
-	char *name;
-	/* NULL for a pipe, whose copy stays open. Others are reopened, so any number can be read.
-	 */
-	char *path;
-	int fd;
-	struct block_index index;
-};
-
 struct capture_reader {
-	VECTOR(struct capture_file) files;
+	VECTOR(struct capture_input) files;
 	const struct warner *warner;
 	struct capture_facts facts;
 	struct name_table names;
@@ -50,53 +36,7 @@ struct capture_reader {
 	uint32_t segment;
 };
 
-/* Copies a pipe to a file in memory, which can be read twice. */
-static int spool(int fd)
-{
-	AUTO_CLOSE int copy = memfd_create("capture", MFD_CLOEXEC);
-	int result = copy < 0 ? -errno : file_copy(fd, copy);
-
-	errno = -result;
-	return result ? -1 : file_release(&copy);
-}
-
-int capture_explain_open_failure(const char *name, int code, struct error *err)
-{
-	error_set(err, code, "cannot read %s: %s", name, strerror(code));
-	if (code == ENOENT || code == EISDIR)
-		error_append(err,
-			     "\n  name a capture file, or record one with: bpfprof -- COMMAND");
-	if (code == EACCES)
-		error_append(err, "\n  a capture is private to its owner: use sudo, or chown it");
-	return -code;
-}
-
-static int open_file(struct capture_file *file, const char *path, struct error *err)
-{
-	bool is_stdin = !strcmp(path, "-");
-	AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-	struct stat status;
-
-	file->name = is_stdin ? must_strdup("standard input") : text_printable(path);
-	if (fd < 0 || fstat(fd, &status))
-		return capture_explain_open_failure(file->name, errno, err);
-	if (S_ISCHR(status.st_mode))
-		return error_set(err, EINVAL,
-				 "%s is a device, not a bpfprof capture\n"
-				 "  name a capture file, or pipe one in",
-				 file->name);
-	if (S_ISREG(status.st_mode) && !is_stdin) {
-		file->path = must_strdup(path);
-		file->fd = file_release(&fd);
-	} else {
-		file->fd = spool(fd);
-	}
-	if (file->fd < 0)
-		return capture_explain_open_failure(file->name, errno, err);
-	return block_index_build(&file->index, file->fd, file->name, err);
-}
-
-static void report_damage(struct capture_reader *reader, const struct capture_file *file)
+static void report_damage(struct capture_reader *reader, const struct capture_input *file)
 {
 	size_t listed = 0;
 
@@ -119,7 +59,7 @@ static void report_damage(struct capture_reader *reader, const struct capture_fi
 		      listed - DAMAGE_RANGES_LISTED);
 }
 
-static void report_malformed(struct capture_reader *reader, const struct capture_file *file,
+static void report_malformed(struct capture_reader *reader, const struct capture_input *file,
 			     const struct block *block)
 {
 	reader->facts.damaged_bytes += BLOCK_HEADER_BYTES + (uint64_t)block->stored_bytes;
@@ -130,7 +70,7 @@ static void report_malformed(struct capture_reader *reader, const struct capture
 }
 
 /* A later release may append columns, which are passed over. */
-static bool read_columns(struct capture_reader *reader, const struct capture_file *file,
+static bool read_columns(struct capture_reader *reader, const struct capture_input *file,
 			 const struct block *block, struct slice *columns, size_t count)
 {
 	struct slice payload;
@@ -143,13 +83,15 @@ static bool read_columns(struct capture_reader *reader, const struct capture_fil
 	return !payload.failed;
 }
 
-static void read_names_and_lines(struct capture_reader *reader, const struct capture_file *file)
+static void read_names_and_lines(struct capture_reader *reader, const struct capture_input *file)
 {
 	vector_for_each(block, &file->index.blocks) {
 		struct slice names[NAMES_COLUMN_COUNT];
 		struct slice lines[LINES_COLUMN_COUNT];
 		bool intact = true;
 
+		if (block->is_skipped)
+			continue;
 		if (block->type == BLOCK_NAMES)
 			intact = read_columns(reader, file, block, names, NAMES_COLUMN_COUNT) &&
 				 name_table_add_block(&reader->names, names);
@@ -161,8 +103,86 @@ static void read_names_and_lines(struct capture_reader *reader, const struct cap
 	}
 }
 
-struct capture_reader *capture_reader_open(const char *const *paths, size_t count,
-					   const struct warner *warner, struct error *err)
+static void put_aside(struct capture_reader *reader, struct capture_input *file)
+{
+	capture_input_put_aside(file, file - reader->files.items + 1);
+}
+
+/* Forgets the blocks of a file that is gone, with a warning. */
+static bool resume(struct capture_reader *reader, struct capture_input *file)
+{
+	struct error err;
+
+	if (file->index.blocks.count && capture_input_resume(file, &err)) {
+		warnf(reader->warner, "%s", err.message);
+		block_index_free(&file->index);
+	}
+	return file->index.blocks.count;
+}
+
+/* Returns whether the blocks that were left unskipped are intact, and few enough. */
+static bool plan_range(struct capture_reader *reader, struct capture_range range)
+{
+	struct range_plan plan = { .range = range };
+	bool needed_last = false;
+	bool is_intact = true;
+
+	vector_for_each(file, &reader->files) {
+		bool is_needed;
+
+		/* A pipe could not be opened again to read the rest. */
+		if (!file->path)
+			return false;
+		if (!resume(reader, file))
+			continue;
+		is_needed = range_plan_add(&plan, &file->index);
+		/* Lines and names that were found late are in the next file. */
+		vector_for_each(block, &file->index.blocks) {
+			if (block->type == BLOCK_NAMES || block->type == BLOCK_LINES)
+				block->is_skipped = !is_needed && !needed_last;
+			is_intact &= block->is_skipped ||
+				     block_is_intact(file->fd, block, &reader->payload);
+		}
+		needed_last = is_needed;
+		put_aside(reader, file);
+	}
+	reader->facts.is_partial = is_intact && range_plan_is_worthwhile(&plan);
+	reader->facts.read =
+		(struct capture_range){ plan.read.from, plan.read.to ? plan.read.to : plan.length };
+	return reader->facts.is_partial;
+}
+
+static int open_files(struct capture_reader *reader, const char *const *paths, size_t count,
+		      struct capture_range range, struct error *err)
+{
+	enum block_check check = range.from || range.to ? CHECK_HEADERS : CHECK_CONTENTS;
+
+	for (size_t index = 0; index < count; index++) {
+		struct capture_input *file;
+
+		vector_extend_to(&reader->files, index + 1);
+		file = vector_last(&reader->files);
+		if (capture_input_open(file, paths[index], err) ||
+		    block_index_build(&file->index, file->fd, file->name, check, err))
+			return -err->code;
+		put_aside(reader, file);
+	}
+	if (check == CHECK_CONTENTS || plan_range(reader, range))
+		return 0;
+	vector_for_each(file, &reader->files) {
+		if (!resume(reader, file))
+			continue;
+		block_index_free(&file->index);
+		if (block_index_build(&file->index, file->fd, file->name, CHECK_CONTENTS, err))
+			return -err->code;
+		put_aside(reader, file);
+	}
+	return 0;
+}
+
+struct capture_reader *capture_reader_open_range(const char *const *paths, size_t count,
+						 struct capture_range range,
+						 const struct warner *warner, struct error *err)
 {
 	struct capture_reader *reader = must_calloc(1, sizeof(*reader));
 
@@ -172,28 +192,31 @@ struct capture_reader *capture_reader_open(const char *const *paths, size_t coun
 	reader->decoder.names = &reader->names;
 	reader->decoder.lines = &reader->lines;
 	reader->decoder.expand_inlines = true;
-	for (size_t index = 0; index < count; index++) {
-		struct capture_file *file;
-
-		vector_push(&reader->files, (struct capture_file){ .fd = -1 });
-		file = vector_last(&reader->files);
-		if (open_file(file, paths[index], err)) {
-			capture_reader_free(reader);
-			return NULL;
-		}
+	if (open_files(reader, paths, count, range, err)) {
+		capture_reader_free(reader);
+		return NULL;
+	}
+	vector_for_each(file, &reader->files) {
+		if (!resume(reader, file))
+			continue;
 		reader->facts.format_version =
 			GREATER(reader->facts.format_version, file->index.version);
 		reader->facts.bytes += file->index.file_bytes;
 		reader->facts.blocks += file->index.blocks.count;
 		report_damage(reader, file);
 		read_names_and_lines(reader, file);
-		if (file->path)
-			file_close(&file->fd);
+		put_aside(reader, file);
 	}
 	return reader;
 }
 
-static bool read_fields(struct capture_reader *reader, const struct capture_file *file,
+struct capture_reader *capture_reader_open(const char *const *paths, size_t count,
+					   const struct warner *warner, struct error *err)
+{
+	return capture_reader_open_range(paths, count, (struct capture_range){ 0 }, warner, err);
+}
+
+static bool read_fields(struct capture_reader *reader, const struct capture_input *file,
 			const struct block *block, struct recording *recording)
 {
 	const char *target = recording->target;
@@ -233,7 +256,7 @@ static void start_recording(struct capture_reader *reader, const struct recordin
 	sink_add(reader->decoder.sink, &start);
 }
 
-static void stop_recording(struct capture_reader *reader, const struct capture_file *file)
+static void stop_recording(struct capture_reader *reader, const struct capture_input *file)
 {
 	struct recording *recording = &reader->recording;
 	struct event stop = { .type = EVENT_STOP, .recording = recording };
@@ -258,7 +281,7 @@ static void stop_recording(struct capture_reader *reader, const struct capture_f
 
 /* Any segment block of the file can stand in for a first one that is damaged. */
 static void start_without_segment_block(struct capture_reader *reader,
-					const struct capture_file *file, const struct block *block)
+					const struct capture_input *file, const struct block *block)
 {
 	const struct block *end = file->index.blocks.items + file->index.blocks.count;
 	struct recording recording = recording_blank();
@@ -276,7 +299,7 @@ static void start_without_segment_block(struct capture_reader *reader,
 	start_recording(reader, &recording, block->first_time);
 }
 
-static bool read_segment_block(struct capture_reader *reader, const struct capture_file *file,
+static bool read_segment_block(struct capture_reader *reader, const struct capture_input *file,
 			       const struct block *block)
 {
 	struct recording recording = recording_blank();
@@ -290,7 +313,7 @@ static bool read_segment_block(struct capture_reader *reader, const struct captu
 	return true;
 }
 
-static bool read_block(struct capture_reader *reader, const struct capture_file *file,
+static bool read_block(struct capture_reader *reader, const struct capture_input *file,
 		       const struct block *block)
 {
 	struct slice columns[EVENT_COLUMN_COUNT];
@@ -312,9 +335,14 @@ static bool read_block(struct capture_reader *reader, const struct capture_file 
 		return read_segment_block(reader, file, block);
 	if (!reader->in_recording)
 		start_without_segment_block(reader, file, block);
+	if (block->type == BLOCK_EVENTS && block->last_time > reader->latest_time)
+		return false;
+	if (block->is_skipped) {
+		reader->decoder.time = GREATER(reader->decoder.time, block->last_time);
+		return true;
+	}
 	if (block->type == BLOCK_EVENTS)
-		return block->last_time <= reader->latest_time &&
-		       read_columns(reader, file, block, columns, EVENT_COLUMN_COUNT) &&
+		return read_columns(reader, file, block, columns, EVENT_COLUMN_COUNT) &&
 		       decoder_read_block(&reader->decoder, columns, block->first_time,
 					  block->last_time);
 	intact = read_fields(reader, file, block, &reader->recording) &&
@@ -349,8 +377,8 @@ void capture_reader_replay(struct capture_reader *reader, struct sink *sink)
 	reader->decoder.expansion_limit =
 		EXPANDED_ITEMS + EXPANDED_ITEMS_FOR_A_BYTE * reader->facts.bytes;
 	vector_for_each(file, &reader->files) {
-		if (file->path)
-			file->fd = open(file->path, O_RDONLY | O_CLOEXEC);
+		if (!resume(reader, file))
+			continue;
 		vector_for_each(block, &file->index.blocks) {
 			if (!read_block(reader, file, block))
 				report_malformed(reader, file, block);
@@ -385,12 +413,8 @@ void capture_reader_free(struct capture_reader *reader)
 {
 	if (!reader)
 		return;
-	vector_for_each(file, &reader->files) {
-		free(file->name);
-		free(file->path);
-		file_close(&file->fd);
-		block_index_free(&file->index);
-	}
+	vector_for_each(file, &reader->files)
+		capture_input_free(file);
 	vector_free(&reader->files);
 	catalog_free(reader->decoder.catalog);
 	decoder_free(&reader->decoder);

@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "capture/catalog.h"
 #include "capture/event.h"
+#include "capture/input.h"
+#include "capture/range.h"
 
 struct capture_reader;
 
@@ -15,6 +17,9 @@ struct capture_facts {
 	uint64_t damaged_bytes;
 	/* Of types that a later release added. */
 	uint64_t skipped_blocks;
+	/* Only the events of `read` are sent. Each recording still has its start and its stop. */
+	bool is_partial;
+	struct capture_range read;
 };
 
 /* Opens the files, of which "-" is standard input, to be read as one. Damage goes to the warner,
@@ -22,8 +27,10 @@ struct capture_facts {
 struct capture_reader *capture_reader_open(const char *const *paths, size_t count,
 					   const struct warner *warner, struct error *err);
 
-/* Fills err for an errno from opening a capture, whose name is printable, and returns -code. */
-int capture_explain_open_failure(const char *name, int code, struct error *err);
+/* The same, but it may leave out blocks of events that are outside the range. */
+struct capture_reader *capture_reader_open_range(const char *const *paths, size_t count,
+						 struct capture_range range,
+						 const struct warner *warner, struct error *err);
 
 /* Owned by the reader. It only grows: the reader never sends EVENT_FORGET_STACKS. */
 struct catalog *capture_reader_catalog(const struct capture_reader *reader);

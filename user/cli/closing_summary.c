@@ -41,18 +41,15 @@ static bool print_from_capture(const char *path, const struct totals *expected)
 	static const struct warner silence = { ignore_warning, NULL };
 	struct selected_capture capture = { 0 };
 	struct error err;
-	struct capture_reader *reader = capture_reader_open(&path, 1, &silence, &err);
 	bool is_ours =
-		reader &&
-		!selected_capture_load(&capture, reader, &(struct selection_settings){ 0 }, &err) &&
+		!selected_capture_load(&capture, &path, 1, &(struct selection_settings){ 0 },
+				       &silence, &err) &&
 		capture.timeline->totals.recording.start_ns == expected->recording.start_ns &&
 		capture.timeline->totals.wall_ns == expected->wall_ns;
 
 	if (is_ours)
 		write_closing_report(stderr, &capture.selection);
 	selected_capture_free(&capture);
-	if (reader)
-		capture_reader_free(reader);
 	return is_ours;
 }
 

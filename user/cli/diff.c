@@ -19,11 +19,6 @@ struct diff_settings {
 	struct operands files;
 };
 
-struct side {
-	struct capture_reader *reader;
-	struct selected_capture capture;
-};
-
 static int set_gate(void *settings_pointer, const char *value, struct error *err)
 {
 	struct diff_settings *settings = settings_pointer;
@@ -61,22 +56,22 @@ static const struct option options[] = {
 	{ 0 },
 };
 
-static bool load_side(struct side *side, const char *const *path,
+static bool load_side(struct selected_capture *side, const char *const *path,
 		      const struct diff_settings *settings, struct error *err)
 {
 	AUTO_FREE char *shown = text_printable(*path);
 	struct error cause;
 
-	side->reader = capture_reader_open(path, 1, &stderr_warner, err);
-	if (!side->reader)
-		return false;
-	if (selected_capture_load(&side->capture, side->reader, &settings->selection, &cause)) {
-		error_set(err, cause.code, "%s: %s", shown, cause.message);
+	if (selected_capture_load(side, path, 1, &settings->selection, &stderr_warner, &cause)) {
+		if (side->reader)
+			error_set(err, cause.code, "%s: %s", shown, cause.message);
+		else
+			*err = cause;
 		return false;
 	}
-	if (totals_lost(&side->capture.timeline->totals))
+	if (totals_lost(&side->timeline->totals))
 		warnf(&stderr_warner, "%s lost %s events, so its times are too low", shown,
-		      text_count(totals_lost(&side->capture.timeline->totals)).text);
+		      text_count(totals_lost(&side->timeline->totals)).text);
 	return true;
 }
 
@@ -164,9 +159,9 @@ static int compare(const struct selection *const sides[DIFF_SIDES],
 static int diff_files(const struct diff_settings *settings)
 {
 	const char *const *paths = settings->files.words.items;
-	struct side sides[DIFF_SIDES] = { 0 };
-	const struct selection *const selections[] = { &sides[DIFF_OLD].capture.selection,
-						       &sides[DIFF_NEW].capture.selection };
+	struct selected_capture sides[DIFF_SIDES] = { 0 };
+	const struct selection *const selections[] = { &sides[DIFF_OLD].selection,
+						       &sides[DIFF_NEW].selection };
 	int status = EXIT_FAILURE;
 	struct error err;
 
@@ -176,11 +171,8 @@ static int diff_files(const struct diff_settings *settings)
 		show_error(&err);
 	else
 		status = compare(selections, settings);
-	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-		selected_capture_free(&sides[side].capture);
-		if (sides[side].reader)
-			capture_reader_free(sides[side].reader);
-	}
+	for (enum diff_side side = 0; side < DIFF_SIDES; side++)
+		selected_capture_free(&sides[side]);
 	return status;
 }
 

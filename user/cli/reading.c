@@ -31,8 +31,9 @@ static void sort_series(const char **paths, size_t count)
 	}
 }
 
-bool reading_open(struct reading *reading, const struct command *command, char **words,
-		  void *settings, int (*check)(void *settings, struct error *err), int *exit_status)
+bool reading_parse(struct reading *reading, const struct command *command, char **words,
+		   void *settings, int (*check)(void *settings, struct error *err),
+		   int *exit_status)
 {
 	struct operands *files = &reading->files;
 	struct error err;
@@ -48,6 +49,17 @@ bool reading_open(struct reading *reading, const struct command *command, char *
 	sort_series(files->words.items, files->words.count);
 	if (!files->words.count)
 		vector_push(&files->words, DEFAULT_CAPTURE_PATH);
+	return true;
+}
+
+bool reading_open(struct reading *reading, const struct command *command, char **words,
+		  void *settings, int (*check)(void *settings, struct error *err), int *exit_status)
+{
+	const struct operands *files = &reading->files;
+	struct error err;
+
+	if (!reading_parse(reading, command, words, settings, check, exit_status))
+		return false;
 	reading->reader =
 		capture_reader_open(files->words.items, files->words.count, &stderr_warner, &err);
 	if (!reading->reader) {

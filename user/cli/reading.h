@@ -9,9 +9,14 @@ struct reading {
 	struct capture_reader *reader;
 };
 
-/* Parses the command's words, whose operands are captures, and opens those. `check`, which may be
+/* Parses the command's words, whose operands are captures. `check`, which may be
  * NULL, vets the settings first. Returns false, with the status to exit with, if the command
  * should not go on. Close it either way. */
+bool reading_parse(struct reading *reading, const struct command *command, char **words,
+		   void *settings, int (*check)(void *settings, struct error *err),
+		   int *exit_status);
+
+/* The same, and opens the captures. */
 bool reading_open(struct reading *reading, const struct command *command, char **words,
 		  void *settings, int (*check)(void *settings, struct error *err),
 		  int *exit_status);

@@ -80,10 +80,8 @@ static int plan_reading(void *settings_pointer, struct error *err)
 	struct report_settings *settings = settings_pointer;
 
 	(void)err;
-	vector_for_each(section, &settings->options.sections) {
-		if ((*section)->write == write_path)
-			settings->selection.filter.path = PATH_STEPS;
-	}
+	settings->selection.filter.path = report_path_detail(&settings->options);
+	settings->selection.needs_whole_capture = report_needs_whole_capture(&settings->options);
 	return 0;
 }
 

@@ -146,9 +146,10 @@ static int explain_no_scratch(uint64_t from, uint64_t full_at, struct error *err
 	return full_at > from ? suggest_range(from, from + (full_at - from) / 2, err) : -err->code;
 }
 
-int selected_capture_load(struct selected_capture *capture, struct capture_reader *reader,
-			  const struct selection_settings *settings, struct error *err)
+static int load(struct selected_capture *capture, const struct selection_settings *settings,
+		struct error *err)
 {
+	struct capture_reader *reader = capture->reader;
 	const struct filter *filter = &settings->filter;
 	struct timeline_options options = { filter->from, filter->to,
 					    .without_marks = !settings->has_time_axis };
@@ -163,16 +164,35 @@ int selected_capture_load(struct selected_capture *capture, struct capture_reade
 	progress_line_stop(&line);
 	if (capture->timeline->full_at)
 		return explain_no_scratch(filter->from, capture->timeline->full_at, err);
-	if (selection_init(&capture->selection, capture->timeline, filter, err))
-		return -err->code;
+	return selection_init(&capture->selection, capture->timeline, filter, err);
+}
+
+int selected_capture_load(struct selected_capture *capture, const char *const *paths, size_t count,
+			  const struct selection_settings *settings, const struct warner *warner,
+			  struct error *err)
+{
+	struct capture_range range = { settings->filter.from, settings->filter.to };
+	int result;
+
+	if (settings->needs_whole_capture)
+		range = (struct capture_range){ 0 };
+	capture->reader = capture_reader_open_range(paths, count, range, warner, err);
+	result = capture->reader ? load(capture, settings, err) : -err->code;
+	/* Only the rest tells a thread or function that is absent here from a mistyped one. */
+	if (result == -ENOENT && capture->reader && capture->timeline->facts->is_partial) {
+		selected_capture_free(capture);
+		capture->reader = capture_reader_open(paths, count, warner, err);
+		result = capture->reader ? load(capture, settings, err) : -err->code;
+	}
+	if (result)
+		return result;
 	if (settings->filter.view == VIEW_CRITICAL && capture->timeline->totals.threads > 1 &&
 	    !capture->timeline->totals.recording.has_kernel_time)
-		warnf(&stderr_warner,
-		      "the capture has no wakers, so the critical path cannot leave "
-		      "its first thread; record with sudo");
+		warnf(warner, "the capture has no wakers, so the critical path cannot leave "
+			      "its first thread; record with sudo");
 	if (capture->selection.ignores_nothing)
-		warnf(&stderr_warner, "--ignore matches no function of the capture; "
-				      "bpfprof report --top 0 lists them");
+		warnf(warner, "--ignore matches no function of the capture; "
+			      "bpfprof report --top 0 lists them");
 	return 0;
 }
 
@@ -180,6 +200,8 @@ void selected_capture_free(struct selected_capture *capture)
 {
 	selection_free(&capture->selection);
 	timeline_free(capture->timeline);
+	capture_reader_free(capture->reader);
+	*capture = (struct selected_capture){ 0 };
 }
 
 int run_on_selection(const struct command *command, char **words, void *settings,
@@ -192,8 +214,10 @@ int run_on_selection(const struct command *command, char **words, void *settings
 	struct error err;
 	int status;
 
-	if (reading_open(&reading, command, words, settings, check, &status)) {
-		if (selected_capture_load(&capture, reading.reader, settings, &err)) {
+	if (reading_parse(&reading, command, words, settings, check, &status)) {
+		if (selected_capture_load(&capture, reading.files.words.items,
+					  reading.files.words.count, settings, &stderr_warner,
+					  &err)) {
 			show_error(&err);
 			status = EXIT_FAILURE;
 		} else {

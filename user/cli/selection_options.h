@@ -12,6 +12,8 @@ struct selection_settings {
 	bool outline_commands;
 	/* Set by a command that shows each event, rather than sums. */
 	bool has_time_axis;
+	/* Set by one that must not skip what is outside --from and --to. */
+	bool needs_whole_capture;
 };
 
 extern const struct option selection_options[];
@@ -23,13 +25,16 @@ int set_full_commands(void *settings, const char *value, struct error *err);
 
 /* A zeroed one is empty. */
 struct selected_capture {
+	struct capture_reader *reader;
 	struct timeline *timeline;
 	struct selection selection;
 };
 
-/* Free it either way, before the reader. */
-int selected_capture_load(struct selected_capture *capture, struct capture_reader *reader,
-			  const struct selection_settings *settings, struct error *err);
+/* Reads the files and applies the settings' filter. Free it either way. After a failure, `reader`
+ * is NULL if a file was to blame, which the error then names. */
+int selected_capture_load(struct selected_capture *capture, const char *const *paths, size_t count,
+			  const struct selection_settings *settings, const struct warner *warner,
+			  struct error *err);
 void selected_capture_free(struct selected_capture *capture);
 
 /* As run_on_captures(), but also loads the timeline and applies the settings' filter. */

@@ -153,10 +153,8 @@ static uint64_t read_label(const struct series *series, int fd, uint64_t *start_
 	struct recording recording = recording_blank();
 	struct arena arena = { 0 };
 	struct block block;
-	uint32_t checksum;
 
-	if (block_file_version(fd, 0) &&
-	    block_read_header(fd, CAPTURE_HEADER_BYTES, &block, &checksum) &&
+	if (block_file_version(fd, 0) && block_read_header(fd, CAPTURE_HEADER_BYTES, &block) &&
 	    block.type == BLOCK_SEGMENT &&
 	    GREATER(block.stored_bytes, block.payload_bytes) <= BLOCK_MAX_BYTES &&
 	    block_read_payload(fd, &block, &fields))
@@ -208,14 +206,12 @@ static uint64_t read_length(const struct series *series, const char *path, uint6
 {
 	AUTO_CLOSE int fd = file_open_regular(path);
 	struct block block;
-	uint32_t checksum;
 	uint64_t start;
 	uint64_t end = 0;
 
 	if (read_label(series, fd, &start) != number)
 		return NOT_A_MEMBER;
-	for (uint64_t offset = CAPTURE_HEADER_BYTES;
-	     block_read_header(fd, offset, &block, &checksum);
+	for (uint64_t offset = CAPTURE_HEADER_BYTES; block_read_header(fd, offset, &block);
 	     offset += BLOCK_HEADER_BYTES + (uint64_t)block.stored_bytes) {
 		if (block.type == BLOCK_EVENTS || block.type == BLOCK_END)
 			end = GREATER(end, block.last_time);

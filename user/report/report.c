@@ -1,5 +1,6 @@
 #include "report/report.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "capture/notes.h"
 #include "report/summary_view.h"
@@ -138,6 +139,17 @@ static void print_narrowing(const struct report *report)
 		text_duration(selection->to).text);
 }
 
+static void print_part_read(const struct report *report)
+{
+	const struct capture_facts *facts = report->selection->timeline->facts;
+
+	if (facts->is_partial)
+		fprintf(report->table.terminal->out,
+			"read: only from %.1f s to %.1f s, so counts, starts and ends are of that part\n",
+			(double)facts->read.from / NS_PER_SECOND,
+			(double)facts->read.to / NS_PER_SECOND);
+}
+
 static void write_summary_section(struct report *report, size_t limit)
 {
 	static const unsigned parts[VIEW_COUNT] = {
@@ -154,6 +166,7 @@ static void write_summary_section(struct report *report, size_t limit)
 		return;
 	}
 	print_headline(report->table.terminal, summary->totals);
+	print_part_read(report);
 	if (report->selection->is_narrowed)
 		print_narrowing(report);
 	print_summary_parts(report->table.terminal, summary, parts[report->selection->view]);
@@ -233,6 +246,27 @@ static void print_chosen_sections(struct report *report)
 				report->table.starts_output ? "" : "\n", (*section)->name,
 				why_empty(report, *section));
 	}
+}
+
+bool report_needs_whole_capture(const struct report_options *options)
+{
+	vector_for_each(section, &options->sections) {
+		__auto_type write = (*section)->write;
+
+		if (write == write_threads || write == write_processes ||
+		    (options->as_json && (write == write_summary_section || write == write_waits)))
+			return true;
+	}
+	return options->as_json && !options->sections.count;
+}
+
+enum path_detail report_path_detail(const struct report_options *options)
+{
+	vector_for_each(section, &options->sections) {
+		if ((*section)->write == write_path)
+			return PATH_STEPS;
+	}
+	return PATH_TIMES;
 }
 
 static void report_free(struct report *report)

@@ -27,6 +27,12 @@ struct report_options {
 	bool as_json;
 };
 
+/* Whether it has values that depend on events far outside the selected range. */
+bool report_needs_whole_capture(const struct report_options *options);
+
+/* What it needs of the critical path, in any view. */
+enum path_detail report_path_detail(const struct report_options *options);
+
 /* Returns false if the view has no weight at all. */
 bool write_report(FILE *out, const struct selection *selection,
 		  const struct report_options *options);
