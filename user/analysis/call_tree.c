@@ -15,7 +15,7 @@ struct cursors {
 };
 
 /* The cursors of one function. */
-struct branch {
+struct group {
 	const struct cursor *first;
 	size_t count;
 	uint64_t weight;
@@ -35,11 +35,21 @@ static void add_cursor(const struct profile *profile, struct cursors *cursors, u
 			    (struct cursor){ profile_function(profile, stack), stack, weight });
 }
 
-static void add_callees(const struct profile *profile, struct cursors *cursors, uint32_t stack)
+/* Returns the stack's own weight. */
+static uint64_t add_callees(const struct profile *profile, struct cursors *cursors, uint32_t stack)
 {
-	for (uint32_t callee = profile->first_callee[stack]; callee;
+	const struct branches *branches = &profile->branches;
+	uint32_t branch = branch_of(branches, stack);
+
+	if (stack != branch_last(branches, branch)) {
+		add_cursor(profile, cursors, stack + 1, profile->total[branch]);
+		return 0;
+	}
+	for (uint32_t callee = profile->first_callee[branch]; callee;
 	     callee = profile->next_callee[callee])
-		add_cursor(profile, cursors, callee, profile->total[callee]);
+		add_cursor(profile, cursors, branch_first(branches, callee),
+			   profile->total[callee]);
+	return profile->self[branch];
 }
 
 static int compare_cursors(const void *left, const void *right)
@@ -48,10 +58,10 @@ static int compare_cursors(const void *left, const void *right)
 		       ((const struct cursor *)right)->function);
 }
 
-static int compare_branches(const void *left_pointer, const void *right_pointer)
+static int compare_groups(const void *left_pointer, const void *right_pointer)
 {
-	const struct branch *left = left_pointer;
-	const struct branch *right = right_pointer;
+	const struct group *left = left_pointer;
+	const struct group *right = right_pointer;
 
 	if (left->weight != right->weight)
 		return COMPARE(right->weight, left->weight);
@@ -61,18 +71,17 @@ static int compare_branches(const void *left_pointer, const void *right_pointer)
 static void add_level(struct builder *builder, struct cursors *cursors, uint32_t depth,
 		      uint32_t forks);
 
-static void add_branch(struct builder *builder, const struct branch *branch, uint32_t depth,
-		       uint32_t forks)
+static void add_group(struct builder *builder, const struct group *group, uint32_t depth,
+		      uint32_t forks)
 {
 	const struct profile *profile = builder->profile;
-	struct call_node node = { depth, forks, branch->first->function, branch->weight, 0 };
+	struct call_node node = { depth, forks, group->first->function, group->weight, 0 };
 	struct cursors next = { 0 };
 
-	for (const struct cursor *cursor = branch->first; cursor < branch->first + branch->count;
+	for (const struct cursor *cursor = group->first; cursor < group->first + group->count;
 	     cursor++) {
 		if (builder->options->direction == TOWARDS_CALLEES) {
-			node.self += profile->self[cursor->stack];
-			add_callees(profile, &next, cursor->stack);
+			node.self += add_callees(profile, &next, cursor->stack);
 		} else if (!stack_is_empty(cursor->stack)) {
 			add_cursor(profile, &next, stack_caller(profile->catalog, cursor->stack),
 				   cursor->weight);
@@ -87,21 +96,21 @@ static void add_branch(struct builder *builder, const struct branch *branch, uin
 static void add_level(struct builder *builder, struct cursors *cursors, uint32_t depth,
 		      uint32_t forks)
 {
-	VECTOR(struct branch) branches = { 0 };
+	VECTOR(struct group) groups = { 0 };
 
 	vector_sort(cursors, compare_cursors);
 	vector_for_each(cursor, cursors) {
-		if (!branches.count || vector_last(&branches)->first->function != cursor->function)
-			vector_push(&branches, (struct branch){ .first = cursor });
-		vector_last(&branches)->count++;
-		vector_last(&branches)->weight += cursor->weight;
+		if (!groups.count || vector_last(&groups)->first->function != cursor->function)
+			vector_push(&groups, (struct group){ .first = cursor });
+		vector_last(&groups)->count++;
+		vector_last(&groups)->weight += cursor->weight;
 	}
-	vector_sort(&branches, compare_branches);
-	while (branches.count && vector_last(&branches)->weight < builder->options->least_weight)
-		branches.count--;
-	vector_for_each(branch, &branches)
-		add_branch(builder, branch, depth, forks + (branches.count > 1));
-	vector_free(&branches);
+	vector_sort(&groups, compare_groups);
+	while (groups.count && vector_last(&groups)->weight < builder->options->least_weight)
+		groups.count--;
+	vector_for_each(group, &groups)
+		add_group(builder, group, depth, forks + (groups.count > 1));
+	vector_free(&groups);
 }
 
 static void add_outermost_calls(const struct profile *profile, const bool *functions,
@@ -114,7 +123,8 @@ static void add_outermost_calls(const struct profile *profile, const bool *funct
 		is_inside[stack] = is_inside[stack_caller(catalog, stack)];
 		if (!is_inside[stack] && functions[profile_function(profile, stack)]) {
 			is_inside[stack] = true;
-			add_cursor(profile, cursors, stack, profile->total[stack]);
+			add_cursor(profile, cursors, stack,
+				   profile->total[branch_of(&profile->branches, stack)]);
 		}
 	}
 }
@@ -128,8 +138,9 @@ struct call_tree call_tree_build(const struct profile *profile,
 	if (options->start_functions) {
 		add_outermost_calls(profile, options->start_functions, &starts);
 	} else if (options->direction == TOWARDS_CALLERS) {
-		for (uint32_t stack = 0; stack < profile->catalog->stacks.count; stack++)
-			add_cursor(profile, &starts, stack, profile->self[stack]);
+		for (uint32_t branch = 0; branch < profile->branches.count; branch++)
+			add_cursor(profile, &starts, branch_last(&profile->branches, branch),
+				   profile->self[branch]);
 	} else {
 		add_callees(profile, &starts, CUT_NONE);
 		for (uint32_t root = 0; root < STACK_ROOT_COUNT; root++)

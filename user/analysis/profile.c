@@ -6,6 +6,7 @@
 struct weigher {
 	struct profile *profile;
 	enum profile_frames frames;
+	uint64_t *by_stack;
 };
 
 static void add_cost(void *context, const struct cost *cost)
@@ -16,7 +17,8 @@ static void add_cost(void *context, const struct cost *cost)
 
 	if (cost->span && weigher->frames == PROFILE_WAITS_WITHOUT_KERNEL)
 		stack = stack_without_kernel(profile->catalog, stack);
-	profile->self[stack] += cost->weight;
+	weigher->by_stack[stack] += cost->weight;
+	branches_end_at(&profile->branches, stack);
 	profile->total_weight += cost->weight;
 }
 
@@ -72,36 +74,51 @@ static uint32_t *merge_functions(const struct catalog *catalog)
 	return merged;
 }
 
+static void weigh(struct profile *profile, const struct selection *selection,
+		  enum profile_frames frames)
+{
+	struct branches *branches = &profile->branches;
+	AUTO_FREE uint64_t *by_stack =
+		must_calloc(profile->catalog->stacks.count, sizeof(*by_stack));
+
+	branches_init(branches, &profile->catalog->stacks);
+	branches_end_at(branches, STACK_ROOT_COUNT - 1);
+	selection_visit(selection, add_cost, &(struct weigher){ profile, frames, by_stack });
+	branches_finish(branches);
+	profile->self = must_calloc(branches->count, sizeof(*profile->self));
+	for (uint32_t branch = 0; branch < branches->count; branch++)
+		profile->self[branch] = by_stack[branch_last(branches, branch)];
+}
+
 void profile_init(struct profile *profile, const struct selection *selection,
 		  enum profile_frames frames)
 {
 	const struct catalog *catalog = selection->timeline->catalog;
-	size_t count = catalog->stacks.count;
+	size_t count;
 
-	*profile = (struct profile){
-		.catalog = catalog,
-		.self = must_calloc(count, sizeof(uint64_t)),
-		.total = must_calloc(count, sizeof(uint64_t)),
-		.first_callee = must_calloc(count, sizeof(uint32_t)),
-		.next_callee = must_calloc(count, sizeof(uint32_t)),
-		.merged_functions = merge_functions(catalog),
-	};
-	selection_visit(selection, add_cost, &(struct weigher){ profile, frames });
-	/* A caller's number is the lower. */
-	for (uint32_t stack = count; stack--;) {
-		uint32_t caller = stack_caller(catalog, stack);
+	*profile = (struct profile){ .catalog = catalog,
+				     .merged_functions = merge_functions(catalog) };
+	weigh(profile, selection, frames);
+	count = profile->branches.count;
+	profile->total = must_calloc(count, sizeof(*profile->total));
+	profile->first_callee = must_calloc(count, sizeof(*profile->first_callee));
+	profile->next_callee = must_calloc(count, sizeof(*profile->next_callee));
+	for (uint32_t branch = count; branch--;) {
+		uint32_t caller;
 
-		profile->total[stack] += profile->self[stack];
-		if (stack_is_empty(stack) || !profile->total[stack])
+		profile->total[branch] += profile->self[branch];
+		if (branch < STACK_ROOT_COUNT || !profile->total[branch])
 			continue;
-		profile->total[caller] += profile->total[stack];
-		profile->next_callee[stack] = profile->first_callee[caller];
-		profile->first_callee[caller] = stack;
+		caller = branch_caller(&profile->branches, branch);
+		profile->total[caller] += profile->total[branch];
+		profile->next_callee[branch] = profile->first_callee[caller];
+		profile->first_callee[caller] = branch;
 	}
 }
 
 void profile_free(struct profile *profile)
 {
+	branches_free(&profile->branches);
 	free(profile->self);
 	free(profile->total);
 	free(profile->first_callee);
@@ -109,28 +126,55 @@ void profile_free(struct profile *profile)
 	free(profile->merged_functions);
 }
 
-/* Adds the totals of the stacks on top of a root. `rows_of_frames` says where each frame counts. */
-static void add_totals(const struct profile *profile, uint32_t root, const uint32_t *rows_of_frames,
-		       struct ranking *ranking, uint32_t *times_open)
+struct ranker {
+	const struct profile *profile;
+	/* Where each frame counts. */
+	const uint32_t *rows_of_frames;
+	struct ranked_row *rows;
+	/* By row: how many of the frames on the way from the root are in it. */
+	uint32_t *times_open;
+};
+
+static void enter_branch(const struct ranker *ranker, uint32_t branch)
 {
-	const struct stack *stacks = profile->catalog->stacks.items;
-	uint32_t stack = profile->first_callee[root];
+	const struct profile *profile = ranker->profile;
+	uint32_t last = branch_last(&profile->branches, branch);
 
-	while (stack) {
-		uint32_t row = rows_of_frames[stacks[stack].frame];
+	for (uint32_t stack = branch_first(&profile->branches, branch); stack <= last; stack++) {
+		uint32_t row = ranker->rows_of_frames[stack_frame(profile->catalog, stack)];
 
-		if (!times_open[row]++)
-			ranking->items[row].total += profile->total[stack];
-		if (profile->first_callee[stack]) {
-			stack = profile->first_callee[stack];
+		if (!ranker->times_open[row]++)
+			ranker->rows[row].total += profile->total[branch];
+	}
+}
+
+static void leave_branch(const struct ranker *ranker, uint32_t branch)
+{
+	const struct profile *profile = ranker->profile;
+	uint32_t last = branch_last(&profile->branches, branch);
+
+	for (uint32_t stack = branch_first(&profile->branches, branch); stack <= last; stack++)
+		ranker->times_open[ranker->rows_of_frames[stack_frame(profile->catalog, stack)]]--;
+}
+
+/* Adds the totals of the stacks on top of a root. */
+static void add_totals(const struct ranker *ranker, uint32_t root)
+{
+	const struct profile *profile = ranker->profile;
+	uint32_t branch = profile->first_callee[root];
+
+	while (branch) {
+		enter_branch(ranker, branch);
+		if (profile->first_callee[branch]) {
+			branch = profile->first_callee[branch];
 			continue;
 		}
-		for (; stack != root; stack = stacks[stack].caller) {
-			times_open[rows_of_frames[stacks[stack].frame]]--;
-			if (profile->next_callee[stack])
+		for (; branch != root; branch = branch_caller(&profile->branches, branch)) {
+			leave_branch(ranker, branch);
+			if (profile->next_callee[branch])
 				break;
 		}
-		stack = stack == root ? 0 : profile->next_callee[stack];
+		branch = branch == root ? 0 : profile->next_callee[branch];
 	}
 }
 
@@ -157,15 +201,18 @@ static struct ranking rank(const struct profile *profile, const uint32_t *rows_o
 	struct ranking ranking = { 0 };
 
 	vector_extend_to(&ranking, row_count);
-	for (uint32_t stack = STACK_ROOT_COUNT; stack < catalog->stacks.count; stack++) {
-		const struct frame *frame = profile->self[stack] ? find_self(catalog, stack) : NULL;
+	for (uint32_t branch = STACK_ROOT_COUNT; branch < profile->branches.count; branch++) {
+		uint32_t stack = branch_last(&profile->branches, branch);
+		const struct frame *frame =
+			profile->self[branch] ? find_self(catalog, stack) : NULL;
 
 		if (frame)
 			ranking.items[rows_of_frames[frame - catalog->frames.items]].self +=
-				profile->self[stack];
+				profile->self[branch];
 	}
 	for (uint32_t root = 0; root < STACK_ROOT_COUNT; root++)
-		add_totals(profile, root, rows_of_frames, &ranking, times_open);
+		add_totals(&(struct ranker){ profile, rows_of_frames, ranking.items, times_open },
+			   root);
 	ranking.count = 0;
 	for (uint32_t row = 1; row < row_count; row++) {
 		ranking.items[row].number = row;

@@ -1,15 +1,18 @@
 /* A selection's weight by stack, and from that by function, module and source line. */
 #pragma once
 
+#include "analysis/branches.h"
 #include "analysis/selection.h"
 
 struct profile {
 	const struct catalog *catalog;
 	uint64_t total_weight;
-	/* By stack: its own weight, and that with all the stacks on top of it. */
+	/* Each root is a branch of its own, with the same number. */
+	struct branches branches;
+	/* By branch: its last stack's own weight, and that with all the stacks on top of it. */
 	uint64_t *self;
 	uint64_t *total;
-	/* By stack: a list of the stacks with weight that it calls; 0 ends one. */
+	/* By branch: a list of the branches with weight that it calls; 0 ends one. */
 	uint32_t *first_callee;
 	uint32_t *next_callee;
 	/* By function: the first with its name in a file of its name. Builds of one program differ

@@ -151,12 +151,16 @@ static uint32_t add_site(struct sites *sites, uint32_t stack)
 
 uint32_t sites_add(struct sites *sites, uint32_t stack)
 {
+	uint32_t site;
+
 	if (stack_is_empty(stack))
 		return 0;
-	vector_extend_to(&sites->by_stack, (size_t)stack + 1);
-	if (!sites->by_stack.items[stack])
-		sites->by_stack.items[stack] = add_site(sites, stack);
-	return sites->by_stack.items[stack];
+	site = hash_map_get(&sites->by_stack, stack);
+	if (!site) {
+		site = add_site(sites, stack);
+		hash_map_set(&sites->by_stack, stack, site);
+	}
+	return site;
 }
 
 const struct site *sites_get(const struct sites *sites, uint32_t number)
@@ -182,12 +186,12 @@ bool wait_is_contention(enum wait_kind kind, const char *function)
 
 void sites_forget_stacks(struct sites *sites)
 {
-	vector_free(&sites->by_stack);
+	hash_map_free(&sites->by_stack);
 }
 
 void sites_free(struct sites *sites)
 {
 	interner_free(&sites->names);
 	interner_free(&sites->sites);
-	vector_free(&sites->by_stack);
+	hash_map_free(&sites->by_stack);
 }

@@ -25,8 +25,7 @@ struct sites {
 	const struct catalog *catalog;
 	struct interner names;
 	struct interner sites;
-	/* 0 until known. */
-	VECTOR(uint32_t) by_stack;
+	struct hash_map by_stack;
 };
 
 /* 0 for an empty stack. */

@@ -33,7 +33,7 @@ static void add_blanks(struct catalog *catalog)
 	vector_push(&catalog->functions, (struct function){ .name = "" });
 	vector_extend_to(&catalog->frames, 1);
 	vector_extend_to(&catalog->indexes, 1);
-	vector_extend_to(&catalog->stacks, STACK_ROOT_COUNT);
+	stack_tree_init(&catalog->stacks, STACK_ROOT_COUNT);
 	for (unsigned root = 0; root < STACK_ROOT_COUNT; root++)
 		vector_push(&catalog->cuts, root < CUT_CAUSE_COUNT ? root : CUT_DAMAGED);
 }
@@ -48,7 +48,7 @@ static void free_contents(struct catalog *catalog)
 	vector_free(&catalog->symbols);
 	vector_free(&catalog->functions);
 	vector_free(&catalog->frames);
-	vector_free(&catalog->stacks);
+	stack_tree_free(&catalog->stacks);
 	catalog->late_names_cleared += catalog->late_names.count;
 	vector_free(&catalog->late_names);
 	vector_free(&catalog->cuts);
@@ -56,7 +56,6 @@ static void free_contents(struct catalog *catalog)
 	interner_free(&catalog->texts);
 	interner_free(&catalog->module_keys);
 	hash_map_free(&catalog->function_numbers);
-	hash_map_free(&catalog->stack_numbers);
 }
 
 struct catalog *catalog_new(void)
@@ -197,30 +196,14 @@ void catalog_add_late_name(struct catalog *catalog, uint32_t module, const struc
 	catalog->frames.items[frame].function = add_function(catalog, module, symbol->name);
 }
 
-static uint32_t find_stack(const struct catalog *catalog, uint32_t caller, uint32_t frame)
-{
-	const struct stack *next = &catalog->stacks.items[caller + 1];
-
-	if (!stack_is_empty(caller + 1) && next->caller == caller && next->frame == frame)
-		return caller + 1;
-	return hash_map_get(&catalog->stack_numbers, pair_key(caller, frame));
-}
-
 uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t frame)
 {
-	uint32_t added = catalog->stacks.count;
+	uint32_t stack = stack_tree_add(&catalog->stacks, caller, frame);
 	uint8_t cut = catalog->cuts.items[caller];
 
-	if (caller + 1 != added) {
-		uint32_t known = find_stack(catalog, caller, frame);
-
-		if (known)
-			return known;
-		hash_map_set(&catalog->stack_numbers, pair_key(caller, frame), added);
-	}
-	vector_push(&catalog->stacks, (struct stack){ caller, frame });
-	vector_push(&catalog->cuts, cut);
-	return added;
+	if (stack == catalog->cuts.count)
+		vector_push(&catalog->cuts, cut);
+	return stack;
 }
 
 uint32_t stack_user_part(const struct catalog *catalog, uint32_t stack)

@@ -8,6 +8,7 @@
 #include <stdbool.h>
 
 #include "base/interner.h"
+#include "capture/stack_tree.h"
 
 enum {
 	MODULE_ID_MAX_BYTES = 32,
@@ -96,11 +97,6 @@ struct function {
 	const char *name;
 };
 
-struct stack {
-	uint32_t caller;
-	uint32_t frame;
-};
-
 /* A name that was learnt after the frames that it is for. */
 struct late_name {
 	uint32_t module;
@@ -115,7 +111,7 @@ struct catalog {
 	VECTOR(struct symbol) symbols;
 	VECTOR(struct function) functions;
 	VECTOR(struct frame) frames;
-	VECTOR(struct stack) stacks;
+	struct stack_tree stacks;
 	/* Owned by the catalog, and NULL unless it is a recorder's. See capture/source.h. */
 	struct source_finder *sources;
 
@@ -129,9 +125,6 @@ struct catalog {
 	/* For each module. */
 	VECTOR(struct module_index) indexes;
 	struct hash_map function_numbers;
-	/* Leaves out each stack that comes right after its caller. Most do, since frames are added
-	 * in chains, and with them this table would outgrow the CPU's caches. */
-	struct hash_map stack_numbers;
 };
 
 struct catalog *catalog_new(void);
@@ -171,12 +164,18 @@ static inline enum cut_cause stack_cut(const struct catalog *catalog, uint32_t s
 
 static inline uint32_t stack_caller(const struct catalog *catalog, uint32_t stack)
 {
-	return catalog->stacks.items[stack].caller;
+	return stack_tree_caller(&catalog->stacks, stack);
+}
+
+/* The number of its leaf. */
+static inline uint32_t stack_frame(const struct catalog *catalog, uint32_t stack)
+{
+	return stack_tree_frame(&catalog->stacks, stack);
 }
 
 static inline const struct frame *stack_leaf(const struct catalog *catalog, uint32_t stack)
 {
-	return &catalog->frames.items[catalog->stacks.items[stack].frame];
+	return &catalog->frames.items[stack_frame(catalog, stack)];
 }
 
 static inline const char *frame_name(const struct catalog *catalog, const struct frame *frame)

@@ -8,9 +8,14 @@ enum {
 	MAX_CPUS = 1 << 16,
 };
 
-struct stack_depth {
-	uint16_t stored;
-	uint16_t inlined;
+/* A number in the catalog, and the stack's depth. */
+union known_stack {
+	struct {
+		uint32_t number;
+		uint16_t stored;
+		uint16_t inlined;
+	};
+	uint64_t bits;
 };
 
 struct known_thread {
@@ -112,26 +117,20 @@ static uint32_t add_frame(struct decoder *decoder, uint32_t module, uint64_t off
 	return frame;
 }
 
-static uint32_t add_stack(struct decoder *decoder, uint32_t caller, uint32_t frame)
+static void push_frame(struct decoder *decoder, union known_stack *stack, uint32_t frame)
 {
 	struct catalog *catalog = decoder->catalog;
-	uint32_t stack = catalog_add_stack(catalog, caller, frame);
-	struct stack_depth depth;
 
-	vector_extend_to(&decoder->depths, (size_t)caller + 1);
-	depth = decoder->depths.items[caller];
-	decoder->failed |= ++depth.stored > CAPTURE_MAX_DEPTH;
+	stack->number = catalog_add_stack(catalog, stack->number, frame);
+	decoder->failed |= ++stack->stored > CAPTURE_MAX_DEPTH;
 	while (++frame < catalog->frames.count && catalog->frames.items[frame].inlined) {
-		if (depth.inlined == CAPTURE_MAX_INLINED_DEPTH || !has_room_to_expand(decoder)) {
+		if (stack->inlined == CAPTURE_MAX_INLINED_DEPTH || !has_room_to_expand(decoder)) {
 			decoder->folded_inlines = true;
 			break;
 		}
-		stack = catalog_add_stack(catalog, stack, frame);
-		depth.inlined++;
+		stack->number = catalog_add_stack(catalog, stack->number, frame);
+		stack->inlined++;
 	}
-	vector_extend_to(&decoder->depths, (size_t)stack + 1);
-	decoder->depths.items[stack] = depth;
-	return stack;
 }
 
 /* 0 if the frame's or its module's definition was lost. */
@@ -154,39 +153,47 @@ static uint32_t take_frame(struct decoder *decoder)
 	return frame;
 }
 
-static uint32_t known_stack(const struct decoder *decoder, uint64_t number)
+static const union known_stack damaged_stack = { .number = CUT_DAMAGED };
+
+static union known_stack known_stack(const struct decoder *decoder, uint64_t number)
 {
-	uint32_t stack;
+	union known_stack stack;
 
 	if (number < STACK_ROOT_COUNT)
-		return number;
+		return (union known_stack){ .number = number };
 	if (number - STACK_ROOT_COUNT < decoder->first_stacks.count)
 		return decoder->first_stacks.items[number - STACK_ROOT_COUNT];
-	stack = hash_map_get(&decoder->stacks, number);
-	return stack ? stack : CUT_DAMAGED;
+	stack.bits = hash_map_get(&decoder->stacks, number);
+	return stack.bits ? stack : damaged_stack;
 }
 
-static uint32_t take_stack(struct decoder *decoder)
+static uint32_t take_chain(struct decoder *decoder)
 {
-	uint64_t reference = take(decoder, COLUMN_STACKS);
-	uint32_t stack;
+	union known_stack stack = known_stack(decoder, take(decoder, COLUMN_CHAINS));
 
-	if (reference)
-		return known_stack(decoder, reference - 1);
-	stack = known_stack(decoder, take(decoder, COLUMN_CHAINS));
 	for (uint64_t left = take(decoder, COLUMN_CHAINS); left && !decoder->failed; left--) {
 		uint32_t frame = take_frame(decoder);
 
-		stack = frame ? add_stack(decoder, stack, frame) : CUT_DAMAGED;
+		if (frame)
+			push_frame(decoder, &stack, frame);
+		else
+			stack = damaged_stack;
 		if (decoder->failed)
 			break;
 		if (decoder->next_stack == STACK_ROOT_COUNT + decoder->first_stacks.count)
 			vector_push(&decoder->first_stacks, stack);
 		else
-			hash_map_set(&decoder->stacks, decoder->next_stack, stack);
+			hash_map_set(&decoder->stacks, decoder->next_stack, stack.bits);
 		decoder->next_stack++;
 	}
-	return stack;
+	return stack.number;
+}
+
+static uint32_t take_stack(struct decoder *decoder)
+{
+	uint64_t reference = take(decoder, COLUMN_STACKS);
+
+	return reference ? known_stack(decoder, reference - 1).number : take_chain(decoder);
 }
 
 static struct process *process_with_id(struct decoder *decoder, uint64_t id)
@@ -403,7 +410,6 @@ bool decoder_read_block(struct decoder *decoder, struct slice columns[EVENT_COLU
 void decoder_free(struct decoder *decoder)
 {
 	decoder_start_recording(decoder);
-	vector_free(&decoder->depths);
 	vector_free(&decoder->block_threads);
 	vector_free(&decoder->block_texts);
 	interner_free(&decoder->texts);

@@ -28,15 +28,13 @@ struct decoder {
 
 	/* That has happened, for the catalog's size or a stack's depth. */
 	bool folded_inlines;
-	/* By the catalog's number of a stack. */
-	VECTOR(struct stack_depth) depths;
 
 	/* Segment numbers to catalog numbers. One that a damaged block defined is absent. */
 	struct hash_map modules;
 	struct hash_map frames;
 	struct hash_map stacks;
 	/* The stacks up to the first damage, which is far the quicker to look in. */
-	VECTOR(uint32_t) first_stacks;
+	VECTOR(union known_stack) first_stacks;
 	uint64_t next_module;
 	uint64_t next_frame;
 	uint64_t next_stack;

@@ -118,7 +118,7 @@ static void put_stack(struct encoder *encoder, uint32_t stack)
 	put(encoder, COLUMN_CHAINS, encoder->chain.count);
 	while (encoder->chain.count) {
 		stack = encoder->chain.items[--encoder->chain.count];
-		put_frame(encoder, encoder->catalog->stacks.items[stack].frame);
+		put_frame(encoder, stack_frame(encoder->catalog, stack));
 		*slot_for(&encoder->stacks, stack) = encoder->stacks.next++;
 	}
 }

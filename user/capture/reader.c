@@ -386,6 +386,8 @@ void capture_reader_replay(struct capture_reader *reader, struct sink *sink)
 		stop_recording(reader, file);
 		file_close(&file->fd);
 	}
+	/* Frees what only decoding needs. */
+	decoder_start_recording(&reader->decoder);
 	if (!reader->has_started)
 		send_empty_recording(reader);
 	if (reader->decoder.folded_inlines)

@@ -61,7 +61,6 @@ static void close_profile_event(struct json *json)
 static struct interned node_text(struct v8_profile *profile, uint32_t number)
 {
 	const struct stack_table *stacks = &profile->export->stacks;
-	const struct table_node *node = &stacks->nodes.items[number];
 	AUTO_BUFFER struct buffer text = { 0 };
 	uint8_t bytes[256];
 	struct stream stream = stream_into_buffer(&text, bytes, sizeof(bytes));
@@ -69,10 +68,11 @@ static struct interned node_text(struct v8_profile *profile, uint32_t number)
 
 	json_open_object(&json, NULL);
 	json_unsigned(&json, "id", number);
-	if (node->caller)
-		json_unsigned(&json, "parent", node->caller);
+	if (stack_table_caller(stacks, number))
+		json_unsigned(&json, "parent", stack_table_caller(stacks, number));
 	json_open_object(&json, "callFrame");
-	json_string(&json, "functionName", stack_table_function(stacks, node->frame)->name);
+	json_string(&json, "functionName",
+		    stack_table_function(stacks, stack_table_frame(stacks, number))->name);
 	json_close_object(&json);
 	json_close_object(&json);
 	stream_flush(&stream);
@@ -120,7 +120,7 @@ static void define_node(struct v8_profile *profile, uint32_t node)
 
 	vector_extend_to(&profile->defined_for, stacks->nodes.count);
 	for (; node && profile->defined_for.items[node] != profile->thread;
-	     node = stacks->nodes.items[node].caller) {
+	     node = stack_table_caller(stacks, node)) {
 		profile->defined_for.items[node] = profile->thread;
 		vector_push(&profile->nodes, node);
 	}

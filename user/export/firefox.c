@@ -217,12 +217,13 @@ static void write_threads(struct firefox *firefox, const struct export_options *
 
 static void write_stack_table(struct json *json, const struct stack_table *stacks)
 {
-	const struct table_node *nodes = stacks->nodes.items + 1;
 	size_t count = stacks->nodes.count - 1;
 
 	open_table(json, "stackTable", count);
-	FIREFOX_COLUMN(json, "prefix", count, write_place_or_null(json, nodes[row].caller));
-	FIREFOX_COLUMN(json, "frame", count, json_unsigned(json, NULL, nodes[row].frame - 1));
+	FIREFOX_COLUMN(json, "prefix", count,
+		       write_place_or_null(json, stack_table_caller(stacks, row + 1)));
+	FIREFOX_COLUMN(json, "frame", count,
+		       json_unsigned(json, NULL, stack_table_frame(stacks, row + 1) - 1));
 	json_close_object(json);
 }
 

@@ -2,17 +2,20 @@
  * once, and each thread name then takes the nodes that it has weight in. */
 #include "export/flame_tree.h"
 
-struct ranked_node {
+#include "analysis/branches.h"
+
+struct ranked_branch {
 	uint32_t caller_rank;
-	struct flame_node node;
+	struct flame_branch branch;
 };
 
-/* The table's nodes in the order of a flame tree's. */
+/* The table's branches in the order of a flame tree's. */
 struct ranking {
-	/* By node. */
+	struct branches branches;
+	/* By branch. */
 	uint32_t *ranks;
 	/* By rank. */
-	struct ranked_node *ranked;
+	struct ranked_branch *ranked;
 	/* A bit for each rank: whether the thread name in hand has it. */
 	uint64_t *is_used;
 	size_t count;
@@ -62,54 +65,78 @@ static int compare_names(const void *left, const void *right, void *table)
 			      ((const struct named_costs *)right)->frame);
 }
 
-static int compare_nodes(const void *left_number, const void *right_number, void *context)
+struct sibling {
+	uint32_t caller;
+	uint32_t frame;
+	uint32_t branch;
+};
+
+static int compare_siblings(const void *left_pointer, const void *right_pointer, void *table)
 {
-	const struct stack_table *table = context;
-	const struct table_node *left = &table->nodes.items[*(const uint32_t *)left_number];
-	const struct table_node *right = &table->nodes.items[*(const uint32_t *)right_number];
+	const struct sibling *left = left_pointer;
+	const struct sibling *right = right_pointer;
 
 	if (left->caller != right->caller)
 		return COMPARE(left->caller, right->caller);
 	return compare_frames(table, left->frame, right->frame);
 }
 
-/* Sorted by caller, each node comes after its caller and its earlier siblings. Its rank is the
- * first that those have not taken. */
-static struct ranking rank_nodes(struct stack_table *table)
+static void place_branch(struct ranking *ranking, const struct sibling *sibling, uint32_t rank)
 {
-	const struct table_node *nodes = table->nodes.items;
-	size_t count = table->nodes.count;
-	AUTO_FREE uint32_t *order = must_calloc(count, sizeof(*order));
+	uint32_t first = branch_first(&ranking->branches, sibling->branch);
+	uint32_t caller_rank = ranking->ranks[sibling->caller];
+	const struct flame_branch *caller = &ranking->ranked[caller_rank].branch;
+
+	ranking->ranks[sibling->branch] = rank;
+	ranking->ranked[rank].caller_rank = caller_rank;
+	ranking->ranked[rank].branch = (struct flame_branch){
+		.frame = sibling->frame,
+		.depth = caller->depth + caller->length,
+		.node = first,
+		.length = branch_last(&ranking->branches, sibling->branch) - first + 1,
+	};
+}
+
+/* Takes over the branches, which must be finished. Sorted by caller, each comes after its caller
+ * and its earlier siblings. Its rank is the first that those have not taken. */
+static struct ranking rank_branches(struct stack_table *table, const struct branches *branches)
+{
+	size_t count = branches->count;
+	AUTO_FREE struct sibling *order = must_calloc(count, sizeof(*order));
 	AUTO_FREE uint32_t *descendants = must_calloc(count, sizeof(*descendants));
 	AUTO_FREE uint32_t *taken = must_calloc(count, sizeof(*taken));
 	struct ranking ranking = {
+		.branches = *branches,
 		.ranks = must_calloc(count, sizeof(*ranking.ranks)),
 		.ranked = must_calloc(count, sizeof(*ranking.ranked)),
 		.is_used = must_calloc(count / 64 + 1, sizeof(*ranking.is_used)),
 		.count = count,
 	};
 
-	for (uint32_t node = count - 1; node > 0; node--) {
-		order[node] = node;
-		descendants[nodes[node].caller] += descendants[node] + 1;
+	for (uint32_t branch = count - 1; branch > 0; branch--) {
+		order[branch] =
+			(struct sibling){ branch_caller(branches, branch),
+					  stack_table_frame(table, branch_first(branches, branch)),
+					  branch };
+		descendants[order[branch].caller] += descendants[branch] + 1;
 	}
-	qsort_r(order + 1, count - 1, sizeof(*order), compare_nodes, table);
-	for (size_t index = 1; index < count; index++) {
-		const struct table_node *node = &nodes[order[index]];
-		uint32_t caller_rank = ranking.ranks[node->caller];
-		uint32_t rank = caller_rank + 1 + taken[node->caller];
-
-		taken[node->caller] += descendants[order[index]] + 1;
-		ranking.ranks[order[index]] = rank;
-		ranking.ranked[rank].caller_rank = caller_rank;
-		ranking.ranked[rank].node.frame = node->frame;
-		ranking.ranked[rank].node.depth = ranking.ranked[caller_rank].node.depth + 1;
+	qsort_r(order + 1, count - 1, sizeof(*order), compare_siblings, table);
+	ranking.ranked[0].branch.length = 1;
+	for (const struct sibling *next = order + 1; next < order + count; next++) {
+		place_branch(&ranking, next, ranking.ranks[next->caller] + 1 + taken[next->caller]);
+		taken[next->caller] += descendants[next->branch] + 1;
 	}
 	return ranking;
 }
 
+static uint32_t rank_of(const struct ranking *ranking, uint32_t node)
+{
+	return ranking->ranks[branch_of(&ranking->branches, node)];
+}
+
 static void ranking_free(struct ranking *ranking)
 {
+	branches_free(&ranking->branches);
 	free(ranking->ranks);
 	free(ranking->ranked);
 	free(ranking->is_used);
@@ -118,9 +145,9 @@ static void ranking_free(struct ranking *ranking)
 static void weigh(struct ranking *ranking, const struct named_costs *name)
 {
 	hash_map_for_each(entry, &name->weights) {
-		uint32_t rank = ranking->ranks[entry->key];
+		uint32_t rank = rank_of(ranking, entry->key);
 
-		ranking->ranked[rank].node.weights.self += entry->value;
+		ranking->ranked[rank].branch.weights.self += entry->value;
 		ranking->is_used[rank / 64] |= 1ULL << rank % 64;
 	}
 	/* Callees first, which marks their callers before those are reached. */
@@ -129,14 +156,15 @@ static void weigh(struct ranking *ranking, const struct named_costs *name)
 
 		while (ranking->is_used[word] != done) {
 			int bit = 63 - __builtin_clzll(ranking->is_used[word] & ~done);
-			struct ranked_node *ranked = &ranking->ranked[word * 64 + bit];
+			struct ranked_branch *ranked = &ranking->ranked[word * 64 + bit];
 			uint32_t caller = ranked->caller_rank;
 
 			done |= 1ULL << bit;
-			ranked->node.weights.total += ranked->node.weights.self;
-			if (!ranked->node.depth)
+			ranked->branch.weights.total += ranked->branch.weights.self;
+			if (!ranked->branch.depth)
 				continue;
-			ranking->ranked[caller].node.weights.total += ranked->node.weights.total;
+			ranking->ranked[caller].branch.weights.total +=
+				ranked->branch.weights.total;
 			ranking->is_used[caller / 64] |= 1ULL << caller % 64;
 		}
 	}
@@ -147,16 +175,16 @@ static void add_name(struct flame_tree *tree, struct ranking *ranking,
 		     const struct named_costs *name)
 {
 	weigh(ranking, name);
-	ranking->ranked[0].node.frame = name->frame;
-	tree->nodes.items[0].weights.total += ranking->ranked[0].node.weights.total;
+	ranking->ranked[0].branch.frame = name->frame;
+	tree->branches.items[0].weights.total += ranking->ranked[0].branch.weights.total;
 	for (size_t word = 0; word <= ranking->count / 64; word++) {
 		for (uint64_t *bits = &ranking->is_used[word]; *bits; *bits &= *bits - 1) {
-			struct flame_node *node =
-				&ranking->ranked[word * 64 + __builtin_ctzll(*bits)].node;
+			struct flame_branch *branch =
+				&ranking->ranked[word * 64 + __builtin_ctzll(*bits)].branch;
 
-			vector_push(&tree->nodes, (struct flame_node){ node->frame, node->depth + 1,
-								       node->weights });
-			node->weights = (struct flame_weights){ 0 };
+			vector_push(&tree->branches, *branch);
+			vector_last(&tree->branches)->depth++;
+			branch->weights = (struct flame_weights){ 0 };
 		}
 	}
 }
@@ -166,6 +194,7 @@ void flame_tree_init(struct flame_tree *tree, const struct selection *selection,
 {
 	size_t thread_count = selection->timeline->threads.count;
 	struct collector collector = { .table = &tree->table };
+	struct branches branches;
 	struct ranking ranking;
 
 	*tree = (struct flame_tree){ 0 };
@@ -176,8 +205,15 @@ void flame_tree_init(struct flame_tree *tree, const struct selection *selection,
 		selection_visit_thread(selection, thread, collect_cost, &collector);
 	}
 	vector_sort_with(&collector.names, compare_names, &tree->table);
-	ranking = rank_nodes(&tree->table);
-	vector_extend_to(&tree->nodes, 1);
+	branches_init(&branches, &tree->table.nodes);
+	branches_end_at(&branches, 0);
+	vector_for_each(name, &collector.names) {
+		hash_map_for_each(entry, &name->weights)
+			branches_end_at(&branches, entry->key);
+	}
+	branches_finish(&branches);
+	ranking = rank_branches(&tree->table, &branches);
+	vector_push(&tree->branches, (struct flame_branch){ .length = 1 });
 	vector_for_each(name, &collector.names) {
 		add_name(tree, &ranking, name);
 		hash_map_free(&name->weights);
@@ -199,6 +235,7 @@ void flame_tree_init_difference(struct flame_tree *tree, const struct diff_tree 
 {
 	AUTO_FREE uint32_t *numbers = must_calloc(difference->nodes.count, sizeof(*numbers));
 	const struct diff_node *given = difference->nodes.items;
+	struct branches branches;
 	struct ranking ranking;
 
 	*tree = (struct flame_tree){ 0 };
@@ -210,16 +247,20 @@ void flame_tree_init_difference(struct flame_tree *tree, const struct diff_tree 
 		numbers[index] =
 			stack_table_push_frame(&tree->table, numbers[given[index].parent], frame);
 	}
-	ranking = rank_nodes(&tree->table);
+	branches_init(&branches, &tree->table.nodes);
+	for (uint32_t node = 0; node < tree->table.nodes.count; node++)
+		branches_end_at(&branches, node);
+	branches_finish(&branches);
+	ranking = rank_branches(&tree->table, &branches);
 	vector_extend_to(&tree->before, ranking.count);
 	for (size_t rank = 0; rank < ranking.count; rank++)
-		vector_push(&tree->nodes, ranking.ranked[rank].node);
+		vector_push(&tree->branches, ranking.ranked[rank].branch);
 	for (size_t index = 0; index < difference->nodes.count; index++) {
-		uint32_t rank = ranking.ranks[numbers[index]];
+		uint32_t rank = rank_of(&ranking, numbers[index]);
 		uint32_t caller = ranking.ranked[rank].caller_rank;
 
-		add_total(&tree->nodes.items[rank].weights, &tree->nodes.items[caller].weights,
-			  given[index].ns[DIFF_NEW]);
+		add_total(&tree->branches.items[rank].weights,
+			  &tree->branches.items[caller].weights, given[index].ns[DIFF_NEW]);
 		add_total(&tree->before.items[rank], &tree->before.items[caller],
 			  given[index].ns[DIFF_OLD]);
 	}
@@ -229,6 +270,6 @@ void flame_tree_init_difference(struct flame_tree *tree, const struct diff_tree 
 void flame_tree_free(struct flame_tree *tree)
 {
 	stack_table_free(&tree->table);
-	vector_free(&tree->nodes);
+	vector_free(&tree->branches);
 	vector_free(&tree->before);
 }

@@ -10,20 +10,63 @@ struct flame_weights {
 	uint64_t total;
 };
 
-struct flame_node {
-	/* In `table`; 0 for the root. */
+/* Nodes that are each the only callee of the one before. Only the last has weight of its own. */
+struct flame_branch {
+	/* Of the first. The others are the table's nodes after `node`. */
 	uint32_t frame;
 	uint32_t depth;
+	uint32_t node;
+	uint32_t length;
 	struct flame_weights weights;
 };
 
 struct flame_tree {
 	struct stack_table table;
-	/* The root first, each node just before its callees, and those in order of name. */
-	VECTOR(struct flame_node) nodes;
-	/* For a difference, each node's weights in the old capture; otherwise empty. */
+	/* The root first, each just before its callees, and those in order of name. */
+	VECTOR(struct flame_branch) branches;
+	/* For a difference, where a branch is one node: its weights in the old capture. */
 	VECTOR(struct flame_weights) before;
 };
+
+struct flame_node {
+	/* In `table`; 0 for the root. */
+	uint32_t frame;
+	uint32_t depth;
+	struct flame_weights weights;
+	/* NULL unless it is a difference. */
+	const struct flame_weights *before;
+
+	/* Where the next one is. */
+	size_t branch;
+	uint32_t place;
+};
+
+/* Moves on to the next node in the order of the branches, or from a zeroed one to the root. Returns
+ * false after the last. */
+static inline bool flame_tree_next(const struct flame_tree *tree, struct flame_node *node)
+{
+	const struct flame_branch *branch = &tree->branches.items[node->branch];
+
+	if (node->branch == tree->branches.count)
+		return false;
+	node->frame = node->place ? stack_table_frame(&tree->table, branch->node + node->place)
+				  : branch->frame;
+	node->depth = branch->depth + node->place;
+	node->weights = branch->weights;
+	node->before = tree->before.count ? &tree->before.items[node->branch] : NULL;
+	if (++node->place < branch->length) {
+		node->weights.self = 0;
+	} else {
+		node->branch++;
+		node->place = 0;
+	}
+	return true;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
+#define flame_tree_for_each(node, tree) \
+	for (struct flame_node *node = &(struct flame_node){ 0 }; flame_tree_next(tree, node);)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 void flame_tree_init(struct flame_tree *tree, const struct selection *selection,
 		     const struct export_options *options);

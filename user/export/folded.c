@@ -26,7 +26,7 @@ static void print_lines(const struct flame_tree *tree, const struct buffer *word
 	/* By depth. */
 	VECTOR(size_t) line_lengths = { 0 };
 
-	vector_for_each(node, &tree->nodes) {
+	flame_tree_for_each(node, tree) {
 		const struct buffer *word = &words[node->frame];
 		uint64_t weight = node->weights.self;
 

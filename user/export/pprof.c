@@ -197,13 +197,13 @@ static uint64_t function_id(struct pprof *pprof, uint32_t frame)
 /* One address: the nodes from `innermost` up to, but without, `caller`. */
 static void write_location(struct pprof *pprof, uint32_t innermost, uint32_t caller)
 {
-	const struct table_node *nodes = pprof->stacks.nodes.items;
+	const struct stack_table *stacks = &pprof->stacks;
 	const struct table_frame *frames = pprof->stacks.frames.items;
-	uint32_t id = nodes[innermost].frame;
+	uint32_t id = stack_table_frame(stacks, innermost);
 	struct protobuf *out = &pprof->out;
 
-	for (uint32_t node = innermost; node != caller; node = nodes[node].caller)
-		function_id(pprof, nodes[node].frame);
+	for (uint32_t node = innermost; node != caller; node = stack_table_caller(stacks, node))
+		function_id(pprof, stack_table_frame(stacks, node));
 	protobuf_open(out, PROFILE_LOCATION);
 	protobuf_varint(out, LOCATION_ID, id);
 	if (frames[id].place) {
@@ -211,11 +211,12 @@ static void write_location(struct pprof *pprof, uint32_t innermost, uint32_t cal
 				stack_table_function(&pprof->stacks, id)->module);
 		protobuf_varint(out, LOCATION_ADDRESS, frames[id].place->offset);
 	}
-	for (uint32_t node = innermost; node != caller; node = nodes[node].caller) {
-		const struct frame *place = frames[nodes[node].frame].place;
+	for (uint32_t node = innermost; node != caller; node = stack_table_caller(stacks, node)) {
+		const struct frame *place = frames[stack_table_frame(stacks, node)].place;
 
 		protobuf_open(out, LOCATION_LINE);
-		protobuf_varint(out, LINE_FUNCTION, function_id(pprof, nodes[node].frame));
+		protobuf_varint(out, LINE_FUNCTION,
+				function_id(pprof, stack_table_frame(stacks, node)));
 		protobuf_varint(out, LINE_NUMBER, place ? place->line : 0);
 		protobuf_close(out);
 	}
@@ -224,7 +225,7 @@ static void write_location(struct pprof *pprof, uint32_t innermost, uint32_t cal
 
 static bool is_inlined(const struct stack_table *stacks, uint32_t node)
 {
-	const struct frame *place = stacks->frames.items[stacks->nodes.items[node].frame].place;
+	const struct frame *place = stacks->frames.items[stack_table_frame(stacks, node)].place;
 
 	return place && place->inlined;
 }
@@ -232,19 +233,19 @@ static bool is_inlined(const struct stack_table *stacks, uint32_t node)
 /* Fills `locations`, leaf first, and writes those that are new. */
 static void find_locations(struct pprof *pprof, uint32_t node)
 {
-	const struct table_node *nodes = pprof->stacks.nodes.items;
+	const struct stack_table *stacks = &pprof->stacks;
 
 	pprof->locations.count = 0;
 	while (node) {
 		uint32_t outermost = node;
 
 		while (is_inlined(&pprof->stacks, outermost))
-			outermost = nodes[outermost].caller;
-		if (!pprof->has_location.items[nodes[node].frame])
-			write_location(pprof, node, nodes[outermost].caller);
-		pprof->has_location.items[nodes[node].frame] = true;
-		vector_push(&pprof->locations, nodes[node].frame);
-		node = nodes[outermost].caller;
+			outermost = stack_table_caller(stacks, outermost);
+		if (!pprof->has_location.items[stack_table_frame(stacks, node)])
+			write_location(pprof, node, stack_table_caller(stacks, outermost));
+		pprof->has_location.items[stack_table_frame(stacks, node)] = true;
+		vector_push(&pprof->locations, stack_table_frame(stacks, node));
+		node = stack_table_caller(stacks, outermost);
 	}
 }
 

@@ -8,7 +8,7 @@ void stack_table_init(struct stack_table *table, const struct timeline *timeline
 	*table = (struct stack_table){ .timeline = timeline,
 				       .detail = detail,
 				       .with_wakers = with_wakers };
-	vector_extend_to(&table->nodes, 1);
+	stack_tree_init(&table->nodes, 1);
 	vector_extend_to(&table->frames, 1);
 	vector_extend_to(&table->functions, 1);
 	vector_extend_to(&table->modules, 1);
@@ -20,12 +20,11 @@ void stack_table_init(struct stack_table *table, const struct timeline *timeline
 
 void stack_table_free(struct stack_table *table)
 {
-	vector_free(&table->nodes);
+	stack_tree_free(&table->nodes);
 	vector_free(&table->frames);
 	vector_free(&table->functions);
 	vector_free(&table->modules);
 	interner_free(&table->names);
-	hash_map_free(&table->node_numbers);
 	hash_map_free(&table->function_numbers);
 	vector_free(&table->whole_frames);
 	vector_free(&table->nodes_of_stacks);
@@ -86,7 +85,7 @@ static uint32_t module_number(struct stack_table *table, uint32_t module)
 static uint32_t leaf_frame(struct stack_table *table, uint32_t stack)
 {
 	const struct catalog *catalog = table->timeline->catalog;
-	uint32_t *number = &table->frames_of_frames.items[catalog->stacks.items[stack].frame];
+	uint32_t *number = &table->frames_of_frames.items[stack_frame(catalog, stack)];
 	const struct frame *frame;
 	struct table_function facts;
 	uint32_t function;
@@ -107,11 +106,7 @@ static uint32_t leaf_frame(struct stack_table *table, uint32_t stack)
 
 uint32_t stack_table_push_frame(struct stack_table *table, uint32_t caller, uint32_t frame)
 {
-	uint32_t node = hash_map_number(&table->node_numbers, pair_key(caller, frame));
-
-	if (node == table->nodes.count)
-		vector_push(&table->nodes, (struct table_node){ caller, frame });
-	return node;
+	return stack_tree_add(&table->nodes, caller, frame);
 }
 
 uint32_t stack_table_push_name(struct stack_table *table, uint32_t caller, const char *name)
@@ -176,14 +171,13 @@ uint32_t stack_table_add_cost(struct stack_table *table, const struct cost *cost
 
 const uint32_t *stack_table_path(struct stack_table *table, uint32_t node, size_t *count)
 {
-	const struct table_node *nodes = table->nodes.items;
 	size_t depth = 0;
 
-	for (uint32_t at = node; at; at = nodes[at].caller)
+	for (uint32_t at = node; at; at = stack_table_caller(table, at))
 		depth++;
 	*count = depth;
 	vector_reserve(&table->path, depth);
-	for (; node; node = nodes[node].caller)
-		table->path.items[--depth] = nodes[node].frame;
+	for (; node; node = stack_table_caller(table, node))
+		table->path.items[--depth] = stack_table_frame(table, node);
 	return table->path.items;
 }

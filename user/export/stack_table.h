@@ -27,14 +27,9 @@ struct table_frame {
 	const struct frame *place;
 };
 
-/* A caller's number is lower than its callees', and 0 for a root. */
-struct table_node {
-	uint32_t caller;
-	uint32_t frame;
-};
-
 struct stack_table {
-	VECTOR(struct table_node) nodes;
+	/* An outermost frame's caller is 0. */
+	struct stack_tree nodes;
 	VECTOR(struct table_frame) frames;
 	VECTOR(struct table_function) functions;
 	VECTOR(const struct module *) modules;
@@ -48,7 +43,6 @@ struct stack_table {
 	bool with_wakers;
 	const struct timeline *timeline;
 	struct interner names;
-	struct hash_map node_numbers;
 	struct hash_map function_numbers;
 	/* For each function, the frame that stands for all of it, or 0. */
 	VECTOR(uint32_t) whole_frames;
@@ -78,6 +72,16 @@ uint32_t stack_table_add_cost(struct stack_table *table, const struct cost *cost
 
 /* A node's frames, root first. Valid until the table is next used. */
 const uint32_t *stack_table_path(struct stack_table *table, uint32_t node, size_t *count);
+
+static inline uint32_t stack_table_caller(const struct stack_table *table, uint32_t node)
+{
+	return stack_tree_caller(&table->nodes, node);
+}
+
+static inline uint32_t stack_table_frame(const struct stack_table *table, uint32_t node)
+{
+	return stack_tree_frame(&table->nodes, node);
+}
 
 static inline const struct table_function *stack_table_function(const struct stack_table *table,
 								uint32_t frame)

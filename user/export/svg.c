@@ -76,40 +76,30 @@ static bool is_drawn(const struct flame_graph *graph, const struct flame_node *n
 	return node->weights.total && node->weights.total >= graph->total / NARROWEST_PART;
 }
 
-/* NULL unless it is a difference. */
-static const struct flame_weights *weights_before(const struct flame_graph *graph,
-						  const struct flame_node *node)
-{
-	const struct flame_tree *tree = graph->tree;
-
-	return tree->before.count ? &tree->before.items[node - tree->nodes.items] : NULL;
-}
-
 /* Of its own time. */
-static int64_t growth_of(const struct flame_graph *graph, const struct flame_node *node)
+static int64_t growth_of(const struct flame_node *node)
 {
-	const struct flame_weights *before = weights_before(graph, node);
+	const struct flame_weights *before = node->before;
 
 	return before ? (int64_t)(node->weights.self - before->self) : 0;
 }
 
 static void measure(struct flame_graph *graph)
 {
-	graph->total = graph->tree->nodes.items->weights.total;
-	vector_for_each(node, &graph->tree->nodes) {
+	graph->total = graph->tree->branches.items->weights.total;
+	flame_tree_for_each(node, graph->tree) {
 		if (!is_drawn(graph, node)) {
 			graph->narrow_count += node->weights.total > 0;
 			continue;
 		}
 		graph->rows = GREATER(graph->rows, node->depth + 1);
-		graph->greatest_change =
-			GREATER(graph->greatest_change, imaxabs(growth_of(graph, node)));
+		graph->greatest_change = GREATER(graph->greatest_change, imaxabs(growth_of(node)));
 	}
 }
 
 static void print_change_colour(const struct flame_graph *graph, const struct flame_node *node)
 {
-	int64_t growth = growth_of(graph, node);
+	int64_t growth = growth_of(node);
 	double strength = (double)imaxabs(growth) / (double)GREATER(graph->greatest_change, 1);
 	int pale = 240 - (int)(150 * strength);
 	int bright = 240 + (int)(15 * strength);
@@ -142,7 +132,7 @@ static void print_colour(const struct flame_graph *graph, const struct table_fun
 static void print_tooltip(const struct flame_graph *graph, const struct flame_node *node,
 			  const struct table_function *function)
 {
-	const struct flame_weights *before = weights_before(graph, node);
+	const struct flame_weights *before = node->before;
 	FILE *out = graph->out;
 
 	fputs("<title>", out);
@@ -190,7 +180,7 @@ static void print_frames(const struct flame_graph *graph)
 	/* By depth: where the next frame starts. */
 	AUTO_FREE uint64_t *starts = must_calloc(graph->rows + 1, sizeof(*starts));
 
-	vector_for_each(node, &graph->tree->nodes) {
+	flame_tree_for_each(node, graph->tree) {
 		if (node->depth >= graph->rows)
 			continue;
 		if (is_drawn(graph, node))

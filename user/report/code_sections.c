@@ -90,11 +90,12 @@ void print_missing_names(struct report *report)
 	const struct catalog *catalog = profile->catalog;
 	AUTO_FREE uint64_t *unnamed = must_calloc(catalog->modules.count, sizeof(*unnamed));
 
-	for (uint32_t stack = STACK_ROOT_COUNT; stack < catalog->stacks.count; stack++) {
-		const struct frame *leaf = stack_leaf(catalog, stack);
+	for (uint32_t branch = STACK_ROOT_COUNT; branch < profile->branches.count; branch++) {
+		const struct frame *leaf =
+			stack_leaf(catalog, branch_last(&profile->branches, branch));
 
-		if (profile->self[stack] && strstr(frame_name(catalog, leaf), "+0x"))
-			unnamed[leaf->module] += profile->self[stack];
+		if (profile->self[branch] && strstr(frame_name(catalog, leaf), "+0x"))
+			unnamed[leaf->module] += profile->self[branch];
 	}
 	for (uint32_t number = 1; number < catalog->modules.count; number++) {
 		const struct module *module = &catalog->modules.items[number];

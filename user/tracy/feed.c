@@ -41,7 +41,7 @@ static void append_stack(struct feed *feed, uint32_t stack)
 	if (stack == CUT_NONE)
 		append_address(feed, address_book_add_label(feed->book, "[no stack]"));
 	for (int depth = 0; !stack_is_empty(stack) && depth < MAX_FRAMES; depth++) {
-		uint32_t frame = catalog->stacks.items[stack].frame;
+		uint32_t frame = stack_frame(catalog, stack);
 
 		vector_extend_to(&feed->addresses, (size_t)frame + 1);
 		if (!feed->addresses.items[frame])
