@@ -84,3 +84,34 @@ def take_sized_values(payload):
         length = sum((byte & 0x7F) << 7 * at for at, byte in enumerate(payload[:width]))
         yield payload[width : width + length]
         payload = payload[width + length :]
+
+
+def capture_of_samples(thread, functions, stacks):
+    """One thread's samples. Each function is a path and a name; a stack lists them, root first."""
+
+    def row(*values):
+        return b"".join(map(sized, values))
+
+    ids = [sized(b"id%d" % number) for number in range(len(functions))]
+    used = [number for stack in stacks for number in stack]
+    names = row(
+        b"".join(module + b"\1\0\1" for module in ids),
+        b"".join(name.encode() + b"\0" for _, name in functions),
+    )
+    events = row(
+        b"\1\1\x20",
+        b"".join(b"\0\1" + id + sized(path.encode()) for id, (path, _) in zip(ids, functions)),
+        b"".join(varint(number + 1) for number in used),
+        bytes(len(used)),
+        b"".join(b"\0" + varint(len(stack)) for stack in stacks),
+        bytes(len(used)),
+        b"\x41" + bytes(len(stacks)),
+        b"\1" * len(stacks),
+        b"\1" * len(stacks),
+        bytes(len(stacks)),
+        bytes(len(stacks)),
+        bytes([2, 2, 0, 0, 0]) + sized(thread.encode()),
+    )
+    blocks = [(SEGMENT, row(b"period_ns", varint(10**6))), (NAMES, names), (EVENTS, events)]
+    blocks.append((END, row(b"ending", b"\3")))
+    return FILE_HEADER + b"".join(make_block(*block) for block in blocks)

@@ -12,7 +12,7 @@ import tempfile
 import pytest
 
 import export_readers as readers
-from capture_file import read_blocks
+from capture_file import capture_of_samples, read_blocks
 from export_readers import Profile, export
 from harness import (
     BUILD,
@@ -134,6 +134,17 @@ def test_flamegraph_pl_takes_every_folded_line(request, which):
     top = max(facts["functions"], key=lambda row: row["total"])
     widths = re.findall(rf"<title>{top['function']} \(([\d,]+) samples", result.stdout)
     assert sum(int(width.replace(",", "")) for width in widths) == top["total"]
+
+
+@pytest.mark.unprivileged
+@pytest.mark.parametrize("thread, function", [("worker 1", "f"), ("w", "step 2.5")])
+def test_flamegraph_pl_takes_no_name_for_a_count(bpfprof, thread, function):
+    path = bpfprof.directory / "bpfprof.data"
+    path.write_bytes(capture_of_samples(thread, [("/bin/a", function)], [[]] * 3 + [[0]] * 4))
+    script = first_installed("flamegraph.pl", "/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
+    graph = output_of(need("perl"), script, saved(bpfprof.capture(), "out.folded"))
+    widths = re.findall(r"<title>([^<]*) \((\d+) samples", graph)
+    assert sorted(widths) == sorted([("all", "7"), (thread, "7"), (function, "4")])
 
 
 def test_protoc_decodes_every_perfetto_packet(real):

@@ -2,36 +2,19 @@
 
 #include <ctype.h>
 
+#include "analysis/code_origin.h"
 #include "base/text.h"
 
-static bool starts_with_any(const char *text, const char *const *prefixes, size_t count)
+static bool is_runtime(const struct catalog *catalog, const struct frame *frame)
 {
-	for (size_t index = 0; index < count; index++) {
-		if (text_starts_with(text, prefixes[index]))
-			return true;
-	}
-	return false;
+	return frame_origin(catalog, frame) == CODE_RUNTIME;
 }
 
-static bool is_library(const struct catalog *catalog, const struct frame *frame)
-{
-	static const char *const modules[] = { "libc.so",  "libc-",     "libpthread", "ld-musl",
-					       "ld-linux", "libstdc++", "libc++" };
-	static const char *const headers[] = { "/usr/include/c++/", "/usr/include/x86_64-",
-					       "/usr/include/aarch64-", "/rustc/" };
-
-	if (frame->inlined && frame->file &&
-	    starts_with_any(frame->file, headers, ARRAY_LENGTH(headers)))
-		return true;
-	return starts_with_any(text_base_name(catalog->modules.items[frame->module].path), modules,
-			       ARRAY_LENGTH(modules));
-}
-
-/* The first frame that is not a library's; empty if there is none. `entered` is the one above. */
-static uint32_t below_library(const struct catalog *catalog, uint32_t stack, uint32_t *entered)
+/* The first frame that is not the runtime's; empty if there is none. `entered` is the one above. */
+static uint32_t below_runtime(const struct catalog *catalog, uint32_t stack, uint32_t *entered)
 {
 	for (*entered = stack;
-	     !stack_is_empty(stack) && is_library(catalog, stack_leaf(catalog, stack));
+	     !stack_is_empty(stack) && is_runtime(catalog, stack_leaf(catalog, stack));
 	     stack = stack_caller(catalog, stack))
 		*entered = stack;
 	return stack;
@@ -44,13 +27,13 @@ uint32_t stack_site(const struct catalog *catalog, uint32_t stack)
 
 	if (stack_is_empty(user))
 		return stack;
-	return stack_is_empty(below_library(catalog, user, &entered)) ? user : entered;
+	return stack_is_empty(below_runtime(catalog, user, &entered)) ? user : entered;
 }
 
 const struct frame *stack_own_line(const struct catalog *catalog, uint32_t stack)
 {
 	uint32_t entered;
-	uint32_t own = below_library(catalog, stack_user_part(catalog, stack), &entered);
+	uint32_t own = below_runtime(catalog, stack_user_part(catalog, stack), &entered);
 
 	if (stack_is_empty(own) || !stack_leaf(catalog, own)->file ||
 	    !stack_leaf(catalog, own)->line)
@@ -64,7 +47,7 @@ const struct frame *stack_own_root(const struct catalog *catalog, uint32_t stack
 
 	for (stack = stack_user_part(catalog, stack); !stack_is_empty(stack);
 	     stack = stack_caller(catalog, stack)) {
-		if (!is_library(catalog, stack_leaf(catalog, stack)))
+		if (!is_runtime(catalog, stack_leaf(catalog, stack)))
 			root = stack_leaf(catalog, stack);
 	}
 	return stack == CUT_NONE ? root : NULL;
@@ -124,7 +107,7 @@ static void name_functions(struct sites *sites, struct site *site, uint32_t stac
 			continue;
 		if (depth && starts_every_thread(name))
 			return;
-		if (!depth || !frame->inlined || !is_library(catalog, frame))
+		if (!depth || !frame->inlined || !is_runtime(catalog, frame))
 			site->functions[depth++] =
 				interner_add_text(&sites->names, public_name(name));
 	}
@@ -142,7 +125,7 @@ static uint32_t add_site(struct sites *sites, uint32_t stack)
 		site.file = interner_add_text(&sites->names, own->file);
 		site.line = own->line;
 	}
-	if (stack_is_empty(below_library(catalog, user, &entered)) && exit_or_exec(catalog, stack))
+	if (stack_is_empty(below_runtime(catalog, user, &entered)) && exit_or_exec(catalog, stack))
 		site.functions[0] = interner_add_text(&sites->names, exit_or_exec(catalog, stack));
 	else
 		name_functions(sites, &site, stack_site(catalog, stack));

@@ -1,4 +1,5 @@
 /* THREAD;ROOT;...;LEAF WEIGHT, one line for each distinct sequence of names, sorted. */
+#include <ctype.h>
 #include <inttypes.h>
 
 #include "base/clock.h"
@@ -17,6 +18,16 @@ static struct buffer word_for(const struct table_function *function)
 	}
 	buffer_printf(&word, "%s;", function->is_kernel ? "_[k]" : "");
 	return word;
+}
+
+/* flamegraph.pl would take the 1 of "worker 1 25" for a count, unless the separator stays. */
+static bool ends_like_count(const struct buffer *word)
+{
+	const char *space = memrchr(word->items, ' ', word->count);
+	const char *separator = (const char *)vector_last(word);
+
+	return space && isdigit((unsigned char)space[1]) &&
+	       space + 1 + strspn(space + 1, "0123456789.") == separator;
 }
 
 static void print_lines(const struct flame_tree *tree, const struct buffer *words, enum view view,
@@ -40,7 +51,7 @@ static void print_lines(const struct flame_tree *tree, const struct buffer *word
 			weight = (weight + NS_PER_US / 2) / NS_PER_US;
 		if (!weight)
 			continue;
-		fwrite_unlocked(line.items, 1, line.count - 1, out);
+		fwrite_unlocked(line.items, 1, line.count - !ends_like_count(word), out);
 		fprintf(out, " %" PRIu64 "\n", weight);
 	}
 	vector_free(&line_lengths);

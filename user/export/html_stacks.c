@@ -1,5 +1,6 @@
 #include "export/html_stacks.h"
 
+#include "analysis/code_origin.h"
 #include "analysis/sites.h"
 #include "base/text.h"
 
@@ -33,11 +34,11 @@ static const char *kind_of(const struct timeline *timeline, uint32_t stack)
 
 	if (stack == timeline->unsampled_stack || stack == timeline->unknown_stack)
 		return "note";
-	if (module->kind == MODULE_KERNEL)
+	if (module_origin(module) == CODE_KERNEL)
 		return "kernel";
 	if (module->kind == MODULE_ANONYMOUS && !*module->path)
 		return "zone";
-	return strstr(text_base_name(module->path), ".so") ? "library" : "program";
+	return module_origin(module) == CODE_PROGRAM ? "program" : "library";
 }
 
 static uint32_t label_of(struct html_stacks *stacks, uint32_t stack)

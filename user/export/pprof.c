@@ -1,5 +1,6 @@
 /* pprof's profile.proto, compressed with gzip. Each sample type is the view of its name, and the
  * chosen view is the default one. Samples are written thread by thread; the tables follow. */
+#include "analysis/code_origin.h"
 #include "export/exporter.h"
 #include "export/file_stream.h"
 #include "export/stack_table.h"
@@ -355,7 +356,7 @@ static void write_mapping(struct pprof *pprof, uint32_t number, bool has_lines)
 
 static bool is_program(const struct module *module)
 {
-	return module->kind == MODULE_ELF && *module->path == '/' && !strstr(module->path, ".so");
+	return module->kind == MODULE_ELF && module_origin(module) == CODE_PROGRAM;
 }
 
 /* pprof takes the first for the main program. */
