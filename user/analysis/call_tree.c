@@ -16,9 +16,12 @@ struct cursors {
 
 /* The cursors of one function. */
 struct group {
-	const struct cursor *first;
+	uint32_t function;
+	size_t first;
 	size_t count;
 	uint64_t weight;
+	uint64_t self;
+	struct cursors next;
 };
 
 struct builder {
@@ -65,34 +68,26 @@ static int compare_groups(const void *left_pointer, const void *right_pointer)
 
 	if (left->weight != right->weight)
 		return COMPARE(right->weight, left->weight);
-	return compare_cursors(left->first, right->first);
+	return COMPARE(left->function, right->function);
 }
 
-static void add_level(struct builder *builder, struct cursors *cursors, uint32_t depth,
-		      uint32_t forks);
-
-static void add_group(struct builder *builder, const struct group *group, uint32_t depth,
-		      uint32_t forks)
+/* Sums the group's own weight, and moves its cursors one frame on. */
+static void advance(const struct builder *builder, struct group *group,
+		    const struct cursor *cursors)
 {
 	const struct profile *profile = builder->profile;
-	struct call_node node = { depth, forks, group->first->function, group->weight, 0 };
-	struct cursors next = { 0 };
 
-	for (const struct cursor *cursor = group->first; cursor < group->first + group->count;
-	     cursor++) {
-		if (builder->options->direction == TOWARDS_CALLEES) {
-			node.self += add_callees(profile, &next, cursor->stack);
-		} else if (!stack_is_empty(cursor->stack)) {
-			add_cursor(profile, &next, stack_caller(profile->catalog, cursor->stack),
-				   cursor->weight);
-		}
+	for (const struct cursor *cursor = cursors + group->first;
+	     cursor < cursors + group->first + group->count; cursor++) {
+		if (builder->options->direction == TOWARDS_CALLEES)
+			group->self += add_callees(profile, &group->next, cursor->stack);
+		else if (!stack_is_empty(cursor->stack))
+			add_cursor(profile, &group->next,
+				   stack_caller(profile->catalog, cursor->stack), cursor->weight);
 	}
-	vector_push(&builder->tree, node);
-	if (depth + 1 < LESSER(builder->options->depth, CALL_TREE_MAX_DEPTH))
-		add_level(builder, &next, depth + 1, forks);
-	vector_free(&next);
 }
 
+/* Frees the cursors before it goes deeper, so that each stack has one cursor at a time. */
 static void add_level(struct builder *builder, struct cursors *cursors, uint32_t depth,
 		      uint32_t forks)
 {
@@ -100,8 +95,9 @@ static void add_level(struct builder *builder, struct cursors *cursors, uint32_t
 
 	vector_sort(cursors, compare_cursors);
 	vector_for_each(cursor, cursors) {
-		if (!groups.count || vector_last(&groups)->first->function != cursor->function)
-			vector_push(&groups, (struct group){ .first = cursor });
+		if (!groups.count || vector_last(&groups)->function != cursor->function)
+			vector_push(&groups, (struct group){ .function = cursor->function,
+							     .first = cursor - cursors->items });
 		vector_last(&groups)->count++;
 		vector_last(&groups)->weight += cursor->weight;
 	}
@@ -109,7 +105,16 @@ static void add_level(struct builder *builder, struct cursors *cursors, uint32_t
 	while (groups.count && vector_last(&groups)->weight < builder->options->least_weight)
 		groups.count--;
 	vector_for_each(group, &groups)
-		add_group(builder, group, depth, forks + (groups.count > 1));
+		advance(builder, group, cursors->items);
+	vector_free(cursors);
+	forks += groups.count > 1;
+	vector_for_each(group, &groups) {
+		vector_push(&builder->tree, (struct call_node){ depth, forks, group->function,
+								group->weight, group->self });
+		if (depth + 1 < LESSER(builder->options->depth, CALL_TREE_MAX_DEPTH))
+			add_level(builder, &group->next, depth + 1, forks);
+		vector_free(&group->next);
+	}
 	vector_free(&groups);
 }
 
@@ -147,6 +152,5 @@ struct call_tree call_tree_build(const struct profile *profile,
 			add_cursor(profile, &starts, root, profile->total[root]);
 	}
 	add_level(&builder, &starts, 0, 0);
-	vector_free(&starts);
 	return builder.tree;
 }

@@ -7,6 +7,7 @@
 
 #include "analysis/sites.h"
 #include "analysis/tally.h"
+#include "base/clock.h"
 #include "base/text.h"
 
 enum {
@@ -323,4 +324,10 @@ const char *selection_why_empty(const struct selection *selection)
 		return "the filters leave nothing in this view; widen them, or try --view wall";
 	return selection->view == VIEW_WAIT ? "the capture has no waits"
 					    : "the capture has no events";
+}
+
+int selection_suggest_range(uint64_t from, uint64_t to, struct error *err)
+{
+	return error_append(err, "\n  ask for a part, such as --from %.4fs --to %.4fs",
+			    (double)from / NS_PER_SECOND, (double)to / NS_PER_SECOND);
 }

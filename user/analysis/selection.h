@@ -150,3 +150,6 @@ void selection_visit(const struct selection *selection, cost_visitor *visitor, v
 
 /* Why the view has no weight, and what to try instead. */
 const char *selection_why_empty(const struct selection *selection);
+
+/* Ends the error with the options that choose this range, and returns its code, negated. */
+int selection_suggest_range(uint64_t from, uint64_t to, struct error *err);

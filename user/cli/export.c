@@ -98,8 +98,12 @@ int write_export(const struct reading *reading, const struct selection *selectio
 		 struct error *err)
 {
 	struct export_output output;
-	bool failed = export_output_open(&output, &reading->files, path, err) ||
-		      fill_output(selection, exporter, options, &output, err);
+	bool failed;
+
+	if (export_check_memory(exporter, selection, err))
+		return -err->code;
+	failed = export_output_open(&output, &reading->files, path, err) ||
+		 fill_output(selection, exporter, options, &output, err);
 
 	export_output_close(&output);
 	return failed ? -err->code : 0;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/clock.h"
 #include "base/scratch_file.h"
 #include "base/text.h"
 #include "cli/messages.h"
@@ -128,12 +127,6 @@ const struct option selection_options[] = {
 	{ 0 },
 };
 
-static int suggest_range(uint64_t from, uint64_t to, struct error *err)
-{
-	return error_append(err, "\n  ask for a part, such as --from %.3fs --to %.3fs",
-			    (double)from / NS_PER_SECOND, (double)to / NS_PER_SECOND);
-}
-
 static int explain_no_scratch(uint64_t from, uint64_t full_at, struct error *err)
 {
 	AUTO_FREE char *directory = text_printable(scratch_directory());
@@ -143,7 +136,8 @@ static int explain_no_scratch(uint64_t from, uint64_t full_at, struct error *err
 		  "  set TMPDIR to a directory that you can write to, and that has more room",
 		  directory);
 	/* The analysis needs room too. */
-	return full_at > from ? suggest_range(from, from + (full_at - from) / 2, err) : -err->code;
+	return full_at > from ? selection_suggest_range(from, from + (full_at - from) / 2, err)
+			      : -err->code;
 }
 
 static int load(struct selected_capture *capture, const struct selection_settings *settings,

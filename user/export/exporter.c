@@ -1,5 +1,9 @@
 #include "export/exporter.h"
 
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/memory_limit.h"
 #include "base/text.h"
 
 enum {
@@ -34,6 +38,47 @@ const struct exporter *exporter_for_path(const char *path)
 			best = &exporters[index];
 	}
 	return best;
+}
+
+static uint64_t events_before(const struct timeline_thread *thread, uint64_t time)
+{
+	return thread_span_after(thread, time) + thread_samples_before(thread, time) +
+	       chunk_list_count_up_to(&thread->zones, &zone_codec, time) +
+	       chunk_list_count_up_to(&thread->marks, &mark_codec, time);
+}
+
+static uint64_t bytes_needed(const struct exporter *exporter, const struct selection *selection,
+			     uint64_t to)
+{
+	uint64_t held = 0;
+
+	selection_for_each_thread(number, selection) {
+		const struct timeline_thread *thread = &selection->timeline->threads.items[number];
+		uint64_t events =
+			events_before(thread, to) - events_before(thread, selection->from);
+
+		held = exporter->holds_one_thread ? GREATER(held, events) : held + events;
+	}
+	return held * exporter->bytes_for_each_event;
+}
+
+int export_check_memory(const struct exporter *exporter, const struct selection *selection,
+			struct error *err)
+{
+	uint64_t needed = bytes_needed(exporter, selection, selection->to);
+	uint64_t available = needed ? memory_available() : 0;
+	uint64_t length = selection->to - selection->from;
+
+	if (needed <= available)
+		return 0;
+	/* With room to spare, since the next run finds the machine in another state. */
+	while (length > NS_PER_MS &&
+	       bytes_needed(exporter, selection, selection->from + length) > available / 4 * 3)
+		length -= length / 8;
+	error_set(err, ENOMEM,
+		  "-f %s would need about %s of memory for these events, and %s is free",
+		  exporter->name, text_size(needed).text, text_size(available).text);
+	return selection_suggest_range(selection->from, selection->from + length, err);
 }
 
 static void note_weight(void *has_weight, const struct cost *cost)

@@ -28,6 +28,10 @@ struct exporter {
 	bool is_binary;
 	/* It holds thread states and zones, even if the view has no stacks. */
 	bool has_timeline;
+	/* The memory that it needs for each span, sample, zone and mark: of all selected threads,
+	 * or of one at a time. */
+	unsigned bytes_for_each_event;
+	bool holds_one_thread;
 };
 
 extern const struct exporter exporters[];
@@ -36,6 +40,10 @@ extern const size_t exporter_count;
 /* NULL if there is none. Of the extensions that a path ends in, the longest counts. */
 const struct exporter *exporter_named(const char *name);
 const struct exporter *exporter_for_path(const char *path);
+
+/* Fails if the export would need more memory than there is, and names a range that fits. */
+int export_check_memory(const struct exporter *exporter, const struct selection *selection,
+			struct error *err);
 
 /* Warns if the export is empty or incomplete. */
 void export_warn_of_gaps(const struct exporter *exporter, const struct selection *selection,
