@@ -29,18 +29,31 @@ static int compare_rows(const void *left_pointer, const void *right_pointer)
 	return COMPARE(left->number, right->number);
 }
 
-struct breakdown breakdown_by_thread(const struct selection *selection)
+static struct breakdown_row row_of_thread(const struct selection *selection, uint32_t number)
 {
+	const struct timeline_thread *thread = &selection->timeline->threads.items[number];
 	struct selection elapsed = selection_of_elapsed_time(selection);
 	struct selection samples = selection_of_samples(selection);
+	struct breakdown_row row = { .number = number, .threads = 1 };
+
+	if (!selection->is_narrowed && !selection_view(selection)->follows_path &&
+	    thread->spans.count) {
+		row.samples = thread->sample_count;
+		memcpy(row.ns, thread->ns, sizeof(row.ns));
+	} else {
+		selection_visit_thread(&samples, number, add_sample, &row);
+		selection_visit_thread(&elapsed, number, add_time, &row);
+	}
+	selection_visit_thread(selection, number, add_weight, &row);
+	return row;
+}
+
+struct breakdown breakdown_by_thread(const struct selection *selection)
+{
 	struct breakdown rows = { 0 };
 
-	selection_for_each_thread(thread, selection) {
-		vector_push(&rows, (struct breakdown_row){ .number = thread, .threads = 1 });
-		selection_visit_thread(selection, thread, add_weight, vector_last(&rows));
-		selection_visit_thread(&samples, thread, add_sample, vector_last(&rows));
-		selection_visit_thread(&elapsed, thread, add_time, vector_last(&rows));
-	}
+	selection_for_each_thread(thread, selection)
+		vector_push(&rows, row_of_thread(selection, thread));
 	vector_sort(&rows, compare_rows);
 	return rows;
 }
@@ -102,7 +115,7 @@ struct latencies scheduling_latencies(const struct selection *selection)
 {
 	const struct timeline *timeline = selection->timeline;
 	struct selection waits = selection_in_view(
-		selection, selection->view == VIEW_CRITICAL ? VIEW_CRITICAL : VIEW_WAIT);
+		selection, selection_view(selection)->follows_path ? VIEW_CRITICAL : VIEW_WAIT);
 	struct hash_map by_name = { 0 };
 	struct latency_counter counter = { .all.store = timeline->store };
 	struct latencies rows = { 0 };

@@ -148,7 +148,7 @@ static void resize_tail(struct chunk_list *list, const struct chunk_codec *codec
 }
 
 /* Makes the last chunk the tail again. The tail must be empty. */
-static void reopen(struct chunk_list *list, const struct chunk_codec *codec)
+void chunk_list_reopen(struct chunk_list *list, const struct chunk_codec *codec)
 {
 	size_t first = (list->count - 1) / CHUNK_ITEMS * CHUNK_ITEMS;
 	size_t count = list->count - first;
@@ -165,21 +165,12 @@ void chunk_list_grow(struct chunk_list *list, struct chunk_store *store,
 		     const struct chunk_codec *codec)
 {
 	if (list->packed_count % CHUNK_ITEMS)
-		reopen(list, codec);
+		chunk_list_reopen(list, codec);
 	if (list->tail_capacity == CHUNK_ITEMS)
 		pack_tail(list, store, codec);
 	else
 		resize_tail(list, codec,
 			    LESSER(2 * list->tail_capacity + FIRST_TAIL_ITEMS, CHUNK_ITEMS));
-}
-
-void *chunk_list_last(struct chunk_list *list, const struct chunk_codec *codec)
-{
-	if (!list->count)
-		return NULL;
-	if (list->count == list->packed_count)
-		reopen(list, codec);
-	return list->tail + (list->count - 1 - list->packed_count) * codec->item_bytes;
 }
 
 void chunk_list_remove_last(struct chunk_list *list, const struct chunk_codec *codec)

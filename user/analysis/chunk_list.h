@@ -78,6 +78,7 @@ void chunk_list_free(struct chunk_list *list);
 /* For the functions below. */
 void chunk_list_grow(struct chunk_list *list, struct chunk_store *store,
 		     const struct chunk_codec *codec);
+void chunk_list_reopen(struct chunk_list *list, const struct chunk_codec *codec);
 void chunk_list_unpack(const struct chunk_list *list, size_t place);
 
 /* Returns the new item, for the caller to fill in. */
@@ -90,7 +91,14 @@ static inline void *chunk_list_add(struct chunk_list *list, struct chunk_store *
 }
 
 /* It may be changed, until the list is next added to. NULL if the list is empty. */
-void *chunk_list_last(struct chunk_list *list, const struct chunk_codec *codec);
+static inline void *chunk_list_last(struct chunk_list *list, const struct chunk_codec *codec)
+{
+	if (!list->count)
+		return NULL;
+	if (list->count == list->packed_count)
+		chunk_list_reopen(list, codec);
+	return list->tail + (list->count - 1 - list->packed_count) * codec->item_bytes;
+}
 
 void chunk_list_remove_last(struct chunk_list *list, const struct chunk_codec *codec);
 
@@ -141,44 +149,3 @@ static inline const void *chunk_list_copy_next(const struct chunk_list *list, co
 /* clang-format on */
 
 #define chunk_list_for_each(type, item, list) chunk_list_for_each_while(type, item, list, 0, true)
-
-/* For codecs. A group of numbers is their lengths, 4 bits each, and then their significant bytes.
- * Unlike varints these unpack without a branch. Both sides may touch 8 bytes past the end. */
-
-static inline uint8_t *pack_group(uint8_t *packed, const uint64_t *numbers, unsigned count)
-{
-	uint8_t *next = packed + (count + 1) / 2;
-	uint32_t lengths = 0;
-
-#pragma GCC unroll 8
-	for (unsigned index = 0; index < count; index++) {
-		unsigned length = (71 - __builtin_clzll(numbers[index] | 1)) / 8 - !numbers[index];
-
-		/* Both supported architectures are little-endian. */
-		memcpy(next, &numbers[index], sizeof(*numbers));
-		next += length;
-		lengths |= length << index * 4;
-	}
-	memcpy(packed, &lengths, (count + 1) / 2);
-	return next;
-}
-
-static inline const uint8_t *unpack_group(const uint8_t *packed, uint64_t *numbers, unsigned count)
-{
-	static const uint64_t masks[16] = {
-		0,          0xff,         0xffff,         0xffffff,
-		0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff,
-		UINT64_MAX,
-	};
-	const uint8_t *next = packed + (count + 1) / 2;
-	uint32_t lengths;
-
-	memcpy(&lengths, packed, sizeof(lengths));
-#pragma GCC unroll 8
-	for (unsigned index = 0; index < count; index++, lengths >>= 4) {
-		memcpy(&numbers[index], next, sizeof(*numbers));
-		numbers[index] &= masks[lengths % 16];
-		next += lengths % 16;
-	}
-	return next;
-}

@@ -7,6 +7,8 @@ struct visit {
 	uint32_t number;
 	cost_visitor *visitor;
 	void *context;
+	/* Otherwise each cost comes with its weight. */
+	bool weighs_time;
 
 	/* Running time, and the samples that it is yet to be spread over. */
 	uint64_t running_ns;
@@ -26,20 +28,23 @@ static inline void emit(struct visit *visit, struct cost *cost)
 		return;
 	cost->thread = visit->number;
 	cost->thread_name = thread_name_at(visit->thread, cost->time);
-	cost->weight = visit->selection->view == VIEW_CPU ? 1 : cost->ns;
+	if (visit->weighs_time)
+		cost->weight = cost->ns;
 	visit->visitor(visit->context, cost);
 }
 
-static void emit_sample(struct visit *visit, size_t place, uint64_t ns)
+static inline void emit_sample(struct visit *visit, size_t place, uint64_t ns)
 {
 	struct sample sample = thread_sample(visit->thread, place);
 
-	emit(visit,
-	     &(struct cost){
-		     .stack = sample.stack, .time = sample.time, .ns = ns, .sample = &sample });
+	emit(visit, &(struct cost){ .stack = sample.stack,
+				    .time = sample.time,
+				    .weight = 1,
+				    .ns = ns,
+				    .sample = &sample });
 }
 
-static void visit_samples(struct visit *visit)
+static void visit_cpu(struct visit *visit)
 {
 	const struct selection *selection = visit->selection;
 	uint64_t period_ns = thread_recording(selection->timeline, visit->thread)->period_ns;
@@ -66,7 +71,7 @@ static __always_inline void visit_spans(struct visit *visit, span_visitor *take)
 	const struct selection *selection = visit->selection;
 	const struct chunk_list *steps;
 
-	if (selection->view != VIEW_CRITICAL) {
+	if (!selection_view(selection)->follows_path) {
 		visit_spans_between(visit, selection->from, selection->to, take);
 		return;
 	}
@@ -158,9 +163,16 @@ static void emit_wait_or_count(struct visit *visit, const struct span *span, uin
 		emit_wait(visit, span, from, to);
 }
 
-static void visit_elapsed_time(struct visit *visit)
+static void visit_wait(struct visit *visit)
 {
-	if (visit->selection->lumps_running_time) {
+	visit_spans(visit, emit_wait);
+}
+
+static void visit_wall(struct visit *visit)
+{
+	if (!visit->thread->spans.count) {
+		visit_cpu(visit);
+	} else if (visit->selection->lumps_running_time) {
 		visit_spans(visit, emit_wait_or_count);
 	} else {
 		visit_spans(visit, count_running);
@@ -169,6 +181,12 @@ static void visit_elapsed_time(struct visit *visit)
 	}
 	if (visit->running_ns)
 		emit_unsampled(visit, visit->last_time, visit->running_ns);
+}
+
+/* visit_spans() keeps to the path. */
+static void visit_critical(struct visit *visit)
+{
+	visit_wall(visit);
 }
 
 /* Gives the zone the time from the last one's up to `until`. */
@@ -212,6 +230,10 @@ static void visit_zones(struct visit *visit)
 	vector_free(&open);
 }
 
+#define VISITOR(number, word, ...) visit_##word,
+
+static void (*const visitors[VIEW_COUNT])(struct visit *visit) = { FOR_EACH_VIEW(VISITOR) };
+
 void selection_visit_thread(const struct selection *selection, uint32_t thread,
 			    cost_visitor *visitor, void *context)
 {
@@ -221,18 +243,11 @@ void selection_visit_thread(const struct selection *selection, uint32_t thread,
 		.number = thread,
 		.visitor = visitor,
 		.context = context,
+		.weighs_time = selection_view(selection)->unit->is_time,
 	};
 
-	if (!selection_has_thread(selection, thread))
-		return;
-	if (selection->view == VIEW_ZONES)
-		visit_zones(&visit);
-	else if (selection->view == VIEW_WAIT)
-		visit_spans(&visit, emit_wait);
-	else if (selection->view == VIEW_CPU || !visit.thread->spans.count)
-		visit_samples(&visit);
-	else
-		visit_elapsed_time(&visit);
+	if (selection_has_thread(selection, thread))
+		visitors[selection->view](&visit);
 }
 
 void selection_visit(const struct selection *selection, cost_visitor *visitor, void *context)

@@ -43,37 +43,6 @@ struct walk {
 	size_t *places;
 };
 
-static uint8_t *pack_steps(const void *items, size_t count, uint8_t *packed)
-{
-	uint64_t time = 0;
-
-	for (const struct path_step *step = items; count--; time = step++->start) {
-		const uint64_t numbers[] = { time - step->end, step->end - step->start,
-					     step->thread };
-
-		packed = pack_group(packed, numbers, ARRAY_LENGTH(numbers));
-	}
-	return packed;
-}
-
-static void unpack_steps(const uint8_t *packed, size_t count, void *items)
-{
-	uint64_t time = 0;
-
-	for (struct path_step *step = items; count--; step++) {
-		uint64_t numbers[3];
-
-		packed = unpack_group(packed, numbers, ARRAY_LENGTH(numbers));
-		step->end = time -= numbers[0];
-		step->start = time -= numbers[1];
-		step->thread = numbers[2];
-	}
-}
-
-/* The latest step comes first. */
-static const struct chunk_codec step_codec = { sizeof(struct path_step), 0, pack_steps,
-					       unpack_steps };
-
 /* Finds the span that holds the moment before the walk's time. Returns false if the thread was not
  * watched then. */
 static bool span_before(const struct walk *walk, uint32_t number, struct span *span)
@@ -226,8 +195,8 @@ static uint64_t running_ns(const struct walk *walk, uint32_t number)
 	const struct timeline_thread *thread = &walk->timeline->threads.items[number];
 	uint64_t ns = 0;
 
-	if (walk->from <= thread->start && thread->end <= walk->time)
-		return thread->running_ns;
+	if (thread_is_within(thread, walk->from, walk->time))
+		return thread->ns[INTERVAL_RUNNING];
 	thread_for_each_span(span, thread, walk->from, walk->time) {
 		if (span->state == INTERVAL_RUNNING)
 			ns += span_overlap(span, walk->from, walk->time);

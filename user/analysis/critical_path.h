@@ -10,6 +10,8 @@ struct path_step {
 	uint32_t thread;
 };
 
+extern const struct chunk_codec step_codec;
+
 enum path_detail {
 	/* Only how long it spends on each thread. */
 	PATH_TIMES,

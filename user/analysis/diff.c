@@ -271,7 +271,7 @@ void diff_build(struct diff *diff, const struct selection *const sides[DIFF_SIDE
 				      (double)GREATER(measurer.runnable_ns[DIFF_OLD],
 						      measurer.runnable_ns[DIFF_NEW]));
 	diff->elapsed.name = "elapsed time";
-	diff->whole = diff->view == VIEW_CRITICAL && whole_ns
+	diff->whole = views[diff->view].follows_path && whole_ns
 			      ? diff->elapsed
 			      : judge(&measurer, &measurer.whole, 0);
 	diff->whole.name = diff->view == VIEW_CPU ? "CPU time" : "all time in this view";

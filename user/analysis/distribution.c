@@ -1,5 +1,7 @@
 #include "analysis/distribution.h"
 
+#include "analysis/packed_column.h"
+
 enum {
 	DIGIT_BITS = 8,
 	DIGIT_VALUES = 1 << DIGIT_BITS,
@@ -8,15 +10,15 @@ enum {
 
 static uint8_t *pack_values(const void *items, size_t count, uint8_t *packed)
 {
-	for (const uint64_t *value = items; count--; value++)
-		packed = pack_group(packed, value, 1);
-	return packed;
+	return column_pack(packed, items, count);
 }
 
 static void unpack_values(const uint8_t *packed, size_t count, void *items)
 {
+	struct packed_column values = column_open(&packed, count);
+
 	for (uint64_t *value = items; count--; value++)
-		packed = unpack_group(packed, value, 1);
+		*value = column_take(&values);
 }
 
 static const struct chunk_codec codec = { sizeof(uint64_t), 0, pack_values, unpack_values };
@@ -37,13 +39,21 @@ static void count_digits(const struct chunk_list *values, unsigned shift, const 
 		size_t length = LESSER(values->count - first, CHUNK_ITEMS);
 
 		for (size_t which = 0; which < count; which++) {
+			uint64_t prefix = prefixes[which];
+
+			if (which && prefix == prefixes[which - 1])
+				continue;
 			for (size_t index = 0; index < length; index++) {
 				uint64_t digits = chunk[index] >> shift;
 
-				if (digits >> DIGIT_BITS == prefixes[which])
+				if (digits >> DIGIT_BITS == prefix)
 					counts[which][digits % DIGIT_VALUES]++;
 			}
 		}
+	}
+	for (size_t which = 1; which < count; which++) {
+		if (prefixes[which] == prefixes[which - 1])
+			memcpy(counts[which], counts[which - 1], sizeof(*counts));
 	}
 }
 

@@ -15,11 +15,6 @@ enum {
 	LISTED_WIDTH = 70,
 };
 
-const char *const view_names[VIEW_COUNT] = {
-	[VIEW_CPU] = "cpu",           [VIEW_WAIT] = "wait",   [VIEW_WALL] = "wall",
-	[VIEW_CRITICAL] = "critical", [VIEW_ZONES] = "zones",
-};
-
 void filter_free(struct filter *filter)
 {
 	vector_free(&filter->pids);
@@ -281,7 +276,7 @@ int selection_init(struct selection *selection, const struct timeline *timeline,
 	critical_path_find(&selection->path, timeline,
 			   picks_threads ? selection->matching_threads : NULL, selection->from,
 			   selection->to,
-			   filter->view == VIEW_CRITICAL ? PATH_STEPS : filter->path);
+			   views[filter->view].follows_path ? PATH_STEPS : filter->path);
 	return match_stacks(selection, filter, err);
 }
 
@@ -295,7 +290,7 @@ void selection_free(struct selection *selection)
 
 bool selection_has_thread(const struct selection *selection, uint32_t thread)
 {
-	if (selection->view == VIEW_CRITICAL)
+	if (selection_view(selection)->follows_path)
 		return selection->path.steps_by_thread[thread].count;
 	return selection->matching_threads[thread];
 }
@@ -312,18 +307,16 @@ uint32_t selection_next_thread(const struct selection *selection, uint32_t threa
 const char *selection_why_empty(const struct selection *selection)
 {
 	const struct totals *totals = &selection->timeline->totals;
-	bool needs_switches = selection->view == VIEW_WAIT || selection->view == VIEW_CRITICAL;
+	const struct view_row *view = selection_view(selection);
 
-	if (selection->view == VIEW_ZONES && !totals->events[EVENT_ZONE_BEGIN])
-		return "the capture has no zones; they come from a program that uses libbpfprof";
-	if (needs_switches && !totals->recording.has_scheduler_events)
+	if (view->if_none && !totals->events[view->made_of])
+		return view->if_none;
+	if (view->needs_switches && !totals->recording.has_scheduler_events)
 		return "the capture has no waits: it was recorded with --cpu-only";
-	if (selection->view == VIEW_CPU && !totals->events[EVENT_SAMPLE])
-		return "the capture has no samples; try --view wait";
 	if (selection->is_narrowed)
 		return "the filters leave nothing in this view; widen them, or try --view wall";
-	return selection->view == VIEW_WAIT ? "the capture has no waits"
-					    : "the capture has no events";
+	return view->has_waits && !view->has_running ? "the capture has no waits"
+						     : "the capture has no events";
 }
 
 int selection_suggest_range(uint64_t from, uint64_t to, struct error *err)

@@ -3,25 +3,10 @@
 #pragma once
 
 #include "analysis/critical_path.h"
+#include "analysis/views.h"
 
 /* What stands at the root of a stack that did not reach its own. */
 #define CUT_FRAME_NAME "[cut]"
-
-enum view {
-	/* Weights are samples. In the other views they are nanoseconds. */
-	VIEW_CPU,
-	/* Blocked or runnable. */
-	VIEW_WAIT,
-	/* Both. Running time is spread over a thread's samples, so weights add up to its life. */
-	VIEW_WALL,
-	/* The same, along the critical path only. Filters of threads choose its start. */
-	VIEW_CRITICAL,
-	/* Stacks are nested zones, and weights their self time. */
-	VIEW_ZONES,
-	VIEW_COUNT,
-};
-
-extern const char *const view_names[VIEW_COUNT];
 
 struct id_list {
 	uint32_t *items;
@@ -78,6 +63,11 @@ int selection_init(struct selection *selection, const struct timeline *timeline,
 		   const struct filter *filter, struct error *err);
 void selection_free(struct selection *selection);
 
+static inline const struct view_row *selection_view(const struct selection *selection)
+{
+	return &views[selection->view];
+}
+
 /* A copy that is not to be freed. */
 static inline struct selection selection_in_view(const struct selection *selection, enum view view)
 {
@@ -92,7 +82,7 @@ static inline struct selection selection_in_view(const struct selection *selecti
 static inline struct selection selection_of_elapsed_time(const struct selection *selection)
 {
 	struct selection copy = selection_in_view(
-		selection, selection->view == VIEW_CRITICAL ? VIEW_CRITICAL : VIEW_WALL);
+		selection, selection_view(selection)->follows_path ? VIEW_CRITICAL : VIEW_WALL);
 
 	copy.lumps_running_time = !selection->passing_stacks;
 	return copy;
@@ -101,8 +91,8 @@ static inline struct selection selection_of_elapsed_time(const struct selection 
 /* And in one whose costs hold all of its samples. */
 static inline struct selection selection_of_samples(const struct selection *selection)
 {
-	return selection_in_view(selection,
-				 selection->view == VIEW_CRITICAL ? VIEW_CRITICAL : VIEW_CPU);
+	return selection_in_view(selection, selection_view(selection)->follows_path ? VIEW_CRITICAL
+										    : VIEW_CPU);
 }
 
 /* Never one outside the target. In the critical view, those that the path visits. */
@@ -129,6 +119,7 @@ struct cost {
 	uint32_t stack;
 	/* A sample's, or the start of the stretch, clipped to the selection. */
 	uint64_t time;
+	/* In the view's unit. */
 	uint64_t weight;
 	/* The weight as time, in the cpu view too. */
 	uint64_t ns;

@@ -221,10 +221,10 @@ static void add_span(struct thread_states *states, const struct interval *interv
 	span.is_contention = is_contention(loader, &span);
 	/* The piece before took such a thread's last event for its end. */
 	if (thread->exited && last && last->end <= loader->options.to) {
-		thread->running_ns += last->state == INTERVAL_RUNNING ? span.start - last->end : 0;
+		thread->ns[last->state] += span.start - last->end;
 		last->end = span.start;
 	}
-	thread->running_ns += span.state == INTERVAL_RUNNING ? span.end - span.start : 0;
+	thread->ns[span.state] += span.end - span.start;
 	if (last && span.start == loader->seam && last->end == loader->seam &&
 	    last->state == span.state) {
 		span.start = last->start;

@@ -98,7 +98,7 @@ struct timeline_thread {
 	VECTOR(struct thread_name) names;
 	/* These count what was not kept, too. */
 	uint64_t sample_count;
-	uint64_t running_ns;
+	uint64_t ns[INTERVAL_KIND_COUNT];
 };
 
 extern const struct chunk_codec span_codec, sample_codec, zone_codec, mark_codec;
@@ -176,6 +176,12 @@ struct timeline *timeline_load(struct capture_reader *reader,
 void timeline_free(struct timeline *timeline);
 
 const char *thread_name_at(const struct timeline_thread *thread, uint64_t time);
+
+static inline bool thread_is_within(const struct timeline_thread *thread, uint64_t from,
+				    uint64_t to)
+{
+	return from <= thread->start && thread->end <= to;
+}
 
 /* The place of the first span that ends after `time`; the count of spans if there is none. */
 static inline size_t thread_span_after(const struct timeline_thread *thread, uint64_t time)

@@ -1,7 +1,9 @@
-/* How a timeline's lists are packed: about 10 bytes a span, and 7 a sample. */
-#include "analysis/timeline.h"
+/* How the lists of a timeline and its path are packed: about 12 bytes a span, and 7 a sample. */
+#include "analysis/critical_path.h"
+#include "analysis/packed_column.h"
 
-/* A span's small fields, from `cpu` on. The rotation puts the CPU, which seldom changes, on top. */
+/* A span's small fields, from `cpu` on. The rotation puts the CPU, whose high byte is mostly 0, on
+ * top. */
 static uint32_t details_of(const struct span *span)
 {
 	uint32_t bits;
@@ -20,82 +22,92 @@ static void set_details(struct span *span, uint32_t details)
 _Static_assert(offsetof(struct span, cpu) + sizeof(uint32_t) == sizeof(struct span),
 	       "pack any field that is added to a span");
 
-/* A runnable span mostly repeats the stacks and the waker of the wait before it. */
-static uint32_t repeat_mask(const struct span *span)
-{
-	return -(uint32_t)(span->state == INTERVAL_RUNNABLE);
-}
+enum span_column {
+	GAPS,
+	LENGTHS,
+	DETAILS,
+	STACKS,
+	WAKERS,
+	WAKER_STACKS,
+	SPAN_COLUMNS,
+};
 
 static uint8_t *pack_spans(const void *items, size_t count, uint8_t *packed)
 {
-	static const struct span blank;
-	const struct span *before = &blank;
+	uint64_t columns[SPAN_COLUMNS][CHUNK_ITEMS];
+	const struct span *span = items;
+	uint64_t time = span->start;
 
-	for (const struct span *span = items; count--; before = span++) {
-		uint32_t repeats = repeat_mask(span);
-		const uint64_t numbers[] = {
-			details_of(span) ^ details_of(before),
-			span->start - before->end,
-			span->end - span->start,
-			span->stack ^ (before->stack & repeats),
-			span->waker ^ (before->waker & repeats),
-			span->waker_stack ^ (before->waker_stack & repeats),
-		};
-
-		packed = pack_group(packed, numbers, ARRAY_LENGTH(numbers));
+	packed = column_pack(packed, &time, 1);
+	for (size_t place = 0; place < count; place++, time = span++->end) {
+		columns[GAPS][place] = span->start - time;
+		columns[LENGTHS][place] = span->end - span->start;
+		columns[DETAILS][place] = details_of(span);
+		columns[STACKS][place] = span->stack;
+		columns[WAKERS][place] = span->waker;
+		columns[WAKER_STACKS][place] = span->waker_stack;
 	}
+	for (enum span_column column = 0; column < SPAN_COLUMNS; column++)
+		packed = column_pack(packed, columns[column], count);
 	return packed;
 }
 
 static void unpack_spans(const uint8_t *packed, size_t count, void *items)
 {
-	uint64_t time = 0;
-	uint32_t details = 0;
-	uint32_t stack = 0;
-	uint32_t waker = 0;
-	uint32_t waker_stack = 0;
+	struct packed_column first = column_open(&packed, 1);
+	struct packed_column gaps = column_open(&packed, count);
+	struct packed_column lengths = column_open(&packed, count);
+	struct packed_column details = column_open(&packed, count);
+	struct packed_column stacks = column_open(&packed, count);
+	struct packed_column wakers = column_open(&packed, count);
+	struct packed_column waker_stacks = column_open(&packed, count);
+	uint64_t time = column_take(&first);
+	struct span *spans = items;
 
-	for (struct span *span = items; count--; span++) {
-		uint64_t numbers[6];
-		uint32_t repeats;
-
-		packed = unpack_group(packed, numbers, ARRAY_LENGTH(numbers));
-		set_details(span, details ^= numbers[0]);
-		repeats = repeat_mask(span);
-		span->start = time += numbers[1];
-		span->end = time += numbers[2];
-		span->stack = stack = numbers[3] ^ (stack & repeats);
-		span->waker = waker = numbers[4] ^ (waker & repeats);
-		span->waker_stack = waker_stack = numbers[5] ^ (waker_stack & repeats);
+	/* Two loops, so that each one's columns stay in registers. */
+	for (struct span *span = spans; span < spans + count; span++) {
+		span->start = time += column_take(&gaps);
+		span->end = time += column_take(&lengths);
+		set_details(span, column_take(&details));
+	}
+	for (struct span *span = spans; span < spans + count; span++) {
+		span->stack = column_take(&stacks);
+		span->waker = column_take(&wakers);
+		span->waker_stack = column_take(&waker_stacks);
 	}
 }
 
 static uint8_t *pack_samples(const void *items, size_t count, uint8_t *packed)
 {
-	static const struct sample blank;
-	const struct sample *before = &blank;
+	uint64_t steps[CHUNK_ITEMS];
+	uint64_t stacks[CHUNK_ITEMS];
+	uint64_t cpus[CHUNK_ITEMS];
+	const struct sample *sample = items;
+	uint64_t time = sample->time;
 
-	for (const struct sample *sample = items; count--; before = sample++) {
-		const uint64_t numbers[] = { sample->time - before->time,
-					     pair_key(sample->cpu ^ before->cpu, sample->stack) };
-
-		packed = pack_group(packed, numbers, ARRAY_LENGTH(numbers));
+	packed = column_pack(packed, &time, 1);
+	for (size_t place = 0; place < count; place++, time = sample++->time) {
+		steps[place] = sample->time - time;
+		stacks[place] = sample->stack;
+		cpus[place] = sample->cpu;
 	}
-	return packed;
+	packed = column_pack(packed, steps, count);
+	packed = column_pack(packed, stacks, count);
+	return column_pack(packed, cpus, count);
 }
 
 static void unpack_samples(const uint8_t *packed, size_t count, void *items)
 {
-	uint64_t time = 0;
-	uint32_t cpu = 0;
+	struct packed_column first = column_open(&packed, 1);
+	struct packed_column steps = column_open(&packed, count);
+	struct packed_column stacks = column_open(&packed, count);
+	struct packed_column cpus = column_open(&packed, count);
+	uint64_t time = column_take(&first);
 
 	for (struct sample *sample = items; count--; sample++) {
-		uint64_t numbers[2];
-
-		packed = unpack_group(packed, numbers, ARRAY_LENGTH(numbers));
-		sample->time = time += numbers[0];
-		sample->stack = numbers[1];
-		sample->cpu = cpu ^= numbers[1] >> 32;
+		sample->time = time += column_take(&steps);
+		sample->stack = column_take(&stacks);
+		sample->cpu = column_take(&cpus);
 	}
 }
 
@@ -112,3 +124,40 @@ const struct chunk_codec mark_codec = { .item_bytes = sizeof(struct mark),
 _Static_assert(sizeof(struct zone) <= CHUNK_MAX_ITEM_BYTES &&
 		       sizeof(struct mark) <= CHUNK_MAX_ITEM_BYTES,
 	       "a chunk has room for its items");
+
+static uint8_t *pack_steps(const void *items, size_t count, uint8_t *packed)
+{
+	uint64_t gaps[CHUNK_ITEMS];
+	uint64_t lengths[CHUNK_ITEMS];
+	uint64_t threads[CHUNK_ITEMS];
+	const struct path_step *step = items;
+	uint64_t time = step->end;
+
+	packed = column_pack(packed, &time, 1);
+	for (size_t place = 0; place < count; place++, time = step++->start) {
+		gaps[place] = time - step->end;
+		lengths[place] = step->end - step->start;
+		threads[place] = step->thread;
+	}
+	packed = column_pack(packed, gaps, count);
+	packed = column_pack(packed, lengths, count);
+	return column_pack(packed, threads, count);
+}
+
+static void unpack_steps(const uint8_t *packed, size_t count, void *items)
+{
+	struct packed_column first = column_open(&packed, 1);
+	struct packed_column gaps = column_open(&packed, count);
+	struct packed_column lengths = column_open(&packed, count);
+	struct packed_column threads = column_open(&packed, count);
+	uint64_t time = column_take(&first);
+
+	for (struct path_step *step = items; count--; step++) {
+		step->end = time -= column_take(&gaps);
+		step->start = time -= column_take(&lengths);
+		step->thread = column_take(&threads);
+	}
+}
+
+/* The latest step comes first. */
+const struct chunk_codec step_codec = { sizeof(struct path_step), 0, pack_steps, unpack_steps };

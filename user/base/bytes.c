@@ -117,7 +117,7 @@ int64_t slice_signed_fixed(struct slice *slice, size_t width)
 	return sign_extend(slice_fixed(slice, width), width * 8);
 }
 
-uint64_t slice_long_varint(struct slice *slice)
+uint64_t slice_varint(struct slice *slice)
 {
 	uint64_t value = 0;
 

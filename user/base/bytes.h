@@ -64,14 +64,8 @@ static inline uint8_t slice_byte(struct slice *slice)
 	return *slice->next++;
 }
 
-uint64_t slice_long_varint(struct slice *slice);
-
-/* LEB128, as in DWARF. Most of a capture's numbers take one byte. */
-static inline uint64_t slice_varint(struct slice *slice)
-{
-	return slice->left && *slice->next < 0x80 ? slice_byte(slice) : slice_long_varint(slice);
-}
-
+/* LEB128, as in DWARF. */
+uint64_t slice_varint(struct slice *slice);
 int64_t slice_signed_varint(struct slice *slice);
 
 /* Maps small numbers of either sign to small unsigned ones, and back. */

@@ -23,7 +23,7 @@ struct known_thread {
 	size_t open_zones;
 };
 
-static inline uint64_t take(struct decoder *decoder, enum event_column column)
+static uint64_t take_long(struct decoder *decoder, enum event_column column)
 {
 	uint64_t value = slice_varint(&decoder->columns[column]);
 
@@ -31,13 +31,23 @@ static inline uint64_t take(struct decoder *decoder, enum event_column column)
 	return value;
 }
 
+/* Most numbers take one byte. */
+static inline uint64_t take(struct decoder *decoder, enum event_column column)
+{
+	struct slice *slice = &decoder->columns[column];
+
+	return slice->left && *slice->next < 0x80 ? slice_byte(slice) : take_long(decoder, column);
+}
+
 /* 0, with the block failed, unless the value is below `limit`. */
 static inline uint64_t take_below(struct decoder *decoder, enum event_column column, uint64_t limit)
 {
 	uint64_t value = take(decoder, column);
 
-	decoder->failed |= value >= limit;
-	return value < limit ? value : 0;
+	if (value < limit)
+		return value;
+	decoder->failed = true;
+	return 0;
 }
 
 static struct slice take_bytes(struct decoder *decoder, enum event_column column)
@@ -155,7 +165,7 @@ static uint32_t take_frame(struct decoder *decoder)
 
 static const union known_stack damaged_stack = { .number = CUT_DAMAGED };
 
-static union known_stack known_stack(const struct decoder *decoder, uint64_t number)
+static inline union known_stack known_stack(const struct decoder *decoder, uint64_t number)
 {
 	union known_stack stack;
 

@@ -33,7 +33,7 @@ static void offer_formats(const char *typed)
 static void offer_views(const char *typed)
 {
 	for (enum view view = 0; view < VIEW_COUNT; view++)
-		offer(typed, view_names[view], "");
+		offer(typed, views[view].name, "");
 }
 
 static void offer_sections(const char *typed)

@@ -57,7 +57,7 @@ static int check_settings(void *settings_pointer, struct error *err)
 	struct export_settings *settings = settings_pointer;
 	enum view view = settings->selection.filter.view;
 
-	if (settings->options.with_wakers && (view == VIEW_CPU || view == VIEW_ZONES))
+	if (settings->options.with_wakers && !views[view].has_waits)
 		return error_set(err, EINVAL,
 				 "only waits have wakers\n  add --view wait, wall or critical");
 	if (!settings->exporter)

@@ -20,8 +20,8 @@ static int set_view(void *settings, const char *value, struct error *err)
 
 	error_set(err, EINVAL, "there is no view \"%s\"\n  choose one of:", shown);
 	for (enum view view = 0; view < VIEW_COUNT; view++) {
-		error_append(err, "%s %s", view ? "," : "", view_names[view]);
-		if (!strcmp(value, view_names[view])) {
+		error_append(err, "%s %s", view ? "," : "", views[view].name);
+		if (!strcmp(value, views[view].name)) {
 			filter_of(settings)->view = view;
 			return 0;
 		}
@@ -113,8 +113,10 @@ int set_full_commands(void *settings, const char *value, struct error *err)
 	return 0;
 }
 
+#define LISTED_VIEW(number, word, ...) " " #word
+
 const struct option selection_options[] = {
-	OPTION(0, "view", "VIEW", "cpu (default), wait, wall, critical or zones", set_view),
+	OPTION(0, "view", "VIEW", "one of" FOR_EACH_VIEW(LISTED_VIEW) " (default cpu)", set_view),
 	OPTION(0, "pid", "PID[,PID...]", "only these processes", add_pids),
 	OPTION(0, "tid", "TID[,TID...]", "only these threads", add_tids),
 	OPTION(0, "thread", "GLOB", "only threads with such a name", add_thread_glob),
@@ -180,7 +182,7 @@ int selected_capture_load(struct selected_capture *capture, const char *const *p
 	}
 	if (result)
 		return result;
-	if (settings->filter.view == VIEW_CRITICAL && capture->timeline->totals.threads > 1 &&
+	if (views[settings->filter.view].follows_path && capture->timeline->totals.threads > 1 &&
 	    !capture->timeline->totals.recording.has_kernel_time)
 		warnf(warner, "the capture has no wakers, so the critical path cannot leave "
 			      "its first thread; record with sudo");

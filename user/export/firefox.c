@@ -134,7 +134,7 @@ static void add_cost(void *context, const struct cost *cost)
 
 static void write_samples(struct firefox *firefox, uint32_t thread)
 {
-	enum view view = firefox->selection->view;
+	const struct view_row *view = selection_view(firefox->selection);
 	struct sample_list list = { .firefox = firefox };
 	struct json *json = &firefox->json;
 	const struct firefox_sample *samples;
@@ -147,13 +147,13 @@ static void write_samples(struct firefox *firefox, uint32_t thread)
 	FIREFOX_COLUMN(json, "stack", count, json_unsigned(json, NULL, samples[row].node - 1));
 	FIREFOX_COLUMN(json, "time", count,
 		       json_decimal(json, NULL, samples[row].time, MS_DECIMALS));
-	json_string(json, "weightType", view == VIEW_CPU ? "samples" : "tracing-ms");
-	if (view == VIEW_CPU)
+	json_string(json, "weightType", view->unit->is_time ? "tracing-ms" : "samples");
+	if (!view->unit->is_time)
 		json_null(json, "weight");
 	else
 		FIREFOX_COLUMN(json, "weight", count,
 			       json_decimal(json, NULL, samples[row].ns, MS_DECIMALS));
-	if (view != VIEW_WAIT && view != VIEW_ZONES)
+	if (view->has_running)
 		FIREFOX_COLUMN(
 			json, "threadCPUDelta", count,
 			json_unsigned(json, NULL, samples[row].is_on_cpu ? samples[row].ns : 0));

@@ -260,7 +260,7 @@ void firefox_write_markers(struct firefox *firefox, uint32_t number, bool with_l
 
 	add_waits(&markers, selection, thread);
 	add_zones_and_marks(&markers, selection, thread);
-	if (selection->view == VIEW_CRITICAL)
+	if (selection_view(selection)->follows_path)
 		add_path(&markers, selection, number);
 	if (with_losses)
 		add_losses(&markers, selection);

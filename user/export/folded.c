@@ -30,8 +30,8 @@ static bool ends_like_count(const struct buffer *word)
 	       space + 1 + strspn(space + 1, "0123456789.") == separator;
 }
 
-static void print_lines(const struct flame_tree *tree, const struct buffer *words, enum view view,
-			FILE *out)
+static void print_lines(const struct flame_tree *tree, const struct buffer *words,
+			const struct unit *unit, FILE *out)
 {
 	AUTO_BUFFER struct buffer line = { 0 };
 	/* By depth. */
@@ -47,7 +47,7 @@ static void print_lines(const struct flame_tree *tree, const struct buffer *word
 		line.count = line_lengths.items[node->depth - 1];
 		buffer_append(&line, word->items, word->count);
 		line_lengths.items[node->depth] = line.count;
-		if (view != VIEW_CPU)
+		if (unit->is_time)
 			weight = (weight + NS_PER_US / 2) / NS_PER_US;
 		if (!weight)
 			continue;
@@ -67,7 +67,7 @@ int export_folded(const struct selection *selection, const struct export_options
 	words = must_calloc(tree.table.frames.count, sizeof(*words));
 	for (uint32_t frame = 1; frame < tree.table.frames.count; frame++)
 		words[frame] = word_for(stack_table_function(&tree.table, frame));
-	print_lines(&tree, words, selection->view, out);
+	print_lines(&tree, words, selection_view(selection)->unit, out);
 	for (uint32_t frame = 1; frame < tree.table.frames.count; frame++)
 		buffer_free(&words[frame]);
 	flame_tree_free(&tree);

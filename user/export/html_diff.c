@@ -17,7 +17,7 @@ static void write_diff(const struct diff_tree *tree, const char *const titles[DI
 {
 	struct json *json = html_page_open_object(page);
 
-	json_string(json, "view", view_names[tree->view]);
+	json_string(json, "view", views[tree->view].name);
 	json_string(json, "old", titles[DIFF_OLD]);
 	json_string(json, "new", titles[DIFF_NEW]);
 	html_page_close_object(page, "diff");

@@ -180,7 +180,7 @@ void html_write_facts(struct html_export *export)
 	write_recordings(export, json);
 	write_processes(export, json);
 	write_threads(export, json);
-	json_string(json, "view", view_names[selection->view]);
+	json_string(json, "view", views[selection->view].name);
 	json_bool(json, "narrowed", selection->is_narrowed);
 	write_time(export, json, "from", selection->from);
 	write_time(export, json, "to", selection->to);

@@ -159,17 +159,19 @@ static void write_header(struct pprof *pprof)
 {
 	const struct selection *selection = pprof->selection;
 	const struct recording *recording = &selection->timeline->totals.recording;
-	const char *view = view_names[selection->view];
+	const char *view = selection_view(selection)->name;
+	const struct unit *unit = selection_view(selection)->unit;
 	struct protobuf *out = &pprof->out;
 
 	string_of(pprof, "");
 	write_value_type(pprof, PROFILE_SAMPLE_TYPE, "samples", "count");
-	write_value_type(pprof, PROFILE_SAMPLE_TYPE, view_names[VIEW_CPU], "nanoseconds");
-	write_value_type(pprof, PROFILE_SAMPLE_TYPE, view_names[VIEW_WAIT], "nanoseconds");
+	write_value_type(pprof, PROFILE_SAMPLE_TYPE, views[VIEW_CPU].name, "nanoseconds");
+	write_value_type(pprof, PROFILE_SAMPLE_TYPE, views[VIEW_WAIT].name, "nanoseconds");
 	if (pprof->column_count > COLUMN_CHOSEN)
-		write_value_type(pprof, PROFILE_SAMPLE_TYPE, view, "nanoseconds");
+		write_value_type(pprof, PROFILE_SAMPLE_TYPE, view,
+				 unit->is_time ? "nanoseconds" : unit->name);
 	protobuf_varint(out, PROFILE_DEFAULT_SAMPLE_TYPE, string_of(pprof, view));
-	write_value_type(pprof, PROFILE_PERIOD_TYPE, view_names[VIEW_CPU], "nanoseconds");
+	write_value_type(pprof, PROFILE_PERIOD_TYPE, views[VIEW_CPU].name, "nanoseconds");
 	protobuf_varint(out, PROFILE_PERIOD, recording->period_ns);
 	protobuf_varint(out, PROFILE_TIME, recording->start_unix_ns + selection->from);
 	protobuf_varint(out, PROFILE_DURATION, selection->to - selection->from);
@@ -299,7 +301,7 @@ static void add_cost(void *context, const struct cost *cost)
 	};
 	struct row *row = row_like(pprof, &key);
 
-	row->values[pprof->column] += cost->ns;
+	row->values[pprof->column] += pprof->column == COLUMN_CPU ? cost->ns : cost->weight;
 	if (pprof->column == COLUMN_CPU)
 		row->values[COLUMN_SAMPLES] += cost->weight;
 }
@@ -309,7 +311,7 @@ static void write_thread(struct pprof *pprof, uint32_t number)
 	const struct timeline *timeline = pprof->selection->timeline;
 	const struct timeline_thread *thread = &timeline->threads.items[number];
 	const struct timeline_process *process = &timeline->processes.items[thread->process];
-	const enum view views[MOST_COLUMNS] = { [COLUMN_CPU] = VIEW_CPU,
+	const enum view shown[MOST_COLUMNS] = { [COLUMN_CPU] = VIEW_CPU,
 						[COLUMN_WAIT] = VIEW_WAIT,
 						[COLUMN_CHOSEN] = pprof->selection->view };
 	struct selection selection = *pprof->selection;
@@ -319,7 +321,7 @@ static void write_thread(struct pprof *pprof, uint32_t number)
 	pprof->rows.count = 0;
 	hash_map_free(&pprof->row_numbers);
 	for (pprof->column = COLUMN_CPU; pprof->column < pprof->column_count; pprof->column++) {
-		selection.view = views[pprof->column];
+		selection.view = shown[pprof->column];
 		selection_visit_thread(&selection, number, add_cost, pprof);
 	}
 	if (!pprof->rows.count)

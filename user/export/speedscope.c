@@ -91,7 +91,7 @@ static void write_stacks(struct speedscope *speedscope, uint32_t number)
 {
 	const struct selection *selection = speedscope->selection;
 	const struct timeline_thread *thread = &selection->timeline->threads.items[number];
-	AUTO_FREE char *name = profile_name(thread, view_names[selection->view]);
+	AUTO_FREE char *name = profile_name(thread, views[selection->view].name);
 
 	selection_visit_thread(selection, number, add_cost, speedscope);
 	if (!speedscope->samples.count)

@@ -30,8 +30,8 @@ struct flame_graph {
 	const struct flame_tree *tree;
 	FILE *out;
 	const char *title;
-	enum view view;
-	bool counts_samples;
+	const struct view_row *view;
+	const struct unit *unit;
 	uint64_t total;
 	size_t rows;
 	size_t narrow_count;
@@ -64,11 +64,7 @@ static void print_text(FILE *out, const char *text, size_t columns)
 
 static void print_weight(const struct flame_graph *graph, uint64_t weight)
 {
-	if (graph->counts_samples)
-		fprintf(graph->out, "%s %s", text_count(weight).text,
-			text_plural(weight, "sample", "samples"));
-	else
-		fputs(text_duration(weight).text, graph->out);
+	fputs(unit_text(graph->unit, weight).text, graph->out);
 }
 
 static bool is_drawn(const struct flame_graph *graph, const struct flame_node *node)
@@ -116,7 +112,8 @@ static void print_colour(const struct flame_graph *graph, const struct table_fun
 	static const struct palette warm = { { 235, 120, 60 }, { 20, 100, 30 } };
 	static const struct palette cool = { { 110, 160, 225 }, { 50, 45, 30 } };
 	static const struct palette kernel = { { 185, 160, 220 }, { 25, 25, 25 } };
-	const struct palette *palette = graph->view == VIEW_WAIT ? &cool : &warm;
+	const struct palette *palette =
+		graph->view->has_waits && !graph->view->has_running ? &cool : &warm;
 	uint64_t shade = hash_bytes(function->name, strlen(function->name), 0) % 256;
 
 	if (depth <= 1 || *function->name == '[' || !strcmp(function->name, "--"))
@@ -197,7 +194,7 @@ static void print_heading(const struct flame_graph *graph)
 	fputs("<text id=\"heading\" x=\"10\" y=\"24\">", out);
 	print_text(out, graph->title, TITLE_COLUMNS);
 	fprintf(out, "</text>\n<text id=\"summary\" x=\"10\" y=\"45\">%s view · ",
-		view_names[graph->view]);
+		graph->view->name);
 	print_weight(graph, graph->total);
 	if (graph->tree->before.count)
 		fprintf(out, ", was %s · red frames' own time grew, blue ones' shrank",
@@ -238,8 +235,8 @@ int export_svg(const struct selection *selection, const struct export_options *o
 		.tree = &tree,
 		.out = out,
 		.title = export_title(selection),
-		.view = selection->view,
-		.counts_samples = selection->view == VIEW_CPU,
+		.view = selection_view(selection),
+		.unit = selection_view(selection)->unit,
 	};
 
 	flame_tree_init(&tree, selection, options);
@@ -257,7 +254,8 @@ int export_diff_svg(const struct diff_tree *difference, const char *const titles
 		.tree = &tree,
 		.out = out,
 		.title = title,
-		.view = difference->view,
+		.view = &views[difference->view],
+		.unit = &unit_ns,
 	};
 
 	flame_tree_init_difference(&tree, difference);

@@ -174,7 +174,7 @@ int trace_export_close(struct trace_export *export)
 
 	for (enum loss_kind kind = 0; kind < LOSS_KIND_COUNT; kind++)
 		write_losses(export, kind);
-	if (export->selection->view == VIEW_CRITICAL && export->selection->path.steps.count)
+	if (selection_view(export->selection)->follows_path && export->selection->path.steps.count)
 		write_critical_path(export);
 	if (!export->has_threads)
 		write_placeholder(export);

@@ -69,7 +69,7 @@ bool selection_has_zone(const struct selection *selection, const struct zone *zo
 	struct stretch shown = stretch_within(selection, zone->start, zone->end);
 
 	/* In the other views, the filters of stacks name functions rather than zones. */
-	if (selection->view == VIEW_ZONES && !selection_has_stack(selection, zone->stack))
+	if (selection_view(selection)->has_zones && !selection_has_stack(selection, zone->stack))
 		return false;
 	return zone->start == zone->end ? selection_has_time(selection, zone->start)
 					: shown.start < shown.end;

@@ -188,7 +188,7 @@ void print_diff_json(FILE *out, const struct diff *diff, size_t top)
 
 	json_open_object(&json, NULL);
 	json_unsigned(&json, "schema", SCHEMA_VERSION);
-	json_string(&json, "view", view_names[diff->view]);
+	json_string(&json, "view", views[diff->view].name);
 	json_double(&json, "scale", diff->scale);
 	write_overall(&table, diff);
 	write_changes(&table, "functions", NULL, &diff->selves, limit);

@@ -56,23 +56,28 @@ static void write_processes_or_threads(struct report *report, size_t limit)
 		write_threads(report, limit);
 }
 
-/* What each view shows when nothing is chosen; together the rows fill about one screen. */
-static const struct usual_section {
+struct usual_section {
 	void (*write)(struct report *report, size_t limit);
 	size_t rows;
-} usual_sections[VIEW_COUNT][MOST_USUAL_SECTIONS] = {
-	[VIEW_CPU] = { { write_summary_section, 1 },
-		       { write_stalls, 2 },
-		       { write_functions, 8 },
-		       { write_processes_or_calls, 4 },
-		       { write_lines, 3 } },
-	[VIEW_WAIT] = { { write_summary_section, 1 },
-			{ write_waits, 8 },
-			{ write_stalls, 3 },
-			{ write_latency, 4 } },
-	[VIEW_WALL] = { { write_summary_section, 1 }, { write_processes_or_threads, 8 } },
-	[VIEW_CRITICAL] = { { write_summary_section, 1 }, { write_path, 10 } },
-	[VIEW_ZONES] = { { write_summary_section, 1 }, { write_zones, 20 } },
+};
+
+/* What each view shows when nothing is chosen; together the rows fill about one screen. */
+static const struct screen {
+	unsigned summary_parts;
+	/* After the summary. */
+	struct usual_section sections[MOST_USUAL_SECTIONS];
+} screens[VIEW_COUNT] = {
+	[VIEW_CPU] = { SUMMARY_THREADS | SUMMARY_WAITS,
+		       { { write_stalls, 2 },
+			 { write_functions, 8 },
+			 { write_processes_or_calls, 4 },
+			 { write_lines, 3 } } },
+	[VIEW_WAIT] = { SUMMARY_THREADS,
+			{ { write_waits, 8 }, { write_stalls, 3 }, { write_latency, 4 } } },
+	[VIEW_WALL] = { SUMMARY_THREADS | SUMMARY_CPU | SUMMARY_WAITS,
+			{ { write_processes_or_threads, 8 } } },
+	[VIEW_CRITICAL] = { SUMMARY_PATH | SUMMARY_CPU | SUMMARY_WAITS, { { write_path, 10 } } },
+	[VIEW_ZONES] = { 0, { { write_zones, 20 } } },
 };
 
 const struct summary *report_summary(struct report *report)
@@ -84,7 +89,7 @@ const struct summary *report_summary(struct report *report)
 
 const struct profile *report_tree_profile(struct report *report)
 {
-	if (report->selection->view == VIEW_CPU)
+	if (!selection_view(report->selection)->has_waits)
 		return &report->profile;
 	if (!report->tree_profile.catalog)
 		profile_init(&report->tree_profile, report->selection,
@@ -94,10 +99,9 @@ const struct profile *report_tree_profile(struct report *report)
 
 void report_weight(struct report *report, const char *key, uint64_t weight)
 {
-	if (report->selection->view == VIEW_CPU)
-		table_count(&report->table, "SAMPLES", key, weight);
-	else
-		table_duration(&report->table, "TIME", key, weight);
+	const struct unit *unit = selection_view(report->selection)->unit;
+
+	(unit->is_time ? table_duration : table_count)(&report->table, unit->title, key, weight);
 }
 
 static void write_summary_json(struct json *json, const struct summary *summary)
@@ -131,10 +135,9 @@ static void print_narrowing(const struct report *report)
 
 	selection_for_each_thread(thread, selection)
 		threads++;
-	fprintf(report->table.terminal->out, "selected: %s%s, of %s %s, from %s to %s\n",
-		selection->view == VIEW_CPU ? text_count(weight).text : text_duration(weight).text,
-		selection->view == VIEW_CPU ? text_plural(weight, " sample", " samples") : "",
-		text_count(threads).text, text_plural(threads, "thread", "threads"),
+	fprintf(report->table.terminal->out, "selected: %s, of %s %s, from %s to %s\n",
+		unit_text(selection_view(selection)->unit, weight).text, text_count(threads).text,
+		text_plural(threads, "thread", "threads"),
 		selection->from ? text_duration(selection->from).text : "the start",
 		text_duration(selection->to).text);
 }
@@ -152,12 +155,6 @@ static void print_part_read(const struct report *report)
 
 static void write_summary_section(struct report *report, size_t limit)
 {
-	static const unsigned parts[VIEW_COUNT] = {
-		[VIEW_CPU] = SUMMARY_THREADS | SUMMARY_WAITS,
-		[VIEW_WAIT] = SUMMARY_THREADS,
-		[VIEW_WALL] = SUMMARY_THREADS | SUMMARY_CPU | SUMMARY_WAITS,
-		[VIEW_CRITICAL] = SUMMARY_PATH | SUMMARY_CPU | SUMMARY_WAITS,
-	};
 	const struct summary *summary = report_summary(report);
 
 	(void)limit;
@@ -169,7 +166,8 @@ static void write_summary_section(struct report *report, size_t limit)
 	print_part_read(report);
 	if (report->selection->is_narrowed)
 		print_narrowing(report);
-	print_summary_parts(report->table.terminal, summary, parts[report->selection->view]);
+	print_summary_parts(report->table.terminal, summary,
+			    screens[report->selection->view].summary_parts);
 }
 
 static void write_json(struct report *report, FILE *out)
@@ -182,15 +180,16 @@ static void write_json(struct report *report, FILE *out)
 	report->table.json = &json;
 	json_open_object(&json, NULL);
 	json_unsigned(&json, "schema", SCHEMA_VERSION);
-	json_string(&json, "view", view_names[selection->view]);
-	json_string(&json, "unit", selection->view == VIEW_CPU ? "samples" : "ns");
+	json_string(&json, "view", views[selection->view].name);
+	json_string(&json, "unit", selection_view(selection)->unit->name);
 	json_unsigned(&json, "from_ns", selection->from);
 	json_unsigned(&json, "to_ns", selection->to);
 	json_unsigned(&json, "total", report->profile.total_weight);
 	vector_for_each(section, &options->sections)
 		(*section)->write(report, limit);
 	for (size_t index = 0; !options->sections.count && index < report_section_count; index++) {
-		if (report_sections[index].write != write_path || selection->view == VIEW_CRITICAL)
+		if (report_sections[index].write != write_path ||
+		    selection_view(selection)->follows_path)
 			report_sections[index].write(report, limit);
 	}
 	json_close_object(&json);
@@ -204,7 +203,8 @@ static void print_usual_sections(struct report *report)
 	const struct totals *totals = &report->selection->timeline->totals;
 	size_t top = report->options->top;
 
-	for (const struct usual_section *usual = usual_sections[report->selection->view];
+	write_summary_section(report, 1);
+	for (const struct usual_section *usual = screens[report->selection->view].sections;
 	     usual->write; usual++)
 		usual->write(report, top ? top : usual->rows);
 	fputc('\n', terminal->out);

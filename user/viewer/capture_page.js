@@ -16,7 +16,7 @@ import { VIEWS } from "./views.js";
 
 /** @param {Session} session */
 function offeredViews({ capture }) {
-  return VIEWS.filter(({ key }) => key !== "zones" || capture.hasZones);
+  return VIEWS.filter(({ isOffered }) => isOffered?.(capture) ?? true);
 }
 
 /** @param {Session} session */

@@ -5,7 +5,7 @@ import { Palette } from "./palette.js";
 import { DEFAULT_STATE, Store, derived } from "./store.js";
 import { ABSENT, RUNNING, WAITING } from "./thread.js";
 import { fitWindow } from "./time_scale.js";
-import { VIEWS, readView } from "./views.js";
+import { readView, viewNamed } from "./views.js";
 
 /**
  * @typedef {import("./capture.js").Capture} Capture
@@ -29,7 +29,7 @@ function initialState({ facts, shownThreads, whole }) {
     ...DEFAULT_STATE,
     window: isBrief ? fitWindow(start, length, whole) : [],
     view: facts.view,
-    kernel: facts.view === "cpu",
+    kernel: !!viewNamed(facts.view).startsWithKernel,
     byThread: names > 1 && names <= MOST_THREAD_ROOTS,
     threads: matching.length < shownThreads.length ? matching.map(({ id }) => id) : [],
   };
@@ -45,7 +45,7 @@ function vetState({ threads, whole, stacks }, state) {
   const [thread, span] = state.interval;
   return {
     ...state,
-    view: VIEWS.some(({ key }) => key === state.view) ? state.view : DEFAULT_STATE.view,
+    view: viewNamed(state.view).key,
     range: inside(state.range) ? state.range : [],
     window: inside(state.window) ? state.window : [],
     threads: [...new Set(state.threads)].filter((id) => threads[id]?.facts.shown),
@@ -103,12 +103,9 @@ export class Session {
     return this.store.state.window.length ? this.store.state.window : this.capture.whole;
   }
 
-  /**
-   * A wait's kernel frames say less than its kind does, so only the cpu view starts with them.
-   * @param {string} view
-   */
+  /** @param {string} view */
   showView(view) {
-    this.store.set({ view, kernel: view === "cpu", zoom: [] });
+    this.store.set({ view, kernel: !!viewNamed(view).startsWithKernel, zoom: [] });
   }
 
   /**

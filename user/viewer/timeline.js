@@ -11,6 +11,7 @@ import { drawGrid, drawRange, drawRow, drawVeil } from "./timeline_lanes.js";
 import { drawFlows } from "./timeline_marks.js";
 import { TimelineNames } from "./timeline_names.js";
 import { ROW_PX, TimelineRows, markLaneMiddle } from "./timeline_rows.js";
+import { viewNamed } from "./views.js";
 
 export class Timeline {
   /** @param {import("./session.js").Session} session */
@@ -32,7 +33,7 @@ export class Timeline {
       () => [session.window(), this.surface.width, this.surface.scale],
       () => new TimeScale(session.window(), this.surface.width),
     );
-    const critical = () => store.state.view === "critical";
+    const critical = () => !!viewNamed(store.state.view).followsPath;
     const path = () =>
       capture.hasSpans && (critical() || store.state.path) ? session.path() : null;
     this.scene = derived(

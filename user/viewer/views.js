@@ -10,13 +10,29 @@ import { UNKNOWN } from "./thread.js";
  * @typedef {import("./session.js").Session} Session
  * @typedef {import("./profile.js").Amount} Amount
  * @typedef {import("./profile.js").Profile} Profile
+ * @typedef {object} Unit
+ * @property {(weight: number) => string} format
+ * @property {(weight: number) => string} formatBare For a table's cell.
+ */
+
+/**
  * @typedef {object} View
  * @property {string} key
  * @property {string} title
  * @property {string} help
  * @property {string} things What it would lack if it were empty.
+ * @property {Unit} unit
  * @property {(costs: Costs, session: Session) => void} weigh
+ * @property {(capture: Session["capture"]) => boolean} [isOffered] Without it, always.
+ * @property {boolean} [isMixed] It has time both on and off the CPU.
+ * @property {boolean} [followsPath] Picked threads only choose where the critical path starts.
+ * @property {boolean} [startsWithKernel] A wait's kernel frames say less than its kind does.
  */
+
+/** @type {Unit} */
+const SAMPLES = { format: (count) => formatCounted(count, "sample"), formatBare: formatCount };
+/** @type {Unit} */
+const TIME = { format: formatDuration, formatBare: formatDuration };
 
 /** @type {View[]} */
 export const VIEWS = [
@@ -25,6 +41,8 @@ export const VIEWS = [
     title: "CPU",
     help: "Samples on a CPU",
     things: "samples",
+    unit: SAMPLES,
+    startsWithKernel: true,
     weigh: (costs) => costs.samples(1),
   },
   {
@@ -32,6 +50,7 @@ export const VIEWS = [
     title: "Wait",
     help: "Time blocked or runnable",
     things: "waits",
+    unit: TIME,
     weigh: (costs) => costs.waits(),
   },
   {
@@ -39,6 +58,8 @@ export const VIEWS = [
     title: "Wall",
     help: "All of each thread's time",
     things: "events",
+    unit: TIME,
+    isMixed: true,
     weigh: (costs) => costs.elapsed(),
   },
   {
@@ -46,6 +67,9 @@ export const VIEWS = [
     title: "Critical",
     help: "What the elapsed time depended on, back from the end of the range and the picked threads",
     things: "scheduler events",
+    unit: TIME,
+    isMixed: true,
+    followsPath: true,
     weigh: (costs, session) => costs.elapsed(session.path()),
   },
   {
@@ -53,9 +77,16 @@ export const VIEWS = [
     title: "Zones",
     help: "Time in the zones that the program marked",
     things: "zones",
+    unit: TIME,
+    isOffered: (capture) => capture.hasZones,
     weigh: (costs) => costs.zones(),
   },
 ];
+
+/** @param {string} key */
+export function viewNamed(key) {
+  return VIEWS.find((view) => view.key === key) ?? VIEWS[0];
+}
 
 /**
  * @param {Session} session
@@ -65,7 +96,7 @@ function weighView(session, view) {
   const { capture } = session;
   const { kernel, byThread } = session.store.state;
   const builder = new ProfileBuilder(capture.stacks);
-  const threads = view.key === "critical" ? capture.shownThreads : session.threads();
+  const threads = view.followsPath ? capture.shownThreads : session.threads();
   for (const thread of [...threads].sort((left, right) => left.facts.label - right.facts.label)) {
     const { waits, states } = thread.spans;
     /** @type {import("./costs.js").CostVisitor} */
@@ -106,15 +137,11 @@ function boxColours({ palette, capture }, number, { weight, aside }) {
  */
 export function readView(session) {
   const { state } = session.store;
-  const view = VIEWS.find(({ key }) => key === state.view) ?? VIEWS[0];
+  const view = viewNamed(state.view);
   const profile = weighView(session, view);
-  const inSamples = view.key === "cpu";
-  const mixed = view.key === "wall" || view.key === "critical";
-  const format = inSamples
-    ? (/** @type {number} */ n) => formatCounted(n, "sample")
-    : formatDuration;
+  const { format, formatBare } = view.unit;
   const cell = (/** @type {Amount} */ { weight }) =>
-    shareCell((inSamples ? formatCount : formatDuration)(weight), weight, profile.weight);
+    shareCell(formatBare(weight), weight, profile.weight);
   const narrowed = state.range.length || state.threads.length;
   return {
     profile,
@@ -124,7 +151,9 @@ export function readView(session) {
     colours: (label, amount) => boxColours(session, label, amount),
     describe: (_, { weight, aside }) => [
       element("div", element("b", format(weight)), ` · ${formatPercent(weight, profile.weight)}`),
-      ...(mixed ? [element("div.muted", `${formatPercent(aside, weight)} of it off the CPU`)] : []),
+      ...(view.isMixed
+        ? [element("div.muted", `${formatPercent(aside, weight)} of it off the CPU`)]
+        : []),
     ],
     columns: [
       {
