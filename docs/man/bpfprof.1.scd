@@ -44,6 +44,9 @@ bpfprof also runs scripts in SystemTap's language; see *bpfprof-script*(7).
 *SUDO_UID*, *SUDO_GID*
 	Who runs a launched command, and owns what bpfprof writes.
 
+*TMPDIR*
+	Where reading a long or piped capture keeps a scratch file, in place of /var/tmp.
+
 *TRACY_PORT*
 	The default of *--port*.
 

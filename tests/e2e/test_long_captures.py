@@ -95,6 +95,12 @@ def test_deep_stacks_take_a_few_bytes_a_frame(bpfprof):
     assert {len(stack.frames) for stack in stacks} == {1000}
 
 
+def test_the_names_and_threads_that_each_piece_repeats_do_not_pile_up(bpfprof):
+    piece = bpfprof.synthesize(samples=3000, switches=0, stacks=3000, threads=1000).path
+    facts = bpfprof.run("info", "--json", *[piece] * 600, status=0, under=capped(24)).stdout
+    assert json.loads(facts)["samples"] == 600 * 3000
+
+
 def test_running_out_of_memory_is_a_message_and_leaves_no_file(bpfprof):
     bpfprof.synthesize(samples=3000, switches=0, depth=1000, stacks=1)
     for mib in (8, 64):

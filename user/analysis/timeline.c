@@ -547,6 +547,17 @@ void timeline_free(struct timeline *timeline)
 	free(timeline);
 }
 
+char *timeline_describe_part(const struct timeline *timeline)
+{
+	const struct capture_range *read = &timeline->facts->read;
+
+	if (!timeline->facts->is_partial)
+		return NULL;
+	return must_format(
+		"read: only from %.1f s to %.1f s, so counts, starts and ends are of that part",
+		(double)read->from / NS_PER_SECOND, (double)read->to / NS_PER_SECOND);
+}
+
 const char *thread_name_at(const struct timeline_thread *thread, uint64_t time)
 {
 	size_t given;

@@ -175,6 +175,9 @@ struct timeline *timeline_load(struct capture_reader *reader,
 			       const struct timeline_options *options);
 void timeline_free(struct timeline *timeline);
 
+/* A sentence on which part was read; NULL if all was. The caller frees it. */
+char *timeline_describe_part(const struct timeline *timeline);
+
 const char *thread_name_at(const struct timeline_thread *thread, uint64_t time);
 
 static inline bool thread_is_within(const struct timeline_thread *thread, uint64_t from,

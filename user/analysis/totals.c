@@ -40,6 +40,9 @@ void totals_add(struct totals *totals, const struct event *event)
 		if (!totals->recordings++)
 			totals->recording = recording_copy(event->recording, &totals->arena);
 		totals->wall_ns += event->time - LESSER(event->recording->start_ns, event->time);
+		/* The next recording's threads have other ids. */
+		hash_map_free(&totals->live_threads);
+		hash_map_free(&totals->live_threads_by_process);
 		break;
 	case EVENT_SAMPLE:
 		totals->cpu_ns += totals->period_ns;

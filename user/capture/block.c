@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -270,11 +271,14 @@ void block_index_free(struct block_index *index)
 bool block_read_payload(int fd, const struct block *block, struct buffer *payload)
 {
 	AUTO_BUFFER struct buffer stored = { 0 };
+	size_t result;
 
 	if (!read_stored(fd, block, &stored))
 		return false;
 	vector_reserve(payload, block->payload_bytes);
 	payload->count = block->payload_bytes;
-	return ZSTD_decompress(payload->items, payload->count, stored.items, stored.count) ==
-	       payload->count;
+	result = ZSTD_decompress(payload->items, payload->count, stored.items, stored.count);
+	if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+		fail_for_memory();
+	return result == payload->count;
 }

@@ -3,6 +3,7 @@
 enum {
 	/* Of the ranges around an offset. Real ones come from a few files, and hardly nest. */
 	MAX_RANGES_SEARCHED = 256,
+	LEAST_ENTRIES_SORTED_EARLY = 10000,
 };
 
 struct name_entry {
@@ -14,7 +15,8 @@ struct name_entry {
 
 struct module_names {
 	VECTOR(struct name_entry) entries;
-	bool sorted;
+	/* These many at the start are sorted, and have no repeats. */
+	size_t sorted_count;
 };
 
 static int compare_ranges(const void *left_pointer, const void *right_pointer)
@@ -98,32 +100,6 @@ static const char *take_text(struct name_table *table, struct slice *texts)
 	return interner_keep(&table->texts, text.next, text.left);
 }
 
-bool name_table_add_block(struct name_table *table, struct slice columns[NAMES_COLUMN_COUNT])
-{
-	struct slice *ranges = &columns[NAMES_RANGES];
-
-	table->blocks_read++;
-	while (ranges->left) {
-		struct slice id = slice_take_sized(ranges);
-		struct module_names *names = names_of(table, id.next, id.left);
-		uint64_t previous_end = 0;
-
-		names->sorted = false;
-		for (uint64_t left = slice_varint(ranges); left; left--) {
-			struct name_entry entry = { .block = table->blocks_read };
-
-			entry.symbol.start = previous_end + slice_varint(ranges);
-			entry.symbol.size = slice_varint(ranges);
-			entry.symbol.name = take_text(table, &columns[NAMES_TEXTS]);
-			if (ranges->failed || !entry.symbol.name)
-				return false;
-			vector_push(&names->entries, entry);
-			previous_end = entry.symbol.start + entry.symbol.size;
-		}
-	}
-	return !ranges->failed;
-}
-
 static bool is_better(const struct name_entry *entry, const struct name_entry *than)
 {
 	bool named = *entry->symbol.name;
@@ -167,7 +143,35 @@ static void sort_entries(struct module_names *names)
 		entries[kept++] = *entry;
 	}
 	names->entries.count = kept;
-	names->sorted = true;
+	names->sorted_count = kept;
+}
+
+bool name_table_add_block(struct name_table *table, struct slice columns[NAMES_COLUMN_COUNT])
+{
+	struct slice *ranges = &columns[NAMES_RANGES];
+
+	table->blocks_read++;
+	while (ranges->left) {
+		struct slice id = slice_take_sized(ranges);
+		struct module_names *names = names_of(table, id.next, id.left);
+		uint64_t previous_end = 0;
+
+		for (uint64_t left = slice_varint(ranges); left; left--) {
+			struct name_entry entry = { .block = table->blocks_read };
+
+			entry.symbol.start = previous_end + slice_varint(ranges);
+			entry.symbol.size = slice_varint(ranges);
+			entry.symbol.name = take_text(table, &columns[NAMES_TEXTS]);
+			if (ranges->failed || !entry.symbol.name)
+				return false;
+			vector_push(&names->entries, entry);
+			previous_end = entry.symbol.start + entry.symbol.size;
+		}
+		/* Or the repeats would pile up with the capture's length. */
+		if (names->entries.count > 4 * names->sorted_count + LEAST_ENTRIES_SORTED_EARLY)
+			sort_entries(names);
+	}
+	return !ranges->failed;
 }
 
 const struct symbol *name_table_find(struct name_table *table, const struct module_id *module,
@@ -177,7 +181,7 @@ const struct symbol *name_table_find(struct name_table *table, const struct modu
 	const struct name_entry *best = NULL;
 	size_t after;
 
-	if (!names->sorted)
+	if (names->sorted_count != names->entries.count)
 		sort_entries(names);
 	after = vector_count_up_to(&names->entries, symbol.start, offset);
 	for (int searched = 0; after && searched < MAX_RANGES_SEARCHED; searched++) {

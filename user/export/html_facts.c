@@ -32,6 +32,8 @@ static void write_headline(const struct selection *selection, struct json *json)
 
 static void write_gaps(const struct timeline *timeline, struct json *json)
 {
+	AUTO_FREE char *part = timeline_describe_part(timeline);
+
 	json_open_array(json, "cuts");
 	for (enum cut_cause cause = CUT_NONE + 1; cause < CUT_CAUSE_COUNT; cause++) {
 		if (!totals_stacks_with(&timeline->totals, cause))
@@ -53,6 +55,8 @@ static void write_gaps(const struct timeline *timeline, struct json *json)
 	}
 	json_close_array(json);
 	json_open_array(json, "notes");
+	if (part)
+		json_string(json, NULL, part);
 	vector_for_each(note, &timeline->totals.notes)
 		json_string(json, NULL, *note);
 	json_close_array(json);

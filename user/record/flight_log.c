@@ -117,7 +117,7 @@ void flight_log_dump(const struct flight_log *log, const struct recording *recor
 	AUTO_BUFFER struct buffer outcome = { 0 };
 
 	if (!compressor)
-		abort();
+		fail_for_memory();
 	recording_encode(recording, true, &metadata);
 	recording_encode(recording, false, &outcome);
 	vector_reserve(out, out->count + log->bytes);

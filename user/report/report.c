@@ -1,6 +1,5 @@
 #include "report/report.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 #include "capture/notes.h"
 #include "report/summary_view.h"
@@ -144,13 +143,10 @@ static void print_narrowing(const struct report *report)
 
 static void print_part_read(const struct report *report)
 {
-	const struct capture_facts *facts = report->selection->timeline->facts;
+	AUTO_FREE char *part = timeline_describe_part(report->selection->timeline);
 
-	if (facts->is_partial)
-		fprintf(report->table.terminal->out,
-			"read: only from %.1f s to %.1f s, so counts, starts and ends are of that part\n",
-			(double)facts->read.from / NS_PER_SECOND,
-			(double)facts->read.to / NS_PER_SECOND);
+	if (part)
+		fprintf(report->table.terminal->out, "%s\n", part);
 }
 
 static void write_summary_section(struct report *report, size_t limit)
