@@ -99,7 +99,7 @@ static void stream_to_tracy(struct capture_reader *reader, const struct job *job
 				   .room = PTHREAD_COND_INITIALIZER };
 	struct wire wire = { .protocol = job->options & OPTION_OTHER_FORM ? TRACY_PROTOCOL_0_13
 									  : TRACY_PROTOCOL_0_14 };
-	struct tracy_stream stream = { .wire = &wire, .has_scheduler_events = true };
+	struct tracy_stream stream = { .wire = &wire };
 	AUTO_BUFFER struct buffer records = { 0 };
 	struct event_count dropped;
 	struct feed feed;

@@ -7,7 +7,7 @@
 
 /* A thread that falls asleep at once, and one that is sampled every millisecond. */
 struct flight {
-	struct roster roster;
+	struct live_threads threads;
 	struct flight_log log;
 	struct recording recording;
 	struct process process;
@@ -29,12 +29,12 @@ static void add(struct flight *flight, struct event event)
 {
 	event.time = flight->now;
 	flight_log_add(&flight->log, &event);
-	roster_add(&flight->roster, &event);
+	live_threads_add(&flight->threads, &event);
 }
 
 static uint32_t call(struct flight *flight, uint32_t caller, const char *name, uint64_t offset)
 {
-	struct catalog *catalog = flight->roster.catalog;
+	struct catalog *catalog = flight->threads.catalog;
 	uint32_t module = catalog_add_module(
 		catalog, &(struct module){ .id = module_id_from_digest(1), .path = "/bin/server" });
 
@@ -46,8 +46,8 @@ static uint32_t call(struct flight *flight, uint32_t caller, const char *name, u
 static void take_off(struct flight *flight, uint64_t window_ns, uint64_t max_bytes)
 {
 	*flight = (struct flight){
-		.roster.catalog = catalog_new(),
-		.log = { .roster = &flight->roster,
+		.threads = live_threads_of(catalog_new()),
+		.log = { .threads = &flight->threads,
 			 .window_ns = window_ns,
 			 .max_bytes = max_bytes },
 		.recording = recording_blank(),
@@ -78,7 +78,7 @@ static void fly(struct flight *flight, int milliseconds)
 		flight->now += NS_PER_MS;
 		if (tick % 3000 == 0) {
 			add(flight, (struct event){ .type = EVENT_FORGET_STACKS });
-			catalog_clear(flight->roster.catalog);
+			catalog_clear(flight->threads.catalog);
 		}
 		if (tick % 100)
 			continue;
@@ -131,8 +131,8 @@ static uint64_t land(struct flight *flight)
 	buffer_free(&reading.sleep);
 	capture_reader_free(reader);
 	flight_log_free(&flight->log);
-	roster_free(&flight->roster);
-	catalog_free(flight->roster.catalog);
+	live_threads_free(&flight->threads);
+	catalog_free(flight->threads.catalog);
 	return reading.samples;
 }
 

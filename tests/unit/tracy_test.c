@@ -25,23 +25,6 @@ TEST(tracy_sees_a_reused_tid_as_another_thread)
 	wire_free(&wire);
 }
 
-TEST(a_sample_puts_a_thread_on_its_cpu_if_no_switch_did)
-{
-	struct wire wire = { .protocol = TRACY_PROTOCOL_0_13 };
-	struct tracy_stream stream = { .wire = &wire, .has_scheduler_events = true };
-
-	add_record(&stream, EVENT_BEGIN, 1, 7, 'a');
-	add_record(&stream, EVENT_SWITCH_OUT, 1, 7, 'a');
-	assert_null(stream.cpus[0]);
-	add_record(&stream, EVENT_SAMPLE, 1, 7, 'a');
-	assert_non_null(stream.cpus[0]);
-	add_record(&stream, EVENT_END, 1, 7, 'a');
-	add_record(&stream, EVENT_SAMPLE, 1, 7, 'a');
-	assert_null(stream.cpus[0]);
-	stream_free(&stream);
-	wire_free(&wire);
-}
-
 TEST(threads_beyond_tracys_limit_are_counted)
 {
 	struct wire wire = { .protocol = TRACY_PROTOCOL_0_14 };

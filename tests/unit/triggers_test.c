@@ -30,13 +30,13 @@ static void assert_fires(struct trigger trigger, const char *story, const char *
 		['.'] = { .type = EVENT_RENAME },
 	};
 	struct thread thread = { .id = 1, .process = &(struct process){ .command = "" } };
-	struct roster roster = { .catalog = catalog_new() };
+	struct catalog *catalog = catalog_new();
 	struct watcher watcher = { .watch = { .triggers = &(struct trigger_list){ &trigger, 1, 1 },
-					      .roster = &roster,
-					      .arch = "",
 					      .patience_ns = 8 * NS_PER_SECOND,
 					      .fire = write_down } };
 
+	trigger_watch_init(&watcher.watch, catalog);
+	watcher.watch.threads.states.has_scheduler_events = true;
 	trigger.threshold_ns = 3 * NS_PER_SECOND;
 	for (size_t second = 0; story[second]; second++) {
 		struct event event = meanings[(int)story[second]];
@@ -44,13 +44,12 @@ static void assert_fires(struct trigger trigger, const char *story, const char *
 		event.time = second * NS_PER_SECOND;
 		event.thread = &thread;
 		trigger_watch_add(&watcher.watch, &event);
-		roster_add(&roster, &event);
 		trigger_watch_advance(&watcher.watch, event.time);
 	}
 	assert_string_equal(buffer_text(&watcher.fired), expected);
 	buffer_free(&watcher.fired);
-	roster_free(&roster);
-	catalog_free(roster.catalog);
+	live_threads_free(&watcher.watch.threads);
+	catalog_free(catalog);
 }
 
 TEST(a_trigger_fires_only_for_waits_that_are_known_to_be_long)
@@ -68,6 +67,7 @@ TEST(a_run_that_no_switch_began_is_no_wait)
 
 	assert_fires(any, "aisrrrrrrrrrrsi", "");
 	assert_fires(any, "ais...si", "2-6 ");
+	assert_fires(any, "ais...rrrrrrrrsi", "2-6 ");
 }
 
 TEST(a_trigger_tells_the_waits_for_a_cpu_apart)

@@ -22,10 +22,19 @@ enum wait_kind interval_wait_kind(const struct interval *interval, enum wait_kin
 	return interval->state == THREAD_THROTTLED ? WAIT_THROTTLED : WAIT_PREEMPTED;
 }
 
+const char *waker_text(const struct waker *waker)
+{
+	if (waker->source == WAKE_TIMER)
+		return "a timer";
+	if (waker->source == WAKE_INTERRUPT)
+		return "an interrupt";
+	return *waker->name ? waker->name : "a thread";
+}
+
 struct thread_track {
 	struct interval open;
-	/* A wake-up can overtake the switch that it answers. Whether this one did shows when the
-	 * thread next runs without another. */
+	/* A wake-up that came while it ran either prevented a sleep, or preceded the switch-out of
+	 * the sleep that it ends. It was the latter if the thread next runs without another. */
 	struct waker early_waker;
 	/* Of the first sample since it left the CPU, which shows that a switch is missing; or 0. */
 	uint64_t seen_running;
@@ -48,10 +57,14 @@ static void change_to(struct thread_states *states, struct thread_track *track,
 	track->seen_running = 0;
 }
 
-static void end_track(struct thread_states *states, struct thread_track *track, uint64_t time)
+void thread_states_end(struct thread_states *states, uint32_t thread_id, uint64_t time)
 {
+	struct thread_track *track = hash_map_get_pointer(&states->threads, thread_id);
+
+	if (!track)
+		return;
 	change_to(states, track, INTERVAL_UNKNOWN, time);
-	hash_map_remove(&states->threads, track->open.thread_id);
+	hash_map_remove(&states->threads, thread_id);
 	free(track);
 }
 
@@ -85,11 +98,7 @@ static void begin(struct thread_states *states, struct thread_track *track,
 	change_to(states, track, kind_of(event->state), event->time);
 	track->open.state = event->state;
 	track->open.queued = true;
-}
-
-static bool is_off_cpu(const struct thread_track *track)
-{
-	return track->open.kind == INTERVAL_WAITING || track->open.kind == INTERVAL_RUNNABLE;
+	track->open.off_cpu_since = event->begin_reason == BEGIN_CREATED ? event->time : 0;
 }
 
 static void start_run(struct thread_states *states, struct thread_track *track, uint64_t time)
@@ -99,15 +108,19 @@ static void start_run(struct thread_states *states, struct thread_track *track, 
 		track->open.queued = true;
 		track->open.waker = track->early_waker;
 	}
+	if (interval_is_off_cpu(&track->open) && states->off_cpu_ended) {
+		track->open.end = GREATER(time, track->open.start);
+		states->off_cpu_ended(states, &track->open);
+	}
 	change_to(states, track, INTERVAL_RUNNING, time);
 	track->open.label = 0;
 	track->open.waker = track->early_waker = (struct waker){ 0 };
 }
 
-/* A kernel may tell no tracer of a switch. The run then began within one period of its first
- * sample, or of its end if it has none. */
-static void start_unannounced_run(struct thread_states *states, struct thread_track *track,
-				  uint64_t end)
+/* The switch-in was not traced. The run then began within one period of its first sample, or of its
+ * end if it has none. */
+static void start_untraced_run(struct thread_states *states, struct thread_track *track,
+			       uint64_t end)
 {
 	states->missing_switches++;
 	start_run(states, track, track->seen_running ? track->seen_running : end);
@@ -127,16 +140,17 @@ static void switch_out(struct thread_states *states, struct thread_track *track,
 {
 	if (event->after_loss)
 		track->open.kind = INTERVAL_UNKNOWN;
-	if (is_off_cpu(track))
-		start_unannounced_run(states, track, event->time);
+	if (interval_is_off_cpu(&track->open))
+		start_untraced_run(states, track, event->time);
 	if (event->state == THREAD_DEAD) {
-		end_track(states, track, event->time);
+		thread_states_end(states, event->thread->id, event->time);
 		return;
 	}
 	track->open.cpu = event->cpu;
 	change_to(states, track, kind_of(event->state), event->time);
 	track->open.state = event->state;
 	track->open.queued = false;
+	track->open.off_cpu_since = track->open.start;
 	track->open.label = label_of(states, event);
 	track->open.waker = (struct waker){ 0 };
 }
@@ -173,10 +187,10 @@ static void stop(struct thread_states *states, uint64_t time)
 			change_to(states, track, INTERVAL_UNKNOWN,
 				  LESSER(states->losses_since, end));
 		else if (track->seen_running)
-			start_unannounced_run(states, track, end);
+			start_untraced_run(states, track, end);
 		change_to(states, track, INTERVAL_UNKNOWN, end);
 	}
-	hash_map_free_with_pointers(&states->threads);
+	thread_states_free(states);
 	states->losses_until = 0;
 }
 
@@ -210,11 +224,37 @@ void thread_states_add(struct thread_states *states, const struct event *event)
 		switch_out(states, track, event);
 	else if (event->type == EVENT_WAKE)
 		wake(states, track, event);
-	else if (event->type == EVENT_SAMPLE && is_off_cpu(track) && !track->seen_running)
+	else if (event->type == EVENT_SAMPLE && interval_is_off_cpu(&track->open) &&
+		 !track->seen_running)
 		track->seen_running = event->time;
 	else if (event->type == EVENT_ASLEEP && track->open.kind != INTERVAL_RUNNING &&
 		 !track->open.label)
 		track->open.label = label_of(states, event);
 	else if (event->type == EVENT_END && event->end.reason == END_UNMATCHED)
-		end_track(states, track, event->time);
+		thread_states_end(states, event->thread->id, event->time);
+}
+
+struct interval thread_states_peek(const struct thread_states *states, uint32_t thread_id,
+				   uint64_t now)
+{
+	const struct thread_track *track = hash_map_get_pointer(&states->threads, thread_id);
+	struct interval open = { .kind = INTERVAL_UNKNOWN, .thread_id = thread_id };
+
+	if (track) {
+		open = track->open;
+		open.end = GREATER(track->seen_running ? track->seen_running : now, open.start);
+	}
+	return open;
+}
+
+bool thread_states_is_running(const struct thread_states *states, uint32_t thread_id)
+{
+	const struct thread_track *track = hash_map_get_pointer(&states->threads, thread_id);
+
+	return track && (track->open.kind == INTERVAL_RUNNING || track->seen_running);
+}
+
+void thread_states_free(struct thread_states *states)
+{
+	hash_map_free_with_pointers(&states->threads);
 }

@@ -1,4 +1,6 @@
-/* Cuts each thread's life into intervals of running, runnable and waiting, as the events come. */
+/* The thread state machine: cuts each thread's life into intervals of running, runnable and
+ * waiting, as the events come. Reports, `top`, triggers, rotation and Tracy all take states from
+ * it. */
 #pragma once
 
 #include "analysis/wait_kind.h"
@@ -26,12 +28,18 @@ struct waker {
 	uint64_t label;
 };
 
+/* "a timer", "an interrupt" or the thread's name, which may hold any bytes. */
+const char *waker_text(const struct waker *waker);
+
 struct interval {
 	enum interval_kind kind;
 	uint32_t thread_id;
 	char thread_name[THREAD_NAME_BYTES];
 	uint64_t start;
 	uint64_t end;
+	/* Off the CPU: the time of its switch-out or creation; 0 if that was not seen. Earlier than
+	 * `start` in the runnable interval that follows a wait. */
+	uint64_t off_cpu_since;
 	/* Where it runs, or else where it last ran. */
 	uint32_t cpu;
 	/* How it left the CPU, or how it was found. */
@@ -44,14 +52,22 @@ struct interval {
 	struct waker waker;
 };
 
+static inline bool interval_is_off_cpu(const struct interval *interval)
+{
+	return interval->kind == INTERVAL_WAITING || interval->kind == INTERVAL_RUNNABLE;
+}
+
 /* What the thread waited for. `blocked_on` is what its stack and system call say. */
 enum wait_kind interval_wait_kind(const struct interval *interval, enum wait_kind blocked_on);
 
-/* Set either function in a zeroed one; embed it, and get back to the whole with CONTAINER_OF. */
+/* Set any of the functions in a zeroed one; embed it, and get back to the whole with CONTAINER_OF.
+ */
 struct thread_states {
 	/* Names an event's stack by something that outlasts EVENT_FORGET_STACKS. */
 	uint64_t (*label)(struct thread_states *states, const struct event *event);
 	void (*interval_ended)(struct thread_states *states, const struct interval *interval);
+	/* The thread runs again after `last`, which may be empty. Not called after lost events. */
+	void (*off_cpu_ended)(struct thread_states *states, const struct interval *last);
 
 	bool has_scheduler_events;
 	struct hash_map threads;
@@ -64,3 +80,16 @@ struct thread_states {
 
 /* Takes every event. EVENT_STOP ends the intervals that are still open, and frees everything. */
 void thread_states_add(struct thread_states *states, const struct event *event);
+
+/* The thread's open interval, up to `now` or to a sample that shows it to be over. Later events may
+ * still change its kind. INTERVAL_UNKNOWN if the thread has none. */
+struct interval thread_states_peek(const struct thread_states *states, uint32_t thread_id,
+				   uint64_t now);
+
+bool thread_states_is_running(const struct thread_states *states, uint32_t thread_id);
+
+/* Ends the thread's open interval, and forgets the thread. */
+void thread_states_end(struct thread_states *states, uint32_t thread_id, uint64_t time);
+
+/* For events that ended without EVENT_STOP. */
+void thread_states_free(struct thread_states *states);

@@ -39,7 +39,7 @@ static void keep_block(struct block_keeper *keeper, const struct block *block, s
 void flight_log_open(struct flight_log *log)
 {
 	log->keeper.keep = keep_block;
-	log->writer = capture_writer_new(-1, log->roster->catalog);
+	log->writer = capture_writer_new(-1, log->threads->catalog);
 	capture_writer_divert(log->writer, &log->keeper);
 }
 
@@ -59,7 +59,7 @@ static void start_slice(struct flight_log *log, uint64_t now)
 	vector_push(&log->slices, (struct flight_slice){ .start = now });
 	log->in_opening = true;
 	sink_add(writer, &new_segment);
-	roster_replay(log->roster, now, writer);
+	live_threads_replay(log->threads, now, writer);
 	capture_writer_flush(log->writer);
 	log->in_opening = false;
 	vector_last(&log->slices)->opening_bytes = vector_last(&log->slices)->bytes;

@@ -4,12 +4,12 @@
  * says what every thread was doing; a dump takes that from its first slice alone. */
 #pragma once
 
-#include "capture/roster.h"
+#include "analysis/live_threads.h"
 #include "capture/writer.h"
 
 struct flight_log {
 	/* Set these in a zeroed one before opening it. */
-	struct roster *roster;
+	struct live_threads *threads;
 	uint64_t window_ns;
 	uint64_t max_bytes;
 
@@ -25,7 +25,7 @@ struct flight_log {
 
 void flight_log_open(struct flight_log *log);
 
-/* Takes every event, just before the roster does. */
+/* Takes every event. */
 void flight_log_add(struct flight_log *log, const struct event *event);
 
 /* Starts and drops slices. */

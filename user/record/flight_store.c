@@ -51,7 +51,6 @@ struct flight_store {
 	struct store store;
 	struct store_options options;
 	struct series series;
-	struct roster roster;
 	struct trigger_watch triggers;
 	struct flight_log log;
 	struct recording whole;
@@ -310,7 +309,6 @@ static void add_event(struct sink *sink, const struct event *event)
 
 	if (event->type == EVENT_START) {
 		flight->whole = recording_copy(event->recording, &flight->arena);
-		flight->triggers.arch = flight->whole.arch;
 	} else if (event->type == EVENT_STOP) {
 		stop(flight, event);
 	} else if (is_crash(event) && !flight->options.request->on_request_only) {
@@ -318,7 +316,6 @@ static void add_event(struct sink *sink, const struct event *event)
 	}
 	trigger_watch_add(&flight->triggers, event);
 	flight_log_add(&flight->log, event);
-	roster_add(&flight->roster, event);
 }
 
 static void advance(struct live_sink *live, uint64_t now)
@@ -409,7 +406,7 @@ static void free_store(struct store *store)
 	wait_for_job(&flight->job);
 	series_close(&flight->series);
 	flight_log_free(&flight->log);
-	roster_free(&flight->roster);
+	live_threads_free(&flight->triggers.threads);
 	arena_free(&flight->arena);
 	free(flight->pending.cause);
 	free(flight->request_cause);
@@ -440,12 +437,11 @@ struct store *flight_store_open(const struct store_options *options, struct erro
 		.complete = complete,
 		.free = free_store,
 	};
-	flight->roster.catalog = options->catalog;
 	flight->triggers = (struct trigger_watch){ .triggers = &request->triggers,
-						   .roster = &flight->roster,
 						   .patience_ns = request->flight_ns / 2,
 						   .fire = take_stall };
-	flight->log = (struct flight_log){ .roster = &flight->roster,
+	trigger_watch_init(&flight->triggers, options->catalog);
+	flight->log = (struct flight_log){ .threads = &flight->triggers.threads,
 					   .window_ns = request->flight_ns,
 					   .max_bytes = request->flight_bytes };
 	flight_log_open(&flight->log);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <unistd.h>
 
+#include "analysis/live_threads.h"
 #include "base/file.h"
 #include "capture/writer.h"
 #include "record/excerpt.h"
@@ -21,7 +22,7 @@ struct rotating_store {
 	struct store store;
 	struct store_options options;
 	struct series series;
-	struct roster roster;
+	struct live_threads threads;
 	atomic_bool published;
 
 	struct recording whole;
@@ -29,7 +30,7 @@ struct rotating_store {
 	struct piece current;
 	/* Has all its events, and waits for their source lines. */
 	struct piece ending;
-	uint64_t next_seam;
+	uint64_t next_boundary;
 	uint64_t earlier_bytes;
 };
 
@@ -141,8 +142,8 @@ static void name_current_piece(struct rotating_store *rotation)
 static void rotate(struct rotating_store *rotation, uint64_t now)
 {
 	uint64_t length = rotation->options.request->rotate_ns;
-	uint64_t seam = rotation->next_seam;
-	struct piece next = { .recording = excerpt_from(&rotation->whole, seam) };
+	uint64_t boundary = rotation->next_boundary;
+	struct piece next = { .recording = excerpt_from(&rotation->whole, boundary) };
 
 	finish_ending_piece(rotation);
 	name_current_piece(rotation);
@@ -153,19 +154,19 @@ static void rotate(struct rotating_store *rotation, uint64_t now)
 		return;
 	rotation->ending = rotation->current;
 	rotation->ending.recording =
-		excerpt_between(&rotation->whole, rotation->current.recording.start_ns, seam);
+		excerpt_between(&rotation->whole, rotation->current.recording.start_ns, boundary);
 	flush_piece(rotation, &rotation->ending);
 	rotation->current = next;
-	send_bound(rotation, &rotation->current, EVENT_START, seam);
-	roster_replay(&rotation->roster, seam, capture_writer_sink(next.writer));
-	rotation->next_seam += (now - seam) / length * length + length;
+	send_bound(rotation, &rotation->current, EVENT_START, boundary);
+	live_threads_replay(&rotation->threads, boundary, capture_writer_sink(next.writer));
+	rotation->next_boundary += (now - boundary) / length * length + length;
 }
 
 static void rotate_if_due(struct rotating_store *rotation, uint64_t now)
 {
-	if (!rotation->published || now < rotation->next_seam) {
+	if (!rotation->published || now < rotation->next_boundary) {
 		/* No piece may end before its last event. */
-		rotation->next_seam = GREATER(rotation->next_seam, now);
+		rotation->next_boundary = GREATER(rotation->next_boundary, now);
 		return;
 	}
 	rotate(rotation, now);
@@ -179,8 +180,9 @@ static void add_event(struct sink *sink, const struct event *event)
 
 	if (event->type == EVENT_START) {
 		rotation->whole = recording_copy(event->recording, &rotation->arena);
-		rotation->next_seam = event->time + rotation->options.request->rotate_ns;
+		rotation->next_boundary = event->time + rotation->options.request->rotate_ns;
 		start_first_piece(rotation, event->time);
+		live_threads_add(&rotation->threads, event);
 		return;
 	}
 	if (event->type == EVENT_STOP) {
@@ -189,7 +191,7 @@ static void add_event(struct sink *sink, const struct event *event)
 		rotate_if_due(rotation, event->time);
 	}
 	sink_add(capture_writer_sink(current->writer), event);
-	roster_add(&rotation->roster, event);
+	live_threads_add(&rotation->threads, event);
 }
 
 static void advance(struct live_sink *live, uint64_t now)
@@ -240,7 +242,7 @@ static void free_store(struct store *store)
 	close_piece(&rotation->ending);
 	close_piece(&rotation->current);
 	series_close(&rotation->series);
-	roster_free(&rotation->roster);
+	live_threads_free(&rotation->threads);
 	arena_free(&rotation->arena);
 	free(rotation);
 }
@@ -250,7 +252,7 @@ struct store *rotating_store_open(const struct store_options *options, struct er
 	struct rotating_store *rotation = must_calloc(1, sizeof(*rotation));
 
 	rotation->options = *options;
-	rotation->roster.catalog = options->catalog;
+	rotation->threads = live_threads_of(options->catalog);
 	rotation->store = (struct store){
 		.live = { { add_event }, advance },
 		.flush = flush,

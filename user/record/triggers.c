@@ -2,7 +2,6 @@
 
 #include <fnmatch.h>
 
-#include "analysis/roster_wait.h"
 #include "analysis/sites.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -11,32 +10,27 @@
 
 /* A wait or a zone, up to its end or the present. */
 struct span {
-	struct roster_entry *entry;
-	/* NULL for a wait. */
+	const struct live_thread *live;
+	/* One of these is set. */
+	const struct interval *wait;
 	const char *zone;
 	uint64_t start;
 	uint64_t end;
 	bool is_over;
-	/* The part of a wait that follows its wake-up. */
-	bool is_queued;
+	/* It is the tail of a longer span, which `wait` triggers see instead. */
+	bool is_part;
 };
-
-static enum wait_kind kind_of_wait(struct trigger_watch *watch, const struct span *span)
-{
-	return span->is_queued ? WAIT_QUEUED
-			       : roster_wait_kind(watch->roster, span->entry, watch->arch);
-}
 
 static bool matches_glob(struct trigger_watch *watch, const char *glob, const struct span *span)
 {
-	const struct catalog *catalog = watch->roster->catalog;
+	const struct catalog *catalog = watch->threads.catalog;
 
-	if (!glob || !fnmatch(glob, span->entry->thread.name, 0))
+	if (!glob || !fnmatch(glob, span->live->thread.name, 0))
 		return true;
 	if (span->zone)
 		return !fnmatch(glob, span->zone, 0);
-	for (uint32_t stack = roster_stack(watch->roster, span->entry); !stack_is_empty(stack);
-	     stack = stack_caller(catalog, stack)) {
+	for (uint32_t stack = live_threads_stack(&watch->threads, span->wait);
+	     !stack_is_empty(stack); stack = stack_caller(catalog, stack)) {
 		if (!fnmatch(glob, frame_name(catalog, stack_leaf(catalog, stack)), 0))
 			return true;
 	}
@@ -61,29 +55,28 @@ static bool matches(struct trigger_watch *watch, const struct trigger *trigger,
 	    !is_too_long(watch, trigger, span))
 		return false;
 	if (trigger->subject == TRIGGER_WAIT_OF_KIND
-		    ? kind_of_wait(watch, span) != trigger->wait_kind
-		    : span->is_queued)
+		    ? live_threads_wait_kind(&watch->threads, span->wait) != trigger->wait_kind
+		    : span->is_part)
 		return false;
 	return matches_glob(watch, trigger->glob, span);
 }
 
 static void describe_wait(struct trigger_watch *watch, const struct span *span, struct buffer *text)
 {
-	const struct catalog *catalog = watch->roster->catalog;
-	struct roster_entry *entry = span->entry;
-	uint32_t site = stack_site(catalog, roster_stack(watch->roster, entry));
+	const struct catalog *catalog = watch->threads.catalog;
+	uint32_t site = stack_site(catalog, live_threads_stack(&watch->threads, span->wait));
 
 	buffer_printf(text, "%s %s (%s)", span->is_over ? "waited" : "has been waiting for",
 		      text_duration(span->end - span->start).text,
-		      wait_kind_names[kind_of_wait(watch, span)]);
+		      wait_kind_names[live_threads_wait_kind(&watch->threads, span->wait)]);
 	for (int depth = 0; depth < 2 && !stack_is_empty(site); depth++) {
 		buffer_printf(text, depth ? " ← " : " in ");
 		text_append_printable(text, frame_name(catalog, stack_leaf(catalog, site)));
 		site = stack_caller(catalog, site);
 	}
-	if (entry->woken_at) {
+	if (span->wait->waker.known) {
 		buffer_printf(text, ", woken by ");
-		text_append_printable(text, roster_waker(entry));
+		text_append_printable(text, waker_text(&span->wait->waker));
 	}
 }
 
@@ -96,8 +89,8 @@ static void check(struct trigger_watch *watch, const struct span *span)
 		matched = matched || matches(watch, trigger, span);
 	if (!matched)
 		return;
-	text_append_printable(&text, span->entry->thread.name);
-	buffer_printf(&text, " (tid %u) ", span->entry->thread.tid);
+	text_append_printable(&text, span->live->thread.name);
+	buffer_printf(&text, " (tid %u) ", span->live->thread.tid);
 	if (span->zone) {
 		buffer_printf(&text, "%s %s in the zone ", span->is_over ? "spent" : "has spent",
 			      text_duration(span->end - span->start).text);
@@ -108,45 +101,77 @@ static void check(struct trigger_watch *watch, const struct span *span)
 	watch->fire(watch, &(struct stall){ span->start, span->end, buffer_text(&text) });
 }
 
-/* Of a wait that was under way at the attach, the length is unknown. */
-static void check_wait(struct trigger_watch *watch, struct roster_entry *entry, uint64_t time,
-		       bool is_over)
+/* A blocking wait counts up to the next run, so its span includes the time queued for a CPU. Of a
+ * wait that was under way at the attach, the length is unknown. */
+static void check_wait(struct trigger_watch *watch, const struct interval *last, bool is_over)
 {
-	if (entry->state != THREAD_RUNNING && entry->change_seen)
-		check(watch, &(struct span){ entry, NULL, entry->since, time, is_over, false });
-	if (entry->woken_at)
-		check(watch, &(struct span){ entry, NULL, entry->woken_at, time, is_over, true });
+	struct span span = { .live = live_threads_find(&watch->threads, last->thread_id),
+			     .start = last->off_cpu_since,
+			     .end = last->end,
+			     .is_over = is_over };
+	bool was_woken = last->kind == INTERVAL_RUNNABLE && last->waker.known &&
+			 last->start > last->off_cpu_since;
+	struct interval whole = *last;
+
+	if (was_woken)
+		whole.kind = INTERVAL_WAITING;
+	span.wait = &whole;
+	if (span.start)
+		check(watch, &span);
+	if (was_woken) {
+		span.wait = last;
+		span.start = last->start;
+		span.is_part = true;
+		check(watch, &span);
+	}
 }
 
-static void check_zone(struct trigger_watch *watch, struct roster_entry *entry,
+static void check_zone(struct trigger_watch *watch, const struct live_thread *live,
 		       const struct open_zone *zone, uint64_t time, bool is_over)
 {
-	check(watch, &(struct span){ entry, roster_zone_name(entry, zone), zone->start, time,
-				     is_over, false });
+	check(watch, &(struct span){ .live = live,
+				     .zone = open_zone_name(live, zone),
+				     .start = zone->start,
+				     .end = time,
+				     .is_over = is_over });
+}
+
+static void end_wait(struct thread_states *states, const struct interval *last)
+{
+	check_wait(CONTAINER_OF(states, struct trigger_watch, threads.states), last, true);
+}
+
+void trigger_watch_init(struct trigger_watch *watch, struct catalog *catalog)
+{
+	watch->threads = live_threads_of(catalog);
+	if (watch->triggers->count)
+		watch->threads.states.off_cpu_ended = end_wait;
 }
 
 void trigger_watch_add(struct trigger_watch *watch, const struct event *event)
 {
-	struct roster_entry *entry;
+	const struct live_thread *live =
+		event->type == EVENT_ZONE_END
+			? live_threads_find(&watch->threads, event->thread->id)
+			: NULL;
 
-	if (!watch->triggers->count || !(entry = roster_find(watch->roster, event)))
-		return;
-	if (roster_switch_ends_wait(entry, event))
-		check_wait(watch, entry, event->time, true);
-	if (event->type == EVENT_ZONE_END && entry->zones.count && !entry->zones_left_out)
-		check_zone(watch, entry, vector_last(&entry->zones), event->time, true);
+	if (live && live->zones.count && !live->zones_left_out)
+		check_zone(watch, live, vector_last(&live->zones), event->time, true);
+	live_threads_add(&watch->threads, event);
 }
 
 void trigger_watch_advance(struct trigger_watch *watch, uint64_t now)
 {
 	if (!watch->triggers->count || now < watch->looked_at + LOOK_INTERVAL_NS)
 		return;
-	hash_map_for_each(slot, &watch->roster->entries) {
-		struct roster_entry *entry = slot->pointer;
+	hash_map_for_each(entry, &watch->threads.by_id) {
+		const struct live_thread *live = entry->pointer;
+		struct interval open = thread_states_peek(&watch->threads.states, entry->key, now);
 
-		check_wait(watch, entry, now, false);
-		vector_for_each(zone, &entry->zones)
-			check_zone(watch, entry, zone, now, false);
+		if (interval_is_off_cpu(&open))
+			check_wait(watch, &open, false);
+		vector_for_each(zone, &live->zones)
+			check_zone(watch, live, zone, now, false);
 	}
 	watch->looked_at = now;
 }

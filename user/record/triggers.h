@@ -1,8 +1,7 @@
 /* Notices waits and zones that last too long. One thread at a time. */
 #pragma once
 
-#include "analysis/wait_kind.h"
-#include "capture/roster.h"
+#include "analysis/live_threads.h"
 
 enum trigger_subject {
 	TRIGGER_ANY_WAIT,
@@ -32,20 +31,22 @@ struct stall {
 	const char *description;
 };
 
-/* Set all but the last in a zeroed one; embed it, and get back to the whole with CONTAINER_OF. */
+/* Set the first three and call trigger_watch_init(). Embed it, and get back to the whole with
+ * CONTAINER_OF. */
 struct trigger_watch {
 	const struct trigger_list *triggers;
-	struct roster *roster;
-	/* The recording's. */
-	const char *arch;
-	/* A stall is told of when it ends; one that lasts this long, also before that. */
+	/* A stall fires when it ends, and also once it has lasted this long. */
 	uint64_t patience_ns;
 	void (*fire)(struct trigger_watch *watch, const struct stall *stall);
 
+	/* The owner may replay these, and frees them. */
+	struct live_threads threads;
 	uint64_t looked_at;
 };
 
-/* Takes every event, just before the roster does. */
+void trigger_watch_init(struct trigger_watch *watch, struct catalog *catalog);
+
+/* Takes every event. */
 void trigger_watch_add(struct trigger_watch *watch, const struct event *event);
 
 /* Looks for stalls that have not ended. */

@@ -1,9 +1,8 @@
 #include "report/top_slices.h"
 
 #include <pthread.h>
-#include <stdio.h>
 
-#include "analysis/roster_wait.h"
+#include "analysis/live_threads.h"
 #include "analysis/sites.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -12,10 +11,8 @@
 
 struct top_slicer {
 	struct live_sink live;
-	struct roster roster;
+	struct live_threads live_threads;
 	uint64_t period_ns;
-	bool has_scheduler_events;
-	char arch[16];
 
 	struct top_slice *slice;
 	/* Each gives a place in the slice, plus one. The first three go by the catalog's numbers.
@@ -65,7 +62,7 @@ void top_window_free(struct top_window *window)
 
 static uint32_t function_index(struct top_slicer *slicer, const struct frame *frame)
 {
-	const struct catalog *catalog = slicer->roster.catalog;
+	const struct catalog *catalog = slicer->live_threads.catalog;
 	struct top_slice *slice = slicer->slice;
 
 	if (!hash_map_get(&slicer->functions, frame->function)) {
@@ -84,7 +81,7 @@ static uint32_t function_index(struct top_slicer *slicer, const struct frame *fr
 
 static void set_path(struct top_slicer *slicer, struct top_activity *activity, uint32_t stack)
 {
-	const struct catalog *catalog = slicer->roster.catalog;
+	const struct catalog *catalog = slicer->live_threads.catalog;
 	uint64_t path = hash_map_get(&slicer->paths, stack);
 	struct top_slice *slice = slicer->slice;
 
@@ -142,49 +139,53 @@ static void add_sample(struct top_slicer *slicer, const struct event *event)
 	thread_of(slicer, event->thread)->cpu_ns += slicer->period_ns;
 }
 
-/* `is_queued` is for the part of a wait that follows its wake-up. */
-static void add_wait(struct top_slicer *slicer, struct roster_entry *entry, bool is_queued,
-		     uint64_t ns, bool has_ended)
+static struct top_activity *wait_activity(struct top_slicer *slicer, const struct live_thread *live,
+					  const struct interval *wait)
 {
-	struct roster *roster = &slicer->roster;
-	uint32_t stack = roster_stack(roster, entry);
-	const char *waker = entry->woken_at && !is_queued ? roster_waker(entry) : "";
-	uint32_t facts[] = { entry->thread.id, stack, entry->left_as, entry->syscall, is_queued };
+	struct live_threads *threads = &slicer->live_threads;
+	uint32_t stack = live_threads_stack(threads, wait);
+	const char *waker =
+		wait->kind == INTERVAL_WAITING && wait->waker.known ? waker_text(&wait->waker) : "";
+	uint32_t facts[] = { wait->thread_id, stack,      wait->state,
+			     live->syscall,   wait->kind, wait->queued };
 	struct top_activity *activity = activity_at(
 		slicer, hash_bytes(facts, sizeof(facts), hash_bytes(waker, strlen(waker), 0)));
 
 	if (!activity->is_wait) {
 		*activity = (struct top_activity){
-			.thread_id = entry->thread.id,
+			.thread_id = wait->thread_id,
 			.is_wait = true,
-			.kind = is_queued ? WAIT_QUEUED
-					  : roster_wait_kind(roster, entry, slicer->arch),
+			.kind = live_threads_wait_kind(threads, wait),
 			.waker = *waker ? interner_keep_text(&slicer->slice->texts, waker) : NULL,
 		};
-		set_path(slicer, activity, stack_site(roster->catalog, stack));
+		set_path(slicer, activity, stack_site(threads->catalog, stack));
 	}
+	return activity;
+}
+
+/* Counts the part of the interval that lies in this slice. */
+static void add_interval(struct top_slicer *slicer, const struct interval *interval, bool has_ended)
+{
+	const struct live_thread *live =
+		live_threads_find(&slicer->live_threads, interval->thread_id);
+	struct top_thread *thread = thread_of(slicer, &live->thread);
+	uint64_t from = GREATER(interval->start, slicer->slice->start);
+	uint64_t ns = GREATER(interval->end, from) - from;
+	struct top_activity *activity;
+
+	if (!interval_is_off_cpu(interval) || !(ns || has_ended))
+		return;
+	*(interval->kind == INTERVAL_WAITING ? &thread->waiting_ns : &thread->runnable_ns) += ns;
+	activity = wait_activity(slicer, live, interval);
 	activity->ns += ns;
 	activity->count += has_ended;
 }
 
-/* Counts the part of the thread's present state that lies in this slice. */
-static void account(struct top_slicer *slicer, struct roster_entry *entry, uint64_t now,
-		    bool has_ended)
+static void end_interval(struct thread_states *states, const struct interval *interval)
 {
-	struct top_thread *thread = thread_of(slicer, &entry->thread);
-	uint64_t from = GREATER(entry->since, slicer->slice->start);
-	uint64_t ready_at = entry->woken_at ? GREATER(entry->woken_at, from) : now;
-
-	if (entry->state == THREAD_RUNNING || !slicer->has_scheduler_events)
-		return;
-	if (entry->left_as == THREAD_RUNNABLE || entry->left_as == THREAD_THROTTLED)
-		thread->runnable_ns += ready_at - from;
-	else
-		thread->waiting_ns += ready_at - from;
-	add_wait(slicer, entry, false, ready_at - from, has_ended);
-	thread->runnable_ns += now - ready_at;
-	if (entry->woken_at)
-		add_wait(slicer, entry, true, now - ready_at, has_ended);
+	if (interval_is_off_cpu(interval))
+		add_interval(CONTAINER_OF(states, struct top_slicer, live_threads.states), interval,
+			     true);
 }
 
 static void forget_numbers(struct top_slicer *slicer)
@@ -197,13 +198,10 @@ static void forget_numbers(struct top_slicer *slicer)
 static void add_event(struct sink *sink, const struct event *event)
 {
 	struct top_slicer *slicer = CONTAINER_OF(sink, struct top_slicer, live.sink);
-	struct roster_entry *entry = roster_find(&slicer->roster, event);
 
 	if (event->type == EVENT_START) {
 		slicer->slice->start = event->time;
 		slicer->period_ns = event->recording->period_ns;
-		slicer->has_scheduler_events = event->recording->has_scheduler_events;
-		snprintf(slicer->arch, sizeof(slicer->arch), "%s", event->recording->arch);
 	} else if (event->type == EVENT_FORGET_STACKS) {
 		forget_numbers(slicer);
 	} else if (event->type == EVENT_SAMPLE) {
@@ -211,9 +209,7 @@ static void add_event(struct sink *sink, const struct event *event)
 	} else if (event->type == EVENT_SWITCH_OUT) {
 		thread_of(slicer, event->thread)->switches++;
 	}
-	if (entry && (event->type == EVENT_SAMPLE || roster_switch_ends_wait(entry, event)))
-		account(slicer, entry, event->time, true);
-	roster_add(&slicer->roster, event);
+	live_threads_add(&slicer->live_threads, event);
 }
 
 static void advance(struct live_sink *live, uint64_t now)
@@ -222,8 +218,12 @@ static void advance(struct live_sink *live, uint64_t now)
 
 	if (now < slicer->slice->start + SLICE_NS)
 		return;
-	hash_map_for_each(slot, &slicer->roster.entries)
-		account(slicer, slot->pointer, now, false);
+	hash_map_for_each(entry, &slicer->live_threads.by_id) {
+		struct interval open =
+			thread_states_peek(&slicer->live_threads.states, entry->key, now);
+
+		add_interval(slicer, &open, false);
+	}
 	slicer->slice->end = now;
 	pthread_mutex_lock(&slicer->lock);
 	add_to_window(&slicer->finished, slicer->slice);
@@ -239,7 +239,8 @@ struct top_slicer *top_slicer_new(struct catalog *catalog, uint64_t length_ns)
 	struct top_slicer *slicer = must_calloc(1, sizeof(*slicer));
 
 	slicer->live = (struct live_sink){ { add_event }, advance };
-	slicer->roster.catalog = catalog;
+	slicer->live_threads = live_threads_of(catalog);
+	slicer->live_threads.states.interval_ended = end_interval;
 	slicer->slice = must_calloc(1, sizeof(*slicer->slice));
 	slicer->finished.length_ns = length_ns;
 	pthread_mutex_init(&slicer->lock, NULL);
@@ -270,6 +271,6 @@ void top_slicer_free(struct top_slicer *slicer)
 	hash_map_free(&slicer->threads);
 	free_slice(slicer->slice);
 	top_window_free(&slicer->finished);
-	roster_free(&slicer->roster);
+	live_threads_free(&slicer->live_threads);
 	free(slicer);
 }

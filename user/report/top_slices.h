@@ -4,7 +4,6 @@
 
 #include "analysis/wait_kind.h"
 #include "capture/live_sink.h"
-#include "capture/roster.h"
 
 struct top_function {
 	/* The same in every slice. Not 0. */

@@ -20,7 +20,10 @@ struct backlog_record {
 	uint32_t pid;
 	uint32_t cpu;
 	uint16_t type;
-	uint16_t state;
+	/* Of a switch-out. */
+	uint8_t state;
+	/* After the event, by the thread state machine. */
+	bool is_running;
 	char thread_name[THREAD_NAME_BYTES];
 };
 

@@ -111,12 +111,9 @@ static void append_record(struct feed *feed, const struct event *event)
 
 	if (event->type == EVENT_COUNTER)
 		record.value = event->mark.value;
-	/* A thread that exits has its last switch still to come; one that a filter lets go has not.
-	 */
-	if (event->type == EVENT_END)
-		record.state = event->end.reason == END_EXITED ? THREAD_DEAD : THREAD_RUNNING;
 	if (event->thread) {
 		record.thread_id = event->thread->id;
+		record.is_running = thread_states_is_running(&feed->states, event->thread->id);
 		record.tid = event->thread->tid;
 		record.pid = event->thread->process->pid;
 		memcpy(record.thread_name, event->thread->name, THREAD_NAME_BYTES - 1);
@@ -147,7 +144,6 @@ static void describe(struct feed *feed, const struct recording *recording, uint6
 		 "\nRecorder: bpfprof %s\nTarget: %s\n",
 		 recording->kernel, recording->host, recording->arch, recording->cpus,
 		 recording->recorder_version, outline ? outline : recording->target);
-	feed->has_scheduler_events = recording->has_scheduler_events;
 	feed->sources = feed->catalog->sources;
 	feed->first_time = time;
 	feed->started = true;
@@ -179,6 +175,7 @@ static void add_event(struct sink *sink, const struct event *event)
 		feed->described = true;
 	}
 	feed->last_time = event->time + feed->time_shift;
+	thread_states_add(&feed->states, event);
 	append_record(feed, event);
 	if (feed->records.count >= HAND_OVER_BYTES || event->type == EVENT_STOP) {
 		feed->described = true;
@@ -212,4 +209,5 @@ void feed_free(struct feed *feed)
 {
 	vector_free(&feed->addresses);
 	buffer_free(&feed->records);
+	thread_states_free(&feed->states);
 }

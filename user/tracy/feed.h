@@ -3,6 +3,7 @@
 
 #include <stdatomic.h>
 
+#include "analysis/thread_states.h"
 #include "capture/live_sink.h"
 #include "tracy/addresses.h"
 #include "tracy/backlog.h"
@@ -15,12 +16,12 @@ struct feed {
 	struct address_book *book;
 	bool outline_target;
 
-	/* Once this is set, any thread may read the three below. */
+	/* Once this is set, any thread may read the two below. */
 	atomic_bool described;
 	struct welcome welcome;
-	bool has_scheduler_events;
 	struct source_finder *sources;
 
+	struct thread_states states;
 	/* By the catalog's number of a frame; 0 until it has one. */
 	VECTOR(uint64_t) addresses;
 	struct buffer records;

@@ -151,17 +151,6 @@ static void send_stack(struct tracy_stream *stream, struct stream_thread *thread
 	wire_sample(stream->wire, item, tick(stream, &stream->scheduler_clock), thread->shown_tid);
 }
 
-static void send_sample(struct tracy_stream *stream, struct stream_thread *thread, uint32_t cpu,
-			struct slice addresses)
-{
-	/* It was running all along, or its switch was lost or never reported. */
-	if (thread->cpu == NO_CPU && !thread->ended && stream->has_scheduler_events &&
-	    cpu < STREAM_MAX_CPUS)
-		switch_in(stream, thread, cpu);
-	send_stack(stream, thread, TRACY_SAMPLE, addresses);
-	stream->samples++;
-}
-
 /* The library's events. */
 
 static void enter_context(struct tracy_stream *stream, struct stream_thread *thread)
@@ -298,7 +287,11 @@ static void add_thread_record(struct tracy_stream *stream, struct stream_thread 
 
 	switch (record->type) {
 	case EVENT_SAMPLE:
-		send_sample(stream, thread, record->cpu, payload);
+		/* The viewer has seen no switch-in if it came late, or the recording has none. */
+		if (record->is_running && thread->cpu == NO_CPU && record->cpu < STREAM_MAX_CPUS)
+			switch_in(stream, thread, record->cpu);
+		send_stack(stream, thread, TRACY_SAMPLE, payload);
+		stream->samples++;
 		break;
 	case EVENT_SWITCH_IN:
 		switch_in(stream, thread, record->cpu);
@@ -316,7 +309,8 @@ static void add_thread_record(struct tracy_stream *stream, struct stream_thread 
 		break;
 	case EVENT_END:
 		thread->ended = true;
-		if (record->state != THREAD_DEAD)
+		/* A thread that exits runs on until its last switch-out. */
+		if (!record->is_running)
 			switch_out(stream, thread, THREAD_RUNNABLE);
 		end_zones(stream, thread, SIZE_MAX);
 		break;

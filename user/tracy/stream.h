@@ -25,12 +25,11 @@ struct stream_thread {
 	size_t open_zones;
 };
 
-/* Set the first four in a zeroed one. */
+/* Set the first three in a zeroed one. */
 struct tracy_stream {
 	struct wire *wire;
 	uint64_t time;
 	uint32_t main_pid;
-	bool has_scheduler_events;
 
 	/* By shown tid, and the newest by real tid. */
 	struct hash_map threads;
