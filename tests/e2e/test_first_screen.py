@@ -3,6 +3,7 @@ import fcntl
 import os
 import re
 import shutil
+import unicodedata
 
 import pytest
 
@@ -213,3 +214,17 @@ def test_nothing_is_wider_than_a_narrow_terminal(bpfprof, command):
     bpfprof.synthesize(samples=3000, stacks=50, ended=1)
     text = bpfprof.run(*command.split(), env={"COLUMNS": "72"}, status=0).stdout
     assert max(text.splitlines(), key=len)[72:] == ""
+
+
+@pytest.mark.host
+def test_columns_line_up_beside_wide_names(bpfprof):
+    def width(text):
+        return sum(2 if unicodedata.east_asian_width(c) == "W" else 1 for c in text)
+
+    capture = bpfprof.record("--", workload("threads"), "join", 50, "日本語の名", "plain")
+    for text, next_cell in [
+        (capture.recording.stderr, r"\d+%"),
+        (capture.read("report", "--show", "threads"), "worker"),
+    ]:
+        rows = re.findall(rf"^.*(?:日本語の名|plain) +{next_cell}", text, re.M)
+        assert len(rows) == 2 and width(rows[0]) == width(rows[1]), text

@@ -2,6 +2,7 @@
 import os
 import re
 import shlex
+import shutil
 import signal
 import time
 
@@ -189,3 +190,10 @@ def test_top_needs_a_terminal_that_it_knows(bpfprof, pane):
     pane.see("No such file|not found")
     pane.assert_restored()
     assert pane.status() == 127 and not (bpfprof.directory / "ran").exists()
+
+
+def test_text_is_utf_8_in_any_locale_and_cut_by_its_width(bpfprof, pane):
+    program = shutil.move(bpfprof.copy("chain"), bpfprof.directory / ("日本語" * 20))
+    pane.press("export LC_ALL=C", "Enter")
+    pane.start_top("-p", bpfprof.spawn(program, 10**6).pid)
+    pane.see(r"SELF▼.*\n.*%  leaf +日本語[日本語]*…\s*\n")

@@ -129,6 +129,29 @@ TEST(shortening_counts_characters_not_bytes)
 	assert_string_equal(buffer_text(&text), "éé…");
 }
 
+static void assert_shortens(void (*shorten)(struct buffer *, size_t), const char *whole,
+			    size_t limit, const char *expected)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	buffer_printf(&text, "%s", whole);
+	shorten(&text, limit);
+	assert_string_equal(buffer_text(&text), expected);
+}
+
+TEST(a_width_is_in_terminal_columns)
+{
+	assert_int_equal(text_width("a日本語"), 7);
+	assert_int_equal(text_width("e\u0301 µs ← …"), 8);
+	assert_shortens(text_shorten, "日本語", 6, "日本語");
+	assert_shortens(text_shorten, "日本語", 5, "日本…");
+	assert_shortens(text_shorten, "日本語", 4, "日…");
+	assert_shortens(text_shorten, "日本語", 1, "…");
+	assert_shortens(text_shorten, "e\u0301e\u0301", 2, "e\u0301e\u0301");
+	assert_shortens(text_shorten, "e\u0301e\u0301e", 2, "e\u0301…");
+	assert_shortens(text_limit_characters, "e\u0301\u0301\u0301", 3, "e\u0301…");
+}
+
 TEST(numbers_for_people)
 {
 	assert_string_equal(text_count(1234567).text, "1,234,567");

@@ -375,7 +375,7 @@ static char *mask(const char *text, bool is_script)
 
 	mask_text(&masked, text, is_script, 0);
 	if (masked.count > 2 * strlen(text))
-		text_shorten(&masked, GROWN_MAX_CHARACTERS);
+		text_limit_characters(&masked, GROWN_MAX_CHARACTERS);
 	return buffer_text(&masked);
 }
 

@@ -3,7 +3,10 @@
 #include <ctype.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <locale.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <wchar.h>
 
 #include "base/clock.h"
 
@@ -70,28 +73,72 @@ char *text_hex(const uint8_t *bytes, size_t length)
 	return buffer_text(&hex);
 }
 
+static locale_t utf8_locale;
+
+static void load_utf8_locale(void)
+{
+	utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
+/* The process stays in the C locale, where globs and regular expressions match bytes. */
+static size_t columns_of(const char *character)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	uint32_t code_point;
+	locale_t previous;
+	int columns;
+
+	if (text_decode(character, &code_point) <= 1)
+		return 1;
+	pthread_once(&once, load_utf8_locale);
+	previous = uselocale(utf8_locale);
+	columns = wcwidth((wchar_t)code_point);
+	uselocale(previous);
+	return columns < 0 ? 1 : columns;
+}
+
+static size_t count_as_one(const char *character)
+{
+	(void)character;
+	return 1;
+}
+
 size_t text_width(const char *text)
 {
 	size_t width = 0;
 
 	for (; *text; text++)
-		width += !text_is_continuation(*text);
+		width += text_is_continuation(*text) ? 0 : columns_of(text);
 	return width;
+}
+
+static void shorten(struct buffer *text, size_t limit, size_t (*size_of)(const char *character))
+{
+	const char *start = buffer_text(text);
+	size_t ellipsis_at = 0;
+	size_t size = 0;
+
+	for (const char *next = start; *next && size <= limit; next++) {
+		if (text_is_continuation(*next))
+			continue;
+		if (size < limit)
+			ellipsis_at = next - start;
+		size += size_of(next);
+	}
+	if (size <= limit)
+		return;
+	text->count = ellipsis_at;
+	buffer_printf(text, "…");
 }
 
 void text_shorten(struct buffer *text, size_t width)
 {
-	size_t end = 0;
+	shorten(text, width, columns_of);
+}
 
-	if (text_width(buffer_text(text)) <= width)
-		return;
-	for (size_t kept = 0; kept + 1 < width; kept++) {
-		do
-			end++;
-		while (text_is_continuation(text->items[end]));
-	}
-	text->count = end;
-	buffer_printf(text, "…");
+void text_limit_characters(struct buffer *text, size_t count)
+{
+	shorten(text, count, count_as_one);
 }
 
 void text_append_shell_word(struct buffer *out, const char *word)

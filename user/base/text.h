@@ -24,11 +24,14 @@ char *text_printable(const char *text);
 /* Two lowercase digits for each byte, in a string that the caller frees. */
 char *text_hex(const uint8_t *bytes, size_t length);
 
-/* Characters in valid UTF-8. */
+/* The terminal columns that valid UTF-8 takes: two for a CJK character, none for an accent. */
 size_t text_width(const char *text);
 
-/* Shortens valid UTF-8 in place to `width` characters, the last of them an ellipsis. */
+/* Shortens valid UTF-8 in place to at most `width` columns, the last of them an ellipsis. */
 void text_shorten(struct buffer *text, size_t width);
+
+/* The same by code points, which bounds the bytes as a width does not. */
+void text_limit_characters(struct buffer *text, size_t count);
 
 /* Appends a word so that a shell would read it back unchanged. */
 void text_append_shell_word(struct buffer *out, const char *word);

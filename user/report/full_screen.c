@@ -2,7 +2,6 @@
 
 #include <curses.h>
 #include <errno.h>
-#include <langinfo.h>
 #include <locale.h>
 #include <signal.h>
 #include <term.h>
@@ -72,8 +71,7 @@ int full_screen_check(int fd, struct error *err)
 int full_screen_enter(FILE *in, FILE *out, struct error *err)
 {
 	/* All of bpfprof's text is UTF-8, also where sudo has dropped the locale. */
-	if (!setlocale(LC_CTYPE, "") || strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
-		setlocale(LC_CTYPE, "C.UTF-8");
+	setlocale(LC_CTYPE, "C.UTF-8");
 	taken.owner = getpid();
 	taken.fd = fileno(out);
 	if (tcgetattr(taken.fd, &taken.modes) || !(taken.screen = newterm(NULL, out, in)))

@@ -14,7 +14,7 @@ struct terminal {
 
 struct terminal terminal_for(FILE *out);
 
-/* Prints a name, which may hold any bytes, shortened or padded to exactly `width` characters. */
+/* Prints a name, which may hold any bytes, shortened or padded to exactly `width` columns. */
 void terminal_cell(const struct terminal *terminal, const char *name, size_t width);
 
 /* Prints text that is already printable, and a newline, within the width that `used` leaves. */

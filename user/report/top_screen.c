@@ -1,6 +1,5 @@
 #include "report/top_screen.h"
 
-#include <ctype.h>
 #include <curses.h>
 
 #include "base/clock.h"
@@ -176,29 +175,6 @@ static void take_key(struct top_screen *screen, int key)
 
 /* Drawing. */
 
-/* For a machine without a UTF-8 locale, where curses would spell out each byte. */
-static void reduce_to_ascii(struct buffer *text)
-{
-	static const struct {
-		const char *character;
-		uint8_t stand_in;
-	} stand_ins[] = { { "←", '<' }, { "·", '|' }, { "▲", '^' },
-			  { "▼", 'v' }, { "…", '~' }, { "µ", 'u' } };
-	size_t kept = 0;
-
-	for (const char *next = buffer_text(text); *next; next++) {
-		int plain = isascii(*next) ? (uint8_t)*next : '?';
-
-		for (size_t index = 0; index < ARRAY_LENGTH(stand_ins); index++) {
-			if (text_starts_with(next, stand_ins[index].character))
-				plain = stand_ins[index].stand_in;
-		}
-		if (!text_is_continuation(*next))
-			text->items[kept++] = plain;
-	}
-	text->count = kept;
-}
-
 static void put_shortened(int row, int column, int width, const char *text,
 			  void (*shorten)(struct buffer *text, size_t width))
 {
@@ -209,8 +185,6 @@ static void put_shortened(int row, int column, int width, const char *text,
 		return;
 	text_append_printable(&shown, text);
 	shorten(&shown, width);
-	if (MB_CUR_MAX == 1)
-		reduce_to_ascii(&shown);
 	mvaddstr(row, column, buffer_text(&shown));
 }
 

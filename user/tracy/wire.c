@@ -61,7 +61,7 @@ void wire_append_text(struct buffer *out, const char *text)
 	if (out->count - start <= MAX_TEXT_CHARACTERS)
 		return;
 	buffer_append(&whole, out->items + start, out->count - start);
-	text_shorten(&whole, MAX_TEXT_CHARACTERS);
+	text_limit_characters(&whole, MAX_TEXT_CHARACTERS);
 	out->count = start;
 	buffer_append(out, whole.items, whole.count);
 }
