@@ -1,4 +1,4 @@
-/* A script knows a stack by a handle: a hash, under which user space gets the stack only once.
+/* A script knows a stack by a handle: a hash, under which user space gets the stack when it is new.
  *
  * User stacks take the recorder's path, through its maps and its ring. */
 #pragma once
@@ -27,7 +27,7 @@ struct {
 	__type(value, struct claimed_scratch);
 } stack_scratch SEC(".maps");
 
-/* The handles that user space has been sent. */
+/* The handles that user space has been sent. It empties this when it is full. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);

@@ -254,3 +254,20 @@ def test_what_the_librarys_own_arrays_forget_is_counted(bpfprof):
     command = "for i in 1 2 3 4 5; do /bin/true; done"
     result = bpfprof.run("-e", script, "-c", command, "-DMAXMAPENTRIES=2", status=0)
     assert counted("forgot its oldest N\n", result.stderr) == 1 + 5 - 2
+
+
+@pytest.mark.host
+def test_old_stacks_are_dropped_unless_they_recur_or_the_arrays_could_hold_them(bpfprof):
+    # Each address is a stack of one frame. There are more than are kept, also if some are lost.
+    script = """
+        global once, recurring, other, array
+        probe call {
+            if ($arg1 == 0) { once = sprint_ubacktrace(); array[0] = 1 }
+            recurring = usymname(uaddr()); other = usymname($arg1)
+        }
+        probe end { println(recurring); print(once) }
+    """
+    lines = run_hammer(bpfprof, script, calls=250_000).stdout.splitlines()
+    assert lines[:2] == ["syscall", "[lost: too many stacks]"]
+    roomy = run_hammer(bpfprof, script, "-D", "MAXMAPENTRIES=150000", calls=250_000)
+    assert re.match(r"syscall\nsyscall\+.*\nhammer\+", roomy.stdout)

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <inttypes.h>
+#include <sys/queue.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -15,6 +16,12 @@
 
 #define LOST_STACK "[lost: too many stacks]"
 
+enum {
+	/* The kernel remembers having sent at most half as many. So a handle that it does not send
+	 * again is still here, with time to spare for printing it. */
+	RECENT_STACKS = 2 * MAX_SCRIPT_STACKS,
+};
+
 struct named_frame {
 	uint64_t address;
 	/* NULL where there is none. */
@@ -26,6 +33,8 @@ struct named_frame {
 };
 
 struct named_stack {
+	TAILQ_ENTRY(named_stack) link;
+	uint64_t handle;
 	enum cut_cause cut;
 	size_t count;
 	struct named_frame frames[];
@@ -45,10 +54,14 @@ struct backtraces {
 	struct catalog *catalog;
 	struct sink sink;
 	struct interner names;
+	size_t received_since_reset;
 
 	pthread_mutex_t lock;
-	/* By handle. A stack never changes once it is here. */
+	/* By handle, and least recently received first. */
 	struct hash_map stacks;
+	TAILQ_HEAD(, named_stack) by_age;
+	size_t max_stacks;
+	int sent_map_fd;
 };
 
 /* The catalog has a caller inside its call; a backtrace shows where the call returns to. */
@@ -72,31 +85,68 @@ static struct named_frame name_frame(struct backtraces *backtraces, const struct
 	return named;
 }
 
+static void drop_stack(struct backtraces *backtraces, struct named_stack *stack)
+{
+	TAILQ_REMOVE(&backtraces->by_age, stack, link);
+	hash_map_remove(&backtraces->stacks, stack->handle);
+	free(stack);
+}
+
+/* Makes room for new handles, and has those that recur sent once more, which keeps them recent. */
+static void clear_sent_handles(int map_fd)
+{
+	AUTO_FREE uint64_t *handles = must_calloc(MAX_SCRIPT_STACKS, sizeof(*handles));
+	AUTO_FREE bool *values = must_calloc(MAX_SCRIPT_STACKS, sizeof(*values));
+	uint32_t count = MAX_SCRIPT_STACKS;
+	uint32_t position;
+	BOOST_IN_SCOPE;
+
+	bpf_map_lookup_and_delete_batch(map_fd, NULL, &position, handles, values, &count, NULL);
+}
+
+static void keep_stack(struct backtraces *backtraces, struct named_stack *stack)
+{
+	struct named_stack *kept;
+
+	pthread_mutex_lock(&backtraces->lock);
+	kept = hash_map_get_pointer(&backtraces->stacks, stack->handle);
+	if (kept) {
+		/* A handle's text never changes, since it may be an array's key. */
+		free(stack);
+		stack = kept;
+		TAILQ_REMOVE(&backtraces->by_age, stack, link);
+	}
+	hash_map_set_pointer(&backtraces->stacks, stack->handle, stack);
+	TAILQ_INSERT_TAIL(&backtraces->by_age, stack, link);
+	if (backtraces->stacks.count > backtraces->max_stacks)
+		drop_stack(backtraces, TAILQ_FIRST(&backtraces->by_age));
+	if (++backtraces->received_since_reset > MAX_SCRIPT_STACKS) {
+		clear_sent_handles(backtraces->sent_map_fd);
+		backtraces->received_since_reset = 0;
+	}
+	pthread_mutex_unlock(&backtraces->lock);
+}
+
 /* The handle follows the frames. */
 static void store_stack(struct sink *sink, const struct stack_record *record, uint32_t number,
 			const uint64_t *addresses)
 {
 	struct backtraces *backtraces = CONTAINER_OF(sink, struct backtraces, sink);
 	const struct catalog *catalog = backtraces->catalog;
-	uint64_t handle = record->stack.frames[record->stack.user_count];
 	struct named_stack *stack;
 	size_t count = 0;
 
 	for (uint32_t rest = number; !stack_is_empty(rest); rest = stack_caller(catalog, rest))
 		count++;
 	stack = must_calloc(1, sizeof(*stack) + count * sizeof(stack->frames[0]));
+	stack->handle = record->stack.frames[record->stack.user_count];
 	stack->cut = stack_cut(catalog, number);
 	for (uint32_t rest = number; stack->count < count; stack->count++) {
 		stack->frames[stack->count] = name_frame(backtraces, stack_leaf(catalog, rest),
 							 addresses[stack->count], stack->count);
 		rest = stack_caller(catalog, rest);
 	}
-	pthread_mutex_lock(&backtraces->lock);
-	if (hash_map_get_pointer(&backtraces->stacks, handle))
-		free(stack);
-	else
-		hash_map_set_pointer(&backtraces->stacks, handle, stack);
-	pthread_mutex_unlock(&backtraces->lock);
+	keep_stack(backtraces, stack);
 }
 
 static void ignore_event(struct sink *sink, const struct event *event)
@@ -125,6 +175,7 @@ struct backtraces *backtraces_new(const struct warner *warner)
 
 	backtraces->warner = warner;
 	backtraces->sink.add = ignore_event;
+	TAILQ_INIT(&backtraces->by_age);
 	pthread_mutex_init(&backtraces->lock, NULL);
 	return backtraces;
 }
@@ -151,28 +202,33 @@ int backtraces_follow(struct backtraces *backtraces, const struct target *target
 	return probe_start(backtraces->probe, err);
 }
 
+void backtraces_expect(struct backtraces *backtraces, int sent_map_fd, size_t array_elements)
+{
+	pthread_mutex_lock(&backtraces->lock);
+	backtraces->sent_map_fd = sent_map_fd;
+	backtraces->max_stacks = RECENT_STACKS + array_elements;
+	pthread_mutex_unlock(&backtraces->lock);
+}
+
 const struct bpf_object *backtraces_recorder_object(const struct backtraces *backtraces)
 {
 	return backtraces->probe ? probe_object(backtraces->probe) : NULL;
 }
 
-static const struct named_stack *find_received(struct backtraces *backtraces, uint64_t handle)
+/* Returns with the lock held, also if there is no such stack. A stack enters its ring before its
+ * handle is used, so one that is not there once the ring is read was lost or dropped. */
+static const struct named_stack *lock_user_stack(struct backtraces *backtraces, uint64_t handle)
 {
-	const struct named_stack *stack;
+	for (bool caught_up = !handle || !backtraces->running;;) {
+		const struct named_stack *stack;
 
-	pthread_mutex_lock(&backtraces->lock);
-	stack = hash_map_get_pointer(&backtraces->stacks, handle);
-	pthread_mutex_unlock(&backtraces->lock);
-	return stack;
-}
-
-/* A stack enters its ring before its handle is used, so one that is not there by now was lost. */
-static const struct named_stack *find_user_stack(struct backtraces *backtraces, uint64_t handle)
-{
-	while (handle && backtraces->running && !find_received(backtraces, handle) &&
-	       !probe_catch_up(backtraces->probe))
-		continue;
-	return find_received(backtraces, handle);
+		pthread_mutex_lock(&backtraces->lock);
+		stack = hash_map_get_pointer(&backtraces->stacks, handle);
+		if (stack || caught_up)
+			return stack;
+		pthread_mutex_unlock(&backtraces->lock);
+		caught_up = probe_catch_up(backtraces->probe);
+	}
 }
 
 static void append_place(const struct named_frame *frame, enum frame_style style,
@@ -226,7 +282,7 @@ static void append_remark(const char *remark, enum frame_style style, struct buf
 void backtraces_append_user_stack(struct backtraces *backtraces, uint64_t handle,
 				  enum frame_style style, struct buffer *out)
 {
-	const struct named_stack *stack = find_user_stack(backtraces, handle);
+	const struct named_stack *stack = lock_user_stack(backtraces, handle);
 
 	if (handle && !stack)
 		append_remark(LOST_STACK, style, out);
@@ -238,15 +294,17 @@ void backtraces_append_user_stack(struct backtraces *backtraces, uint64_t handle
 
 		append_remark(remark, style, out);
 	}
+	pthread_mutex_unlock(&backtraces->lock);
 }
 
 void backtraces_append_user_address(struct backtraces *backtraces, uint64_t handle,
 				    uint64_t address, enum frame_style style, struct buffer *out)
 {
-	const struct named_stack *stack = find_user_stack(backtraces, handle);
+	const struct named_stack *stack = lock_user_stack(backtraces, handle);
 	struct named_frame unknown = { .address = address };
 
 	append_frame(stack && stack->count ? stack->frames : &unknown, true, style, out);
+	pthread_mutex_unlock(&backtraces->lock);
 }
 
 static void read_kernel_symbols(struct backtraces *backtraces)

@@ -26,6 +26,10 @@ struct backtraces *backtraces_new(const struct warner *warner);
 int backtraces_follow(struct backtraces *backtraces, const struct target *target,
 		      struct error *err);
 
+/* Call before any handler runs. Only recent user stacks are kept, and one more for each element
+ * that the script's arrays can hold. The map is the kernel's set of handles that it has sent. */
+void backtraces_expect(struct backtraces *backtraces, int sent_map_fd, size_t array_elements);
+
 /* The programs whose maps a walk must use; NULL unless a target is followed. */
 const struct bpf_object *backtraces_recorder_object(const struct backtraces *backtraces);
 

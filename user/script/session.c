@@ -164,6 +164,18 @@ static int follow_stacks(struct session *session, struct error *err)
 	return backtraces_follow(script->backtraces, &session->stack_target, err);
 }
 
+static size_t count_array_elements(const struct script *script)
+{
+	size_t count = 0;
+
+	vector_for_each(global, &script->program->globals) {
+		if ((*global)->key_count)
+			count += (*global)->capacity ? (*global)->capacity
+						     : script->options->limits.max_map_entries;
+	}
+	return count;
+}
+
 static int load(struct session *session, struct error *err)
 {
 	struct script *script = &session->script;
@@ -175,6 +187,8 @@ static int load(struct session *session, struct error *err)
 		return -err->code;
 	if (script_follows_tasks(script) && routine_object_load(script, err))
 		return -err->code;
+	backtraces_expect(script->backtraces, routine_object_map(&script->object, "sent_stacks"),
+			  count_array_elements(script));
 	if (programs_load(&session->programs, err))
 		return -err->code;
 	/* They are most of our memory. */
