@@ -28,11 +28,16 @@ static struct {
 	char farewell[256];
 } taken;
 
-static void give_back_and_die(int number)
+static void give_back(void)
 {
 	if (taken.screen && getpid() == taken.owner &&
 	    write(taken.fd, taken.farewell, strlen(taken.farewell)) >= 0)
 		tcsetattr(taken.fd, TCSANOW, &taken.modes);
+}
+
+static void give_back_and_die(int number)
+{
+	give_back();
 	raise(number);
 }
 
@@ -48,6 +53,8 @@ static void watch_fatal_signals(void)
 	snprintf(taken.farewell, sizeof(taken.farewell), "%s%s%s%s", capability("sgr0"),
 		 capability("cnorm"), capability("rmkx"), capability("rmcup"));
 	fatal_signals_watch(fatal_signals, ARRAY_LENGTH(fatal_signals), give_back_and_die);
+	/* For a process that runs out of memory. */
+	at_quick_exit(give_back);
 }
 
 int full_screen_check(int fd, struct error *err)
