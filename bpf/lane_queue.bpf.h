@@ -42,30 +42,59 @@ static __always_inline void copy_record(__u64 *to, const void *record, __u64 siz
 		bpf_probe_read_kernel(to, size, record);
 }
 
+static __always_inline struct lane_queue *queue_of(const struct record_header *record)
+{
+	__u32 lane = record->lane;
+
+	return settings.has_lane_queues ? bpf_map_lookup_elem(&lane_queues, &lane) : NULL;
+}
+
+static __always_inline __u64 bytes_queued(const struct lane_queue *queue)
+{
+	return queue->produced - *(volatile const __u64 *)&queue->consumed;
+}
+
+static __always_inline void enqueue(struct lane_queue *queue, struct record_header *record,
+				    __u64 size, __u64 age_ns)
+{
+	__u64 position = queue->produced;
+	__u64 *entry = lane_entry_at(queue, position);
+
+	record->time = bpf_ktime_get_ns() - age_ns;
+	entry[0] = size;
+	copy_record(entry + 1, record, size);
+	publish_position(queue, position + sizeof(*entry) + size);
+}
+
 /* Stamps and sends a record of whole words. Returns whether it fitted. */
 static __always_inline bool lane_send(struct record_header *record, __u64 size, bool urgent)
 {
-	__u32 lane = record->lane;
-	struct lane_queue *queue = NULL;
+	struct lane_queue *queue = urgent ? NULL : queue_of(record);
 
-	if (settings.has_lane_queues && !urgent)
-		queue = bpf_map_lookup_elem(&lane_queues, &lane);
 	if (queue && size <= LANE_RECORD_MAX_BYTES) {
-		__u64 position = queue->produced;
-		__u64 used = position - *(volatile __u64 *)&queue->consumed;
-		__u64 *entry = lane_entry_at(queue, position);
+		__u64 used = bytes_queued(queue);
 
 		/* Only a ring can wake the drain. */
 		urgent = used >= LANE_WAKE_BYTES && !counters.drain_woken;
 		if (!urgent && used <= LANE_QUEUE_BYTES - LANE_ENTRY_MAX_BYTES) {
-			record->time = bpf_ktime_get_ns();
-			entry[0] = size;
-			copy_record(entry + 1, record, size);
-			publish_position(queue, position + sizeof(*entry) + size);
+			enqueue(queue, record, size, 0);
 			return true;
 		}
 	}
 	return ring_send(record, size, urgent);
+}
+
+/* The same for what happened `age_ns` ago. The merge by time moves it back, but not past the CPU's
+ * earlier records, or those already delivered. It never takes the ring, which other CPUs share. */
+static __always_inline bool lane_send_earlier(struct record_header *record, __u64 size,
+					      __u64 age_ns)
+{
+	struct lane_queue *queue = queue_of(record);
+
+	if (!queue || bytes_queued(queue) > LANE_QUEUE_BYTES - LANE_ENTRY_MAX_BYTES)
+		return false;
+	enqueue(queue, record, size, age_ns);
+	return true;
 }
 
 /* Returns whether the record fitted. */

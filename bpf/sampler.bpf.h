@@ -1,7 +1,7 @@
 /* Runs on each CPU's clock tick. */
 #pragma once
 
-#include "bpf/lane_queue.bpf.h"
+#include "bpf/untraced_switch.bpf.h"
 
 #define MOST_RULES_FETCHED 64
 
@@ -53,6 +53,10 @@ int on_tick(void *context)
 	scratch = start_cpu_record(RECORD_SAMPLE, state->thread);
 	if (!scratch)
 		return 0;
+	if (lacks_switch_in(scratch, state)) {
+		send_untraced_switch_in(state->thread, tick_clock(context));
+		scratch->running_thread = state->thread;
+	}
 	if (is_in_user_mode(context)) {
 		copy_sampled_registers(context, task, &scratch->registers);
 	} else {

@@ -3,7 +3,7 @@
 
 #include "bpf/cached_kernel_stack.bpf.h"
 #include "bpf/cached_user_stack.bpf.h"
-#include "bpf/lane_queue.bpf.h"
+#include "bpf/untraced_switch.bpf.h"
 
 /* `task` is the current one. With no `state`, its user stack is left out. */
 static __always_inline void add_stacks(void *arguments, struct scratch *scratch,
@@ -55,7 +55,10 @@ static __always_inline void send_switch_in(struct task_state *state)
 		.lane = bpf_get_smp_processor_id(),
 		.thread = state->thread,
 	};
+	struct scratch *scratch = this_cpus_scratch();
 
+	if (scratch)
+		scratch->running_thread = state->thread;
 	note_switch(state, RECORD_SWITCH_IN,
 		    !state->report_owed && lane_send(&record, sizeof(record), false));
 }
@@ -91,6 +94,9 @@ int on_switch(__u64 *arguments)
 	scratch = start_cpu_record(RECORD_SWITCH_OUT, leaving->thread);
 	if (!scratch)
 		return 0;
+	if (lacks_switch_in(scratch, leaving))
+		send_untraced_switch_in(leaving->thread, run_queue_clock(previous));
+	scratch->running_thread = entering ? entering->thread : NO_WATCHED_THREAD;
 	/* A pending signal sets the task running again after its state was read. */
 	if (preempted || previous->__state == TASK_RUNNING)
 		kernel_state = TASK_RUNNING;

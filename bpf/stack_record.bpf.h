@@ -48,6 +48,8 @@ struct scratch {
 		struct cursor_record cursor;
 		struct stack_page_record page;
 	} copy;
+	/* The thread of this CPU's last traced switch-in; 0 before any switch is traced. */
+	__u32 running_thread;
 	struct stack_record record;
 };
 
@@ -58,6 +60,13 @@ struct {
 	__type(key, __u32);
 	__type(value, struct scratch);
 } cpu_scratch SEC(".maps");
+
+static __always_inline struct scratch *this_cpus_scratch(void)
+{
+	__u32 only = 0;
+
+	return bpf_map_lookup_elem(&cpu_scratch, &only);
+}
 
 static __always_inline void start_record(struct scratch *scratch, enum record_type type,
 					 __u32 thread, __u16 lane)
@@ -74,8 +83,7 @@ static __always_inline void start_record(struct scratch *scratch, enum record_ty
 
 static __always_inline struct scratch *start_cpu_record(enum record_type type, __u32 thread)
 {
-	__u32 only = 0;
-	struct scratch *scratch = bpf_map_lookup_elem(&cpu_scratch, &only);
+	struct scratch *scratch = this_cpus_scratch();
 
 	if (scratch)
 		start_record(scratch, type, thread, bpf_get_smp_processor_id());

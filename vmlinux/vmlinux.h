@@ -173,12 +173,21 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct rq {
+	__u64 clock;
+};
+
 struct cfs_rq {
+	struct rq *rq;
 	int throttle_count;
 };
 
 struct sched_entity {
 	struct cfs_rq *cfs_rq;
+};
+
+struct sched_info {
+	unsigned long long last_arrival;
 };
 
 struct trace_uprobe {
@@ -200,6 +209,7 @@ struct task_struct {
 	unsigned int flags;
 	int on_cpu;
 	struct sched_entity se;
+	struct sched_info sched_info;
 	struct mm_struct *mm;
 	unsigned int frozen : 1;
 	int exit_state;
@@ -227,8 +237,21 @@ struct task_struct___two_contexts {
 	struct perf_event_context *perf_event_ctxp[2];
 };
 
+typedef struct {
+	long a;
+} local64_t;
+
+struct hw_perf_event {
+	local64_t prev_count;
+};
+
+struct perf_event {
+	struct hw_perf_event hw;
+};
+
 struct bpf_perf_event_data_kern {
 	struct pt_regs *regs;
+	struct perf_event *event;
 };
 
 struct seq_file;
