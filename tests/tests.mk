@@ -24,9 +24,12 @@ test-programs: $(BUILD)/bpfprof $(UNIT_TESTS) $(SYNTHESIZE) $(WORKLOADS)
 $(SYNTHESIZE): $(BUILD)/tests/tools/synthesize.o $(filter $(BUILD)/user/base/% $(BUILD)/user/capture/%,$(OBJECTS))
 	$(LINK)
 
+# The tests define __wrap_NAME for each, to act at a moment that no caller can choose.
+WRAPPED := rust_demangle_callback timer_settime timer_delete starvation_guard_check
+
 $(UNIT_TESTS): $(UNIT_OBJECTS) $(filter-out %/cli/main.o,$(OBJECTS))
 	echo "  LINK  $@"
-	$(LINK) -lcmocka
+	$(LINK) -lcmocka $(WRAPPED:%=-Wl,--wrap=%)
 
 $(WORKLOADS): tests/workloads/work.h tests/tests.mk | $(WORKLOAD_DIRECTORY)
 

@@ -1,9 +1,11 @@
 """Stacks are whole without frame pointers, or else kept, marked and counted."""
+import os
+import re
 import signal
 
 import pytest
 
-from harness import IS_ARM, children_of, is_alive, wait_until, weight, workload
+from harness import IS_ARM, children_of, is_alive, threads_of, wait_until, weight, workload
 
 CHAIN = ("main", "outer", "middle", "leaf")
 
@@ -72,6 +74,32 @@ def test_forked_processes_keep_their_own_code_at_one_address(bpfprof):
         None,
         "unreadable_stack",
     }
+
+
+@pytest.mark.host
+def test_a_child_whose_creation_is_lost_is_not_walked_with_its_parents_view(bpfprof):
+    """The recorder is stopped, and a flood of switches fills the ring before the fork."""
+    heirs = f"{workload('heirs')} 20000 {workload('alpha.so')} {workload('beta.so')}"
+    parent = bpfprof.hold("sh", "-c", f"echo ready; read go; exec {heirs}")
+    flood = bpfprof.hold(workload("ping_pong"), 40_000)
+    recorder = bpfprof.start_recording("--no-lines", "-p", f"{parent.pid},{flood.pid}")
+    print(file=parent.stdin, flush=True)
+    wait_until(lambda: "run;alpha_work" in bpfprof.run("export", "-f", "folded").stdout)
+    recorder.send_signal(signal.SIGSTOP)
+    bpfprof.wait(flood, status=0, input="x")
+    print(file=parent.stdin, flush=True)
+    wait_until(lambda: any("swaps" in threads_of(child) for child in children_of(parent.pid)))
+    recorder.send_signal(signal.SIGCONT)
+    try:
+        for seen in "keeps;.*;run;alpha_work", "swaps;.*;run;beta_work":
+            wait_until(lambda: re.search(seen, bpfprof.run("export", "-f", "folded").stdout))
+    finally:
+        for pid in [parent.pid, *children_of(parent.pid)]:
+            os.kill(pid, signal.SIGKILL)
+    capture = bpfprof.capture(recording=bpfprof.wait(recorder, status=0))
+    assert capture.info["lost"]["tasks"]
+    for name in "keeps", "swaps":
+        assert "code_replaced" not in {e["cut"] for e in capture.events("sample", thread=name)}
 
 
 def test_a_static_binary_has_whole_stacks(bpfprof):
