@@ -68,6 +68,6 @@ test-needs: all static test-programs sanitized
 test: test-needs
 	$(UNIT_TESTS)
 	$(BUILD)/sanitized/tests/unit-tests
-	$(PYTHON) -m pytest --durations=10 tests/e2e
+	$(PYTHON) -m pytest --durations=10 -m '$(PYTEST_MARKS)' tests/e2e
 
 -include $(UNIT_OBJECTS:.o=.d) $(BUILD)/tests/tools/synthesize.d

@@ -1,19 +1,26 @@
 """Counts agree with the kernel's own accounts, and with how the workloads are built."""
+import re
+
 import pytest
 
 from harness import weight, workload
 
 
 @pytest.mark.host
+@pytest.mark.quiet
 def test_samples_times_period_is_the_cpu_time(bpfprof):
-    # The clock also ticks while a virtual CPU is stolen, so scripts/bench has the close figure.
-    info = bpfprof.record("--", workload("threads"), "join", 800, "a", "b").info
+    capture = bpfprof.record("--", workload("scenes"), "crowd", 1, 1000, env={"TASK_CLOCK": "1"})
+    info = capture.info
+    rusage_ns = info["rusage_user_ns"] + info["rusage_system_ns"]
     assert info["cpu_ns"] == info["samples"] * info["period_ns"]
-    assert info["cpu_ns"] == pytest.approx(1.6e9, rel=0.15)
-    assert info["rusage_user_ns"] + info["rusage_system_ns"] == pytest.approx(1.6e9, rel=0.05)
+    assert rusage_ns == pytest.approx(1e9, rel=0.02)
+    # The two differ by what a hypervisor steals, and the clock may or may not tick in that time.
+    task_clock_ns = int(re.search(r"running=(\d+)", capture.recording.stdout)[1])
+    assert 0.98 * rusage_ns <= info["cpu_ns"] <= 1.02 * task_clock_ns
 
 
 @pytest.mark.host
+@pytest.mark.quiet
 def test_a_60_30_10_split(bpfprof):
     stacks = bpfprof.record("-F", 4999, "--", workload("split"), 1500).stacks_in("work")
     for function, share in [("sixty", 60), ("thirty", 30), ("ten", 10)]:
@@ -22,6 +29,7 @@ def test_a_60_30_10_split(bpfprof):
 
 
 @pytest.mark.host
+@pytest.mark.quiet
 def test_nothing_is_lost_at_10_khz(bpfprof):
     info = bpfprof.record("-F", 10000, "--", workload("threads"), "join", 500, "a", "b").info
     assert info["period_ns"] == 100_000 and info["samples"] > 5000

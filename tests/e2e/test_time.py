@@ -11,17 +11,9 @@ STATES = ("running_ns", "runnable_ns", "waiting_ns", "unknown_ns")
 MS = 1_000_000
 
 
-def unaccounted_ns():
-    """Time that passed on the CPUs in interrupts or in the hypervisor, in whole ticks."""
-    ticks = Path("/proc/stat").read_text().split()[6:9]
-    return sum(map(int, ticks)) * 10 * MS
-
-
 def scene(bpfprof, *arguments):
     """The capture, and what each thread said of itself, by tid."""
-    before = unaccounted_ns()
-    capture = bpfprof.record("--", workload("scenes"), *arguments)
-    capture.stolen_ns = unaccounted_ns() - before + 10 * MS
+    capture = bpfprof.record("--", workload("scenes"), *arguments, env={"TASK_CLOCK": "1"})
     lines = [
         dict(re.findall(r"(\w+)=(\d+)", line)) for line in capture.recording.stdout.split("\n")[:-1]
     ]
@@ -44,8 +36,7 @@ def assert_the_kernel_agrees(capture, accounts):
     for thread in threads.values():
         assert sum(thread[state] for state in STATES) == thread["end_ns"] - thread["start_ns"]
     for tid, account in accounts.items():
-        assert 0.98 <= threads[tid]["running_ns"] / account["running"]
-        assert threads[tid]["running_ns"] <= account["running"] * 1.02 + capture.stolen_ns
+        assert threads[tid]["running_ns"] == pytest.approx(account["running"], rel=0.02)
         assert threads[tid]["runnable_ns"] >= account["runnable"] * 0.98 - 2 * MS
 
 
@@ -63,14 +54,13 @@ def assert_the_path_spans_the_run(capture):
 
 
 @pytest.mark.host
+@pytest.mark.quiet
 def test_a_lock_convoy_waits_for_the_holder(bpfprof):
     capture, accounts = scene(bpfprof, "convoy", 4, 10, 8)
     report = capture.report("--view", "wait")
     wait = wait_in(report, "take_lock")
     assert wait["kind"] == "lock" and not wait["parked_ns"]
-    assert wait["total_ns"] == pytest.approx(
-        sum(a["blocked"] for a in accounts.values()), rel=0.02, abs=capture.stolen_ns
-    )
+    assert wait["total_ns"] == pytest.approx(sum(a["blocked"] for a in accounts.values()), rel=0.02)
     assert wait["waker"]["thread"] == "member" and wait["waker"]["total_ns"] == wait["total_ns"]
     assert wait["waker"]["functions"][:2] == ["pthread_mutex_unlock", "release_lock"]
     assert_the_kernel_agrees(capture, accounts)
@@ -81,6 +71,7 @@ def test_a_lock_convoy_waits_for_the_holder(bpfprof):
 
 
 @pytest.mark.host
+@pytest.mark.quiet
 def test_a_consumer_waits_for_its_producer_and_that_for_a_timer(bpfprof):
     capture, accounts = scene(bpfprof, "queue", 10, 40)
     report = capture.report("--view", "wait")
@@ -91,11 +82,9 @@ def test_a_consumer_waits_for_its_producer_and_that_for_a_timer(bpfprof):
     }
     sleep, starving = wait_in(report, "produce"), wait_in(report, "consumer")
     assert (sleep["kind"], sleep["count"], sleep["waker"]["source"]) == ("sleep", 10, "timer")
-    assert sleep["total_ns"] == pytest.approx(blocked["producer"], rel=0.02, abs=capture.stolen_ns)
+    assert sleep["total_ns"] == pytest.approx(blocked["producer"], rel=0.02)
     assert sleep["total_ns"] >= 400 * MS * 0.98
-    assert starving["total_ns"] == pytest.approx(
-        blocked["consumer"], rel=0.02, abs=capture.stolen_ns
-    )
+    assert starving["total_ns"] == pytest.approx(blocked["consumer"], rel=0.02)
     assert starving["waker"]["thread"] == "producer" and not starving["parked_ns"]
     critical = capture.report("--view", "critical")
     assert wait_in(critical, "produce")["total_ns"] == sleep["total_ns"]
@@ -117,6 +106,7 @@ def test_a_pipeline_waits_for_its_slowest_stage(bpfprof):
 
 
 @pytest.mark.host
+@pytest.mark.quiet
 def test_the_path_of_a_build_holds_its_chain_and_not_the_busy_job_beside_it(bpfprof, directory):
     # The decoy runs until the chain's last link has begun, so it is the busiest in any case.
     link = f"\t{workload('chain')} 100\n"
@@ -138,6 +128,7 @@ def test_the_path_of_a_build_holds_its_chain_and_not_the_busy_job_beside_it(bpfp
 
 
 @pytest.mark.host
+@pytest.mark.quiet
 def test_the_path_leaves_out_a_busy_decoy_and_an_idle_pool(bpfprof):
     capture, _ = scene(bpfprof, "relay", 3, 100)
     assert_the_path_spans_the_run(capture)
@@ -160,6 +151,7 @@ def test_parked_threads_do_not_drown_the_wait_that_matters(bpfprof):
 
 
 @pytest.mark.host
+@pytest.mark.quiet
 def test_more_threads_than_cpus_are_runnable_for_as_long_as_the_kernel_says(bpfprof):
     capture, accounts = scene(bpfprof, "crowd", 5, 80)
     assert_the_kernel_agrees(capture, accounts)

@@ -3,14 +3,19 @@
  *
  *   convoy THREADS ROUNDS MS   each holds one lock for MS of CPU time, ROUNDS times
  *   queue ITEMS MS             a producer that sleeps MS for each item, and a consumer
- *   relay LEGS MS              each leg runs MS and starts the next, beside a decoy and an idle
- * pool crowd THREADS MS           each runs MS, on one CPU costs STEADY GROWING NAP   milliseconds
- * in each of three functions, in ten rounds */
+ *   relay LEGS MS              each leg runs MS and starts the next, beside a decoy and a pool
+ *   crowd THREADS MS           each runs MS, on one CPU
+ *   costs STEADY GROWING NAP   milliseconds in each of three functions, in ten rounds
+ *
+ * Running time is CPU time. With TASK_CLOCK set it is perf's task-clock, which also counts what
+ * interrupts and a hypervisor take while the thread is on a CPU. */
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 
 #include "work.h"
 
@@ -42,13 +47,33 @@ static long clock_ns(clockid_t clock)
 	return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+/* A thread's first call starts its counter. */
+static long running_ns(void)
+{
+	static __thread long before_counter;
+	static __thread int counter;
+	struct perf_event_attr task_clock = { .type = PERF_TYPE_SOFTWARE,
+					      .size = sizeof(task_clock),
+					      .config = PERF_COUNT_SW_TASK_CLOCK };
+	long counted;
+
+	if (!getenv("TASK_CLOCK"))
+		return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	if (!counter) {
+		counter = (int)syscall(SYS_perf_event_open, &task_clock, 0, -1, -1, 0);
+		before_counter = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	}
+	must(read(counter, &counted, sizeof(counted)) == sizeof(counted), "task-clock");
+	return before_counter + counted;
+}
+
 static struct account kernel_account(int schedstat)
 {
 	char text[96] = "";
 
 	must(pread(schedstat, text, sizeof(text) - 1, 0) > 0, "schedstat");
 	/* The file's own running time lags by up to a tick. */
-	return (struct account){ clock_ns(CLOCK_THREAD_CPUTIME_ID), number(strchr(text, ' ')) };
+	return (struct account){ running_ns(), number(strchr(text, ' ')) };
 }
 
 static int own_schedstat(void)
@@ -172,6 +197,7 @@ FRAME void *idle_in_pool(void *unused)
 FRAME void *crowd_member(void *unused)
 {
 	(void)unused;
+	running_ns();
 	prctl(PR_SET_NAME, "member");
 	spin_ms(arguments[1]);
 	return sign_off();
@@ -251,6 +277,8 @@ int main(int argc, char **argv)
 	for (int place = 0; place < MOST_THREADS; place++)
 		sem_init(&batons[place], 0, 0);
 
+	/* Opening the first counter may sleep, which must not fall in a scene. */
+	running_ns();
 	for (long count = 0; !strcmp(argv[1], "convoy") && count < arguments[0]; count++)
 		start(convoy_member, 0);
 	for (int round = 0; !strcmp(argv[1], "costs") && round < COST_ROUNDS; round++) {
