@@ -342,3 +342,21 @@ def test_signals_at_random_moments_leave_no_child_and_no_unreadable_capture(bpfp
             os.killpg(recorder.pid, 0)
         assert bpfprof.run("info", status=0).stderr == ""
         assert set(os.listdir(directory)) <= {"bpfprof.data", "bpfprof.data.old"}
+
+
+def test_the_hooks_are_detached_while_bpfprof_waits_for_a_command_that_lingers(bpfprof):
+    def has_links(recorder):
+        listing = bpfprof.wait(bpfprof.spawn("ls", "-l", f"/proc/{recorder.pid}/fd")).stdout
+        return re.search("bpf[_-]link", listing)
+
+    recorder = bpfprof.start_recording("--", "cat")
+    assert has_links(recorder)
+    bpfprof.wait(recorder, status=0, input="")
+
+    def ignore_sigterm():
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+
+    recorder = bpfprof.start("-d", "10ms", "--", "cat", preexec_fn=ignore_sigterm)
+    assert "waiting for the command" in recorder.stderr.readline()
+    assert not has_links(recorder) and recorder.poll() is None
+    bpfprof.wait(recorder, input="")

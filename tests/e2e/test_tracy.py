@@ -7,7 +7,6 @@ import shutil
 import signal
 import socket
 import struct
-import subprocess
 import sys
 from pathlib import Path
 
@@ -227,20 +226,6 @@ def test_both_ways_to_give_a_port_are_checked_alike(bpfprof, value):
 def test_the_wait_for_a_viewer_has_an_end(bpfprof):
     said = bpfprof.run("--tracy", "--tracy-wait", "10ms", "-c", "exit 3", status=3).stderr
     assert "waiting up to" in said and "no Tracy viewer came" in said
-
-
-def test_the_hooks_are_detached_when_the_recording_stops_not_when_bpfprof_exits(bpfprof):
-    def count_links():
-        descriptors = subprocess.getoutput(f"ls -l /proc/{recorder.pid}/fd")
-        return len(re.findall("bpf[_-]link", descriptors))
-
-    command = ["--tracy-wait=1m", "--", workload("chain"), 1]
-    recorder, _ = start(bpfprof, *command, env={"HOLD": "1"})
-    assert recorder.stdout.readline() == "ready\n" and count_links()
-    recorder.stdin.write("x")
-    recorder.stdin.flush()
-    read_line_with(recorder, "waiting up to")
-    assert not count_links() and recorder.poll() is None
 
 
 def test_peers_that_misbehave_harm_nothing(bpfprof):

@@ -27,7 +27,7 @@ static bool matches_glob(struct trigger_watch *watch, const char *glob, const st
 
 	if (!glob || !fnmatch(glob, span->live->thread.name, 0))
 		return true;
-	if (span->zone)
+	if (!span->wait)
 		return !fnmatch(glob, span->zone, 0);
 	for (uint32_t stack = live_threads_stack(&watch->threads, span->wait);
 	     !stack_is_empty(stack); stack = stack_caller(catalog, stack)) {
@@ -51,8 +51,7 @@ static bool is_too_long(const struct trigger_watch *watch, const struct trigger 
 static bool matches(struct trigger_watch *watch, const struct trigger *trigger,
 		    const struct span *span)
 {
-	if ((trigger->subject == TRIGGER_ZONE) != (span->zone != NULL) ||
-	    !is_too_long(watch, trigger, span))
+	if ((trigger->subject == TRIGGER_ZONE) != !span->wait || !is_too_long(watch, trigger, span))
 		return false;
 	if (trigger->subject == TRIGGER_WAIT_OF_KIND
 		    ? live_threads_wait_kind(&watch->threads, span->wait) != trigger->wait_kind
@@ -91,7 +90,7 @@ static void check(struct trigger_watch *watch, const struct span *span)
 		return;
 	text_append_printable(&text, span->live->thread.name);
 	buffer_printf(&text, " (tid %u) ", span->live->thread.tid);
-	if (span->zone) {
+	if (!span->wait) {
 		buffer_printf(&text, "%s %s in the zone ", span->is_over ? "spent" : "has spent",
 			      text_duration(span->end - span->start).text);
 		text_append_printable(&text, span->zone);
