@@ -74,6 +74,7 @@ script | locals of an | script/codegen/program.c MOST_FRAME_BYTES
 script | breakpoints | script/uprobes/uprobes.c MAX_INHERITED_BREAKPOINTS
 script | whose returns | script/uprobes/file_code.c MAX_FUNCTION_BYTES
 script | tail calls | ../bpf/script_uprobes.h MAX_TAIL_CALL_CHAIN MAX_OPEN_TAIL_CALLS
+script | user stacks kept | ../bpf/script_control.h MAX_SCRIPT_STACKS<<1
 script | loop rounds, strings |
 """
 

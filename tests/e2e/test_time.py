@@ -36,7 +36,9 @@ def assert_the_kernel_agrees(capture, accounts):
     for thread in threads.values():
         assert sum(thread[state] for state in STATES) == thread["end_ns"] - thread["start_ns"]
     for tid, account in accounts.items():
-        assert threads[tid]["running_ns"] == pytest.approx(account["running"], rel=0.02)
+        start, end = (f"{(account[k] - capture.info['start_ns']) / 1e9:f}s" for k in ("from", "to"))
+        (counted,) = capture.report("--tid", tid, "--from", start, "--to", end)["threads"]
+        assert counted["running_ns"] == pytest.approx(account["running"], rel=0.02)
         assert threads[tid]["runnable_ns"] >= account["runnable"] * 0.98 - 2 * MS
 
 

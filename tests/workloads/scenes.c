@@ -8,7 +8,7 @@
  *   costs STEADY GROWING NAP   milliseconds in each of three functions, in ten rounds
  *
  * Running time is CPU time. With TASK_CLOCK set it is perf's task-clock, which also counts what
- * interrupts and a hypervisor take while the thread is on a CPU. */
+ * interrupts and a hypervisor take while the thread is on a CPU, between `from` and `to`. */
 #include <fcntl.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
@@ -38,6 +38,7 @@ struct account {
 };
 
 static __thread long blocked_ns;
+static __thread long counting_since_ns;
 
 static long clock_ns(clockid_t clock)
 {
@@ -50,7 +51,6 @@ static long clock_ns(clockid_t clock)
 /* A thread's first call starts its counter. */
 static long running_ns(void)
 {
-	static __thread long before_counter;
 	static __thread int counter;
 	struct perf_event_attr task_clock = { .type = PERF_TYPE_SOFTWARE,
 					      .size = sizeof(task_clock),
@@ -61,10 +61,10 @@ static long running_ns(void)
 		return clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	if (!counter) {
 		counter = (int)syscall(SYS_perf_event_open, &task_clock, 0, -1, -1, 0);
-		before_counter = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		counting_since_ns = clock_ns(CLOCK_MONOTONIC);
 	}
 	must(read(counter, &counted, sizeof(counted)) == sizeof(counted), "task-clock");
-	return before_counter + counted;
+	return counted;
 }
 
 static struct account kernel_account(int schedstat)
@@ -108,9 +108,10 @@ static long blocked_clock(void)
 static void *sign_off(void)
 {
 	struct account account = kernel_account(own_schedstat());
+	long now = clock_ns(CLOCK_MONOTONIC);
 
-	printf("tid=%d running=%ld runnable=%ld blocked=%ld\n", gettid(), account.running,
-	       account.runnable, blocked_ns);
+	printf("tid=%d running=%ld runnable=%ld blocked=%ld from=%ld to=%ld\n", gettid(),
+	       account.running, account.runnable, blocked_ns, counting_since_ns, now);
 	return NULL;
 }
 
