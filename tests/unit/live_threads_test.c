@@ -96,7 +96,7 @@ static struct waits waits_in_report(struct catalog *catalog, const char *story)
 							       .recording = &recording });
 	capture_writer_free(writer);
 	reader = capture_reader_open((const char *[]){ path }, 1, &warner, &err);
-	timeline = timeline_load(reader);
+	timeline = timeline_load(reader, &(struct timeline_options){ 0 });
 	assert_int_equal(selection_init(&selection, timeline, &filter, &err), 0);
 	selection_visit(&selection, add_cost, &waits);
 	selection_free(&selection);
