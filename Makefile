@@ -4,7 +4,7 @@
 # make test       every test that runs on this machine; scripts/test adds the guests
 # make lint       the formatters and linters; `make format` mends the layout
 #
-# docs/install.md lists the variables. A room's own rules are in a .mk file in it.
+# docs/install.md lists the variables. A component's own rules are in a .mk file in it.
 
 BUILD ?= build
 ARCH ?= $(shell uname -m)
@@ -36,8 +36,8 @@ BPF_ARCH := $(if $(filter aarch64 arm64,$(ARCH)),arm64,x86)
 # nothing either, where it would otherwise drop a caller's check that the verifier needs.
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -fPIC -fsemantic-interposition -Wall -Wextra $(WERROR) \
 	-D__TARGET_ARCH_$(BPF_ARCH) -iquote .
-BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*.bpf.c))
-SKELETONS := $(BPF_OBJECTS:$(BUILD)/bpf/%.bpf.o=$(GENERATED)/%.skel.h)
+BPF_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard bpf/*/*.bpf.c))
+SKELETONS := $(patsubst %.bpf.o,$(GENERATED)/%.skel.h,$(notdir $(BPF_OBJECTS)))
 
 SOURCES := $(filter-out user/lib/% user/static/%,$(wildcard user/*/*.c user/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
@@ -66,7 +66,8 @@ $(BPF_OBJECTS): $(BUILD)/%.o: %.c
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
 # Passing the object through bpftool's linker drops its DWARF, which is most of its size.
-$(SKELETONS): $(GENERATED)/%.skel.h: $(BUILD)/bpf/%.bpf.o
+$(foreach object,$(BPF_OBJECTS),$(eval $(GENERATED)/$(notdir $(object:.bpf.o=.skel.h)): $(object)))
+$(SKELETONS): $(GENERATED)/%.skel.h:
 	mkdir -p $(@D)
 	$(BPFTOOL) gen object $(@D)/$(<F) $<
 	$(BPFTOOL) gen skeleton $(@D)/$(<F) name $*_bpf > $@

@@ -69,14 +69,14 @@ def range_row(bench: Bench, command: str, paths: list[str], second: int) -> list
 
 
 def day_of_files(bench: Bench) -> None:
-    """As docs/bpfprof@.service writes it: a file a minute, and about 99 Hz on each of eight CPUs."""
+    """As docs/bpfprof@.service writes it: a file a minute, and about 99 Hz on each of 8 CPUs."""
     seconds = bench.amount(DAY_SECONDS)
     samples = 8 * 100 * seconds
     settings = f"files={seconds // 60} period_us=10000 samples={samples} switches={2 * samples}"
     subprocess.run([ROOT / "build/tests/synthesize", "stacks=2000", *settings.split()], check=True)
     paths = glob.glob("made-up.*")
     paths.sort(key=lambda path: int(path.rpartition(".")[2]))
-    wall = [BPFPROF, "export", "-f", "folded", "--view", "wall", *paths, "--from", "9", "--to", "10"]
+    wall = [BPFPROF, "export", "-f", "folded", "--view", "wall", *paths, "--from=9", "--to=10"]
     lines = subprocess.check_output(wall, text=True).splitlines()
     if abs(sum(int(line.rpartition(" ")[2]) for line in lines) - 16e6) > len(lines):
         sys.exit("scripts/bench: one second of 16 threads did not weigh 16 s")

@@ -75,7 +75,8 @@ def measure_threads(browser: Any, threads: int) -> dict[str, str]:
 
 
 def page(_: Bench) -> None:
-    with runpy.run_path(str(ROOT / "tests/e2e/browser.py"))["Browser"]("chromium") as browser:
+    driver = runpy.run_path(str(ROOT / "tests/e2e/support/browser.py"))
+    with driver["Browser"]("chromium") as browser:
         browser.call("Performance.enable", timeDomain="threadTicks")
         few, many = (measure_threads(browser, threads) for threads in (16, 2000))
     print_table(["", "16 threads", "2,000 threads"], ([key, few[key], many[key]] for key in few))

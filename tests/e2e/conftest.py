@@ -23,13 +23,13 @@ def pytest_configure():
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
 
 
-def pytest_ignore_collect(collection_path):
+def pytest_ignore_collect(collection_path, config):
     """Importing is slow under emulation, and a guest lacks the files that some modules read."""
     if IN_GUEST and collection_path.name.startswith("test_") and collection_path.is_file():
-        return (
-            bool(re.search(r"^pytestmark = .*mark\.host", collection_path.read_text(), re.M))
-            or None
-        )
+        source, wanted = collection_path.read_text(), config.option.markexpr
+        is_for_host = re.search(r"^pytestmark = .*mark\.host", source, re.M)
+        if is_for_host or (wanted.isidentifier() and f"mark.{wanted}" not in source):
+            return True
     return None
 
 
@@ -59,7 +59,7 @@ def one_cpu_for_scripts(request):
     """Scripts make the kernel patch code all over, and with a second CPU online that can hang an
     emulated x86 guest; see tests/guest/init."""
     second_cpu = Path("/sys/devices/system/cpu/cpu1/online")
-    runs_scripts = "script" in request.path.name or request.node.get_closest_marker("scripts")
+    runs_scripts = request.node.get_closest_marker("scripts")
     is_at_risk = IN_GUEST and not IS_ARM and runs_scripts and second_cpu.exists()
     if is_at_risk:
         second_cpu.write_text("0")

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "binary/dwarf_lines.h"
-#include "record/debug_reader.h"
+#include "debuginfo/debug_reader.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from harness import output_of
 
-PARSERS = ["user/binary/dwarf_*.c", "user/record/debug_reader.c"]
+PARSERS = ["user/binary/dwarf_*.c", "user/debuginfo/debug_reader.c"]
 MAX_BYTES = 16384
 QUICK_RUNS = 2000
 

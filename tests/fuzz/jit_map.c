@@ -24,7 +24,7 @@ void fuzz_one(struct slice input)
 
 	jit_map_add_text(&whole, text, input.left);
 	for (size_t done = 0; done < input.left; done += piece_bytes)
-		jit_map_add_text(&pieced, text + done, LESSER(piece_bytes, input.left - done));
+		jit_map_add_text(&pieced, text + done, MIN(piece_bytes, input.left - done));
 	assert(whole.garbled_lines == pieced.garbled_lines);
 	for (const char *line = text; line; line = strchr(line + 1, '\n')) {
 		check_same_functions(&whole, &pieced, strtoull(line, NULL, 16));

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "record/marks.h"
+#include "ingest/marks.h"
 #include "tests/fuzz/fuzz.h"
 
 enum step {

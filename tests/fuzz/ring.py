@@ -1,7 +1,7 @@
 """The layouts are those of user/base/library_protocol.h."""
 import struct
 
-PARSERS = ["user/record/shared_ring.c", "user/record/marks.c", "user/base/library_protocol.h"]
+PARSERS = ["user/ingest/shared_ring.c", "user/ingest/marks.c", "user/base/library_protocol.h"]
 MAX_BYTES = 2048
 QUICK_RUNS = 3000
 

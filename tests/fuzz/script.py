@@ -45,6 +45,6 @@ kernel.{trace("*"),function("work")}
 def seeds():
     yield from (script.encode() for script in SCRIPTS.strip().split("\n\n"))
     yield from (path.read_bytes() for path in sorted(ROOT.glob("docs/examples/*.stp")))
-    script = runpy.run_path(str(ROOT / "tests/e2e/random_scripts.py"))["script"]
+    script = runpy.run_path(str(ROOT / "tests/e2e/support/random_scripts.py"))["script"]
     programs = (script([seed], "process.syscall").encode() for seed in range(16))
     yield from (program for program in programs if len(program) <= MAX_BYTES)

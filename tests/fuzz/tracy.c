@@ -77,7 +77,7 @@ static struct viewer *greet(int fd, struct feed *feed)
 
 static bool send_piece(int fd, struct slice *input, size_t length)
 {
-	struct slice piece = slice_take(input, LESSER(length, input->left));
+	struct slice piece = slice_take(input, MIN(length, input->left));
 
 	return piece.left && send(fd, piece.next, piece.left, MSG_NOSIGNAL) > 0;
 }

@@ -160,7 +160,7 @@ static void add(struct maker *maker, uint32_t thread, struct event event)
 
 static void make_threads(struct maker *maker)
 {
-	uint64_t processes = GREATER(maker->settings[PROCESSES], 1);
+	uint64_t processes = MAX(maker->settings[PROCESSES], 1);
 
 	maker->processes = must_calloc(processes, sizeof(*maker->processes));
 	maker->threads = must_calloc(maker->settings[THREADS], sizeof(*maker->threads));
@@ -306,18 +306,18 @@ static uint64_t due(uint64_t count, uint64_t tick, uint64_t ticks)
 static void run(struct maker *maker)
 {
 	AUTO_FREE bool *in_zone = must_calloc(maker->settings[THREADS], sizeof(*in_zone));
-	uint64_t ticks = GREATER(maker->settings[SAMPLES], 1);
+	uint64_t ticks = MAX(maker->settings[SAMPLES], 1);
 	uint64_t slot_ns = maker->recording.period_ns / maker->cpus;
 	uint64_t start = maker->time;
-	uint64_t ticks_per_second = GREATER(NS_PER_SECOND / slot_ns, 1);
+	uint64_t ticks_per_second = MAX(NS_PER_SECOND / slot_ns, 1);
 	uint64_t files = 1;
 
 	for (uint64_t tick = 0; tick < ticks; tick++) {
 		uint32_t cpu = tick % maker->cpus;
 		uint64_t switches = due(maker->settings[SWITCHES], tick, ticks);
 
-		maker->time = GREATER(maker->time, start + tick * slot_ns) +
-			      random_below(maker, NS_PER_US);
+		maker->time =
+			MAX(maker->time, start + tick * slot_ns) + random_below(maker, NS_PER_US);
 		if (maker->settings[SAMPLES])
 			add(maker, maker->running[cpu],
 			    (struct event){ .type = EVENT_SAMPLE,
@@ -408,7 +408,7 @@ int main(int argc, char **argv)
 
 	for (int index = 1; index < argc; index++)
 		is_valid &= take_setting(&maker, argv[index]);
-	maker.cpus = LESSER(MOST_CPUS, maker.settings[THREADS] / 2);
+	maker.cpus = MIN(MOST_CPUS, maker.settings[THREADS] / 2);
 	if (!is_valid || !maker.cpus || !maker.settings[PERIOD_US]) {
 		fputs("synthesize: see the usage in its source; it needs two threads\n", stderr);
 		return EXIT_FAILURE;

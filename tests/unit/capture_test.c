@@ -239,7 +239,7 @@ TEST(a_capture_cut_at_any_byte_gives_a_true_beginning_and_says_so)
 		actual = read_back(fd, &warnings);
 		assert_true(warnings.count > 0 && actual.count <= expected.count);
 		assert_true(!strncmp(buffer_text(&actual), buffer_text(&expected), actual.count));
-		longest = GREATER(longest, actual.count);
+		longest = MAX(longest, actual.count);
 	}
 	assert_int_equal(longest, expected.count);
 }

@@ -1,8 +1,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "capture/reader.h"
-#include "record/excerpt.h"
-#include "record/flight_log.h"
+#include "store/excerpt.h"
+#include "store/flight_log.h"
 #include "unit.h"
 
 /* A thread that falls asleep at once, and one that is sampled every millisecond. */

@@ -63,7 +63,7 @@ static void assert_left_mangled(const char *name)
 {
 	AUTO_FREE char *shown = demangle(name);
 
-	assert_memory_equal(shown, name, LESSER(strlen(name), DEMANGLED_MAX_BYTES));
+	assert_memory_equal(shown, name, MIN(strlen(name), DEMANGLED_MAX_BYTES));
 }
 
 /* Each template takes the one before it twice, and a pack is looked for in all that. */

@@ -2,10 +2,10 @@
 #include <fnmatch.h>
 #include <stdio.h>
 
+#include "code/kernel_frames.h"
 #include "probe/name_matcher.h"
 #include "probe/order.h"
 #include "probe/repeated_pages.h"
-#include "record/kernel_frames.h"
 #include "unit.h"
 
 static void random_text(char *text, size_t most, const char *const *pieces, size_t count,

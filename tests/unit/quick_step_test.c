@@ -1,5 +1,5 @@
 /* The kernel's quick frame step against the full one, over random rules and stacks. */
-#include "bpf/unwind_quick.h"
+#include "bpf/unwind/quick_step.h"
 #include "unit.h"
 
 static int unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
@@ -7,7 +7,7 @@ static int unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value
 	return address % sizeof(*value) || !window_read(memory, address, value);
 }
 
-#include "bpf/unwind_step.h"
+#include "bpf/unwind/step.h"
 
 #define STACK_START 0x7f0000001000ULL
 

@@ -10,9 +10,9 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "code/recent_files.h"
+#include "debuginfo/debug_reader.h"
 #include "probe/starvation.h"
-#include "record/debug_reader.h"
-#include "record/recent_files.h"
 #include "unit.h"
 
 static struct code_mapping mapping_of(int fd, const char *path)
@@ -186,7 +186,7 @@ static void assert_priority(struct debug_reader *reader, enum reader_priority pr
 {
 	debug_reader_set_priority(reader, priority);
 	assert_int_equal(sched_getscheduler(reader->pid), policy);
-	assert_int_equal(getpriority(PRIO_PROCESS, reader->pid), LESSER(niceness, PRIO_MAX - 1));
+	assert_int_equal(getpriority(PRIO_PROCESS, reader->pid), MIN(niceness, PRIO_MAX - 1));
 }
 
 TEST(a_reader_takes_only_spare_time_if_it_can_be_raised_again)

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "record/triggers.h"
+#include "store/triggers.h"
 #include "unit.h"
 
 struct watcher {

@@ -111,7 +111,7 @@ static void add_level(struct builder *builder, struct cursors *cursors, uint32_t
 	vector_for_each(group, &groups) {
 		vector_push(&builder->tree, (struct call_node){ depth, forks, group->function,
 								group->weight, group->self });
-		if (depth + 1 < LESSER(builder->options->depth, CALL_TREE_MAX_DEPTH))
+		if (depth + 1 < MIN(builder->options->depth, CALL_TREE_MAX_DEPTH))
 			add_level(builder, &group->next, depth + 1, forks);
 		vector_free(&group->next);
 	}

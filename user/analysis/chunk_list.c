@@ -39,7 +39,7 @@ struct chunk_store *chunk_store_new(size_t memory_bytes)
 
 void chunk_store_free(struct chunk_store *store)
 {
-	for (size_t slot = 0; slot < LESSER(store->lists, SLOTS); slot++)
+	for (size_t slot = 0; slot < MIN(store->lists, SLOTS); slot++)
 		buffer_free(&store->slots[slot].items);
 	free(store->slots);
 	buffer_free(&store->unwritten);
@@ -120,7 +120,7 @@ void chunk_list_unpack(const struct chunk_list *list, size_t place)
 	struct chunk_index *index = list->index;
 	const struct chunk_store *store = index->store;
 	const struct chunk *chunk = &index->chunks.items[place / CHUNK_ITEMS];
-	size_t count = LESSER(list->packed_count - place / CHUNK_ITEMS * CHUNK_ITEMS, CHUNK_ITEMS);
+	size_t count = MIN(list->packed_count - place / CHUNK_ITEMS * CHUNK_ITEMS, CHUNK_ITEMS);
 	struct chunk_slot *slot = index->slot;
 	uint8_t copy[MAX_CHUNK_BYTES];
 	const uint8_t *packed = copy;
@@ -170,7 +170,7 @@ void chunk_list_grow(struct chunk_list *list, struct chunk_store *store,
 		pack_tail(list, store, codec);
 	else
 		resize_tail(list, codec,
-			    LESSER(2 * list->tail_capacity + FIRST_TAIL_ITEMS, CHUNK_ITEMS));
+			    MIN(2 * list->tail_capacity + FIRST_TAIL_ITEMS, CHUNK_ITEMS));
 }
 
 void chunk_list_remove_last(struct chunk_list *list, const struct chunk_codec *codec)
@@ -215,13 +215,13 @@ size_t chunk_list_count_up_to(const struct chunk_list *list, const struct chunk_
 			      uint64_t key)
 {
 	size_t chunks = list->index ? vector_count_up_to(&list->index->chunks, last_key, key) : 0;
-	size_t first = LESSER(chunks * CHUNK_ITEMS, list->packed_count);
+	size_t first = MIN(chunks * CHUNK_ITEMS, list->packed_count);
 
 	if (first == list->count)
 		return first;
 	return first + sorted_count_up_to(chunk_list_peek(list, first, codec->item_bytes),
-					  LESSER(list->count - first, CHUNK_ITEMS),
-					  codec->item_bytes, codec->key_offset, sizeof(key), key);
+					  MIN(list->count - first, CHUNK_ITEMS), codec->item_bytes,
+					  codec->key_offset, sizeof(key), key);
 }
 
 void chunk_list_free(struct chunk_list *list)

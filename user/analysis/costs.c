@@ -63,7 +63,7 @@ static __always_inline void visit_spans_between(struct visit *visit, uint64_t fr
 {
 	visit->next_sample = thread_samples_before(visit->thread, from);
 	thread_for_each_span(span, visit->thread, from, to)
-		take(visit, span, GREATER(span->start, from), LESSER(span->end, to));
+		take(visit, span, MAX(span->start, from), MIN(span->end, to));
 }
 
 static __always_inline void visit_spans(struct visit *visit, span_visitor *take)
@@ -143,8 +143,8 @@ static void emit_span(struct visit *visit, const struct span *span, uint64_t fro
 		emit_unsampled(visit, from, to - from);
 	} else {
 		for (; has_sample_between(visit, from, to); visit->next_sample++) {
-			uint64_t ns = LESSER(visit->running_ns / visit->samples,
-					     most_for_a_sample(visit));
+			uint64_t ns =
+				MIN(visit->running_ns / visit->samples, most_for_a_sample(visit));
 
 			visit->running_ns -= ns;
 			visit->samples--;
@@ -192,8 +192,8 @@ static void visit_critical(struct visit *visit)
 /* Gives the zone the time from the last one's up to `until`. */
 static void emit_zone(struct visit *visit, const struct zone *zone, uint64_t until)
 {
-	uint64_t from = GREATER(visit->last_time, visit->selection->from);
-	uint64_t to = LESSER(until, visit->selection->to);
+	uint64_t from = MAX(visit->last_time, visit->selection->from);
+	uint64_t to = MIN(until, visit->selection->to);
 
 	if (from < to)
 		emit(visit, &(struct cost){ .stack = zone->stack, .time = from, .ns = to - from });

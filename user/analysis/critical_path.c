@@ -87,7 +87,7 @@ static void add_step(struct chunk_store *store, struct chunk_list *steps, struct
 
 static void step_back_to(struct walk *walk, uint32_t thread, uint64_t time)
 {
-	struct path_step step = { GREATER(time, next_stop(walk)), walk->time, thread };
+	struct path_step step = { MAX(time, next_stop(walk)), walk->time, thread };
 	struct critical_path *path = walk->path;
 
 	path->ns_by_thread[thread] += step.end - step.start;
@@ -315,8 +315,8 @@ static void walk_recordings(struct critical_path *path, const struct timeline *t
 			.path = path,
 			.timeline = timeline,
 			.candidates = &candidates,
-			.from = GREATER(from, recording->start),
-			.time = LESSER(to, recording->end),
+			.from = MAX(from, recording->start),
+			.time = MIN(to, recording->end),
 			.visits = visits,
 			.places = places,
 		};

@@ -268,8 +268,8 @@ void diff_build(struct diff *diff, const struct selection *const sides[DIFF_SIDE
 	/* Waiting for a CPU tells of the machine's other work, and could explain that much. */
 	diff->elapsed = judge(&measurer, &elapsed,
 			      run_noise * elapsed.sides[DIFF_OLD].ns +
-				      (double)GREATER(measurer.runnable_ns[DIFF_OLD],
-						      measurer.runnable_ns[DIFF_NEW]));
+				      (double)MAX(measurer.runnable_ns[DIFF_OLD],
+						  measurer.runnable_ns[DIFF_NEW]));
 	diff->elapsed.name = "elapsed time";
 	diff->whole = views[diff->view].follows_path && whole_ns
 			      ? diff->elapsed
@@ -304,7 +304,7 @@ static const struct change *first_above(const struct changes *changes, const str
 {
 	vector_for_each(change, changes) {
 		/* A small row, such as an interrupt's, doubles easily. */
-		uint64_t base_ns = GREATER(change->ns[DIFF_OLD], whole->ns[DIFF_OLD] / 2);
+		uint64_t base_ns = MAX(change->ns[DIFF_OLD], whole->ns[DIFF_OLD] / 2);
 
 		if (change->verdict == VERDICT_GREW && growth_of(whole) > growth_of(change) / 2 &&
 		    growth_of(change) * 100 > percent * (double)base_ns)

@@ -56,6 +56,6 @@ void diff_mark_noise(const struct diff *diff, struct diff_tree *tree);
 
 static inline uint64_t change_size(const struct change *change)
 {
-	return GREATER(change->ns[DIFF_OLD], change->ns[DIFF_NEW]) -
-	       LESSER(change->ns[DIFF_OLD], change->ns[DIFF_NEW]);
+	return MAX(change->ns[DIFF_OLD], change->ns[DIFF_NEW]) -
+	       MIN(change->ns[DIFF_OLD], change->ns[DIFF_NEW]);
 }

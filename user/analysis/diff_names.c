@@ -12,7 +12,7 @@ uint32_t diff_name_of_text(struct interner *names, const char *name)
 		const char *found = strstr(name, suffixes[index]);
 
 		if (found)
-			length = LESSER(length, (size_t)(found - name));
+			length = MIN(length, (size_t)(found - name));
 	}
 	return interner_add(names, name, length ? length : strlen(name));
 }

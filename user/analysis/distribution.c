@@ -27,7 +27,7 @@ void distribution_add(struct distribution *distribution, uint64_t value)
 {
 	*(uint64_t *)chunk_list_add(&distribution->values, distribution->store, &codec) = value;
 	distribution->sum += value;
-	distribution->max = GREATER(distribution->max, value);
+	distribution->max = MAX(distribution->max, value);
 }
 
 /* Counts by their next digit the values whose higher digits are each of the prefixes. */
@@ -36,7 +36,7 @@ static void count_digits(const struct chunk_list *values, unsigned shift, const 
 {
 	for (size_t first = 0; first < values->count; first += CHUNK_ITEMS) {
 		const uint64_t *chunk = chunk_list_peek(values, first, sizeof(*chunk));
-		size_t length = LESSER(values->count - first, CHUNK_ITEMS);
+		size_t length = MIN(values->count - first, CHUNK_ITEMS);
 
 		for (size_t which = 0; which < count; which++) {
 			uint64_t prefix = prefixes[which];

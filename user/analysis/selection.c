@@ -33,7 +33,7 @@ static int list_choices(struct tally *choices, const char *title, struct error *
 {
 	tally_sort(choices);
 	error_append(err, choices->rows.count ? "\n  its %s:" : "\n  it has no %s", title);
-	for (size_t index = 0; index < LESSER(choices->rows.count, LISTED_CHOICES); index++) {
+	for (size_t index = 0; index < MIN(choices->rows.count, LISTED_CHOICES); index++) {
 		AUTO_BUFFER struct buffer line = { 0 };
 
 		text_append_printable(&line, choices->rows.items[index].key);
@@ -260,7 +260,7 @@ int selection_init(struct selection *selection, const struct timeline *timeline,
 		.timeline = timeline,
 		.view = filter->view,
 		.from = filter->from,
-		.to = filter->to ? LESSER(filter->to, timeline->end) : timeline->end,
+		.to = filter->to ? MIN(filter->to, timeline->end) : timeline->end,
 		.is_narrowed = picks_threads || filter->from || filter->to || filter->focus ||
 			       filter->ignore,
 		.matching_threads = must_calloc(timeline->threads.count, sizeof(bool)),

@@ -91,8 +91,7 @@ static uint64_t find_idle_place(struct finder *finder)
 		use = &uses.items[number - 1];
 		use->count++;
 		use->ns += span_overlap(span, selection->from, selection->to);
-		use->longest_absence_ns =
-			GREATER(use->longest_absence_ns, span->start - use->last_end);
+		use->longest_absence_ns = MAX(use->longest_absence_ns, span->start - use->last_end);
 		use->last_end = span->end;
 	}
 	vector_for_each(use, &uses)
@@ -100,7 +99,7 @@ static uint64_t find_idle_place(struct finder *finder)
 	vector_free(&uses);
 	hash_map_free(&numbers);
 	if (best.longest_absence_ns < LEAST_STALL_NS &&
-	    best.last_end + LEAST_STALL_NS > LESSER(finder->thread->end, selection->to))
+	    best.last_end + LEAST_STALL_NS > MIN(finder->thread->end, selection->to))
 		return 0;
 	return best.place;
 }
@@ -227,7 +226,7 @@ static void add_round(struct rounds *rounds, struct round round)
 static void find_in_thread(struct finder *finder)
 {
 	const struct selection *selection = finder->selection;
-	uint64_t end = LESSER(finder->thread->end, selection->to);
+	uint64_t end = MIN(finder->thread->end, selection->to);
 	struct rounds rounds = { .lengths.store = selection->timeline->store };
 	uint64_t start = UINT64_MAX;
 	uint64_t least_ns = 0;
@@ -244,7 +243,7 @@ static void find_in_thread(struct finder *finder)
 	if (rounds.long_ones.count)
 		least_ns = UNUSUAL_RATIO * distribution_percentiles(&rounds.lengths).p50;
 	chunk_list_for_each(struct round, round, &rounds.long_ones)
-		add_stall(finder, round->start, round->end, GREATER(least_ns, LEAST_STALL_NS));
+		add_stall(finder, round->start, round->end, MAX(least_ns, LEAST_STALL_NS));
 	distribution_free(&rounds.lengths);
 	chunk_list_free(&rounds.long_ones);
 }

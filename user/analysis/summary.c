@@ -199,7 +199,7 @@ static void add_event(struct sink *sink, const struct event *event)
 	thread_states_add(&summary->states, event);
 	if (event->type == EVENT_FORGET_STACKS) {
 		sites_forget_stacks(&summary->sites);
-		retire_threads(summary, event->time - LESSER(event->time, RETIREMENT_DELAY_NS));
+		retire_threads(summary, event->time - MIN(event->time, RETIREMENT_DELAY_NS));
 	}
 }
 

@@ -49,7 +49,7 @@ static uint64_t label_of(struct thread_states *states, const struct event *event
 static void change_to(struct thread_states *states, struct thread_track *track,
 		      enum interval_kind kind, uint64_t time)
 {
-	track->open.end = GREATER(time, track->open.start);
+	track->open.end = MAX(time, track->open.start);
 	if (track->open.end > track->open.start && states->interval_ended)
 		states->interval_ended(states, &track->open);
 	track->open.kind = kind;
@@ -109,7 +109,7 @@ static void start_run(struct thread_states *states, struct thread_track *track, 
 		track->open.waker = track->early_waker;
 	}
 	if (interval_is_off_cpu(&track->open) && states->off_cpu_ended) {
-		track->open.end = GREATER(time, track->open.start);
+		track->open.end = MAX(time, track->open.start);
 		states->off_cpu_ended(states, &track->open);
 	}
 	change_to(states, track, INTERVAL_RUNNING, time);
@@ -184,8 +184,7 @@ static void stop(struct thread_states *states, uint64_t time)
 
 		/* Only a thread's next switch would tell whether the lost events were its own. */
 		if (states->losses_until && track->open.start <= states->losses_until)
-			change_to(states, track, INTERVAL_UNKNOWN,
-				  LESSER(states->losses_since, end));
+			change_to(states, track, INTERVAL_UNKNOWN, MIN(states->losses_since, end));
 		else if (track->seen_running)
 			start_untraced_run(states, track, end);
 		change_to(states, track, INTERVAL_UNKNOWN, end);
@@ -242,7 +241,7 @@ struct interval thread_states_peek(const struct thread_states *states, uint32_t 
 
 	if (track) {
 		open = track->open;
-		open.end = GREATER(track->seen_running ? track->seen_running : now, open.start);
+		open.end = MAX(track->seen_running ? track->seen_running : now, open.start);
 	}
 	return open;
 }

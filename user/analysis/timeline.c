@@ -52,7 +52,7 @@ struct loader {
 
 static uint64_t placed(const struct loader *loader, uint64_t time)
 {
-	return loader->seam + (GREATER(time, loader->origin) - loader->origin);
+	return loader->seam + (MAX(time, loader->origin) - loader->origin);
 }
 
 /* A small capture is kept whole. So is the start of each list, which tells what a thread is for. */
@@ -239,7 +239,7 @@ static void add_span(struct thread_states *states, const struct interval *interv
 		*(struct span *)chunk_list_add(&thread->spans, loader->timeline->store,
 					       &span_codec) = span;
 	}
-	thread->end = GREATER(thread->end, span.end);
+	thread->end = MAX(thread->end, span.end);
 }
 
 static void begin_zone(struct loader *loader, uint32_t number, const struct event *event)
@@ -367,8 +367,8 @@ static void add_to_process(struct timeline_process *process, const struct timeli
 		process->name = thread->name;
 	if (thread->outside)
 		return;
-	process->start = is_first ? thread->start : LESSER(process->start, thread->start);
-	process->end = GREATER(process->end, thread->end);
+	process->start = is_first ? thread->start : MIN(process->start, thread->start);
+	process->end = MAX(process->end, thread->end);
 	process->exited = thread->exited && (is_first || process->exited);
 	process->outside = false;
 }
@@ -468,7 +468,7 @@ static void add_event(struct sink *sink, const struct event *event)
 	if (event->type == EVENT_SWITCH_OUT && event->state == THREAD_DEAD)
 		note_death(loader, loader->thread_numbers.items[event->thread->id]);
 	if (event->thread && chunk_store_is_full(loader->timeline->store))
-		loader->timeline->full_at = GREATER(placed(loader, event->time), 1);
+		loader->timeline->full_at = MAX(placed(loader, event->time), 1);
 }
 
 /* The pieces of a rotation each count themselves and their threads. */

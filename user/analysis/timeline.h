@@ -217,7 +217,7 @@ static inline struct sample thread_sample(const struct timeline_thread *thread, 
 
 static inline uint64_t span_overlap(const struct span *span, uint64_t from, uint64_t to)
 {
-	return LESSER(span->end, to) - GREATER(span->start, from);
+	return MIN(span->end, to) - MAX(span->start, from);
 }
 
 static inline const struct recording *thread_recording(const struct timeline *timeline,

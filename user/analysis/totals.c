@@ -39,7 +39,7 @@ void totals_add(struct totals *totals, const struct event *event)
 	case EVENT_STOP:
 		if (!totals->recordings++)
 			totals->recording = recording_copy(event->recording, &totals->arena);
-		totals->wall_ns += event->time - LESSER(event->recording->start_ns, event->time);
+		totals->wall_ns += event->time - MIN(event->recording->start_ns, event->time);
 		/* The next recording's threads have other ids. */
 		hash_map_free(&totals->live_threads);
 		hash_map_free(&totals->live_threads_by_process);

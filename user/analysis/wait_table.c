@@ -58,7 +58,7 @@ uint32_t wait_table_add(struct wait_table *table, struct wait_site at, uint64_t 
 	row = &table->items[number - 1];
 	row->ns += ns;
 	row->count++;
-	row->longest_ns = GREATER(row->longest_ns, ns);
+	row->longest_ns = MAX(row->longest_ns, ns);
 	if (waker)
 		count_waker(table, number - 1, ns, waker);
 	return number - 1;

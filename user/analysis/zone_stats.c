@@ -80,8 +80,8 @@ static void add_zone(struct counter *counter, const struct timeline_thread *thre
 		     const struct zone *zone)
 {
 	const struct selection *selection = counter->selection;
-	uint64_t from = GREATER(zone->start, selection->from);
-	uint64_t to = LESSER(zone->end, selection->to);
+	uint64_t from = MAX(zone->start, selection->from);
+	uint64_t to = MIN(zone->end, selection->to);
 	uint32_t row = row_of(counter, zone);
 	bool counts = from <= to && selection_has_stack(selection, zone->stack);
 

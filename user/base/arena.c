@@ -19,7 +19,7 @@ void *arena_allocate(struct arena *arena, size_t size)
 {
 	size = (size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
 	if (!arena->newest || size > arena->newest->capacity - arena->used) {
-		size_t capacity = GREATER(size, CHUNK_BYTES);
+		size_t capacity = MAX(size, CHUNK_BYTES);
 		struct arena_chunk *chunk = must_calloc(1, sizeof(*chunk) + capacity);
 
 		chunk->older = arena->newest;

@@ -67,5 +67,5 @@ int clock_ms_until(uint64_t deadline)
 
 	if (deadline <= now)
 		return 0;
-	return (int)LESSER((deadline - now - 1) / NS_PER_MS + 1, INT_MAX);
+	return (int)MIN((deadline - now - 1) / NS_PER_MS + 1, INT_MAX);
 }

@@ -145,7 +145,7 @@ static void mask_shapes(struct buffer *word)
 		size_t length = 0;
 
 		if (next >= blank) {
-			blank = next + GREATER(strcspn(next, " \t\n"), 1);
+			blank = next + MAX(strcspn(next, " \t\n"), 1);
 			has_at = memchr(next, '@', blank - next);
 		}
 		if (has_scheme || (has_at && starts_value && next[strcspn(next, "=:@")] == ':'))
@@ -156,7 +156,7 @@ static void mask_shapes(struct buffer *word)
 			buffer_printf(&masked, SECRET_MASK);
 		else
 			vector_push(&masked, *next);
-		next += GREATER(length, 1);
+		next += MAX(length, 1);
 	}
 	buffer_free(word);
 	*word = masked;

@@ -30,12 +30,12 @@ static void *checked(void *memory)
 
 void *must_calloc(size_t count, size_t size)
 {
-	return checked(calloc(GREATER(count, 1), size));
+	return checked(calloc(MAX(count, 1), size));
 }
 
 void *must_realloc(void *memory, size_t count, size_t size)
 {
-	return checked(reallocarray(memory, GREATER(count, 1), size));
+	return checked(reallocarray(memory, MAX(count, 1), size));
 }
 
 char *must_strdup(const char *text)

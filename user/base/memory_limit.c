@@ -15,7 +15,7 @@ static uint64_t bytes_in(const char *text, const char *key, uint64_t fallback)
 
 static uint64_t left_of(uint64_t limit, uint64_t used)
 {
-	return limit - LESSER(limit, used);
+	return limit - MIN(limit, used);
 }
 
 static uint64_t resource_limit(int resource)
@@ -41,7 +41,7 @@ static uint64_t cgroup_limit(void)
 		*end = '\0';
 		path = must_format("/sys/fs/cgroup%s/memory.max", group);
 		limit = file_read_number(path, LONG_MAX);
-		least = LESSER(least, (uint64_t)limit);
+		least = MIN(least, (uint64_t)limit);
 	}
 	return least;
 }
@@ -59,6 +59,6 @@ uint64_t memory_available(void)
 	uint64_t least = UINT64_MAX;
 
 	for (size_t index = 0; index < ARRAY_LENGTH(limits); index++)
-		least = LESSER(least, limits[index]);
+		least = MIN(least, limits[index]);
 	return least;
 }

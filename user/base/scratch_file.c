@@ -24,6 +24,6 @@ int scratch_file_open(uint64_t *room)
 	*room = 0;
 	if (fd < 0 || unlink(path) || fstatvfs(fd, &disk) || getrlimit(RLIMIT_FSIZE, &size))
 		return -1;
-	*room = LESSER((uint64_t)disk.f_bavail * disk.f_frsize / 2, size.rlim_cur);
+	*room = MIN((uint64_t)disk.f_bavail * disk.f_frsize / 2, size.rlim_cur);
 	return file_release(&fd);
 }

@@ -34,7 +34,7 @@ static const char *take_word(const char *start, const char *limit, char word[WOR
 
 	while (end < limit && (is_lower(*end) || (is_upper(*end) && is_upper(end[-1]))))
 		end++;
-	for (start = end - LESSER(end - start, WORD_BYTES - 1); start < end; start++)
+	for (start = end - MIN(end - start, WORD_BYTES - 1); start < end; start++)
 		*word++ = (char)(is_upper(*start) ? *start - 'A' + 'a' : *start);
 	*word = '\0';
 	return end;
@@ -85,7 +85,7 @@ void secret_mask_thread_name(char *name, size_t capacity)
 
 	for (size_t at = 0; at < kept; at++) {
 		if (text_starts_with(name + at, "://"))
-			kept = LESSER(kept, at + strlen("://"));
+			kept = MIN(kept, at + strlen("://"));
 		if (text_starts_with(name + at, " -") &&
 		    (name[at + 2] == '-' || is_lower(name[at + 2]) || is_upper(name[at + 2])))
 			kept = at + 1;
@@ -93,5 +93,5 @@ void secret_mask_thread_name(char *name, size_t capacity)
 	if (!name[kept])
 		return;
 	memset(name + kept, 0, capacity - kept);
-	memset(name + kept, *SECRET_MASK, LESSER(strlen(SECRET_MASK), capacity - kept - 1));
+	memset(name + kept, *SECRET_MASK, MIN(strlen(SECRET_MASK), capacity - kept - 1));
 }

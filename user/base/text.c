@@ -200,7 +200,7 @@ bool text_is_among(const char *text, const char *globs)
 		end = strchrnul(globs, ' ');
 		if (*globs != *text && *globs != '*' && *globs != '[')
 			continue;
-		*(char *)mempcpy(glob, globs, LESSER((size_t)(end - globs), sizeof(glob) - 1)) = 0;
+		*(char *)mempcpy(glob, globs, MIN((size_t)(end - globs), sizeof(glob) - 1)) = 0;
 		if (!fnmatch(glob, text, 0))
 			return true;
 	}
@@ -286,6 +286,6 @@ struct short_text text_percent(uint64_t part, uint64_t whole)
 	double percent = whole ? 100.0 * (double)part / (double)whole : 0;
 
 	if (part < whole || !whole)
-		snprintf(result.text, sizeof(result.text), "%.1f%%", LESSER(percent, 99.9));
+		snprintf(result.text, sizeof(result.text), "%.1f%%", MIN(percent, 99.9));
 	return result;
 }

@@ -64,7 +64,7 @@ static inline void *vector_grown(void *items, size_t *capacity, size_t wanted, s
 {
 	if (items && wanted <= *capacity)
 		return items;
-	*capacity = GREATER(wanted, *capacity + *capacity / 2 + 8);
+	*capacity = MAX(wanted, *capacity + *capacity / 2 + 8);
 	return must_realloc(items, *capacity, item_size);
 }
 

@@ -30,7 +30,7 @@ static bool has_checksum(const struct elf_file *file, uint32_t expected)
 	if (file->size > MAX_CHECKSUMMED_BYTES)
 		return false;
 	for (uint64_t offset = 0; offset < file->size; offset += sizeof(bytes)) {
-		size_t length = LESSER(sizeof(bytes), file->size - offset);
+		size_t length = MIN(sizeof(bytes), file->size - offset);
 
 		if (file_read_at(file->fd, bytes, length, offset))
 			return false;

@@ -33,7 +33,7 @@ static struct sigaction usual_fault_action;
 static void append_piece(const char *piece, size_t length, void *context)
 {
 	struct output *output = context;
-	size_t kept = LESSER(length, sizeof(output->text) - output->length);
+	size_t kept = MIN(length, sizeof(output->text) - output->length);
 
 	/* An empty piece may be NULL. */
 	if (!length)
@@ -151,7 +151,7 @@ static void append_demangled(struct buffer *text, const char *name)
 	if (is_mangled && length <= MANGLED_MAX_BYTES && demangle_safely(&output, name))
 		buffer_append(text, output.text, output.length);
 	else
-		buffer_append(text, name, LESSER(length, DEMANGLED_MAX_BYTES));
+		buffer_append(text, name, MIN(length, DEMANGLED_MAX_BYTES));
 	if (text->count == DEMANGLED_MAX_BYTES)
 		buffer_printf(text, "…");
 }

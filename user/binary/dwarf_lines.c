@@ -74,7 +74,7 @@ static void index_finish(struct code_index *index)
 
 	vector_sort(&index->ranges, compare_ranges);
 	vector_for_each(range, &index->ranges)
-		range->reach = reach = GREATER(reach, range->end);
+		range->reach = reach = MAX(reach, range->end);
 }
 
 /* Each unit with a copy of a template claims the one that the linker kept, which is the first's. */
@@ -86,7 +86,7 @@ static bool index_find(struct dwarf_lines *lines, const struct code_index *index
 	for (size_t after = vector_count_up_to(&index->ranges, start, address);
 	     after && index->ranges.items[after - 1].reach > address; after--) {
 		if (index->ranges.items[after - 1].end > address)
-			first = LESSER(first, index->ranges.items[after - 1].entry);
+			first = MIN(first, index->ranges.items[after - 1].entry);
 	}
 	return first != UINT64_MAX && dwarf_offdie(lines->dwarf, first, entry);
 }
@@ -312,7 +312,7 @@ static void append_path(struct buffer *out, const char *path)
 		if (length > 1 || (length && *path != '.')) {
 			if (out->count && *vector_last(out) != '/')
 				vector_push(out, '/');
-			buffer_append(out, path, LESSER(length, PATH_MAX));
+			buffer_append(out, path, MIN(length, PATH_MAX));
 		}
 		path += length + (path[length] == '/');
 	}

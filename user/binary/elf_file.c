@@ -43,7 +43,7 @@ static void read_segments(struct elf_file *file)
 
 	elf_getphdrnum(file->elf, &count);
 	file->is_past_limits |= count > ELF_MAX_SEGMENTS;
-	for (size_t index = 0; index < LESSER(count, ELF_MAX_SEGMENTS); index++) {
+	for (size_t index = 0; index < MIN(count, ELF_MAX_SEGMENTS); index++) {
 		GElf_Phdr segment;
 
 		if (gelf_getphdr(file->elf, (int)index, &segment))
@@ -121,7 +121,7 @@ static void skip_padding(struct slice *notes, size_t total, size_t alignment)
 {
 	size_t padding = -(total - notes->left) & (alignment - 1);
 
-	slice_take(notes, LESSER(padding, notes->left));
+	slice_take(notes, MIN(padding, notes->left));
 }
 
 struct build_id build_id_from_notes(struct slice notes, size_t alignment)
@@ -148,7 +148,7 @@ struct build_id build_id_from_notes(struct slice notes, size_t alignment)
 
 struct build_id build_id_from_bytes(const void *bytes, size_t length)
 {
-	struct build_id id = { .length = LESSER(length, BUILD_ID_MAX_BYTES) };
+	struct build_id id = { .length = MIN(length, BUILD_ID_MAX_BYTES) };
 
 	if (length)
 		memcpy(id.bytes, bytes, id.length);
@@ -177,7 +177,7 @@ static void read_offset(const struct elf_file *file, uint64_t offset, uint64_t l
 	bytes->count = 0;
 	if (offset > file->size || length > ELF_MAX_SECTION_BYTES)
 		return;
-	length = LESSER(length, file->size - offset);
+	length = MIN(length, file->size - offset);
 	vector_reserve(bytes, length);
 	if (!file_read_at(file->fd, bytes->items, length, offset))
 		bytes->count = length;
@@ -191,7 +191,7 @@ struct build_id elf_file_build_id(const struct elf_file *file)
 	vector_for_each(segment, &file->segments) {
 		if (segment->p_type != PT_NOTE)
 			continue;
-		read_offset(file, segment->p_offset, LESSER(segment->p_filesz, ELF_MAX_LINK_BYTES),
+		read_offset(file, segment->p_offset, MIN(segment->p_filesz, ELF_MAX_LINK_BYTES),
 			    &notes);
 		id = build_id_from_notes(slice_of(notes.items, notes.count),
 					 segment->p_align == 8 ? 8 : 4);
@@ -273,7 +273,7 @@ void elf_file_read(const struct elf_file *file, uint64_t address, uint64_t lengt
 	if (!segment)
 		return;
 	inside = address - segment->p_vaddr;
-	read_offset(file, segment->p_offset + inside, LESSER(length, segment->p_filesz - inside),
+	read_offset(file, segment->p_offset + inside, MIN(length, segment->p_filesz - inside),
 		    bytes);
 }
 
@@ -285,7 +285,7 @@ uint64_t elf_file_dynamic(const struct elf_file *file, int64_t tag)
 
 	if (!segment)
 		return 0;
-	read_offset(file, segment->p_offset, LESSER(segment->p_filesz, MAX_DYNAMIC_BYTES), &bytes);
+	read_offset(file, segment->p_offset, MIN(segment->p_filesz, MAX_DYNAMIC_BYTES), &bytes);
 	for (struct slice entries = slice_of(bytes.items, bytes.count); entries.left;) {
 		int64_t found = slice_signed_fixed(&entries, width);
 		uint64_t value = slice_fixed(&entries, width);

@@ -130,7 +130,7 @@ void jit_map_add_text(struct jit_map *map, const char *text, size_t length)
 		const char *newline = memchr(text, '\n', end - text);
 		size_t piece = (newline ? newline : end) - text;
 
-		buffer_append(line, text, LESSER(piece, MAX_LINE_BYTES - line->count));
+		buffer_append(line, text, MIN(piece, MAX_LINE_BYTES - line->count));
 		if (!newline)
 			return;
 		add_line(map, line);

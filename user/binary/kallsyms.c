@@ -33,7 +33,7 @@ static uint32_t module_number(struct kallsyms *table, const char *name, uint64_t
 		number = table->modules.count;
 	}
 	table->modules.items[number - 1].address =
-		LESSER(table->modules.items[number - 1].address, address);
+		MIN(table->modules.items[number - 1].address, address);
 	return number - 1;
 }
 
@@ -119,7 +119,7 @@ const struct kernel_symbol *kallsyms_find(const struct kallsyms *table, uint64_t
 		return NULL;
 	*size = MAX_FUNCTION_BYTES;
 	if (after < table->symbols.count)
-		*size = LESSER(*size, symbol[1].address - symbol->address);
+		*size = MIN(*size, symbol[1].address - symbol->address);
 	return symbol;
 }
 

@@ -79,7 +79,7 @@ static void add_candidate(struct loader *loader, const struct elf_file *file,
 		candidate.end = end_of_code(file, symbol);
 	candidate.name = (const char *)names.next + symbol->st_name;
 	candidate.name_length =
-		strnlen(candidate.name, LESSER(names.left - symbol->st_name, MAX_NAME_BYTES));
+		strnlen(candidate.name, MIN(names.left - symbol->st_name, MAX_NAME_BYTES));
 	if (!claim_room(loader, candidate.name_length))
 		return;
 	version = memchr(candidate.name, '@', candidate.name_length);
@@ -142,7 +142,7 @@ static uint64_t count_dynamic_symbols(const struct elf_file *file)
 	for (uint64_t bucket = 0; bucket < bucket_count && table.left; bucket++) {
 		uint64_t chain_start = slice_fixed(&table, 4);
 
-		last = GREATER(last, chain_start);
+		last = MAX(last, chain_start);
 	}
 	if (last < first_hashed)
 		return 0;
@@ -255,9 +255,9 @@ static void drop_aliases(struct loader *loader)
 		if (candidate->size_guessed && candidate->start < sized_reach)
 			continue;
 		if (!candidate->size_guessed)
-			sized_reach = GREATER(sized_reach, candidate->end);
+			sized_reach = MAX(sized_reach, candidate->end);
 		if (count && kept[count - 1].size_guessed)
-			kept[count - 1].end = LESSER(kept[count - 1].end, candidate->start);
+			kept[count - 1].end = MIN(kept[count - 1].end, candidate->start);
 		kept[count++] = *candidate;
 	}
 	loader->candidates.count = count;
@@ -276,10 +276,10 @@ static void flatten(struct symbol_table *table, const struct loader *loader)
 
 		while (open.count && done < next_start) {
 			const struct candidate *innermost = *vector_last(&open);
-			uint64_t end = LESSER(innermost->end, next_start);
+			uint64_t end = MIN(innermost->end, next_start);
 
 			add_range(table, innermost, done, end);
-			done = GREATER(done, end);
+			done = MAX(done, end);
 			if (innermost->end <= done)
 				open.count--;
 		}
@@ -375,9 +375,9 @@ void symbol_table_clip(const struct symbol_table *table, uint64_t address, uint6
 	size_t after = vector_count_up_to(&table->ranges, start, address);
 
 	if (after && !ranges[after - 1].size_guessed)
-		*start = GREATER(*start, ranges[after - 1].start + ranges[after - 1].size);
+		*start = MAX(*start, ranges[after - 1].start + ranges[after - 1].size);
 	if (after < table->ranges.count)
-		*end = LESSER(*end, ranges[after].start);
+		*end = MIN(*end, ranges[after].start);
 }
 
 const struct symbol_range *symbol_table_find_name(const struct symbol_table *table,

@@ -53,7 +53,7 @@ static void compress_part(struct buffer *out, ZSTD_CCtx *compressor, const struc
 static void pad_to_expansion_limit(struct buffer *stored, size_t payload_bytes)
 {
 	size_t least = (payload_bytes + BLOCK_MAX_EXPANSION - 1) / BLOCK_MAX_EXPANSION;
-	size_t end = GREATER(least, stored->count + SKIPPABLE_HEADER_BYTES);
+	size_t end = MAX(least, stored->count + SKIPPABLE_HEADER_BYTES);
 
 	if (stored->count >= least)
 		return;
@@ -127,7 +127,7 @@ bool block_is_intact(int fd, const struct block *block, struct buffer *stored)
 
 static bool is_past_limits(const struct block *block)
 {
-	return GREATER(block->stored_bytes, block->payload_bytes) > BLOCK_MAX_BYTES ||
+	return MAX(block->stored_bytes, block->payload_bytes) > BLOCK_MAX_BYTES ||
 	       block->payload_bytes > (uint64_t)block->stored_bytes * BLOCK_MAX_EXPANSION;
 }
 
@@ -148,7 +148,7 @@ static uint64_t find_magic(int fd, uint64_t offset, uint64_t file_bytes)
 	uint8_t window[SEARCH_BYTES];
 
 	while (offset + BLOCK_HEADER_BYTES <= file_bytes) {
-		size_t length = LESSER(sizeof(window), file_bytes - offset);
+		size_t length = MIN(sizeof(window), file_bytes - offset);
 		const uint8_t *found = NULL;
 
 		if (!file_read_at(fd, window, length, offset))

@@ -215,7 +215,7 @@ uint32_t stack_user_part(const struct catalog *catalog, uint32_t stack)
 
 struct module_id module_id_from_bytes(const void *bytes, size_t length)
 {
-	struct module_id id = { .length = LESSER(length, MODULE_ID_MAX_BYTES) };
+	struct module_id id = { .length = MIN(length, MODULE_ID_MAX_BYTES) };
 
 	if (length)
 		memcpy(id.bytes, bytes, id.length);

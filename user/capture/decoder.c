@@ -268,7 +268,7 @@ static void read_thread(struct decoder *decoder)
 	name = take_bytes(decoder, COLUMN_DEFINITIONS);
 	memset(thread->name, 0, sizeof(thread->name));
 	if (name.left)
-		memcpy(thread->name, name.next, LESSER(name.left, sizeof(thread->name) - 1));
+		memcpy(thread->name, name.next, MIN(name.left, sizeof(thread->name) - 1));
 	if (decoder->outline_commands)
 		secret_mask_thread_name(thread->name, sizeof(thread->name));
 	vector_push(&decoder->block_threads, thread);

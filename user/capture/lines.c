@@ -58,7 +58,7 @@ void line_table_add(struct line_table *table, const struct module_id *module, ui
 {
 	uint32_t number = 0;
 
-	for (size_t depth = 0; depth < LESSER(source->levels.count, SOURCE_MAX_LEVELS); depth++) {
+	for (size_t depth = 0; depth < MIN(source->levels.count, SOURCE_MAX_LEVELS); depth++) {
 		const struct source_level *level = &source->levels.items[depth];
 		struct stored_level stored = { .outer = number, .line = level->line };
 
@@ -119,7 +119,7 @@ static void put_levels(struct line_encoder *encoder, uint32_t innermost)
 	size_t shared = 0;
 
 	find_path(encoder->table, innermost, &path);
-	while (shared < LESSER(path.count, encoder->previous.count) &&
+	while (shared < MIN(path.count, encoder->previous.count) &&
 	       path.numbers[shared] == encoder->previous.numbers[shared])
 		shared++;
 	buffer_append_varint(&encoder->columns[LINES_DEPTHS], shared);

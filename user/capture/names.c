@@ -87,7 +87,7 @@ struct slice names_take_text(struct slice *texts)
 	if (length > CAPTURE_MAX_TEXT_BYTES)
 		slice_fail(texts);
 	text = slice_take(texts, length + 1);
-	text.left = LESSER(text.left, length);
+	text.left = MIN(text.left, length);
 	return text;
 }
 

@@ -22,7 +22,7 @@ static bool has_times(const struct block *block)
 
 static uint64_t time_between(uint64_t earlier, uint64_t later)
 {
-	return later - LESSER(earlier, later);
+	return later - MIN(earlier, later);
 }
 
 /* Returns the block after the recording's last. */
@@ -40,7 +40,7 @@ static struct block *find_end(struct block *first, const struct block *limit, ui
 			break;
 		segment = block->segment;
 		if (block->type != BLOCK_SEGMENT)
-			*end_time = GREATER(*end_time, block->last_time);
+			*end_time = MAX(*end_time, block->last_time);
 		if (block->type == BLOCK_END)
 			return block + 1;
 	}

@@ -200,7 +200,7 @@ struct capture_reader *capture_reader_open_range(const char *const *paths, size_
 		if (!resume(reader, file))
 			continue;
 		reader->facts.format_version =
-			GREATER(reader->facts.format_version, file->index.version);
+			MAX(reader->facts.format_version, file->index.version);
 		reader->facts.bytes += file->index.file_bytes;
 		reader->facts.blocks += file->index.blocks.count;
 		report_damage(reader, file);
@@ -252,7 +252,7 @@ static void start_recording(struct capture_reader *reader, const struct recordin
 	reader->has_started = reader->in_recording = true;
 	decoder_start_recording(&reader->decoder);
 	reader->decoder.time = time;
-	reader->latest_time = time + LESSER(reader->time_left, UINT64_MAX - time);
+	reader->latest_time = time + MIN(reader->time_left, UINT64_MAX - time);
 	sink_add(reader->decoder.sink, &start);
 }
 
@@ -263,16 +263,15 @@ static void stop_recording(struct capture_reader *reader, const struct capture_i
 
 	if (!reader->in_recording)
 		return;
-	recording->end_ns = LESSER(recording->end_ns, reader->latest_time);
-	recording->end_ns = GREATER(recording->end_ns, reader->decoder.time);
+	recording->end_ns = MIN(recording->end_ns, reader->latest_time);
+	recording->end_ns = MAX(recording->end_ns, reader->decoder.time);
 	reader->time_left = reader->latest_time - recording->end_ns;
 	if (recording->ending == ENDING_UNFINISHED)
 		warnf(reader->warner,
 		      "%s has no end block, so whatever came after %s is missing\n"
 		      "  the recorder was killed or is still running, or the file was cut short",
 		      file->name,
-		      text_duration(recording->end_ns -
-				    LESSER(recording->start_ns, recording->end_ns))
+		      text_duration(recording->end_ns - MIN(recording->start_ns, recording->end_ns))
 			      .text);
 	stop.time = recording->end_ns;
 	sink_add(reader->decoder.sink, &stop);
@@ -338,7 +337,7 @@ static bool read_block(struct capture_reader *reader, const struct capture_input
 	if (block->type == BLOCK_EVENTS && block->last_time > reader->latest_time)
 		return false;
 	if (block->is_skipped) {
-		reader->decoder.time = GREATER(reader->decoder.time, block->last_time);
+		reader->decoder.time = MAX(reader->decoder.time, block->last_time);
 		return true;
 	}
 	if (block->type == BLOCK_EVENTS)

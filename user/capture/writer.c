@@ -104,7 +104,7 @@ static void add_late_names(struct capture_writer *writer)
 {
 	const struct catalog *catalog = writer->encoder.catalog;
 	size_t first = writer->late_names_taken -
-		       LESSER(writer->late_names_taken, catalog->late_names_cleared);
+		       MIN(writer->late_names_taken, catalog->late_names_cleared);
 
 	for (size_t index = first; index < catalog->late_names.count; index++) {
 		const struct late_name *late = &catalog->late_names.items[index];

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "cli/selection_options.h"
 #include "report/report.h"
-#include "report/summary_view.h"
+#include "report/summary_text.h"
 
 /* A shorter recording has few lines, and reading it back would be a good part of its cost. */
 #define LEAST_NS_READ_BACK (100 * NS_PER_MS)

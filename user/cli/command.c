@@ -126,7 +126,7 @@ void command_print_options(const struct command *command, FILE *out)
 				used += fprintf(out, "--%s", option->name);
 			if (option->value_name)
 				used += fprintf(out, " %s", option->value_name);
-			fprintf(out, "%*s%s\n", GREATER(HELP_COLUMN - used, 2), "", option->help);
+			fprintf(out, "%*s%s\n", MAX(HELP_COLUMN - used, 2), "", option->help);
 		}
 	}
 	if (command->print_more_help)

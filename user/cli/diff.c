@@ -4,7 +4,7 @@
 #include "cli/messages.h"
 #include "cli/selection_options.h"
 #include "cli/values.h"
-#include "report/diff_view.h"
+#include "report/diff_text.h"
 
 #define DEFAULT_NOISE_PERCENT 5.0
 

@@ -1,6 +1,6 @@
 #include "cli/messages.h"
 #include "cli/reading.h"
-#include "report/dump_view.h"
+#include "report/dump_text.h"
 
 static int dump(const struct reading *reading, const void *settings)
 {

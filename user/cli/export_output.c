@@ -6,7 +6,7 @@
 
 #include "base/fatal_signals.h"
 #include "base/file.h"
-#include "record/plain_output.h"
+#include "store/plain_output.h"
 
 /* What a fatal signal, or running out of memory, must remove. */
 static const char *volatile unfinished_path;

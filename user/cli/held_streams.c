@@ -46,7 +46,7 @@ void held_streams_show(struct held_streams *streams)
 	char bytes[COPY_BYTES];
 
 	for (off_t offset = 0; offset < end; offset += COPY_BYTES) {
-		size_t length = LESSER(end - offset, COPY_BYTES);
+		size_t length = MIN(end - offset, COPY_BYTES);
 
 		if (file_read_at(streams->output, bytes, length, offset) ||
 		    file_write_all(STDOUT_FILENO, bytes, length))

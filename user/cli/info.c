@@ -1,7 +1,7 @@
 #include "analysis/thread_states.h"
 #include "cli/messages.h"
 #include "cli/reading.h"
-#include "report/info_view.h"
+#include "report/info_text.h"
 
 struct info_settings {
 	bool json;

@@ -7,7 +7,7 @@
 #include "cli/completion.h"
 #include "cli/habits.h"
 #include "cli/messages.h"
-#include "record/debug_reader.h"
+#include "debuginfo/debug_reader.h"
 #include "target/signals.h"
 
 static void print_overview(FILE *out)

@@ -9,7 +9,7 @@
 #include "cli/status_line.h"
 #include "cli/target_options.h"
 #include "cli/tracy_options.h"
-#include "report/summary_view.h"
+#include "report/summary_text.h"
 
 struct record_host {
 	struct session_host host;

@@ -55,7 +55,7 @@ static int set_check(void *settings, const char *value, struct error *err)
 {
 	(void)value;
 	(void)err;
-	script_of(settings)->mode = GREATER(script_of(settings)->mode, SCRIPT_CHECK);
+	script_of(settings)->mode = MAX(script_of(settings)->mode, SCRIPT_CHECK);
 	return 0;
 }
 
@@ -63,7 +63,7 @@ static int set_parse_only(void *settings, const char *value, struct error *err)
 {
 	(void)value;
 	(void)err;
-	script_of(settings)->mode = GREATER(script_of(settings)->mode, SCRIPT_PARSE);
+	script_of(settings)->mode = MAX(script_of(settings)->mode, SCRIPT_PARSE);
 	return 0;
 }
 
@@ -134,7 +134,7 @@ static bool read_script(struct run_settings *settings, const char *path, struct 
 		vector_reserve(contents, contents->count + READ_BYTES);
 		length = TEMP_FAILURE_RETRY(read(is_input ? STDIN_FILENO : opened,
 						 contents->items + contents->count, READ_BYTES));
-		contents->count += GREATER(length, 0);
+		contents->count += MAX(length, 0);
 	}
 	if (length < 0) {
 		error_set(err, errno, "cannot read the script \"%s\": %s%s", shown, strerror(errno),
@@ -253,7 +253,7 @@ static const char *read_interpreter_line(const char *path, char line[FIRST_LINE_
 	AUTO_CLOSE int fd = open_regular_in_root(-1, path);
 	ssize_t length = fd < 0 ? 0 : read(fd, line, FIRST_LINE_BYTES - 1);
 
-	line[GREATER(length, 0)] = 0;
+	line[MAX(length, 0)] = 0;
 	line[strcspn(line, "\n")] = 0;
 	return text_starts_with(line, "#!") ? line + 2 : "";
 }

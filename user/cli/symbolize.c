@@ -1,4 +1,4 @@
-#include "record/symbolize.h"
+#include "debuginfo/symbolize.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/messages.h"

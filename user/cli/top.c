@@ -11,8 +11,8 @@
 #include "cli/messages.h"
 #include "cli/target_options.h"
 #include "cli/values.h"
-#include "report/full_screen.h"
-#include "report/top_screen.h"
+#include "top/full_screen.h"
+#include "top/screen.h"
 
 #define DEFAULT_WINDOW_NS (5 * NS_PER_SECOND)
 #define MAX_WINDOW_NS (60 * NS_PER_SECOND)

@@ -159,7 +159,7 @@ static void add_cost(void *context, const struct cost *cost)
 	uint64_t leeway = cost->sample ? cost->ns : 0;
 
 	if (!profile->has_started)
-		start_profile(profile, cost->time - LESSER(leeway / 2, cost->time));
+		start_profile(profile, cost->time - MIN(leeway / 2, cost->time));
 	if (cost->time > profile->end_ns + leeway) {
 		add_sample(profile, profile->idle);
 		profile->end_ns = cost->time - leeway / 2;

@@ -57,7 +57,7 @@ static uint64_t bytes_needed(const struct exporter *exporter, const struct selec
 		uint64_t events =
 			events_before(thread, to) - events_before(thread, selection->from);
 
-		held = exporter->holds_one_thread ? GREATER(held, events) : held + events;
+		held = exporter->holds_one_thread ? MAX(held, events) : held + events;
 	}
 	return held * exporter->bytes_for_each_event;
 }

@@ -97,11 +97,11 @@ static void write_meta(struct json *json, const struct selection *selection)
 	json_string(json, "importedFrom", "bpfprof " BPFPROF_VERSION);
 	json_string(json, "oscpu", system);
 	json_unsigned(json, "logicalCPUs", recording->cpus);
-	json_decimal(json, "interval", GREATER(recording->period_ns, 1), MS_DECIMALS);
+	json_decimal(json, "interval", MAX(recording->period_ns, 1), MS_DECIMALS);
 	json_decimal(json, "startTime", recording->start_unix_ns, MS_DECIMALS);
 	json_decimal(json, "profilingStartTime", selection->from, MS_DECIMALS);
 	/* The profiler cannot divide up a range without length. */
-	json_decimal(json, "profilingEndTime", GREATER(selection->to, selection->from + NS_PER_US),
+	json_decimal(json, "profilingEndTime", MAX(selection->to, selection->from + NS_PER_US),
 		     MS_DECIMALS);
 	json_unsigned(json, "processType", 0);
 	json_unsigned(json, "stackwalk", 1);

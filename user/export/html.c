@@ -39,8 +39,8 @@ static struct html_thread *choose_threads(const struct selection *selection)
 	for (uint32_t number = 1; number < timeline->threads.count; number++) {
 		const struct timeline_thread *thread = &timeline->threads.items[number];
 		struct html_thread part = { .shown = true,
-					    .start = GREATER(thread->start, selection->from),
-					    .end = LESSER(thread->end, selection->to) };
+					    .start = MAX(thread->start, selection->from),
+					    .end = MIN(thread->end, selection->to) };
 
 		if ((selection->matching_threads[number] || selection->path.ns_by_thread[number]) &&
 		    part.start <= part.end)

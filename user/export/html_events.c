@@ -196,8 +196,7 @@ static bool next_span(const struct event_writer *writer, struct cursor *cursor)
 		track->span = thread_span(thread, track->next_span++);
 	}
 	cursor->kind = track->span.start > cursor->time ? KIND_ABSENT : track->span.state;
-	cursor->time =
-		cursor->kind == KIND_ABSENT ? track->span.start : LESSER(track->span.end, to);
+	cursor->time = cursor->kind == KIND_ABSENT ? track->span.start : MIN(track->span.end, to);
 	return track->span.start < to;
 }
 
@@ -264,13 +263,13 @@ static void add_zones(struct event_writer *writer, uint32_t number)
 	uint64_t last = 0;
 
 	thread_for_each_zone(zone, &writer->threads[number]) {
-		uint64_t start = html_ticks(export, GREATER(zone->start, selection->from));
+		uint64_t start = html_ticks(export, MAX(zone->start, selection->from));
 
 		if (zone->end < selection->from || zone->start > selection->to)
 			continue;
 		add(writer, ZONE_GAPS, start - last);
 		add(writer, ZONE_LENGTHS,
-		    html_ticks(export, LESSER(zone->end, selection->to)) - start);
+		    html_ticks(export, MIN(zone->end, selection->to)) - start);
 		add_stack(writer, ZONE_STACKS, zone->stack);
 		export->threads[number].zones++;
 		last = start;

@@ -131,7 +131,7 @@ static void begin_span(struct scheduling *scheduling, uint32_t number, const str
 		       const struct span *span)
 {
 	const struct timeline_thread *thread = &scheduling->export->timeline->threads.items[number];
-	uint64_t time = GREATER(span->start, scheduling->export->selection->from);
+	uint64_t time = MAX(span->start, scheduling->export->selection->from);
 	bool was_woken = previous && previous->state == INTERVAL_WAITING &&
 			 previous->wake_source != WAKE_UNKNOWN;
 	bool was_created = thread->creator && time == thread->start;

@@ -88,15 +88,15 @@ static void measure(struct flame_graph *graph)
 			graph->narrow_count += node->weights.total > 0;
 			continue;
 		}
-		graph->rows = GREATER(graph->rows, node->depth + 1);
-		graph->greatest_change = GREATER(graph->greatest_change, imaxabs(growth_of(node)));
+		graph->rows = MAX(graph->rows, node->depth + 1);
+		graph->greatest_change = MAX(graph->greatest_change, imaxabs(growth_of(node)));
 	}
 }
 
 static void print_change_colour(const struct flame_graph *graph, const struct flame_node *node)
 {
 	int64_t growth = growth_of(node);
-	double strength = (double)imaxabs(growth) / (double)GREATER(graph->greatest_change, 1);
+	double strength = (double)imaxabs(growth) / (double)MAX(graph->greatest_change, 1);
 	int pale = 240 - (int)(150 * strength);
 	int bright = 240 + (int)(15 * strength);
 

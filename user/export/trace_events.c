@@ -117,15 +117,15 @@ static void write_losses(struct trace_export *export, enum loss_kind kind)
 	uint64_t last_end = 0;
 
 	vector_for_each(loss, &export->timeline->losses) {
-		if (loss->kind != kind || loss->end < GREATER(export->selection->from, last_end) ||
+		if (loss->kind != kind || loss->end < MAX(export->selection->from, last_end) ||
 		    loss->start > export->selection->to)
 			continue;
 		if (!is_named)
 			name_capture_track(export, event.tid, track_name);
 		is_named = true;
 		count.number = (int64_t)loss->count;
-		write_slice(export, event, GREATER(loss->start, last_end), loss->end);
-		last_end = LESSER(loss->end, export->selection->to);
+		write_slice(export, event, MAX(loss->start, last_end), loss->end);
+		last_end = MIN(loss->end, export->selection->to);
 	}
 }
 

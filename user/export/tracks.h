@@ -30,7 +30,7 @@ struct stretch {
 static inline struct stretch stretch_within(const struct selection *selection, uint64_t start,
 					    uint64_t end)
 {
-	return (struct stretch){ GREATER(start, selection->from), LESSER(end, selection->to) };
+	return (struct stretch){ MAX(start, selection->from), MIN(end, selection->to) };
 }
 
 static inline bool selection_has_time(const struct selection *selection, uint64_t time)

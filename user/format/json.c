@@ -126,7 +126,7 @@ static size_t spell_number(char *out, uint64_t value, size_t decimals)
 		value /= 10;
 	length = count_digits(value);
 	if (decimals)
-		length = GREATER(length, decimals + 1) + strlen(".");
+		length = MAX(length, decimals + 1) + strlen(".");
 	next = out + length;
 	if (decimals) {
 		for (; decimals; decimals--, value /= 10)

@@ -42,7 +42,7 @@ struct c_object c_object_member(struct compiler *compiler, struct position posit
 	uint32_t offset = member->bit_offset / 8;
 
 	if (member->bit_count) {
-		uint32_t unit = GREATER(c_describe(compiler, member->type).bytes, 1);
+		uint32_t unit = MAX(c_describe(compiler, member->type).bytes, 1);
 
 		/* Read whole units of its type, unless packing makes the field straddle two. */
 		if (member->bit_offset % (8 * unit) + member->bit_count <= 8 * unit)
@@ -83,7 +83,7 @@ struct value c_object_read(struct compiler *compiler, struct position position,
 				 object.is_user,
 				 type.kind == C_POINTER ? type.target : object.type } };
 	uint32_t bytes =
-		type.kind == C_POINTER ? sizeof(int64_t) : LESSER(type.bytes, sizeof(int64_t));
+		type.kind == C_POINTER ? sizeof(int64_t) : MIN(type.bytes, sizeof(int64_t));
 
 	if (object.node->kind == IR_UNRESOLVED || object.node->kind == IR_STRING ||
 	    (type.kind != C_INTEGER && type.kind != C_POINTER))

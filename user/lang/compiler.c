@@ -6,7 +6,7 @@ void *list_grown(struct arena *arena, void *items, size_t count, size_t *capacit
 
 	if (items && count < *capacity)
 		return items;
-	*capacity = GREATER(2, 2 * count);
+	*capacity = MAX(2, 2 * count);
 	larger = arena_allocate(arena, *capacity * item_size);
 	return items ? memcpy(larger, items, count * item_size) : larger;
 }
@@ -117,7 +117,7 @@ void compiler_count_text(struct compiler *compiler, struct position position, si
 
 void compiler_check_depth(struct compiler *compiler, struct position position, size_t levels)
 {
-	compiler->deepest = GREATER(compiler->deepest, compiler->depth + levels);
+	compiler->deepest = MAX(compiler->deepest, compiler->depth + levels);
 	/* One level of a script is up to two of a stage. */
 	if (compiler->depth + levels > (size_t)2 * MAX_NESTING)
 		compiler_fail(compiler, position, "nested too deeply: the limit is %d levels",

@@ -118,10 +118,10 @@ static size_t edit_distance(const char *from, const char *to)
 		for (size_t column = 1; column <= length; column++) {
 			size_t best = above[column - 1] + (from[row - 1] != to[column - 1]);
 
-			best = LESSER(best, LESSER(above[column], current[column - 1]) + 1);
+			best = MIN(best, MIN(above[column], current[column - 1]) + 1);
 			if (row > 1 && column > 1 && from[row - 1] == to[column - 2] &&
 			    from[row - 2] == to[column - 1])
-				best = LESSER(best, two_above[column - 2] + 1);
+				best = MIN(best, two_above[column - 2] + 1);
 			current[column] = best;
 		}
 	}
@@ -136,7 +136,7 @@ void nearest_consider(struct nearest *nearest, const char *candidate)
 	size_t distance;
 
 	if (length >= NEAREST_NAME_BYTES ||
-	    GREATER(length, wanted_length) - LESSER(length, wanted_length) > allowed)
+	    MAX(length, wanted_length) - MIN(length, wanted_length) > allowed)
 		return;
 	distance = edit_distance(nearest->wanted, candidate);
 	if (!distance || distance > allowed)

@@ -119,7 +119,7 @@ static char lex_digits(struct lexer *lexer, int base, size_t most)
 	char *end;
 	long value;
 
-	memcpy(digits, lexer->next, LESSER(most, (size_t)(lexer->end - lexer->next)));
+	memcpy(digits, lexer->next, MIN(most, (size_t)(lexer->end - lexer->next)));
 	value = strtol(digits, &end, base);
 	lexer->next += end - digits;
 	return (char)value;

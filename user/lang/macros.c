@@ -107,7 +107,7 @@ static const struct token *argument_end(struct compiler *compiler, const struct 
 			return next;
 		depth += token_is(next, "(") || token_is(next, "[") || token_is(next, "{");
 		depth -= token_is(next, ")") || token_is(next, "]") || token_is(next, "}");
-		compiler_check_depth(compiler, next->position, GREATER(depth, 0));
+		compiler_check_depth(compiler, next->position, MAX(depth, 0));
 	}
 	compiler_fail(compiler, name->position, "the arguments of %s are never closed by ')'",
 		      name->text);

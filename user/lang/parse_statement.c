@@ -143,7 +143,7 @@ static void parse_foreach(struct parser *parser, struct ast *node)
 	for (size_t index = 0; index < ARRAY_LENGTH(parts); index++) {
 		node->children.items[index] = parts[index];
 		if (parts[index])
-			node->height = GREATER(node->height, parts[index]->height + 1);
+			node->height = MAX(node->height, parts[index]->height + 1);
 	}
 }
 

@@ -69,7 +69,7 @@ void ast_add(struct parser *parser, struct ast *parent, struct ast *child)
 {
 	list_push(&parser->compiler->scratch, &parent->children, child);
 	if (child)
-		parent->height = GREATER(parent->height, child->height + 1);
+		parent->height = MAX(parent->height, child->height + 1);
 	if (parent->height > MAX_NESTING)
 		compiler_fail(parser->compiler, parent->position,
 			      "nested too deeply: the limit is %d levels", MAX_NESTING);

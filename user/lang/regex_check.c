@@ -106,7 +106,7 @@ static struct measure measure_repetition(struct measuring *measuring, struct mea
 	char sign = *measuring->next++;
 	uint64_t least = sign == '{' ? take_count(measuring) : sign == '+';
 	bool is_unbounded = sign == '*' || sign == '+';
-	uint64_t most = GREATER(least, 1);
+	uint64_t most = MAX(least, 1);
 	struct measure whole = { .parts = 1 };
 
 	if (sign == '{' && *measuring->next == ',') {
@@ -119,7 +119,7 @@ static struct measure measure_repetition(struct measuring *measuring, struct mea
 			      "bad regular expression: expected {N}, {N,} or {N,M}");
 	whole.empty_loops = is_unbounded && piece.can_be_empty;
 	whole.can_be_empty = piece.can_be_empty || !least;
-	add(measuring, &whole, piece, GREATER(most, 1) + (is_unbounded && least));
+	add(measuring, &whole, piece, MAX(most, 1) + (is_unbounded && least));
 	return whole;
 }
 

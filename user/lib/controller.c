@@ -157,7 +157,7 @@ static int read_options(const struct bpfprof_options *options, struct bpfprof_op
 		if (((const char *)options)[offset])
 			return -E2BIG;
 	}
-	memcpy(known, options, LESSER(size, sizeof(*known)));
+	memcpy(known, options, MIN(size, sizeof(*known)));
 	return known->flags & ~BPFPROF_PREFAULT ? -EINVAL : 0;
 }
 
@@ -209,7 +209,7 @@ static int stop(const bpfprof_token *token, struct bpfprof_result *result)
 
 	if (size < FIRST_RESULT_BYTES)
 		return -EINVAL;
-	size = LESSER(size, sizeof(*result));
+	size = MIN(size, sizeof(*result));
 	if (result)
 		memset((char *)result + skipped, 0, size - skipped);
 	LOCK_OR_RETURN(-EDEADLK);

@@ -114,7 +114,7 @@ static void write_chunk(struct flush *flush, const struct ring_chunk *chunk)
 		int64_t ticks = (int64_t)(record.time - chunk->same_time_ticks);
 		uint64_t ns = chunk->same_time_ns + (int64_t)((double)ticks * flush->ns_per_tick);
 
-		flush->event.time_ns = GREATER(flush->event.time_ns, ns);
+		flush->event.time_ns = MAX(flush->event.time_ns, ns);
 		write_record(flush, &record);
 	}
 }
@@ -171,7 +171,7 @@ static void write_thread(struct flush *flush, const struct ring_chunk *const *ch
 	}
 	if (live) {
 		end_from_level(flush, live->gap_level);
-		flush->event.time_ns = GREATER(flush->event.time_ns, flush->request->end_ns);
+		flush->event.time_ns = MAX(flush->event.time_ns, flush->request->end_ns);
 	}
 	end_from_level(flush, 0);
 }
@@ -229,7 +229,7 @@ void flush_trace(struct flush_request *request)
 {
 	const struct tracer *tracer = request->tracer;
 	uint64_t cursor = tracer->ring.header->cursor;
-	size_t chunks_touched = LESSER(cursor, tracer->ring.chunk_count);
+	size_t chunks_touched = MIN(cursor, tracer->ring.chunk_count);
 	struct flush *flush = calloc(1, sizeof(*flush) + chunks_touched * sizeof(void *));
 	char label[TRACE_LABEL_BYTES];
 

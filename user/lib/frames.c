@@ -180,7 +180,7 @@ static void end_call_under_frames(struct writer *writer, uint32_t level, uintptr
 {
 	struct frame carried[MAX_CARRIED_ZONES];
 	const struct frame *frame = &writer->frames[level + 1];
-	uintptr_t lowest_sp = LESSER(writer->frames[level].sp, exit_sp);
+	uintptr_t lowest_sp = MIN(writer->frames[level].sp, exit_sp);
 	size_t count = 0;
 
 	while (frame <= top_of(writer) && frame->is_zone && frame->zone_sp >= lowest_sp &&

@@ -36,7 +36,7 @@ static void keep_piece(const char *piece, size_t length, void *context)
 {
 	struct demangling *demangling = context;
 
-	length = LESSER(length, DEMANGLED_MAX_BYTES - demangling->length);
+	length = MIN(length, DEMANGLED_MAX_BYTES - demangling->length);
 	memcpy(demangling->text + demangling->length, piece, length);
 	demangling->length += length;
 	if (demangling->length < DEMANGLED_MAX_BYTES)

@@ -47,7 +47,7 @@ void modules_find_build_id(const void *notes, size_t size, struct module_build_i
 		if (offset > size || note->n_type != NT_GNU_BUILD_ID ||
 		    note->n_namesz != sizeof(ELF_NOTE_GNU))
 			continue;
-		build_id->length = LESSER(note->n_descsz, MODULE_BUILD_ID_BYTES);
+		build_id->length = MIN(note->n_descsz, MODULE_BUILD_ID_BYTES);
 		memcpy(build_id->bytes, (const char *)notes + contents, build_id->length);
 		return;
 	}
@@ -157,8 +157,8 @@ void modules_init(struct tracer *tracer)
 
 		if (segment->p_type != PT_LOAD)
 			continue;
-		module.start = LESSER(module.start, start);
-		module.end = GREATER(module.end, start + segment->p_memsz);
+		module.start = MIN(module.start, start);
+		module.end = MAX(module.end, start + segment->p_memsz);
 	}
 	read_build_id(&module, segments, count, module.end);
 	number = add_module(tracer, &module);

@@ -56,7 +56,7 @@ static struct thread_slot *take_dead_slot(pid_t own_tid, uint32_t most_checks)
 	uint32_t used = process.slots_used;
 	uint32_t first = atomic_fetch_add(&process.next_slot_to_check, SLOTS_CHECKED_FIRST);
 
-	for (uint32_t check = 0; check < LESSER(used, most_checks); check++) {
+	for (uint32_t check = 0; check < MIN(used, most_checks); check++) {
 		struct thread_slot *slot = &process.slots[(first + check) % used];
 		pid_t tid = slot->tid;
 

@@ -49,7 +49,7 @@ static int size_shared_file(int fd, size_t bytes)
 
 static int map_ring(struct tracer *tracer, const struct bpfprof_options *options, int shared_fd)
 {
-	uint32_t chunk_count = GREATER(options->ring_kb / CHUNK_KB, RING_MIN_CHUNKS);
+	uint32_t chunk_count = MAX(options->ring_kb / CHUNK_KB, RING_MIN_CHUNKS);
 	size_t bytes = ring_bytes(chunk_count);
 	int error = shared_fd < 0 ? 0 : size_shared_file(shared_fd, bytes);
 	void *memory = error ? NULL : host_map(bytes, shared_fd);
@@ -77,7 +77,7 @@ static void set_filters(struct tracer *tracer, const struct bpfprof_options *opt
 		tracer->call_levels = options->max_depth ? options->max_depth : UINT32_MAX;
 	if (options->min_duration_ns && tracer->uses_ticks)
 		duration *= ticks_per_ns(tracer->started);
-	tracer->min_duration = (uint64_t)LESSER(duration, 0x1p63);
+	tracer->min_duration = (uint64_t)MIN(duration, 0x1p63);
 }
 
 int tracer_new(const struct bpfprof_options *options, int shared_fd, struct tracer **result)

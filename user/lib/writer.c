@@ -91,7 +91,7 @@ bool writer_next_chunk(struct writer *writer, uint32_t level, uint64_t time)
 	writer_seal(writer);
 	if (!reserve_chunk(ring->header)) {
 		tracer_count(&ring->header->dropped, 1);
-		writer->gap_level = LESSER(writer->gap_level, level);
+		writer->gap_level = MIN(writer->gap_level, level);
 		return false;
 	}
 	chunk = claim_chunk(writer->tracer);

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "base/vector.h"
-#include "bpf/control.h"
+#include "bpf/abi/control.h"
 
 enum bpf_register {
 	R0,
@@ -38,7 +38,7 @@ struct code {
 };
 
 label_t code_new_label(struct code *code);
-void code_place(struct code *code, label_t label);
+void code_location(struct code *code, label_t label);
 
 /* Drops what cannot be reached, which the verifier would refuse, and fills in the jumps.
  * Returns false if one is too long. */

@@ -3,11 +3,11 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 
-#include "bpf/control.h"
+#include "bpf/abi/control.h"
 #include "probe/backend.h"
 #include "probe/bpf_ring.h"
 #include "probe/cpu_clocks.h"
-#include "probe/lane_queues.h"
+#include "probe/cpu_queues.h"
 #include "probe/loading.h"
 #include "probe/parallel_load.h"
 #include "probe/recorder_programs.h"
@@ -28,7 +28,7 @@ struct bpf_backend {
 	struct recorder_programs programs;
 	struct skipped_events skipped;
 	struct bpf_rings *rings;
-	struct lane_queues *queues;
+	struct cpu_queues *queues;
 	struct cpu_clocks *clocks;
 	struct table_store tables;
 	struct kernel_names kernel_names;
@@ -49,12 +49,11 @@ static int ask_for_name(struct kernel_names *names)
 
 static int open_queues(struct bpf_backend *bpf, struct error *err)
 {
-	const struct bpf_map *map = bpf->programs.skeleton->maps.lane_queues;
+	const struct bpf_map *map = bpf->programs.skeleton->maps.cpu_queues;
 
 	if (!bpf_map__autocreate(map))
 		return 0;
-	bpf->queues =
-		lane_queues_open(bpf_map__fd(map), bpf_map__max_entries(map), bpf->drain, err);
+	bpf->queues = cpu_queues_open(bpf_map__fd(map), bpf_map__max_entries(map), bpf->drain, err);
 	return bpf->queues ? 0 : -err->code;
 }
 
@@ -83,8 +82,8 @@ static int load(struct bpf_backend *bpf, const struct probe_options *options,
 	bpf->backend.object = skeleton->obj;
 	bpf->tables.rules_fd = bpf_map__fd(skeleton->maps.unwind_rules);
 	bpf->tables.pages_fd = bpf_map__fd(skeleton->maps.unwind_pages);
-	bpf->tables.views_fd = bpf_map__fd(skeleton->maps.unwind_views);
-	bpf->tables.view_changes = &skeleton->bss->counters.view_changes;
+	bpf->tables.mapping_tables_fd = bpf_map__fd(skeleton->maps.mapping_tables);
+	bpf->tables.mapping_changes = &skeleton->bss->counters.mapping_changes;
 	skeleton->bss->counters.last_serial = bpf->target->processes.count;
 
 	if (abilities->kernel_stacks) {
@@ -196,7 +195,7 @@ static void free_backend(struct backend *backend)
 
 	cpu_clocks_free(bpf->clocks);
 	bpf_rings_free(bpf->rings);
-	lane_queues_free(bpf->queues);
+	cpu_queues_free(bpf->queues);
 	recorder_programs_free(&bpf->programs);
 	for (size_t ring = 0; ring < MAX_RINGS; ring++)
 		repeated_pages_free(&bpf->pages[ring]);

@@ -46,7 +46,7 @@ static const enum loss_kind loss_kinds[LOST_KIND_COUNT] = {
 
 uint32_t bpf_ring_count(int cpus)
 {
-	return LESSER((cpus + CPUS_PER_RING - 1) / CPUS_PER_RING, MAX_RINGS);
+	return MIN((cpus + CPUS_PER_RING - 1) / CPUS_PER_RING, MAX_RINGS);
 }
 
 static void collect_records(struct drain_source *source, struct buffer *items, uint64_t now)

@@ -1,7 +1,7 @@
 /* The BPF programs' rings and loss counters, as sources for the drain. */
 #pragma once
 
-#include "bpf/control.h"
+#include "bpf/abi/control.h"
 #include "probe/drain.h"
 
 struct bpf_rings;

@@ -52,7 +52,7 @@ int check_sample_rate(uint64_t rate_hz, struct error *err)
 			"cannot sample at %" PRIu64
 			" Hz: the kernel's clock, and its perf_event_max_sample_rate, allow %ld\n"
 			"  lower -F",
-			rate_hz, LESSER(limit, MAX_CLOCK_HZ));
+			rate_hz, MIN(limit, MAX_CLOCK_HZ));
 	if (rate_hz > (uint64_t)limit)
 		return error_set(
 			err, ERANGE,
@@ -148,7 +148,7 @@ int check_bpf_prerequisites(struct error *err)
 	return 0;
 }
 
-const char *kernel_stack_obstacle(uint64_t text_start)
+const char *why_no_kernel_stacks(uint64_t text_start)
 {
 	if (!file_read_number(MAX_STACK_PATH, 1))
 		return "kernel stacks are turned off; run: "

@@ -33,7 +33,7 @@ int check_bpf_prerequisites(struct error *err);
 
 /* Why kernel frames could not be named, and the fix; NULL if they can. Takes what
  * kallsyms_text_start() gave. */
-const char *kernel_stack_obstacle(uint64_t text_start);
+const char *why_no_kernel_stacks(uint64_t text_start);
 
 /* These fill err from a failed call's errno, and return -err->code. */
 int explain_unreadable_btf(int code, struct error *err);

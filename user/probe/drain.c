@@ -80,7 +80,7 @@ void drain_add_source(struct drain *drain, struct drain_source *source)
 
 void drain_make_room(struct drain *drain, size_t bytes)
 {
-	drain->queue_limit = GREATER(drain->queue_limit, bytes);
+	drain->queue_limit = MAX(drain->queue_limit, bytes);
 }
 
 /* Edge-triggered, because a BPF ring polls as readable whenever it holds anything. If this fails,

@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/thread.h"
-#include "bpf/control.h"
+#include "bpf/abi/control.h"
 
 /* Every kernel has it, and it hardly ever fires. */
 #define QUIET_TRACEPOINT "sched_kthread_stop"

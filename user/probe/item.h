@@ -43,7 +43,7 @@ static inline void ring_copy_out(void *to, const uint8_t *data, size_t data_byte
 				 uint64_t position, size_t length)
 {
 	size_t offset = position & (data_bytes - 1);
-	size_t before_wrap = LESSER(length, data_bytes - offset);
+	size_t before_wrap = MIN(length, data_bytes - offset);
 
 	memcpy(to, data + offset, before_wrap);
 	if (before_wrap < length)

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "bpf/control.h"
+#include "bpf/abi/control.h"
 
 struct kernel_function {
 	uint64_t address;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "bpf/control.h"
+#include "bpf/abi/control.h"
 #include "target/proc.h"
 
 /* libbpf's own words name its internals, so they are shown only with BPFPROF_DEBUG. */

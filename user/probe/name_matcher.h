@@ -4,7 +4,7 @@
 #include <stddef.h>
 
 #include "base/error.h"
-#include "bpf/control.h"
+#include "bpf/abi/control.h"
 
 /* Globs have *, ?, [set], [!set] and backslash escapes, and match bytes. A name that the kernel
  * has cut to 15 bytes matches a longer glob whose beginning it matches, up to the first `*`. */

@@ -66,7 +66,7 @@ void order_add(struct order *order, struct batch *batch,
 	while (order->heap.count && time_heap_first_time(&order->heap) <= batch->watermark) {
 		struct item *oldest = head_of(order->heap.items[0].pointer);
 
-		oldest->time = GREATER(oldest->time, order->last_time);
+		oldest->time = MAX(oldest->time, order->last_time);
 		order->last_time = oldest->time;
 		deliver(context, oldest);
 		consume_oldest(order);

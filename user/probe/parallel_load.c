@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "base/thread.h"
-#include "bpf/control.h"
+#include "bpf/abi/control.h"
 #include "probe/btf_image.h"
 #include "probe/loading.h"
 #include "probe/relays.h"
@@ -119,8 +119,8 @@ static struct loading *copy_request(struct bpf_program *program,
 	loading->name = bpf_program__name(program);
 	loading->link_fd = -1;
 	/* The installed libbpf may be older or newer than its header was. */
-	memcpy(&loading->options, options, LESSER(options->sz, sizeof(*options)));
-	loading->options.sz = LESSER(options->sz, sizeof(*options));
+	memcpy(&loading->options, options, MIN(options->sz, sizeof(*options)));
+	loading->options.sz = MIN(options->sz, sizeof(*options));
 	buffer_append(&loading->instructions, bpf_program__insns(program),
 		      count * sizeof(struct bpf_insn));
 	buffer_append(&loading->functions, options->func_info,
@@ -218,7 +218,7 @@ int parallel_load_finish(struct parallel_load *load)
 			pthread_join(loading->thread, NULL);
 		loading->is_running = false;
 		bpf_program__unload(loading->stand_in);
-		result = LESSER(result, loading->program_fd);
+		result = MIN(result, loading->program_fd);
 	}
 	return result;
 }
@@ -231,7 +231,7 @@ static int attach(struct loading *loading)
 		loading->link_fd = bpf_link_create(loading->program_fd, 0, BPF_TRACE_ITER, NULL);
 	else
 		loading->link_fd = bpf_raw_tracepoint_open(NULL, loading->program_fd);
-	return LESSER(loading->link_fd, 0);
+	return MIN(loading->link_fd, 0);
 }
 
 int parallel_load_attach(struct parallel_load *load)

@@ -1,7 +1,7 @@
 /* Loads the programs that attach by BTF id, each in a thread. Verifying them is most of a
  * recording's start; libbpf would do one after another, and first parse the kernel's BTF.
  *
- * Such a program's section comes from bpf/control.h. libbpf relocates it as usual, and loads a
+ * Such a program's section comes from bpf/abi/control.h. libbpf relocates it as usual, and loads a
  * stand-in while the thread loads the real one. */
 #pragma once
 

@@ -32,7 +32,7 @@ static const struct {
 
 static void report_prerequisites(uint64_t rate_hz, finding_handler *report)
 {
-	const char *obstacle = kernel_stack_obstacle(kallsyms_text_start());
+	const char *resource = why_no_kernel_stacks(kallsyms_text_start());
 	struct error err;
 
 	for (size_t index = 0; index < ARRAY_LENGTH(prerequisites); index++) {
@@ -46,8 +46,8 @@ static void report_prerequisites(uint64_t rate_hz, finding_handler *report)
 		report(FINDING_MISSING, "sample rate", err.message);
 	else
 		report(FINDING_OK, "sample rate", "within the kernel's limit");
-	report(obstacle ? FINDING_MISSING : FINDING_OK, "kernel names",
-	       obstacle ? obstacle : "readable");
+	report(resource ? FINDING_MISSING : FINDING_OK, "kernel names",
+	       resource ? resource : "readable");
 }
 
 static void report_extras(finding_handler *report)

@@ -37,18 +37,18 @@ static int open_backend(struct probe *probe, const struct probe_options *options
 static int open_with_bpf(struct probe *probe, const struct probe_options *options,
 			 const struct warner *warner, struct error *err)
 {
-	const char *obstacle;
+	const char *resource;
 
 	if (check_bpf_prerequisites(err))
 		return -err->code;
 	probe->abilities.kernel_text_start = kallsyms_text_start();
-	obstacle = kernel_stack_obstacle(probe->abilities.kernel_text_start);
+	resource = why_no_kernel_stacks(probe->abilities.kernel_text_start);
 	probe->abilities.uses_bpf = true;
-	probe->abilities.kernel_stacks = !obstacle;
+	probe->abilities.kernel_stacks = !resource;
 	if (open_backend(probe, options, err))
 		return -err->code;
-	if (obstacle && options->rate_hz)
-		warnf(warner, "recording user space only: %s", obstacle);
+	if (resource && options->rate_hz)
+		warnf(warner, "recording user space only: %s", resource);
 	return 0;
 }
 
@@ -92,7 +92,7 @@ struct probe *probe_open(const struct probe_options *options, const struct warne
 	long frame_limit = file_read_number(MAX_STACK_PATH, KERNEL_MAX_FRAMES);
 
 	probe->abilities.period_ns = options->rate_hz ? NS_PER_SECOND / options->rate_hz : 0;
-	probe->abilities.kernel_frame_limit = GREATER(LESSER(frame_limit, KERNEL_MAX_FRAMES), 1);
+	probe->abilities.kernel_frame_limit = MAX(MIN(frame_limit, KERNEL_MAX_FRAMES), 1);
 	raise_soft_limits();
 	if (check_sample_rate(options->rate_hz, err) ||
 	    (open_with_bpf(probe, options, warner, err) &&

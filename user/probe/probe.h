@@ -3,7 +3,7 @@
  * Open, start and stop it from one thread; another calls probe_deliver() all the while. */
 #pragma once
 
-#include "bpf/records.h"
+#include "bpf/abi/records.h"
 #include "capture/event.h"
 #include "probe/kernel_names.h"
 #include "probe/table_store.h"

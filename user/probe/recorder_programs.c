@@ -6,9 +6,9 @@
 
 #include "base/file.h"
 #include "probe/bpf_ring.h"
+#include "probe/cpu_queues.h"
 #include "probe/diagnosis.h"
 #include "probe/early_attach.h"
-#include "probe/lane_queues.h"
 #include "probe/loading.h"
 #include "probe/name_matcher.h"
 #include "probe/parallel_load.h"
@@ -28,7 +28,7 @@ static int configure(struct recorder_programs *programs, const struct probe_opti
 	const struct target_request *request = options->target->request;
 	struct settings *settings = (struct settings *)&skeleton->rodata->settings;
 	uint32_t queue_count =
-		options->rate_hz || options->scheduler_events ? lane_queue_count() : 0;
+		options->rate_hz || options->scheduler_events ? cpu_queue_count() : 0;
 	bool attaching = !target_is_launched(options->target);
 
 	*settings = (struct settings){
@@ -40,7 +40,7 @@ static int configure(struct recorder_programs *programs, const struct probe_opti
 		.follow_children = !request->no_children &&
 				   (!request->tids.count || request->thread_globs.count),
 		.kernel_stacks = abilities->kernel_stacks,
-		.has_lane_queues = queue_count,
+		.has_cpu_queues = queue_count,
 		.is_preemptible = kernel_preempts_tracepoints(),
 		.filter_threads = request->tids.count || request->thread_globs.count,
 	};
@@ -48,8 +48,8 @@ static int configure(struct recorder_programs *programs, const struct probe_opti
 		return -err->code;
 	bpf_map__set_max_entries(skeleton->maps.ring, RING_BYTES);
 	bpf_map__set_max_entries(skeleton->maps.pc_cache, libbpf_num_possible_cpus());
-	bpf_map__set_max_entries(skeleton->maps.lane_queues, queue_count);
-	bpf_map__set_autocreate(skeleton->maps.lane_queues, queue_count);
+	bpf_map__set_max_entries(skeleton->maps.cpu_queues, queue_count);
+	bpf_map__set_autocreate(skeleton->maps.cpu_queues, queue_count);
 	bpf_map__set_autocreate(skeleton->maps.rings, settings->ring_count > 1);
 	bpf_map__set_autocreate(skeleton->maps.stack_cache, options->scheduler_events);
 	bpf_program__set_autoload(skeleton->progs.name_address, abilities->kernel_stacks);

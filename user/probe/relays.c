@@ -109,7 +109,7 @@ static void jump_if_taken(struct code *code, const struct relays *relays, uint32
 	emit_jump_if(code, BPF_JGE, R1, (int32_t)place, fresh);
 	emit_store_number(code, BPF_DW, R0, 0, (int32_t)place);
 	emit_jump(code, taken);
-	code_place(code, fresh);
+	code_location(code, fresh);
 }
 
 /* If the later relays cannot be told, the event is left to them. */
@@ -128,7 +128,7 @@ static void tell_later_relays(struct code *code, const struct relays *relays, ui
 	if (!place)
 		add_to_rescued(code, relays, -1);
 	emit_jump(code, passed_on);
-	code_place(code, told);
+	code_location(code, told);
 }
 
 /* Takes the context in R1. */
@@ -185,15 +185,15 @@ static uint32_t generate_relay(struct code *code, const struct relays *relays, u
 		emit_call(code, 0);
 	else
 		emit_tail_call(code, relays);
-	code_place(code, taken);
+	code_location(code, taken);
 	if (is_last) {
 		emit_map_and_key(code, relays->events_fd);
 		emit_helper(code, BPF_FUNC_map_delete_elem);
 	}
-	code_place(code, done);
+	code_location(code, done);
 	if (may_nest)
 		emit_store_number(code, BPF_DW, HOLDERS, holder_offset(place), 0);
-	code_place(code, refused);
+	code_location(code, refused);
 	emit_number(code, R0, 0);
 	emit_exit(code);
 	code_finish(code);
@@ -223,7 +223,7 @@ static int load_programs(struct relays *relays, struct btf *types)
 		relays->program_fds[place] = result;
 		code_free(&code);
 	}
-	return LESSER(result, 0);
+	return MIN(result, 0);
 }
 
 static int create_maps(struct relays *relays, int program_fd)
@@ -320,7 +320,7 @@ uint64_t relays_misses(const struct relays *relays)
 
 	/* In this order, so that an event in between does not count. */
 	misses -= __atomic_load_n(relays->rescued, __ATOMIC_ACQUIRE);
-	return GREATER(misses, 0);
+	return MAX(misses, 0);
 }
 
 uint64_t relays_last_misses(const struct relays *relays)

@@ -7,7 +7,7 @@
 
 #include <stddef.h>
 
-#include "bpf/records.h"
+#include "bpf/abi/records.h"
 
 struct repeated_pages {
 	/* NULL until the first page. */

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "bpf/control.h"
+#include "bpf/abi/control.h"
 #include "probe/drain.h"
 #include "probe/recorder_programs.h"
 

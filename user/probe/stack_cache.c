@@ -8,17 +8,17 @@ struct frame_list {
 	size_t capacity;
 };
 
-struct lane_cache {
+struct producer_cache {
 	struct frame_list kernel[STACK_CACHE_ENTRIES];
 	struct frame_list user[STACK_CACHE_ENTRIES];
 };
 
-static struct lane_cache *lane_of(struct stack_cache *cache, uint16_t lane)
+static struct producer_cache *cache_of(struct stack_cache *cache, uint16_t producer)
 {
-	vector_extend_to(&cache->lanes, lane + 1U);
-	if (!cache->lanes.items[lane])
-		cache->lanes.items[lane] = must_calloc(1, sizeof(struct lane_cache));
-	return cache->lanes.items[lane];
+	vector_extend_to(&cache->producers, producer + 1U);
+	if (!cache->producers.items[producer])
+		cache->producers.items[producer] = must_calloc(1, sizeof(struct producer_cache));
+	return cache->producers.items[producer];
 }
 
 /* Copies one part of a stack, from the record or from its entry. Returns how many frames. */
@@ -45,7 +45,7 @@ const struct record_header *stack_cache_expand(struct stack_cache *cache,
 {
 	const struct walked_stack *sent = &((const struct stack_record *)record)->stack;
 	struct walked_stack *whole = &cache->whole.stack;
-	struct lane_cache *lane;
+	struct producer_cache *producer;
 	size_t trailer_bytes;
 	size_t sent_count;
 	size_t count;
@@ -53,13 +53,13 @@ const struct record_header *stack_cache_expand(struct stack_cache *cache,
 	if ((record->type != RECORD_SWITCH_OUT && record->type != RECORD_WAKE) ||
 	    (!sent->kernel_entry && !sent->user_entry))
 		return record;
-	lane = lane_of(cache, record->lane);
+	producer = cache_of(cache, record->producer);
 	memcpy(&cache->whole, record, FRAMES_OFFSET);
-	whole->kernel_count = expand_part(cache, lane->kernel, sent->kernel_entry, sent->frames,
+	whole->kernel_count = expand_part(cache, producer->kernel, sent->kernel_entry, sent->frames,
 					  sent->kernel_count, whole->frames);
-	whole->user_count =
-		expand_part(cache, lane->user, sent->user_entry, sent->frames + sent->kernel_count,
-			    sent->user_count, whole->frames + whole->kernel_count);
+	whole->user_count = expand_part(cache, producer->user, sent->user_entry,
+					sent->frames + sent->kernel_count, sent->user_count,
+					whole->frames + whole->kernel_count);
 	whole->kernel_entry = 0;
 	whole->user_entry = 0;
 
@@ -73,12 +73,12 @@ const struct record_header *stack_cache_expand(struct stack_cache *cache,
 
 void stack_cache_free(struct stack_cache *cache)
 {
-	vector_for_each(lane, &cache->lanes) {
-		for (size_t index = 0; *lane && index < STACK_CACHE_ENTRIES; index++) {
-			vector_free(&(*lane)->kernel[index]);
-			vector_free(&(*lane)->user[index]);
+	vector_for_each(producer, &cache->producers) {
+		for (size_t index = 0; *producer && index < STACK_CACHE_ENTRIES; index++) {
+			vector_free(&(*producer)->kernel[index]);
+			vector_free(&(*producer)->user[index]);
 		}
-		free(*lane);
+		free(*producer);
 	}
-	vector_free(&cache->lanes);
+	vector_free(&cache->producers);
 }

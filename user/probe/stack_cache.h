@@ -5,11 +5,11 @@
 #include <stdint.h>
 
 #include "base/vector.h"
-#include "bpf/records.h"
+#include "bpf/abi/records.h"
 
 struct stack_cache {
-	/* By lane; NULL until the lane uses its cache. */
-	VECTOR(struct lane_cache *) lanes;
+	/* By producer; NULL until the producer uses its cache. */
+	VECTOR(struct producer_cache *) producers;
 	/* Kernel and user stacks that needed no walk. */
 	uint64_t hits;
 	struct stack_record whole;

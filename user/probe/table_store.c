@@ -22,7 +22,7 @@ static bool store_rules(struct table_store *store, const struct rule_set *rules)
 {
 	BOOST_IN_SCOPE;
 
-	for (; store->rules_stored < LESSER(rule_set_count(rules), UNWIND_MAX_RULES);
+	for (; store->rules_stored < MIN(rule_set_count(rules), UNWIND_MAX_RULES);
 	     store->rules_stored++) {
 		if (bpf_map_update_elem(store->rules_fd, &store->rules_stored,
 					rule_set_get(rules, store->rules_stored), BPF_ANY))
@@ -42,7 +42,7 @@ static bool store_level(struct table_store *store, struct image *image,
 
 		memset(&page, 0xff, sizeof(page));
 		memcpy(page.rows, rows + first,
-		       LESSER(count - first, UNWIND_PAGE_ROWS) * sizeof(*rows));
+		       MIN(count - first, UNWIND_PAGE_ROWS) * sizeof(*rows));
 		if (number > INT32_MAX ||
 		    store_element(store->pages_fd, &number, &page, BPF_NOEXIST))
 			return false;
@@ -96,7 +96,7 @@ static bool describe_mapping(const struct mapping *mapping, struct unwind_mappin
 
 	*described = (struct unwind_mapping){
 		.start = mapping->start,
-		.length = LESSER(mapping->end - mapping->start, UINT32_MAX),
+		.length = MIN(mapping->end - mapping->start, UINT32_MAX),
 	};
 	if (!image->table.rows.count)
 		return image->loaded || image->kind != IMAGE_ELF;
@@ -108,15 +108,16 @@ static bool describe_mapping(const struct mapping *mapping, struct unwind_mappin
 }
 
 /* A JIT may have hundreds of mappings; neighbours become one. Returns false if any did not fit. */
-static bool fill_view(struct unwind_view *view, const struct address_space *space, bool only_used)
+static bool fill_mapping_table(struct mapping_table *mapped, const struct address_space *space,
+			       bool only_used)
 {
 	struct unwind_mapping *joinable = NULL;
 	size_t count = 0;
 
-	memset(view->mappings, 0, sizeof(view->mappings));
+	memset(mapped->mappings, 0, sizeof(mapped->mappings));
 	/* Above every user address, yet low enough for the kernel's branch-free comparison. */
-	for (size_t index = 0; index < UNWIND_VIEW_MAPPINGS; index++)
-		view->mappings[index].start = INT64_MAX;
+	for (size_t index = 0; index < MAPPING_TABLE_ENTRIES; index++)
+		mapped->mappings[index].start = INT64_MAX;
 	vector_for_each(mapping, &space->mappings) {
 		bool is_anonymous = mapping->image->kind == IMAGE_ANONYMOUS;
 		struct unwind_mapping described;
@@ -129,11 +130,11 @@ static bool fill_view(struct unwind_view *view, const struct address_space *spac
 		if ((only_used && !mapping->used) || mapping->start > INT64_MAX ||
 		    !describe_mapping(mapping, &described))
 			continue;
-		if (count == UNWIND_VIEW_MAPPINGS)
+		if (count == MAPPING_TABLE_ENTRIES)
 			return false;
-		view->mappings[count++] = described;
+		mapped->mappings[count++] = described;
 		if (is_anonymous)
-			joinable = &view->mappings[count - 1];
+			joinable = &mapped->mappings[count - 1];
 	}
 	return true;
 }
@@ -141,28 +142,28 @@ static bool fill_view(struct unwind_view *view, const struct address_space *spac
 bool table_store_publish(struct table_store *store, uint32_t space_id,
 			 const struct address_space *space, const struct rule_set *rules)
 {
-	struct unwind_view view = { .generation = ++store->last_generation };
+	struct mapping_table mapped = { .generation = ++store->last_generation };
 
 	vector_for_each(mapping, &space->mappings) {
 		if (mapping->used)
 			ensure_table(store, mapping->image, rules);
 	}
-	if (!fill_view(&view, space, false))
-		fill_view(&view, space, true);
-	if (store_element(store->views_fd, &space_id, &view, BPF_ANY)) {
-		table_store_remove_view(store, space_id);
+	if (!fill_mapping_table(&mapped, space, false))
+		fill_mapping_table(&mapped, space, true);
+	if (store_element(store->mapping_tables_fd, &space_id, &mapped, BPF_ANY)) {
+		table_store_remove_mappings(store, space_id);
 		return false;
 	}
-	__atomic_add_fetch(store->view_changes, 1, __ATOMIC_RELEASE);
+	__atomic_add_fetch(store->mapping_changes, 1, __ATOMIC_RELEASE);
 	return true;
 }
 
-void table_store_remove_view(struct table_store *store, uint32_t space_id)
+void table_store_remove_mappings(struct table_store *store, uint32_t space_id)
 {
 	BOOST_IN_SCOPE;
 
-	bpf_map_delete_elem(store->views_fd, &space_id);
-	__atomic_add_fetch(store->view_changes, 1, __ATOMIC_RELEASE);
+	bpf_map_delete_elem(store->mapping_tables_fd, &space_id);
+	__atomic_add_fetch(store->mapping_changes, 1, __ATOMIC_RELEASE);
 }
 
 void table_store_remove_table(struct table_store *store, struct image *image)

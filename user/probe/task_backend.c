@@ -132,7 +132,7 @@ static void collect_found(struct drain_source *source, struct buffer *items, uin
 
 static int open_events(struct task_backend *tasks, struct error *err)
 {
-	vector_extend_to(&tasks->rings, (size_t)GREATER(libbpf_num_possible_cpus(), 1));
+	vector_extend_to(&tasks->rings, (size_t)MAX(libbpf_num_possible_cpus(), 1));
 	vector_for_each(shared, &tasks->rings) {
 		perf_ring_init(&shared->ring);
 		drain_add_source(tasks->drain, &shared->ring.source);

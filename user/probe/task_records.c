@@ -148,7 +148,7 @@ static void start_record(struct stack_record *record, enum record_type type,
 {
 	memset(record, 0, offsetof(struct stack_record, stack.frames));
 	record->header = (struct record_header){ .type = type,
-						 .lane = identity->cpu,
+						 .producer = identity->cpu,
 						 .thread = thread->description.header.thread };
 	record->syscall = NO_SYSCALL;
 	record->stack.status = UNWIND_ROOT;
@@ -173,7 +173,7 @@ static void send_stack_pages(const struct task_translator *translator, struct re
 
 	page.header.type = RECORD_STACK_PAGE;
 	while (stack.left) {
-		struct slice piece = slice_take(&stack, LESSER(stack.left, sizeof(page.bytes)));
+		struct slice piece = slice_take(&stack, MIN(stack.left, sizeof(page.bytes)));
 
 		memcpy(page.bytes, piece.next, piece.left);
 		deliver(translator, &page.header,

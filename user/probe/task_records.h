@@ -2,7 +2,7 @@
  * with every walk deferred to user space. One thread at a time. */
 #pragma once
 
-#include "bpf/control.h"
+#include "bpf/abi/control.h"
 #include "probe/perf_ring.h"
 #include "probe/probe.h"
 

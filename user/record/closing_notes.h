@@ -2,7 +2,7 @@
  * what was lost, and what goes on unrecorded. */
 #pragma once
 
-#include "record/tasks.h"
+#include "code/tasks.h"
 #include "target/target.h"
 
 /* Counts of the events that a recording has sent. */

@@ -55,7 +55,7 @@ void warn_of_earlier_children(const struct task_table *tasks, const struct warne
 		return;
 	hash_map_for_each(entry, &tasks->processes_by_pid)
 		buffer_printf(&ids, "%d,", (pid_t)entry->key);
-	for (size_t index = 0; index < LESSER(children.count, MOST_LISTED); index++)
+	for (size_t index = 0; index < MIN(children.count, MOST_LISTED); index++)
 		buffer_printf(&ids, "%s%d", index ? "," : "", children.items[index]);
 	warnf(warner,
 	      "the target hardly ran, and %zu %s that it had started before %s not recorded; "

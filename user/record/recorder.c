@@ -58,7 +58,7 @@ static void fan_out(struct sink *sink, const struct event *event)
 
 static void advance(struct recorder *recorder, uint64_t now)
 {
-	recorder->last_time = GREATER(now, recorder->last_time);
+	recorder->last_time = MAX(now, recorder->last_time);
 	vector_for_each(live, &recorder->sinks) {
 		if ((*live)->advance)
 			(*live)->advance(*live, recorder->last_time);
@@ -131,7 +131,7 @@ static void send_stop(struct recorder *recorder)
 	send_notes(recorder);
 	translator_add_totals(recorder->translator, &recording);
 	recording.stacks_from_cache = probe_stack_cache_hits(recorder->probe);
-	stop.time = recording.end_ns = GREATER(recording.end_ns, recorder->last_time);
+	stop.time = recording.end_ns = MAX(recording.end_ns, recorder->last_time);
 	sink_add(&recorder->fan_out, &stop);
 }
 

@@ -1,8 +1,8 @@
 /* The thread behind the drain: it names stacks and feeds the store and the other sinks. */
 #pragma once
 
-#include "record/store.h"
 #include "record/translator.h"
+#include "store/store.h"
 
 struct recorder;
 

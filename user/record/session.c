@@ -319,7 +319,7 @@ static int watch(struct session *session, struct pollfd *watched, struct error *
 		watched[WATCH_INPUT].fd = session->finished ? -1 : host->input_fd;
 		/* If a resized terminal interrupts it, no descriptor is ready. */
 		poll(watched, WATCH_FIRST_PROCESS + process_count,
-		     clock_ms_until(LESSER(wake_at, deadline)));
+		     clock_ms_until(MIN(wake_at, deadline)));
 		if (watched[WATCH_EXEC].revents && handle_exec(session, err))
 			return -err->code;
 		if (handle_signals(session))
@@ -371,7 +371,7 @@ static bool wait_for_command(struct session *session, uint64_t deadline)
 
 	while ((watched[1].fd = launch_survivor(launch)) >= 0 && clock_now() < deadline) {
 		poll(watched, ARRAY_LENGTH(watched),
-		     clock_ms_until(LESSER(deadline, clock_now() + PROGRESS_INTERVAL_NS)));
+		     clock_ms_until(MIN(deadline, clock_now() + PROGRESS_INTERVAL_NS)));
 		handle_signals(session);
 		/* Whoever tires of the wait and kills bpfprof must not lose the capture. */
 		if (launch->channel < 0 && recorder_wait(session->recorder, 0))

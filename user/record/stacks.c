@@ -25,13 +25,13 @@ struct code_context {
 	struct process_code *code;
 };
 
-static struct stack_copy *copy_of_lane(struct stack_resolver *resolver, uint16_t lane)
+static struct stack_copy *copy_of_producer(struct stack_resolver *resolver, uint16_t producer)
 {
-	struct stack_copy *copy = hash_map_get_pointer(&resolver->copies, lane);
+	struct stack_copy *copy = hash_map_get_pointer(&resolver->copies, producer);
 
 	if (!copy) {
 		copy = must_calloc(1, sizeof(*copy));
-		hash_map_set_pointer(&resolver->copies, lane, copy);
+		hash_map_set_pointer(&resolver->copies, producer, copy);
 	}
 	return copy;
 }
@@ -39,7 +39,7 @@ static struct stack_copy *copy_of_lane(struct stack_resolver *resolver, uint16_t
 void stack_resolver_add_copy(struct stack_resolver *resolver, const struct record_header *record,
 			     size_t size)
 {
-	struct stack_copy *copy = copy_of_lane(resolver, record->lane);
+	struct stack_copy *copy = copy_of_producer(resolver, record->producer);
 	const struct stack_page_record *page = (const void *)record;
 
 	if (record->type == RECORD_CURSOR)
@@ -113,7 +113,7 @@ static void accept_walked_frames(struct stack_resolver *resolver, const struct w
 	struct user_stack *user = &resolver->user;
 
 	user->status = walked->status;
-	for (user->count = 0; user->count < LESSER(walked->user_count, UNWIND_MAX_FRAMES);) {
+	for (user->count = 0; user->count < MIN(walked->user_count, UNWIND_MAX_FRAMES);) {
 		const struct mapping *mapping =
 			process_code_find(resolver->tracker, code, addresses[user->count]);
 
@@ -127,7 +127,7 @@ static void accept_walked_frames(struct stack_resolver *resolver, const struct w
 		if (walked->generation < mapping->first_generation &&
 		    !(last_was_not_stepped && user->count == walked->user_count)) {
 			user->status = UNWIND_RACED;
-			code->view_outdated = true;
+			code->mappings_outdated = true;
 			return;
 		}
 	}
@@ -175,7 +175,7 @@ static uint32_t resolve_user_stack(struct stack_resolver *resolver,
 		return CUT_UNMAPPED;
 	accept_walked_frames(resolver, &record->stack, code);
 	if (user->status == UNWIND_DEFERRED)
-		finish_walk(copy_of_lane(resolver, record->header.lane), &source, user);
+		finish_walk(copy_of_producer(resolver, record->header.producer), &source, user);
 
 	stack = intern_user_stack(resolver, code);
 	if (user->status != UNWIND_ROOT || record->stack.status == UNWIND_DEFERRED)

@@ -2,9 +2,9 @@
  * if the kernel deferred it. */
 #pragma once
 
-#include "bpf/records.h"
-#include "record/kernel_frames.h"
-#include "record/process_code.h"
+#include "bpf/abi/records.h"
+#include "code/kernel_frames.h"
+#include "code/process_code.h"
 #include "unwind/finish.h"
 
 enum {
@@ -44,7 +44,7 @@ struct stack_resolver {
 
 	/* Image digest to module number. */
 	struct hash_map modules;
-	/* Lane to the copy that its next deferred record will use. */
+	/* Producer to the copy that its next deferred record will use. */
 	struct hash_map copies;
 	struct user_stack user;
 	/* A sample shares most of its callers with the one before. */

@@ -1,7 +1,7 @@
 #include "record/translator.h"
 
 #include "base/clock.h"
-#include "record/library_events.h"
+#include "ingest/library_events.h"
 #include "record/stacks.h"
 
 /* Past any of these the catalog is emptied, and the capture starts a new segment. */
@@ -42,7 +42,7 @@ static void send_loss(struct probe_listener *listener, enum loss_kind kind, uint
 	struct translator *translator = translator_of(listener);
 	struct event event = { .type = EVENT_LOSS,
 			       .time = time,
-			       .loss = { kind, count, LESSER(since, time) } };
+			       .loss = { kind, count, MIN(since, time) } };
 
 	translator_advance(translator, time);
 	if (kind == LOSS_MAPPINGS)
@@ -98,7 +98,7 @@ static void send_stack_event(struct translator *translator, const struct stack_r
 	struct event event = {
 		.type = type,
 		.time = time,
-		.cpu = type == EVENT_ASLEEP ? 0 : record->header.lane,
+		.cpu = type == EVENT_ASLEEP ? 0 : record->header.producer,
 		.syscall = record->syscall < 0 ? SYSCALL_NONE : record->syscall,
 		.state = thread_state_of(record->run_state),
 		.after_loss = record->header.flags & RECORD_AFTER_LOSS,
@@ -150,11 +150,11 @@ static void translate_record(struct probe_listener *listener, const struct recor
 		break;
 	case RECORD_SWITCH_OUT:
 		send_stack_event(translator, with_stack, EVENT_SWITCH_OUT, time);
-		send_switch_in(translator, with_stack->other, record->lane,
+		send_switch_in(translator, with_stack->other, record->producer,
 			       record->flags & RECORD_OTHER_AFTER_LOSS, time);
 		break;
 	case RECORD_SWITCH_IN:
-		send_switch_in(translator, record->thread, record->lane,
+		send_switch_in(translator, record->thread, record->producer,
 			       record->flags & RECORD_AFTER_LOSS, time);
 		break;
 	case RECORD_WAKE:
@@ -269,7 +269,7 @@ void translator_tidy(struct translator *translator)
 void translator_finish(struct translator *translator, const struct recording *recording)
 {
 	const struct kernel_names *names = translator->stacks.kernel.names;
-	uint64_t end = GREATER(recording->end_ns, translator->code.time);
+	uint64_t end = MAX(recording->end_ns, translator->code.time);
 
 	note_clock_step(translator);
 	if (names && names->error)
@@ -277,7 +277,7 @@ void translator_finish(struct translator *translator, const struct recording *re
 		      "the kernel could not be asked for some names (%s), so those frames read [unknown kernel code]",
 		      strerror(names->error));
 	library_events_finish(&translator->library, end);
-	code_tracker_finish(&translator->code, end - LESSER(end, recording->start_ns));
+	code_tracker_finish(&translator->code, end - MIN(end, recording->start_ns));
 }
 
 void translator_add_totals(const struct translator *translator, struct recording *recording)

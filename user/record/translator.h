@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/catalog.h"
+#include "code/tasks.h"
 #include "probe/probe.h"
-#include "record/tasks.h"
 
 struct translator;
 

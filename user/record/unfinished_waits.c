@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "capture/notes.h"
-#include "target/obstacle.h"
+#include "target/wait_resource.h"
 
 /* Or half of a shorter recording. */
 #define LONG_WAIT_NS NS_PER_SECOND
@@ -17,7 +17,7 @@ enum {
 
 struct waiter {
 	const struct thread *thread;
-	struct obstacle obstacle;
+	struct wait_resource resource;
 	/* Of a mutex. */
 	const struct thread *owner;
 	bool is_deadlocked;
@@ -39,12 +39,12 @@ static void add_if_held_up(struct waiters *waiters, const struct task_table *tas
 	struct waiter waiter = { .thread = thread, .is_recent = is_recent, .threads = 1 };
 	const struct traced_thread *owner;
 
-	if (!obstacle_of_thread((pid_t)thread->tid, &waiter.obstacle))
+	if (!wait_resource_of_thread((pid_t)thread->tid, &waiter.resource))
 		return;
-	if (waiter.obstacle.kind == OBSTACLE_MUTEX) {
+	if (waiter.resource.kind == RESOURCE_MUTEX) {
 		/* Other futexes look the same, but have no thread's id in that place. */
 		owner = task_table_thread_by_tid(tasks, thread->process->id,
-						 waiter.obstacle.owner_tid);
+						 waiter.resource.owner_tid);
 		if (!owner)
 			return;
 		waiter.owner = &owner->thread;
@@ -92,12 +92,12 @@ static int compare_waiters(const void *left_pointer, const void *right_pointer)
 		return left->is_recent ? 1 : -1;
 	if (left->is_deadlocked != right->is_deadlocked)
 		return left->is_deadlocked ? -1 : 1;
-	if (left->obstacle.kind != right->obstacle.kind)
-		return COMPARE(left->obstacle.kind, right->obstacle.kind);
+	if (left->resource.kind != right->resource.kind)
+		return COMPARE(left->resource.kind, right->resource.kind);
 	return COMPARE(left->thread->tid, right->thread->tid);
 }
 
-/* Keeps the first waiter for each obstacle. */
+/* Keeps the first waiter for each resource. */
 static void merge_waiters(struct waiters *waiters)
 {
 	struct hash_map places = { 0 };
@@ -105,8 +105,8 @@ static void merge_waiters(struct waiters *waiters)
 
 	vector_for_each(waiter, waiters) {
 		uint64_t key =
-			hash_bytes(&waiter->obstacle.id, sizeof(waiter->obstacle.id),
-				   pair_key(waiter->thread->process->id, waiter->obstacle.kind));
+			hash_bytes(&waiter->resource.id, sizeof(waiter->resource.id),
+				   pair_key(waiter->thread->process->id, waiter->resource.kind));
 
 		if (hash_map_get(&places, key)) {
 			waiters->items[hash_map_get(&places, key) - 1].threads++;
@@ -127,7 +127,7 @@ static void append_thread(struct buffer *text, const struct thread *thread)
 
 static void append_processes(struct buffer *text, const struct pid_list *pids)
 {
-	for (size_t index = 0; index < LESSER(pids->count, MOST_NAMED); index++) {
+	for (size_t index = 0; index < MIN(pids->count, MOST_NAMED); index++) {
 		AUTO_FREE char *name = proc_name(pids->items[index]);
 
 		buffer_printf(text, "%s", index ? ", " : "");
@@ -138,18 +138,18 @@ static void append_processes(struct buffer *text, const struct pid_list *pids)
 		buffer_printf(text, " and %zu more", pids->count - MOST_NAMED);
 }
 
-static void append_file_obstacle(struct buffer *text, const struct holder_search *found)
+static void append_file_resource(struct buffer *text, const struct holder_search *found)
 {
 	static const char *const words[][2] = {
-		[OBSTACLE_FILE_LOCK] = { "a lock on ", ", held by " },
-		[OBSTACLE_EMPTY_PIPE] = { "data in ", ", from " },
-		[OBSTACLE_FULL_PIPE] = { "room in ", ", not read by " },
+		[RESOURCE_FILE_LOCK] = { "a lock on ", ", held by " },
+		[RESOURCE_EMPTY_PIPE] = { "data in ", ", from " },
+		[RESOURCE_FULL_PIPE] = { "room in ", ", not read by " },
 	};
-	AUTO_FREE char *path = obstacle_path(found->tid, found->obstacle);
+	AUTO_FREE char *path = wait_resource_path(found->tid, found->resource);
 
-	buffer_printf(text, "%s", words[found->obstacle->kind][0]);
+	buffer_printf(text, "%s", words[found->resource->kind][0]);
 	text_append_printable(text, text_starts_with(path, "pipe:") ? "a pipe" : path);
-	buffer_printf(text, "%s%s", words[found->obstacle->kind][1],
+	buffer_printf(text, "%s%s", words[found->resource->kind][1],
 		      found->holders.count ? "" : "a process that bpfprof cannot see");
 	append_processes(text, &found->holders);
 }
@@ -162,7 +162,7 @@ static void describe(struct buffer *text, const struct waiter *waiter,
 		buffer_printf(text, " and %zu more", waiter->threads - 1);
 	buffer_printf(text, " for ");
 	if (!waiter->owner) {
-		append_file_obstacle(text, found);
+		append_file_resource(text, found);
 		return;
 	}
 	buffer_printf(text, "a mutex, held by ");
@@ -173,14 +173,14 @@ static void describe(struct buffer *text, const struct waiter *waiter,
 static void send_notes(const struct waiters *waiters, struct sink *sink, uint64_t time)
 {
 	struct holder_search searches[MOST_NOTES] = { 0 };
-	size_t count = LESSER(waiters->count, MOST_NOTES);
+	size_t count = MIN(waiters->count, MOST_NOTES);
 
 	for (size_t index = 0; index < count; index++) {
 		searches[index].tid = (pid_t)waiters->items[index].thread->tid;
-		searches[index].obstacle = &waiters->items[index].obstacle;
+		searches[index].resource = &waiters->items[index].resource;
 	}
-	obstacle_find_holders(searches, count);
-	for (size_t index = 0; index < LESSER(waiters->count, MOST_NOTES + 1); index++) {
+	wait_resource_find_holders(searches, count);
+	for (size_t index = 0; index < MIN(waiters->count, MOST_NOTES + 1); index++) {
 		AUTO_BUFFER struct buffer text = { 0 };
 
 		buffer_printf(&text, STILL_WAITING_NOTE);
@@ -199,8 +199,8 @@ static void send_notes(const struct waiters *waiters, struct sink *sink, uint64_
 
 void note_unfinished_waits(const struct task_table *tasks, const struct recording *recording)
 {
-	uint64_t length_ns = recording->end_ns - LESSER(recording->start_ns, recording->end_ns);
-	uint64_t long_ago = recording->end_ns - LESSER(length_ns / 2, LONG_WAIT_NS);
+	uint64_t length_ns = recording->end_ns - MIN(recording->start_ns, recording->end_ns);
+	uint64_t long_ago = recording->end_ns - MIN(length_ns / 2, LONG_WAIT_NS);
 	struct waiters waiters = { 0 };
 
 	if (!recording->has_scheduler_events || !proc_is_ours())

@@ -1,7 +1,7 @@
 /* Says at the end of an attach whom a hung thread is waiting for. */
 #pragma once
 
-#include "record/tasks.h"
+#include "code/tasks.h"
 
 /* Sends a note for each mutex, file lock and pipe that threads have long been waiting for, which
  * names who has it. */

@@ -51,7 +51,7 @@ static void write_ranking(struct report *report, const char *key, struct ranking
 			  size_t limit, void (*add_name)(struct report *report, uint32_t number))
 {
 	struct table *table = &report->table;
-	size_t shown = LESSER(ranking.count, limit);
+	size_t shown = MIN(ranking.count, limit);
 
 	table_begin(table, key);
 	for (size_t index = 0; index < shown; index++) {
@@ -226,10 +226,10 @@ void write_calls(struct report *report, size_t limit)
 	callers = call_tree_build(profile, &options);
 	options.direction = TOWARDS_CALLEES;
 	callees = call_tree_build(profile, &options);
-	caller_count = GREATER(callers.count, 1) - 1;
-	callee_count = GREATER(callees.count, 1) - 1;
-	callers_shown = LESSER(caller_count, limit - LESSER(callee_count, limit / 2));
-	callees_shown = LESSER(callee_count, limit - callers_shown);
+	caller_count = MAX(callers.count, 1) - 1;
+	callee_count = MAX(callees.count, 1) - 1;
+	callers_shown = MIN(caller_count, limit - MIN(callee_count, limit / 2));
+	callees_shown = MIN(callee_count, limit - callers_shown);
 	table_begin(&report->table, "calls");
 	add_neighbours(report, &callers, callers_shown, "caller", "← ", title);
 	add_neighbours(report, &callees, callees_shown, "callee", "→ ", title);

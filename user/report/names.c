@@ -172,13 +172,12 @@ void append_site(struct buffer *line, const struct sites *sites, const struct si
 
 		width -= depth ? ARROW_WIDTH : 0;
 		for (size_t later = depth + 1; later < count; later++)
-			reserved +=
-				ARROW_WIDTH +
-				LESSER(printable_width(sites_text(sites, site->functions[later])),
-				       width / (count - depth));
+			reserved += ARROW_WIDTH +
+				    MIN(printable_width(sites_text(sites, site->functions[later])),
+					width / (count - depth));
 		text_append_printable(&name, sites_text(sites, site->functions[depth]));
-		shorten_name(&name, GREATER(width - LESSER(reserved, width),
-					    LESSER(width, (size_t)2 * LEAST_FUNCTION_WIDTH)));
+		shorten_name(&name, MAX(width - MIN(reserved, width),
+					MIN(width, (size_t)2 * LEAST_FUNCTION_WIDTH)));
 		buffer_printf(line, "%s%s", depth ? ARROW : "", buffer_text(&name));
 		width -= text_width(buffer_text(&name));
 	}
@@ -211,7 +210,7 @@ void append_waker(struct buffer *line, const struct sites *sites, const struct w
 	buffer_printf(line, ": ");
 	used = text_width(buffer_text(line) + start);
 	append_site(line, sites, sites_get(sites, waker->site),
-		    GREATER(width, used + LEAST_FUNCTION_WIDTH) - used);
+		    MAX(width, used + LEAST_FUNCTION_WIDTH) - used);
 }
 
 void append_wait_place(struct buffer *line, const struct sites *sites, const struct wait_site *wait,

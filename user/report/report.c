@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "capture/notes.h"
-#include "report/summary_view.h"
+#include "report/summary_text.h"
 
 enum {
 	SCHEMA_VERSION = 1,

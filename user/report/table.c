@@ -65,7 +65,7 @@ static void add_cell(struct table *table, const char *title, enum column_layout 
 						   .layout = layout,
 						   .width = text_width(title) });
 	column = &table->columns.items[table->cells.count % table->columns.count];
-	column->width = GREATER(column->width, text_width(lead) + text_width(printable));
+	column->width = MAX(column->width, text_width(lead) + text_width(printable));
 	column->is_used |= *printable;
 	vector_push(&table->cells, (struct table_cell){ arena_copy_text(&table->arena, lead),
 							arena_copy_text(&table->arena, printable),
@@ -180,7 +180,7 @@ static void append_cell(struct buffer *line, const struct table_column *column, 
 	if (!column->is_used)
 		return;
 	buffer_printf(&cell, "%s", lead);
-	text_shorten(&cell, GREATER(column->width / 2, LESSER(column->width, LEAST_NAME_WIDTH)));
+	text_shorten(&cell, MAX(column->width / 2, MIN(column->width, LEAST_NAME_WIDTH)));
 	buffer_printf(&name, "%s", text);
 	shorten_name(&name, column->width - text_width(buffer_text(&cell)));
 	buffer_printf(&cell, "%s", buffer_text(&name));

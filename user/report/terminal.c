@@ -20,9 +20,9 @@ struct terminal terminal_for(FILE *out)
 	struct winsize size;
 
 	if (!ioctl(fileno(out), TIOCGWINSZ, &size) && size.ws_col)
-		terminal.width = GREATER(size.ws_col, LEAST_WIDTH);
+		terminal.width = MAX(size.ws_col, LEAST_WIDTH);
 	else if (columns && strtoul(columns, NULL, 10))
-		terminal.width = GREATER(strtoul(columns, NULL, 10), LEAST_WIDTH);
+		terminal.width = MAX(strtoul(columns, NULL, 10), LEAST_WIDTH);
 	terminal.styled = isatty(fileno(out)) && !(no_color && *no_color) && type &&
 			  strcmp(type, "dumb") != 0;
 	return terminal;
@@ -40,7 +40,7 @@ void terminal_cell(const struct terminal *terminal, const char *name, size_t wid
 
 void terminal_rest_of_line(const struct terminal *terminal, struct buffer *text, size_t used)
 {
-	text_shorten(text, GREATER(terminal->width, used + LEAST_REST) - used);
+	text_shorten(text, MAX(terminal->width, used + LEAST_REST) - used);
 	fprintf(terminal->out, "%s\n", buffer_text(text));
 }
 

@@ -77,7 +77,7 @@ void write_threads(struct report *report, size_t limit)
 {
 	const struct timeline *timeline = report->selection->timeline;
 	struct breakdown rows = *threads_of(report);
-	size_t shown = LESSER(rows.count, limit);
+	size_t shown = MIN(rows.count, limit);
 	struct table *table = &report->table;
 
 	table_begin(table, "threads");
@@ -129,7 +129,7 @@ void write_processes(struct report *report, size_t limit)
 {
 	const struct timeline *timeline = report->selection->timeline;
 	struct breakdown rows = breakdown_by_process(timeline, threads_of(report));
-	size_t shown = LESSER(rows.count, limit);
+	size_t shown = MIN(rows.count, limit);
 	struct table *table = &report->table;
 
 	table_begin(table, "processes");
@@ -170,7 +170,7 @@ void report_percentiles(struct table *table, const struct percentiles *ns)
 void write_zones(struct report *report, size_t limit)
 {
 	struct zone_rows rows = zone_rows_of(report->selection);
-	size_t shown = LESSER(rows.count, limit);
+	size_t shown = MIN(rows.count, limit);
 	struct table *table = &report->table;
 
 	table_begin(table, "zones");
@@ -188,7 +188,7 @@ void write_zones(struct report *report, size_t limit)
 		table_duration(table, "TOTAL", "total_ns", row->total_ns);
 		table_duration(table, "SELF", "self_ns", row->self_ns);
 		report_percentiles(table, &row->lengths);
-		add_states(table, row->ns, GREATER(row->total_ns, 1));
+		add_states(table, row->ns, MAX(row->total_ns, 1));
 		table_text(table, NULL, "wait_kind", kind);
 		table_text(table, NULL, "waker", row->waker);
 		table_name(table, "WAITED FOR", NULL, "", cause);

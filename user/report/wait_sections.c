@@ -8,7 +8,7 @@
 void write_latency(struct report *report, size_t limit)
 {
 	struct latencies rows = scheduling_latencies(report->selection);
-	size_t shown = LESSER(rows.count, limit);
+	size_t shown = MIN(rows.count, limit);
 	struct table *table = &report->table;
 
 	table_begin(table, "latency");
@@ -89,7 +89,7 @@ static void add_wait_text(struct table *table, const struct sites *sites,
 void write_waits(struct report *report, size_t limit)
 {
 	const struct summary *summary = report_summary(report);
-	size_t shown = LESSER(summary->waits.count, limit);
+	size_t shown = MIN(summary->waits.count, limit);
 	struct table *table = &report->table;
 
 	table_begin(table, "waits");
@@ -154,7 +154,7 @@ void write_stalls(struct report *report, size_t limit)
 	size_t shown;
 
 	stalls_find(&stalls, report->selection);
-	shown = LESSER(stalls.rows.count, limit);
+	shown = MIN(stalls.rows.count, limit);
 	table_begin(&report->table, "stalls");
 	for (size_t index = 0; index < shown; index++)
 		add_stall(report, &stalls.sites, &stalls.rows.items[index]);

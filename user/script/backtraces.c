@@ -9,7 +9,7 @@
 #include "base/thread.h"
 #include "binary/demangle.h"
 #include "binary/kallsyms.h"
-#include "bpf/script_control.h"
+#include "bpf/abi/script_control.h"
 #include "probe/boost.h"
 #include "probe/diagnosis.h"
 #include "record/translator.h"
@@ -309,16 +309,16 @@ void backtraces_append_user_address(struct backtraces *backtraces, uint64_t hand
 
 static void read_kernel_symbols(struct backtraces *backtraces)
 {
-	const char *obstacle;
+	const char *resource;
 
 	if (backtraces->has_read_kernel_symbols)
 		return;
 	backtraces->has_read_kernel_symbols = true;
 	if (!kallsyms_load(&backtraces->kernel_symbols, "/proc/kallsyms"))
 		return;
-	obstacle = kernel_stack_obstacle(kallsyms_text_start());
-	if (obstacle)
-		warnf(backtraces->warner, "kernel addresses stay unnamed: %s", obstacle);
+	resource = why_no_kernel_stacks(kallsyms_text_start());
+	if (resource)
+		warnf(backtraces->warner, "kernel addresses stay unnamed: %s", resource);
 }
 
 /* Returns whether the address is in tracing code. `out` may be NULL. */

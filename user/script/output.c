@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "record/plain_output.h"
+#include "store/plain_output.h"
 
 enum {
 	STALL_PATIENCE_MS = 2000,
@@ -30,7 +30,7 @@ static int write_out(const struct script_output *output, const char *bytes, size
 	int result = 0;
 
 	while (length && !result) {
-		size_t piece = can_stall ? LESSER(length, PIPE_BUF) : length;
+		size_t piece = can_stall ? MIN(length, PIPE_BUF) : length;
 
 		if (can_stall && !wait_for_reader(output))
 			return -EINTR;

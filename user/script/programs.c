@@ -91,7 +91,7 @@ int programs_keep_link(struct programs *programs, int link)
 {
 	if (link >= 0)
 		vector_push(&programs->links, link);
-	return LESSER(link, 0);
+	return MIN(link, 0);
 }
 
 int programs_link_raw(struct programs *programs, int program_fd, const char *tracepoint)
@@ -145,7 +145,7 @@ int programs_add(struct programs *programs, struct program program)
 {
 	if (program.fd >= 0)
 		vector_push(&programs->all, program);
-	return LESSER(program.fd, 0);
+	return MIN(program.fd, 0);
 }
 
 int programs_load(struct programs *programs, struct error *err)

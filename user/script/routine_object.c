@@ -24,7 +24,7 @@
 
 /* Those of the recorder's maps that a walk uses. */
 static const char *const recorder_maps[] = {
-	"ring", "task_states", "unwind_views", "unwind_pages", "unwind_rules", "pc_cache", ".bss",
+	"ring", "task_states", "mapping_tables", "unwind_pages", "unwind_rules", "pc_cache", ".bss",
 };
 
 static void add_parts(struct buffer *parts, const char *names)

@@ -1,9 +1,9 @@
-/* The routines of bpf/script.bpf.c and their maps, loaded when they are first needed. */
+/* The routines of bpf/script/script.bpf.c and their maps, loaded when they are first needed. */
 #pragma once
 
 #include <stdint.h>
 
-#include "bpf/script_control.h"
+#include "bpf/abi/script_control.h"
 #include "script/codegen/routines.h"
 
 struct script;

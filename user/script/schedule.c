@@ -66,7 +66,7 @@ static uint64_t next_interval(const struct point *point)
 
 	if (spread && getrandom(&chance, sizeof(chance), 0) < 0)
 		chance = spread;
-	return GREATER(point->timer.period_ns - spread + chance % (2 * spread + 1), 1);
+	return MAX(point->timer.period_ns - spread + chance % (2 * spread + 1), 1);
 }
 
 void schedule_start_timers(struct schedule *schedule, uint64_t now)

@@ -14,7 +14,7 @@ struct script {
 	struct ir_program *program;
 	struct runtime *runtime;
 	struct routine_object object;
-	/* Those of bpf/script_runtime.bpf.c, once one is needed. */
+	/* Those of bpf/script/script_runtime.bpf.c, once one is needed. */
 	struct routines helpers;
 	struct backtraces *backtraces;
 	/* NULL without probes in user code. */

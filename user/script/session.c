@@ -313,15 +313,15 @@ static void wait_for_end(struct session *session)
 	};
 
 	while (!watched[WATCH_SIGNALS].revents && !watched[WATCH_COMMAND].revents) {
-		uint64_t wake_at = schedule_run_timers(&session->schedule, LESSER(now, deadline));
+		uint64_t wake_at = schedule_run_timers(&session->schedule, MIN(now, deadline));
 		struct timespec wait;
 
 		runtime_drain(runtime);
 		if (is_over(session) || now >= deadline)
 			return;
 		if (watched[WATCH_RUNTIME].fd >= 0)
-			wake_at = LESSER(wake_at, now + RUNTIME_DRAIN_INTERVAL_MS * NS_PER_MS);
-		wake_at = LESSER(wake_at, deadline);
+			wake_at = MIN(wake_at, now + RUNTIME_DRAIN_INTERVAL_MS * NS_PER_MS);
+		wake_at = MIN(wake_at, deadline);
 		now = clock_now();
 		wait = clock_to_timespec(wake_at > now ? wake_at - now : 0);
 		ppoll(watched, WATCH_COUNT, &wait, NULL);

@@ -21,7 +21,7 @@ static void *watch(void *context)
 
 	for (uint64_t now; (now = clock_now()) < watchdog->deadline && !runtime_is_over(runtime);) {
 		struct timespec wait =
-			clock_to_timespec(LESSER(watchdog->deadline - now, EXIT_CHECK_NS));
+			clock_to_timespec(MIN(watchdog->deadline - now, EXIT_CHECK_NS));
 
 		if (ppoll(ends, ARRAY_LENGTH(ends), &wait, NULL) > 0)
 			break;

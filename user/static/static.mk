@@ -1,4 +1,4 @@
-# `make static`: the same objects as one file, with this room in place of what would load libraries.
+# `make static`: the same objects as one file, with this component in place of what would load libraries.
 
 STATIC_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(wildcard user/static/*.c))
 NOT_STATIC := %/binary/debuginfod.o %/binary/capstone_library.o %/search_tree.o

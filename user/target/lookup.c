@@ -34,7 +34,7 @@ static int refuse_several(const char *name, const struct pid_list *matches, stru
 {
 	error_set(err, EINVAL, "cannot attach to \"%s\": %zu processes match", name,
 		  matches->count);
-	for (size_t index = 0; index < LESSER(matches->count, MATCHES_LISTED); index++) {
+	for (size_t index = 0; index < MIN(matches->count, MATCHES_LISTED); index++) {
 		AUTO_FREE char *command = proc_command(matches->items[index], LISTED_COMMAND_WIDTH);
 		AUTO_FREE char *masked = command_mask(command);
 		AUTO_BUFFER struct buffer shown = { 0 };

@@ -159,7 +159,7 @@ char *proc_command(pid_t pid, size_t max_bytes)
 	struct buffer command = { 0 };
 
 	if (length > 0)
-		text_append_arguments(&command, arguments, LESSER((size_t)length, max_bytes));
+		text_append_arguments(&command, arguments, MIN((size_t)length, max_bytes));
 	if (arguments[max_bytes])
 		buffer_printf(&command, "…");
 	return buffer_text(&command);

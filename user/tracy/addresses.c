@@ -28,7 +28,8 @@ struct function_key {
 };
 
 /* Returns its index. `function` has its own start as the offset. */
-static uint32_t add_function(struct address_book *book, struct code_place function, bool is_kernel)
+static uint32_t add_function(struct address_book *book, struct code_location function,
+			     bool is_kernel)
 {
 	struct function_key key;
 	uint32_t number;
@@ -63,7 +64,7 @@ static bool add_place(struct address_book *book, uint32_t function, uint64_t add
 
 static uint64_t add_label(struct address_book *book, const char *label)
 {
-	struct code_place place = { .image = "", .function = label, .function_bytes = 1 };
+	struct code_location place = { .image = "", .function = label, .function_bytes = 1 };
 	uint32_t function = add_function(book, place, false);
 	uint64_t address = book->functions.items[function].function_address;
 
@@ -95,11 +96,11 @@ static uint64_t add_frame(struct address_book *book, const struct catalog *catal
 	const struct frame *frame = stack_leaf(catalog, stack_outside_inlines(catalog, stack));
 	const struct module *module = &catalog->modules.items[frame->module];
 	const struct symbol *symbol = &catalog->symbols.items[frame->symbol];
-	bool is_inside = frame->offset - symbol->start < LESSER(symbol->size, MAX_FUNCTION_BYTES);
-	struct code_place place = {
+	bool is_inside = frame->offset - symbol->start < MIN(symbol->size, MAX_FUNCTION_BYTES);
+	struct code_location place = {
 		.image = module->path,
 		.function = frame_name(catalog, frame),
-		.function_bytes = is_inside ? LESSER(symbol->size, MAX_FUNCTION_BYTES) : 1,
+		.function_bytes = is_inside ? MIN(symbol->size, MAX_FUNCTION_BYTES) : 1,
 		.is_in_elf_file = module->kind == MODULE_ELF,
 		.module = module->id,
 		.offset = is_inside ? symbol->start : frame->offset,
@@ -136,7 +137,7 @@ uint64_t address_book_add_label(struct address_book *book, const char *label)
 	return address;
 }
 
-bool address_book_find(struct address_book *book, uint64_t address, struct code_place *place,
+bool address_book_find(struct address_book *book, uint64_t address, struct code_location *place,
 		       struct source *source)
 {
 	uint64_t number;

@@ -10,7 +10,7 @@
 #include "capture/source.h"
 
 /* The texts last as long as the book. */
-struct code_place {
+struct code_location {
 	const char *image;
 	const char *function;
 	uint64_t function_address;
@@ -26,7 +26,7 @@ struct address_book {
 	pthread_mutex_t lock;
 	struct interner texts;
 	struct interner function_keys;
-	VECTOR(struct code_place) functions;
+	VECTOR(struct code_location) functions;
 	uint64_t next_address;
 	/* Address to an index in `places`, plus one. */
 	struct hash_map place_numbers;
@@ -52,7 +52,7 @@ uint64_t address_book_add_label(struct address_book *book, const char *label);
 
 /* Returns false for an address that it never gave out. `source` gets the lines that the catalog
  * had, if any. */
-bool address_book_find(struct address_book *book, uint64_t address, struct code_place *place,
+bool address_book_find(struct address_book *book, uint64_t address, struct code_location *place,
 		       struct source *source);
 
 void address_book_free(struct address_book *book);

@@ -36,7 +36,7 @@ struct query {
 
 /* Tracy tells functions apart by address, and folds an inlined one into the function whose range
  * holds it. */
-static uint64_t inlined_address(struct queries *queries, const struct code_place *place,
+static uint64_t inlined_address(struct queries *queries, const struct code_location *place,
 				const char *name)
 {
 	uint64_t outer = place->function_address;
@@ -71,7 +71,7 @@ static void send_frame(struct queries *queries, const struct source_level *level
 /* Returns false, having sent nothing, if its lines are on their way and `may_wait`. */
 static bool answer_frames(struct queries *queries, uint64_t address, bool may_wait)
 {
-	struct code_place place = { .image = "", .function = "[unknown]" };
+	struct code_location place = { .image = "", .function = "[unknown]" };
 	struct source *source = &queries->source;
 	struct wire *wire = queries->stream->wire;
 	struct source_level outer = { .file = "" };
@@ -83,7 +83,7 @@ static bool answer_frames(struct queries *queries, uint64_t address, bool may_wa
 	    source_find(queries->sources, &place.module, place.offset, source) == SOURCE_PENDING &&
 	    may_wait)
 		return false;
-	count = GREATER(LESSER(source->levels.count, MAX_LEVELS), 1);
+	count = MAX(MIN(source->levels.count, MAX_LEVELS), 1);
 	wire_string(wire, TRACY_FIRST_STRING, place.image);
 	wire_item(wire, TRACY_FRAME_COUNT);
 	wire_put(wire, address, 8);

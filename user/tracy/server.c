@@ -91,7 +91,7 @@ static void serve_viewer(struct tracy_server *server)
 	enum viewer_state state = viewer_serve(server->viewer, ended_at);
 
 	if (state == VIEWER_CONNECTED && ended_at && !server->options.is_replay &&
-	    clock_now() > GREATER(ended_at, server->viewer->active_at) + patience)
+	    clock_now() > MAX(ended_at, server->viewer->active_at) + patience)
 		state = VIEWER_STALLED;
 	if (state != VIEWER_CONNECTED)
 		part_with_viewer(server, state);

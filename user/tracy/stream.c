@@ -345,7 +345,7 @@ static void add_record(struct tracy_stream *stream, const struct backlog_record 
 {
 	struct stream_thread *thread = record->thread_id ? thread_of(stream, record) : NULL;
 
-	stream->time = GREATER(stream->time, record->time);
+	stream->time = MAX(stream->time, record->time);
 	if (thread)
 		add_thread_record(stream, thread, record, payload);
 	else if (record->thread_id)

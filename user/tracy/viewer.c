@@ -18,7 +18,7 @@ struct viewer *viewer_new(int fd, uint32_t protocol, struct feed *feed)
 {
 	struct viewer *viewer = must_calloc(1, sizeof(*viewer));
 	struct welcome welcome = feed->welcome;
-	uint64_t start = GREATER(backlog_start(feed->backlog), welcome.start_ns);
+	uint64_t start = MAX(backlog_start(feed->backlog), welcome.start_ns);
 
 	welcome.start_unix_ns += start - welcome.start_ns;
 	welcome.start_ns = start;

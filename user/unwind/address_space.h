@@ -9,7 +9,7 @@ struct mapping {
 	/* A runtime address minus this is an address in the image. */
 	uint64_t bias;
 	struct image *image;
-	/* Views of an earlier generation may show other code here. 0 if none can. */
+	/* Mapping tables of an earlier generation may show other code here. 0 if none can. */
 	uint32_t first_generation;
 	/* A stack has passed through it. */
 	bool used;
@@ -22,7 +22,7 @@ struct address_space {
 };
 
 /* Replaces whatever the mapping overlaps, since the kernel reports no munmap. Returns whether that
- * was other code, in which case views made before `next_generation` are stale here. */
+ * was other code, in which case mapping tables made before `next_generation` are stale here. */
 bool address_space_map(struct address_space *space, struct mapping mapping,
 		       uint32_t next_generation);
 

@@ -119,7 +119,7 @@ static const struct cie *cie_at(const struct builder *builder, struct cfi_sectio
 		return cie;
 	if (offset >= section->data.d_size || section->cies.count == MAX_CIES)
 		return &unusable;
-	window.data.d_size = LESSER(section->data.d_size, offset + MAX_CIE_BYTES);
+	window.data.d_size = MIN(section->data.d_size, offset + MAX_CIE_BYTES);
 	cie = must_calloc(1, sizeof(*cie));
 	hash_map_set_pointer(&section->cies, offset, cie);
 	if (next_entry(builder, &window, offset, &next, &entry) || !dwarf_cfi_cie_p(&entry))
@@ -231,7 +231,7 @@ static uint64_t lowest_address(const struct elf_file *binary)
 
 	vector_for_each(segment, &binary->segments) {
 		if (segment->p_type == PT_LOAD)
-			lowest = LESSER(lowest, segment->p_vaddr);
+			lowest = MIN(lowest, segment->p_vaddr);
 	}
 	/* Mappings start at a page border, whatever the page size. */
 	return lowest & ~(uint64_t)0xffff;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/bytes.h"
-#include "bpf/unwind_types.h"
+#include "bpf/abi/unwind.h"
 
 /* Sets the rule's kind and its cfa_ fields; RULE_UNSUPPORTED for any other shape. */
 void cfi_cfa_expression(struct slice expression, struct unwind_rule *rule);

@@ -18,7 +18,7 @@ static int unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value
 	return 0;
 }
 
-#include "bpf/unwind_step.h"
+#include "bpf/unwind/step.h"
 
 void stack_copy_start(struct stack_copy *copy, const struct unwind_cursor *cursor)
 {

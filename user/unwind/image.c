@@ -7,6 +7,21 @@
 #include "unwind/cfi.h"
 #include "unwind/stubs.h"
 
+uint64_t image_digest_of(int fd, const char *path, uint64_t inode)
+{
+	struct stat status = { .st_ino = inode };
+	uint64_t facts[5];
+
+	if (fd >= 0)
+		fstat(fd, &status);
+	facts[0] = status.st_dev;
+	facts[1] = status.st_ino;
+	facts[2] = status.st_size;
+	facts[3] = status.st_mtim.tv_sec;
+	facts[4] = status.st_mtim.tv_nsec;
+	return hash_bytes(path, strlen(path), hash_bytes(facts, sizeof(facts), 0));
+}
+
 struct image *image_new(const char *path, int fd, uint64_t digest)
 {
 	struct image *image = must_calloc(1, sizeof(*image));
@@ -94,8 +109,8 @@ uint64_t image_code_end(const struct image *image)
 
 	vector_for_each(segment, &image->segments) {
 		if (segment->p_flags & PF_X)
-			end = GREATER(end, (segment->p_vaddr + segment->p_memsz + page_mask) &
-						   ~page_mask);
+			end = MAX(end,
+				  (segment->p_vaddr + segment->p_memsz + page_mask) & ~page_mask);
 	}
 	return end ? end : UINT64_MAX;
 }
@@ -111,7 +126,7 @@ bool image_find_function(const struct image *image, uint64_t address,
 	/* A symbol without a size must not lend its name to a stripped function after it. */
 	if (symbol && symbol->size_guessed) {
 		if (has_cfi)
-			end = LESSER(end, function->end);
+			end = MIN(end, function->end);
 		if (has_cfi ? function->start > symbol->start : !image->symbols.complete)
 			symbol = NULL;
 	}

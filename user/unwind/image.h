@@ -41,6 +41,9 @@ struct image {
 	} uploaded;
 };
 
+/* Tells files apart that have no build id. `inode` stands in for one that could not be opened. */
+uint64_t image_digest_of(int fd, const char *path, uint64_t inode);
+
 /* Takes over fd, which may be -1 for code whose file is not to be had. */
 struct image *image_new(const char *path, int fd, uint64_t digest);
 struct image *image_new_anonymous(uint64_t digest);

@@ -167,7 +167,7 @@ static void add_vdso(const struct stub_finder *finder)
 	    !elf_file_section(finder->binary, ".text", &text))
 		return;
 	done = text.sh_addr;
-	for (size_t index = 0; index < LESSER(finder->symbols->ranges.count, MAX_STUBS_OF_A_KIND);
+	for (size_t index = 0; index < MIN(finder->symbols->ranges.count, MAX_STUBS_OF_A_KIND);
 	     index++) {
 		const struct symbol_range *symbol = &finder->symbols->ranges.items[index];
 

@@ -95,7 +95,7 @@ static void add_crtbegin(const struct stub_finder *finder, const struct code_gap
 	if (!compare || !stub_code_is(finder, after_push - 1, CODE("\x55")))
 		return;
 	framed.frame_pointer = (struct unwind_location){ .kind = LOCATION_AT_CFA, .offset = -16 };
-	stub_fill(finder, GREATER(gap->start, start - TM_CLONES_BYTES), start, frame_of(0), true);
+	stub_fill(finder, MAX(gap->start, start - TM_CLONES_BYTES), start, frame_of(0), true);
 	stub_fill(finder, start, after_push, frame_of(0), true);
 	stub_fill(finder, after_push, after_pop, framed, false);
 	stub_fill(finder, after_pop, frame_dummy ? frame_dummy : gap->end, frame_of(0), false);
@@ -146,8 +146,8 @@ static void inspect_gaps(const struct stub_finder *finder)
 
 			if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
 				continue;
-			gap.start = GREATER(gap.start, segment->p_vaddr);
-			gap.end = LESSER(gap.end, segment->p_vaddr + segment->p_filesz);
+			gap.start = MAX(gap.start, segment->p_vaddr);
+			gap.end = MIN(gap.end, segment->p_vaddr + segment->p_filesz);
 			if (gap.start >= gap.end)
 				continue;
 			inspect_gap(finder, &gap);
@@ -180,7 +180,7 @@ static void add_context_root(const struct stub_finder *finder)
 
 	if (symbol)
 		elf_file_read(finder->binary, symbol->start,
-			      LESSER(symbol->size, MAX_MAKECONTEXT_BYTES), &code);
+			      MIN(symbol->size, MAX_MAKECONTEXT_BYTES), &code);
 	for (size_t at = 0; at + LEA_BYTES <= code.count; at++) {
 		struct slice offset = slice_of(code.items + at + 3, 4);
 		uint64_t target = symbol->start + at + LEA_BYTES + slice_signed_fixed(&offset, 4);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/interner.h"
-#include "bpf/unwind_types.h"
+#include "bpf/abi/unwind.h"
 
 /* The distinct rules of all tables. A zeroed set holds only UNWIND_RULE_NO_CFI. */
 struct rule_set {

@@ -1,5 +1,5 @@
 // The walk of analysis/critical_path.c, here too so that it can start from any range and thread.
-// tests/e2e/test_page.py holds the two to the same answers.
+// tests/e2e/exports/test_page.py holds the two to the same answers.
 import { ABSENT, RUNNABLE, RUNNING, WAITING, countUpTo } from "./thread.js";
 
 /** @typedef {import("./thread.js").Thread} Thread */

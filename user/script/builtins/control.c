@@ -72,7 +72,7 @@ static uint32_t point_name_bytes(const struct plan *plan, const struct ir_node *
 			size_t length =
 				strlen(site_name(plan->options, site, builtin_of(call)->variant));
 
-			longest = GREATER(longest, length);
+			longest = MAX(longest, length);
 		}
 	}
 	return longest + 1;

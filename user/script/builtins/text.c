@@ -1,6 +1,6 @@
 /* Strings, in the script and in memory. */
 
-#include "bpf/script_field.h"
+#include "bpf/abi/script_field.h"
 #include "script/builtins/row.h"
 
 static bool interpret_strlen(struct builtin_call *call)
@@ -52,7 +52,7 @@ static struct place generate_byte_at(struct generator *generator, const struct i
 	load_address(generator, R2, arguments[0]);
 	emit_operation(code, BPF_ADD, R2, R1);
 	emit_load(code, BPF_B, R0, R2, 0);
-	code_place(code, done);
+	code_location(code, done);
 	return NOWHERE;
 }
 
@@ -62,7 +62,7 @@ static uint32_t bytes_of_length(const struct plan *plan, const struct ir_node *l
 
 	if (length->kind != IR_NUMBER || length->number >= most)
 		return most;
-	return GREATER(length->number, 0) + 1;
+	return MAX(length->number, 0) + 1;
 }
 
 /* Reads at most `length` characters from the address in R3, and jumps if that is none. */
@@ -76,7 +76,7 @@ static void read_characters(struct generator *generator, enum bpf_func_id helper
 	emit_jump_if(code, BPF_JSLE, R2, 0, empty);
 	emit_jump_if(code, BPF_JSLT, R2, (int32_t)result.bytes, fits);
 	emit_number(code, R2, result.bytes - 1);
-	code_place(code, fits);
+	code_location(code, fits);
 	emit_operation_with(code, BPF_ADD, R2, 1);
 	load_address(generator, R1, result);
 	emit_memory_read(generator, helper);
@@ -98,7 +98,7 @@ static bool interpret_substr(struct builtin_call *call)
 
 	if (start < strlen(text) && length > 0)
 		buffer_append(&call->text, text + start,
-			      strnlen(text + start, LESSER(length, INT32_MAX)));
+			      strnlen(text + start, MIN(length, INT32_MAX)));
 	return true;
 }
 
@@ -117,7 +117,7 @@ static struct place generate_substr(struct generator *generator, const struct ir
 	load_address(generator, R3, arguments[0]);
 	emit_operation(code, BPF_ADD, R3, R1);
 	read_characters(generator, BPF_FUNC_probe_read_kernel_str, result, arguments[2], done);
-	code_place(code, done);
+	code_location(code, done);
 	generator->top = top;
 	return result;
 }
@@ -132,14 +132,14 @@ static uint32_t substring_bytes(const struct plan *plan, const struct ir_node *c
 	uint32_t whole = same_bytes(plan, call);
 	uint32_t asked = bytes_of_length(plan, call->operands[2]);
 
-	return LESSER(whole, asked);
+	return MIN(whole, asked);
 }
 
 static bool interpret_memory_string(struct builtin_call *call)
 {
 	bool is_user = call->builtin->variant == BPF_FUNC_probe_read_user_str;
 	int64_t most = call->interpreter->runtime->options.limits.max_string_bytes - 1;
-	int64_t length = LESSER(call->arguments[1].number, most);
+	int64_t length = MIN(call->arguments[1].number, most);
 	const char *text;
 
 	if (length <= 0)
@@ -160,7 +160,7 @@ static struct place generate_memory_string(struct generator *generator, const st
 	load_number(generator, R3, arguments[0]);
 	read_characters(generator, helper, result, arguments[1], done);
 	check_read(generator, call, arguments[0], helper == BPF_FUNC_probe_read_user_str);
-	code_place(generator->code, done);
+	code_location(generator->code, done);
 	return result;
 }
 

@@ -26,7 +26,7 @@ struct fragment {
 
 struct builder {
 	const char *next;
-	const char *obstacle;
+	const char *resource;
 	int nesting;
 	uint32_t group_count;
 	VECTOR(struct regex_node) nodes;
@@ -41,7 +41,7 @@ static struct fragment new_node(struct builder *builder, int kind)
 	int index = (int)builder->nodes.count;
 
 	if (index >= MOST_NODES)
-		builder->obstacle = AUTOMATON_TOO_LARGE;
+		builder->resource = AUTOMATON_TOO_LARGE;
 	vector_push(&builder->nodes,
 		    (struct regex_node){ .kind = kind, .next = { REGEX_NO_NODE, REGEX_NO_NODE } });
 	return (struct fragment){ index, index };
@@ -84,7 +84,7 @@ static struct fragment parse_byte(struct builder *builder)
 
 	builder->next = regex_skip_atom(start);
 	if (*start == '\\' && strchr("bB<>`'", start[1]))
-		builder->obstacle = "an event handler cannot match word edges" AUTOMATON_ADVICE;
+		builder->resource = "an event handler cannot match word edges" AUTOMATON_ADVICE;
 	pattern = must_format("^%.*s$", (int)(builder->next - start), start);
 	if (!strchr("[\\.", *start) || regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB)) {
 		takes[(uint8_t)*start / 8] = 1 << (uint8_t)*start % 8;
@@ -155,9 +155,9 @@ static struct fragment repeated(struct builder *builder, struct fragment origina
 {
 	int end = (int)builder->nodes.count;
 	struct fragment whole = new_node(builder, NODE_EMPTY);
-	long count = most == UNBOUNDED ? GREATER(least, 1) : most;
+	long count = most == UNBOUNDED ? MAX(least, 1) : most;
 
-	for (long i = 0; i < count && !builder->obstacle; i++) {
+	for (long i = 0; i < count && !builder->resource; i++) {
 		struct fragment copy = copied(builder, original, first, end);
 
 		if (most == UNBOUNDED && i == count - 1) {
@@ -178,7 +178,7 @@ static struct fragment parse_piece(struct builder *builder)
 	int first = (int)builder->nodes.count;
 	struct fragment piece = parse_atom(builder);
 
-	while (!builder->obstacle && *builder->next && strchr("*+?{", *builder->next)) {
+	while (!builder->resource && *builder->next && strchr("*+?{", *builder->next)) {
 		char sign = *builder->next++;
 		long least = sign == '+';
 		long most = sign == '?' ? 1 : UNBOUNDED;
@@ -201,10 +201,10 @@ static struct fragment parse_alternatives(struct builder *builder)
 {
 	struct fragment branch = new_node(builder, NODE_EMPTY);
 
-	while (!builder->obstacle && *builder->next && *builder->next != '|' &&
+	while (!builder->resource && *builder->next && *builder->next != '|' &&
 	       (*builder->next != ')' || !builder->nesting))
 		branch = joined(builder, branch, parse_piece(builder));
-	if (builder->obstacle || *builder->next != '|')
+	if (builder->resource || *builder->next != '|')
 		return branch;
 	builder->next++;
 	return either(builder, branch, parse_alternatives(builder));
@@ -282,7 +282,7 @@ static void find_states(struct builder *builder, struct automaton *automaton)
 
 		*builder->work += automaton->class_count * builder->nodes.count;
 		if (builder->states.strings.count > MOST_STATES || *builder->work > MOST_WORK) {
-			builder->obstacle =
+			builder->resource =
 				"this regex has too many states for an event handler" AUTOMATON_ADVICE;
 			vector_free(&automaton->moves);
 			return;
@@ -308,15 +308,15 @@ const char *automaton_build(struct automaton *automaton, const char *pattern,
 	struct builder builder = { .next = pattern, .work = work };
 	struct fragment whole = parse_group(&builder);
 
-	*automaton = (struct automaton){ .group_count = LESSER(builder.group_count, REGEX_GROUPS) };
+	*automaton = (struct automaton){ .group_count = MIN(builder.group_count, REGEX_GROUPS) };
 	builder.entry = joined(&builder, whole, new_node(&builder, NODE_ACCEPT)).entry;
 	if (graph && builder.nodes.count > REGEX_SEARCH_NODES)
-		builder.obstacle = AUTOMATON_TOO_LARGE;
+		builder.resource = AUTOMATON_TOO_LARGE;
 	else if (graph)
 		fill_graph(&builder, graph);
-	if (!builder.obstacle)
+	if (!builder.resource)
 		find_states(&builder, automaton);
 	vector_free(&builder.nodes);
 	interner_free(&builder.states);
-	return builder.obstacle;
+	return builder.resource;
 }

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 #include "base/vector.h"
-#include "bpf/script_regex.h"
+#include "bpf/abi/script_regex.h"
 
 #define AUTOMATON_ADVICE "\nsimplify it, or match in a timer or in end"
 #define AUTOMATON_TOO_LARGE "this regex is too large for an event handler" AUTOMATON_ADVICE

@@ -18,7 +18,7 @@ static void acquire_once(struct generator *generator, const char *routine, struc
 	load_address(generator, R2, outcome);
 	load_address(generator, R3, misses);
 	call_routine(generator, routine);
-	code_place(generator->code, tried);
+	code_location(generator->code, tried);
 }
 
 void guard(struct generator *generator, const struct global_plan *global)
@@ -96,11 +96,11 @@ void call_on_map(struct generator *generator, const struct global_plan *global,
 	emit_helper(code, helper);
 	if (global->side_mask) {
 		emit_jump(code, done);
-		code_place(code, second);
+		code_location(code, second);
 		emit_map(code, R1, fds[1]);
 		emit_helper(code, helper);
 	}
-	code_place(code, done);
+	code_location(code, done);
 }
 
 static struct place find_scalar(struct generator *generator, const struct global_plan *global)
@@ -114,7 +114,7 @@ static struct place find_scalar(struct generator *generator, const struct global
 	load_address(generator, POINTER, place_within(first, global->value_bytes, first.bytes));
 	jump_if_second_side(generator, global, found);
 	load_address(generator, POINTER, first);
-	code_place(generator->code, found);
+	code_location(generator->code, found);
 	return (struct place){ .area = AREA_POINTED, .bytes = first.bytes };
 }
 
@@ -176,7 +176,7 @@ static void insert(struct generator *generator, const struct ir_node *target, st
 	/* This event has interrupted an update of the same bucket. */
 	skip_event(generator);
 
-	code_place(code, full);
+	code_location(code, full);
 	if (again) {
 		generate_eviction(generator, array, element);
 		resume_at(generator, again);
@@ -185,7 +185,7 @@ static void insert(struct generator *generator, const struct ir_node *target, st
 
 		raise_error(generator, target, message);
 	}
-	code_place(code, present);
+	code_location(code, present);
 }
 
 struct place obtain_value(struct generator *generator, const struct ir_node *target,
@@ -202,19 +202,19 @@ struct place obtain_value(struct generator *generator, const struct ir_node *tar
 	if (!target->count)
 		return value;
 	emit_jump(generator->code, found);
-	code_place(generator->code, absent);
+	code_location(generator->code, absent);
 	element = new_element(generator, global);
 	zero_words(generator, element);
 	stamp_element(generator, global, element);
 	insert(generator, target, key, element, BPF_NOEXIST, inserted);
-	code_place(generator->code, inserted);
+	code_location(generator->code, inserted);
 	find_value(generator, global, key, deleted);
 	emit_jump(generator->code, found);
 
 	/* Another CPU has deleted it already, so the update counts as having come before that. */
-	code_place(generator->code, deleted);
+	code_location(generator->code, deleted);
 	load_address(generator, POINTER, element);
-	code_place(generator->code, found);
+	code_location(generator->code, found);
 	return value;
 }
 
@@ -230,14 +230,14 @@ static void store_number_element(struct generator *generator, const struct ir_no
 
 	copy_value(generator, TYPE_LONG, find_value(generator, array, key, absent), value);
 	emit_jump(generator->code, done);
-	code_place(generator->code, absent);
+	code_location(generator->code, absent);
 	stamp_element(generator, array, element);
 	copy_value(generator, TYPE_LONG, place_within(element, STAMP_BYTES, value.bytes), value);
 	insert(generator, target, key, element, BPF_NOEXIST, raced);
 	emit_jump(generator->code, done);
-	code_place(generator->code, raced);
+	code_location(generator->code, raced);
 	copy_value(generator, TYPE_LONG, find_value(generator, array, key, done), value);
-	code_place(generator->code, done);
+	code_location(generator->code, done);
 }
 
 /* It is replaced whole, so that nobody reads half of it. */
@@ -253,12 +253,12 @@ static void store_string_element(struct generator *generator, const struct ir_no
 
 	copy_words(generator, element, (struct place){ AREA_POINTED, .bytes = STAMP_BYTES });
 	emit_jump(generator->code, stamped);
-	code_place(generator->code, absent);
+	code_location(generator->code, absent);
 	stamp_element(generator, array, element);
-	code_place(generator->code, stamped);
+	code_location(generator->code, stamped);
 	copy_string(generator, place_within(element, STAMP_BYTES, old.bytes), value);
 	insert(generator, target, key, element, BPF_ANY, done);
-	code_place(generator->code, done);
+	code_location(generator->code, done);
 }
 
 void store_element(struct generator *generator, const struct ir_node *target, struct place key,

@@ -149,7 +149,7 @@ void generate_operator(struct generator *generator, const struct ir_node *node, 
 
 		emit_jump_if(code, BPF_JNE, R1, 0, divides);
 		raise_error(generator, node, DIVISION_MESSAGE);
-		code_place(code, divides);
+		code_location(code, divides);
 		generate_signed_division(generator, op);
 		return;
 	}
@@ -215,9 +215,9 @@ void generate_jump(struct generator *generator, const struct ir_node *condition,
 		generate_jump(generator, condition->operands[0], false, otherwise);
 		generate_jump(generator, condition->operands[1], when, label);
 		emit_jump(code, end);
-		code_place(code, otherwise);
+		code_location(code, otherwise);
 		generate_jump(generator, condition->operands[2], when, label);
-		code_place(code, end);
+		code_location(code, end);
 	} else {
 		generate_number(generator, condition);
 		emit_jump_if(code, when ? BPF_JNE : BPF_JEQ, R0, 0, label);
@@ -240,9 +240,9 @@ static void generate_choice(struct generator *generator, const struct ir_node *c
 	generate_jump(generator, condition, false, otherwise);
 	generate_number(generator, when_true);
 	emit_jump(code, end);
-	code_place(code, otherwise);
+	code_location(code, otherwise);
 	generate_number(generator, when_false);
-	code_place(code, end);
+	code_location(code, end);
 }
 
 static void generate_binary(struct generator *generator, const struct ir_node *node)

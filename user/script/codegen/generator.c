@@ -17,7 +17,7 @@ struct place new_temporary(struct generator *generator, uint32_t bytes)
 	struct place place = { .area = AREA_LOCALS, .offset = generator->top, .bytes = bytes };
 
 	generator->top += whole_words(bytes);
-	generator->highest_top = GREATER(generator->highest_top, generator->top);
+	generator->highest_top = MAX(generator->highest_top, generator->top);
 	return place;
 }
 
@@ -141,7 +141,7 @@ void jump_if_place(struct generator *generator, int test, struct place place, in
 void copy_words(struct generator *generator, struct place to, struct place from)
 {
 	struct code *code = generator->code;
-	int bytes = (int)whole_words(LESSER(to.bytes, from.bytes));
+	int bytes = (int)whole_words(MIN(to.bytes, from.bytes));
 	struct address source;
 	struct address target;
 
@@ -255,7 +255,7 @@ void check_read(struct generator *generator, const struct ir_node *node, struct 
 	store_register(generator, IN_FRAME(fault_address), R1);
 	raise_known(generator, node,
 		    is_user ? BAD_USER_ADDRESS_MESSAGE : BAD_KERNEL_ADDRESS_MESSAGE, true);
-	code_place(generator->code, read);
+	code_location(generator->code, read);
 }
 
 void skip_event(struct generator *generator)
@@ -309,10 +309,10 @@ void end_callback(struct generator *generator, const struct callback *callback)
 {
 	struct code *code = generator->code;
 
-	code_place(code, callback->go_on);
+	code_location(code, callback->go_on);
 	emit_number(code, R0, 0);
 	emit_exit(code);
-	code_place(code, callback->stop);
+	code_location(code, callback->stop);
 	emit_number(code, R0, 1);
 	emit_exit(code);
 

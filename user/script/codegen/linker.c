@@ -246,7 +246,7 @@ static int explain_rejection(const struct linker *linker, struct bpf_prog_load_o
 	load(request, linker->code.items, linker->code.count, options);
 	length = strlen(log);
 	return error_append(err, "\nthe end of the verifier's log:\n%s",
-			    log + length - LESSER(length, SHOWN_LOG_BYTES));
+			    log + length - MIN(length, SHOWN_LOG_BYTES));
 }
 
 static int load_linked(const struct linker *linker, struct error *err)

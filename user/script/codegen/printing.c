@@ -1,6 +1,6 @@
 /* What a handler prints is gathered in its frame, unformatted, and sent as one record at its end,
  * so that the lines of two CPUs do not mix. Only sprintf formats in the kernel. */
-#include "bpf/script_field.h"
+#include "bpf/abi/script_field.h"
 #include "script/codegen/generator.h"
 #include "script/runtime/format.h"
 
@@ -47,7 +47,7 @@ static struct place memory_length(struct generator *generator, struct place prec
 	emit_number(code, R0, piece_memory_bytes(-1));
 	emit_jump_if(code, BPF_JSLT, R1, 0, chosen);
 	emit_number(code, R0, FIELD_MAX_MEMORY_BYTES);
-	code_place(code, chosen);
+	code_location(code, chosen);
 	store_register(generator, length, R0);
 	return length;
 }
@@ -72,7 +72,7 @@ static struct operand read_memory(struct generator *generator, const struct ir_n
 	emit_memory_read(generator,
 			 is_user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
 	check_read(generator, node, address, is_user);
-	code_place(generator->code, done);
+	code_location(generator->code, done);
 	return memory;
 }
 
@@ -158,7 +158,7 @@ static void append_record(struct generator *generator, struct output_record reco
 	jump_if_place(generator, BPF_JLE, IN_FRAME(output_bytes), last_start, fits);
 	emit_move(code, R1, FRAME);
 	emit_call(code, generator->flush_unit);
-	code_place(code, fits);
+	code_location(code, fits);
 	jump_if_place(generator, BPF_JGT, IN_FRAME(output_bytes), last_start, done);
 	emit_move(code, POINTER, FRAME);
 	emit_operation(code, BPF_ADD, POINTER, R1);
@@ -173,7 +173,7 @@ static void append_record(struct generator *generator, struct output_record reco
 	emit_operation(code, BPF_SUB, POINTER, FRAME);
 	emit_operation_with(code, BPF_ADD, POINTER, (int32_t)offset - OUTPUT);
 	store_register(generator, IN_FRAME(output_bytes), POINTER);
-	code_place(code, done);
+	code_location(code, done);
 }
 
 /* As few records as are each sure to fit the frame. */
@@ -202,7 +202,7 @@ static struct place piece_width_place(const struct ir_format_piece *piece,
 				      const struct operand *operands)
 {
 	return piece->width == FORMAT_FROM_OPERAND ? operands[0].place
-						   : number_place(GREATER(piece->width, 0));
+						   : number_place(MAX(piece->width, 0));
 }
 
 static void append_piece(struct generator *generator, struct place builder,
@@ -335,7 +335,7 @@ void generate_flush_unit(struct generator *generator)
 	store_number(generator, IN_STATE(reader_is_woken), 1);
 	emit_number(code, R4, BPF_RB_FORCE_WAKEUP);
 
-	code_place(code, send);
+	code_location(code, send);
 	load_number(generator, R3, IN_FRAME(output_bytes));
 	emit_jump_if(code, BPF_JGT, R3, SCRIPT_OUTPUT_BYTES, done);
 	emit_map(code, R1, runtime->ring_fd);
@@ -344,7 +344,7 @@ void generate_flush_unit(struct generator *generator)
 	emit_jump_if(code, BPF_JEQ, R0, 0, done);
 	add_atomically(generator, IN_STATE(dropped), 1);
 
-	code_place(code, done);
+	code_location(code, done);
 	store_number(generator, IN_FRAME(output_bytes), 0);
 	emit_number(code, R0, 0);
 	emit_exit(code);

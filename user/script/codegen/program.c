@@ -61,7 +61,7 @@ static void generate_handlers(struct generator *generator)
 		}
 		if (site_varies || request->site - first < handler->sites.count)
 			generate_handler(generator, handler);
-		code_place(generator->code, next);
+		code_location(generator->code, next);
 	}
 	emit_jump(generator->code, generator->finished);
 }
@@ -78,7 +78,7 @@ static void generate_dispatch(struct generator *generator, uint32_t first, uint3
 	}
 	emit_jump_if(generator->code, BPF_JGT, R1, (int32_t)middle, upper);
 	generate_dispatch(generator, first, middle);
-	code_place(generator->code, upper);
+	code_location(generator->code, upper);
 	generate_dispatch(generator, middle + 1, last);
 }
 
@@ -92,17 +92,17 @@ static uint32_t generate_step(struct generator *generator)
 
 	generator->finished = new_label(generator);
 	emit_jump(code, opening);
-	code_place(code, start);
+	code_location(code, start);
 	generate_handlers(generator);
 	generate_called_functions(generator);
-	code_place(code, generator->finished);
+	code_location(code, generator->finished);
 	if (takes_steps(generator))
 		store_number(generator, IN_FRAME(resume), 0);
 	emit_number(code, R0, 1);
 	emit_exit(code);
 
 	/* This comes last, since it depends on all the rest. */
-	code_place(code, opening);
+	code_location(code, opening);
 	emit_load(code, BPF_DW, FRAME, R2, 0);
 	emit_load(code, BPF_DW, R1, R2, STACK_CONTEXT - STACK_FRAME);
 	emit_store(code, BPF_DW, STACK, STACK_CONTEXT, R1);
@@ -135,7 +135,7 @@ static void claim_frame(struct generator *generator, label_t failed)
 	emit_move(code, R9, R0);
 	emit_operation_with(code, BPF_MUL, R9, FRAMES_PER_CPU);
 	emit_number(code, R8, FRAMES_TRIED);
-	code_place(code, again);
+	code_location(code, again);
 	emit_store(code, BPF_W, STACK, STACK_LOCALS, R9);
 	emit_map(code, R1, FUTURE_FRAMES_FD);
 	emit_move(code, R2, STACK);
@@ -152,7 +152,7 @@ static void claim_frame(struct generator *generator, label_t failed)
 	emit_jump_if(code, BPF_JNE, R8, 0, again);
 	add_atomically(generator, IN_STATE(skipped), 1);
 	emit_jump(code, failed);
-	code_place(code, claimed);
+	code_location(code, claimed);
 }
 
 /* Clears a word once all that came before is visible. */
@@ -222,7 +222,7 @@ static void take_steps(struct generator *generator, uint32_t step_unit)
 	store_number(generator, IN_FRAME(base), 0);
 	store_number(generator, IN_FRAME(actions), 0);
 	store_number(generator, IN_FRAME(depth), 0);
-	emit_number(code, R1, (int64_t)LESSER(steps, MOST_STEPS));
+	emit_number(code, R1, (int64_t)MIN(steps, MOST_STEPS));
 	emit_callback(code, R2, step_unit);
 	emit_number(code, R4, 0);
 	emit_helper(code, BPF_FUNC_loop);
@@ -230,7 +230,7 @@ static void take_steps(struct generator *generator, uint32_t step_unit)
 	overrun.position = generator->request->handlers[0]->position;
 	overrun.message = must_strdup(ACTIONS_MESSAGE);
 	store_number(generator, IN_FRAME(fault), (int32_t)add_fault(generator, overrun));
-	code_place(code, done);
+	code_location(code, done);
 }
 
 #define IN_REPORT(field) FIELD_PLACE(AREA_POINTED, struct script_fault_report, field)
@@ -257,12 +257,12 @@ static void report_fault(struct generator *generator)
 	load_number(generator, R1, IN_FRAME(fault));
 	emit_atomic(code, BPF_XCHG, POINTER, offsetof(struct script_fault_report, fault), R1);
 
-	code_place(code, reported);
+	code_location(code, reported);
 	store_number(generator, IN_FRAME(fault), 0);
 	emit_jump_if(code, BPF_JLT, R8, (int32_t)generator->runtime->options.limits.max_errors,
 		     done);
 	generate_ending(generator);
-	code_place(code, done);
+	code_location(code, done);
 }
 
 /* Leaves the frame's lock, gate, output and fault at zero, as the next run expects. */
@@ -278,18 +278,18 @@ static void clean_up(struct generator *generator)
 		jump_if_place(generator, BPF_JEQ, IN_FRAME(output_bytes), 0, flushed);
 		emit_move(code, R1, FRAME);
 		emit_call(code, generator->flush_unit);
-		code_place(code, flushed);
+		code_location(code, flushed);
 	}
 	if (generator->locks) {
 		jump_if_place(generator, BPF_JNE, IN_FRAME(lock), LOCK_HELD, unlocked);
 		release(generator, IN_STATE(lock));
-		code_place(code, unlocked);
+		code_location(code, unlocked);
 		store_number(generator, IN_FRAME(lock), LOCK_UNTRIED);
 	}
 	if (generator->passes_gate) {
 		jump_if_place(generator, BPF_JNE, IN_FRAME(gate), LOCK_HELD, left);
 		add_atomically(generator, IN_STATE(gate), -1);
-		code_place(code, left);
+		code_location(code, left);
 		store_number(generator, IN_FRAME(gate), LOCK_UNTRIED);
 	}
 	if (generator->can_fault)
@@ -319,12 +319,12 @@ static uint32_t generate_run(struct generator *generator, uint32_t step_unit)
 	fill_frame(generator);
 	take_steps(generator, step_unit);
 	clean_up(generator);
-	code_place(code, stopped);
+	code_location(code, stopped);
 	release(generator, IN_FRAME(claim));
-	code_place(code, unclaimed);
+	code_location(code, unclaimed);
 	if (request->preempt_enable_id)
 		emit_kfunc(code, request->preempt_enable_id);
-	code_place(code, end);
+	code_location(code, end);
 	emit_number(code, R0, 0);
 	emit_exit(code);
 	return unit;

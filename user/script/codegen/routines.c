@@ -37,7 +37,7 @@ static struct linked_function describe(const struct btf *types, const struct bpf
 	struct linked_function linked = {
 		.first_instruction = info->insn_off,
 		.is_global = btf_vlen(function) == BTF_FUNC_GLOBAL,
-		.parameter_count = LESSER(btf_vlen(prototype), ROUTINE_MAX_PARAMETERS),
+		.parameter_count = MIN(btf_vlen(prototype), ROUTINE_MAX_PARAMETERS),
 	};
 
 	for (uint32_t i = 0; i < linked.parameter_count; i++) {
@@ -48,7 +48,7 @@ static struct linked_function describe(const struct btf *types, const struct bpf
 		if (id <= 0)
 			continue;
 		type = btf__type_by_id(types, id);
-		linked.parameters[i].bytes = GREATER(btf__resolve_size(types, id), 1);
+		linked.parameters[i].bytes = MAX(btf__resolve_size(types, id), 1);
 		/* Linux 6.1 takes a struct without a name for a tracing program's context. */
 		snprintf(linked.parameters[i].name, sizeof(linked.parameters[i].name), "%s",
 			 btf_is_struct(type) && type->name_off

@@ -15,7 +15,7 @@ void copy_string(struct generator *generator, struct place to, struct place from
 		return;
 	}
 	load_address(generator, R1, to);
-	emit_number(generator->code, R2, LESSER(to.bytes, from.bytes));
+	emit_number(generator->code, R2, MIN(to.bytes, from.bytes));
 	load_address(generator, R3, from);
 	emit_helper(generator->code, BPF_FUNC_probe_read_kernel_str);
 }
@@ -38,7 +38,7 @@ static void compare_with_literal(struct generator *generator, struct place strin
 
 	emit_number(code, R0, 0);
 	for (uint32_t at = 0; at < literal.bytes; at += sizeof(uint64_t)) {
-		uint32_t length = LESSER(literal.bytes - at, sizeof(uint64_t));
+		uint32_t length = MIN(literal.bytes - at, sizeof(uint64_t));
 		int64_t word;
 
 		memcpy(&word, generator->constants.items + literal.offset + at, sizeof(word));
@@ -104,7 +104,7 @@ void append_string(struct generator *generator, struct place builder, struct pla
 	emit_operation(code, BPF_ADD, R1, R0);
 	emit_operation_with(code, BPF_SUB, R1, 1);
 	emit_store(code, BPF_W, POINTER, offsetof(struct script_builder, length), R1);
-	code_place(code, done);
+	code_location(code, done);
 }
 
 static void append_parts(struct generator *generator, struct place builder,
@@ -143,9 +143,9 @@ static struct place generate_choice(struct generator *generator, const struct ir
 	generate_jump(generator, node->operands[0], false, otherwise);
 	generate_string_into(generator, result, node->operands[1]);
 	emit_jump(generator->code, end);
-	code_place(generator->code, otherwise);
+	code_location(generator->code, otherwise);
 	generate_string_into(generator, result, node->operands[2]);
-	code_place(generator->code, end);
+	code_location(generator->code, end);
 	return result;
 }
 

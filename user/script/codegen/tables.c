@@ -22,7 +22,7 @@ static struct stored_column store_column(struct generator *generator, const stru
 	vector_for_each(row, &column->rows) {
 		if (row->string)
 			stored.value_bytes =
-				GREATER(stored.value_bytes, strnlen(row->string, most - 1) + 1);
+				MAX(stored.value_bytes, strnlen(row->string, most - 1) + 1);
 	}
 	stored.row_bytes = whole_words(stored.value_bytes);
 	vector_extend_to(&bytes, (column->rows.count + 1) * stored.row_bytes);
@@ -42,7 +42,7 @@ static struct place pick_row(struct generator *generator, struct stored_column c
 
 	emit_jump_if(code, BPF_JLE, R0, (int32_t)count, within);
 	emit_number(code, R0, (int64_t)count);
-	code_place(code, within);
+	code_location(code, within);
 	emit_operation_with(code, BPF_MUL, R0, column.row_bytes);
 	load_address(generator, POINTER,
 		     (struct place){ .area = AREA_CONSTANTS, .offset = column.offset });
@@ -103,7 +103,7 @@ struct place generate_site_name(struct generator *generator, enum site_name kind
 	if (known)
 		return string_constant(generator, site_name(&runtime->options, known, kind));
 	for (size_t i = 0; i < request->handler_count; i++)
-		lowest = LESSER(lowest, runtime_first_site(runtime, request->handlers[i]));
+		lowest = MIN(lowest, runtime_first_site(runtime, request->handlers[i]));
 	for (size_t i = 0; i < request->handler_count; i++) {
 		const struct ir_handler *handler = request->handlers[i];
 		size_t row = runtime_first_site(runtime, handler) - lowest;

@@ -14,12 +14,12 @@ static struct place read_global(struct generator *generator, const struct global
 	else
 		load_number(generator, R0, value);
 	emit_jump(generator->code, done);
-	code_place(generator->code, absent);
+	code_location(generator->code, absent);
 	if (is_string)
 		store_number(generator, copy, 0);
 	else
 		emit_number(generator->code, R0, 0);
-	code_place(generator->code, done);
+	code_location(generator->code, done);
 	return copy;
 }
 
@@ -145,9 +145,9 @@ void generate_contains(struct generator *generator, const struct ir_node *node)
 	find_value(generator, array, key, absent);
 	emit_number(generator->code, R0, 1);
 	emit_jump(generator->code, done);
-	code_place(generator->code, absent);
+	code_location(generator->code, absent);
 	emit_number(generator->code, R0, 0);
-	code_place(generator->code, done);
+	code_location(generator->code, done);
 }
 
 void generate_delete(struct generator *generator, const struct ir_node *node)

@@ -19,7 +19,7 @@ static bool read_compressed(const char *path, struct buffer *text)
 	do {
 		vector_reserve(text, text->count + READ_BYTES);
 		length = gzread(file, text->items + text->count, READ_BYTES);
-		text->count += GREATER(length, 0);
+		text->count += MAX(length, 0);
 	} while (length > 0);
 	gzclose(file);
 	return true;

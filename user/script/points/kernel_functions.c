@@ -260,7 +260,7 @@ static int load_trampoline(struct programs *programs, const struct ir_handler *h
 		.type = BPF_PROG_TYPE_TRACING,
 		.attach_type = point->is_return ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY,
 		.attach_btf_id = point->kernel.btf_id,
-		.attach_btf_fd = GREATER(module, 0),
+		.attach_btf_fd = MAX(module, 0),
 		.entry = "enter_trampoline",
 		.relay_count = USUAL_RELAYS,
 		.has_arguments = true,

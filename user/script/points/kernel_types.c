@@ -285,7 +285,7 @@ struct c_type kernel_types_describe(struct kernel_types *types, uint32_t type)
 		return described;
 	}
 	entry = entry_of(types, type);
-	described.bytes = GREATER(btf__resolve_size(btf_of(types, type), type & ID_MASK), 0);
+	described.bytes = MAX(btf__resolve_size(btf_of(types, type), type & ID_MASK), 0);
 	if (btf_is_composite(entry)) {
 		described.kind = C_STRUCT;
 	} else if (btf_is_ptr(entry) || btf_is_array(entry)) {
@@ -349,7 +349,7 @@ struct kernel_prototype kernel_types_prototype(struct kernel_types *types, uint3
 		int64_t bytes = btf__resolve_size(btf_of(types, type), source->type);
 
 		vector_push(&prototype.parameters.members, parameter);
-		prototype.words += (GREATER(bytes, 1) + WORD_BYTES - 1) / WORD_BYTES;
+		prototype.words += (MAX(bytes, 1) + WORD_BYTES - 1) / WORD_BYTES;
 	}
 	return prototype;
 }

@@ -94,7 +94,7 @@ int load_task_programs(struct programs *programs, struct error *err)
 	if (result >= 0 && has_existing_tasks(programs->script))
 		result = load_iterator(programs, request, err);
 	vector_free(&handlers);
-	return LESSER(result, 0);
+	return MIN(result, 0);
 }
 
 static int seed(const struct script *script, const struct target *target, uint32_t selector,

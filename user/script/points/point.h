@@ -1,7 +1,7 @@
 /* A concrete probe point, as the session runs or attaches it. */
 #pragma once
 
-#include "bpf/script_control.h"
+#include "bpf/abi/script_control.h"
 #include "lang/environment.h"
 
 struct points;
@@ -17,8 +17,8 @@ struct point_family {
 			       struct context_variable_list *found);
 	/* Loads a handler's programs, and says how to attach them. NULL if it is interpreted. */
 	int (*load)(struct programs *programs, const struct ir_handler *handler, struct error *err);
-	/* The programs and maps of bpf/script.bpf.c that it needs, between spaces; and those that
-	 * only its .return points do. Either may be NULL. */
+	/* The programs and maps of bpf/script/script.bpf.c that it needs, between spaces; and those
+	 * that only its .return points do. Either may be NULL. */
 	const char *parts;
 	const char *return_parts;
 	/* A point's symbol is what ppfunc() gives. */

@@ -13,7 +13,7 @@
 #include "base/version.h"
 #include "binary/debug_file.h"
 #include "binary/rooted_open.h"
-#include "record/mapped_file.h"
+#include "code/mapped_file.h"
 #include "script/uprobes/file_code.h"
 #include "unwind/image.h"
 
@@ -185,7 +185,7 @@ static void append_dynamic_strings(const struct probed_file *file, int64_t tag, 
 
 	if (segment)
 		elf_file_read(&file->elf, segment->p_vaddr,
-			      LESSER(segment->p_filesz, MAX_DYNAMIC_BYTES), &entries);
+			      MIN(segment->p_filesz, MAX_DYNAMIC_BYTES), &entries);
 	for (struct slice rest = slice_of(entries.items, entries.count); rest.left;) {
 		uint64_t found_tag = slice_fixed(&rest, sizeof(uint64_t));
 		uint64_t offset = slice_fixed(&rest, sizeof(uint64_t));
@@ -241,7 +241,7 @@ static void add_dependencies(struct library_search *search, const struct probed_
 	struct probed_file_list all = { 0 };
 
 	probed_file_list_add(&all, program);
-	for (size_t done = 0; done < LESSER(all.files.count, MAX_DEPENDENCIES); done++) {
+	for (size_t done = 0; done < MIN(all.files.count, MAX_DEPENDENCIES); done++) {
 		AUTO_BUFFER struct buffer needed = { 0 };
 
 		append_dynamic_strings(all.files.items[done], DT_NEEDED, &needed);

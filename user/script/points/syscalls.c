@@ -39,7 +39,7 @@ int syscall_limit(void)
 	int highest = 0;
 
 	for (size_t index = 0; index < ARRAY_LENGTH(syscalls); index++)
-		highest = GREATER(highest, syscalls[index].number);
+		highest = MAX(highest, syscalls[index].number);
 	return highest + 1;
 }
 
@@ -69,7 +69,7 @@ size_t syscall_layers_of(const struct ir_handler *handler)
 	for (size_t index = 0; index < handler->sites.count; index++) {
 		size_t layer = syscall_layer_of(handler, index);
 
-		last = GREATER(last, layer);
+		last = MAX(last, layer);
 	}
 	return last + 1;
 }

@@ -102,7 +102,7 @@ static void name_if_holding(void *context, const struct function_symbol *symbol)
 	AUTO_FREE char *name = NULL;
 
 	if (search->point.symbol ||
-	    search->point.user.address - symbol->start >= GREATER(symbol->size, 1))
+	    search->point.user.address - symbol->start >= MAX(symbol->size, 1))
 		return;
 	name = demangle(symbol->name);
 	search->point.symbol = arena_copy_text(&search->match->points->arena, name);

@@ -39,6 +39,6 @@ void add_kernel_parameter(struct points *points, struct context_variable_list *f
 
 	/* A struct that is passed by value has no address to follow. */
 	if (type.kind == C_STRUCT)
-		variable.type = integer_type(LESSER(type.bytes, sizeof(uint64_t)), false);
+		variable.type = integer_type(MIN(type.bytes, sizeof(uint64_t)), false);
 	vector_push(&found->variables, variable);
 }

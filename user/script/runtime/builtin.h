@@ -56,7 +56,7 @@ struct builtin {
 	builtin_generator *generate;
 	int64_t (*of_program)(const struct program_request *request);
 	const char *routine;
-	/* What else of bpf/script.bpf.c it needs: maps and programs, between spaces. */
+	/* What else of bpf/script/script.bpf.c it needs: maps and programs, between spaces. */
 	const char *parts;
 	uint32_t table_size;
 	/* The most that its string can take, terminator included; 0 stands for MAXSTRINGLEN. */

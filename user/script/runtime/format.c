@@ -1,7 +1,7 @@
 #include "script/runtime/format.h"
 
-#include "bpf/script_field.h"
-#include "bpf/script_statistic.h"
+#include "bpf/abi/script_field.h"
+#include "bpf/abi/script_statistic.h"
 
 _Static_assert((int)FIELD_LEFT == FORMAT_LEFT && (int)FIELD_PLUS == FORMAT_PLUS &&
 		       (int)FIELD_SPACE == FORMAT_SPACE && (int)FIELD_ZERO == FORMAT_ZERO &&
@@ -29,7 +29,7 @@ uint64_t piece_style(const struct ir_format_piece *piece)
 
 uint32_t piece_memory_bytes(int64_t precision)
 {
-	return precision < 0 ? 1 : LESSER(precision, FIELD_MAX_MEMORY_BYTES);
+	return precision < 0 ? 1 : MIN(precision, FIELD_MAX_MEMORY_BYTES);
 }
 
 int64_t piece_precision(const struct ir_format_piece *piece, const struct ir_constant *operands)
@@ -112,7 +112,7 @@ void format_piece(struct buffer *out, const struct ir_format_piece *piece,
 		return;
 	}
 	operand = &operands[piece_operand_count(piece) - 1];
-	field = (struct field){ piece_style(piece), GREATER(piece->width, 0),
+	field = (struct field){ piece_style(piece), MAX(piece->width, 0),
 				piece_precision(piece, operands) };
 	if (piece->width == FORMAT_FROM_OPERAND)
 		field.width = operands[0].number;

@@ -24,7 +24,7 @@ void format_text_field(struct buffer *out, size_t start, uint64_t style, int64_t
 
 uint32_t piece_operand_count(const struct ir_format_piece *piece);
 
-/* For the functions of bpf/script_field.h. */
+/* For the functions of bpf/abi/script_field.h. */
 uint64_t piece_style(const struct ir_format_piece *piece);
 
 /* How many bytes %m or %M reads for this precision. */

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "bpf/script_statistic.h"
+#include "bpf/abi/script_statistic.h"
 #include "script/runtime/format.h"
 
 enum {
@@ -62,14 +62,14 @@ static void choose_rows(struct histogram *histogram)
 		if (first_occupied < 0)
 			first_occupied = row;
 		last_occupied = row;
-		histogram->largest = GREATER(histogram->largest, histogram->counts[row]);
+		histogram->largest = MAX(histogram->largest, histogram->counts[row]);
 	}
-	histogram->first = GREATER(first_occupied - MARGIN_ROWS, 0);
-	histogram->last = LESSER(last_occupied + MARGIN_ROWS, last_bucket);
+	histogram->first = MAX(first_occupied - MARGIN_ROWS, 0);
+	histogram->last = MIN(last_occupied + MARGIN_ROWS, last_bucket);
 
 	if (histogram->shape->kind == HISTOGRAM_LOG) {
 		if (first_occupied >= LOG_HISTOGRAM_ZERO_BUCKET)
-			histogram->first = GREATER(histogram->first, LOG_HISTOGRAM_ZERO_BUCKET);
+			histogram->first = MAX(histogram->first, LOG_HISTOGRAM_ZERO_BUCKET);
 		return;
 	}
 	if (!histogram->first && !histogram->counts[0])
@@ -90,14 +90,14 @@ static int label_width(const struct histogram *histogram)
 		bottom = strlen(number_text("", linear_edge(shape, histogram->last)).text) +
 			 (histogram->last == (int)shape->bucket_count - 1);
 	}
-	return (int)GREATER(GREATER(top, bottom), LEAST_LABEL_WIDTH);
+	return (int)MAX(MAX(top, bottom), LEAST_LABEL_WIDTH);
 }
 
 static bool is_hidden(const struct histogram *histogram, int row)
 {
-	int last = LESSER(row + MARGIN_ROWS, histogram->last);
+	int last = MIN(row + MARGIN_ROWS, histogram->last);
 
-	for (int near = GREATER(row - MARGIN_ROWS, histogram->first); near <= last; near++) {
+	for (int near = MAX(row - MARGIN_ROWS, histogram->first); near <= last; near++) {
 		if (histogram->counts[near])
 			return false;
 	}
@@ -115,7 +115,7 @@ void format_histogram(struct buffer *out, const struct ir_histogram *shape, cons
 	memcpy(histogram.counts, buckets, shape->bucket_count * sizeof(uint64_t));
 	choose_rows(&histogram);
 	width = label_width(&histogram);
-	scale = GREATER((histogram.largest + BAR_WIDTH - 1) / BAR_WIDTH, 1);
+	scale = MAX((histogram.largest + BAR_WIDTH - 1) / BAR_WIDTH, 1);
 	count_width = (int)strlen(number_text("", (int64_t)histogram.largest).text);
 
 	memset(bar, '-', sizeof(bar));

@@ -303,7 +303,7 @@ enum flow interpret_foreach(struct interpreter *interpreter, const struct ir_nod
 	if (flow)
 		return flow;
 	list_rounds(interpreter, node, &slice, &rounds);
-	for (int64_t i = 0; i < LESSER(limit.number, (int64_t)rounds.all.count); i++) {
+	for (int64_t i = 0; i < MIN(limit.number, (int64_t)rounds.all.count); i++) {
 		const struct round *round = &rounds.all.items[i];
 		AUTO_VALUE struct ir_constant unused = { 0 };
 

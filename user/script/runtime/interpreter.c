@@ -414,7 +414,7 @@ static enum flow interpret_match(struct interpreter *interpreter, const struct i
 	}
 	text = (char *)interpreter_expand(interpreter, subject).string;
 	result->number = !regexec(regex, text, REGEX_GROUPS, interpreter->groups, 0);
-	interpreter->group_count = result->number ? LESSER(regex->re_nsub + 1, REGEX_GROUPS) : 0;
+	interpreter->group_count = result->number ? MIN(regex->re_nsub + 1, REGEX_GROUPS) : 0;
 	free(interpreter->matched_text);
 	interpreter->matched_text = text;
 	return FLOW_ON;

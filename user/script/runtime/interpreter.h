@@ -3,7 +3,7 @@
 
 #include <regex.h>
 
-#include "bpf/script_regex.h"
+#include "bpf/abi/script_regex.h"
 #include "script/runtime/state.h"
 
 /* How a node ended. All but the first unwind. */

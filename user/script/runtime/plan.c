@@ -1,7 +1,7 @@
 #include "script/runtime/plan.h"
 
-#include "bpf/script_state.h"
-#include "bpf/script_statistic.h"
+#include "bpf/abi/script_state.h"
+#include "bpf/abi/script_statistic.h"
 
 enum {
 	/* A function of more nodes than this is not copied into each of its callers. */
@@ -426,8 +426,8 @@ static void place_in_state(struct plan *plan, struct global_plan *global)
 		return;
 	}
 	if (global->variable->wraps)
-		global->victim_count = LESSER(global->capacity / VICTIM_SHARE + 1,
-					      MOST_VICTIM_BYTES / global->key_bytes);
+		global->victim_count = MIN(global->capacity / VICTIM_SHARE + 1,
+					   MOST_VICTIM_BYTES / global->key_bytes);
 	plan->state_bytes +=
 		sizeof(struct script_order) + (size_t)global->victim_count * global->key_bytes;
 }

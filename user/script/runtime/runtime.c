@@ -183,7 +183,7 @@ static void report_event_errors(struct runtime *runtime)
 {
 	const struct script_fault_report *reports = runtime->shared.state->reports;
 	/* Handlers that were under way when the script failed would only repeat the error. */
-	uint64_t most = LESSER(runtime->options.limits.max_errors + 1, SCRIPT_FAULT_REPORTS);
+	uint64_t most = MIN(runtime->options.limits.max_errors + 1, SCRIPT_FAULT_REPORTS);
 
 	while (runtime->reported_event_errors < most &&
 	       __atomic_load_n(&reports[runtime->reported_event_errors].fault, __ATOMIC_ACQUIRE)) {
@@ -291,7 +291,7 @@ static void report_evictions(const struct runtime *runtime)
 		if (!(*variable)->wraps || array->sharing == SHARING_NONE || !order->evictions)
 			continue;
 		if ((*variable)->holds_calls)
-			calls = GREATER(calls, order->evictions);
+			calls = MAX(calls, order->evictions);
 		else if ((*variable)->position.source->is_library)
 			warnf(warner,
 			      "the library's array %s was full, and forgot its oldest %s\n"

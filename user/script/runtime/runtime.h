@@ -5,7 +5,7 @@
 #include <linux/bpf.h>
 #include <stdio.h>
 
-#include "bpf/script_event.h"
+#include "bpf/abi/script_event.h"
 #include "script/codegen/routines.h"
 #include "script/runtime/builtin.h"
 
@@ -47,8 +47,8 @@ struct runtime_options {
 	bool (*is_event)(const struct ir_handler *handler);
 	/* Whether it is interpreted while events go on. */
 	bool (*is_timer)(const struct ir_handler *handler);
-	/* An entry or a builtin's routine; or with `is_helper`, one of bpf/script_runtime.bpf.c. It
-	 * may load them when first asked. */
+	/* An entry or a builtin's routine; or with `is_helper`, one of
+	 * bpf/script/script_runtime.bpf.c. It may load them when first asked. */
 	const struct routine *(*find_routine)(void *context, const char *name, bool is_helper,
 					      struct error *err);
 	/* What ppfunc() gives, or NULL. */

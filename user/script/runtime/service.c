@@ -29,7 +29,7 @@ int service_load(struct service *service, struct code *code)
 	code_free(code);
 	if (service->program_fd < 0)
 		mapped_map_close(&service->buffer);
-	return LESSER(service->program_fd, 0);
+	return MIN(service->program_fd, 0);
 }
 
 int service_run(const struct service *service, uint64_t first, uint64_t second, uint64_t third)
@@ -63,12 +63,12 @@ static int load_reader(struct service *reader)
 		emit_move(&code, R1, R7);
 		emit_helper(&code, read_helpers[request]);
 		emit_jump(&code, done);
-		code_place(&code, next);
+		code_location(&code, next);
 	}
 	emit_helper(&code, BPF_FUNC_get_current_task);
 	emit_store(&code, BPF_DW, R7, 0, R0);
 	emit_number(&code, R0, 0);
-	code_place(&code, done);
+	code_location(&code, done);
 	emit_exit(&code);
 	return service_load(reader, &code);
 }

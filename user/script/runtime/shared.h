@@ -1,7 +1,7 @@
 /* The maps that user space and a script's BPF programs both see as memory. */
 #pragma once
 
-#include "bpf/script_state.h"
+#include "bpf/abi/script_state.h"
 #include "script/runtime/plan.h"
 
 enum {

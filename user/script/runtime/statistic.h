@@ -1,7 +1,7 @@
 /* Statistics as the interpreter uses them. */
 #pragma once
 
-#include "bpf/script_statistic.h"
+#include "bpf/abi/script_statistic.h"
 #include "lang/ir.h"
 
 #define EMPTY_STATISTIC_MESSAGE "empty aggregate"

@@ -1,6 +1,6 @@
 /* How long each string can get. Bounds start at nothing and rise until no assignment, argument or
  * key exceeds its own. */
-#include "bpf/script_field.h"
+#include "bpf/abi/script_field.h"
 #include "script/runtime/format.h"
 #include "script/runtime/plan.h"
 
@@ -41,7 +41,7 @@ static struct bound known_bound(const struct plan *plan, const void *owner)
 
 static struct bound wider(struct bound a, struct bound b)
 {
-	return (struct bound){ GREATER(a.length, b.length), a.rises, a.has_token || b.has_token };
+	return (struct bound){ MAX(a.length, b.length), a.rises, a.has_token || b.has_token };
 }
 
 static void widen(struct inference *inference, const void *owner, struct bound needed)
@@ -54,7 +54,7 @@ static void widen(struct inference *inference, const void *owner, struct bound n
 		return;
 	if (new.length > old.length && ++new.rises > MAX_RISES)
 		new.length = max_length(inference->plan);
-	new.length = LESSER(new.length, max_length(inference->plan));
+	new.length = MIN(new.length, max_length(inference->plan));
 	memcpy(&word, &new, sizeof(word));
 	hash_map_set(&inference->plan->bounds, (uintptr_t)owner, word);
 	inference->has_changed |= new.length != old.length || new.has_token != old.has_token;
@@ -74,7 +74,7 @@ static struct bound bound_of_format(const struct plan *plan, const struct ir_nod
 
 	for (uint32_t i = 0; i < node->format->count; i++) {
 		const struct ir_format_piece *piece = &node->format->pieces[i];
-		struct bound part = { .length = FIELD_NUMBER_BYTES + GREATER(piece->precision, 0) };
+		struct bound part = { .length = FIELD_NUMBER_BYTES + MAX(piece->precision, 0) };
 		bool varies = piece->width == FORMAT_FROM_OPERAND;
 
 		if (!piece->conversion) {
@@ -92,8 +92,8 @@ static struct bound bound_of_format(const struct plan *plan, const struct ir_nod
 		operand++;
 		if (part.has_token && piece_has_field(piece))
 			part.length += token_max_length(FIELD_TOKEN_ARGUMENTS) + TOKEN_HEAD_BYTES;
-		part.length = GREATER((int)part.length, varies ? FIELD_MAX_WIDTH : piece->width);
-		total.length += LESSER(part.length, max_length(plan));
+		part.length = MAX((int)part.length, varies ? FIELD_MAX_WIDTH : piece->width);
+		total.length += MIN(part.length, max_length(plan));
 		total.has_token |= part.has_token;
 	}
 	return total;
@@ -151,7 +151,7 @@ static struct bound bound_of(const struct plan *plan, const struct ir_node *node
 	if (!node)
 		return (struct bound){ 0 };
 	bound = wider(uncut_bound_of(plan, node), known_bound(plan, node));
-	bound.length = LESSER(bound.length, max_length(plan));
+	bound.length = MIN(bound.length, max_length(plan));
 	return bound;
 }
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/hash_map.h"
-#include "bpf/script_statistic.h"
+#include "bpf/abi/script_statistic.h"
 #include "script/runtime/token.h"
 
 /* The interpreter's values own their strings. */

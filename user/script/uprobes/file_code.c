@@ -192,7 +192,7 @@ static bool sweep_next(struct sweep *sweep, size_t length, struct instruction *i
 {
 	while (sweep->next < length && sweep->marks[sweep->next] & BYTE_IS_LITERAL)
 		sweep->next++;
-	if (sweep->next >= LESSER(length, sweep->bytes.count) ||
+	if (sweep->next >= MIN(length, sweep->bytes.count) ||
 	    !instruction_decode(
 		    slice_of(sweep->bytes.items + sweep->next, sweep->bytes.count - sweep->next),
 		    sweep->start + sweep->next, instruction))
@@ -215,7 +215,7 @@ static bool sweep_next(struct sweep *sweep, size_t length, struct instruction *i
  * cannot get there. glibc does jump over lock prefixes. */
 static bool sweep_is_sound(const struct sweep *sweep, size_t length)
 {
-	for (size_t at = 1; at < LESSER(length, sweep->next); at++) {
+	for (size_t at = 1; at < MIN(length, sweep->next); at++) {
 		uint8_t marks = sweep->marks[at];
 		bool starts = marks & BYTE_STARTS_INSTRUCTION;
 		bool may_run =
@@ -313,7 +313,7 @@ uint64_t file_code_find_versions(struct file_code *code, uint64_t address,
 
 	if (!resolver)
 		return 0;
-	elf_file_read(&code->file->elf, start, LESSER(resolver->end - start, MAX_RESOLVER_BYTES),
+	elf_file_read(&code->file->elf, start, MIN(resolver->end - start, MAX_RESOLVER_BYTES),
 		      &bytes);
 	for (size_t at = 0; at < bytes.count; at++) {
 		uint64_t taken = instruction_address_taken(
@@ -370,7 +370,7 @@ int file_code_check_address(struct file_code *code, uint64_t address, struct err
 	const struct function_code *function = file_code_function(code, address);
 	uint64_t start = known_boundary(code, address);
 	AUTO_SWEEP struct sweep sweep = sweep_start(
-		code, start, LESSER(address - start + MAX_INSTRUCTION_BYTES, MAX_SEGMENT_BYTES));
+		code, start, MIN(address - start + MAX_INSTRUCTION_BYTES, MAX_SEGMENT_BYTES));
 	struct instruction instruction = { 0 };
 	bool is_exclusive = false;
 

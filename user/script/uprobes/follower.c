@@ -124,7 +124,7 @@ static void hurry(const struct follower *follower)
 		return;
 	pthread_setschedparam(follower->thread, SCHED_FIFO, &highest);
 	/* Each growth of the descriptor table would make it wait for a grace period. */
-	close(fcntl(follower->stop, F_DUPFD_CLOEXEC, LESSER(DESCRIPTOR_ROOM, getdtablesize() - 1)));
+	close(fcntl(follower->stop, F_DUPFD_CLOEXEC, MIN(DESCRIPTOR_ROOM, getdtablesize() - 1)));
 }
 
 static void follower_free(struct follower *follower)

@@ -4,7 +4,7 @@
 
 #include "base/bytes.h"
 #include "base/error.h"
-#include "bpf/script_uprobes.h"
+#include "bpf/abi/script_uprobes.h"
 
 enum {
 	MAX_INSTRUCTION_BYTES = 15,

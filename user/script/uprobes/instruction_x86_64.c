@@ -274,7 +274,7 @@ bool instruction_decode(struct slice code, uint64_t address, struct instruction 
 	struct head head;
 	size_t length;
 
-	code.left = LESSER(code.left, MAX_INSTRUCTION_BYTES);
+	code.left = MIN(code.left, MAX_INSTRUCTION_BYTES);
 	length = length_of(code, read_head(code));
 	if (!length)
 		return false;

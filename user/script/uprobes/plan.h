@@ -1,7 +1,7 @@
 /* Where the breakpoints of a script's handlers in user code go. It needs no kernel. */
 #pragma once
 
-#include "bpf/script_uprobes.h"
+#include "bpf/abi/script_uprobes.h"
 #include "script/points/probed_file.h"
 
 struct breakpoint {

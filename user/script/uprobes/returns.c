@@ -33,7 +33,7 @@ struct planner {
 };
 
 /* NULL if every way out of the function can have a breakpoint. */
-static const char *find_obstacle(struct file_code *code, const struct function_code *function)
+static const char *find_resource(struct file_code *code, const struct function_code *function)
 {
 	struct body body = body_of(code, function);
 
@@ -73,7 +73,7 @@ static struct node *node_at(struct planner *planner, uint64_t address)
 	struct node *node =
 		code ? hash_map_get_pointer(&planner->nodes_by_entry, code->start) : NULL;
 
-	if (node || !code || find_obstacle(planner->code, code))
+	if (node || !code || find_resource(planner->code, code))
 		return node;
 	return add_node(planner, code, (struct probed_function){ NO_SITE, 0 });
 }
@@ -205,15 +205,14 @@ static void add_intruders(struct planner *planner)
 	for (size_t index = 0; index < probed_count; index++) {
 		const struct function_code *probed = planner->nodes.items[index]->code;
 
-		address = GREATER(address,
-				  probed->start - LESSER(probed->start, NEIGHBOURHOOD_BYTES));
+		address = MAX(address, probed->start - MIN(probed->start, NEIGHBOURHOOD_BYTES));
 		while (address < probed->end + NEIGHBOURHOOD_BYTES) {
 			const struct function_code *function =
 				file_code_function(planner->code, address);
 
 			if (function && jumps_into_probed(planner, function))
 				node_at(planner, address);
-			address = function ? GREATER(function->end, address + 1) : address + 4;
+			address = function ? MAX(function->end, address + 1) : address + 4;
 		}
 	}
 }
@@ -310,17 +309,17 @@ static int add_probed(struct planner *planner, struct breakpoint_plan *plan,
 {
 	uint64_t address = planned->point->user.address;
 	const struct function_code *code = file_code_function(planner->code, address);
-	const char *obstacle;
+	const char *resource;
 
 	if (!code)
-		obstacle =
+		resource =
 			"nothing says where the function ends\n  install the file's debug symbols";
 	else if (code->start != address)
-		obstacle = "it is inside another function\n  give the first address of a function";
+		resource = "it is inside another function\n  give the first address of a function";
 	else
-		obstacle = find_obstacle(planner->code, code);
-	if (obstacle)
-		return breakpoint_plan_refuse(plan, planner->set->handler, planned->point, obstacle,
+		resource = find_resource(planner->code, code);
+	if (resource)
+		return breakpoint_plan_refuse(plan, planner->set->handler, planned->point, resource,
 					      err);
 	add_node(planner, code, probed_function_of(planned));
 	return 0;

@@ -193,7 +193,7 @@ static struct program_request request_for(const struct uprobes *uprobes,
 	if (point->family == &mark_family)
 		request.entry = "enter_mark";
 	vector_for_each(site, &handler->sites)
-		*count = GREATER(*count, point_of(site->point)->user.argument_count);
+		*count = MAX(*count, point_of(site->point)->user.argument_count);
 	vector_for_each(attachment, &uprobes->attachments) {
 		if (attachment->set->handler != handler)
 			continue;
@@ -249,7 +249,7 @@ static int attach(struct uprobes *uprobes, struct attachment *attachment, struct
 
 	if (attachment->is_inherited) {
 		attachment->event_id = trace_events_define(uprobes->events, attachment->set);
-		result = LESSER(attachment->event_id, 0);
+		result = MIN(attachment->event_id, 0);
 	}
 	if (!result && !attachment->pids.count)
 		result = attachment_open(attachment, 0, &attachment->held);

@@ -1,0 +1,140 @@
+/* How user space steers the BPF programs, and the counters that it reads back. */
+#pragma once
+
+#include "bpf/abi/records.h"
+
+/* The kernel lets only GPL-compatible programs read memory and stacks. */
+#define PROGRAM_LICENSE "Dual MIT/GPL"
+/* Sections of the programs that probe/parallel_load.h loads. Their hook's name follows. */
+#define TRACEPOINT_SECTION "parallel/tp_btf/"
+/* For a tracepoint that fires where the task can be preempted. */
+#define PREEMPTIBLE_SECTION "parallel/relayed/"
+#define ITERATOR_SECTION "parallel/iter/"
+#define SLEEPING_ITERATOR_SECTION "parallel/iter.s/"
+
+enum {
+	MAX_CHOSEN_THREADS = 4096,
+	/* Twice the largest copy of a stack. */
+	RING_BYTES = 2 * STACK_COPY_MAX_BYTES,
+	/* Neighbours, which mostly share a cache, take turns at a ring's lock. */
+	CPUS_PER_RING = 8,
+	MAX_RINGS = 64,
+	/* The longest name, an offset, a size and a module. */
+	NAME_ANSWER_BYTES = 640,
+};
+
+/* No helper has these numbers. probe/parallel_load.h puts a kfunc in the place of each. */
+enum kfunc_stand_in {
+	CAST_STAND_IN = 0x7fff0000,
+	PREEMPT_DISABLE_STAND_IN,
+	PREEMPT_ENABLE_STAND_IN,
+};
+
+/* Globs compiled to one automaton whose states are bits: state N has matched N pattern steps. */
+struct name_matcher {
+	/* For each byte, the states that it leads into. */
+	__u64 advance[256];
+	/* States that a `*` holds. */
+	__u64 stay;
+	__u64 start;
+	__u64 accept;
+};
+
+SHARED_INLINE bool name_matcher_accepts(const volatile struct name_matcher *matcher,
+					const char *name)
+{
+	__u64 states = matcher->start;
+
+	for (int index = 0; index < TASK_NAME_BYTES && name[index]; index++)
+		states = (states << 1 & matcher->advance[(__u8)name[index]]) |
+			 (states & matcher->stay);
+	return states & matcher->accept;
+}
+
+/* Fixed before loading, so the verifier drops the code that a recording does not use. */
+struct settings {
+	__u64 code_mask;
+	/* Watch only this cgroup and those below it; 0 for any. */
+	__u64 cgroup_id;
+	__u32 pid_namespace;
+	/* With 0 or 1, every record goes to the first. */
+	__u32 ring_count;
+	/* Of a kernel struct that starts with a word; 0 if the kernel has no bpf_rdonly_cast(). */
+	__u32 word_type_id;
+	/* Follow every task, not only those that descend from a seed. */
+	bool follow_all;
+	bool follow_children;
+	bool kernel_stacks;
+	bool has_cpu_queues;
+	/* The kernel preempts the programs of tracepoints. */
+	bool is_preemptible;
+	/* Guards code that must be there, and never run. */
+	bool never;
+	/* Watch only threads chosen by id or by name. */
+	bool filter_threads;
+	struct name_matcher thread_names;
+};
+
+enum lost_kind {
+	LOST_SAMPLE,
+	LOST_SWITCH,
+	LOST_WAKE,
+	LOST_TASK,
+	LOST_KIND_COUNT,
+};
+
+/* Mapped into user space, so that a full ring cannot hide a loss. */
+struct counters {
+	__u64 lost[LOST_KIND_COUNT];
+	__u32 last_serial;
+	/* Set on waking the drain and cleared by it: one wake-up serves a whole batch. */
+	__u32 drain_woken;
+	/* Set by user space: every program stops at the same moment, however long detaching takes.
+	 */
+	__u32 stopped;
+	/* Raised by user space after it has stored or removed a mapping table. */
+	__u32 mapping_changes;
+};
+
+struct name_query {
+	__u64 address;
+	char answer[NAME_ANSWER_BYTES];
+};
+
+struct mapping_table_id {
+	__u32 space;
+	/* 0 for none. */
+	__u32 generation;
+};
+
+/* Stored on each followed task, so it ends with the task and no reused id can inherit it.
+ * User space seeds a target by storing one on its leader, through a pidfd. */
+struct task_state {
+	/* The mm that `space` stands for. During exec and exit the task has another, or none. */
+	__u64 mm;
+	__u64 cgroup_id;
+	/* The generation of its space's mapping table, under counters.mapping_changes of that time.
+	 */
+	__u64 changes_and_generation;
+	__u32 thread;
+	__u32 process;
+	__u32 parent_process;
+	__u32 creator;
+	__u32 space;
+	/* A mapping table that an ancestor had at the fork. It serves until the space has one of
+	 * its own. */
+	struct mapping_table_id inherited_mappings;
+	/* A seed that nothing has looked at yet. */
+	bool seed;
+	/* A launched command before its exec: still bpfprof's own image. */
+	bool held;
+	bool chosen_by_id;
+	bool chosen_by_name;
+	bool in_cgroup;
+	/* User space has heard of this task. */
+	bool reported;
+	/* Its latest description did not fit the ring. */
+	bool report_owed;
+	bool scheduler_record_lost;
+	bool has_switched;
+};

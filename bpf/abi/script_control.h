@@ -1,0 +1,146 @@
+/* How user space steers the routines that run a script's handlers. */
+#pragma once
+
+#include "bpf/abi/records.h"
+#include "bpf/abi/script_uprobes.h"
+
+/* The places in script_event.values. user/script/library/context.stp has the same numbers. */
+enum event_value {
+	VALUE_FIRST_ARGUMENT = 0,
+	/* At a return instruction in user code, which has no arguments: what it is about to set. */
+	VALUE_CALLER_PC = 10,
+	VALUE_CALLER_SP = 11,
+	VALUE_RESULT = 12,
+	/* The kernel address of the interrupted or probed code's registers. */
+	VALUE_REGISTERS = 13,
+	VALUE_SYSCALL = 14,
+	/* With a subject: its pid in the high half, and its tid. By then it may have lost them. */
+	VALUE_IDS = 15,
+	/* Without one, in user code: an even number for the call, the same at its entry and its
+	 * return; plus 1 if no other open call can have that number. */
+	VALUE_CALL = VALUE_IDS,
+};
+
+enum {
+	MAX_MARK_ARGUMENTS = VALUE_RESULT,
+	SYSCALL_ARGUMENTS = 6,
+#ifdef ARCH_X86_64
+	REGISTER_ARGUMENTS = 6,
+#else
+	REGISTER_ARGUMENTS = 8,
+#endif
+	MAX_LIFECYCLE_SITES = 64,
+	/* Of each kind, user and kernel. */
+	MAX_SCRIPT_STACKS = 65536,
+};
+
+/* What program_request.constants mean to an entry. */
+enum entry_constant {
+	/* The selectors that the current task must have; 0 for any task. */
+	CONSTANT_SELECTORS,
+	/* The site, or with a count, where the sites of the system calls start in their table. */
+	CONSTANT_SITE,
+	/* Of system calls in that table, of words in a traced function's context, of a mark's
+	 * arguments, or of the calls that one return may end. */
+	CONSTANT_COUNT,
+	CONSTANT_IS_RETURN,
+};
+
+/* A task has a bit for each way in which the script selects it. */
+enum {
+	/* The target and what it starts; without a target, any process. */
+	SELECT_TARGET = 1 << 0,
+	/* A thread from -t. */
+	SELECT_THREAD = 1 << 1,
+	/* The rest each stand for a process(PID) or a process("PATH"). */
+	FIRST_NAMED_SELECTOR = 2,
+	SELECTOR_COUNT = 32,
+};
+
+struct lifecycle_site {
+	__u32 site;
+	__u32 selectors;
+	bool is_end;
+	bool is_thread;
+};
+
+/* Fixed before loading. */
+struct script_settings {
+	bool select_all;
+	bool follow_children;
+	bool keep_target_pids;
+	bool needs_ids;
+	/* Which processes user space is told of, to give them the user probes. */
+	bool report_new_processes;
+	bool report_lost_events;
+	bool needs_anchors;
+	__u32 path_selectors;
+	__u32 lifecycle_count;
+	struct lifecycle_site lifecycle[MAX_LIFECYCLE_SITES];
+};
+
+/* Mapped into user space. */
+struct routine_state {
+	/* The kernel addresses of the inode of each path selector, and of our PID namespace. */
+	__u64 inodes[SELECTOR_COUNT];
+	__u64 pid_namespace;
+	__u64 looked_up;
+	__u64 tasks_lost;
+	__u64 arguments_lost;
+	__u64 returns_unseen;
+	__u64 processes_unprobed;
+	/* Processes are numbered from 1. User space counts those that it has dealt with. */
+	__u64 processes_created, processes_anchored, last_exposed;
+	__u64 exposed_exits;
+	struct stray_trap stray_trap;
+	/* Tasks are not followed until every program is attached and every target seeded. */
+	__u32 armed;
+	__u32 saw_32_bit_syscall;
+};
+
+enum look_up_kind {
+	LOOK_UP_INODE_OF_DESCRIPTOR,
+	LOOK_UP_PID_NAMESPACE,
+	LOOK_UP_TASK_OF_ID,
+	LOOK_UP_ID_OF_TASK,
+};
+
+enum task_phase {
+	PHASE_NEW,
+	/* A launched command before its exec: still bpfprof's own image. */
+	PHASE_HELD,
+	PHASE_BEGINNING,
+	PHASE_BEGUN,
+	/* It exited while the iterator ran its begin handlers, which then runs its end too. */
+	PHASE_THREAD_END_OWED,
+	PHASE_PROCESS_END_OWED,
+	PHASE_ENDED,
+};
+
+/* Stored on each selected task, so no reused id can inherit it. User space seeds a process by
+ * storing one on its leader, through a pidfd. */
+struct selected_task {
+	__u64 mm;
+	/* As at its begin: an exec in a thread changes the tid before the old image's end. */
+	__u64 ids;
+	/* The same as those values, while a return's handler runs; otherwise 0. */
+	__u64 caller_pc, caller_sp;
+	/* Those that its whole process has, whatever it executes. */
+	__u32 process_selectors;
+	__u32 selectors;
+	__u32 phase;
+	/* These count only on a leader. */
+	__u64 serial;
+	__u32 has_late_events;
+	__u32 leader_exited;
+	__u32 process_ended;
+};
+
+struct mark_arguments {
+	struct operand arguments[MAX_MARK_ARGUMENTS];
+};
+
+struct kernel_backtrace {
+	__u64 count;
+	__u64 frames[KERNEL_MAX_FRAMES];
+};

@@ -1,0 +1,135 @@
+/* Unwind tables and the state of a walk, as the kernel and the host both see them. */
+#pragma once
+
+#include "bpf/abi/unwind_arch.h"
+
+enum {
+	UNWIND_MAX_FRAMES = 2048,
+	/* Sized so that a page or a mapping table, with its hash element, fills one 4 KB
+	 * allocation. */
+	UNWIND_PAGE_ROWS = 500,
+	MAPPING_TABLE_ENTRIES = 160,
+	UNWIND_MAX_TREE_HEIGHT = 3,
+	/* What the kernel's maps hold. Beyond these, stacks are finished in user space. */
+	UNWIND_MAX_PAGES = 32768,
+	MAX_MAPPING_TABLES = 16384,
+	UNWIND_MAX_RULES = 16384,
+};
+
+enum unwind_status {
+	UNWIND_CONTINUE,
+	UNWIND_ROOT,
+	/* The kernel has no table here; registers and stack follow for user space to finish. */
+	UNWIND_DEFERRED,
+	UNWIND_NO_CFI,
+	UNWIND_BAD_RULE,
+	UNWIND_UNREADABLE,
+	UNWIND_TOO_DEEP,
+	UNWIND_UNMAPPED,
+	UNWIND_NOT_COPIED,
+	UNWIND_RACED,
+	UNWIND_32_BIT,
+	UNWIND_STATUS_COUNT,
+};
+
+enum unwind_rule_kind {
+	/* No CFI covers this code. */
+	RULE_FRAME_POINTER,
+	/* CFI that no rule can express. */
+	RULE_UNSUPPORTED,
+	RULE_ROOT,
+	/* A root that was planted as a return address, with no call before it (makecontext). */
+	RULE_PLANTED_ROOT,
+	RULE_SIGNAL,
+	/* CFA = register + offset. */
+	RULE_OFFSET,
+	/* CFA = *(register + offset) + addend. */
+	RULE_INDIRECT,
+	/* As RULE_OFFSET, plus 8 once a 16-byte PLT entry has run `addend` bytes. */
+	RULE_PLT,
+	/* Just after the clone system call: a root in the child, RULE_OFFSET in the parent. */
+	RULE_CLONE,
+	/* arm64's vdso: code that keeps frame pointers except in leaves, and calls only itself. */
+	RULE_VDSO,
+};
+
+enum unwind_location_kind {
+	LOCATION_UNCHANGED,
+	LOCATION_UNKNOWN,
+	LOCATION_AT_CFA,      /* *(CFA + offset) */
+	LOCATION_AT_REGISTER, /* *(register + offset) */
+	LOCATION_IN_REGISTER, /* register + offset */
+};
+
+/* Where the caller's value of a register is. */
+struct unwind_location {
+	__s32 offset;
+	__u16 kind;
+	__u16 base;
+};
+
+/* How to get from a frame to its caller. Has no padding, so it can be hashed and compared. */
+struct unwind_rule {
+	__u8 kind;
+	__u8 cfa_register;
+	__s16 cfa_addend;
+	__s32 cfa_offset;
+	struct unwind_location return_address;
+	struct unwind_location frame_pointer;
+	struct unwind_location spare;
+};
+
+/* Rule 0 is all zeros, which is RULE_FRAME_POINTER. */
+#define UNWIND_RULE_NO_CFI 0U
+/* Set in the row at which a function starts. */
+#define UNWIND_ROW_FUNCTION_START 0x80000000U
+/* Pads a table's last page; no code has this offset. */
+#define UNWIND_ROW_PC_END 0xffffffffU
+
+/* Holds from its pc, counted from the table's base, up to the next row's. */
+struct unwind_row {
+	__u32 pc;
+	/* In a leaf page a rule number, in an inner page the number of a page below. */
+	__u32 value;
+};
+
+/* The kernel holds a table as a tree of these, so that it takes only the memory it needs. */
+struct unwind_page {
+	struct unwind_row rows[UNWIND_PAGE_ROWS];
+};
+
+struct unwind_mapping {
+	__u64 start;
+	__u32 length;
+	/* The row pc that `start` corresponds to. */
+	__u32 start_pc;
+	__u32 root_page;
+	/* 0 for code that has no table, such as a JIT's. */
+	__u32 height;
+};
+
+/* The mappings of one address space whose tables are loaded, sorted; unused ones are empty. */
+struct mapping_table {
+	/* Unique among all mapping tables ever published, and never 0. */
+	__u32 generation;
+	struct unwind_mapping mappings[MAPPING_TABLE_ENTRIES];
+};
+
+struct unwind_cursor {
+	__u64 registers[UNWIND_REGISTER_COUNT];
+	__u64 pc;
+	/* Clears the signature that pointer authentication adds to a return address. */
+	__u64 code_mask;
+	/* A bit for each register whose value is right in this frame. */
+	__u32 known;
+	/* The pc is a return address, so the frame's own instruction lies before it. */
+	__u16 after_call;
+	/* This frame was reached by following a frame pointer. */
+	__u16 chained;
+};
+
+/* The address by which the cursor's frame is looked up. */
+SHARED_INLINE __u64 unwind_lookup_pc(const struct unwind_cursor *cursor)
+{
+	return cursor->pc - cursor->after_call;
+}

@@ -1,0 +1,285 @@
+#include "code/jit_code.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "code/jit_file.h"
+#include "code/process_code.h"
+
+/* A long map is read in turns, with the events' work between them. */
+#define TURN_NS (5 * NS_PER_MS)
+#define PAUSE_NS (10 * NS_PER_MS)
+#define END_PATIENCE_NS NS_PER_SECOND
+
+enum {
+	/* No address that a process gets unasked has bits above these. */
+	GENERATION_SHIFT = 48,
+	MAX_UNNAMED_ADDRESSES = 200000,
+	MAX_WARNINGS = 5,
+};
+
+static const struct runtime {
+	const char *file_prefix;
+	const char *hint;
+} runtimes[] = {
+	{ "libjvm.so", "Java's compiled code has no names; run it with -XX:+PreserveFramePointer "
+		       "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit\n"
+		       "  or, while it runs: jcmd PID Compiler.perfmap; "
+		       "bpfprof symbolize FILE /tmp/perf-PID.map" },
+	{ "node", "Node's compiled code has no names; run it with --perf-basic-prof" },
+};
+
+struct jit_process {
+	uint64_t digest;
+	pid_t pid;
+	const struct runtime *runtime;
+	struct jit_file file;
+	struct jit_map map;
+	/* The addresses of frames that await a name. */
+	struct hash_map unnamed;
+
+	/* In the events' time. */
+	uint64_t looked_at;
+	uint64_t written_at;
+	/* The last look found more than has been read. */
+	bool has_news;
+	/* Not 0 between the turns of a long read; a later line may then replace any function. */
+	uint64_t next_turn;
+	bool names_changed;
+	bool has_ended;
+};
+
+static uint64_t events_now(const struct code_tracker *tracker)
+{
+	return clock_now() - tracker->clock_offset;
+}
+
+static const struct runtime *runtime_of(const struct process_code *code)
+{
+	vector_for_each(mapping, &code->space.mappings) {
+		for (size_t index = 0; index < ARRAY_LENGTH(runtimes); index++) {
+			if (text_starts_with(text_base_name(mapping->image->path),
+					     runtimes[index].file_prefix))
+				return &runtimes[index];
+		}
+	}
+	return NULL;
+}
+
+static struct jit_process *find_process(const struct code_tracker *tracker, uint64_t digest)
+{
+	return hash_map_get_pointer(&tracker->jit.processes, digest);
+}
+
+static struct jit_process *add_process(struct code_tracker *tracker,
+				       const struct process_code *code)
+{
+	struct jit_process *process = must_calloc(1, sizeof(*process));
+
+	process->digest = code->anonymous_digest;
+	process->pid = code->origin.pids[0];
+	process->runtime = runtime_of(code);
+	jit_file_init(&process->file, &code->origin,
+		      clock_unix_now() - (events_now(tracker) - code->first_seen));
+	hash_map_set_pointer(&tracker->jit.processes, process->digest, process);
+	return process;
+}
+
+static void look(const struct code_tracker *tracker, struct jit_process *process)
+{
+	uint64_t age;
+
+	process->looked_at = events_now(tracker);
+	if (!jit_file_look(&process->file))
+		return;
+	age = clock_unix_now();
+	age -= MIN(age, clock_from_timespec(process->file.status.st_mtim));
+	process->written_at = process->looked_at - MIN(age, process->looked_at);
+	process->has_news = true;
+}
+
+static void take_turn(struct jit_process *process, uint64_t deadline)
+{
+	process->has_news = !jit_file_read(&process->file, &process->map, deadline);
+	process->next_turn = process->has_news ? clock_now() + PAUSE_NS : 0;
+	process->names_changed = true;
+}
+
+/* Without `at_once`, lines that are newer than the event in hand are left for later. */
+static void read_news(const struct code_tracker *tracker, struct jit_process *process, bool at_once)
+{
+	if (process->has_news && (at_once || tracker->time >= process->written_at) &&
+	    clock_now() >= process->next_turn)
+		take_turn(process, clock_now() + TURN_NS);
+}
+
+static void update(const struct code_tracker *tracker, struct jit_process *process, bool at_once)
+{
+	read_news(tracker, process, at_once);
+	if (process->has_news || tracker->time < process->looked_at)
+		return;
+	look(tracker, process);
+	read_news(tracker, process, at_once);
+}
+
+bool jit_catch_up(struct code_tracker *tracker, const struct process_code *code)
+{
+	struct jit_process *process = find_process(tracker, code->anonymous_digest);
+	bool names_changed;
+
+	if (!process)
+		return false;
+	update(tracker, process, false);
+	names_changed = process->names_changed;
+	process->names_changed = false;
+	return names_changed;
+}
+
+static uint32_t module_of(struct catalog *catalog, const struct jit_process *process)
+{
+	struct module module = { .kind = MODULE_ANONYMOUS,
+				 .id = module_id_from_digest(process->digest),
+				 .path = "[anon]" };
+
+	return catalog_add_module(catalog, &module);
+}
+
+static const struct jit_function *function_at(const struct jit_process *process, uint64_t address)
+{
+	return process && !process->next_turn ? jit_map_find(&process->map, address) : NULL;
+}
+
+/* The name is for this address alone: the rest of the function may have held other code then. */
+static void name_late(struct catalog *catalog, struct jit_process *process, uint64_t address,
+		      const struct jit_function *function)
+{
+	catalog_add_late_name(catalog, module_of(catalog, process),
+			      &(struct symbol){ address, 1, function->name });
+	hash_map_remove(&process->unnamed, address);
+}
+
+static uint32_t named_frame(struct catalog *catalog, struct jit_process *process, uint64_t address,
+			    const struct jit_function *function)
+{
+	uint64_t shift = (uint64_t)function->generation << GENERATION_SHIFT;
+	struct symbol symbol = { function->start + shift, function->size, function->name };
+
+	if (hash_map_get(&process->unnamed, address))
+		name_late(catalog, process, address, function);
+	return catalog_add_frame(catalog, module_of(catalog, process), address + shift, &symbol);
+}
+
+uint32_t jit_frame_at(struct code_tracker *tracker, struct catalog *catalog,
+		      const struct process_code *code, uint64_t mapped_by, uint64_t address)
+{
+	struct jit_process *process = find_process(tracker, code->anonymous_digest);
+	struct jit_process *parent = find_process(tracker, mapped_by);
+
+	tracker->jit.catalog = catalog;
+	if (!process)
+		process = add_process(tracker, code);
+	if (!function_at(process, address))
+		update(tracker, process, true);
+	if (function_at(process, address))
+		return named_frame(catalog, process, address, function_at(process, address));
+	if (function_at(parent, address))
+		return named_frame(catalog, parent, address, function_at(parent, address));
+	if (process->unnamed.count < MAX_UNNAMED_ADDRESSES)
+		hash_map_set(&process->unnamed, address, true);
+	return catalog_add_frame(catalog, module_of(catalog, process), address, NULL);
+}
+
+static void name_the_unnamed(struct code_tracker *tracker, struct jit_process *process,
+			     uint64_t deadline)
+{
+	VECTOR(uint64_t) named = { 0 };
+
+	if (!process->unnamed.count)
+		return;
+	look(tracker, process);
+	if (process->has_news)
+		take_turn(process, deadline);
+	if (process->has_ended && !process->has_news)
+		jit_map_add_text(&process->map, "\n", 1);
+	hash_map_for_each(entry, &process->unnamed) {
+		if (function_at(process, entry->key))
+			vector_push(&named, entry->key);
+	}
+	vector_for_each(address, &named)
+		name_late(tracker->jit.catalog, process, *address, function_at(process, *address));
+	vector_free(&named);
+}
+
+/* The caller frees the text. NULL if all is well. */
+static char *describe_fault(const struct jit_process *process)
+{
+	if (process->file.refusal && process->unnamed.count)
+		return must_format("was not read: %s", process->file.refusal);
+	if (process->next_turn && process->unnamed.count)
+		return must_strdup("took too long to read; name it to bpfprof symbolize");
+	return jit_map_describe_fault(&process->map);
+}
+
+static void warn_about(struct code_tracker *tracker, const struct jit_process *process)
+{
+	struct jit_tracker *jit = &tracker->jit;
+	AUTO_FREE char *fault = describe_fault(process);
+	unsigned hint = process->runtime ? 1U << (process->runtime - runtimes) : 0;
+
+	if (fault && ++jit->warnings_given <= MAX_WARNINGS) {
+		warnf(tracker->images.warner, "%s of process %d %s", process->file.path,
+		      process->pid, fault);
+	} else if (fault && jit->warnings_given == MAX_WARNINGS + 1) {
+		warnf(tracker->images.warner, "more JIT maps have faults; they are not listed");
+	} else if (!fault && process->file.fd < 0 && process->runtime &&
+		   !(jit->hints_given & hint)) {
+		jit->hints_given |= hint;
+		warnf(tracker->images.warner, "%s", process->runtime->hint);
+	}
+}
+
+static void free_process(struct jit_process *process)
+{
+	jit_file_close(&process->file);
+	jit_map_free(&process->map);
+	hash_map_free(&process->unnamed);
+	free(process);
+}
+
+/* Its map may be deleted before the next tidying. */
+void jit_end_process(struct code_tracker *tracker, const struct process_code *code)
+{
+	struct jit_process *process = find_process(tracker, code->anonymous_digest);
+
+	if (!process)
+		return;
+	process->has_ended = true;
+	look(tracker, process);
+}
+
+void jit_tidy(struct code_tracker *tracker, bool is_end)
+{
+	uint64_t deadline = clock_now() + (is_end ? END_PATIENCE_NS : 4 * TURN_NS);
+	VECTOR(struct jit_process *) done = { 0 };
+
+	hash_map_for_each(entry, &tracker->jit.processes) {
+		struct jit_process *process = entry->pointer;
+
+		name_the_unnamed(tracker, process, deadline);
+		if (is_end ||
+		    (process->has_ended && !(process->next_turn && process->unnamed.count)))
+			vector_push(&done, process);
+	}
+	vector_for_each(process, &done) {
+		warn_about(tracker, *process);
+		hash_map_remove(&tracker->jit.processes, (*process)->digest);
+		free_process(*process);
+	}
+	vector_free(&done);
+}
+
+void jit_tracker_free(struct jit_tracker *jit)
+{
+	hash_map_for_each(entry, &jit->processes)
+		free_process(entry->pointer);
+	hash_map_free(&jit->processes);
+}

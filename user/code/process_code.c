@@ -1,0 +1,198 @@
+#include "code/process_code.h"
+
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+/* An address outside all mappings is mostly garbage, but may be code that mremap moved. */
+#define REREAD_INTERVAL_NS NS_PER_SECOND
+
+struct maps_reader {
+	struct code_tracker *tracker;
+	struct process_code *code;
+	/* Mappings that events reported are right for the time in hand; /proc shows a later one. */
+	bool keep_known;
+};
+
+static uint64_t fresh_digest(struct code_tracker *tracker)
+{
+	uint64_t version = ++tracker->last_version;
+
+	return hash_bytes(&version, sizeof(version), clock_unix_now());
+}
+
+void code_tracker_tidy(struct code_tracker *tracker)
+{
+	jit_tidy(tracker, false);
+	image_cache_sweep(&tracker->images);
+}
+
+void code_tracker_finish(struct code_tracker *tracker, uint64_t recorded_ns)
+{
+	jit_tidy(tracker, true);
+	line_service_finish(tracker->images.lines, recorded_ns);
+}
+
+void code_tracker_free(struct code_tracker *tracker)
+{
+	line_service_stop(tracker->images.lines);
+	jit_tracker_free(&tracker->jit);
+	image_cache_free(&tracker->images);
+}
+
+void process_code_init(struct code_tracker *tracker, struct process_code *code, pid_t pid,
+		       const struct process_code *parent, uint32_t space_id)
+{
+	struct file_origin *origin = &code->origin;
+
+	*code = (struct process_code){ .space_id = space_id, .incomplete = true };
+	code->anonymous_digest = fresh_digest(tracker);
+	code->version = tracker->last_version;
+	code->first_seen = tracker->time ? tracker->time : clock_now() - tracker->clock_offset;
+	origin->pids[origin->count++] = pid;
+	for (size_t index = 0;
+	     parent && index < parent->origin.count && origin->count < ARRAY_LENGTH(origin->pids);
+	     index++)
+		origin->pids[origin->count++] = parent->origin.pids[index];
+}
+
+static bool is_anonymous(const struct code_mapping *mapping)
+{
+	if (!mapping->inode)
+		return strcmp(mapping->path, "[vdso]") != 0;
+	/* Shared anonymous memory shows as a deleted file. */
+	return text_starts_with(mapping->path, "/dev/zero") ||
+	       text_starts_with(mapping->path, "/SYSV") ||
+	       text_starts_with(mapping->path, "/anon_hugepage");
+}
+
+/* Some JITs write their code through one mapping of a memfd, and run it through another. */
+static bool holds_generated_code(const struct image *image)
+{
+	return image->kind == IMAGE_UNREAD && !image->open_error &&
+	       text_starts_with(image->path, "/memfd:");
+}
+
+static void add_mapping(struct code_tracker *tracker, struct process_code *code,
+			const struct code_mapping *reported, uint64_t age_ns)
+{
+	struct mapping mapping = { .start = reported->start, .end = reported->end };
+	uint64_t code_end;
+
+	if (!is_anonymous(reported))
+		mapping.image = image_cache_get(&tracker->images, &code->origin, reported, age_ns);
+	if (!mapping.image || holds_generated_code(mapping.image))
+		mapping.image = image_cache_get_anonymous(&tracker->images, code->anonymous_digest);
+	else
+		mapping.bias = mapping.start - image_address_of_offset(mapping.image,
+								       reported->file_offset,
+								       mapping.end - mapping.start);
+	/* A loader may reserve a whole file as code, and then map its data on top unreported. */
+	code_end = image_code_end(mapping.image);
+	if (mapping.start - mapping.bias < code_end && code_end < mapping.end - mapping.bias)
+		mapping.end = code_end + mapping.bias;
+	code->version = ++tracker->last_version;
+	if (!address_space_map(&code->space, mapping,
+			       table_store_next_generation(tracker->images.tables)))
+		return;
+	code->mappings_outdated = true;
+	if (code->published || code->is_forked)
+		process_code_publish(tracker, code);
+}
+
+void process_code_map(struct code_tracker *tracker, struct process_code *code,
+		      const struct code_mapping *mapping)
+{
+	uint64_t now = clock_now() - tracker->clock_offset;
+
+	add_mapping(tracker, code, mapping, now - MIN(now, tracker->time));
+}
+
+static void add_listed_mapping(void *context, const struct code_mapping *mapping)
+{
+	const struct maps_reader *reader = context;
+	const struct address_space *space = &reader->code->space;
+
+	if (!reader->keep_known || (!address_space_find(space, mapping->start) &&
+				    !address_space_find(space, mapping->end - 1)))
+		add_mapping(reader->tracker, reader->code, mapping, 0);
+}
+
+static void read_maps(struct code_tracker *tracker, struct process_code *code)
+{
+	struct maps_reader reader = { tracker, code, .keep_known = !code->incomplete };
+	int result = proc_read_maps(code->origin.pids[0], add_listed_mapping, &reader);
+
+	if ((result == -EACCES || result == -EPERM) && code->incomplete && !tracker->refusal_told) {
+		tracker->refusal_told = true;
+		warnf(tracker->images.warner,
+		      "no permission to read the mappings of process %d, "
+		      "so its stacks are cut; root or CAP_SYS_PTRACE can",
+		      code->origin.pids[0]);
+	}
+	code->incomplete = false;
+	code->last_read_time = tracker->time;
+}
+
+void process_code_complete(struct code_tracker *tracker, struct process_code *code)
+{
+	if (code->incomplete)
+		read_maps(tracker, code);
+}
+
+void process_code_inherit(struct code_tracker *tracker, struct process_code *code,
+			  struct process_code *parent)
+{
+	process_code_complete(tracker, parent);
+	address_space_copy(&code->space, &parent->space);
+	code->is_forked = true;
+	code->incomplete = false;
+	code->last_read_time = tracker->time;
+}
+
+void process_code_clear(struct code_tracker *tracker, struct process_code *code)
+{
+	if (code->published)
+		table_store_remove_mappings(tracker->images.tables, code->space_id);
+	address_space_clear(&code->space);
+	jit_end_process(tracker, code);
+	code->anonymous_digest = fresh_digest(tracker);
+	code->version = tracker->last_version;
+	code->space_id = 0;
+	code->incomplete = false;
+	code->last_read_time = tracker->time;
+	code->published = false;
+	code->is_forked = false;
+}
+
+const struct mapping *process_code_find(struct code_tracker *tracker, struct process_code *code,
+					uint64_t address)
+{
+	struct mapping *mapping =
+		code->incomplete ? NULL : address_space_find(&code->space, address);
+
+	if (!mapping &&
+	    (code->incomplete || tracker->time - code->last_read_time >= REREAD_INTERVAL_NS)) {
+		read_maps(tracker, code);
+		mapping = address_space_find(&code->space, address);
+	}
+	if (!mapping)
+		return NULL;
+	if (!mapping->image->loaded)
+		image_cache_load(&tracker->images, mapping->image, &code->origin);
+	code->mappings_outdated |= !mapping->used;
+	mapping->used = true;
+	return mapping;
+}
+
+void process_code_publish(struct code_tracker *tracker, struct process_code *code)
+{
+	struct image_cache *images = &tracker->images;
+
+	if (!images->tables || !code->space_id || (code->published && !code->mappings_outdated))
+		return;
+	code->published =
+		table_store_publish(images->tables, code->space_id, &code->space, &images->rules);
+	code->mappings_outdated = false;
+}
