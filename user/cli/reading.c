@@ -52,8 +52,9 @@ bool reading_parse(struct reading *reading, const struct command *command, char 
 	return true;
 }
 
-bool reading_open(struct reading *reading, const struct command *command, char **words,
-		  void *settings, int (*check)(void *settings, struct error *err), int *exit_status)
+static bool reading_open(struct reading *reading, const struct command *command, char **words,
+			 void *settings, int (*check)(void *settings, struct error *err),
+			 int *exit_status)
 {
 	const struct operands *files = &reading->files;
 	struct error err;

@@ -16,10 +16,6 @@ bool reading_parse(struct reading *reading, const struct command *command, char 
 		   void *settings, int (*check)(void *settings, struct error *err),
 		   int *exit_status);
 
-/* The same, and opens the captures. */
-bool reading_open(struct reading *reading, const struct command *command, char **words,
-		  void *settings, int (*check)(void *settings, struct error *err),
-		  int *exit_status);
 void reading_close(struct reading *reading);
 
 /* Opens, uses and closes. `use` returns the exit status, and so does this. */
