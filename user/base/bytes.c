@@ -33,7 +33,8 @@ void buffer_append_varint(struct buffer *buffer, uint64_t value)
 
 	if (buffer->capacity - buffer->count < VARINT_MAX_BYTES)
 		vector_reserve(buffer, buffer->count + VARINT_MAX_BYTES);
-	/* A store through the buffer's own fields would have them read again for each byte. */
+	/* A local pointer: byte stores may alias the buffer's fields, forcing a reload each
+	 * time. */
 	next = buffer->items + buffer->count;
 	for (; value >= 0x80; value >>= 7)
 		*next++ = (uint8_t)(value | 0x80);

@@ -30,7 +30,7 @@ int64_t clock_unix_offset(void)
 	uint64_t before;
 	uint64_t unix_time;
 
-	/* Being preempted between the readings would look like a step. */
+	/* Retry if preempted between the readings, which would look like a clock step. */
 	do {
 		before = clock_now();
 		unix_time = clock_unix_now();

@@ -12,8 +12,8 @@ uint64_t clock_now(void);
 
 uint64_t clock_unix_now(void);
 
-/* What turns one of the kernel's timestamps into a time on the wall clock. It changes whenever the
- * machine is suspended or the clock is set. */
+/* Add this to a kernel timestamp to get wall-clock time. It changes whenever the machine is
+ * suspended or the clock is set. */
 int64_t clock_unix_offset(void);
 
 /* How far CLOCK_TAI is ahead of the wall clock: whole seconds. */

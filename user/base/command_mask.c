@@ -7,7 +7,7 @@
 #include "base/text.h"
 
 enum {
-	/* Quoting can make a command grow. In bytes, this is half of what a capture may hold. */
+	/* Quoting can lengthen a command. In bytes, this is half of a capture's string limit. */
 	GROWN_MAX_CHARACTERS = 4096,
 	ISSUED_TOKEN_MIN_LENGTH = 20,
 };
@@ -15,8 +15,7 @@ enum {
 /* Programs that take a secret under a name that does not say so. */
 static const struct client {
 	const char *programs;
-	/* Its short options with a secret, and those without a value that may be joined in front.
-	 */
+	/* Its short options that take a secret, and the flags that may be bundled before them. */
 	const char *letters;
 	const char *flags;
 	const char *long_options;
@@ -56,7 +55,7 @@ static const struct client {
 
 _Static_assert(ARRAY_LENGTH(clients) <= 32, "each has a bit");
 
-/* How services start the tokens that they issue; eyJ starts a JWT. */
+/* Prefixes of well-known services' tokens; eyJ starts a JWT. */
 static const char *const issued_token_prefixes[] = {
 	"ghp_",  "gho_", "ghs_",     "ghu_",     "github_pat_", "glpat-", "xoxb-",
 	"xoxp-", "sk-",  "sk_live_", "sk_test_", "AKIA",        "ASIA",   "AIza",
@@ -67,7 +66,7 @@ static const char *const issued_token_prefixes[] = {
 static const char *const secret_preambles[] = { "PRIVATE KEY-----", "hooks.slack.com/",
 						"/api/webhooks/", "api.telegram.org/bot" };
 
-/* What `echo X |` feeds is then a secret. */
+/* With these options, the X of `echo X | PROGRAM` is a secret. */
 static const char *const readers_of_secrets[] = {
 	"password-stdin", "passphrase-fd", "with-token", "chpasswd", "sudo -S", "--stdin", "kinit",
 };
@@ -81,7 +80,7 @@ enum expectation {
 	EXPECT_SCRIPT,
 };
 
-/* What the words so far have told. Wrappers such as sudo make any of them a program. */
+/* Parser state for one simple command. With wrappers such as sudo, any word may be the program. */
 struct simple_command {
 	size_t words;
 	uint32_t clients;
@@ -100,8 +99,7 @@ static void mask_from(struct buffer *word, size_t offset)
 	buffer_printf(word, SECRET_MASK);
 }
 
-/* Of the user and password with which an address of that length starts. Either may be the secret.
- */
+/* The length of the USER:PASSWORD@ prefix of an address. Either part may be the secret. */
 static size_t credentials_length(const char *text, size_t length)
 {
 	size_t user = strcspn(text, ":/@ \t\n");
@@ -131,7 +129,7 @@ static size_t issued_token_length(const char *text)
 	return 0;
 }
 
-/* Credentials in URLs, and tokens that are known by their shape. */
+/* Masks credentials in URLs, and tokens with a known format. */
 static void mask_shapes(struct buffer *word)
 {
 	struct buffer masked = { 0 };
@@ -174,7 +172,7 @@ static void mask_nested(struct buffer *word, int depth)
 	*word = masked;
 }
 
-/* Nothing tells where a named value ends, so the rest of the word goes with it. */
+/* The end of a named value is unknown, so mask the rest of the word. */
 static void mask_named_value(struct buffer *word)
 {
 	const char *value = secret_find_value(buffer_text(word), "=:");
@@ -205,7 +203,8 @@ static void mask_inside(struct buffer *word, int depth)
 		mask_nested(word, depth);
 }
 
-/* Where in an option its secret starts, which is its end if that is the next word; or 0. */
+/* The offset of the secret in an option, or 0. The option's length if the next word is the
+ * secret. */
 static size_t client_secret_offset(const struct client *client, const char *option)
 {
 	size_t name_length = strcspn(option, "=");
@@ -281,7 +280,7 @@ static void note_program(struct simple_command *command, const char *word, bool 
 
 static void note_operand(struct simple_command *command, const char *word)
 {
-	/* A title has lost the quotes that would tell where a header ends. */
+	/* A process title has lost the quotes that would show where a header ends. */
 	if (introduces_secret(word) && command->words && text_ends_with(word, ":"))
 		command->has_secret_operands = true;
 	else if (introduces_secret(word) && (command->words || !strcmp(word, "Bearer")))
@@ -319,7 +318,7 @@ static void mask_word(struct simple_command *command, struct buffer *word, bool 
 	command->words++;
 }
 
-/* The mask alone is no reason for quotes. */
+/* The mask alone does not need quoting. */
 static void append_masked_word(struct buffer *out, const char *word)
 {
 	if (word[strspn(word, SECRET_NAME_CHARACTERS "%+,/:=@*")])

@@ -1,4 +1,4 @@
-/* Masking removes what looks secret. This keeps only what is known not to be. */
+/* Masking is a denylist of what looks secret. This is an allowlist. */
 #include "base/command_outline.h"
 
 #include <ctype.h>
@@ -21,7 +21,7 @@
 	"dat data bin img iso tar tgz gz bz2 xz zst zip deb rpm pdf png jpg jpeg svg wav mp3 mp4 mkv"
 
 #define C_TOOLS "cc c++ cc1* *gcc *gcc-[0-9]* *g++ *g++-[0-9]* clang* collect2 ld ld.* *-ld mold"
-/* With any other, -name may be -n and its value. java, go and find pass on another's options. */
+/* For other programs, -name may be -n with a value. java, go and find forward others' options. */
 #define LONG_OPTIONS_AFTER_ONE_DASH C_TOOLS " javac compile link ffmpeg"
 
 /* The next word is a program again. */
@@ -46,7 +46,7 @@ static const struct {
 
 struct outline {
 	int depth;
-	/* Empty until the simple command has one. */
+	/* Empty until the simple command's program is seen. */
 	struct buffer program;
 	struct buffer previous;
 	bool follows_redirection;
@@ -54,7 +54,7 @@ struct outline {
 
 static void outline_text(struct buffer *out, const char *text, bool is_script, int depth);
 
-/* Bytes past ASCII are the letters of other languages. */
+/* Non-ASCII bytes count as letters. */
 static bool is_made_of(const char *text, const char *punctuation)
 {
 	for (; *text; text++) {
@@ -143,7 +143,7 @@ static void outline_script(struct buffer *shown, const char *script, int depth)
 	text_append_shell_word(shown, buffer_text(&nested));
 }
 
-/* Leaves `shown` empty for a word that goes without a trace. */
+/* Leaves `shown` empty for a word that is omitted. */
 static void outline_word(struct outline *outline, const char *word, struct buffer *shown)
 {
 	const char *program = buffer_text(&outline->program);

@@ -1,5 +1,5 @@
-/* What a file that is passed on tells of a command line: the program, the names of its options,
- * and the names of its files. An ellipsis stands for the rest. The caller frees the result. */
+/* Reduces a command line to what is safe to share: the program, option names and file names. An
+ * ellipsis replaces the rest. The caller frees the result. */
 #pragma once
 
 /* For what command_mask() takes. */

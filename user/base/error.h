@@ -19,7 +19,7 @@ int error_set(struct error *err, int code, const char *format, ...)
 /* Adds to the message, and returns -err->code. */
 int error_append(struct error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Receives what the user should know although the work goes on. */
+/* A callback for non-fatal warnings. */
 struct warner {
 	void (*warn)(void *context, const char *text);
 	void *context;

@@ -15,10 +15,11 @@ void file_close(int *fd);
 /* Hands over a descriptor that AUTO_CLOSE would close. */
 int file_release(int *fd);
 
-/* Whether the limit leaves room for this many more descriptors. */
+/* Whether RLIMIT_NOFILE allows this many more descriptors. */
 bool file_can_open(size_t count);
 
-/* Whether one kind of use has this many open, and so more than its quarter of the limit. */
+/* Whether this count exceeds a quarter of RLIMIT_NOFILE, the most that one subsystem should
+ * hold. */
 bool file_count_is_high(size_t open_count);
 
 /* For reading. -1 if the path is a symbolic link, or anything else but a regular file. */

@@ -12,8 +12,9 @@ enum {
 	CLASS_BITS = 3,
 };
 
-/* The group's and the others' bits that a file of this group can have without letting in more than
- * the path does. With an ACL the group's bits are only a mask, and say nothing of who is let in. */
+/* The group and other permission bits that a file owned by `group` can have without granting more
+ * access than `path` does. With an ACL the group bits are only a mask, and do not say who has
+ * access. */
 static mode_t shared_bits(const char *path, gid_t group, bool has_acl)
 {
 	bool is_input = !strcmp(path, "-");

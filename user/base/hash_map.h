@@ -30,7 +30,8 @@ void hash_map_set_pointer(struct hash_map *map, uint64_t key, void *pointer);
 /* Adds to a counter; an absent one starts at zero. */
 void hash_map_add(struct hash_map *map, uint64_t key, uint64_t amount);
 
-/* For a map that only numbers its keys, from 1 as they first come: the key's number. */
+/* Numbers keys from 1 in order of first use, and returns this key's number. Use the map for nothing
+ * else. */
 uint64_t hash_map_number(struct hash_map *map, uint64_t key);
 
 void hash_map_remove(struct hash_map *map, uint64_t key);

@@ -25,7 +25,7 @@ static inline uint32_t interner_add_text(struct interner *interner, const char *
 	return interner_add(interner, text, strlen(text));
 }
 
-/* Quicker, for a text that stays as it is, where it is, for as long as the interner does. */
+/* Faster, by caching the pointer. `text` must not change, move or be freed before the interner. */
 uint32_t interner_add_lasting_text(struct interner *interner, const char *text);
 
 static inline const char *interner_bytes(const struct interner *interner, uint32_t number)

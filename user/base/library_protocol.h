@@ -43,7 +43,7 @@ struct ring_header {
 	uint64_t opened_at;
 	/* Not 0 once the library has let go of the ring. */
 	_Atomic uint64_t closed_at;
-	/* The recorder reads no record newer than this, so the writer may still take one back. */
+	/* The recorder reads no record newer than this, so the writer may still retract one. */
 	_Atomic uint64_t horizon;
 
 	_Atomic uint64_t dropped;
@@ -97,24 +97,25 @@ struct ring_chunk {
 	uint8_t records[RING_RECORDS_BYTES];
 };
 
-_Static_assert(sizeof(struct ring_chunk) == RING_CHUNK_BYTES, "a chunk fills its place");
+_Static_assert(sizeof(struct ring_chunk) == RING_CHUNK_BYTES, "a chunk has no padding");
 
 /* In the recorder's ring these are aligned, so a record's head is never seen in part. A session's
  * ring also has shorter records: see lib/short_record.h. */
 typedef volatile uint64_t ring_word __attribute__((aligned(1), may_alias));
 
-/* Any record ends whatever is open at its level or above, which mends the nesting after a loss. */
+/* Any record ends whatever is open at its level or above, which repairs the nesting after a
+ * loss. */
 enum ring_record_kind {
 	/* One word. */
 	RING_END = 0,
 	/* A second word is the function's address. */
 	RING_CALL = 1,
-	/* From here on it is a text's number. */
+	/* From this kind on, the second word is a text's number. */
 	RING_ZONE = 2,
 	RING_INSTANT = 3,
 	RING_FRAME_MARK = 4,
 	RING_THREAD_NAME = 5,
-	/* From here on a third word holds a double, or a flow's id. */
+	/* From this kind on, a third word holds a double, or a flow's id. */
 	RING_COUNTER = 6,
 	RING_FLOW_BEGIN = 7,
 	RING_FLOW_END = 8,
@@ -137,7 +138,7 @@ struct ring_record {
 	uint64_t value;
 };
 
-/* One side's own pointers into a ring. */
+/* One process's pointers into a mapped ring. */
 struct ring {
 	struct ring_header *header;
 	char *texts;

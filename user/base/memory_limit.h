@@ -3,5 +3,5 @@
 
 #include <stdint.h>
 
-/* The least of what the machine, the process's cgroups and its resource limits leave. */
+/* The minimum of what the machine, the process's cgroups and its rlimits leave. */
 uint64_t memory_available(void);

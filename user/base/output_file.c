@@ -63,7 +63,7 @@ int output_file_refuse_busy(const char *path, struct error *err)
 			 name);
 }
 
-/* A shell's process substitution gives such names: links, but to what is ours already. */
+/* Process substitution gives such paths: symlinks, but to descriptors that we already hold. */
 static bool names_own_descriptor(const char *path)
 {
 	static const char *const prefixes[] = { "/dev/fd/", "/proc/self/fd/" };
@@ -80,7 +80,7 @@ static char *descriptor_path(int fd)
 	return must_format("/proc/self/fd/%d", fd);
 }
 
-/* NFS and FAT have no unnamed files, and without /proc one could not be given a name. */
+/* NFS and FAT lack O_TMPFILE, and such a file cannot be linked without /proc. */
 static int open_temporary(struct output_file *output, mode_t mode)
 {
 	int directory_length = (int)(text_base_name(output->path) - output->path);
@@ -100,8 +100,8 @@ static int open_temporary(struct output_file *output, mode_t mode)
 	return fd;
 }
 
-/* A link or a directory fails here, each with its own errno. A FIFO's reader may be starting in
- * the same moment, so it is waited for, but not for ever. */
+/* A symlink or a directory fails here, each with its own errno. A FIFO's reader may still be
+ * starting, so wait briefly for it. */
 static int open_special(const char *path)
 {
 	uint64_t deadline = clock_now() + 2 * NS_PER_SECOND;

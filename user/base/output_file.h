@@ -8,18 +8,18 @@
 
 #include "base/error.h"
 
-/* Fails if what is at the path may not make way. */
+/* Fails if the existing file at the path must not be replaced. */
 typedef int output_guard(const char *path, struct error *err);
 
 struct output_file {
 	int fd;
 	const char *path;
-	/* A spare name beside the path. NULL for standard output, a pipe or a device, and after the
-	 * commit. */
+	/* In the same directory as the path. NULL for standard output, a pipe or a device, and
+	 * after the commit. */
 	char *temporary_path;
-	/* From the start, on a file system that has no unnamed files. */
+	/* Set from the start on a file system without O_TMPFILE. */
 	bool has_temporary_name;
-	/* Asked at the commit. May be NULL. */
+	/* Called at the commit. May be NULL. */
 	output_guard *guard;
 	int name_lock;
 };
@@ -27,14 +27,14 @@ struct output_file {
 /* "-" is standard output. `path` must outlive the output. Close it even if this fails. */
 int output_file_open(struct output_file *output, const char *path, mode_t mode, struct error *err);
 
-/* Keeps other bpfprofs off the path until the output is closed. Fails now, rather than at the
- * commit, if one is using it or the guard objects. */
+/* Locks the path against other bpfprof processes until the output is closed. Fails now, rather than
+ * at the commit, if it is in use or the guard refuses. */
 int output_file_reserve(struct output_file *output, struct error *err);
 
 /* With `keep_old`, a file already there becomes PATH.old. Writing may go on afterwards. */
 int output_file_commit(struct output_file *output, bool keep_old, struct error *err);
 
-/* After a failed commit, keeps the file under its spare name, and adds that to err's message.
+/* After a failed commit, keeps the file under its temporary name, and adds that to err's message.
  * Returns whether it could. */
 bool output_file_rescue(struct output_file *output, struct error *err);
 

@@ -10,8 +10,8 @@
 
 /* A byte that no file reaches and no other program locks alone. */
 #define FILE_LOCK_OFFSET (1LL << 62)
-/* For a holder that is just ending. */
-#define PATIENCE_NS (200 * NS_PER_MS)
+/* How long to wait for a holder that is exiting. */
+#define LOCK_WAIT_NS (200 * NS_PER_MS)
 
 enum {
 	LONGEST_PAUSE_US = 10 * 1000,
@@ -41,15 +41,16 @@ bool path_is_being_written(const char *path)
 	return is_locked_by_another(fd, FILE_LOCK_OFFSET);
 }
 
-/* A name stands for one byte of its directory. A directory takes only shared locks, so each
- * contender takes one and then looks for a rival; if two meet, both pause for a random time. */
+/* Each name maps to one byte of its directory. A directory takes only shared locks, so each
+ * contender takes one and then checks for another holder; on a conflict, both back off for a random
+ * time. */
 bool path_lock_name(const char *path, int *lock)
 {
 	const char *name = text_base_name(path);
 	AUTO_FREE char *directory_path = file_directory_of(path);
 	AUTO_CLOSE int directory = open(directory_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	off_t offset = (off_t)(hash_bytes(name, strlen(name), 0) % FILE_LOCK_OFFSET);
-	uint64_t deadline = clock_now() + PATIENCE_NS;
+	uint64_t deadline = clock_now() + LOCK_WAIT_NS;
 
 	*lock = -1;
 	do {

@@ -1,5 +1,6 @@
-/* Keeps two bpfprofs off one output. The locks end with their descriptors, so they leave no file
- * behind and none goes stale. Where a file system has no locks, every path counts as free. */
+/* Stops two bpfprof processes from writing one output. The locks end with their descriptors, so
+ * they leave no file behind and none goes stale. Where a file system has no locks, every path
+ * counts as free. */
 #pragma once
 
 #include <stdbool.h>

@@ -8,7 +8,7 @@
 	"*pass *pwd *pw *key *keys *token *tokens *auth bearer creds signature sig jwt otp totp " \
 	"pat pin psk salt session sessionid passin passout dsn webhook"
 #define LOOKALIKE_WORDS "bypass compass monkey hotkey"
-/* Flags, limits, and the places where secrets are. */
+/* Flags, limits, and names of where secrets are stored. */
 #define HARMLESS_NAMES "--no-pass --no-password --ask-pass --ask-password *max*tokens -pass-through"
 #define HARMLESS_LAST_WORDS "file dir path stdin fd"
 
@@ -27,7 +27,7 @@ static bool is_lower(char letter)
 	return letter >= 'a' && letter <= 'z';
 }
 
-/* A word is letters, up to a capital after a small one. Of a long one, the end is kept. */
+/* A word is a run of letters, split at camelCase boundaries. A long one keeps only its end. */
 static const char *take_word(const char *start, const char *limit, char word[WORD_BYTES])
 {
 	const char *end = start + 1;
@@ -77,7 +77,7 @@ const char *secret_find_value(const char *text, const char *separators)
 	return NULL;
 }
 
-/* The name is too short to tell what an option or a URL in it holds, so all of those go. */
+/* A thread name is too short to judge an option's or a URL's value, so mask them all. */
 void secret_mask_thread_name(char *name, size_t capacity)
 {
 	const char *value = strchr(name, '=') ? secret_find_value(name, "=") : NULL;

@@ -15,5 +15,5 @@ bool secret_is_named(const char *name, size_t length);
 /* What follows the first such name that has one of the `separators` after it; NULL if none has. */
 const char *secret_find_value(const char *text, const char *separators);
 
-/* A program that sets its title gives its thread the start of that as a name. */
+/* Setting a process title also sets the thread's name to the start of it. */
 void secret_mask_thread_name(char *name, size_t capacity);

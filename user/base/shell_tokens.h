@@ -15,7 +15,7 @@ enum {
 	SHELL_MAX_NESTING = 4,
 };
 
-/* Set `end` to the text in a zeroed one, and free `value` afterwards. */
+/* To start, zero it and point `end` at the text. Free `value` afterwards. */
 struct shell_token {
 	/* Otherwise the text is a process's arguments or title, and has no operators. */
 	bool in_script;

@@ -12,7 +12,7 @@
 
 size_t text_decode(const char *text, uint32_t *code_point)
 {
-	static const uint32_t least_for_length[] = { 0, 0, 0x80, 0x800, 0x10000 };
+	static const uint32_t min_for_length[] = { 0, 0, 0x80, 0x800, 0x10000 };
 	uint8_t first = text[0];
 	size_t length = first >= 0xf0 ? 4 : first >= 0xe0 ? 3 : 2;
 	bool is_surrogate;
@@ -29,7 +29,7 @@ size_t text_decode(const char *text, uint32_t *code_point)
 		*code_point = *code_point << 6 | (text[index] & 0x3f);
 	}
 	is_surrogate = *code_point >= 0xd800 && *code_point <= 0xdfff;
-	if (*code_point < least_for_length[length] || *code_point > 0x10ffff || is_surrogate)
+	if (*code_point < min_for_length[length] || *code_point > 0x10ffff || is_surrogate)
 		return 0;
 	return length;
 }

@@ -1,5 +1,5 @@
-/* Merges streams by time: keeps pointers so that the one with the oldest time is first. A zeroed
- * heap is empty, and vector_free() frees one. */
+/* A min-heap of pointers keyed by time, for merging streams. A zeroed heap is empty, and
+ * vector_free() frees one. */
 #pragma once
 
 #include <stdint.h>

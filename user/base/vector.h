@@ -26,7 +26,7 @@
 	(vector_reserve(vector, wanted), \
 	 vector_zero_to((vector)->items, &(vector)->count, (wanted), sizeof(*(vector)->items)))
 
-/* Makes room for `added` items in place of the `removed` that start at `index`. */
+/* Replaces `removed` items at `index` with `added` uninitialized ones. */
 #define vector_splice(vector, index, removed, added)                                             \
 	(vector_reserve(vector, (vector)->count + (added)),                                      \
 	 vector_shift((vector)->items, &(vector)->count, (index) + (removed), (index) + (added), \
