@@ -1,23 +1,24 @@
-/* How user space steers the routines that run a script's handlers. */
+/* Settings and state shared by user space and the routines that run a script's handlers. */
 #pragma once
 
 #include "bpf/abi/records.h"
 #include "bpf/abi/script_uprobes.h"
 
-/* The places in script_event.values. user/script/library/context.stp has the same numbers. */
+/* The indexes into script_event.values. user/script/library/context.stp has the same numbers. */
 enum event_value {
 	VALUE_FIRST_ARGUMENT = 0,
-	/* At a return instruction in user code, which has no arguments: what it is about to set. */
+	/* At a return instruction in user code, which has no arguments: the pc and sp after it. */
 	VALUE_CALLER_PC = 10,
 	VALUE_CALLER_SP = 11,
 	VALUE_RESULT = 12,
 	/* The kernel address of the interrupted or probed code's registers. */
 	VALUE_REGISTERS = 13,
 	VALUE_SYSCALL = 14,
-	/* With a subject: its pid in the high half, and its tid. By then it may have lost them. */
+	/* With script_event.subject: its pid in the high half, and its tid. An exiting task may no
+	 * longer have them. */
 	VALUE_IDS = 15,
-	/* Without one, in user code: an even number for the call, the same at its entry and its
-	 * return; plus 1 if no other open call can have that number. */
+	/* Without a subject, in user code: an even id for the call, the same at entry and return;
+	 * plus 1 if no other open call can have that id. */
 	VALUE_CALL = VALUE_IDS,
 };
 
@@ -34,11 +35,11 @@ enum {
 	MAX_SCRIPT_STACKS = 65536,
 };
 
-/* What program_request.constants mean to an entry. */
+/* Indexes into program_request.constants, for entry routines. */
 enum entry_constant {
 	/* The selectors that the current task must have; 0 for any task. */
 	CONSTANT_SELECTORS,
-	/* The site, or with a count, where the sites of the system calls start in their table. */
+	/* The site number; for system calls, the start of the program's row in their table. */
 	CONSTANT_SITE,
 	/* Of system calls in that table, of words in a traced function's context, of a mark's
 	 * arguments, or of the calls that one return may end. */
@@ -52,7 +53,7 @@ enum {
 	SELECT_TARGET = 1 << 0,
 	/* A thread from -t. */
 	SELECT_THREAD = 1 << 1,
-	/* The rest each stand for a process(PID) or a process("PATH"). */
+	/* Each higher bit stands for a process(PID) or a process("PATH"). */
 	FIRST_NAMED_SELECTOR = 2,
 	SELECTOR_COUNT = 32,
 };
@@ -70,7 +71,7 @@ struct script_settings {
 	bool follow_children;
 	bool keep_target_pids;
 	bool needs_ids;
-	/* Which processes user space is told of, to give them the user probes. */
+	/* Which processes to report to user space, so that it can attach uprobes to them. */
 	bool report_new_processes;
 	bool report_lost_events;
 	bool needs_anchors;
@@ -89,7 +90,7 @@ struct routine_state {
 	__u64 arguments_lost;
 	__u64 returns_unseen;
 	__u64 processes_unprobed;
-	/* Processes are numbered from 1. User space counts those that it has dealt with. */
+	/* Processes are numbered from 1. User space counts those that it has anchored. */
 	__u64 processes_created, processes_anchored, last_exposed;
 	__u64 exposed_exits;
 	struct stray_trap stray_trap;
@@ -111,9 +112,9 @@ enum task_phase {
 	PHASE_HELD,
 	PHASE_BEGINNING,
 	PHASE_BEGUN,
-	/* It exited while the iterator ran its begin handlers, which then runs its end too. */
-	PHASE_THREAD_END_OWED,
-	PHASE_PROCESS_END_OWED,
+	/* It exited while the iterator ran its begin handlers, so the iterator runs its end too. */
+	PHASE_THREAD_END_PENDING,
+	PHASE_PROCESS_END_PENDING,
 	PHASE_ENDED,
 };
 
@@ -121,15 +122,16 @@ enum task_phase {
  * storing one on its leader, through a pidfd. */
 struct selected_task {
 	__u64 mm;
-	/* As at its begin: an exec in a thread changes the tid before the old image's end. */
+	/* Its pid and tid at its begin: an exec in a thread changes the tid before the old image's
+	 * end. */
 	__u64 ids;
-	/* The same as those values, while a return's handler runs; otherwise 0. */
+	/* VALUE_CALLER_PC and VALUE_CALLER_SP while a return's handler runs; otherwise 0. */
 	__u64 caller_pc, caller_sp;
-	/* Those that its whole process has, whatever it executes. */
+	/* The selectors that its whole process has, across any exec. */
 	__u32 process_selectors;
 	__u32 selectors;
 	__u32 phase;
-	/* These count only on a leader. */
+	/* These are used only on a thread group leader. */
 	__u64 serial;
 	__u32 has_late_events;
 	__u32 leader_exited;

@@ -6,9 +6,9 @@
 enum {
 	SCRIPT_EVENT_VALUES = 16,
 	SCRIPT_CONSTANTS = 4,
-	/* The most that MAXSTRINGLEN can be. */
+	/* The upper limit of MAXSTRINGLEN. */
 	SCRIPT_TEXT_BYTES = 4096,
-	/* Not helpers of the kernel's: the linker rewrites these calls. */
+	/* Not real BPF helpers: the linker rewrites these calls. */
 	SCRIPT_RUN_HELPER = 0x7fff0000,
 	SCRIPT_CONSTANT_HELPER = 0x7fff0010,
 };
@@ -16,9 +16,10 @@ enum {
 struct script_event {
 	/* runtime_first_site(handler) plus the site's index. Nothing runs for any other number. */
 	__u64 site;
-	/* The address of the task that pid() and its kin describe. */
+	/* The address of the task that pid() and the like describe. */
 	__u64 subject;
-	/* Set those that a handler reads: all, if it may call __event_value(variable). */
+	/* Set those that a handler reads; all of them if it calls __event_value() with a variable
+	 * index. */
 	__u64 values[SCRIPT_EVENT_VALUES];
 };
 

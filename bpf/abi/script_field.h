@@ -31,7 +31,7 @@ SHARED_INLINE bool field_is_left(__u64 style, __s64 width)
 	return (style & FIELD_LEFT) || width < 0;
 }
 
-/* What is left of a width, of either sign, once `used` characters are in it. */
+/* The padding that a width, of either sign, needs after `used` characters. */
 SHARED_INLINE __u64 field_padding(__s64 width, __u64 used)
 {
 	__u64 wanted = width < 0 ? -(__u64)width : (__u64)width;
@@ -55,7 +55,7 @@ SHARED_INLINE char field_digit(__u64 digit, bool is_capital)
 	return (char)(digit < 10 ? '0' + digit : (is_capital ? 'A' : 'a') + digit - 10);
 }
 
-/* A few characters in a word, the first of them lowest. */
+/* A packed string is a few characters in one word, the first in the lowest byte. */
 SHARED_INLINE __u64 packed_length(__u64 characters)
 {
 	if (characters >> 16)
@@ -93,7 +93,7 @@ SHARED_INLINE __u64 field_zeros(__u64 style, __s64 width, __s64 precision, __u64
 	return zeros + field_padding(width, prefix_length + zeros + digit_count);
 }
 
-/* A byte as C would spell it in a string, packed. Quotes are left alone. */
+/* A byte as C would escape it in a string, packed. Quotes are left alone. */
 SHARED_INLINE __u64 escaped_byte(__u8 byte)
 {
 	/* The letters of \a to \r. */

@@ -1,4 +1,4 @@
-/* A regex as a graph, and the search through it that finds what its groups matched. */
+/* A regex as an NFA, and the backtracking search that finds its capture groups. */
 #pragma once
 
 #include "bpf/abi/script_event.h"
@@ -17,20 +17,21 @@ enum regex_node_kind {
 	NODE_BYTE,
 	NODE_AT_START,
 	NODE_AT_END,
-	NODE_GROUP_EDGE,
+	NODE_GROUP_BOUNDARY,
 	NODE_ACCEPT,
 };
 
 struct regex_node {
 	__u16 kind;
-	/* Of an edge, its place in regex_groups; of a choice, its number among the choices. */
+	/* For a group boundary, its index in regex_groups; for a choice, its number among the
+	 * choices. */
 	__u16 number;
-	/* Only an empty one can have two, and prefers the first. */
+	/* Only an epsilon node can have two successors. The first is preferred. */
 	__s16 next[2];
 	__u8 takes[256 / 8];
 };
 
-SHARED_INLINE bool regex_node_takes(const struct regex_node *node, __u8 byte)
+SHARED_INLINE bool regex_node_matches(const struct regex_node *node, __u8 byte)
 {
 	return node->takes[byte / 8] >> byte % 8 & 1;
 }
@@ -43,12 +44,12 @@ struct regex_graph {
 
 /* Where each group starts and ends. Both are 0 for one that took no part. */
 struct regex_groups {
-	__u16 edges[2 * REGEX_GROUPS];
+	__u16 boundaries[2 * REGEX_GROUPS];
 };
 
-/* A way not yet tried, or an edge to put back. */
-struct regex_retreat {
-	/* A node; or, complemented, an edge. */
+/* A backtracking entry: an untried alternative, or a group boundary to restore. */
+struct regex_backtrack {
+	/* A node's index; or, complemented, a boundary's. */
 	__s16 what;
 	__u16 position;
 };
@@ -62,7 +63,7 @@ struct regex_search {
 	struct regex_groups current;
 	__u32 start;
 	__u32 position;
-	/* Plus one; 0 while retreating. */
+	/* The node's index plus one; 0 while backtracking. */
 	__u32 node;
 	__u32 depth;
 	__u32 has_matched;
@@ -70,6 +71,6 @@ struct regex_search {
 	/* A bit for each choice at each position, since a second visit can find nothing new. */
 	__u8 visited[REGEX_VISITED_BYTES];
 
-	struct regex_retreat retreats[REGEX_SEARCH_DEPTH];
+	struct regex_backtrack backtracks[REGEX_SEARCH_DEPTH];
 	struct script_text text;
 };

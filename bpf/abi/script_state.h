@@ -10,7 +10,7 @@ enum {
 	SCRIPT_CONTEXT_WORDS = 48,
 };
 
-/* Keeps words that are written often away from those that every event reads. */
+/* A separate cache line keeps hot written words away from those that every event reads. */
 #define SCRIPT_OWN_LINE __attribute__((aligned(64)))
 
 struct script_word {
@@ -29,7 +29,7 @@ struct script_fault_report {
 struct script_state {
 	__u64 is_running;
 	__u64 is_over;
-	/* CLAIM_SETTLED, and a bit for each pair of copies: which one events use. */
+	/* CLAIM_VALID, and a bit for each double-buffered global: which copy events use. */
 	__u64 sides;
 	/* The only wall clock that programs can read is CLOCK_TAI, which is ahead by this. */
 	__u64 tai_offset_ns;
@@ -37,24 +37,25 @@ struct script_state {
 	SCRIPT_OWN_LINE __u64 errors;
 	__u64 dropped;
 	__u64 skipped;
-	/* Handlers that went on without the lock. */
+	/* Handlers that timed out on the lock and ran without it. */
 	__u64 unguarded;
 	/* Times that a handler or a timer gave up waiting at the gate. */
 	__u64 ungated;
 	__u64 reader_is_woken;
 
-	/* The holder's CPU plus one. */
+	/* A spin lock: the holder's CPU plus one. */
 	SCRIPT_OWN_LINE struct script_word lock;
-	/* How many handlers are inside. Above that, while a timer has it closed, its CPU plus 1. */
+	/* A reader-writer lock: the count of handlers inside and, in the bits above, the CPU plus
+	 * one of a timer that has closed it. */
 	SCRIPT_OWN_LINE struct script_word gate;
 
 	SCRIPT_OWN_LINE struct script_fault_report reports[SCRIPT_FAULT_REPORTS];
 };
 
-/* For an array whose order matters. If it wraps, the keys of its victims follow. */
+/* For an array whose order matters. If it wraps, the keys of its eviction candidates follow. */
 struct script_order {
 	__u64 last_stamp;
-	/* The stamps whose keys are known. No element is older. */
+	/* The range of stamps whose keys are listed. No element is older. */
 	__u64 next_victim;
 	__u64 victims_end;
 	__u64 evictions;
@@ -62,7 +63,7 @@ struct script_order {
 
 enum {
 	CLAIM_TAKEN = 1 << 0,
-	CLAIM_SETTLED = 1 << 1,
+	CLAIM_VALID = 1 << 1,
 	FIRST_SIDE_BIT = 2,
 	LAST_SIDE_BIT = 30,
 
@@ -90,7 +91,7 @@ struct script_frame {
 	/* Each is an enum script_lock_outcome. */
 	__u64 lock;
 	__u64 gate;
-	/* Where the next step resumes, and how far up its locals are. */
+	/* The next step's resume point, and the offset of its locals. */
 	__u64 resume;
 	__u64 base;
 	__u64 actions;
@@ -100,7 +101,7 @@ struct script_frame {
 	char output[SCRIPT_OUTPUT_BYTES];
 };
 
-/* How far a search for one string in another has come. */
+/* The state of a substring search. */
 struct script_search {
 	__u32 start;
 	__u32 matched;
@@ -111,7 +112,7 @@ struct script_builder {
 	__u32 length;
 	/* The most characters that fit. */
 	__u32 limit;
-	/* A number being converted: what is left of it, and its digits from the last. */
+	/* A number being converted: the remaining value, and its digits in reverse. */
 	__u64 rest;
 	char digits[32];
 	struct script_text text;

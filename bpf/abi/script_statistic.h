@@ -11,23 +11,23 @@ enum {
 struct script_statistic {
 	__u64 count;
 	__u64 sum;
-	/* Coded so that each only ever rises from zero. */
-	__u64 least;
-	__u64 greatest;
+	/* Encoded so that both start at zero and only increase. */
+	__u64 min;
+	__u64 max;
 	/* Modulo 2^64, which does no harm: see statistic_variance. */
 	__u64 sum_of_squares;
 };
 
-/* Each is its own inverse. */
-#define STATISTIC_GREATEST_CODE (1ULL << 63)
-#define STATISTIC_LEAST_CODE (~STATISTIC_GREATEST_CODE)
+/* XOR masks, for encoding and decoding alike. */
+#define STATISTIC_MAX_MASK (1ULL << 63)
+#define STATISTIC_MIN_MASK (~STATISTIC_MAX_MASK)
 
 SHARED_INLINE __u64 magnitude_of(__s64 value)
 {
 	return value < 0 ? -(__u64)value : (__u64)value;
 }
 
-/* Without branches, of which the verifier would walk every combination. */
+/* Branch-free, since the verifier would explore every combination of branches. */
 SHARED_INLINE __u64 bit_length(__u64 value)
 {
 	__u64 length = 0;

@@ -16,9 +16,10 @@ enum {
 	BREAKPOINT_BYTES = 4,
 	TRAP_PC_ADVANCE = 0,
 #endif
-	/* A breakpoint's key is its set's number, above its offset in the file. */
+	/* A breakpoint's key is its set's number in the high bits, and its file offset in these. */
 	UPROBE_OFFSET_BITS = 40,
-	/* Of probed functions in a row. The verifier walks the handler once for each. */
+	/* The longest chain of tail calls among probed functions. The verifier walks the handler
+	 * once for each. */
 	MAX_TAIL_CALL_CHAIN = 6,
 	MAX_OPEN_TAIL_CALLS = 1 << 17,
 	TRAP_CODE_BYTES = 32,
@@ -54,7 +55,7 @@ enum uprobe_role {
 	/* A jump back to the entry. */
 	UPROBE_RESTART,
 	UPROBE_RETURN,
-	/* A jump that may hand the function's return over to another. */
+	/* A jump that may be a tail call. */
 	UPROBE_TAIL_CALL,
 	/* The entry of a function that tail calls go to. */
 	UPROBE_CALLEE_ENTRY,
@@ -65,7 +66,7 @@ enum uprobe_role {
 struct probed_function {
 	/* NO_SITE for a function that only finishes other functions' tail calls. */
 	__u32 site;
-	/* From its offset in the file, so that its entry and its returns agree. */
+	/* Derived from its file offset, so that its entry and its returns agree. */
 	__u32 id;
 };
 
@@ -79,9 +80,11 @@ struct uprobe_site {
 	bool may_restart;
 	/* It makes no tail call, so an earlier call with the same frame is over. */
 	bool never_nests;
-	/* It jumps into the middle of a function, which is no call of that. */
+	/* It jumps into the middle of another function, which does not count as calling that
+	 * one. */
 	bool skips_entry;
-	/* From the breakpoint: its function's entry, the part that holds it, and another part. */
+	/* Relative to the breakpoint: its function's entry, the range that holds it, and another
+	 * (hot or cold) range. */
 	__s64 entry;
 	struct {
 		__s64 start, end;
@@ -110,13 +113,13 @@ struct stray_trap {
 
 enum unprobed_reason {
 	UNPROBED_NEW,
-	/* An exec has ended its perf events. */
+	/* An exec has removed its perf events. */
 	UNPROBED_AFTER_EXEC,
-	/* It descends from such a one, whose new events end with it. */
-	UNPROBED_HEIR,
+	/* It descends from such a process, whose new events end when that exits. */
+	UNPROBED_DESCENDANT,
 };
 
-/* A process of the target that the kernel may not have given the probes for good. */
+/* A process of the target that may lack the uprobes, or may lose them. */
 struct unprobed_process {
 	__u32 pid;
 	__u32 reason;

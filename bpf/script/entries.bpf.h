@@ -18,7 +18,7 @@ struct kernel_call {
 	__u64 site;
 };
 
-/* The arguments of calls whose kretprobe is still to come. Some calls never return. */
+/* The arguments of calls whose kretprobe is pending. Some calls never return. */
 struct {
 	__uint(type, BPF_MAP_TYPE_LRU_HASH);
 	__uint(max_entries, 16384);

@@ -1,4 +1,5 @@
-/* Tells user space of the processes whose user probes the kernel's inheritance does not settle. */
+/* Reports to user space the processes for which perf event inheritance does not keep the
+ * uprobes. */
 #pragma once
 
 #include "bpf/script/state.bpf.h"
@@ -26,8 +27,8 @@ static __always_inline struct perf_event_context *software_events_of(struct task
 	return BPF_CORE_READ(older, perf_event_ctxp[1]);
 }
 
-/* Only a main thread gets an anchor. A task that is created by any other, or before that, may swap
- * events with its relatives until every process so far has its own. */
+/* Only a main thread gets an anchor event. A task created by another thread, or before the anchor
+ * exists, may swap perf contexts with its relatives until every process so far has one. */
 static __always_inline void note_new_task(struct task_struct *task, struct selected_task *selection)
 {
 	struct task_struct *creator = bpf_get_current_task_btf();
@@ -36,7 +37,7 @@ static __always_inline void note_new_task(struct task_struct *task, struct selec
 
 	if (is_process && process && process->has_late_events) {
 		selection->has_late_events = true;
-		report_unprobed(task, UNPROBED_HEIR);
+		report_unprobed(task, UNPROBED_DESCENDANT);
 	}
 	if (!script_settings.report_new_processes)
 		return;
@@ -49,7 +50,7 @@ static __always_inline void note_new_task(struct task_struct *task, struct selec
 		routine_state.last_exposed = routine_state.processes_created;
 }
 
-/* An exec that closes a process to its user, as set-user-ID does, ends its perf events. */
+/* An exec that makes a process non-dumpable, as set-user-ID does, removes its perf events. */
 static __always_inline void note_exec(struct task_struct *task, struct selected_task *selection)
 {
 	if (!script_settings.report_lost_events || software_events_of(task))
@@ -58,7 +59,8 @@ static __always_inline void note_exec(struct task_struct *task, struct selected_
 	report_unprobed(task, UNPROBED_AFTER_EXEC);
 }
 
-/* A task that has swapped events takes the other's along, and with them its breakpoints. */
+/* A task that has swapped perf contexts frees the other task's on exit, and with it the
+ * breakpoints. */
 static __always_inline void note_exit(void)
 {
 	if (script_settings.needs_anchors &&

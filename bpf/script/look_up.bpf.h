@@ -1,9 +1,9 @@
-/* Between ids and the kernel's own objects. */
+/* Looks up tasks, inodes and namespaces by id, and the reverse. */
 #pragma once
 
 #include "bpf/script/state.bpf.h"
 
-/* Ids have 22 bits, and a node of the smallest kind takes 4. */
+/* A pid has 22 bits, and the smallest radix tree node covers 4. */
 #define MAX_ID_TREE_HEIGHT 6
 #define TREE_NODE_TAG 2
 
@@ -24,17 +24,17 @@ SCRIPT_ROUTINE __u64 own_user_registers(void)
 	return task->flags & PF_KTHREAD ? 0 : address_of((void *)bpf_task_pt_regs(task));
 }
 
-/* Every task has them at the same place on its stack. */
+/* pt_regs is at the same offset on every task's kernel stack. */
 SCRIPT_ROUTINE __u64 user_registers_of(__u64 task_address)
 {
 	struct task_struct *own = bpf_get_current_task_btf();
-	__u64 place = address_of((void *)bpf_task_pt_regs(own)) - (__u64)BPF_CORE_READ(own, stack);
+	__u64 offset = address_of((void *)bpf_task_pt_regs(own)) - (__u64)BPF_CORE_READ(own, stack);
 	__u64 stack = (__u64)BPF_CORE_READ((struct task_struct *)task_address, stack);
 
-	return stack ? stack + place : 0;
+	return stack ? stack + offset : 0;
 }
 
-/* The kernel function for this is newer than Linux 6.1, so this walks our namespace's tree. */
+/* bpf_task_from_pid() is newer than Linux 6.1, so this walks our PID namespace's IDR. */
 __noinline __u64 find_task(__u64 id)
 {
 	struct pid_namespace *namespace = (void *)routine_state.pid_namespace;
@@ -60,7 +60,7 @@ SCRIPT_ROUTINE __u64 task_of_id(__u64 id)
 	return find_task(id);
 }
 
-/* User space runs this by hand, with an enum look_up_kind and its operand. */
+/* User space runs this with BPF_PROG_TEST_RUN, with an enum look_up_kind and its operand. */
 SEC("raw_tp")
 int look_up(__u64 *arguments)
 {

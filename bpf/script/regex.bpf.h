@@ -1,5 +1,5 @@
-/* Tries every way through a regex from the leftmost place where one matches, and keeps the groups
- * of the first among the longest. */
+/* Backtracks through a regex from its leftmost match, and keeps the groups of the first of the
+ * longest matches. */
 #pragma once
 
 #include "bpf/abi/script_regex.h"
@@ -10,27 +10,28 @@ struct regex_walk {
 	struct regex_search *search;
 };
 
-static __always_inline __u16 *edge_at(struct regex_search *search, __u64 index)
+static __always_inline __u16 *boundary_at(struct regex_search *search, __u64 index)
 {
 	barrier_var(index);
-	return &search->current.edges[index % (2ULL * REGEX_GROUPS)];
+	return &search->current.boundaries[index % (2ULL * REGEX_GROUPS)];
 }
 
-static __always_inline struct regex_retreat *retreat_at(struct regex_search *search, __u64 index)
+static __always_inline struct regex_backtrack *backtrack_at(struct regex_search *search,
+							    __u64 index)
 {
 	barrier_var(index);
-	return &search->retreats[index % REGEX_SEARCH_DEPTH];
+	return &search->backtracks[index % REGEX_SEARCH_DEPTH];
 }
 
-static __always_inline void note_retreat(struct regex_search *search, int what, __u32 position)
+static __always_inline void push_backtrack(struct regex_search *search, int what, __u32 position)
 {
 	search->has_overflowed |= search->depth == REGEX_SEARCH_DEPTH;
-	*retreat_at(search, search->depth++) = (struct regex_retreat){ (__s16)what, position };
+	*backtrack_at(search, search->depth++) = (struct regex_backtrack){ (__s16)what, position };
 }
 
-static __always_inline long retreat(const struct regex_graph *graph, struct regex_search *search)
+static __always_inline long backtrack(const struct regex_graph *graph, struct regex_search *search)
 {
-	struct regex_retreat last;
+	struct regex_backtrack last;
 
 	if (!search->depth) {
 		if (search->has_matched || search->start == SCRIPT_TEXT_BYTES)
@@ -39,9 +40,9 @@ static __always_inline long retreat(const struct regex_graph *graph, struct rege
 		search->node = graph->entry + 1;
 		return LOOP_ON;
 	}
-	last = *retreat_at(search, --search->depth);
+	last = *backtrack_at(search, --search->depth);
 	if (last.what < 0) {
-		*edge_at(search, ~last.what) = last.position;
+		*boundary_at(search, ~last.what) = last.position;
 	} else {
 		search->node = last.what + 1;
 		search->position = last.position;
@@ -61,11 +62,11 @@ static __always_inline bool choose(const struct regex_graph *graph, struct regex
 	if (*visited >> bit % 8 & 1)
 		return false;
 	*visited |= 1 << bit % 8;
-	note_retreat(search, node->next[1], search->position);
+	push_backtrack(search, node->next[1], search->position);
 	return true;
 }
 
-/* Returns whether the way goes on. */
+/* Returns whether this path continues. */
 static __always_inline bool pass(const struct regex_graph *graph, struct regex_search *search,
 				 const struct regex_node *node)
 {
@@ -76,17 +77,17 @@ static __always_inline bool pass(const struct regex_graph *graph, struct regex_s
 		return node->next[1] == REGEX_NO_NODE || choose(graph, search, node);
 	case NODE_BYTE:
 		search->position++;
-		return regex_node_takes(node, byte);
+		return regex_node_matches(node, byte);
 	case NODE_AT_START:
 		return !search->position;
 	case NODE_AT_END:
 		return !byte;
-	case NODE_GROUP_EDGE:
-		note_retreat(search, ~node->number, *edge_at(search, node->number));
-		*edge_at(search, node->number) = search->position;
+	case NODE_GROUP_BOUNDARY:
+		push_backtrack(search, ~node->number, *boundary_at(search, node->number));
+		*boundary_at(search, node->number) = search->position;
 		return true;
 	default:
-		if (!search->has_matched || search->position > search->best.edges[1])
+		if (!search->has_matched || search->position > search->best.boundaries[1])
 			search->best = search->current;
 		search->has_matched = true;
 		return false;
@@ -103,13 +104,13 @@ static long regex_step(__attribute__((unused)) __u64 index, const struct regex_w
 		return LOOP_STOP;
 	barrier_var(at);
 	if (at >= REGEX_SEARCH_NODES)
-		return retreat(walk->graph, search);
+		return backtrack(walk->graph, search);
 	node = &walk->graph->nodes[at];
 	search->node = pass(walk->graph, search, node) ? node->next[0] + 1 : 0;
 	return LOOP_ON;
 }
 
-/* The text must have a match. Returns whether the search came to its end. */
+/* The text must have a match. Returns whether the search completed. */
 SCRIPT_ROUTINE int script_find_groups(const struct regex_graph *graph, struct regex_search *search)
 {
 	struct regex_walk walk = { graph, search };

@@ -1,12 +1,12 @@
-/* The parts of a script's handlers that are better written in C than generated.
+/* Handler code that is easier to write in C than to generate.
  *
- * Whatever a loop changes lives in the caller's memory, never on the stack: Linux 6.1's verifier
- * takes a callback to run only once, and later ones follow each value that a counter takes. */
+ * Loop state lives in the caller's memory, never on the stack: Linux 6.1's verifier assumes that a
+ * callback runs once, and later ones track each value of a counter. */
 #include "bpf/script/regex.bpf.h"
 #include "bpf/script/text.bpf.h"
 
 enum {
-	/* A retry means that another CPU got further, so few are ever made. */
+	/* A retry means that another CPU stored a larger value, so retries are few. */
 	RAISE_TRIES = 1 << 16,
 	/* About a millisecond. */
 	LOCK_SPINS = 1 << 19,
@@ -35,14 +35,14 @@ static __always_inline void raise_to(__u64 *word, __u64 value)
 		bpf_loop(RAISE_TRIES, try_to_raise, &exchange, 0);
 }
 
-/* The count comes last, so that whoever sees it sees a least and a greatest too. */
+/* The count is written last, so a reader that sees it also sees a minimum and a maximum. */
 SCRIPT_ROUTINE int script_sample(struct script_statistic *statistic, __u64 value,
 				 __u64 has_variance)
 {
 	if (!statistic)
 		return 0;
-	raise_to(&statistic->least, value ^ STATISTIC_LEAST_CODE);
-	raise_to(&statistic->greatest, value ^ STATISTIC_GREATEST_CODE);
+	raise_to(&statistic->min, value ^ STATISTIC_MIN_MASK);
+	raise_to(&statistic->max, value ^ STATISTIC_MAX_MASK);
 	if (has_variance)
 		__sync_fetch_and_add(&statistic->sum_of_squares, value * value);
 	__sync_fetch_and_add(&statistic->sum, value);
@@ -74,7 +74,7 @@ static long try_to_lock(__attribute__((unused)) __u64 index, const struct lockin
 {
 	__u64 holder = *(volatile __u64 *)&locking->lock->value;
 
-	/* This CPU's own holder cannot run until we are done. */
+	/* A holder on this CPU cannot run until we return. */
 	if (holder == locking->holder)
 		return LOOP_STOP;
 	if (holder || __sync_val_compare_and_swap(&locking->lock->value, 0, locking->holder))
@@ -117,7 +117,7 @@ SCRIPT_ROUTINE int script_lock(struct script_word *lock, struct script_word *out
 	return wait_for(lock, outcome, misses, try_to_lock);
 }
 
-/* Any number of handlers can be inside at once. */
+/* Takes the gate as a reader: any number of handlers can hold it. */
 SCRIPT_ROUTINE int script_pass_gate(struct script_word *gate, struct script_word *outcome,
 				    struct script_word *misses)
 {

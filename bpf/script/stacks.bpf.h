@@ -1,4 +1,5 @@
-/* A script knows a stack by a handle: a hash, under which user space gets the stack when it is new.
+/* A script refers to a stack by a handle, which is a hash. A new stack is sent to user space with
+ * it.
  *
  * User stacks take the recorder's path, through its maps and its ring. */
 #pragma once
@@ -44,7 +45,7 @@ struct {
 	__type(value, struct kernel_backtrace);
 } kernel_stacks SEC(".maps");
 
-/* Returns which of this CPU's was claimed, or SCRATCHES_PER_CPU. */
+/* Returns the index of the per-CPU scratch slot that was claimed, or SCRATCHES_PER_CPU. */
 __noinline int claim_scratch(void)
 {
 	for (__u32 index = 0; index < SCRATCHES_PER_CPU; index++) {
@@ -102,7 +103,7 @@ __noinline int hash_frames(struct claimed_scratch *slot)
 	return 0;
 }
 
-static __always_inline void mix_if_code(struct claimed_scratch *slot, __u64 word, __u64 place)
+static __always_inline void mix_if_code(struct claimed_scratch *slot, __u64 word, __u64 position)
 {
 	__u64 address = word & settings.code_mask;
 	bool in_program = address >= slot->program_start && address < slot->program_end;
@@ -110,7 +111,7 @@ static __always_inline void mix_if_code(struct claimed_scratch *slot, __u64 word
 
 	if (in_program ||
 	    (address >= LOWEST_MAPPED_CODE && !(address >> USER_ADDRESS_BITS) && !in_heap))
-		mix(slot, address ^ place << USER_ADDRESS_BITS);
+		mix(slot, address ^ position << USER_ADDRESS_BITS);
 }
 
 static long mix_stack_word(__u64 index, struct claimed_scratch **slot)
@@ -124,9 +125,9 @@ static long mix_stack_word(__u64 index, struct claimed_scratch **slot)
 	return 0;
 }
 
-/* Until the kernel has the tables, a hot call would send the same stack thousands of times, each
- * under a new handle. So the part not walked is known by every word that could be a return
- * address. Equal stacks may still differ in that, and user space merges those. */
+/* Until the unwind tables are loaded, a hot call would send the same stack thousands of times, each
+ * with a new handle. So the part not walked is hashed by every word that could be a return address.
+ * Equal stacks may still hash differently, and user space merges those. */
 __noinline int hash_unwalked_stack(struct claimed_scratch *slot)
 {
 	struct claimed_scratch *argument = slot;
@@ -155,7 +156,7 @@ __noinline int hash_unwalked_stack(struct claimed_scratch *slot)
 	return 0;
 }
 
-/* Linux 6.1 takes no key from behind a global function's pointer, so these are copies. */
+/* Linux 6.1 rejects a map key behind a global function's pointer, so these take copies. */
 static __always_inline bool was_sent(__u64 handle)
 {
 	return bpf_map_lookup_elem(&sent_stacks, &handle);
@@ -235,7 +236,8 @@ SCRIPT_ROUTINE __u64 take_user_stack(void)
 	return release_scratch(slot);
 }
 
-/* As a stack of one frame, an address is named from what is mapped now, whenever it is printed. */
+/* Sent as a one-frame stack, so that it is symbolized by the current mappings, however late it is
+ * printed. */
 SCRIPT_ROUTINE __u64 take_user_address(__u64 address)
 {
 	struct claimed_scratch *slot = take_scratch();

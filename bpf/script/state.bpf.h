@@ -6,7 +6,7 @@
 #include "bpf/transport/task_state.bpf.h"
 
 const volatile struct script_settings script_settings = { 0 };
-/* Apart from .bss, which is the recorder's when a script takes user stacks. */
+/* In .data, since .bss is shared with the recorder when a script takes user stacks. */
 struct routine_state routine_state SEC(".data") = { 0 };
 
 struct {

@@ -1,6 +1,6 @@
 /* Selects tasks for process.* probes, and runs their begin and end handlers: each once, in order.
  *
- * A task's phase settles who runs its begin, of the iterator, its creation and its exit. */
+ * A task's phase decides whether the iterator, its creation or its exit runs its begin. */
 #pragma once
 
 #include "bpf/script/inheritance.bpf.h"
@@ -53,7 +53,7 @@ static __always_inline __u32 process_selectors_of(struct task_struct *task)
 	return selection ? selection->process_selectors : 0;
 }
 
-/* Returns NULL for a stranger. */
+/* Returns NULL for a task that is not selected. */
 static __always_inline struct selected_task *select_task(struct task_struct *task, __u32 selectors)
 {
 	if (!routine_state.armed || task->flags & PF_KTHREAD)
@@ -78,7 +78,7 @@ __noinline int match_executable(__u64 task_address)
 	return (int)matched;
 }
 
-/* Settles what the task matches from its begin to its end. */
+/* Fixes the task's selectors from its begin to its end. */
 __noinline int describe_image(__u64 task_address, struct selected_task *selection, __u64 is_old)
 {
 	__u64 ids = script_settings.needs_ids ? visible_ids(task_address) : 0;
@@ -128,7 +128,7 @@ static __always_inline void run_handlers(struct task_event *on, bool is_end, boo
 	}
 }
 
-/* Returns false if the task has had its begin, or is having it. */
+/* Returns false if the task's begin handlers have run or are running. */
 static __always_inline bool run_begin(struct task_event *on, bool is_old)
 {
 	if (!change_phase(on->selection, PHASE_NEW, PHASE_BEGINNING))
@@ -160,7 +160,7 @@ SCRIPT_ROUTINE int enter_found_task(struct bpf_iter__task *context)
 		return 0;
 	phase = __sync_val_compare_and_swap(&on.selection->phase, PHASE_BEGINNING, PHASE_BEGUN);
 	if (phase != PHASE_BEGINNING)
-		run_exit(&on, phase == PHASE_PROCESS_END_OWED);
+		run_exit(&on, phase == PHASE_PROCESS_END_PENDING);
 	/* A byte for each task lets the reader keep up with the handlers' output. */
 	bpf_seq_write(context->meta->seq, &phase, 1);
 	return 0;
@@ -181,7 +181,7 @@ SCRIPT_ROUTINE int enter_new_task(__u64 *arguments)
 	return 0;
 }
 
-/* An exec renames the task once it cannot fail back, and the old name is still there to be read. */
+/* An exec renames the task after its point of no return, while the old name can still be read. */
 SCRIPT_ROUTINE int enter_rename(__u64 *arguments)
 {
 	struct task_event on = { .context = arguments, .task = bpf_get_current_task_btf() };
@@ -214,8 +214,8 @@ SCRIPT_ROUTINE int enter_exec(__u64 *arguments)
 	return 0;
 }
 
-/* Several threads can see that none is left alive. The leader wins if it has yet to get here: a
- * thread that it has joined may still be on its way. */
+/* Several threads can see that none is left alive. The leader wins if it has yet to get here, since
+ * a thread that it has joined may still be exiting. */
 static __always_inline bool is_last_thread(struct task_struct *task)
 {
 	struct task_struct *leader = task->group_leader;
@@ -244,7 +244,7 @@ SCRIPT_ROUTINE int enter_exit(__u64 *arguments)
 	if (run_begin(&on, true))
 		on.selection->phase = PHASE_BEGUN;
 	if (!change_phase(on.selection, PHASE_BEGINNING,
-			  is_last ? PHASE_PROCESS_END_OWED : PHASE_THREAD_END_OWED) &&
+			  is_last ? PHASE_PROCESS_END_PENDING : PHASE_THREAD_END_PENDING) &&
 	    change_phase(on.selection, PHASE_BEGUN, PHASE_ENDED))
 		run_exit(&on, is_last);
 	return 0;

@@ -1,4 +1,4 @@
-/* Routines that compare, search and put together strings. */
+/* Routines that compare, search and build strings. */
 #pragma once
 
 #include "bpf/abi/script_field.h"
@@ -82,7 +82,7 @@ SCRIPT_ROUTINE long script_contains(const struct script_text *whole, const struc
 	return !byte_at(part, search->matched);
 }
 
-/* What a loop appends from. */
+/* The context of an appending loop. */
 struct source {
 	struct script_builder *builder;
 	const struct script_text *text;
@@ -153,10 +153,10 @@ __noinline long take_digits(struct script_builder *builder, __s64 value, __u64 s
 static long put_digit(__u64 index, const struct source *source)
 {
 	struct script_builder *builder = source->builder;
-	__u64 place = source->word - 1 - index;
+	__u64 position = source->word - 1 - index;
 
-	barrier_var(place);
-	return put(builder, builder->digits[place % sizeof(builder->digits)]);
+	barrier_var(position);
+	return put(builder, builder->digits[position % sizeof(builder->digits)]);
 }
 
 __noinline int put_digits(struct script_builder *builder, __u64 count)

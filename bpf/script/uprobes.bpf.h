@@ -1,8 +1,8 @@
-/* Where handlers in user code start.
+/* Entry routines for uprobes.
  *
- * The kernel's return probe replaces the return address, which breaks unwinding, coroutines and Go.
- * So a return is a breakpoint on the instruction itself, and needs no state. Only a tail call is
- * remembered, under its frame, until the code that it went to returns. */
+ * A uretprobe replaces the return address, which breaks unwinding, coroutines and Go. So a return
+ * is a breakpoint on the return instruction, and needs no state. Only a tail call is stored, keyed
+ * by its frame, until its callee returns. */
 #pragma once
 
 #include "bpf/script/entries.bpf.h"
@@ -29,7 +29,7 @@ struct {
 	__type(value, struct tail_calls);
 } open_tail_calls SEC(".maps");
 
-/* The cookie of a trace event serves all its probes, so it lacks the offset. The kernel keeps the
+/* A trace event has one cookie for all its probes, so that lacks the offset. The kernel stores the
  * probe that was hit where bpf_get_func_ip() finds the address. */
 static __always_inline const struct uprobe_site *current_site(struct saved_registers *saved)
 {
@@ -80,7 +80,7 @@ static __always_inline __u32 flags_state(__u64 registers)
 	return (flags & 1) | (flags >> 1 & 2) | (flags >> 4 & 12) | (flags >> 7 & 16);
 }
 
-/* For a function that has no frame, or has it no longer. */
+/* For a function whose frame is not yet set up, or already popped. */
 static __always_inline __u64 return_address_in(__u64 registers)
 {
 	__u64 address = 0;
@@ -105,8 +105,8 @@ static __always_inline __u64 return_address_in(__u64 registers)
 
 #endif
 
-/* A call is known by the stack pointer that its return will leave. Its thread plays no part, since
- * a coroutine may resume in another. Go moves its stacks, but keeps each frame's depth. */
+/* A call is identified by the stack pointer after its return, and not by thread, since a coroutine
+ * may resume in another. Go moves its stacks, but keeps each frame's depth. */
 __noinline __u64 identify_frame(const struct uprobe_site *site, __u64 registers)
 {
 	__u64 frame = REGISTER_AT(registers, sp);
@@ -219,7 +219,7 @@ __noinline int note_tail_call(const struct uprobe_site *site, __u64 registers, _
 	if (!site || !is_taken(&site->jump, registers))
 		return 0;
 	read_operand(&site->jump.target, registers, &callee);
-	/* A switch, in a function without a frame. */
+	/* A switch statement's jump, in a frameless function. */
 	for (int part = 0; part < 2; part++) {
 		if (callee >= pc + site->parts[part].start && callee < pc + site->parts[part].end)
 			return 0;
@@ -266,7 +266,7 @@ __noinline int ends_tail_calls(const struct uprobe_site *site, __u64 registers, 
 		    ? calls->return_address == register_at(registers, PC_OFFSET)
 		    : continues(calls, site, registers))
 		return true;
-	/* They are of an earlier call, and must not end at this one's return address. */
+	/* They belong to an earlier call, and must not end at this one's return address. */
 	if (calls->callers[0].site == site->function.site)
 		give_up_on(key, calls);
 	return false;
@@ -297,7 +297,7 @@ SCRIPT_ROUTINE int enter_return(struct saved_registers *saved)
 	if (script_constant(CONSTANT_COUNT) &&
 	    ends_tail_calls(site, event.values[VALUE_REGISTERS], key))
 		calls = bpf_map_lookup_elem(&open_tail_calls, &key);
-	/* A handler sees the caller, whichever instruction has shown the return. */
+	/* A handler sees the caller's pc and sp, whichever breakpoint detected the return. */
 	if (site->role == UPROBE_RETURN) {
 		selection->caller_pc = return_address_in(event.values[VALUE_REGISTERS]);
 		selection->caller_sp = READ_REGISTER(saved, sp) + CALL_PUSHES_BYTES;
@@ -355,7 +355,7 @@ SCRIPT_ROUTINE int enter_mark(struct saved_registers *saved)
 	return 0;
 }
 
-/* The kernel knows a breakpoint by its file, so a copy of one raises SIGTRAP. */
+/* The kernel looks up a breakpoint by inode, so one in copied code raises SIGTRAP. */
 SCRIPT_ROUTINE int enter_signal(__u64 *arguments)
 {
 	struct task_struct *task = bpf_get_current_task_btf();

@@ -17,8 +17,8 @@
 #define LOST_STACK "[lost: too many stacks]"
 
 enum {
-	/* The kernel remembers having sent at most half as many. So a handle that it does not send
-	 * again is still here, with time to spare for printing it. */
+	/* The kernel's set of sent handles holds at most half as many. So a handle that it does not
+	 * resend is still here when it is printed. */
 	RECENT_STACKS = 2 * MAX_SCRIPT_STACKS,
 };
 
@@ -49,7 +49,7 @@ struct backtraces {
 	pthread_t thread;
 	bool running;
 
-	/* The thread's own. */
+	/* Used only by the thread. */
 	struct translator *translator;
 	struct catalog *catalog;
 	struct sink sink;
@@ -64,7 +64,8 @@ struct backtraces {
 	int sent_map_fd;
 };
 
-/* The catalog has a caller inside its call; a backtrace shows where the call returns to. */
+/* The catalog's caller addresses are inside the call instruction; a backtrace shows the return
+ * address. */
 static struct named_frame name_frame(struct backtraces *backtraces, const struct frame *frame,
 				     uint64_t address, bool is_caller)
 {
@@ -92,7 +93,7 @@ static void drop_stack(struct backtraces *backtraces, struct named_stack *stack)
 	free(stack);
 }
 
-/* Makes room for new handles, and has those that recur sent once more, which keeps them recent. */
+/* Frees space for new handles. Those that recur are then resent, which keeps them recent. */
 static void clear_sent_handles(int map_fd)
 {
 	AUTO_FREE uint64_t *handles = must_calloc(MAX_SCRIPT_STACKS, sizeof(*handles));
@@ -231,8 +232,8 @@ static const struct named_stack *lock_user_stack(struct backtraces *backtraces, 
 	}
 }
 
-static void append_place(const struct named_frame *frame, enum frame_style style,
-			 struct buffer *out)
+static void append_symbol(const struct named_frame *frame, enum frame_style style,
+			  struct buffer *out)
 {
 	bool is_long = style == STYLE_FULL || style == STYLE_DATA;
 
@@ -268,14 +269,14 @@ static void append_frame(const struct named_frame *frame, bool is_first, enum fr
 		buffer_printf(out, " 0x%" PRIx64 " :", frame->address);
 	if (style == STYLE_FULL || style == STYLE_BRIEF)
 		buffer_printf(out, " ");
-	append_place(frame, style, out);
+	append_symbol(frame, style, out);
 	if (style < STYLE_NAME)
 		buffer_printf(out, "\n");
 }
 
-static void append_remark(const char *remark, enum frame_style style, struct buffer *out)
+static void append_note(const char *note, enum frame_style style, struct buffer *out)
 {
-	buffer_printf(out, "%s%s%s", style == STYLE_SHORT ? "" : " ", remark,
+	buffer_printf(out, "%s%s%s", style == STYLE_SHORT ? "" : " ", note,
 		      style == STYLE_ADDRESSES ? "" : "\n");
 }
 
@@ -285,14 +286,13 @@ void backtraces_append_user_stack(struct backtraces *backtraces, uint64_t handle
 	const struct named_stack *stack = lock_user_stack(backtraces, handle);
 
 	if (handle && !stack)
-		append_remark(LOST_STACK, style, out);
+		append_note(LOST_STACK, style, out);
 	for (size_t index = 0; stack && index < stack->count; index++)
 		append_frame(&stack->frames[index], !index, style, out);
 	if (stack && stack->cut != CUT_NONE) {
-		AUTO_FREE char *remark =
-			must_format("[cut: %s]", cut_descriptions[stack->cut].name);
+		AUTO_FREE char *note = must_format("[cut: %s]", cut_descriptions[stack->cut].name);
 
-		append_remark(remark, style, out);
+		append_note(note, style, out);
 	}
 	pthread_mutex_unlock(&backtraces->lock);
 }
@@ -362,7 +362,7 @@ void backtraces_append_kernel_stack(struct backtraces *backtraces, int map_fd, u
 
 	read_kernel_symbols(backtraces);
 	if (handle && look_up_kernel_stack(map_fd, handle, &stack))
-		append_remark(LOST_STACK, style, out);
+		append_note(LOST_STACK, style, out);
 	while (first < stack.count &&
 	       append_kernel_frame(backtraces, stack.frames[first], false, style, NULL))
 		first++;

@@ -22,7 +22,7 @@ enum frame_style {
 
 struct backtraces *backtraces_new(const struct warner *warner);
 
-/* Starts to follow the target's code. It must outlive this. */
+/* Starts to follow the target's code. The target must outlive this. */
 int backtraces_follow(struct backtraces *backtraces, const struct target *target,
 		      struct error *err);
 

@@ -10,7 +10,7 @@
 #include "store/plain_output.h"
 
 enum {
-	STALL_PATIENCE_MS = 2000,
+	STALL_TIMEOUT_MS = 2000,
 };
 
 static bool wait_for_reader(const struct script_output *output)
@@ -19,10 +19,10 @@ static bool wait_for_reader(const struct script_output *output)
 				    { .fd = output->signal_fd, .events = POLLIN } };
 
 	TEMP_FAILURE_RETRY(poll(watched, ARRAY_LENGTH(watched), -1));
-	return watched[0].revents || poll(watched, 1, STALL_PATIENCE_MS) > 0;
+	return watched[0].revents || poll(watched, 1, STALL_TIMEOUT_MS) > 0;
 }
 
-/* Signals are blocked, so no write may be larger than a pipe is sure to take. */
+/* Signals are blocked, so each write must be small enough for a pipe to accept without blocking. */
 static int write_out(const struct script_output *output, const char *bytes, size_t length)
 {
 	struct stat status;

@@ -9,7 +9,7 @@
 struct script_output {
 	FILE *stream;
 	struct output_file file;
-	/* Readable once a signal is pending: a reader that has stalled is then given up on. */
+	/* Readable once a signal is pending, which ends the wait for a stalled reader. */
 	int signal_fd;
 };
 

@@ -12,7 +12,7 @@
 #include "script/uprobes/uprobes.h"
 
 enum {
-	/* The kernel's own, which strerror does not know. */
+	/* ENOTSUPP, which is internal to the kernel and unknown to strerror. */
 	KERNEL_NOT_SUPPORTED = 524,
 };
 
@@ -213,7 +213,8 @@ void programs_report_misses(const struct programs *programs)
 	uprobes_report(programs->script->uprobes);
 }
 
-/* A kretprobe follows only so many calls at once. Linux 6.7 tells how many it has missed. */
+/* A kretprobe tracks a limited number of calls at once. From Linux 6.7 the link reports its
+ * misses. */
 static uint64_t count_missed_returns(int link)
 {
 	/* struct bpf_link_info, as newer headers have it. */

@@ -20,7 +20,7 @@ struct program {
 	bool attaches_in_front;
 };
 
-/* Set `script` in a zeroed one. */
+/* Zero it, then set `script`. */
 struct programs {
 	struct script *script;
 	VECTOR(struct program) all;
@@ -32,7 +32,7 @@ struct programs {
 	/* The link of the iterator over existing tasks, or 0. */
 	int task_iterator;
 	uint32_t syscall_rows;
-	/* perf's numbers for their entry and their return: 0 until asked for, -1 if unknown. */
+	/* perf's ids for sys_enter and sys_exit: 0 until looked up, -1 if unknown. */
 	long syscall_events[2];
 	/* A handler's address, to its struct kprobe_programs. */
 	struct hash_map kprobes;
@@ -56,20 +56,20 @@ int programs_follow_tasks(struct programs *programs, struct error *err);
 /* Warns of the events that never reached a handler. */
 void programs_report_misses(const struct programs *programs);
 
-/* Takes out every probe. Any thread may call it, while no other uses the links. */
+/* Detaches every probe. Any thread may call it, while no other uses the links. */
 void programs_detach(struct programs *programs);
 
 void programs_close(struct programs *programs);
 
 /* The rest is for the families of points. */
 
-/* Those that follow tasks, which any point with a selector needs. */
+/* Loads the programs that follow tasks, which any point with a selector needs. */
 int load_task_programs(struct programs *programs, struct error *err);
 
 /* Lists a program to be attached, or passes on the failure in its `fd`. */
 int programs_add(struct programs *programs, struct program program);
 
-/* Takes over a link's descriptor, or passes on the failure in its place. */
+/* Takes ownership of a link's descriptor, or returns it if it is a negative errno. */
 int programs_keep_link(struct programs *programs, int link);
 
 /* Returns the descriptor, which `programs` owns. A request without handlers gets `handler`. Its
@@ -82,7 +82,8 @@ int programs_load_on_tracepoint(struct programs *programs, const struct ir_handl
 				const char *tracepoint, struct program_request request,
 				struct error *err);
 
-/* For a program that was loaded with its place. Returns 0 or a negative errno, like the next. */
+/* For a program whose attach target was set at load time. Returns 0 or a negative errno, like the
+ * next. */
 int programs_link_traced(struct programs *programs, int program_fd);
 
 int programs_link_raw(struct programs *programs, int program_fd, const char *tracepoint);

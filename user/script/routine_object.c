@@ -16,7 +16,7 @@
 
 #include "script_runtime.skel.h"
 
-/* A program or a map is left out unless these, a family's parts or a builtin's name it. */
+/* A program or a map is loaded only if these lists, a family's or a builtin's name it. */
 #define COMMON_PARTS "selected_tasks target_pids"
 #define TASK_PARTS                           \
 	"chosen_threads unprobed_processes " \
@@ -165,7 +165,8 @@ static int fill_settings(const struct script *script, struct error *err)
 	return list_lifecycle_sites(script, settings, err);
 }
 
-/* An inode's own address is the one thing that overlayfs and btrfs do not disguise. */
+/* Match by the inode's kernel address: overlayfs and btrfs report other device and inode
+ * numbers. */
 static void fill_state(struct script *script)
 {
 	struct routine_object *object = &script->object;

@@ -6,7 +6,7 @@
 
 struct schedule {
 	struct runtime *runtime;
-	VECTOR(struct appointment) appointments;
+	VECTOR(struct scheduled_site) sites;
 };
 
 void schedule_init(struct schedule *schedule, const struct ir_program *program,

@@ -27,7 +27,7 @@ struct runtime_options script_runtime_options(struct script *script);
 /* Whether any handler or function calls this primitive. */
 bool script_calls(const struct script *script, const char *primitive);
 
-/* Every selector that some point needs, together. */
+/* The union of the selectors that the points need. */
 uint32_t script_selectors(const struct script *script);
 
 bool script_follows_tasks(const struct script *script);

@@ -27,7 +27,7 @@ struct session {
 	struct programs programs;
 	struct schedule schedule;
 	struct watchdog watchdog;
-	/* Whose user stacks are taken, when that is not the script's own target. */
+	/* The processes whose user stacks are taken, when they are not the script's own target. */
 	struct target_request stack_request;
 	struct target stack_target;
 	uint64_t step_began;
@@ -248,7 +248,7 @@ static int begin(struct session *session, struct error *err)
 	note_step(session, "attached");
 	add_target_pids(script);
 	schedule_init(&session->schedule, script->program, script->runtime);
-	/* So whoever waits for a begin handler's words finds the probes live. */
+	/* So the probes are live by the time a begin handler's output appears. */
 	runtime_hold_output(script->runtime);
 	schedule_run_phase(&session->schedule, WHEN_BEGIN);
 	if (!is_over(session)) {
@@ -356,7 +356,7 @@ static int end(struct session *session, struct error *err)
 	struct runtime *runtime = session->script.runtime;
 	struct runtime_status status;
 
-	watchdog_trip(&session->watchdog);
+	watchdog_trigger(&session->watchdog);
 	runtime_stop_events(runtime);
 	note_step(session, "ran");
 	let_command_go(session);

@@ -29,7 +29,7 @@ struct script_options {
 	uint64_t duration_ns;
 	bool verbose;
 
-	/* For what bpfprof has to say, on any thread; for the script's warn(); for its errors; and
+	/* For bpfprof's own warnings, on any thread; for the script's warn(); for its errors; and
 	 * with `verbose`, for each step. */
 	struct warner warnings;
 	struct warner script_warnings;

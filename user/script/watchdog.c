@@ -44,7 +44,7 @@ int watchdog_start(struct watchdog *watchdog, struct error *err)
 	return -err->code;
 }
 
-void watchdog_trip(struct watchdog *watchdog)
+void watchdog_trigger(struct watchdog *watchdog)
 {
 	if (watchdog->is_running)
 		eventfd_write(watchdog->alarm, 1);
@@ -54,7 +54,7 @@ void watchdog_join(struct watchdog *watchdog)
 {
 	if (!watchdog->is_running)
 		return;
-	watchdog_trip(watchdog);
+	watchdog_trigger(watchdog);
 	pthread_join(watchdog->thread, NULL);
 	file_close(&watchdog->alarm);
 	watchdog->is_running = false;

@@ -1,5 +1,5 @@
-/* A thread that takes a script's probes out as soon as the script is over. The session's own thread
- * may be stuck for any length of time, writing to a reader that does not read. */
+/* A thread that detaches a script's probes as soon as the script is over. The session's own thread
+ * may block indefinitely, writing to a stalled reader. */
 #pragma once
 
 #include <pthread.h>
@@ -22,8 +22,8 @@ struct watchdog {
 /* Set the first four fields before. The programs' links are the watchdog's until it is joined. */
 int watchdog_start(struct watchdog *watchdog, struct error *err);
 
-/* Has the probes taken out now, and does not wait for that. */
-void watchdog_trip(struct watchdog *watchdog);
+/* Requests the detach now, and does not wait for it. */
+void watchdog_trigger(struct watchdog *watchdog);
 
-/* Trips it, and waits. It need not have been started. */
+/* Triggers it, and waits. It need not have been started. */
 void watchdog_join(struct watchdog *watchdog);

@@ -69,8 +69,8 @@ script | patterns that aliases | lang/aliases.c MAX_SEARCHES MAX_MATCHES
 script | a width or | lang/lower_print.c MAX_FIELD_WIDTH
 script | parts of a | lang/regex_check.c MAX_REGEX_PARTS MAX_ALL_REGEX_PARTS
 script | anchors | lang/regex_check.c MAX_REGEX_ANCHORS MAX_REGEX_EMPTY_LOOPS MAX_REGEX_NESTING
-script | states of a | script/codegen/automaton.c MOST_STATES
-script | locals of an | script/codegen/program.c MOST_FRAME_BYTES
+script | states of a | script/codegen/automaton.c MAX_STATES
+script | locals of an | script/codegen/program.c MAX_FRAME_BYTES
 script | breakpoints | script/uprobes/uprobes.c MAX_INHERITED_BREAKPOINTS
 script | whose returns | script/uprobes/file_code.c MAX_FUNCTION_BYTES
 script | tail calls | ../bpf/abi/script_uprobes.h MAX_TAIL_CALL_CHAIN MAX_OPEN_TAIL_CALLS

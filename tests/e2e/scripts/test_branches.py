@@ -1,4 +1,4 @@
-"""A breakpoint in the wrong place corrupts a program, so the decoder is held to objdump."""
+"""A breakpoint at the wrong address corrupts a program, so the decoder is held to objdump."""
 import bisect
 import re
 

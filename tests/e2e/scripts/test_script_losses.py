@@ -243,7 +243,7 @@ def test_calls_that_entry_forgets_are_skipped_and_counted(bpfprof):
 
 
 @pytest.mark.host
-def test_calls_that_never_return_take_no_room(bpfprof):
+def test_calls_that_never_return_use_no_capacity(bpfprof):
     script = "global n probe process.syscall.return { n += @entry(1) } probe end { println(n > 0) }"
     command = "for i in 1 2 3 4 5 6 7 8 9; do /bin/true; done"
     result = bpfprof.run("-e", script, "-c", command, "-DMAXACTIVE=5", status=0)

@@ -1,4 +1,4 @@
-"""process.begin and its kin, and what a target means to a script."""
+"""process.begin and related probes, and what a target means to a script."""
 import collections
 import os
 import shutil
@@ -155,7 +155,7 @@ def test_begins_and_ends_pair_up_under_churn(bpfprof, attempt):
 
 
 @pytest.mark.host
-def test_ids_are_the_namespaces_and_a_reused_one_is_a_stranger(bpfprof, directory):
+def test_ids_are_the_namespaces_and_a_reused_one_is_not_traced(bpfprof, directory):
     (directory / "life.stp").write_text('probe begin { println("ready") }' + lifecycle())
     inside = f"""
         mkfifo output

@@ -98,7 +98,7 @@ def test_every_kind_of_target_counts_all_threads(bpfprof, calls, way, runs):
 
 
 @pytest.mark.host
-def test_a_stranger_that_runs_the_same_file_is_not_seen(bpfprof, calls):
+def test_another_process_that_runs_the_same_file_is_not_seen(bpfprof, calls):
     target = bpfprof.hold(calls, 1)
     script = COUNT_CALLS.replace("PROCESS", "process")
     process = start_script(bpfprof, script, "-x", target.pid)
@@ -177,7 +177,7 @@ def test_return_probes_on_every_function_leave_the_program_whole(bpfprof, calls)
 
 
 @pytest.mark.host
-def test_places_that_cannot_be_probed_are_explained(bpfprof, calls):
+def test_addresses_that_cannot_be_probed_are_explained(bpfprof, calls):
     def message(point):
         return refusal(bpfprof, f'probe process("{calls}").{point} {{ exit() }}')
 
@@ -249,7 +249,7 @@ def test_a_sampled_event_can_be_confined_to_the_target(bpfprof):
     script = """
         global hot
         probe perf.sw.cpu_clock.hz(1000).process {
-            if (pid() != target()) error("stranger"); hot[usymname(uaddr())]++
+            if (pid() != target()) error("untraced"); hot[usymname(uaddr())]++
         }
         probe end { foreach (name in hot- limit 1) println(name) }
     """

@@ -1,4 +1,4 @@
-/* Time and chance. */
+/* Clocks and random numbers. */
 #include <sys/random.h>
 #include <time.h>
 
@@ -15,12 +15,12 @@ static bool interpret_unix_time(struct builtin_call *call)
 	return give_number(call, (int64_t)clock_unix_now());
 }
 
-static struct place generate_unix_time(struct generator *generator, const struct ir_node *call)
+static struct location generate_unix_time(struct generator *generator, const struct ir_node *call)
 {
 	generate_helper_call(generator, call);
 	load_number(generator, R1, IN_STATE(tai_offset_ns));
 	emit_operation(generator->code, BPF_SUB, R0, R1);
-	return NOWHERE;
+	return NO_LOCATION;
 }
 
 static bool interpret_date(struct builtin_call *call)

@@ -1,4 +1,4 @@
-/* Steering the script, and where it is. */
+/* Controlling the script, and naming the current probe point. */
 
 #include "base/text.h"
 #include "script/builtins/row.h"
@@ -8,10 +8,10 @@ static bool interpret_error(struct builtin_call *call)
 	return !give_text(call, call->arguments[0].string);
 }
 
-static struct place generate_error(struct generator *generator, const struct ir_node *call)
+static struct location generate_error(struct generator *generator, const struct ir_node *call)
 {
 	raise_script_error(generator, call, generate_string(generator, call->operands[0]));
-	return NOWHERE;
+	return NO_LOCATION;
 }
 
 static bool interpret_exit(struct builtin_call *call)
@@ -20,11 +20,11 @@ static bool interpret_exit(struct builtin_call *call)
 	return true;
 }
 
-static struct place generate_exit(struct generator *generator,
-				  __attribute__((unused)) const struct ir_node *call)
+static struct location generate_exit(struct generator *generator,
+				     __attribute__((unused)) const struct ir_node *call)
 {
 	generate_ending(generator);
-	return NOWHERE;
+	return NO_LOCATION;
 }
 
 static bool interpret_abort(struct builtin_call *call)
@@ -33,11 +33,11 @@ static bool interpret_abort(struct builtin_call *call)
 	return interpret_exit(call);
 }
 
-static struct place generate_abort(struct generator *generator, const struct ir_node *call)
+static struct location generate_abort(struct generator *generator, const struct ir_node *call)
 {
 	generate_exit(generator, call);
 	emit_jump(generator->code, generator->finished);
-	return NOWHERE;
+	return NO_LOCATION;
 }
 
 static bool interpret_warn(struct builtin_call *call)
@@ -58,7 +58,7 @@ static bool interpret_point_name(struct builtin_call *call)
 					 call->builtin->variant));
 }
 
-static struct place generate_point_name(struct generator *generator, const struct ir_node *call)
+static struct location generate_point_name(struct generator *generator, const struct ir_node *call)
 {
 	return generate_site_name(generator, builtin_of(call)->variant);
 }
@@ -78,14 +78,14 @@ static uint32_t point_name_bytes(const struct plan *plan, const struct ir_node *
 	return longest + 1;
 }
 
-static struct place generate_event_value(struct generator *generator, const struct ir_node *call)
+static struct location generate_event_value(struct generator *generator, const struct ir_node *call)
 {
-	struct place index = evaluate(generator, call->operands[0]);
+	struct location index = evaluate(generator, call->operands[0]);
 	struct code *code = generator->code;
 
 	if (index.area == AREA_NUMBER || !generator->request->entry) {
 		load_number(generator, R0, event_value(generator, index.number));
-		return NOWHERE;
+		return NO_LOCATION;
 	}
 	generator->used_event_values = UINT32_MAX;
 	load_number(generator, R0, index);
@@ -94,12 +94,12 @@ static struct place generate_event_value(struct generator *generator, const stru
 	load_address(generator, R1, IN_FRAME(values));
 	emit_operation(code, BPF_ADD, R1, R0);
 	emit_load(code, BPF_DW, R0, R1, 0);
-	return NOWHERE;
+	return NO_LOCATION;
 }
 
 static bool interpret_system(struct builtin_call *call)
 {
-	printer_say(call->interpreter->runtime, SAY_COMMAND, call->arguments[0].string);
+	printer_emit(call->interpreter->runtime, OUTPUT_COMMAND, call->arguments[0].string);
 	return true;
 }
 

@@ -1,4 +1,5 @@
-/* For the files of this folder. Each has a table of builtins, and both sides of each above it. */
+/* Internal to this folder. Each file has a table of builtins, below their interpreted and generated
+ * code. */
 #pragma once
 
 #include "script/codegen/generator.h"
@@ -34,9 +35,9 @@ static inline bool interpret_zero(struct builtin_call *call)
 	return give_number(call, 0);
 }
 
-static inline struct place generate_helper_call(struct generator *generator,
-						const struct ir_node *call)
+static inline struct location generate_helper_call(struct generator *generator,
+						   const struct ir_node *call)
 {
 	emit_helper(generator->code, builtin_of(call)->variant);
-	return NOWHERE;
+	return NO_LOCATION;
 }

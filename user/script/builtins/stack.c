@@ -62,10 +62,10 @@ static bool interpret_deferred_number(struct builtin_call *call)
 	return give_number(call, (int64_t)strtoull(text + TOKEN_HEAD_BYTES, NULL, 16));
 }
 
-static struct place generate_deferred_number(struct generator *generator,
-					     const struct ir_node *call)
+static struct location generate_deferred_number(struct generator *generator,
+						const struct ir_node *call)
 {
-	struct place token = generate_string(generator, call->operands[0]);
+	struct location token = generate_string(generator, call->operands[0]);
 	struct code *code = generator->code;
 	label_t done = new_label(generator);
 	label_t is_token = new_label(generator);
@@ -84,7 +84,7 @@ static struct place generate_deferred_number(struct generator *generator,
 	load_address(generator, R2, new_temporary(generator, sizeof(struct script_word)));
 	call_routine(generator, "script_parse_hexadecimal");
 	code_location(code, done);
-	return NOWHERE;
+	return NO_LOCATION;
 }
 
 const struct builtin stack_builtins[] = {

@@ -28,13 +28,13 @@ static bool interpret_task(struct builtin_call *call)
 	return task && give_number(call, *task);
 }
 
-static struct place generate_task(struct generator *generator, const struct ir_node *call)
+static struct location generate_task(struct generator *generator, const struct ir_node *call)
 {
 	if (generator->request->has_subject)
 		load_number(generator, R0, IN_FRAME(subject));
 	else
 		generate_helper_call(generator, call);
-	return NOWHERE;
+	return NO_LOCATION;
 }
 
 static bool interpret_one(struct builtin_call *call)
@@ -60,11 +60,11 @@ static bool interpret_comm(struct builtin_call *call)
 	return give_text(call, name);
 }
 
-static struct place generate_comm(struct generator *generator, const struct ir_node *call)
+static struct location generate_comm(struct generator *generator, const struct ir_node *call)
 {
-	struct place name = new_temporary(generator, plan_string_bytes(generator->plan, call));
+	struct location name = new_temporary(generator, plan_string_bytes(generator->plan, call));
 
-	/* Linux 6.1 leaves the rest as it finds it. */
+	/* Linux 6.1's helper does not zero the rest of the buffer. */
 	zero_words(generator, name);
 	load_address(generator, R1, name);
 	emit_number(generator->code, R2, name.bytes);

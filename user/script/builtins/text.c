@@ -8,10 +8,10 @@ static bool interpret_strlen(struct builtin_call *call)
 	return give_number(call, (int64_t)strlen(call->arguments[0].string));
 }
 
-static struct place generate_strlen(struct generator *generator, const struct ir_node *call)
+static struct location generate_strlen(struct generator *generator, const struct ir_node *call)
 {
 	generate_length(generator, generate_string(generator, call->operands[0]));
-	return NOWHERE;
+	return NO_LOCATION;
 }
 
 static bool interpret_isinstr(struct builtin_call *call)
@@ -20,16 +20,16 @@ static bool interpret_isinstr(struct builtin_call *call)
 			   strstr(call->arguments[0].string, call->arguments[1].string) != NULL);
 }
 
-static struct place generate_isinstr(struct generator *generator, const struct ir_node *call)
+static struct location generate_isinstr(struct generator *generator, const struct ir_node *call)
 {
-	struct place arguments[2];
+	struct location arguments[2];
 
 	evaluate_operands(generator, call, arguments);
 	load_address(generator, R1, arguments[0]);
 	load_address(generator, R2, arguments[1]);
 	load_address(generator, R3, new_temporary(generator, sizeof(struct script_search)));
 	call_routine(generator, "script_contains");
-	return NOWHERE;
+	return NO_LOCATION;
 }
 
 static bool interpret_byte_at(struct builtin_call *call)
@@ -40,34 +40,34 @@ static bool interpret_byte_at(struct builtin_call *call)
 	return give_number(call, index < strlen(text) ? (uint8_t)text[index] : 0);
 }
 
-static struct place generate_byte_at(struct generator *generator, const struct ir_node *call)
+static struct location generate_byte_at(struct generator *generator, const struct ir_node *call)
 {
 	struct code *code = generator->code;
 	label_t done = new_label(generator);
-	struct place arguments[2];
+	struct location arguments[2];
 
 	evaluate_operands(generator, call, arguments);
 	emit_number(code, R0, 0);
-	jump_if_place(generator, BPF_JGE, arguments[1], (int32_t)arguments[0].bytes, done);
+	jump_if_value(generator, BPF_JGE, arguments[1], (int32_t)arguments[0].bytes, done);
 	load_address(generator, R2, arguments[0]);
 	emit_operation(code, BPF_ADD, R2, R1);
 	emit_load(code, BPF_B, R0, R2, 0);
 	code_location(code, done);
-	return NOWHERE;
+	return NO_LOCATION;
 }
 
 static uint32_t bytes_of_length(const struct plan *plan, const struct ir_node *length)
 {
-	uint32_t most = plan->options->limits.max_string_bytes;
+	uint32_t max = plan->options->limits.max_string_bytes;
 
-	if (length->kind != IR_NUMBER || length->number >= most)
-		return most;
+	if (length->kind != IR_NUMBER || length->number >= max)
+		return max;
 	return MAX(length->number, 0) + 1;
 }
 
-/* Reads at most `length` characters from the address in R3, and jumps if that is none. */
+/* Reads at most `length` characters from the address in R3, and jumps if `length` allows none. */
 static void read_characters(struct generator *generator, enum bpf_func_id helper,
-			    struct place result, struct place length, label_t empty)
+			    struct location result, struct location length, label_t empty)
 {
 	struct code *code = generator->code;
 	label_t fits = new_label(generator);
@@ -82,9 +82,9 @@ static void read_characters(struct generator *generator, enum bpf_func_id helper
 	emit_memory_read(generator, helper);
 }
 
-static struct place new_empty_result(struct generator *generator, const struct ir_node *call)
+static struct location new_empty_result(struct generator *generator, const struct ir_node *call)
 {
-	struct place result = new_temporary(generator, plan_string_bytes(generator->plan, call));
+	struct location result = new_temporary(generator, plan_string_bytes(generator->plan, call));
 
 	store_number(generator, result, 0);
 	return result;
@@ -102,17 +102,17 @@ static bool interpret_substr(struct builtin_call *call)
 	return true;
 }
 
-static struct place generate_substr(struct generator *generator, const struct ir_node *call)
+static struct location generate_substr(struct generator *generator, const struct ir_node *call)
 {
-	struct place result = new_empty_result(generator, call);
+	struct location result = new_empty_result(generator, call);
 	struct code *code = generator->code;
 	label_t done = new_label(generator);
 	uint32_t top = generator->top;
-	struct place arguments[3];
+	struct location arguments[3];
 
 	evaluate_operands(generator, call, arguments);
 	generate_length(generator, arguments[0]);
-	jump_if_place(generator, BPF_JGE, arguments[1], (int32_t)arguments[0].bytes, done);
+	jump_if_value(generator, BPF_JGE, arguments[1], (int32_t)arguments[0].bytes, done);
 	emit_jump_if_registers(code, BPF_JSGE, R1, R0, done);
 	load_address(generator, R3, arguments[0]);
 	emit_operation(code, BPF_ADD, R3, R1);
@@ -138,8 +138,8 @@ static uint32_t substring_bytes(const struct plan *plan, const struct ir_node *c
 static bool interpret_memory_string(struct builtin_call *call)
 {
 	bool is_user = call->builtin->variant == BPF_FUNC_probe_read_user_str;
-	int64_t most = call->interpreter->runtime->options.limits.max_string_bytes - 1;
-	int64_t length = MIN(call->arguments[1].number, most);
+	int64_t max = call->interpreter->runtime->options.limits.max_string_bytes - 1;
+	int64_t length = MIN(call->arguments[1].number, max);
 	const char *text;
 
 	if (length <= 0)
@@ -149,12 +149,13 @@ static bool interpret_memory_string(struct builtin_call *call)
 	return text && give_text(call, text);
 }
 
-static struct place generate_memory_string(struct generator *generator, const struct ir_node *call)
+static struct location generate_memory_string(struct generator *generator,
+					      const struct ir_node *call)
 {
 	enum bpf_func_id helper = builtin_of(call)->variant;
-	struct place result = new_empty_result(generator, call);
+	struct location result = new_empty_result(generator, call);
 	label_t done = new_label(generator);
-	struct place arguments[2];
+	struct location arguments[2];
 
 	evaluate_operands(generator, call, arguments);
 	load_number(generator, R3, arguments[0]);
@@ -179,10 +180,11 @@ static bool interpret_text_str(struct builtin_call *call)
 	return true;
 }
 
-static struct place generate_text_str(struct generator *generator, const struct ir_node *call)
+static struct location generate_text_str(struct generator *generator, const struct ir_node *call)
 {
-	struct place text = generate_string(generator, call->operands[0]);
-	struct place builder = begin_builder(generator, plan_string_bytes(generator->plan, call));
+	struct location text = generate_string(generator, call->operands[0]);
+	struct location builder =
+		begin_builder(generator, plan_string_bytes(generator->plan, call));
 
 	load_address(generator, R1, builder);
 	load_address(generator, R2, text);

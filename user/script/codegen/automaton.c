@@ -1,6 +1,5 @@
-/* The pattern becomes a graph of choices and tests, and then each set of nodes that can be reached
- * together becomes a state. Which bytes an atom takes is asked of the C library, so that this
- * agrees with the interpreter. */
+/* Builds an NFA from the pattern, then a DFA by subset construction. The C library decides which
+ * bytes an atom matches, so that this agrees with the interpreter. */
 #include "script/codegen/automaton.h"
 
 #include <ctype.h>
@@ -11,14 +10,14 @@
 #include "lang/regex_check.h"
 
 enum {
-	MOST_NODES = 4096,
-	MOST_STATES = 4096,
+	MAX_NFA_NODES = 4096,
+	MAX_STATES = 4096,
 	/* States times classes times nodes, over all of a script's regexes. */
-	MOST_WORK = 1 << 28,
+	MAX_WORK = 1 << 28,
 	UNBOUNDED = -1,
 };
 
-/* Its `exit` leads nowhere yet. Its nodes are all in a row. */
+/* Its `exit` has no successor yet. Its nodes are contiguous. */
 struct fragment {
 	int entry;
 	int exit;
@@ -40,7 +39,7 @@ static struct fragment new_node(struct builder *builder, int kind)
 {
 	int index = (int)builder->nodes.count;
 
-	if (index >= MOST_NODES)
+	if (index >= MAX_NFA_NODES)
 		builder->resource = AUTOMATON_TOO_LARGE;
 	vector_push(&builder->nodes,
 		    (struct regex_node){ .kind = kind, .next = { REGEX_NO_NODE, REGEX_NO_NODE } });
@@ -99,22 +98,22 @@ static struct fragment parse_byte(struct builder *builder)
 
 static struct fragment parse_alternatives(struct builder *builder);
 
-static struct fragment new_edge(struct builder *builder, uint32_t group, bool is_end)
+static struct fragment new_boundary(struct builder *builder, uint32_t group, bool is_end)
 {
-	struct fragment edge =
-		new_node(builder, group < REGEX_GROUPS ? NODE_GROUP_EDGE : NODE_EMPTY);
+	struct fragment boundary =
+		new_node(builder, group < REGEX_GROUPS ? NODE_GROUP_BOUNDARY : NODE_EMPTY);
 
-	builder->nodes.items[edge.entry].number = 2 * group + is_end;
-	return edge;
+	builder->nodes.items[boundary.entry].number = 2 * group + is_end;
+	return boundary;
 }
 
 static struct fragment parse_group(struct builder *builder)
 {
 	uint32_t group = builder->group_count++;
-	struct fragment whole = new_edge(builder, group, false);
+	struct fragment whole = new_boundary(builder, group, false);
 
 	whole = joined(builder, whole, parse_alternatives(builder));
-	return joined(builder, whole, new_edge(builder, group, true));
+	return joined(builder, whole, new_boundary(builder, group, true));
 }
 
 /* atom: '(' alternatives ')' | '^' | '$' | byte */
@@ -149,30 +148,30 @@ static struct fragment copied(struct builder *builder, struct fragment original,
 	return (struct fragment){ original.entry + shift, original.exit + shift };
 }
 
-/* The original, whose nodes start at `first`, serves only as a model. */
+/* The original, whose nodes start at `first`, serves only as a template. */
 static struct fragment repeated(struct builder *builder, struct fragment original, int first,
-				long least, long most)
+				long min, long max)
 {
 	int end = (int)builder->nodes.count;
 	struct fragment whole = new_node(builder, NODE_EMPTY);
-	long count = most == UNBOUNDED ? MAX(least, 1) : most;
+	long count = max == UNBOUNDED ? MAX(min, 1) : max;
 
 	for (long i = 0; i < count && !builder->resource; i++) {
 		struct fragment copy = copied(builder, original, first, end);
 
-		if (most == UNBOUNDED && i == count - 1) {
+		if (max == UNBOUNDED && i == count - 1) {
 			copy = joined(builder, copy, new_node(builder, NODE_EMPTY));
 			lead(builder, copy.exit, copy.entry);
 			copy = joined(builder, copy, new_node(builder, NODE_EMPTY));
 		}
-		if (i >= least)
+		if (i >= min)
 			copy = either(builder, copy, new_node(builder, NODE_EMPTY));
 		whole = joined(builder, whole, copy);
 	}
 	return whole;
 }
 
-/* piece: atom ('*' | '+' | '?' | '{' least? (',' most?)? '}')... */
+/* piece: atom ('*' | '+' | '?' | '{' min? (',' max?)? '}')... */
 static struct fragment parse_piece(struct builder *builder)
 {
 	int first = (int)builder->nodes.count;
@@ -180,18 +179,18 @@ static struct fragment parse_piece(struct builder *builder)
 
 	while (!builder->resource && *builder->next && strchr("*+?{", *builder->next)) {
 		char sign = *builder->next++;
-		long least = sign == '+';
-		long most = sign == '?' ? 1 : UNBOUNDED;
+		long min = sign == '+';
+		long max = sign == '?' ? 1 : UNBOUNDED;
 		char *end;
 
 		if (sign == '{') {
-			most = least = strtol(builder->next, &end, 10);
+			max = min = strtol(builder->next, &end, 10);
 			if (*end == ',')
-				most = isdigit((uint8_t) * ++end) ? strtol(end, &end, 10)
-								  : UNBOUNDED;
+				max = isdigit((uint8_t) * ++end) ? strtol(end, &end, 10)
+								 : UNBOUNDED;
 			builder->next = end + (*end == '}');
 		}
-		piece = repeated(builder, piece, first, least, most);
+		piece = repeated(builder, piece, first, min, max);
 	}
 	return piece;
 }
@@ -210,7 +209,7 @@ static struct fragment parse_alternatives(struct builder *builder)
 	return either(builder, branch, parse_alternatives(builder));
 }
 
-/* Adds a node to a set, with all that it leads to without taking a byte. */
+/* Adds a node and its epsilon closure to a set. */
 static void reach(const struct builder *builder, bool *set, int index, bool at_start, bool at_end)
 {
 	const struct regex_node *node;
@@ -219,7 +218,7 @@ static void reach(const struct builder *builder, bool *set, int index, bool at_s
 		return;
 	set[index] = true;
 	node = &builder->nodes.items[index];
-	if (node->kind == NODE_EMPTY || node->kind == NODE_GROUP_EDGE ||
+	if (node->kind == NODE_EMPTY || node->kind == NODE_GROUP_BOUNDARY ||
 	    (node->kind == NODE_AT_START && at_start) || (node->kind == NODE_AT_END && at_end)) {
 		reach(builder, set, node->next[0], at_start, at_end);
 		reach(builder, set, node->next[1], at_start, at_end);
@@ -239,7 +238,7 @@ static uint16_t next_state(struct builder *builder, const bool *from, int byte)
 
 		if (from[i] && !byte)
 			reach(builder, to, (int)i, from[count], true);
-		else if (from[i] && regex_node_takes(node, byte))
+		else if (from[i] && regex_node_matches(node, byte))
 			reach(builder, to, node->next[0], false, false);
 	}
 	if (*accepts || !byte)
@@ -252,15 +251,16 @@ static uint16_t next_state(struct builder *builder, const bool *from, int byte)
 /* Fills `examples` with a byte of each class. */
 static void find_classes(const struct builder *builder, struct automaton *automaton, int *examples)
 {
-	AUTO_FREE bool *takers = must_calloc(builder->nodes.count + 1, sizeof(*takers));
+	AUTO_FREE bool *matching_nodes =
+		must_calloc(builder->nodes.count + 1, sizeof(*matching_nodes));
 	struct interner classes = { 0 };
 
 	for (int byte = 0; byte < 256; byte++) {
 		for (size_t i = 0; i < builder->nodes.count; i++)
-			takers[i] = regex_node_takes(&builder->nodes.items[i], byte);
-		takers[builder->nodes.count] = !byte;
+			matching_nodes[i] = regex_node_matches(&builder->nodes.items[i], byte);
+		matching_nodes[builder->nodes.count] = !byte;
 		automaton->classes[byte] =
-			interner_add(&classes, takers, builder->nodes.count + 1) - 1;
+			interner_add(&classes, matching_nodes, builder->nodes.count + 1) - 1;
 		examples[automaton->classes[byte]] = byte;
 	}
 	automaton->class_count = classes.strings.count;
@@ -281,7 +281,7 @@ static void find_states(struct builder *builder, struct automaton *automaton)
 		const bool *set = (const bool *)interner_bytes(&builder->states, state);
 
 		*builder->work += automaton->class_count * builder->nodes.count;
-		if (builder->states.strings.count > MOST_STATES || *builder->work > MOST_WORK) {
+		if (builder->states.strings.count > MAX_STATES || *builder->work > MAX_WORK) {
 			builder->resource =
 				"this regex has too many states for an event handler" AUTOMATON_ADVICE;
 			vector_free(&automaton->moves);

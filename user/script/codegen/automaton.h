@@ -1,4 +1,4 @@
-/* A POSIX extended regex as a table that says whether a string has a match, a byte at a time. */
+/* A POSIX extended regex as a DFA, which tells whether a string has a match. */
 #pragma once
 
 #include <stdint.h>
@@ -17,7 +17,7 @@ enum {
 };
 
 struct automaton {
-	/* Bytes of one class are alike to the regex. */
+	/* The regex does not distinguish the bytes of one class. */
 	uint8_t classes[256];
 	uint32_t class_count;
 	/* For each state, the next one for each class. */
@@ -25,8 +25,8 @@ struct automaton {
 	uint32_t group_count;
 };
 
-/* The pattern must be valid. Returns NULL, and the caller frees `moves`; or why it cannot be done.
- * `graph`, which must be zeros, is filled too unless it is NULL. `work` adds up the effort of a
+/* The pattern must be valid. Returns NULL, and the caller frees `moves`; or the reason for failing.
+ * Also fills `graph`, which must be zeroed, unless it is NULL. `work` accumulates the cost of a
  * script's regexes, which is bounded. */
 const char *automaton_build(struct automaton *automaton, const char *pattern,
 			    struct regex_graph *graph, uint64_t *work);

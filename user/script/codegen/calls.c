@@ -1,16 +1,16 @@
-/* Most functions are inlined. One that is really called has its locals above its caller's, and
- * starts with a few words that say how to get back. */
+/* Most functions are inlined. One that is not has its locals above its caller's, after a call
+ * record that holds the return point. */
 #include "script/codegen/generator.h"
 
 enum {
 	/* Inlining a library that nests deeply could otherwise take all memory. */
-	MOST_INSTRUCTIONS = 1 << 18,
+	MAX_INSTRUCTIONS = 1 << 18,
 };
 
 struct call_record {
-	struct place return_point;
-	struct place caller_base;
-	struct place result;
+	struct location return_point;
+	struct location caller_base;
+	struct location result;
 };
 
 static bool sets_variable(const struct ir_node *node, void *variable)
@@ -28,12 +28,12 @@ static bool sets_variable(const struct ir_node *node, void *variable)
 	return node->foreach->value == variable;
 }
 
-static struct place new_local(struct generator *generator, const struct ir_variable *variable)
+static struct location new_local(struct generator *generator, const struct ir_variable *variable)
 {
 	return new_temporary(generator, plan_variable_bytes(generator->plan, variable));
 }
 
-/* The first `known` locals have their places and values already. A number is returned in R0. */
+/* The first `known` locals have their locations and values already. A number is returned in R0. */
 static void generate_body(struct generator *generator, const struct ir_body *body, uint32_t known)
 {
 	struct scope *scope = &generator->scope;
@@ -50,17 +50,17 @@ static void generate_body(struct generator *generator, const struct ir_body *bod
 	code_location(generator->code, scope->returned);
 }
 
-static struct place *new_places(const struct ir_body *body)
+static struct location *new_locations(const struct ir_body *body)
 {
-	return must_calloc(body->locals.count + 1, sizeof(struct place));
+	return must_calloc(body->locals.count + 1, sizeof(struct location));
 }
 
-static struct place inline_call(struct generator *generator, const struct ir_node *node)
+static struct location inline_call(struct generator *generator, const struct ir_node *node)
 {
 	const struct ir_function *function = node->function;
-	AUTO_FREE struct place *locals = new_places(&function->body);
+	AUTO_FREE struct location *locals = new_locations(&function->body);
 	struct scope outer = generator->scope;
-	struct place result = { 0 };
+	struct location result = { 0 };
 	uint32_t top;
 
 	if (function->result == TYPE_STRING)
@@ -69,7 +69,7 @@ static struct place inline_call(struct generator *generator, const struct ir_nod
 	evaluate_operands(generator, node, locals);
 	for (uint32_t i = 0; i < node->count; i++) {
 		const struct ir_variable *parameter = function->body.locals.items[i];
-		struct place argument = locals[i];
+		struct location argument = locals[i];
 
 		if (!ir_find(function->body.code, sets_variable, (void *)parameter))
 			continue;
@@ -79,7 +79,7 @@ static struct place inline_call(struct generator *generator, const struct ir_nod
 	generator->scope.caller = blamed_position(generator, node);
 	generator->scope.locals = locals;
 	generator->scope.result = result;
-	if (generator->code->instructions.count > MOST_INSTRUCTIONS)
+	if (generator->code->instructions.count > MAX_INSTRUCTIONS)
 		refuse(generator, node, "this handler is too large for the kernel");
 	else
 		generate_body(generator, &function->body, node->count);
@@ -91,7 +91,7 @@ static struct place inline_call(struct generator *generator, const struct ir_nod
 /* The caller and the function both lay this out, from the function's base. */
 static struct call_record new_call_record(struct generator *generator,
 					  const struct ir_function *function,
-					  struct place *parameters)
+					  struct location *parameters)
 {
 	struct call_record record;
 
@@ -120,19 +120,19 @@ static void enter_recursion(struct generator *generator, const struct ir_node *n
 {
 	label_t allowed = new_label(generator);
 
-	jump_if_place(generator, BPF_JLT, IN_FRAME(depth),
+	jump_if_value(generator, BPF_JLT, IN_FRAME(depth),
 		      (int32_t)generator->runtime->options.limits.max_nesting, allowed);
 	raise_error(generator, node, NESTING_MESSAGE);
 	code_location(generator->code, allowed);
 	add_to(generator, IN_FRAME(depth), 1);
 }
 
-static struct place real_call(struct generator *generator, const struct ir_node *node)
+static struct location real_call(struct generator *generator, const struct ir_node *node)
 {
 	const struct ir_function *function = node->function;
 	bool is_recursive = generator->plan->functions[function->index].is_recursive;
-	AUTO_FREE struct place *arguments = new_places(&function->body);
-	AUTO_FREE struct place *parameters = new_places(&function->body);
+	AUTO_FREE struct location *arguments = new_locations(&function->body);
+	AUTO_FREE struct location *parameters = new_locations(&function->body);
 	label_t back = new_label(generator);
 	struct call_record record;
 
@@ -151,12 +151,12 @@ static struct place real_call(struct generator *generator, const struct ir_node 
 	code_location(generator->code, back);
 	if (is_recursive)
 		add_to(generator, IN_FRAME(depth), -1);
-	jump_if_place(generator, BPF_JNE, IN_FRAME(fault), 0, generator->scope.caught);
+	jump_if_value(generator, BPF_JNE, IN_FRAME(fault), 0, generator->scope.caught);
 	load_number(generator, R0, record.result);
 	return record.result;
 }
 
-struct place generate_call(struct generator *generator, const struct ir_node *node)
+struct location generate_call(struct generator *generator, const struct ir_node *node)
 {
 	if (generator->plan->functions[node->function->index].is_called)
 		return real_call(generator, node);
@@ -166,7 +166,7 @@ struct place generate_call(struct generator *generator, const struct ir_node *no
 static void generate_function(struct generator *generator, struct called_function called)
 {
 	const struct ir_function *function = called.function;
-	AUTO_FREE struct place *locals = new_places(&function->body);
+	AUTO_FREE struct location *locals = new_locations(&function->body);
 	struct call_record record;
 
 	code_location(generator->code, generator->resume_points.items[called.resume_point - 1]);
@@ -196,7 +196,7 @@ void generate_called_functions(struct generator *generator)
 
 void generate_handler(struct generator *generator, const struct ir_handler *handler)
 {
-	AUTO_FREE struct place *locals = new_places(&handler->body);
+	AUTO_FREE struct location *locals = new_locations(&handler->body);
 
 	generator->handler = handler;
 	generator->top = 0;

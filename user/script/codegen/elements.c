@@ -8,12 +8,12 @@ const struct global_plan *plan_of(const struct generator *generator,
 	return &generator->plan->globals[variable->index];
 }
 
-static void acquire_once(struct generator *generator, const char *routine, struct place shared,
-			 struct place outcome, struct place misses)
+static void acquire_once(struct generator *generator, const char *routine, struct location shared,
+			 struct location outcome, struct location misses)
 {
 	label_t tried = new_label(generator);
 
-	jump_if_place(generator, BPF_JNE, outcome, LOCK_UNTRIED, tried);
+	jump_if_value(generator, BPF_JNE, outcome, LOCK_UNTRIED, tried);
 	load_address(generator, R1, shared);
 	load_address(generator, R2, outcome);
 	load_address(generator, R3, misses);
@@ -35,15 +35,16 @@ void guard(struct generator *generator, const struct global_plan *global)
 			     IN_STATE(ungated));
 }
 
-/* The kernel compares whole keys, so nothing may be left after a string's end. */
-static void store_key_string(struct generator *generator, struct place slot, struct place string)
+/* The kernel compares whole keys, so the bytes must be zero after a string's end. */
+static void store_key_string(struct generator *generator, struct location slot,
+			     struct location string)
 {
 	uint32_t used = whole_words(string.bytes);
 
 	if (string.is_padded && string.bytes <= slot.bytes) {
 		copy_words(generator, slot, string);
 		if (used < slot.bytes)
-			zero_words(generator, place_within(slot, used, slot.bytes - used));
+			zero_words(generator, location_within(slot, used, slot.bytes - used));
 		return;
 	}
 	zero_words(generator, slot);
@@ -53,15 +54,15 @@ static void store_key_string(struct generator *generator, struct place slot, str
 	emit_helper(generator->code, BPF_FUNC_probe_read_kernel_str);
 }
 
-struct place generate_key(struct generator *generator, const struct global_plan *global,
-			  struct ir_node *const *parts, uint32_t count)
+struct location generate_key(struct generator *generator, const struct global_plan *global,
+			     struct ir_node *const *parts, uint32_t count)
 {
-	struct place key = new_temporary(generator, global->key_bytes);
+	struct location key = new_temporary(generator, global->key_bytes);
 	uint32_t top = generator->top;
 
 	for (uint32_t i = 0; i < count; i++) {
-		struct place slot =
-			place_within(key, global->key_offsets[i], global->key_part_bytes[i]);
+		struct location slot =
+			location_within(key, global->key_offsets[i], global->key_part_bytes[i]);
 
 		if (parts[i] && parts[i]->type == TYPE_STRING) {
 			store_key_string(generator, slot, generate_string(generator, parts[i]));
@@ -78,7 +79,7 @@ static void jump_if_second_side(struct generator *generator, const struct global
 				label_t label)
 {
 	generator->uses_sides = true;
-	jump_if_place(generator, BPF_JSET, IN_FRAME(claim), (int32_t)global->side_mask, label);
+	jump_if_value(generator, BPF_JSET, IN_FRAME(claim), (int32_t)global->side_mask, label);
 }
 
 /* Each map has a call of its own, which the kernel can then inline. */
@@ -103,23 +104,23 @@ void call_on_map(struct generator *generator, const struct global_plan *global,
 	code_location(code, done);
 }
 
-static struct place find_scalar(struct generator *generator, const struct global_plan *global)
+static struct location find_scalar(struct generator *generator, const struct global_plan *global)
 {
-	struct place first = { .area = AREA_STATE, .offset = global->state_offset };
+	struct location first = { .area = AREA_STATE, .offset = global->state_offset };
 	label_t found = new_label(generator);
 
 	first.bytes = plan_value_bytes(generator->plan, global);
 	if (!global->side_mask)
 		return first;
-	load_address(generator, POINTER, place_within(first, global->value_bytes, first.bytes));
+	load_address(generator, POINTER, location_within(first, global->value_bytes, first.bytes));
 	jump_if_second_side(generator, global, found);
 	load_address(generator, POINTER, first);
 	code_location(generator->code, found);
-	return (struct place){ .area = AREA_POINTED, .bytes = first.bytes };
+	return (struct location){ .area = AREA_POINTED, .bytes = first.bytes };
 }
 
-struct place find_value(struct generator *generator, const struct global_plan *global,
-			struct place key, label_t absent)
+struct location find_value(struct generator *generator, const struct global_plan *global,
+			   struct location key, label_t absent)
 {
 	if (!global->variable->key_count)
 		return find_scalar(generator, global);
@@ -130,20 +131,20 @@ struct place find_value(struct generator *generator, const struct global_plan *g
 	return pointed_value(generator, global);
 }
 
-struct place pointed_value(const struct generator *generator, const struct global_plan *array)
+struct location pointed_value(const struct generator *generator, const struct global_plan *array)
 {
-	return (struct place){ .area = AREA_POINTED,
-			       .offset = STAMP_BYTES,
-			       .bytes = plan_value_bytes(generator->plan, array) };
+	return (struct location){ .area = AREA_POINTED,
+				  .offset = STAMP_BYTES,
+				  .bytes = plan_value_bytes(generator->plan, array) };
 }
 
-static struct place new_element(struct generator *generator, const struct global_plan *array)
+static struct location new_element(struct generator *generator, const struct global_plan *array)
 {
 	return new_temporary(generator, STAMP_BYTES + array->value_bytes);
 }
 
 void stamp_element(struct generator *generator, const struct global_plan *array,
-		   struct place element)
+		   struct location element)
 {
 	if (!array->is_ordered) {
 		store_number(generator, element, 0);
@@ -155,11 +156,11 @@ void stamp_element(struct generator *generator, const struct global_plan *array,
 }
 
 /* Jumps to `raced` if another CPU has just put the key there. */
-static void insert(struct generator *generator, const struct ir_node *target, struct place key,
-		   struct place element, int flags, label_t raced)
+static void insert(struct generator *generator, const struct ir_node *target, struct location key,
+		   struct location element, int flags, label_t raced)
 {
 	const struct global_plan *array = plan_of(generator, target->variable);
-	uint32_t again = target->variable->wraps ? place_resume_point(generator) : 0;
+	uint32_t again = target->variable->wraps ? bind_resume_point(generator) : 0;
 	struct code *code = generator->code;
 	label_t present = new_label(generator);
 	label_t full = new_label(generator);
@@ -188,16 +189,16 @@ static void insert(struct generator *generator, const struct ir_node *target, st
 	code_location(code, present);
 }
 
-struct place obtain_value(struct generator *generator, const struct ir_node *target,
-			  struct place key)
+struct location obtain_value(struct generator *generator, const struct ir_node *target,
+			     struct location key)
 {
 	const struct global_plan *global = plan_of(generator, target->variable);
 	label_t absent = new_label(generator);
 	label_t inserted = new_label(generator);
 	label_t deleted = new_label(generator);
 	label_t found = new_label(generator);
-	struct place value = find_value(generator, global, key, absent);
-	struct place element;
+	struct location value = find_value(generator, global, key, absent);
+	struct location element;
 
 	if (!target->count)
 		return value;
@@ -211,7 +212,7 @@ struct place obtain_value(struct generator *generator, const struct ir_node *tar
 	find_value(generator, global, key, deleted);
 	emit_jump(generator->code, found);
 
-	/* Another CPU has deleted it already, so the update counts as having come before that. */
+	/* Another CPU has deleted it already, so the update is ordered before the deletion. */
 	code_location(generator->code, deleted);
 	load_address(generator, POINTER, element);
 	code_location(generator->code, found);
@@ -220,10 +221,10 @@ struct place obtain_value(struct generator *generator, const struct ir_node *tar
 
 /* It is changed in place, so that the element stays where other CPUs have found it. */
 static void store_number_element(struct generator *generator, const struct ir_node *target,
-				 struct place key, struct place value)
+				 struct location key, struct location value)
 {
 	const struct global_plan *array = plan_of(generator, target->variable);
-	struct place element = new_element(generator, array);
+	struct location element = new_element(generator, array);
 	label_t absent = new_label(generator);
 	label_t raced = new_label(generator);
 	label_t done = new_label(generator);
@@ -232,7 +233,7 @@ static void store_number_element(struct generator *generator, const struct ir_no
 	emit_jump(generator->code, done);
 	code_location(generator->code, absent);
 	stamp_element(generator, array, element);
-	copy_value(generator, TYPE_LONG, place_within(element, STAMP_BYTES, value.bytes), value);
+	copy_value(generator, TYPE_LONG, location_within(element, STAMP_BYTES, value.bytes), value);
 	insert(generator, target, key, element, BPF_NOEXIST, raced);
 	emit_jump(generator->code, done);
 	code_location(generator->code, raced);
@@ -240,29 +241,29 @@ static void store_number_element(struct generator *generator, const struct ir_no
 	code_location(generator->code, done);
 }
 
-/* It is replaced whole, so that nobody reads half of it. */
+/* It is replaced whole, so that no read is torn. */
 static void store_string_element(struct generator *generator, const struct ir_node *target,
-				 struct place key, struct place value)
+				 struct location key, struct location value)
 {
 	const struct global_plan *array = plan_of(generator, target->variable);
-	struct place element = new_element(generator, array);
+	struct location element = new_element(generator, array);
 	label_t absent = new_label(generator);
 	label_t stamped = new_label(generator);
 	label_t done = new_label(generator);
-	struct place old = find_value(generator, array, key, absent);
+	struct location old = find_value(generator, array, key, absent);
 
-	copy_words(generator, element, (struct place){ AREA_POINTED, .bytes = STAMP_BYTES });
+	copy_words(generator, element, (struct location){ AREA_POINTED, .bytes = STAMP_BYTES });
 	emit_jump(generator->code, stamped);
 	code_location(generator->code, absent);
 	stamp_element(generator, array, element);
 	code_location(generator->code, stamped);
-	copy_string(generator, place_within(element, STAMP_BYTES, old.bytes), value);
+	copy_string(generator, location_within(element, STAMP_BYTES, old.bytes), value);
 	insert(generator, target, key, element, BPF_ANY, done);
 	code_location(generator->code, done);
 }
 
-void store_element(struct generator *generator, const struct ir_node *target, struct place key,
-		   struct place value)
+void store_element(struct generator *generator, const struct ir_node *target, struct location key,
+		   struct location value)
 {
 	if (target->variable->type == TYPE_STRING)
 		store_string_element(generator, target, key, value);

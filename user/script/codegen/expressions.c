@@ -62,24 +62,25 @@ bool constant_number(struct generator *generator, const struct ir_node *node, in
 	}
 }
 
-struct place evaluate(struct generator *generator, const struct ir_node *node)
+struct location evaluate(struct generator *generator, const struct ir_node *node)
 {
-	struct place place;
+	struct location location;
 	int64_t number;
 
 	if (node->type == TYPE_STRING)
 		return generate_string(generator, node);
 	if (constant_number(generator, node, &number))
-		return number_place(number);
+		return number_location(number);
 	if (is_local(node))
 		return generator->scope.locals[node->variable->index];
 	generate_number(generator, node);
-	place = new_temporary(generator, sizeof(int64_t));
-	store_register(generator, place, R0);
-	return place;
+	location = new_temporary(generator, sizeof(int64_t));
+	store_register(generator, location, R0);
+	return location;
 }
 
-void copy_value(struct generator *generator, enum ir_type type, struct place to, struct place from)
+void copy_value(struct generator *generator, enum ir_type type, struct location to,
+		struct location from)
 {
 	if (type == TYPE_STRING) {
 		copy_string(generator, to, from);
@@ -91,33 +92,33 @@ void copy_value(struct generator *generator, enum ir_type type, struct place to,
 	}
 }
 
-struct place evaluate_before(struct generator *generator, const struct ir_node *node,
-			     struct ir_node *const *later, uint32_t later_count)
+struct location evaluate_before(struct generator *generator, const struct ir_node *node,
+				struct ir_node *const *later, uint32_t later_count)
 {
 	uint32_t top = generator->top;
-	struct place place = evaluate(generator, node);
-	bool is_variable = place.area == AREA_LOCALS && place.offset < top;
+	struct location location = evaluate(generator, node);
+	bool is_variable = location.area == AREA_LOCALS && location.offset < top;
 
 	for (uint32_t i = 0; is_variable && i < later_count; i++) {
 		if (node_assigns(later[i])) {
-			struct place copy = new_temporary(generator, place.bytes);
+			struct location copy = new_temporary(generator, location.bytes);
 
-			copy_value(generator, node->type, copy, place);
+			copy_value(generator, node->type, copy, location);
 			return copy;
 		}
 	}
-	return place;
+	return location;
 }
 
 void evaluate_operands(struct generator *generator, const struct ir_node *node,
-		       struct place *places)
+		       struct location *locations)
 {
 	for (uint32_t i = 0; i < node->count; i++)
-		places[i] = evaluate_before(generator, node->operands[i], node->operands + i + 1,
-					    node->count - i - 1);
+		locations[i] = evaluate_before(generator, node->operands[i], node->operands + i + 1,
+					       node->count - i - 1);
 }
 
-/* Turns a register into its magnitude, and fills `sign` with its sign bit. */
+/* Replaces a register with its absolute value, and fills `sign` with its sign bit. */
 static void split_sign(struct code *code, int reg, int sign)
 {
 	emit_move(code, sign, reg);
@@ -126,7 +127,7 @@ static void split_sign(struct code *code, int reg, int sign)
 	emit_operation(code, BPF_SUB, reg, sign);
 }
 
-/* Linux 6.1 divides only without sign. */
+/* Linux 6.1 has only unsigned division. */
 void generate_signed_division(struct generator *generator, enum ir_operator op)
 {
 	struct code *code = generator->code;
@@ -158,12 +159,12 @@ void generate_operator(struct generator *generator, const struct ir_node *node, 
 	emit_operation(code, operations[op], R0, R1);
 }
 
-/* Into R0 and R1. Strings are compared, and the outcome stands against zero. */
+/* Into R0 and R1. For strings, these are the comparison's result and zero. */
 static void generate_sides(struct generator *generator, const struct ir_node *node)
 {
 	const struct ir_node *left = node->operands[0];
 	const struct ir_node *right = node->operands[1];
-	struct place sides[2];
+	struct location sides[2];
 	int64_t number;
 
 	if (left->type == TYPE_STRING) {
@@ -259,9 +260,9 @@ static void generate_binary(struct generator *generator, const struct ir_node *n
 }
 
 static void generate_read(struct generator *generator, const struct ir_node *node,
-			  struct place address, int bytes, bool is_user)
+			  struct location address, int bytes, bool is_user)
 {
-	struct place read = new_temporary(generator, sizeof(int64_t));
+	struct location read = new_temporary(generator, sizeof(int64_t));
 
 	load_address(generator, R1, read);
 	emit_number(generator->code, R2, bytes);
@@ -272,8 +273,8 @@ static void generate_read(struct generator *generator, const struct ir_node *nod
 	load_number(generator, R0, read);
 }
 
-static struct place context_word(struct generator *generator, const struct ir_node *node,
-				 uint32_t offset)
+static struct location context_word(struct generator *generator, const struct ir_node *node,
+				    uint32_t offset)
 {
 	size_t index = 0;
 
@@ -284,7 +285,7 @@ static struct place context_word(struct generator *generator, const struct ir_no
 		refuse(generator, node, "this handler uses too many $variables");
 	else if (index == generator->context_offsets.count)
 		vector_push(&generator->context_offsets, offset);
-	return place_within(IN_FRAME(context), index * sizeof(uint64_t), sizeof(uint64_t));
+	return location_within(IN_FRAME(context), index * sizeof(uint64_t), sizeof(uint64_t));
 }
 
 static void generate_context(struct generator *generator, const struct ir_node *node)

@@ -1,8 +1,8 @@
 #include "script/codegen/generator.h"
 
 enum {
-	/* Longer runs are left to a helper. */
-	MOST_INLINE_BYTES = 96,
+	/* Longer copies use a helper. */
+	MAX_INLINE_BYTES = 96,
 };
 
 void refuse(struct generator *generator, const struct ir_node *node, const char *message)
@@ -12,45 +12,47 @@ void refuse(struct generator *generator, const struct ir_node *node, const char 
 	generator->has_failed = true;
 }
 
-struct place new_temporary(struct generator *generator, uint32_t bytes)
+struct location new_temporary(struct generator *generator, uint32_t bytes)
 {
-	struct place place = { .area = AREA_LOCALS, .offset = generator->top, .bytes = bytes };
+	struct location location = { .area = AREA_LOCALS,
+				     .offset = generator->top,
+				     .bytes = bytes };
 
 	generator->top += whole_words(bytes);
 	generator->highest_top = MAX(generator->highest_top, generator->top);
-	return place;
+	return location;
 }
 
-struct place add_constant(struct generator *generator, const void *bytes, size_t length)
+struct location add_constant(struct generator *generator, const void *bytes, size_t length)
 {
 	struct buffer *constants = &generator->constants;
-	struct place place = { AREA_CONSTANTS, constants->count, length, true, 0 };
+	struct location location = { AREA_CONSTANTS, constants->count, length, true, 0 };
 
 	buffer_append(constants, bytes, length);
 	vector_extend_to(constants, whole_words(constants->count));
-	return place;
+	return location;
 }
 
-struct place string_constant(struct generator *generator, const char *text)
+struct location string_constant(struct generator *generator, const char *text)
 {
-	int most = (int)generator->runtime->options.limits.max_string_bytes - 1;
-	AUTO_FREE char *cut = must_format("%.*s", most, text);
+	int max = (int)generator->runtime->options.limits.max_string_bytes - 1;
+	AUTO_FREE char *cut = must_format("%.*s", max, text);
 	size_t bytes = strlen(cut) + 1;
 	uint64_t hash = hash_bytes(cut, bytes, 0);
 	uint64_t known = hash_map_get(&generator->constant_offsets, hash);
-	struct place place;
+	struct location location;
 
 	if (known && !strcmp((const char *)generator->constants.items + known - 1, cut))
-		return (struct place){ AREA_CONSTANTS, known - 1, bytes, true, 0 };
-	place = add_constant(generator, cut, bytes);
-	hash_map_set(&generator->constant_offsets, hash, place.offset + 1);
-	return place;
+		return (struct location){ AREA_CONSTANTS, known - 1, bytes, true, 0 };
+	location = add_constant(generator, cut, bytes);
+	hash_map_set(&generator->constant_offsets, hash, location.offset + 1);
+	return location;
 }
 
-/* Negative if it has none. */
-static int base_register(struct place place)
+/* Negative if the area has no base register. */
+static int base_register(struct location location)
 {
-	switch (place.area) {
+	switch (location.area) {
 	case AREA_LOCALS:
 		return LOCALS;
 	case AREA_FRAME:
@@ -62,17 +64,17 @@ static int base_register(struct place place)
 	}
 }
 
-void load_address(struct generator *generator, int reg, struct place place)
+void load_address(struct generator *generator, int reg, struct location location)
 {
 	struct code *code = generator->code;
 
-	if (place.area == AREA_STATE) {
-		emit_map_value(code, reg, generator->runtime->shared.state_map.fd, place.offset);
-	} else if (place.area == AREA_CONSTANTS) {
-		emit_map_value(code, reg, FUTURE_CONSTANTS_FD, place.offset);
+	if (location.area == AREA_STATE) {
+		emit_map_value(code, reg, generator->runtime->shared.state_map.fd, location.offset);
+	} else if (location.area == AREA_CONSTANTS) {
+		emit_map_value(code, reg, FUTURE_CONSTANTS_FD, location.offset);
 	} else {
-		emit_move(code, reg, base_register(place));
-		emit_operation_with(code, BPF_ADD, reg, (int32_t)place.offset);
+		emit_move(code, reg, base_register(location));
+		emit_operation_with(code, BPF_ADD, reg, (int32_t)location.offset);
 	}
 }
 
@@ -81,71 +83,72 @@ struct address {
 	int offset;
 };
 
-/* For the whole of a short place. `spare` is used if no register is near it. */
-static struct address reach(struct generator *generator, struct place place, int spare)
+/* A register and an offset that cover all of a short location. Uses `scratch` if no base register
+ * is in range. */
+static struct address reach(struct generator *generator, struct location location, int scratch)
 {
-	if (base_register(place) >= 0 && place.offset < INT16_MAX - MOST_INLINE_BYTES)
-		return (struct address){ base_register(place), (int)place.offset };
-	load_address(generator, spare, place);
-	return (struct address){ spare, 0 };
+	if (base_register(location) >= 0 && location.offset < INT16_MAX - MAX_INLINE_BYTES)
+		return (struct address){ base_register(location), (int)location.offset };
+	load_address(generator, scratch, location);
+	return (struct address){ scratch, 0 };
 }
 
-void load_number(struct generator *generator, int reg, struct place place)
+void load_number(struct generator *generator, int reg, struct location location)
 {
 	struct address from;
 
-	if (place.area == AREA_NUMBER) {
-		emit_number(generator->code, reg, place.number);
+	if (location.area == AREA_NUMBER) {
+		emit_number(generator->code, reg, location.number);
 		return;
 	}
-	from = reach(generator, place, reg);
+	from = reach(generator, location, reg);
 	emit_load(generator->code, BPF_DW, reg, from.base, from.offset);
 }
 
-void store_register(struct generator *generator, struct place place, int reg)
+void store_register(struct generator *generator, struct location location, int reg)
 {
-	struct address to = reach(generator, place, FAR);
+	struct address to = reach(generator, location, FAR);
 
 	emit_store(generator->code, BPF_DW, to.base, to.offset, reg);
 }
 
-void store_number(struct generator *generator, struct place place, int32_t number)
+void store_number(struct generator *generator, struct location location, int32_t number)
 {
-	struct address to = reach(generator, place, FAR);
+	struct address to = reach(generator, location, FAR);
 
 	emit_store_number(generator->code, BPF_DW, to.base, to.offset, number);
 }
 
-void add_to(struct generator *generator, struct place place, int32_t amount)
+void add_to(struct generator *generator, struct location location, int32_t amount)
 {
-	load_number(generator, R1, place);
+	load_number(generator, R1, location);
 	emit_operation_with(generator->code, BPF_ADD, R1, amount);
-	store_register(generator, place, R1);
+	store_register(generator, location, R1);
 }
 
-void add_atomically(struct generator *generator, struct place place, int32_t amount)
+void add_atomically(struct generator *generator, struct location location, int32_t amount)
 {
-	struct address to = reach(generator, place, R2);
+	struct address to = reach(generator, location, R2);
 
 	emit_number(generator->code, R1, amount);
 	emit_atomic(generator->code, BPF_ADD | BPF_FETCH, to.base, to.offset, R1);
 }
 
-void jump_if_place(struct generator *generator, int test, struct place place, int32_t number,
+void jump_if_value(struct generator *generator, int test, struct location location, int32_t number,
 		   label_t label)
 {
-	load_number(generator, R1, place);
+	load_number(generator, R1, location);
 	emit_jump_if(generator->code, test, R1, number, label);
 }
 
-void copy_words(struct generator *generator, struct place to, struct place from)
+void copy_words(struct generator *generator, struct location to, struct location from)
 {
 	struct code *code = generator->code;
 	int bytes = (int)whole_words(MIN(to.bytes, from.bytes));
 	struct address source;
 	struct address target;
 
-	if (bytes > MOST_INLINE_BYTES) {
+	if (bytes > MAX_INLINE_BYTES) {
 		load_address(generator, R1, to);
 		emit_number(code, R2, bytes);
 		load_address(generator, R3, from);
@@ -160,7 +163,7 @@ void copy_words(struct generator *generator, struct place to, struct place from)
 	}
 }
 
-static struct place zeros(struct generator *generator, uint32_t bytes)
+static struct location zeros(struct generator *generator, uint32_t bytes)
 {
 	if (generator->zeros.bytes < bytes) {
 		AUTO_FREE void *run = must_calloc(bytes, 1);
@@ -170,19 +173,19 @@ static struct place zeros(struct generator *generator, uint32_t bytes)
 	return generator->zeros;
 }
 
-void zero_words(struct generator *generator, struct place place)
+void zero_words(struct generator *generator, struct location location)
 {
-	int bytes = (int)whole_words(place.bytes);
+	int bytes = (int)whole_words(location.bytes);
 	struct address to;
 
-	if (bytes > MOST_INLINE_BYTES) {
-		load_address(generator, R1, place);
+	if (bytes > MAX_INLINE_BYTES) {
+		load_address(generator, R1, location);
 		emit_number(generator->code, R2, bytes);
 		load_address(generator, R3, zeros(generator, bytes));
 		emit_helper(generator->code, BPF_FUNC_probe_read_kernel);
 		return;
 	}
-	to = reach(generator, place, R3);
+	to = reach(generator, location, R3);
 	for (int at = 0; at < bytes; at += sizeof(uint64_t))
 		emit_store_number(generator->code, BPF_DW, to.base, to.offset + at, 0);
 }
@@ -201,7 +204,7 @@ uint32_t add_fault(struct generator *generator, struct fault fault)
 	return generator->runtime->faults.count;
 }
 
-static void raise_fault(struct generator *generator, struct fault fault, struct place message)
+static void raise_fault(struct generator *generator, struct fault fault, struct location message)
 {
 	store_number(generator, IN_FRAME(fault), (int32_t)add_fault(generator, fault));
 	if (message.area) {
@@ -216,7 +219,7 @@ static void raise_known(struct generator *generator, const struct ir_node *node,
 {
 	struct fault fault = { blamed_position(generator, node), must_strdup(message),
 			       has_address };
-	struct place text = { 0 };
+	struct location text = { 0 };
 
 	if (generator->plan->catches_messages)
 		text = string_constant(generator, message);
@@ -229,7 +232,7 @@ void raise_error(struct generator *generator, const struct ir_node *node, const 
 }
 
 void raise_script_error(struct generator *generator, const struct ir_node *node,
-			struct place message)
+			struct location message)
 {
 	raise_fault(generator, (struct fault){ .position = blamed_position(generator, node) },
 		    message);
@@ -245,7 +248,7 @@ void emit_memory_read(struct generator *generator, enum bpf_func_id helper)
 	emit_helper(generator->code, helper);
 }
 
-void check_read(struct generator *generator, const struct ir_node *node, struct place address,
+void check_read(struct generator *generator, const struct ir_node *node, struct location address,
 		bool is_user)
 {
 	label_t read = new_label(generator);

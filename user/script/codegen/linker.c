@@ -8,21 +8,21 @@
 #include "probe/diagnosis.h"
 
 enum {
-	/* The kernel's limit. */
+	/* The kernel's limit on subprograms. */
 	MAX_FUNCTIONS = 256,
 	LOG_BYTES = 16 << 20,
-	/* Of the log, an error has room for the end. */
+	/* How much of the log's end fits in an error. */
 	SHOWN_LOG_BYTES = ERROR_MESSAGE_BYTES - 1024,
-	UNPLACED = UINT32_MAX,
+	NOT_LINKED = UINT32_MAX,
 };
 
 struct linker {
 	const struct link_job *job;
 	VECTOR(struct bpf_insn) code;
 	VECTOR(struct linked_function) functions;
-	/* Each unit's first instruction, and the units in the order that they were placed in. */
+	/* Each unit's first instruction, and the units in link order. */
 	uint32_t *starts;
-	VECTOR(uint32_t) placed;
+	VECTOR(uint32_t) linked;
 	bool has_long_jump;
 };
 
@@ -34,15 +34,15 @@ static void append_code(struct linker *linker, const struct bpf_insn *code, size
 	memcpy(linker->code.items + start, code, count * sizeof(*code));
 }
 
-static uint32_t place_unit(struct linker *linker, uint32_t index)
+static uint32_t append_unit(struct linker *linker, uint32_t index)
 {
 	const struct unit *unit = &linker->job->units[index];
 	uint32_t start = linker->code.count;
 
-	if (linker->starts[index] != UNPLACED)
+	if (linker->starts[index] != NOT_LINKED)
 		return linker->starts[index];
 	linker->starts[index] = start;
-	vector_push(&linker->placed, index);
+	vector_push(&linker->linked, index);
 	if (unit->code) {
 		linker->has_long_jump |= !code_finish(unit->code);
 		append_code(linker, unit->code->instructions.items, unit->code->instructions.count);
@@ -63,7 +63,7 @@ static uint32_t place_unit(struct linker *linker, uint32_t index)
 
 static void point_at_unit(struct linker *linker, uint32_t at, uint32_t unit)
 {
-	int32_t distance = (int32_t)(place_unit(linker, unit) - at - 1);
+	int32_t distance = (int32_t)(append_unit(linker, unit) - at - 1);
 
 	linker->code.items[at].imm = distance;
 }
@@ -103,7 +103,7 @@ static void relocate_routine(struct linker *linker, uint32_t at)
 
 /* Since Linux 6.13 a program's stack may be private: one for each CPU, shared by all the tasks
  * that are preempted in it. Any tail call, even one that is never made, keeps it on the task's. */
-static void forgo_private_stack(struct linker *linker)
+static void disable_private_stack(struct linker *linker)
 {
 	static const struct bpf_insn unused_tail_call[] = {
 		{ .code = BPF_ALU64 | BPF_MOV | BPF_K },
@@ -118,13 +118,13 @@ static void link_units(struct linker *linker)
 {
 	const struct program_request *request = linker->job->request;
 
-	/* The kernel lets other kinds run only once at a time on a CPU, but not uprobes. */
+	/* The kernel has a per-CPU recursion guard for other program types, but not for uprobes. */
 	if (request->type == BPF_PROG_TYPE_KPROBE || request->relay_count)
-		forgo_private_stack(linker);
-	place_unit(linker, linker->job->main_unit);
-	for (size_t i = 0; i < linker->placed.count; i++) {
-		const struct unit *unit = &linker->job->units[linker->placed.items[i]];
-		uint32_t start = linker->starts[linker->placed.items[i]];
+		disable_private_stack(linker);
+	append_unit(linker, linker->job->main_unit);
+	for (size_t i = 0; i < linker->linked.count; i++) {
+		const struct unit *unit = &linker->job->units[linker->linked.items[i]];
+		uint32_t start = linker->starts[linker->linked.items[i]];
 		size_t count =
 			unit->code ? unit->code->instructions.count : unit->routine->code.count;
 
@@ -154,7 +154,7 @@ static int add_function_type(struct btf *types, int integer, const struct linked
 			     function->is_global ? BTF_FUNC_GLOBAL : BTF_FUNC_STATIC, prototype);
 }
 
-/* The verifier takes callbacks and global functions only from a program that has types. */
+/* The verifier accepts callbacks and global functions only in a program that has BTF. */
 static struct btf *load_types(const struct linker *linker, struct bpf_func_info *infos)
 {
 	struct btf *types = btf__new_empty();
@@ -164,7 +164,7 @@ static struct btf *load_types(const struct linker *linker, struct bpf_func_info 
 	if (!types)
 		return NULL;
 	for (size_t i = 0; i < linker->functions.count; i++) {
-		/* The first includes whatever was put before it. */
+		/* The first function also covers any instructions inserted before it. */
 		infos[i].insn_off = i ? linker->functions.items[i].first_instruction : 0;
 		infos[i].type_id = add_function_type(types, integer, &linker->functions.items[i]);
 	}
@@ -186,8 +186,8 @@ static int load(const struct program_request *request, const struct bpf_insn *co
 			     options);
 }
 
-/* 0 if the kernel takes an empty program of this kind. */
-static int refusal_of_kind(const struct program_request *request)
+/* 0 if the kernel accepts an empty program of this type. */
+static int probe_program_type(const struct program_request *request)
 {
 	LIBBPF_OPTS(bpf_prog_load_opts, options);
 	struct code code = { 0 };
@@ -200,7 +200,7 @@ static int refusal_of_kind(const struct program_request *request)
 	return fd < 0 ? -fd : close(fd);
 }
 
-/* A program may be an entry alone. */
+/* A program may have only an entry routine, and no handler. */
 static int blame_handler(const struct program_request *request, const char *message,
 			 struct error *err)
 {
@@ -221,7 +221,7 @@ static int explain_rejection(const struct linker *linker, struct bpf_prog_load_o
 			     int code, struct error *err)
 {
 	const struct program_request *request = linker->job->request;
-	int refusal = refusal_of_kind(request);
+	int refusal = probe_program_type(request);
 	AUTO_FREE char *log = NULL;
 	size_t length;
 
@@ -278,12 +278,12 @@ int link_and_load(const struct link_job *job, struct error *err)
 
 	linker.starts = must_calloc(job->unit_count, sizeof(*linker.starts));
 	for (size_t i = 0; i < job->unit_count; i++)
-		linker.starts[i] = UNPLACED;
+		linker.starts[i] = NOT_LINKED;
 	link_units(&linker);
 	fd = load_linked(&linker, err);
 	free(linker.starts);
 	vector_free(&linker.code);
 	vector_free(&linker.functions);
-	vector_free(&linker.placed);
+	vector_free(&linker.linked);
 	return fd;
 }

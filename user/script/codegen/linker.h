@@ -5,7 +5,7 @@
 #include "script/runtime/runtime.h"
 
 enum {
-	/* In place of the descriptors of maps whose size is known only once the code is. */
+	/* Placeholder descriptors, for maps whose size is known only after code generation. */
 	FUTURE_CONSTANTS_FD = -1,
 	FUTURE_FRAMES_FD = -2,
 };

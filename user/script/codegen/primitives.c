@@ -17,11 +17,11 @@ bool constant_builtin(struct generator *generator, const struct ir_node *node, i
 	return true;
 }
 
-static struct place call_session_routine(struct generator *generator, const struct ir_node *node)
+static struct location call_session_routine(struct generator *generator, const struct ir_node *node)
 {
 	const struct builtin *builtin = builtin_of(node);
-	struct place arguments[ROUTINE_MAX_PARAMETERS];
-	struct place result = NOWHERE;
+	struct location arguments[ROUTINE_MAX_PARAMETERS];
+	struct location result = NO_LOCATION;
 	uint32_t unit = routine_unit(generator, builtin->routine, false);
 	int reg = R1;
 
@@ -42,7 +42,7 @@ static struct place call_session_routine(struct generator *generator, const stru
 	return result;
 }
 
-struct place generate_builtin(struct generator *generator, const struct ir_node *node)
+struct location generate_builtin(struct generator *generator, const struct ir_node *node)
 {
 	const struct builtin *builtin = builtin_of(node);
 	AUTO_FREE char *message = NULL;
@@ -59,9 +59,9 @@ struct place generate_builtin(struct generator *generator, const struct ir_node 
 		return generate_token(generator, node);
 	case METHOD_QUEUED:
 		generate_queued_call(generator, node);
-		return NOWHERE;
+		return NO_LOCATION;
 	case METHOD_CONSTANT:
-		return NOWHERE;
+		return NO_LOCATION;
 	default:
 		message = must_format("%s() cannot be used in an event handler\n"
 				      "it works in begin, end and timers",
@@ -78,11 +78,11 @@ void generate_ending(struct generator *generator)
 	generate_wakeup(generator);
 }
 
-struct place event_value(struct generator *generator, uint32_t index)
+struct location event_value(struct generator *generator, uint32_t index)
 {
 	if (!generator->request->entry)
-		return number_place(0);
+		return number_location(0);
 	index %= SCRIPT_EVENT_VALUES;
 	generator->used_event_values |= 1U << index;
-	return place_within(IN_FRAME(values), index * sizeof(uint64_t), sizeof(uint64_t));
+	return location_within(IN_FRAME(values), index * sizeof(uint64_t), sizeof(uint64_t));
 }

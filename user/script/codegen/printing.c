@@ -7,7 +7,7 @@
 enum {
 	OUTPUT = offsetof(struct script_frame, output),
 	RECORD_INDEX_BYTES = sizeof(uint32_t),
-	/* Of the ring: the reader is woken once this share is full. */
+	/* The reader is woken once 1/WAKEUP_SHARE of the ring is full. */
 	WAKEUP_SHARE = 8,
 };
 
@@ -18,28 +18,28 @@ struct operand {
 		OPERAND_BUCKETS,
 		OPERAND_MEMORY
 	} kind;
-	struct place place;
-	/* Of memory. */
-	struct place length;
+	struct location location;
+	/* For %m and %M. */
+	struct location length;
 };
 
-static struct place piece_precision_place(const struct ir_format_piece *piece,
-					  const struct operand *operands)
+static struct location piece_precision_location(const struct ir_format_piece *piece,
+						const struct operand *operands)
 {
 	if (piece->precision != FORMAT_FROM_OPERAND)
-		return number_place(piece->precision);
-	return operands[piece->width == FORMAT_FROM_OPERAND].place;
+		return number_location(piece->precision);
+	return operands[piece->width == FORMAT_FROM_OPERAND].location;
 }
 
 /* As piece_memory_bytes does. */
-static struct place memory_length(struct generator *generator, struct place precision)
+static struct location memory_length(struct generator *generator, struct location precision)
 {
 	struct code *code = generator->code;
 	label_t chosen = new_label(generator);
-	struct place length;
+	struct location length;
 
 	if (precision.area == AREA_NUMBER)
-		return number_place(piece_memory_bytes(precision.number));
+		return number_location(piece_memory_bytes(precision.number));
 	length = new_temporary(generator, sizeof(uint64_t));
 	load_number(generator, R1, precision);
 	emit_move(code, R0, R1);
@@ -56,18 +56,18 @@ static struct operand read_memory(struct generator *generator, const struct ir_n
 				  const struct ir_format_piece *piece,
 				  const struct operand *operands)
 {
-	struct place address = operands[piece_operand_count(piece) - 1].place;
+	struct location address = operands[piece_operand_count(piece) - 1].location;
 	struct operand memory = { .kind = OPERAND_MEMORY };
 	bool is_user = piece->flags & FORMAT_ALTERNATE;
 	label_t done = new_label(generator);
 
-	memory.length = memory_length(generator, piece_precision_place(piece, operands));
-	memory.place = new_temporary(generator, memory.length.area == AREA_NUMBER
-							? memory.length.number
-							: FIELD_MAX_MEMORY_BYTES);
-	load_address(generator, R1, memory.place);
+	memory.length = memory_length(generator, piece_precision_location(piece, operands));
+	memory.location = new_temporary(generator, memory.length.area == AREA_NUMBER
+							   ? memory.length.number
+							   : FIELD_MAX_MEMORY_BYTES);
+	load_address(generator, R1, memory.location);
 	load_number(generator, R2, memory.length);
-	emit_jump_if(generator->code, BPF_JGT, R2, (int32_t)memory.place.bytes, done);
+	emit_jump_if(generator->code, BPF_JGT, R2, (int32_t)memory.location.bytes, done);
 	load_number(generator, R3, address);
 	emit_memory_read(generator,
 			 is_user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
@@ -83,11 +83,11 @@ static struct operand evaluate_operand(struct generator *generator, const struct
 
 	if (operand->type == TYPE_STATISTIC)
 		return (struct operand){ OPERAND_BUCKETS,
-					 .place = generate_buckets(generator, operand) };
+					 .location = generate_buckets(generator, operand) };
 	return (struct operand){
 		operand->type == TYPE_STRING ? OPERAND_STRING : OPERAND_NUMBER,
-		.place = evaluate_before(generator, operand, node->operands + index + 1,
-					 node->count - index - 1),
+		.location = evaluate_before(generator, operand, node->operands + index + 1,
+					    node->count - index - 1),
 	};
 }
 
@@ -109,32 +109,32 @@ static struct operand *evaluate_format(struct generator *generator, const struct
 	return operands;
 }
 
-static uint32_t most_bytes(const struct operand *operands, uint32_t count)
+static uint32_t max_bytes(const struct operand *operands, uint32_t count)
 {
 	uint32_t bytes = 0;
 
 	for (uint32_t i = 0; i < count; i++)
-		bytes += whole_words(operands[i].place.bytes);
+		bytes += whole_words(operands[i].location.bytes);
 	return bytes;
 }
 
-/* `to` is behind POINTER, which moves on by whatever has no fixed size. Returns the rest. */
+/* `to` is relative to POINTER, which advances past variable-size data. Returns the fixed size. */
 static uint32_t append_operand(struct generator *generator, const struct operand *operand,
-			       struct place to, label_t impossible)
+			       struct location to, label_t impossible)
 {
 	struct code *code = generator->code;
 
 	if (operand->kind == OPERAND_NUMBER) {
-		copy_value(generator, TYPE_LONG, to, operand->place);
+		copy_value(generator, TYPE_LONG, to, operand->location);
 		return to.bytes;
 	}
 	if (operand->kind == OPERAND_STRING) {
 		load_address(generator, R1, to);
 		emit_number(code, R2, to.bytes);
-		load_address(generator, R3, operand->place);
+		load_address(generator, R3, operand->location);
 		emit_helper(code, BPF_FUNC_probe_read_kernel_str);
 	} else {
-		copy_words(generator, to, operand->place);
+		copy_words(generator, to, operand->location);
 		if (operand->kind == OPERAND_BUCKETS)
 			return to.bytes;
 		load_number(generator, R0, operand->length);
@@ -148,25 +148,25 @@ static void append_record(struct generator *generator, struct output_record reco
 			  const struct operand *operands, uint32_t count)
 {
 	int32_t last_start =
-		(int32_t)(SCRIPT_OUTPUT_BYTES - RECORD_INDEX_BYTES - most_bytes(operands, count));
+		(int32_t)(SCRIPT_OUTPUT_BYTES - RECORD_INDEX_BYTES - max_bytes(operands, count));
 	struct code *code = generator->code;
 	label_t fits = new_label(generator);
 	label_t done = new_label(generator);
 	uint32_t offset = OUTPUT + RECORD_INDEX_BYTES;
 
 	generator->prints = true;
-	jump_if_place(generator, BPF_JLE, IN_FRAME(output_bytes), last_start, fits);
+	jump_if_value(generator, BPF_JLE, IN_FRAME(output_bytes), last_start, fits);
 	emit_move(code, R1, FRAME);
 	emit_call(code, generator->flush_unit);
 	code_location(code, fits);
-	jump_if_place(generator, BPF_JGT, IN_FRAME(output_bytes), last_start, done);
+	jump_if_value(generator, BPF_JGT, IN_FRAME(output_bytes), last_start, done);
 	emit_move(code, POINTER, FRAME);
 	emit_operation(code, BPF_ADD, POINTER, R1);
 
 	emit_store_number(code, BPF_W, POINTER, OUTPUT, (int32_t)generator->runtime->records.count);
 	vector_push(&generator->runtime->records, record);
 	for (uint32_t i = 0; i < count; i++) {
-		struct place to = { AREA_POINTED, offset, .bytes = operands[i].place.bytes };
+		struct location to = { AREA_POINTED, offset, .bytes = operands[i].location.bytes };
 
 		offset += append_operand(generator, &operands[i], to, done);
 	}
@@ -176,7 +176,7 @@ static void append_record(struct generator *generator, struct output_record reco
 	code_location(code, done);
 }
 
-/* As few records as are each sure to fit the frame. */
+/* Uses the fewest records that are each sure to fit the frame. */
 static void append_records(struct generator *generator, const struct ir_node *node,
 			   const struct operand *operands)
 {
@@ -187,7 +187,7 @@ static void append_records(struct generator *generator, const struct ir_node *no
 		const struct operand *first = operands + record.first_operand;
 		uint32_t added = piece_operand_count(&node->format->pieces[i]);
 
-		if (RECORD_INDEX_BYTES + most_bytes(first, count + added) > SCRIPT_OUTPUT_BYTES) {
+		if (RECORD_INDEX_BYTES + max_bytes(first, count + added) > SCRIPT_OUTPUT_BYTES) {
 			append_record(generator, record, first, count);
 			record = (struct output_record){ node, i, 0, record.first_operand + count };
 			count = 0;
@@ -198,39 +198,39 @@ static void append_records(struct generator *generator, const struct ir_node *no
 	append_record(generator, record, operands + record.first_operand, count);
 }
 
-static struct place piece_width_place(const struct ir_format_piece *piece,
-				      const struct operand *operands)
+static struct location piece_width_location(const struct ir_format_piece *piece,
+					    const struct operand *operands)
 {
-	return piece->width == FORMAT_FROM_OPERAND ? operands[0].place
-						   : number_place(MAX(piece->width, 0));
+	return piece->width == FORMAT_FROM_OPERAND ? operands[0].location
+						   : number_location(MAX(piece->width, 0));
 }
 
-static void append_piece(struct generator *generator, struct place builder,
+static void append_piece(struct generator *generator, struct location builder,
 			 const struct ir_format_piece *piece, const struct operand *operands)
 {
 	const struct operand *value = &operands[piece_operand_count(piece) - 1];
 	bool is_bytes = piece->conversion == 'c' || piece->conversion == 'b';
 
 	if (piece->conversion == 's' && !piece_has_field(piece)) {
-		append_string(generator, builder, value->place);
+		append_string(generator, builder, value->location);
 		return;
 	}
 	load_address(generator, R1, builder);
 	emit_number(generator->code, R3, (int64_t)piece_style(piece));
-	load_number(generator, R4, piece_width_place(piece, operands));
+	load_number(generator, R4, piece_width_location(piece, operands));
 	load_number(generator, R5,
-		    value->length.area ? value->length : piece_precision_place(piece, operands));
+		    value->length.area ? value->length : piece_precision_location(piece, operands));
 	if (value->kind == OPERAND_NUMBER) {
-		load_number(generator, R2, value->place);
+		load_number(generator, R2, value->location);
 		call_routine(generator, is_bytes ? "script_append_bytes" : "script_append_number");
 	} else {
-		load_address(generator, R2, value->place);
+		load_address(generator, R2, value->location);
 		call_routine(generator, "script_append_text");
 	}
 }
 
-static void append_token(struct generator *generator, struct place builder, const char *head,
-			 const struct place *arguments, uint32_t count)
+static void append_token(struct generator *generator, struct location builder, const char *head,
+			 const struct location *arguments, uint32_t count)
 {
 	const struct ir_format_piece hexadecimal = { 'x', 0, FORMAT_ABSENT, FORMAT_ABSENT, NULL };
 
@@ -238,35 +238,35 @@ static void append_token(struct generator *generator, struct place builder, cons
 		append_string(generator, builder,
 			      string_constant(generator, i ? TOKEN_SEPARATOR : head));
 		append_piece(generator, builder, &hexadecimal,
-			     &(struct operand){ OPERAND_NUMBER, .place = arguments[i] });
+			     &(struct operand){ OPERAND_NUMBER, .location = arguments[i] });
 	}
 	append_string(generator, builder, string_constant(generator, TOKEN_CLOSE));
 }
 
-/* The field is laid out once the text is known. */
-static void append_late_field(struct generator *generator, struct place builder,
+/* The field's width and precision are applied when its token is expanded. */
+static void append_late_field(struct generator *generator, struct location builder,
 			      const struct ir_format_piece *piece, const struct operand *operands)
 {
-	const struct place arguments[FIELD_TOKEN_ARGUMENTS] = {
-		number_place(piece->flags),
-		piece_width_place(piece, operands),
-		piece_precision_place(piece, operands),
+	const struct location arguments[FIELD_TOKEN_ARGUMENTS] = {
+		number_location(piece->flags),
+		piece_width_location(piece, operands),
+		piece_precision_location(piece, operands),
 	};
 
 	append_token(generator, builder, FIELD_TOKEN_OPEN, arguments, FIELD_TOKEN_ARGUMENTS);
-	append_string(generator, builder, operands[piece_operand_count(piece) - 1].place);
+	append_string(generator, builder, operands[piece_operand_count(piece) - 1].location);
 	append_string(generator, builder, string_constant(generator, FIELD_TOKEN_END));
 }
 
-struct place generate_format(struct generator *generator, const struct ir_node *node)
+struct location generate_format(struct generator *generator, const struct ir_node *node)
 {
 	AUTO_FREE struct operand *operands = evaluate_format(generator, node);
 	const struct operand *next = operands;
-	struct place builder;
+	struct location builder;
 
 	if (node->type != TYPE_STRING) {
 		append_records(generator, node, operands);
-		return NOWHERE;
+		return NO_LOCATION;
 	}
 	builder = begin_builder(generator, plan_string_bytes(generator->plan, node));
 	for (uint32_t i = 0; i < node->format->count; i++) {
@@ -299,11 +299,11 @@ void generate_queued_call(struct generator *generator, const struct ir_node *nod
 	append_record(generator, (struct output_record){ .node = node }, operands, node->count);
 }
 
-struct place generate_token(struct generator *generator, const struct ir_node *node)
+struct location generate_token(struct generator *generator, const struct ir_node *node)
 {
-	struct place arguments[TOKEN_MAX_ARGUMENTS];
+	struct location arguments[TOKEN_MAX_ARGUMENTS];
 	AUTO_BUFFER struct buffer head = { 0 };
-	struct place builder;
+	struct location builder;
 
 	evaluate_operands(generator, node, arguments);
 	builder = begin_builder(generator, plan_string_bytes(generator->plan, node));
@@ -312,7 +312,7 @@ struct place generate_token(struct generator *generator, const struct ir_node *n
 	return built_string(builder);
 }
 
-/* Takes the frame. Waking the reader costs more than all the rest, so it mostly comes by itself. */
+/* Its argument is the frame. A wake-up costs more than all the rest, so the reader mostly polls. */
 void generate_flush_unit(struct generator *generator)
 {
 	const struct runtime *runtime = generator->runtime;
@@ -331,7 +331,7 @@ void generate_flush_unit(struct generator *generator)
 	emit_helper(code, BPF_FUNC_ringbuf_query);
 	emit_number(code, R4, BPF_RB_NO_WAKEUP);
 	emit_jump_if(code, BPF_JLT, R0, (int32_t)(runtime->ring_bytes / WAKEUP_SHARE), send);
-	jump_if_place(generator, BPF_JNE, IN_STATE(reader_is_woken), 0, send);
+	jump_if_value(generator, BPF_JNE, IN_STATE(reader_is_woken), 0, send);
 	store_number(generator, IN_STATE(reader_is_woken), 1);
 	emit_number(code, R4, BPF_RB_FORCE_WAKEUP);
 

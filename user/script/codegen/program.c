@@ -9,9 +9,9 @@
 
 enum {
 	/* The kernel's limit for bpf_loop. */
-	MOST_STEPS = 1 << 23,
-	MOST_FRAME_BYTES = 1 << 20,
-	/* What the frame's `resume` starts as. */
+	MAX_STEPS = 1 << 23,
+	MAX_FRAME_BYTES = 1 << 20,
+	/* The initial value of the frame's `resume`. */
 	FIRST_STEP = -1,
 };
 
@@ -25,7 +25,7 @@ static uint32_t locals_offset(const struct generator *generator)
 	return sizeof(struct script_frame) + search_bytes(generator);
 }
 
-/* How far above the first body's locals those of a called function can start. */
+/* The largest offset at which a called function's locals can start. */
 static uint64_t highest_base(const struct generator *generator)
 {
 	uint64_t depth = 0;
@@ -66,7 +66,7 @@ static void generate_handlers(struct generator *generator)
 	emit_jump(generator->code, generator->finished);
 }
 
-/* A search by halves among the points from `first` to `last`, for the one in R1. */
+/* Emits a binary search for the resume point in R1, from `first` to `last`. */
 static void generate_dispatch(struct generator *generator, uint32_t first, uint32_t last)
 {
 	uint32_t middle = first + (last - first) / 2;
@@ -107,7 +107,7 @@ static uint32_t generate_step(struct generator *generator)
 	emit_load(code, BPF_DW, R1, R2, STACK_CONTEXT - STACK_FRAME);
 	emit_store(code, BPF_DW, STACK, STACK_CONTEXT, R1);
 	load_address(generator, LOCALS,
-		     (struct place){ .area = AREA_FRAME, .offset = locals_offset(generator) });
+		     (struct location){ .area = AREA_FRAME, .offset = locals_offset(generator) });
 	if (generator->called_functions.count) {
 		load_number(generator, R1, IN_FRAME(base));
 		/* The verifier must see that it is aligned. */
@@ -117,7 +117,7 @@ static uint32_t generate_step(struct generator *generator)
 		emit_operation(code, BPF_ADD, LOCALS, R1);
 	}
 	if (takes_steps(generator)) {
-		jump_if_place(generator, BPF_JEQ, IN_FRAME(resume), FIRST_STEP, start);
+		jump_if_value(generator, BPF_JEQ, IN_FRAME(resume), FIRST_STEP, start);
 		generate_dispatch(generator, 1, generator->resume_points.count);
 	}
 	emit_jump(code, start);
@@ -155,8 +155,8 @@ static void claim_frame(struct generator *generator, label_t failed)
 	code_location(code, claimed);
 }
 
-/* Clears a word once all that came before is visible. */
-static void release(struct generator *generator, struct place word)
+/* Clears a word, with release ordering. */
+static void release(struct generator *generator, struct location word)
 {
 #ifdef ARCH_X86_64
 	store_number(generator, word, 0);
@@ -167,13 +167,14 @@ static void release(struct generator *generator, struct place word)
 #endif
 }
 
-static void copy_from_event(struct generator *generator, struct place to, uint32_t offset)
+static void copy_from_event(struct generator *generator, struct location to, uint32_t offset)
 {
 	emit_load(generator->code, BPF_DW, R1, POINTER, (int)offset);
 	store_register(generator, to, R1);
 }
 
-/* The event is behind POINTER. Passing through the frame makes plain numbers of typed pointers. */
+/* The event is at POINTER. Storing typed pointers in the frame makes them scalars to the
+ * verifier. */
 static void fill_frame(struct generator *generator)
 {
 	const struct program_request *request = generator->request;
@@ -196,7 +197,7 @@ static void fill_frame(struct generator *generator)
 	for (size_t i = 0; i < generator->context_offsets.count; i++)
 		copy_from_event(
 			generator,
-			place_within(IN_FRAME(context), i * sizeof(uint64_t), sizeof(uint64_t)),
+			location_within(IN_FRAME(context), i * sizeof(uint64_t), sizeof(uint64_t)),
 			generator->context_offsets.items[i]);
 	forget_groups(generator);
 	if (generator->uses_sides)
@@ -222,18 +223,18 @@ static void take_steps(struct generator *generator, uint32_t step_unit)
 	store_number(generator, IN_FRAME(base), 0);
 	store_number(generator, IN_FRAME(actions), 0);
 	store_number(generator, IN_FRAME(depth), 0);
-	emit_number(code, R1, (int64_t)MIN(steps, MOST_STEPS));
+	emit_number(code, R1, (int64_t)MIN(steps, MAX_STEPS));
 	emit_callback(code, R2, step_unit);
 	emit_number(code, R4, 0);
 	emit_helper(code, BPF_FUNC_loop);
-	jump_if_place(generator, BPF_JEQ, IN_FRAME(resume), 0, done);
+	jump_if_value(generator, BPF_JEQ, IN_FRAME(resume), 0, done);
 	overrun.position = generator->request->handlers[0]->position;
 	overrun.message = must_strdup(ACTIONS_MESSAGE);
 	store_number(generator, IN_FRAME(fault), (int32_t)add_fault(generator, overrun));
 	code_location(code, done);
 }
 
-#define IN_REPORT(field) FIELD_PLACE(AREA_POINTED, struct script_fault_report, field)
+#define IN_REPORT(field) FIELD_LOCATION(AREA_POINTED, struct script_fault_report, field)
 
 /* Errors go to the state and not to the ring, where they could be lost. */
 static void report_fault(struct generator *generator)
@@ -242,7 +243,7 @@ static void report_fault(struct generator *generator)
 	label_t reported = new_label(generator);
 	label_t done = new_label(generator);
 
-	jump_if_place(generator, BPF_JEQ, IN_FRAME(fault), 0, done);
+	jump_if_value(generator, BPF_JEQ, IN_FRAME(fault), 0, done);
 	add_atomically(generator, IN_STATE(errors), 1);
 	emit_move(code, R8, R1);
 	emit_jump_if(code, BPF_JGE, R1, SCRIPT_FAULT_REPORTS, reported);
@@ -275,19 +276,19 @@ static void clean_up(struct generator *generator)
 
 	/* Before unlocking, so that the output is in the order of the updates. */
 	if (generator->prints) {
-		jump_if_place(generator, BPF_JEQ, IN_FRAME(output_bytes), 0, flushed);
+		jump_if_value(generator, BPF_JEQ, IN_FRAME(output_bytes), 0, flushed);
 		emit_move(code, R1, FRAME);
 		emit_call(code, generator->flush_unit);
 		code_location(code, flushed);
 	}
 	if (generator->locks) {
-		jump_if_place(generator, BPF_JNE, IN_FRAME(lock), LOCK_HELD, unlocked);
+		jump_if_value(generator, BPF_JNE, IN_FRAME(lock), LOCK_HELD, unlocked);
 		release(generator, IN_STATE(lock));
 		code_location(code, unlocked);
 		store_number(generator, IN_FRAME(lock), LOCK_UNTRIED);
 	}
 	if (generator->passes_gate) {
-		jump_if_place(generator, BPF_JNE, IN_FRAME(gate), LOCK_HELD, left);
+		jump_if_value(generator, BPF_JNE, IN_FRAME(gate), LOCK_HELD, left);
 		add_atomically(generator, IN_STATE(gate), -1);
 		code_location(code, left);
 		store_number(generator, IN_FRAME(gate), LOCK_UNTRIED);
@@ -315,7 +316,7 @@ static uint32_t generate_run(struct generator *generator, uint32_t step_unit)
 	if (request->preempt_disable_id)
 		emit_kfunc(code, request->preempt_disable_id);
 	claim_frame(generator, unclaimed);
-	jump_if_place(generator, BPF_JEQ, IN_STATE(is_running), 0, stopped);
+	jump_if_value(generator, BPF_JEQ, IN_STATE(is_running), 0, stopped);
 	fill_frame(generator);
 	take_steps(generator, step_unit);
 	clean_up(generator);
@@ -351,11 +352,11 @@ static int load_generated(struct generator *generator, struct link_job *job)
 			       generator->highest_top + sizeof(struct script_builder);
 	AUTO_CLOSE int constants_fd = -1;
 
-	if (frame_bytes > MOST_FRAME_BYTES)
+	if (frame_bytes > MAX_FRAME_BYTES)
 		return diagnostic_set(generator->err, generator->request->handlers[0]->position,
 				      "this handler needs more than %d KiB for its locals\n"
 				      "lower MAXNESTING or MAXSTRINGLEN",
-				      MOST_FRAME_BYTES >> 10);
+				      MAX_FRAME_BYTES >> 10);
 	job->frames_fd = shared_frames(&generator->runtime->shared, frame_bytes, generator->err);
 	if (job->frames_fd < 0)
 		return job->frames_fd;

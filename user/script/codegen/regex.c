@@ -2,19 +2,19 @@
 #include "script/codegen/generator.h"
 
 /* It lies between the frame's own fields and the locals. */
-#define IN_SEARCH(field)                                                  \
-	place_within(FIELD_PLACE(AREA_FRAME, struct regex_search, field), \
-		     sizeof(struct script_frame), sizeof(uint64_t))
+#define IN_SEARCH(field)                                                        \
+	location_within(FIELD_LOCATION(AREA_FRAME, struct regex_search, field), \
+			sizeof(struct script_frame), sizeof(uint64_t))
 
-/* Moves `state` on by the byte whose index is in R1. */
+/* Advances `state` by the byte whose index is in R1. */
 static void generate_transition(struct generator *generator, const struct automaton *automaton,
-				struct place subject, struct place state, label_t stop)
+				struct location subject, struct location state, label_t stop)
 {
 	struct code *code = generator->code;
-	struct place classes =
+	struct location classes =
 		add_constant(generator, automaton->classes, sizeof(automaton->classes));
-	struct place moves = add_constant(generator, automaton->moves.items,
-					  automaton->moves.count * sizeof(uint16_t));
+	struct location moves = add_constant(generator, automaton->moves.items,
+					     automaton->moves.count * sizeof(uint16_t));
 
 	emit_jump_if(code, BPF_JGE, R1, (int32_t)subject.bytes, stop);
 	load_address(generator, R2, subject);
@@ -47,14 +47,14 @@ void forget_groups(struct generator *generator)
 		store_number(generator, IN_SEARCH(group_count), 0);
 }
 
-static struct place searched_text(const struct generator *generator)
+static struct location searched_text(const struct generator *generator)
 {
-	return place_within(IN_SEARCH(text), 0,
-			    generator->runtime->options.limits.max_string_bytes);
+	return location_within(IN_SEARCH(text), 0,
+			       generator->runtime->options.limits.max_string_bytes);
 }
 
 static void find_groups(struct generator *generator, const struct ir_node *node,
-			const struct regex_graph *graph, struct place subject)
+			const struct regex_graph *graph, struct location subject)
 {
 	uint32_t visited_bytes = (subject.bytes * graph->choice_count + 7) / 8;
 	uint32_t state_bytes = IN_SEARCH(visited).offset - IN_SEARCH(current).offset;
@@ -63,7 +63,7 @@ static void find_groups(struct generator *generator, const struct ir_node *node,
 	if (visited_bytes > REGEX_VISITED_BYTES)
 		refuse(generator, node, AUTOMATON_TOO_LARGE);
 	copy_string(generator, searched_text(generator), subject);
-	zero_words(generator, place_within(IN_SEARCH(current), 0, state_bytes + visited_bytes));
+	zero_words(generator, location_within(IN_SEARCH(current), 0, state_bytes + visited_bytes));
 	load_address(generator, R1, add_constant(generator, graph, sizeof(*graph)));
 	load_address(generator, R2, IN_SEARCH(group_count));
 	call_routine(generator, "script_find_groups");
@@ -75,8 +75,8 @@ static void find_groups(struct generator *generator, const struct ir_node *node,
 
 void generate_match(struct generator *generator, const struct ir_node *node)
 {
-	struct place subject = generate_string(generator, node->operands[0]);
-	struct place state = new_temporary(generator, sizeof(uint64_t));
+	struct location subject = generate_string(generator, node->operands[0]);
+	struct location state = new_temporary(generator, sizeof(uint64_t));
 	AUTO_FREE struct regex_graph *graph =
 		search_bytes(generator) ? must_calloc(1, sizeof(*graph)) : NULL;
 	struct automaton automaton;
@@ -97,7 +97,7 @@ void generate_match(struct generator *generator, const struct ir_node *node)
 	emit_helper(generator->code, BPF_FUNC_loop);
 	if (graph) {
 		forget_groups(generator);
-		jump_if_place(generator, BPF_JNE, state, AUTOMATON_MATCH, done);
+		jump_if_value(generator, BPF_JNE, state, AUTOMATON_MATCH, done);
 		find_groups(generator, node, graph, subject);
 		store_number(generator, IN_SEARCH(group_count), (int32_t)automaton.group_count);
 	}
@@ -106,16 +106,16 @@ void generate_match(struct generator *generator, const struct ir_node *node)
 	vector_free(&automaton.moves);
 }
 
-struct place generate_group_count(struct generator *generator,
-				  __attribute__((unused)) const struct ir_node *call)
+struct location generate_group_count(struct generator *generator,
+				     __attribute__((unused)) const struct ir_node *call)
 {
 	load_number(generator, R0, IN_SEARCH(group_count));
-	return NOWHERE;
+	return NO_LOCATION;
 }
 
-struct place generate_matched(struct generator *generator, const struct ir_node *call)
+struct location generate_matched(struct generator *generator, const struct ir_node *call)
 {
-	struct place result = new_temporary(generator, plan_string_bytes(generator->plan, call));
+	struct location result = new_temporary(generator, plan_string_bytes(generator->plan, call));
 	struct code *code = generator->code;
 	label_t absent = new_label(generator);
 	label_t done = new_label(generator);

@@ -9,13 +9,13 @@
 
 #include "probe/assembler.h"
 
-struct harvest {
+struct collector {
 	struct routines *routines;
 	struct btf *types;
 };
 
-/* libbpf's callback has no argument that could carry this. */
-static __thread struct harvest *current_harvest;
+/* libbpf's callback has no context argument. */
+static __thread struct collector *current_collector;
 
 static struct btf *read_types(int fd)
 {
@@ -49,7 +49,7 @@ static struct linked_function describe(const struct btf *types, const struct bpf
 			continue;
 		type = btf__type_by_id(types, id);
 		linked.parameters[i].bytes = MAX(btf__resolve_size(types, id), 1);
-		/* Linux 6.1 takes a struct without a name for a tracing program's context. */
+		/* Linux 6.1 mistakes an anonymous struct for a tracing program's context. */
 		snprintf(linked.parameters[i].name, sizeof(linked.parameters[i].name), "%s",
 			 btf_is_struct(type) && type->name_off
 				 ? btf__name_by_offset(types, type->name_off)
@@ -74,16 +74,16 @@ static int empty_program(struct bpf_program *program, struct bpf_prog_load_opts 
 }
 
 /* Called with each routine relocated, just before the kernel would get it. */
-static int set_aside(struct bpf_program *program, struct bpf_prog_load_opts *options,
-		     __attribute__((unused)) long cookie)
+static int collect_routine(struct bpf_program *program, struct bpf_prog_load_opts *options,
+			   __attribute__((unused)) long cookie)
 {
-	struct harvest *harvest = current_harvest;
+	struct collector *collector = current_collector;
 	size_t count = bpf_program__insn_cnt(program);
 	struct routine *routine;
 
-	if (harvest && !harvest->types)
-		harvest->types = read_types((int)options->prog_btf_fd);
-	if (!harvest || !harvest->types)
+	if (collector && !collector->types)
+		collector->types = read_types((int)options->prog_btf_fd);
+	if (!collector || !collector->types)
 		return -EINVAL;
 	routine = must_calloc(1, sizeof(*routine));
 	routine->name = must_strdup(bpf_program__name(program));
@@ -93,15 +93,15 @@ static int set_aside(struct bpf_program *program, struct bpf_prog_load_opts *opt
 		const void *info =
 			(const char *)options->func_info + i * options->func_info_rec_size;
 
-		vector_push(&routine->functions, describe(harvest->types, info));
+		vector_push(&routine->functions, describe(collector->types, info));
 	}
-	vector_push(&harvest->routines->all, routine);
+	vector_push(&collector->routines->all, routine);
 	return empty_program(program, options);
 }
 
 static void register_section(void)
 {
-	LIBBPF_OPTS(libbpf_prog_handler_opts, options, .prog_prepare_load_fn = set_aside);
+	LIBBPF_OPTS(libbpf_prog_handler_opts, options, .prog_prepare_load_fn = collect_routine);
 
 	libbpf_register_prog_handler("script_routine", BPF_PROG_TYPE_RAW_TRACEPOINT, 0, &options);
 }
@@ -115,13 +115,13 @@ void routines_prepare(void)
 
 int routines_load(struct routines *routines, int (*load)(void *object), void *object)
 {
-	struct harvest harvest = { .routines = routines };
+	struct collector collector = { .routines = routines };
 	int result;
 
-	current_harvest = &harvest;
+	current_collector = &collector;
 	result = load(object);
-	current_harvest = NULL;
-	btf__free(harvest.types);
+	current_collector = NULL;
+	btf__free(collector.types);
 	return result;
 }
 

@@ -1,5 +1,5 @@
-/* Functions that clang compiled at build time, to be linked with generated code.
- * libbpf creates their maps and relocates them, CO-RE included, but they are then set aside: the
+/* Functions that clang compiled at build time, to be linked with generated code. libbpf creates
+ * their maps and relocates them, CO-RE included, but they are then kept instead of loaded: the
  * verifier sees a routine only as a part of each program that uses it. */
 #pragma once
 

@@ -1,5 +1,5 @@
-/* A map can only be walked from its start, by a callback. So each round of a foreach is a walk
- * that finds the first element after the last round's. */
+/* A map can only be iterated from its start, by a callback. So each iteration of a foreach scans
+ * the map for the first element after the previous one. */
 #include "script/codegen/generator.h"
 
 enum {
@@ -12,16 +12,16 @@ struct scan {
 	const struct global_plan *array;
 	struct callback callback;
 	/* A copy of the element's key, once take_key has made it. */
-	struct place key;
+	struct location key;
 };
 
-/* Where an element comes in a foreach. A stamp of 0 stands for no element. */
+/* An element's position in a foreach's order. A stamp of 0 stands for no element. */
 struct rank {
-	struct place stamp;
-	struct place sort_key;
+	struct location stamp;
+	struct location sort_key;
 };
 
-static const struct place pointed_stamp = { .area = AREA_POINTED, .bytes = STAMP_BYTES };
+static const struct location pointed_stamp = { .area = AREA_POINTED, .bytes = STAMP_BYTES };
 
 /* POINTER is at each element in turn. */
 static struct scan begin_scan(struct generator *generator, const struct global_plan *array)
@@ -39,7 +39,7 @@ static void take_key(struct generator *generator, const struct scan *scan)
 {
 	emit_load(generator->code, BPF_DW, POINTER, STACK, STACK_KEY);
 	copy_words(generator, scan->key,
-		   (struct place){ .area = AREA_POINTED, .bytes = scan->key.bytes });
+		   (struct location){ .area = AREA_POINTED, .bytes = scan->key.bytes });
 	emit_load(generator->code, BPF_DW, POINTER, STACK, STACK_ELEMENT);
 }
 
@@ -49,14 +49,15 @@ static void end_scan(struct generator *generator, const struct scan *scan)
 	call_on_map(generator, scan->array, BPF_FUNC_for_each_map_elem);
 }
 
-static struct place key_part(const struct global_plan *array, struct place key, uint32_t index)
+static struct location key_part(const struct global_plan *array, struct location key,
+				uint32_t index)
 {
-	return place_within(key, array->key_offsets[index], array->key_part_bytes[index]);
+	return location_within(key, array->key_offsets[index], array->key_part_bytes[index]);
 }
 
 /* Into R0 and R1, to be compared as signed numbers. */
-static void load_for_comparison(struct generator *generator, enum ir_type type, struct place left,
-				struct place right)
+static void load_for_comparison(struct generator *generator, enum ir_type type,
+				struct location left, struct location right)
 {
 	if (type == TYPE_STRING) {
 		compare_strings(generator, left, right, false);
@@ -68,7 +69,7 @@ static void load_for_comparison(struct generator *generator, enum ir_type type, 
 }
 
 static void keep_to_slice(struct generator *generator, const struct scan *scan,
-			  struct ir_node *const *given, uint32_t count, struct place wanted)
+			  struct ir_node *const *given, uint32_t count, struct location wanted)
 {
 	take_key(generator, scan);
 	for (uint32_t i = 0; i < count; i++) {
@@ -80,9 +81,10 @@ static void keep_to_slice(struct generator *generator, const struct scan *scan,
 	}
 }
 
-void generate_slice_test(struct generator *generator, const struct ir_node *node, struct place key)
+void generate_slice_test(struct generator *generator, const struct ir_node *node,
+			 struct location key)
 {
-	struct place is_found = new_temporary(generator, sizeof(uint64_t));
+	struct location is_found = new_temporary(generator, sizeof(uint64_t));
 	struct scan scan;
 
 	store_number(generator, is_found, 0);
@@ -95,14 +97,14 @@ void generate_slice_test(struct generator *generator, const struct ir_node *node
 }
 
 static void delete_key(struct generator *generator, const struct global_plan *array,
-		       struct place key)
+		       struct location key)
 {
 	load_address(generator, R2, key);
 	call_on_map(generator, array, BPF_FUNC_map_delete_elem);
 }
 
 void generate_slice_deletion(struct generator *generator, const struct ir_node *node,
-			     struct place key)
+			     struct location key)
 {
 	struct scan scan = begin_scan(generator, plan_of(generator, node->variable));
 
@@ -111,28 +113,28 @@ void generate_slice_deletion(struct generator *generator, const struct ir_node *
 	end_scan(generator, &scan);
 }
 
-/* The victim's slot for the stamp in R0 is put behind POINTER. */
-static struct place point_at_victim(struct generator *generator, const struct global_plan *array,
-				    label_t impossible)
+/* Sets POINTER to the eviction slot for the stamp in R0. */
+static struct location point_at_victim(struct generator *generator, const struct global_plan *array,
+				       label_t impossible)
 {
-	struct place victim = { .area = AREA_POINTED, .bytes = array->key_bytes };
+	struct location victim = { .area = AREA_POINTED, .bytes = array->key_bytes };
 	struct code *code = generator->code;
 
 	emit_operation_with(code, BPF_MOD, R0, (int32_t)array->victim_count);
 	emit_jump_if(code, BPF_JGE, R0, (int32_t)array->victim_count, impossible);
 	emit_operation_with(code, BPF_MUL, R0, (int32_t)victim.bytes);
 	load_address(generator, POINTER,
-		     place_within(IN_ORDER(array, last_stamp), sizeof(struct script_order), 0));
+		     location_within(IN_ORDER(array, last_stamp), sizeof(struct script_order), 0));
 	emit_operation(code, BPF_ADD, POINTER, R0);
 	return victim;
 }
 
-/* Notes the keys of the next few stamps, and moves on to the oldest element. */
+/* Lists the keys of the oldest few stamps as eviction candidates, and advances to the oldest. */
 static void find_victims(struct generator *generator, const struct global_plan *array)
 {
-	struct place oldest = new_temporary(generator, STAMP_BYTES);
-	struct place end = new_temporary(generator, STAMP_BYTES);
-	struct place stamp = new_temporary(generator, STAMP_BYTES);
+	struct location oldest = new_temporary(generator, STAMP_BYTES);
+	struct location end = new_temporary(generator, STAMP_BYTES);
+	struct location stamp = new_temporary(generator, STAMP_BYTES);
 	label_t chosen = new_label(generator);
 	struct scan scan;
 	label_t not_oldest;
@@ -165,13 +167,13 @@ static void find_victims(struct generator *generator, const struct global_plan *
 	copy_words(generator, IN_ORDER(array, victims_end), end);
 }
 
-/* Other CPUs share the victims, and elements come and go, so each is checked before it is deleted.
- */
+/* Other CPUs share the candidates, and elements come and go, so each is checked before it is
+ * deleted. */
 void generate_eviction(struct generator *generator, const struct global_plan *array,
-		       struct place element)
+		       struct location element)
 {
-	struct place key = new_temporary(generator, array->key_bytes);
-	struct place wanted = new_temporary(generator, STAMP_BYTES);
+	struct location key = new_temporary(generator, array->key_bytes);
+	struct location wanted = new_temporary(generator, STAMP_BYTES);
 	struct code *code = generator->code;
 	label_t has_victims = new_label(generator);
 	label_t done = new_label(generator);
@@ -180,7 +182,7 @@ void generate_eviction(struct generator *generator, const struct global_plan *ar
 			    IN_ORDER(array, victims_end));
 	emit_jump_if_registers(code, BPF_JLT, R0, R1, has_victims);
 	find_victims(generator, array);
-	/* The walk did not meet its old stamp, which would pass for a deleted element's. */
+	/* The scan missed its old stamp, which would look like a deleted element's. */
 	stamp_element(generator, array, element);
 	emit_jump(code, done);
 
@@ -222,7 +224,7 @@ static struct rank new_rank(struct generator *generator, const struct ir_foreach
 static void take_rank(struct generator *generator, const struct ir_foreach *foreach,
 		      const struct scan *scan, struct rank rank)
 {
-	struct place value = pointed_value(generator, scan->array);
+	struct location value = pointed_value(generator, scan->array);
 
 	copy_words(generator, rank.stamp, pointed_stamp);
 	if (!foreach->direction) {
@@ -252,8 +254,8 @@ static void require_order(struct generator *generator, const struct ir_foreach *
 	struct code *code = generator->code;
 	label_t ordered = new_label(generator);
 
-	jump_if_place(generator, BPF_JEQ, first.stamp, 0, ordered);
-	jump_if_place(generator, BPF_JEQ, second.stamp, 0, ordered);
+	jump_if_value(generator, BPF_JEQ, first.stamp, 0, ordered);
+	jump_if_value(generator, BPF_JEQ, second.stamp, 0, ordered);
 	load_for_comparison(generator, sort_type(foreach), first.sort_key, second.sort_key);
 	emit_jump_if_registers(code, foreach->direction < 0 ? BPF_JSGT : BPF_JSLT, R0, R1, ordered);
 	emit_jump_if_registers(code, BPF_JNE, R0, R1, otherwise);
@@ -264,12 +266,12 @@ static void require_order(struct generator *generator, const struct ir_foreach *
 
 /* Sets the loop's variables and `last`, or jumps to `end`. */
 static void find_next_round(struct generator *generator, const struct ir_node *node,
-			    struct place slice, struct rank last, label_t end)
+			    struct location slice, struct rank last, label_t end)
 {
 	const struct ir_foreach *foreach = node->foreach;
 	const struct global_plan *array = plan_of(generator, foreach->array);
-	struct place key = new_temporary(generator, array->key_bytes);
-	struct place value = new_temporary(generator, plan_value_bytes(generator->plan, array));
+	struct location key = new_temporary(generator, array->key_bytes);
+	struct location value = new_temporary(generator, plan_value_bytes(generator->plan, array));
 	struct rank best = new_rank(generator, foreach);
 	struct rank seen = new_rank(generator, foreach);
 	struct scan scan;
@@ -286,7 +288,7 @@ static void find_next_round(struct generator *generator, const struct ir_node *n
 		copy_value(generator, foreach->array->type, value, pointed_value(generator, array));
 	end_scan(generator, &scan);
 
-	jump_if_place(generator, BPF_JEQ, best.stamp, 0, end);
+	jump_if_value(generator, BPF_JEQ, best.stamp, 0, end);
 	copy_rank(generator, foreach, last, best);
 	for (uint32_t i = 0; i < foreach->array->key_count; i++)
 		set_scalar(generator, foreach->keys[i], key_part(array, key, i));
@@ -296,22 +298,22 @@ static void find_next_round(struct generator *generator, const struct ir_node *n
 void generate_foreach(struct generator *generator, const struct ir_node *node)
 {
 	const struct global_plan *array = plan_of(generator, node->foreach->array);
-	struct place rounds_left = new_temporary(generator, sizeof(int64_t));
+	struct location rounds_left = new_temporary(generator, sizeof(int64_t));
 	struct rank last = new_rank(generator, node->foreach);
 	label_t end = new_label(generator);
-	struct place slice;
+	struct location slice;
 	uint32_t start;
 	uint32_t top;
 
 	copy_value(generator, TYPE_LONG, rounds_left,
 		   node->operands[1] ? evaluate(generator, node->operands[1])
-				     : number_place(INT32_MAX));
+				     : number_location(INT32_MAX));
 	slice = generate_key(generator, array, node->operands + 2, node->count - 2);
 	store_number(generator, last.stamp, 0);
 	guard(generator, array);
 
-	start = place_resume_point(generator);
-	jump_if_place(generator, BPF_JSLE, rounds_left, 0, end);
+	start = bind_resume_point(generator);
+	jump_if_value(generator, BPF_JSLE, rounds_left, 0, end);
 	add_to(generator, rounds_left, -1);
 	top = generator->top;
 	find_next_round(generator, node, slice, last, end);

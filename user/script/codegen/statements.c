@@ -7,7 +7,7 @@ uint32_t new_resume_point(struct generator *generator, label_t label)
 	return generator->resume_points.count;
 }
 
-uint32_t place_resume_point(struct generator *generator)
+uint32_t bind_resume_point(struct generator *generator)
 {
 	label_t label = new_label(generator);
 
@@ -48,7 +48,7 @@ void generate_loop_body(struct generator *generator, const struct ir_node *body,
 
 static void generate_loop(struct generator *generator, const struct ir_node *node)
 {
-	uint32_t start = place_resume_point(generator);
+	uint32_t start = bind_resume_point(generator);
 	label_t end = new_label(generator);
 
 	if (node->operands[0])
@@ -82,7 +82,7 @@ static void generate_if(struct generator *generator, const struct ir_node *node)
 static void generate_return(struct generator *generator, const struct ir_node *node)
 {
 	const struct ir_node *value = node->count ? node->operands[0] : NULL;
-	struct place result = generator->scope.result;
+	struct location result = generator->scope.result;
 
 	if (value && value->type == TYPE_LONG) {
 		generate_number(generator, value);
@@ -103,7 +103,7 @@ static void generate_try(struct generator *generator, const struct ir_node *node
 	struct code *code = generator->code;
 	label_t outer = generator->scope.caught;
 	label_t end = new_label(generator);
-	struct place message = { 0 };
+	struct location message = { 0 };
 
 	/* Below the body's temporaries, one of which may hold the message. */
 	if (node->variable)

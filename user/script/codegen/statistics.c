@@ -2,17 +2,17 @@
 #include "script/runtime/statistic.h"
 
 #define PART_OF(statistic, field) \
-	place_within(statistic, offsetof(struct script_statistic, field), sizeof(uint64_t))
+	location_within(statistic, offsetof(struct script_statistic, field), sizeof(uint64_t))
 
-static struct place buckets_of(struct place statistic)
+static struct location buckets_of(struct location statistic)
 {
-	return place_within(statistic, sizeof(struct script_statistic),
-			    statistic.bytes - sizeof(struct script_statistic));
+	return location_within(statistic, sizeof(struct script_statistic),
+			       statistic.bytes - sizeof(struct script_statistic));
 }
 
-/* From the index in R0, into R2. */
+/* Turns the bucket index in R0 into an address in R2. */
 static void address_bucket(struct generator *generator, const struct ir_histogram *shape,
-			   struct place statistic, label_t outside)
+			   struct location statistic, label_t outside)
 {
 	struct code *code = generator->code;
 
@@ -23,7 +23,7 @@ static void address_bucket(struct generator *generator, const struct ir_histogra
 }
 
 void generate_sample(struct generator *generator, const struct ir_variable *variable,
-		     struct place statistic, struct place sample)
+		     struct location statistic, struct location sample)
 {
 	const struct ir_histogram *shape = &variable->histogram;
 	struct code *code = generator->code;
@@ -46,24 +46,25 @@ void generate_sample(struct generator *generator, const struct ir_variable *vari
 	call_routine(generator, "script_sample");
 }
 
-static void decode_extreme(struct generator *generator, struct place extreme, uint64_t code)
+static void decode_extreme(struct generator *generator, struct location extreme, uint64_t code)
 {
 	load_number(generator, R0, extreme);
 	emit_number(generator->code, R1, (int64_t)code);
 	emit_operation(generator->code, BPF_XOR, R0, R1);
 }
 
-void extract_from(struct generator *generator, struct place statistic, enum ir_extractor extractor)
+void extract_from(struct generator *generator, struct location statistic,
+		  enum ir_extractor extractor)
 {
 	switch (extractor) {
 	case EXTRACT_SUM:
 		load_number(generator, R0, PART_OF(statistic, sum));
 		break;
 	case EXTRACT_MIN:
-		decode_extreme(generator, PART_OF(statistic, least), STATISTIC_LEAST_CODE);
+		decode_extreme(generator, PART_OF(statistic, min), STATISTIC_MIN_MASK);
 		break;
 	case EXTRACT_MAX:
-		decode_extreme(generator, PART_OF(statistic, greatest), STATISTIC_GREATEST_CODE);
+		decode_extreme(generator, PART_OF(statistic, max), STATISTIC_MAX_MASK);
 		break;
 	case EXTRACT_AVERAGE:
 		load_number(generator, R0, PART_OF(statistic, sum));
@@ -80,14 +81,14 @@ void extract_from(struct generator *generator, struct place statistic, enum ir_e
 	}
 }
 
-static struct place find_samples(struct generator *generator, const struct global_plan *global,
-				 struct place key, label_t empty)
+static struct location find_samples(struct generator *generator, const struct global_plan *global,
+				    struct location key, label_t empty)
 {
-	struct place statistic;
+	struct location statistic;
 
 	guard(generator, global);
 	statistic = find_value(generator, global, key, empty);
-	jump_if_place(generator, BPF_JEQ, PART_OF(statistic, count), 0, empty);
+	jump_if_value(generator, BPF_JEQ, PART_OF(statistic, count), 0, empty);
 	return statistic;
 }
 
@@ -95,13 +96,14 @@ void generate_extraction(struct generator *generator, const struct ir_node *node
 {
 	const struct ir_node *source = node->operands[0];
 	const struct global_plan *global = plan_of(generator, source->variable);
-	struct place key = generate_key(generator, global, source->operands, source->count);
+	struct location key = generate_key(generator, global, source->operands, source->count);
 	bool is_bucket = node->extractor == EXTRACT_BUCKET;
-	struct place index = is_bucket ? evaluate(generator, node->operands[1]) : number_place(0);
+	struct location index =
+		is_bucket ? evaluate(generator, node->operands[1]) : number_location(0);
 	struct code *code = generator->code;
 	label_t empty = new_label(generator);
 	label_t done = new_label(generator);
-	struct place statistic = find_samples(generator, global, key, empty);
+	struct location statistic = find_samples(generator, global, key, empty);
 
 	if (is_bucket) {
 		label_t outside = new_label(generator);
@@ -123,14 +125,14 @@ void generate_extraction(struct generator *generator, const struct ir_node *node
 	code_location(code, done);
 }
 
-struct place generate_buckets(struct generator *generator, const struct ir_node *source)
+struct location generate_buckets(struct generator *generator, const struct ir_node *source)
 {
 	const struct global_plan *global = plan_of(generator, source->variable);
-	struct place key = generate_key(generator, global, source->operands, source->count);
+	struct location key = generate_key(generator, global, source->operands, source->count);
 	label_t empty = new_label(generator);
 	label_t done = new_label(generator);
-	struct place buckets = buckets_of(find_samples(generator, global, key, empty));
-	struct place copy = new_temporary(generator, buckets.bytes);
+	struct location buckets = buckets_of(find_samples(generator, global, key, empty));
+	struct location copy = new_temporary(generator, buckets.bytes);
 
 	copy_words(generator, copy, buckets);
 	emit_jump(generator->code, done);

@@ -6,7 +6,7 @@ enum {
 	BUILDER_TEXT = offsetof(struct script_builder, text),
 };
 
-void copy_string(struct generator *generator, struct place to, struct place from)
+void copy_string(struct generator *generator, struct location to, struct location from)
 {
 	if (to.area == from.area && to.offset == from.offset)
 		return;
@@ -20,8 +20,8 @@ void copy_string(struct generator *generator, struct place to, struct place from
 	emit_helper(generator->code, BPF_FUNC_probe_read_kernel_str);
 }
 
-/* No helper only measures. */
-void generate_length(struct generator *generator, struct place string)
+/* No BPF helper only measures a string. */
+void generate_length(struct generator *generator, struct location string)
 {
 	load_address(generator, R1, new_temporary(generator, string.bytes));
 	emit_number(generator->code, R2, string.bytes);
@@ -31,8 +31,8 @@ void generate_length(struct generator *generator, struct place string)
 }
 
 /* Gathers the bits that differ, up to the literal's terminator. */
-static void compare_with_literal(struct generator *generator, struct place string,
-				 struct place literal)
+static void compare_with_literal(struct generator *generator, struct location string,
+				 struct location literal)
 {
 	struct code *code = generator->code;
 
@@ -42,7 +42,7 @@ static void compare_with_literal(struct generator *generator, struct place strin
 		int64_t word;
 
 		memcpy(&word, generator->constants.items + literal.offset + at, sizeof(word));
-		load_number(generator, R1, place_within(string, at, sizeof(word)));
+		load_number(generator, R1, location_within(string, at, sizeof(word)));
 		emit_extend(code, R1, (int)length * 8, false);
 		emit_number(code, R2, word);
 		emit_operation(code, BPF_XOR, R1, R2);
@@ -50,12 +50,12 @@ static void compare_with_literal(struct generator *generator, struct place strin
 	}
 }
 
-static bool is_short_literal(struct place string)
+static bool is_short_literal(struct location string)
 {
 	return string.area == AREA_CONSTANTS && string.bytes <= SHORT_STRING_BYTES;
 }
 
-void compare_strings(struct generator *generator, struct place left, struct place right,
+void compare_strings(struct generator *generator, struct location left, struct location right,
 		     bool only_equality)
 {
 	if (only_equality && is_short_literal(right)) {
@@ -69,14 +69,14 @@ void compare_strings(struct generator *generator, struct place left, struct plac
 	}
 }
 
-struct place built_string(struct place builder)
+struct location built_string(struct location builder)
 {
-	return place_within(builder, BUILDER_TEXT, builder.bytes - BUILDER_TEXT);
+	return location_within(builder, BUILDER_TEXT, builder.bytes - BUILDER_TEXT);
 }
 
-struct place begin_builder(struct generator *generator, uint32_t bytes)
+struct location begin_builder(struct generator *generator, uint32_t bytes)
 {
-	struct place builder = new_temporary(generator, BUILDER_TEXT + bytes);
+	struct location builder = new_temporary(generator, BUILDER_TEXT + bytes);
 
 	/* Its length and its limit share a word. */
 	emit_number(generator->code, R1, (int64_t)(bytes - 1) << 32);
@@ -85,7 +85,7 @@ struct place begin_builder(struct generator *generator, uint32_t bytes)
 	return builder;
 }
 
-void append_string(struct generator *generator, struct place builder, struct place string)
+void append_string(struct generator *generator, struct location builder, struct location string)
 {
 	struct code *code = generator->code;
 	int32_t bytes = (int32_t)built_string(builder).bytes;
@@ -107,7 +107,7 @@ void append_string(struct generator *generator, struct place builder, struct pla
 	code_location(code, done);
 }
 
-static void append_parts(struct generator *generator, struct place builder,
+static void append_parts(struct generator *generator, struct location builder,
 			 const struct ir_node *node)
 {
 	uint32_t top = generator->top;
@@ -121,7 +121,7 @@ static void append_parts(struct generator *generator, struct place builder,
 	generator->top = top;
 }
 
-static void generate_string_into(struct generator *generator, struct place to,
+static void generate_string_into(struct generator *generator, struct location to,
 				 const struct ir_node *node)
 {
 	uint32_t top = generator->top;
@@ -130,11 +130,11 @@ static void generate_string_into(struct generator *generator, struct place to,
 	generator->top = top;
 }
 
-static struct place generate_choice(struct generator *generator, const struct ir_node *node)
+static struct location generate_choice(struct generator *generator, const struct ir_node *node)
 {
 	label_t otherwise = new_label(generator);
 	label_t end = new_label(generator);
-	struct place result;
+	struct location result;
 	int64_t condition;
 
 	if (constant_number(generator, node->operands[0], &condition))
@@ -149,9 +149,9 @@ static struct place generate_choice(struct generator *generator, const struct ir
 	return result;
 }
 
-struct place generate_string(struct generator *generator, const struct ir_node *node)
+struct location generate_string(struct generator *generator, const struct ir_node *node)
 {
-	struct place builder;
+	struct location builder;
 
 	switch (node->kind) {
 	case IR_STRING:

@@ -15,14 +15,14 @@ struct stored_column {
 
 static struct stored_column store_column(struct generator *generator, const struct column *column)
 {
-	uint32_t most = generator->runtime->options.limits.max_string_bytes;
+	uint32_t max = generator->runtime->options.limits.max_string_bytes;
 	struct stored_column stored = { .value_bytes = column->type == TYPE_STRING ? 1 : 8 };
 	AUTO_BUFFER struct buffer bytes = { 0 };
 
 	vector_for_each(row, &column->rows) {
 		if (row->string)
 			stored.value_bytes =
-				MAX(stored.value_bytes, strnlen(row->string, most - 1) + 1);
+				MAX(stored.value_bytes, strnlen(row->string, max - 1) + 1);
 	}
 	stored.row_bytes = whole_words(stored.value_bytes);
 	vector_extend_to(&bytes, (column->rows.count + 1) * stored.row_bytes);
@@ -34,10 +34,11 @@ static struct stored_column store_column(struct generator *generator, const stru
 }
 
 /* The row's index is in R0. */
-static struct place pick_row(struct generator *generator, struct stored_column column, size_t count)
+static struct location pick_row(struct generator *generator, struct stored_column column,
+				size_t count)
 {
 	struct code *code = generator->code;
-	struct place result = new_temporary(generator, column.value_bytes);
+	struct location result = new_temporary(generator, column.value_bytes);
 	label_t within = new_label(generator);
 
 	emit_jump_if(code, BPF_JLE, R0, (int32_t)count, within);
@@ -45,18 +46,18 @@ static struct place pick_row(struct generator *generator, struct stored_column c
 	code_location(code, within);
 	emit_operation_with(code, BPF_MUL, R0, column.row_bytes);
 	load_address(generator, POINTER,
-		     (struct place){ .area = AREA_CONSTANTS, .offset = column.offset });
+		     (struct location){ .area = AREA_CONSTANTS, .offset = column.offset });
 	emit_operation(code, BPF_ADD, POINTER, R0);
 	copy_words(generator, result,
-		   (struct place){ .area = AREA_POINTED, .bytes = result.bytes });
+		   (struct location){ .area = AREA_POINTED, .bytes = result.bytes });
 	result.is_padded = true;
 	return result;
 }
 
-static struct place pick_by_site(struct generator *generator, struct column *column,
-				 uint32_t first_site)
+static struct location pick_by_site(struct generator *generator, struct column *column,
+				    uint32_t first_site)
 {
-	struct place result;
+	struct location result;
 
 	load_number(generator, R0, IN_FRAME(site));
 	emit_operation_with(generator->code, BPF_SUB, R0, (int32_t)first_site);
@@ -77,7 +78,7 @@ static const struct ir_site *only_site(const struct generator *generator)
 	return handler && handler->sites.count == 1 ? handler->sites.items : NULL;
 }
 
-struct place generate_site_constant(struct generator *generator, const struct ir_node *node)
+struct location generate_site_constant(struct generator *generator, const struct ir_node *node)
 {
 	const struct ir_site *known = only_site(generator);
 	struct column column = { .type = node->type };
@@ -85,14 +86,14 @@ struct place generate_site_constant(struct generator *generator, const struct ir
 	if (known && node->type == TYPE_STRING)
 		return string_constant(generator, known->constants[node->index].string);
 	if (known)
-		return number_place(known->constants[node->index].number);
+		return number_location(known->constants[node->index].number);
 	vector_for_each(site, &generator->handler->sites)
 		vector_push(&column.rows, site->constants[node->index]);
 	return pick_by_site(generator, &column,
 			    runtime_first_site(generator->runtime, generator->handler));
 }
 
-struct place generate_site_name(struct generator *generator, enum site_name kind)
+struct location generate_site_name(struct generator *generator, enum site_name kind)
 {
 	const struct runtime *runtime = generator->runtime;
 	const struct program_request *request = generator->request;
@@ -133,7 +134,7 @@ static struct stored_column store_builtin(struct generator *generator,
 	return stored;
 }
 
-struct place generate_table_builtin(struct generator *generator, const struct ir_node *node)
+struct location generate_table_builtin(struct generator *generator, const struct ir_node *node)
 {
 	const struct builtin *builtin = builtin_of(node);
 	uint64_t known = hash_map_get(&generator->tables, (uintptr_t)builtin);

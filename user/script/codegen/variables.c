@@ -1,13 +1,14 @@
 #include "script/codegen/generator.h"
 
-static struct place read_global(struct generator *generator, const struct global_plan *global,
-				struct place key)
+static struct location read_global(struct generator *generator, const struct global_plan *global,
+				   struct location key)
 {
 	bool is_string = global->variable->type == TYPE_STRING;
 	label_t absent = new_label(generator);
 	label_t done = new_label(generator);
-	struct place value = find_value(generator, global, key, absent);
-	struct place copy = is_string ? new_temporary(generator, value.bytes) : (struct place){ 0 };
+	struct location value = find_value(generator, global, key, absent);
+	struct location copy =
+		is_string ? new_temporary(generator, value.bytes) : (struct location){ 0 };
 
 	if (is_string)
 		copy_string(generator, copy, value);
@@ -23,40 +24,42 @@ static struct place read_global(struct generator *generator, const struct global
 	return copy;
 }
 
-struct place generate_variable(struct generator *generator, const struct ir_node *node)
+struct location generate_variable(struct generator *generator, const struct ir_node *node)
 {
 	const struct global_plan *global;
-	struct place place;
+	struct location location;
 
 	if (!node->variable->is_global) {
-		place = generator->scope.locals[node->variable->index];
+		location = generator->scope.locals[node->variable->index];
 		if (node->type == TYPE_LONG)
-			load_number(generator, R0, place);
-		return place;
+			load_number(generator, R0, location);
+		return location;
 	}
 	global = plan_of(generator, node->variable);
-	place = generate_key(generator, global, node->operands, node->count);
+	location = generate_key(generator, global, node->operands, node->count);
 	guard(generator, global);
-	return read_global(generator, global, place);
+	return read_global(generator, global, location);
 }
 
-void set_scalar(struct generator *generator, const struct ir_variable *variable, struct place value)
+void set_scalar(struct generator *generator, const struct ir_variable *variable,
+		struct location value)
 {
-	struct place place;
+	struct location location;
 
 	if (!variable)
 		return;
 	if (variable->is_global) {
 		guard(generator, plan_of(generator, variable));
-		place = find_value(generator, plan_of(generator, variable), (struct place){ 0 }, 0);
+		location = find_value(generator, plan_of(generator, variable),
+				      (struct location){ 0 }, 0);
 	} else {
-		place = generator->scope.locals[variable->index];
+		location = generator->scope.locals[variable->index];
 	}
-	copy_value(generator, variable->type, place, value);
+	copy_value(generator, variable->type, location, value);
 }
 
 static void generate_addition(struct generator *generator, const struct ir_node *target,
-			      struct place key, struct place amount, bool is_subtracted)
+			      struct location key, struct location amount, bool is_subtracted)
 {
 	struct code *code = generator->code;
 
@@ -70,12 +73,12 @@ static void generate_addition(struct generator *generator, const struct ir_node 
 }
 
 /* The new value of a compound assignment that is not atomic. */
-static struct place combine(struct generator *generator, const struct ir_node *node,
-			    struct place key, struct place operand)
+static struct location combine(struct generator *generator, const struct ir_node *node,
+			       struct location key, struct location operand)
 {
 	const struct ir_node *target = node->operands[0];
-	struct place result;
-	struct place old;
+	struct location result;
+	struct location old;
 
 	if (target->variable->is_global)
 		old = read_global(generator, plan_of(generator, target->variable), key);
@@ -95,14 +98,14 @@ static struct place combine(struct generator *generator, const struct ir_node *n
 	return result;
 }
 
-struct place generate_assignment(struct generator *generator, const struct ir_node *node)
+struct location generate_assignment(struct generator *generator, const struct ir_node *node)
 {
 	const struct ir_node *target = node->operands[0];
 	const struct ir_variable *variable = target->variable;
 	const struct ir_node *addend = NULL;
-	struct place key = { 0 };
+	struct location key = { 0 };
 	bool is_subtracted = false;
-	struct place value;
+	struct location value;
 
 	if (variable->is_global) {
 		addend = assignment_addend(node, &is_subtracted);
@@ -114,7 +117,7 @@ struct place generate_assignment(struct generator *generator, const struct ir_no
 		guard(generator, plan_of(generator, variable));
 	if (addend) {
 		generate_addition(generator, target, key, value, is_subtracted);
-		return NOWHERE;
+		return NO_LOCATION;
 	}
 	if (node->op != OP_SET && node->op != OP_SAMPLE)
 		value = combine(generator, node, key, value);
@@ -133,7 +136,7 @@ struct place generate_assignment(struct generator *generator, const struct ir_no
 void generate_contains(struct generator *generator, const struct ir_node *node)
 {
 	const struct global_plan *array = plan_of(generator, node->variable);
-	struct place key = generate_key(generator, array, node->operands, node->count);
+	struct location key = generate_key(generator, array, node->operands, node->count);
 	label_t absent = new_label(generator);
 	label_t done = new_label(generator);
 
@@ -154,12 +157,12 @@ void generate_delete(struct generator *generator, const struct ir_node *node)
 {
 	const struct ir_variable *variable = node->variable;
 	const struct global_plan *global;
-	struct place key;
+	struct location key;
 
 	if (!variable->key_count && variable->type != TYPE_STATISTIC) {
 		set_scalar(generator, variable,
 			   variable->type == TYPE_STRING ? string_constant(generator, "")
-							 : number_place(0));
+							 : number_location(0));
 		return;
 	}
 	global = plan_of(generator, variable);

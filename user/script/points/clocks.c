@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "script/points/family.h"
 
-#define SHORTEST_TIMER_NS (100 * NS_PER_US)
-#define LONGEST_TIMER_NS (1ULL << 62)
+#define MIN_TIMER_NS (100 * NS_PER_US)
+#define MAX_TIMER_NS (1ULL << 62)
 
 static int find_phase(const struct match *match, struct error *err)
 {
@@ -48,19 +48,19 @@ static int find_timer(const struct match *match, struct error *err)
 	uint64_t count = match->components[1].argument.number;
 	struct point point = { 0 };
 
-	if (!count || count > LONGEST_TIMER_NS / unit)
+	if (!count || count > MAX_TIMER_NS / unit)
 		return error_set(err, EINVAL, "a timer's interval must be from %s to a century",
-				 text_duration(SHORTEST_TIMER_NS).text);
+				 text_duration(MIN_TIMER_NS).text);
 	if (spread && ((uint64_t)spread->number > count || match_has(match, "hz")))
 		return error_set(err, EINVAL,
 				 "randomize takes from 0 to the timer's interval, and no hz");
 	point.timer.period_ns = match_has(match, "hz") ? NS_PER_SECOND / count : count * unit;
 	point.timer.spread_ns = spread ? spread->number * unit : 0;
-	if (point.timer.period_ns < SHORTEST_TIMER_NS)
+	if (point.timer.period_ns < MIN_TIMER_NS)
 		return error_set(err, EINVAL,
 				 "a timer's interval must be at least %s\n"
 				 "  to sample more often, use timer.profile.freq.hz(N)",
-				 text_duration(SHORTEST_TIMER_NS).text);
+				 text_duration(MIN_TIMER_NS).text);
 	match_add(match, &point, NULL);
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* What a family's file is made of: the forms of its points, their variables, and their programs. */
+/* Helpers for a family's file: the forms of its points, their variables, and their programs. */
 #pragma once
 
 #include "script/points/probed_file.h"
@@ -24,8 +24,7 @@ struct match {
 typedef int point_finder(const struct match *match, struct error *err);
 
 struct point_form {
-	/* They expand as a shell's braces do. An argument in quotes is a string, any other a
-	 * number. */
+	/* Braces expand as in a shell. An argument in quotes is a string, any other a number. */
 	const char *shapes;
 	point_finder *find;
 };
@@ -34,8 +33,8 @@ struct point_form {
 const struct ir_constant *match_argument(const struct match *match, const char *component);
 bool match_has(const struct match *match, const char *component);
 
-/* Adds a copy of `point`, and returns it. It is named as the match, but for `symbol` in place of
- * the argument of the component `filled`, which may be NULL. */
+/* Adds a copy of `point`, and returns it. Its name is the match's, with `symbol` as the argument of
+ * the component `filled`, which may be NULL. */
 struct point *match_add(const struct match *match, const struct point *point, const char *filled);
 
 bool has_wildcard(const char *pattern);
@@ -44,7 +43,7 @@ bool has_wildcard(const char *pattern);
  */
 char *function_pattern(const struct match *match, struct error *err);
 
-/* Tries a name against a glob, and keeps the nearest miss in mind. */
+/* Matches a name against a glob, and records the nearest miss for suggestions. */
 bool name_matches(struct nearest *pattern, const char *name);
 
 /* processes.c */
@@ -52,7 +51,7 @@ bool name_matches(struct nearest *pattern, const char *name);
 /* The selectors of a match that has a `process` component. */
 int select_process(const struct match *match, uint32_t *selectors, struct error *err);
 
-/* For the same: the live process that it is about, or 0. */
+/* For such a match: the live process that it selects, or 0. */
 pid_t selected_pid(const struct match *match);
 
 /* The executable of that process, or else of the command; NULL if there is none. */

@@ -8,7 +8,7 @@ enum {
 	USUAL_TICK_HZ = 250,
 };
 
-/* Plain files too. */
+/* Also reads uncompressed files. */
 static bool read_compressed(const char *path, struct buffer *text)
 {
 	gzFile file = gzopen(path, "rbe");

@@ -1,4 +1,5 @@
-/* Kernel functions: through fentry and fexit where the kernel takes those, else through kprobes. */
+/* Kernel functions: through fentry and fexit where the kernel supports those, else through
+ * kprobes. */
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <errno.h>
@@ -14,7 +15,7 @@
 
 enum {
 	/* Each trampoline needs a program of its own, and kprobes share one. */
-	MOST_TRAMPOLINES = 16,
+	MAX_TRAMPOLINES = 16,
 	MODULE_NAME_BYTES = 64,
 	NO_PROGRAM = -1,
 };
@@ -276,7 +277,7 @@ static int load_kernel_functions(struct programs *programs, const struct ir_hand
 {
 	bool kprobes = has_kprobes();
 	/* A trampoline saves no registers. */
-	bool prefers_kprobes = kprobes && (handler->sites.count > MOST_TRAMPOLINES ||
+	bool prefers_kprobes = kprobes && (handler->sites.count > MAX_TRAMPOLINES ||
 					   script_calls(programs->script, "__needs_registers"));
 
 	for (size_t index = 0; index < handler->sites.count; index++) {

@@ -14,19 +14,19 @@ enum {
 	/* The kernel allows a BTF no more ids than this. */
 	ID_BITS = 20,
 	ID_MASK = (1 << ID_BITS) - 1,
-	/* Types that are in no BTF: void, and integers by their size. */
-	OWN_PLACE = 0xfff,
-	OWN_SIGNED = 1 << 8,
+	/* The BTF index for types that are in no BTF: void, and integers by their size. */
+	SYNTHETIC_BTF_INDEX = 0xfff,
+	SYNTHETIC_SIGNED = 1 << 8,
 	WORD_BYTES = 8,
 	/* A few searches take less time than an index. */
 	SEARCHES_BEFORE_INDEX = 16,
 };
 
-#define TYPE_VOID ((uint32_t)OWN_PLACE << ID_BITS)
+#define TYPE_VOID ((uint32_t)SYNTHETIC_BTF_INDEX << ID_BITS)
 
 uint32_t integer_type(uint32_t bytes, bool is_signed)
 {
-	return TYPE_VOID | bytes | (is_signed ? OWN_SIGNED : 0);
+	return TYPE_VOID | bytes | (is_signed ? SYNTHETIC_SIGNED : 0);
 }
 
 static const char *keep(struct kernel_types *types, const char *text)
@@ -62,7 +62,8 @@ static void open_modules(struct kernel_types *types)
 	struct dirent *entry;
 
 	types->has_modules = true;
-	while (directory && (entry = readdir(directory)) && types->all.count < OWN_PLACE) {
+	while (directory && (entry = readdir(directory)) &&
+	       types->all.count < SYNTHETIC_BTF_INDEX) {
 		AUTO_FREE char *path = must_format(BTF_DIRECTORY "/%s", entry->d_name);
 		struct btf *btf;
 
@@ -116,11 +117,12 @@ void kernel_types_visit(struct kernel_types *types, int kind, bool of_modules,
 {
 	if (of_modules)
 		open_modules(types);
-	for (size_t place = of_modules; place < (of_modules ? types->all.count : 1); place++) {
-		struct kernel_btf owner = types->all.items[place];
+	for (size_t btf_index = of_modules; btf_index < (of_modules ? types->all.count : 1);
+	     btf_index++) {
+		struct kernel_btf owner = types->all.items[btf_index];
 		uint32_t end = btf__type_cnt(owner.btf);
 
-		for (uint32_t id = place ? btf__type_cnt(types->all.items[0].btf) : 1; id < end;
+		for (uint32_t id = btf_index ? btf__type_cnt(types->all.items[0].btf) : 1; id < end;
 		     id++) {
 			const struct btf_type *entry = btf__type_by_id(owner.btf, id);
 
@@ -128,7 +130,7 @@ void kernel_types_visit(struct kernel_types *types, int kind, bool of_modules,
 				visit(context,
 				      &(struct kernel_entry){
 					      btf__name_by_offset(owner.btf, entry->name_off),
-					      owner.module, place << ID_BITS | id, id });
+					      owner.module, btf_index << ID_BITS | id, id });
 		}
 	}
 }
@@ -209,14 +211,14 @@ int kernel_types_find(struct kernel_types *types, const char *name, uint32_t *ty
 		if (*type)
 			return 0;
 	}
-	/* Most failures are answers to @defined, and are never shown. */
+	/* Most failures come from @defined, and are never shown. */
 	if (types->failure_count++ < MAX_WARNINGS)
 		kernel_types_visit(types, BTF_KIND_STRUCT, false, consider, &nearest);
 	error_set(err, ENOENT, "neither the kernel nor a loaded module has a type \"%s\"", name);
 	return nearest_suggest(&nearest, err);
 }
 
-/* Sees through typedefs, qualifiers and forward declarations. */
+/* Resolves typedefs, qualifiers and forward declarations. */
 static uint32_t underlying(struct kernel_types *types, uint32_t type)
 {
 	while (type < TYPE_VOID) {
@@ -257,7 +259,8 @@ static void append_name(struct kernel_types *types, uint32_t type, struct buffer
 	if (type == TYPE_VOID) {
 		buffer_printf(out, "void");
 	} else if (!entry) {
-		buffer_printf(out, "%sint%u_t", type & OWN_SIGNED ? "" : "u", (uint8_t)type * 8U);
+		buffer_printf(out, "%sint%u_t", type & SYNTHETIC_SIGNED ? "" : "u",
+			      (uint8_t)type * 8U);
 	} else if (btf_is_mod(entry) || btf_is_ptr(entry) || btf_is_array(entry)) {
 		uint32_t inner = btf_is_array(entry) ? btf_array(entry)->type : entry->type;
 
@@ -281,7 +284,7 @@ struct c_type kernel_types_describe(struct kernel_types *types, uint32_t type)
 	if (type >= TYPE_VOID) {
 		described.kind = type == TYPE_VOID ? C_OTHER : C_INTEGER;
 		described.bytes = (uint8_t)type;
-		described.is_signed = type & OWN_SIGNED;
+		described.is_signed = type & SYNTHETIC_SIGNED;
 		return described;
 	}
 	entry = entry_of(types, type);
@@ -368,7 +371,7 @@ static uint64_t find_kernel_address(const char *name)
 int kernel_types_find_variable(struct kernel_types *types, const char *name, uint64_t *address,
 			       uint32_t *type, struct error *err)
 {
-	/* BTF has the types of per-CPU variables alone, and those have no one address. */
+	/* BTF has the types of per-CPU variables alone, and those have no single address. */
 	static const char *const known[][2] = {
 		{ "jiffies", "long unsigned int" },
 		{ "jiffies_64", "u64" },
@@ -416,7 +419,7 @@ bool kernel_types_find_enumerator(struct kernel_types *types, const char *name, 
 {
 	const struct btf_type *entry;
 	struct error ignored;
-	uint64_t place;
+	uint64_t packed;
 	uint32_t index;
 
 	if (kernel_types_open(types, &ignored))
@@ -425,11 +428,11 @@ bool kernel_types_find_enumerator(struct kernel_types *types, const char *name, 
 		kernel_types_visit(types, BTF_KIND_ENUM, false, index_enumerators, types);
 		kernel_types_visit(types, BTF_KIND_ENUM64, false, index_enumerators, types);
 	}
-	place = hash_map_get(&types->enumerators, hash_bytes(name, strlen(name), 0));
-	if (!place)
+	packed = hash_map_get(&types->enumerators, hash_bytes(name, strlen(name), 0));
+	if (!packed)
 		return false;
-	entry = entry_of(types, place >> 32);
-	index = (uint32_t)place;
+	entry = entry_of(types, packed >> 32);
+	index = (uint32_t)packed;
 	if (!btf_is_enum(entry))
 		*value = (int64_t)btf_enum64_value(&btf_enum64(entry)[index]);
 	else if (btf_kflag(entry))

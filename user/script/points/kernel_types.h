@@ -1,5 +1,5 @@
-/* The C types of the kernel and its loaded modules, from their BTF, which is read when needed.
- * A type's number is its BTF's place in the list, then its id there. */
+/* The C types of the kernel and its loaded modules, from their BTF, which is read when needed. A
+ * type's number is its BTF's index in the list, above its id there. */
 #pragma once
 
 #include "base/hash_map.h"
@@ -14,7 +14,7 @@ struct kernel_btf {
 	const char *module;
 };
 
-/* Set `arena` in a zeroed one. Every name that is returned lives there. */
+/* Zero it, then set `arena`. Every name that is returned is allocated there. */
 struct kernel_types {
 	struct arena *arena;
 	VECTOR(struct kernel_btf) all;
@@ -38,7 +38,7 @@ struct kernel_entry {
 
 int kernel_types_open(struct kernel_types *types, struct error *err);
 
-/* Gives back the memory; a later question opens them again. */
+/* Frees the BTF; a later lookup loads it again. */
 void kernel_types_close(struct kernel_types *types);
 
 /* Visits each entry of a BTF_KIND: the kernel's own, or those of all the modules. */
@@ -51,7 +51,7 @@ uint32_t kernel_types_find_kind(struct kernel_types *types, int kind, const char
 uint32_t integer_type(uint32_t bytes, bool is_signed);
 
 struct kernel_prototype {
-	/* A `bit_offset` here counts the 64-bit words that the earlier ones take. */
+	/* Here `bit_offset` counts the 64-bit words that the earlier parameters take. */
 	struct c_member_list parameters;
 	uint32_t words;
 	bool has_result;

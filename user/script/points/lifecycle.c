@@ -48,7 +48,7 @@ static int load_iterator(struct programs *programs, struct program_request reque
 	return 0;
 }
 
-/* A launched command has no task yet, but for the one that is held. */
+/* A launched command has no tasks yet, except the one that is held before its exec. */
 static bool has_existing_tasks(const struct script *script)
 {
 	vector_for_each(selector, &script->points->selectors) {

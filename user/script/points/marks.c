@@ -103,7 +103,7 @@ static void index_symbols(const struct probed_file *file, struct hash_map *addre
 	struct slice table =
 		section ? elf_section_bytes(section, MAX_SECTION_BYTES) : slice_of(NULL, 0);
 
-	/* So that it is not empty, which would mean that it has yet to be made. */
+	/* A dummy entry, since an empty map means that it has not been built. */
 	hash_map_set(addresses, 0, AMBIGUOUS);
 	for (size_t at = 0; at + sizeof(Elf64_Sym) <= table.left; at += sizeof(Elf64_Sym)) {
 		Elf64_Sym symbol;
@@ -255,7 +255,7 @@ static void add_if_named(struct search *search, struct slice note)
 	const char *provider = take_text(&note);
 	struct operand_parser parser = { .file = point.file, .symbols = &search->symbols };
 	struct mark_variable *arguments;
-	/* Tools that move a linked file leave its notes alone. */
+	/* Tools such as prelink relocate a file without updating its notes. */
 	uint64_t moved = search->base && linked_base ? search->base - linked_base : 0;
 
 	point.symbol = take_text(&note);

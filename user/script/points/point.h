@@ -17,8 +17,8 @@ struct point_family {
 			       struct context_variable_list *found);
 	/* Loads a handler's programs, and says how to attach them. NULL if it is interpreted. */
 	int (*load)(struct programs *programs, const struct ir_handler *handler, struct error *err);
-	/* The programs and maps of bpf/script/script.bpf.c that it needs, between spaces; and those
-	 * that only its .return points do. Either may be NULL. */
+	/* The programs and maps of bpf/script/script.bpf.c that it needs, separated by spaces; and
+	 * those that only its .return points need. Either may be NULL. */
 	const char *parts;
 	const char *return_parts;
 	/* A point's symbol is what ppfunc() gives. */
@@ -60,7 +60,7 @@ struct point {
 	struct probe_point base;
 	const struct point_family *family;
 	bool is_return;
-	/* What the task must have; 0 for any task. */
+	/* The selector bits that the task must have; 0 for any task. */
 	uint32_t selectors;
 	const struct probed_file *file;
 
@@ -68,7 +68,7 @@ struct point {
 	const char *symbol;
 	/* A wildcard found it, so one that the kernel refuses can be left out. */
 	bool is_from_wildcard;
-	/* It is there to save the @entry values of a return probe. */
+	/* It exists only to save the @entry values of a return probe. */
 	bool is_for_return;
 	union {
 		struct {
@@ -90,7 +90,7 @@ struct point {
 			/* Its number in its own BTF, and that BTF's module, or NULL. */
 			uint32_t btf_id;
 			const char *module;
-			/* What its arguments take of a trampoline's context. */
+			/* The words that its arguments take in a trampoline's context. */
 			uint32_t words;
 		} kernel;
 		struct {

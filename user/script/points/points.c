@@ -53,7 +53,7 @@ static void expand_shapes(struct points *points, struct shape shape)
 {
 	const char *text = shape.text;
 	const char *open = strchr(text, '{');
-	VECTOR(const char *) borders = { 0 };
+	VECTOR(const char *) separators = { 0 };
 	int depth = 0;
 
 	if (!open) {
@@ -66,19 +66,19 @@ static void expand_shapes(struct points *points, struct shape shape)
 	for (const char *next = open; next == open || depth; next++) {
 		depth += *next == '{';
 		if (depth == 1 && strchr("{,}", *next))
-			vector_push(&borders, next);
+			vector_push(&separators, next);
 		depth -= *next == '}';
 	}
-	for (size_t index = 1; index < borders.count; index++) {
-		const char *choice = borders.items[index - 1] + 1;
+	for (size_t index = 1; index < separators.count; index++) {
+		const char *choice = separators.items[index - 1] + 1;
 		AUTO_FREE char *chosen = must_format("%.*s%.*s%s", (int)(open - text), text,
-						     (int)(borders.items[index] - choice), choice,
-						     *vector_last(&borders) + 1);
+						     (int)(separators.items[index] - choice),
+						     choice, *vector_last(&separators) + 1);
 
 		shape.text = chosen;
 		expand_shapes(points, shape);
 	}
-	vector_free(&borders);
+	vector_free(&separators);
 }
 
 /* The match's names point into `shape`, which this cuts up. */
@@ -223,7 +223,7 @@ bool name_matches(struct nearest *pattern, const char *name)
 		return !fnmatch(pattern->wanted, name, 0) || !strcmp(pattern->wanted, name);
 	if (!strcmp(pattern->wanted, name))
 		return true;
-	/* Comparing with each of the kernel's names in full would slow every look-up. */
+	/* Computing the edit distance to every kernel name would slow each lookup. */
 	if (name[0] == pattern->wanted[0] &&
 	    labs((long)(strlen(name) - strlen(pattern->wanted))) < 3)
 		nearest_consider(pattern, name);

@@ -6,7 +6,7 @@
 #include "target/target.h"
 
 /* What a process(PID) or a process("PATH") stands for. Its bit is FIRST_NAMED_SELECTOR plus its
- * place in the list. */
+ * index in the list. */
 struct selector {
 	/* NULL for a process id. */
 	const struct probed_file *executable;

@@ -28,7 +28,7 @@ enum {
 	MAX_DEPENDENCIES = 1024,
 };
 
-/* Takes over fd. NULL if that is negative. */
+/* Takes ownership of fd. NULL if that is negative. */
 static const struct probed_file *keep_file(struct points *points, int fd, const char *path,
 					   pid_t pid)
 {
@@ -197,7 +197,8 @@ static void append_dynamic_strings(const struct probed_file *file, int64_t tag, 
 	}
 }
 
-/* Where the loader looks for what `user`, which may be NULL, needs. The caller frees the list. */
+/* The loader's search path for the dependencies of `user`, which may be NULL. The caller frees
+ * it. */
 static char *library_path_of(const struct probed_file *user)
 {
 	struct buffer path = { 0 };
@@ -235,7 +236,7 @@ static const struct probed_file *open_needed(struct points *points, const struct
 	return NULL;
 }
 
-/* Read, not run: ldd would execute the program's loader, with our privilege. */
+/* Parses DT_NEEDED, since ldd would execute the program's loader with our privilege. */
 static void add_dependencies(struct library_search *search, const struct probed_file *program)
 {
 	struct probed_file_list all = { 0 };

@@ -52,8 +52,7 @@ int probed_file_libraries(struct points *points, const struct probed_file *progr
 const struct probed_file *probed_file_at(struct points *points, pid_t pid, uint64_t address,
 					 uint64_t *offset);
 
-/* The offset of an address as the file's own symbols give it; 0 unless a segment with these PF_
- * flags holds it. */
+/* The file offset of a link-time address; 0 unless a segment with these PF_ flags holds it. */
 uint64_t probed_file_offset(const struct probed_file *file, uint64_t address, uint32_t flags);
 
 /* The reverse, for code; 0 if there is none at the offset. */

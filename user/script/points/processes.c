@@ -73,7 +73,7 @@ int select_process(const struct match *match, uint32_t *selectors, struct error 
 	return add_selector(match->points, NULL, (pid_t)argument->number, selectors, err);
 }
 
-/* The processes, already running, that a match is about. */
+/* The running processes that a match selects. */
 static void list_running(const struct match *match, struct pid_list *pids)
 {
 	const struct ir_constant *argument = match_argument(match, "process");

@@ -81,7 +81,7 @@ static int find_numbered_perf_event(const struct match *match, struct error *err
 					   match_argument(match, "config")->number,
 					   DEFAULT_SAMPLE_PERIOD, false } };
 
-	/* The others would take `config` for an address or a tracepoint. */
+	/* Other event types would treat `config` as an address or a tracepoint id. */
 	if (point.sample.type > PERF_TYPE_RAW || point.sample.type == PERF_TYPE_TRACEPOINT)
 		return error_set(
 			err, EINVAL,

@@ -14,7 +14,7 @@
 
 enum {
 	/* The kernel allows 64 on a tracepoint, for the whole machine. */
-	MOST_PERF_PROGRAMS = 32,
+	MAX_PERF_PROGRAMS = 32,
 };
 
 static const struct {
@@ -128,8 +128,8 @@ static int attach_raw(struct programs *programs, struct program *program, struct
 				   programs_link_raw(programs, program->fd, name), err);
 }
 
-/* Closing the event takes grace periods, a tenth of a second for each program. A map that holds it
- * leaves that to a kernel thread. Returns the map. */
+/* Closing the event waits for RCU grace periods, a tenth of a second for each program. Holding it
+ * in a map defers that to a kernel thread. Returns the map. */
 static int hold_in_map(int event_fd)
 {
 	const uint32_t only = 0;
@@ -141,7 +141,7 @@ static int hold_in_map(int event_fd)
 	return file_release(&map);
 }
 
-/* The program runs on every CPU, though the event has one and is never enabled. */
+/* The program runs on every CPU, though the event is bound to one and is never enabled. */
 static int attach_through_perf(struct programs *programs, struct program *program,
 			       struct error *err)
 {
@@ -171,7 +171,7 @@ static bool can_use_perf(struct programs *programs, bool is_return)
 		if (point->family == &syscall_family && point->is_return == is_return)
 			count += syscall_layers_of(*handler);
 	}
-	if (!kernel_preempts_tracepoints() || count > MOST_PERF_PROGRAMS)
+	if (!kernel_preempts_tracepoints() || count > MAX_PERF_PROGRAMS)
 		return false;
 	if (!*id) {
 		AUTO_CLOSE int root = tracefs_open();

@@ -13,7 +13,7 @@
 
 enum {
 	/* Each takes a millisecond to load, and eight descriptors. */
-	MOST_RELAYED_SITES = 64,
+	MAX_RELAYED_SITES = 64,
 };
 
 struct search {
@@ -96,7 +96,7 @@ static void list_tracepoint_variables(struct points *points, const struct point 
 		prototype = kernel_types_prototype(&points->types, caller);
 	else
 		found->gap = "the kernel's BTF does not describe it";
-	/* The first is the probe's own data, and each of the others takes one word. */
+	/* The first is the probe's private data, and each of the others takes one word. */
 	for (size_t index = 1; index < prototype.parameters.members.count; index++)
 		add_kernel_parameter(points, found, &prototype.parameters.members.items[index],
 				     SLOT_IN_CONTEXT((index - 1) * sizeof(uint64_t)));
@@ -118,7 +118,7 @@ static uint32_t relays_needed(const struct ir_handler *handler, size_t index)
 	static const char atomic[] =
 		"@(sched_switch|sched_wak*|sched_stat_*|cpu_idle|local_timer_*)";
 
-	if (handler->sites.count > MOST_RELAYED_SITES ||
+	if (handler->sites.count > MAX_RELAYED_SITES ||
 	    !fnmatch(atomic, site_point(handler, index)->symbol, FNM_EXTMATCH))
 		return 0;
 	return USUAL_RELAYS;

@@ -11,7 +11,7 @@ struct search {
 	const struct match *match;
 	struct point point;
 	struct nearest pattern;
-	/* The addresses that have a point, so that aliases get one between them. */
+	/* The addresses that have a point, so that symbol aliases share one. */
 	struct hash_map added;
 	bool met_indirect;
 };
@@ -82,7 +82,7 @@ static int find_user_function(const struct match *match, struct error *err)
 		hash_map_free(&search.added);
 	}
 	vector_free(&files.files);
-	/* Beside an indirect function there may be an old version, which nothing calls. */
+	/* Beside an IFUNC there may be an old symbol version, which nothing calls. */
 	if (search.met_indirect && !has_wildcard(name))
 		match->found->points.count = before;
 	if (!result && match->found->points.count == before)
@@ -108,7 +108,7 @@ static void name_if_holding(void *context, const struct function_symbol *symbol)
 	search->point.symbol = arena_copy_text(&search->match->points->arena, name);
 }
 
-/* An address is that of the running process, if it has code there; otherwise the file's own. */
+/* An address is a runtime one if the running process has code there; otherwise a link-time one. */
 static int find_user_address(const struct match *match, struct error *err)
 {
 	uint64_t address = match_argument(match, "statement")->number;

@@ -5,7 +5,7 @@
 
 struct generator;
 struct interpreter;
-struct place;
+struct location;
 struct plan;
 struct program_request;
 
@@ -21,8 +21,8 @@ struct builtin_call {
 	struct buffer text;
 };
 
-/* A number is left in R0, and a string in the place returned. */
-typedef struct place builtin_generator(struct generator *generator, const struct ir_node *call);
+/* A number is left in R0, and a string in the returned location. */
+typedef struct location builtin_generator(struct generator *generator, const struct ir_node *call);
 
 struct builtin {
 	struct primitive primitive;
@@ -39,8 +39,8 @@ struct builtin {
 		METHOD_ROUTINE,
 		/* The same, but the program's context comes first. */
 		METHOD_CONTEXT_ROUTINE,
-		/* It takes nothing and its number never changes, so it is interpreted once;
-		 * or, if there is one, asked of `of_program`. */
+		/* It has no arguments and a constant result, so it is interpreted once; or
+		 * `of_program`, if set, gives the result. */
 		METHOD_CONSTANT,
 		/* A string for each number below `table_size`, interpreted beforehand; else "". */
 		METHOD_TABLE,
@@ -48,7 +48,8 @@ struct builtin {
 		 * short token, which serves as a key or a value and is interpreted when it is
 		 * printed. */
 		METHOD_DEFERRED,
-		/* It yields nothing, and is interpreted when its turn in the output comes. */
+		/* It returns nothing, and is interpreted when the reader reaches it in the
+		 * output. */
 		METHOD_QUEUED,
 	} method;
 	/* For `interpret` and `generate`, where several builtins share them. */
@@ -56,14 +57,15 @@ struct builtin {
 	builtin_generator *generate;
 	int64_t (*of_program)(const struct program_request *request);
 	const char *routine;
-	/* What else of bpf/script/script.bpf.c it needs: maps and programs, between spaces. */
+	/* The other maps and programs of bpf/script/script.bpf.c that it needs, separated by
+	 * spaces. */
 	const char *parts;
 	uint32_t table_size;
-	/* The most that its string can take, terminator included; 0 stands for MAXSTRINGLEN. */
+	/* The maximum size of its string, terminator included; 0 stands for MAXSTRINGLEN. */
 	uint32_t result_bytes;
-	/* In place of that, where it depends on the call. */
+	/* Overrides that, where the size depends on the call. */
 	uint32_t (*result_bytes_of)(const struct plan *plan, const struct ir_node *call);
-	/* It makes sense of the tokens of METHOD_DEFERRED, which otherwise are expanded for it. */
+	/* It accepts the tokens of METHOD_DEFERRED, which are otherwise expanded first. */
 	bool takes_tokens;
 	/* It needs `=~` to find where each group matched. */
 	bool uses_groups;

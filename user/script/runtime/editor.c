@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "script/runtime/kernel_copy.h"
 
-/* The program's buffer holds a row and then the operand. It cannot be preempted, so events never
- * wait at the gate for a thread of ours that is not running. */
+/* The program's buffer holds a row and then the operand. The program cannot be preempted, so events
+ * never wait at the gate for a thread of ours that is not running. */
 #define VALUE R6
 #define BUFFER R7
 #define ARGUMENTS R8
@@ -16,12 +16,12 @@
 enum {
 	ARGUMENT_KIND = 0,
 	ARGUMENT_IS_FORCED = 8,
-	ARGUMENT_IS_IMPATIENT = 16,
+	ARGUMENT_IS_TIMED_OUT = 16,
 
-	/* A retry means that an event has just set a new record. */
+	/* A retry means that an event has just stored a new extreme. */
 	RAISE_TRIES = 32,
-	/* Each reads the clock, which makes some 20 microseconds in all. */
-	GATE_LOOKS = 700,
+	/* Each spin reads the clock, which makes some 20 microseconds in all. */
+	GATE_SPINS = 700,
 	RETRY_SLEEP_US = 50,
 };
 
@@ -38,7 +38,7 @@ static void finish_with(struct editing *editing, int result)
 	emit_jump(&editing->code, editing->done);
 }
 
-/* Keeps new handlers out, and waits a moment for those inside. */
+/* Takes the gate as a writer: blocks new handlers, and spins briefly for those inside. */
 static void close_gate(struct editing *editing)
 {
 	struct code *code = &editing->code;
@@ -50,7 +50,7 @@ static void close_gate(struct editing *editing)
 	emit_operation_with(code, BPF_ADD, R0, 1);
 	emit_operation_with(code, BPF_LSH, R0, GATE_CLOSER_SHIFT);
 	emit_atomic(code, BPF_ADD | BPF_FETCH, VALUE, 0, R0);
-	emit_number(code, RESULT, GATE_LOOKS);
+	emit_number(code, RESULT, GATE_SPINS);
 	code_location(code, again);
 	emit_load(code, BPF_W, R1, VALUE, 0);
 	emit_jump_if(code, BPF_JEQ, R1, 0, closed);
@@ -58,7 +58,7 @@ static void close_gate(struct editing *editing)
 	emit_operation_with(code, BPF_SUB, RESULT, 1);
 	emit_jump_if(code, BPF_JNE, RESULT, 0, again);
 	emit_number(code, RESULT, -EBUSY);
-	emit_load(code, BPF_DW, R1, ARGUMENTS, ARGUMENT_IS_IMPATIENT);
+	emit_load(code, BPF_DW, R1, ARGUMENTS, ARGUMENT_IS_TIMED_OUT);
 	emit_jump_if(code, BPF_JEQ, R1, 0, editing->done);
 	emit_map_value(code, R2, editing->state_fd, offsetof(struct script_state, ungated));
 	emit_number(code, R1, 1);
@@ -107,7 +107,7 @@ static void load_word(struct editing *editing, bool is_operand, int at)
 	emit_load(&editing->code, BPF_DW, R1, R2, 0);
 }
 
-/* The value's word becomes at least R1. */
+/* Atomically raises the value's word to at least R1. */
 static void raise_word(struct code *code, int at)
 {
 	label_t done = code_new_label(code);
@@ -120,12 +120,13 @@ static void raise_word(struct code *code, int at)
 	code_location(code, done);
 }
 
-/* Adds the operand, or takes away the known value. Backwards, so that a count comes last. */
+/* Adds the operand, or subtracts the known value. In reverse order, so that a count is written
+ * last. */
 static void add_words(struct editing *editing, bool is_operand)
 {
 	for (int at = (int)editing->plan->value_bytes - 8; at >= 0; at -= 8) {
-		bool is_extreme = at == offsetof(struct script_statistic, least) ||
-				  at == offsetof(struct script_statistic, greatest);
+		bool is_extreme = at == offsetof(struct script_statistic, min) ||
+				  at == offsetof(struct script_statistic, max);
 
 		load_word(editing, is_operand, at);
 		if (!is_operand)
@@ -243,13 +244,13 @@ int editor_run(struct service *editor, struct shared *shared, const struct globa
 		memset(operand, 0, plan->value_bytes);
 	for (;;) {
 		uint64_t began = clock_now();
-		bool is_impatient = shared->gate_patience_ns <= 0;
+		bool is_timed_out = shared->gate_wait_left_ns <= 0;
 
-		result = service_run(editor, edit.kind, edit.is_forced, is_impatient);
-		if (result != -EBUSY || is_impatient)
+		result = service_run(editor, edit.kind, edit.is_forced, is_timed_out);
+		if (result != -EBUSY || is_timed_out)
 			return result;
 		/* A handler was preempted inside the gate. */
 		usleep(RETRY_SLEEP_US);
-		shared->gate_patience_ns -= (int64_t)(clock_now() - began);
+		shared->gate_wait_left_ns -= (int64_t)(clock_now() - began);
 	}
 }

@@ -10,19 +10,19 @@ struct edit {
 		EDIT_MERGE,
 		EDIT_REPLACE,
 		EDIT_REMOVE,
-		/* Of a string: leaves it in the editor's buffer, as the row's value. */
+		/* For a string: copies it to the editor's buffer, as the row's value. */
 		EDIT_READ,
 	} kind;
 	/* The key and stamp, then the value as the timer knows it. */
 	const uint8_t *row;
 	/* NULL for a removal or a reading. */
 	const void *operand;
-	/* Replace or remove it even if its value is no longer that one. */
+	/* Replace or remove it even if its value has changed since. */
 	bool is_forced;
 };
 
-/* An editor serves one side of one global. Fails with -ENOENT if the key is absent, and with
- * -ESTALE if the value has changed. Where events only add, a removal has then taken away what the
- * timer knew of. */
+/* An editor serves one copy of one global. Fails with -ENOENT if the key is absent, and with
+ * -ESTALE if the value has changed. Where events only add, a removal has then subtracted the value
+ * that the timer read. */
 int editor_run(struct service *editor, struct shared *shared, const struct global_plan *plan,
 	       int side, int map_fd, struct edit edit);

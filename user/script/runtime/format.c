@@ -48,7 +48,7 @@ static void append_run(struct buffer *out, char character, size_t count)
 	out->count += count;
 }
 
-/* Brings what was appended since `start` up to the field's width. */
+/* Pads what was appended since `start` to the field's width. */
 static void pad(struct buffer *out, size_t start, const struct field *field)
 {
 	size_t padding = field_padding(field->width, out->count - start);

@@ -9,7 +9,7 @@ enum {
 	BAR_WIDTH = 50,
 	/* Empty rows that are shown on each side of an occupied one. */
 	MARGIN_ROWS = 2,
-	LEAST_LABEL_WIDTH = 5,
+	MIN_LABEL_WIDTH = 5,
 };
 
 struct histogram {
@@ -90,7 +90,7 @@ static int label_width(const struct histogram *histogram)
 		bottom = strlen(number_text("", linear_edge(shape, histogram->last)).text) +
 			 (histogram->last == (int)shape->bucket_count - 1);
 	}
-	return (int)MAX(MAX(top, bottom), LEAST_LABEL_WIDTH);
+	return (int)MAX(MAX(top, bottom), MIN_LABEL_WIDTH);
 }
 
 static bool is_hidden(const struct histogram *histogram, int row)

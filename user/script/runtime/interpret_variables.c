@@ -3,7 +3,7 @@
 #include "script/runtime/interpreter.h"
 #include "script/runtime/statistic.h"
 
-/* One round of a foreach. It holds copies, so the body may do anything to the array. */
+/* One iteration of a foreach. It holds copies, so the body may do anything to the array. */
 struct round {
 	struct keys keys;
 	struct ir_constant value;
@@ -221,10 +221,10 @@ enum flow interpret_delete(struct interpreter *interpreter, const struct ir_node
 		struct element *next = next_named(interpreter, node, &keys, NULL);
 
 		while (next) {
-			struct element *doomed = next;
+			struct element *current = next;
 
-			next = next_named(interpreter, node, &keys, doomed);
-			store_remove(store_of(interpreter), variable, doomed);
+			next = next_named(interpreter, node, &keys, current);
+			store_remove(store_of(interpreter), variable, current);
 		}
 	}
 	return FLOW_ON;

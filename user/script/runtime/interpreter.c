@@ -6,7 +6,7 @@
 #include "script/runtime/format.h"
 
 enum {
-	/* These handlers hold nothing up, so they may do this many times MAXACTION. */
+	/* These handlers delay no traced task, so they get this multiple of MAXACTION. */
 	ACTION_FACTOR = 10,
 	/* Keeps the C stack within bounds, whatever MAXNESTING is. */
 	MAX_NODE_DEPTH = 5000,
@@ -44,9 +44,9 @@ const void *interpreter_read(struct interpreter *interpreter, enum kernel_reques
 /* Cuts the text to MAXSTRINGLEN. */
 static struct ir_constant string_value(const struct interpreter *interpreter, const char *text)
 {
-	int most = (int)interpreter->runtime->options.limits.max_string_bytes - 1;
+	int max = (int)interpreter->runtime->options.limits.max_string_bytes - 1;
 
-	return (struct ir_constant){ .string = must_format("%.*s", most, text) };
+	return (struct ir_constant){ .string = must_format("%.*s", max, text) };
 }
 
 static struct ir_constant empty_value(enum ir_type type)

@@ -1,4 +1,4 @@
-/* Runs the IR as it stands, for the handlers that need no kernel: begin, end, error and timers. */
+/* Interprets the IR, for the handlers that need no kernel: begin, end, error and timers. */
 #pragma once
 
 #include <regex.h>
@@ -26,7 +26,7 @@ struct interpreter {
 	uint64_t steps_left;
 	uint32_t recursion;
 	uint32_t node_depth;
-	/* The script's latest call, which answers for the errors of the library. */
+	/* The script's latest call, where the library's errors are reported. */
 	struct position caller;
 
 	char *error;

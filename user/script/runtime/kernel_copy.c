@@ -67,7 +67,7 @@ static int edit(struct kernel_copy *copy, struct edit request)
 			  request);
 }
 
-/* Returns whether it could. */
+/* Returns whether it succeeded. */
 static bool read_behind_gate(struct kernel_copy *copy, struct buffer *rows)
 {
 	AUTO_FREE uint8_t *blank = must_calloc(1, row_bytes(copy->plan));
@@ -99,9 +99,9 @@ void kernel_copy_read(struct kernel_copy *copy, bool takes_idle_side, struct buf
 		memset(words, 0, plan->value_bytes);
 }
 
-/* What an event merely stored stands, as if it had come after the timer. One that built on the
- * value that the timer has just done away with cannot be put right. */
-static void note_overtaking(struct kernel_copy *copy)
+/* An event's plain store is kept, as if it came after the timer. An update based on the value that
+ * the timer has just discarded cannot be corrected. */
+static void count_collision(struct kernel_copy *copy)
 {
 	const struct global_plan *plan = copy->plan;
 
@@ -115,9 +115,10 @@ static void remove_row(struct kernel_copy *copy, const uint8_t *row, enum race r
 	int result;
 
 	if (race && copy->plan->is_gated) {
-		result = edit(copy, (struct edit){ EDIT_REMOVE, row, NULL, race == RACE_BLIND });
+		result = edit(copy,
+			      (struct edit){ EDIT_REMOVE, row, NULL, race == RACE_WRITE_ONLY });
 		if (result == -ESTALE)
-			note_overtaking(copy);
+			count_collision(copy);
 		else
 			copy->collisions += result && result != -ENOENT;
 	} else if (copy->plan->key_bytes) {
@@ -203,7 +204,7 @@ static int replace(struct kernel_copy *copy, struct element *element, bool is_ne
 	struct buffer *rows = &element->kernel_rows;
 	AUTO_FREE uint8_t *fresh = must_calloc(1, row_bytes(plan));
 	uint8_t *value = mempcpy(fresh, rows->items, row_value_offset(plan));
-	struct edit request = { EDIT_REPLACE, rows->items, value, race == RACE_BLIND };
+	struct edit request = { EDIT_REPLACE, rows->items, value, race == RACE_WRITE_ONLY };
 	int result;
 
 	for (; rows->count > row_bytes(plan); rows->count -= row_bytes(plan))
@@ -214,7 +215,7 @@ static int replace(struct kernel_copy *copy, struct element *element, bool is_ne
 		value_encode(element->value, value, plan->value_bytes);
 	if (!race || !plan->is_gated)
 		result = overwrite(copy, fresh);
-	else if (race == RACE_BLIND)
+	else if (race == RACE_WRITE_ONLY)
 		result = edit_or_insert(copy, request, fresh);
 	else if (is_new && plan->key_bytes)
 		result = put_element(copy, fresh, BPF_NOEXIST);
@@ -223,7 +224,7 @@ static int replace(struct kernel_copy *copy, struct element *element, bool is_ne
 	memcpy(rows->items, fresh, row_bytes(plan));
 	if (result != -ESTALE && result != -EEXIST && result != -ENOENT)
 		return result;
-	note_overtaking(copy);
+	count_collision(copy);
 	return 0;
 }
 

@@ -1,4 +1,4 @@
-/* A global as the kernel holds it: reading it into the interpreter's terms, and writing to it. */
+/* A global as the kernel holds it: reading it for the interpreter, and writing to it. */
 #pragma once
 
 #include "script/runtime/service.h"
@@ -7,10 +7,10 @@
 struct kernel_copy {
 	const struct global_plan *plan;
 	struct shared *shared;
-	/* Of an array, for each side; -1 for none. */
+	/* An array's map for each side; -1 for none. */
 	int map_fds[2];
 	struct service editors[2];
-	/* Times that a timer's change met an event's, and the two could not be told apart. */
+	/* Times that a timer's change raced with an event's, and the two could not be separated. */
 	uint64_t collisions;
 };
 
@@ -29,9 +29,9 @@ static inline size_t row_bytes(const struct global_plan *plan)
 enum race {
 	/* No events run. */
 	RACE_NONE,
-	/* They do, but the handler never reads the global, so its change can simply come last. */
-	RACE_BLIND,
-	/* The handler acts on what it read, so what events did since counts as coming after it. */
+	/* Events run, but the handler never reads the global, so its change can be ordered last. */
+	RACE_WRITE_ONLY,
+	/* The handler acts on what it read, so later changes by events are ordered after it. */
 	RACE_AFTER_READING,
 };
 

@@ -1,4 +1,4 @@
-/* Finds where an event handler would take a token for the text that it stands for. */
+/* Finds where an event handler would use a token as if it were the expanded text. */
 #include "script/runtime/state.h"
 
 #define ADVICE "\n  keep it as a key or print it, and do this in a timer or in end"

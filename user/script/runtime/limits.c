@@ -6,8 +6,8 @@ static const struct limit {
 	const char *name;
 	size_t offset;
 	uint32_t usual;
-	uint32_t least;
-	uint32_t most;
+	uint32_t min;
+	uint32_t max;
 } known_limits[] = {
 	{ "MAXACTION", offsetof(struct script_limits, max_action), 1000, 1, 1000000000 },
 	{ "MAXMAPENTRIES", offsetof(struct script_limits, max_map_entries), 2048, 1, 1 << 24 },
@@ -46,9 +46,9 @@ static int set_limit(struct script_limits *limits, const struct limit *limit, co
 	char *end;
 	long long value = strtoll(text, &end, 0);
 
-	if (end == text || *end || value < limit->least || value > limit->most)
+	if (end == text || *end || value < limit->min || value > limit->max)
 		return error_set(err, EINVAL, "%s must be a number from %u to %u, as in -D %s=%u",
-				 limit->name, limit->least, limit->most, limit->name, limit->usual);
+				 limit->name, limit->min, limit->max, limit->name, limit->usual);
 	*field_of(limits, limit) = value;
 	return 0;
 }

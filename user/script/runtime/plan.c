@@ -4,15 +4,15 @@
 #include "bpf/abi/script_statistic.h"
 
 enum {
-	/* A function of more nodes than this is not copied into each of its callers. */
+	/* A function of more nodes than this is not inlined into several callers. */
 	INLINE_WEIGHT = 300,
-	/* A walk of a wrapping array serves this share of it as victims. */
+	/* One scan of a wrapping array lists 1/VICTIM_SHARE of it as eviction candidates. */
 	VICTIM_SHARE = 2,
-	MOST_VICTIM_BYTES = 1 << 20,
+	MAX_VICTIM_BYTES = 1 << 20,
 };
 
-/* A walk through all that one handler can run. */
-struct survey {
+/* A traversal of all the code that one handler can run. */
+struct usage_scan {
 	struct plan *plan;
 	bool is_event;
 	uint8_t *access;
@@ -30,7 +30,8 @@ bool node_assigns(const struct ir_node *node)
 	return ir_find(node, assigns, NULL);
 }
 
-/* Whether two expressions, run one after the other, are sure to give the same and do nothing. */
+/* Whether two expressions, run one after the other, give the same value and have no side
+ * effects. */
 static bool are_same(const struct ir_node *a, const struct ir_node *b)
 {
 	if (a->kind != b->kind || a->count != b->count)
@@ -74,22 +75,22 @@ const struct ir_node *assignment_addend(const struct ir_node *assignment, bool *
 	return op == OP_ADD || op == OP_SUBTRACT ? value : NULL;
 }
 
-static void note(struct survey *survey, const struct ir_variable *variable, unsigned int access,
-		 struct position position)
+static void note(struct usage_scan *usage_scan, const struct ir_variable *variable,
+		 unsigned int access, struct position position)
 {
 	struct global_plan *global;
 
 	if (!variable || !variable->is_global)
 		return;
-	global = &survey->plan->globals[variable->index];
-	survey->access[variable->index] |= access;
-	if (survey->is_event && (access & ACCESS_WRITE) && !global->written_at.source)
+	global = &usage_scan->plan->globals[variable->index];
+	usage_scan->access[variable->index] |= access;
+	if (usage_scan->is_event && (access & ACCESS_WRITE) && !global->written_at.source)
 		global->written_at = position;
 }
 
-static void survey_node(struct survey *survey, const struct ir_node *node, bool is_used);
+static void scan_node(struct usage_scan *usage_scan, const struct ir_node *node, bool is_used);
 
-static void survey_assignment(struct survey *survey, const struct ir_node *node, bool is_used)
+static void scan_assignment(struct usage_scan *usage_scan, const struct ir_node *node, bool is_used)
 {
 	const struct ir_node *target = node->operands[0];
 	bool is_subtracted;
@@ -102,10 +103,10 @@ static void survey_assignment(struct survey *survey, const struct ir_node *node,
 		access = ACCESS_ADD;
 	else if (node->op == OP_SET)
 		access = ACCESS_SET;
-	note(survey, target->variable, access, target->position);
+	note(usage_scan, target->variable, access, target->position);
 	for (uint32_t i = 0; i < target->count; i++)
-		survey_node(survey, target->operands[i], true);
-	survey_node(survey, addend ? addend : node->operands[1], true);
+		scan_node(usage_scan, target->operands[i], true);
+	scan_node(usage_scan, addend ? addend : node->operands[1], true);
 }
 
 static unsigned int access_of(enum ir_extractor extractor)
@@ -113,50 +114,50 @@ static unsigned int access_of(enum ir_extractor extractor)
 	return extractor == EXTRACT_MIN || extractor == EXTRACT_MAX ? ACCESS_EXTREMES : 0;
 }
 
-static void note_own_effects(struct survey *survey, const struct ir_node *node)
+static void note_own_effects(struct usage_scan *usage_scan, const struct ir_node *node)
 {
 	const struct ir_variable *variable = node->variable;
 
 	switch (node->kind) {
 	case IR_VARIABLE:
 	case IR_CONTAINS:
-		note(survey, variable, ACCESS_READ, node->position);
+		note(usage_scan, variable, ACCESS_READ, node->position);
 		break;
 	case IR_DELETE:
-		note(survey, variable,
+		note(usage_scan, variable,
 		     variable->key_count || variable->type == TYPE_STATISTIC ? ACCESS_DELETE
 									     : ACCESS_SET,
 		     node->position);
 		break;
 	case IR_EXTRACT:
-		note(survey, node->operands[0]->variable, access_of(node->extractor),
+		note(usage_scan, node->operands[0]->variable, access_of(node->extractor),
 		     node->position);
 		break;
 	case IR_FOREACH:
-		note(survey, node->foreach->array,
+		note(usage_scan, node->foreach->array,
 		     ACCESS_READ | ACCESS_ITERATE | access_of(node->foreach->extractor),
 		     node->position);
-		note(survey, node->foreach->value, ACCESS_SET, node->position);
+		note(usage_scan, node->foreach->value, ACCESS_SET, node->position);
 		for (uint32_t i = 0; i < node->foreach->array->key_count; i++)
-			note(survey, node->foreach->keys[i], ACCESS_SET, node->position);
+			note(usage_scan, node->foreach->keys[i], ACCESS_SET, node->position);
 		break;
 	case IR_TRY:
-		note(survey, variable, ACCESS_SET, node->position);
-		survey->plan->catches_messages |= survey->is_event && variable;
+		note(usage_scan, variable, ACCESS_SET, node->position);
+		usage_scan->plan->catches_messages |= usage_scan->is_event && variable;
 		break;
 	case IR_FORMAT:
-		survey->plan->events_print |= survey->is_event && node->type == TYPE_NONE;
+		usage_scan->plan->events_print |= usage_scan->is_event && node->type == TYPE_NONE;
 		break;
 	case IR_PRIMITIVE:
-		survey->plan->events_print |=
-			survey->is_event && builtin_of(node)->method == METHOD_QUEUED;
-		survey->plan->events_use_groups |=
-			survey->is_event && builtin_of(node)->uses_groups;
+		usage_scan->plan->events_print |=
+			usage_scan->is_event && builtin_of(node)->method == METHOD_QUEUED;
+		usage_scan->plan->events_use_groups |=
+			usage_scan->is_event && builtin_of(node)->uses_groups;
 		break;
 	case IR_CALL:
-		if (!survey->is_reached[node->function->index])
-			vector_push(&survey->waiting, node->function);
-		survey->is_reached[node->function->index] = true;
+		if (!usage_scan->is_reached[node->function->index])
+			vector_push(&usage_scan->waiting, node->function);
+		usage_scan->is_reached[node->function->index] = true;
 		break;
 	default:
 		break;
@@ -183,17 +184,17 @@ static bool operand_is_used(const struct ir_node *node, uint32_t index, bool nod
 	}
 }
 
-static void survey_node(struct survey *survey, const struct ir_node *node, bool is_used)
+static void scan_node(struct usage_scan *usage_scan, const struct ir_node *node, bool is_used)
 {
 	if (!node)
 		return;
 	if (node->kind == IR_ASSIGN) {
-		survey_assignment(survey, node, is_used);
+		scan_assignment(usage_scan, node, is_used);
 		return;
 	}
-	note_own_effects(survey, node);
+	note_own_effects(usage_scan, node);
 	for (uint32_t i = 0; i < node->count; i++)
-		survey_node(survey, node->operands[i], operand_is_used(node, i, is_used));
+		scan_node(usage_scan, node->operands[i], operand_is_used(node, i, is_used));
 }
 
 static bool is_return(const struct ir_node *node, __attribute__((unused)) void *context)
@@ -202,19 +203,20 @@ static bool is_return(const struct ir_node *node, __attribute__((unused)) void *
 }
 
 /* Follows the statements that are sure to run. Returns whether those after it are, too. */
-static bool note_sure_clears(struct survey *survey, const struct ir_node *node, uint32_t calls_left)
+static bool note_sure_clears(struct usage_scan *usage_scan, const struct ir_node *node,
+			     uint32_t calls_left)
 {
 	if (node->kind == IR_BLOCK) {
 		for (uint32_t i = 0; i < node->count; i++) {
-			if (!note_sure_clears(survey, node->operands[i], calls_left))
+			if (!note_sure_clears(usage_scan, node->operands[i], calls_left))
 				return false;
 		}
 		return true;
 	}
 	if (node->kind == IR_DELETE && !node->count)
-		note(survey, node->variable, ACCESS_ALWAYS_CLEAR, node->position);
+		note(usage_scan, node->variable, ACCESS_ALWAYS_CLEAR, node->position);
 	if (node->kind == IR_CALL && calls_left)
-		note_sure_clears(survey, node->function->body.code, calls_left - 1);
+		note_sure_clears(usage_scan, node->function->body.code, calls_left - 1);
 	return !ir_find(node, is_return, NULL);
 }
 
@@ -233,34 +235,35 @@ static void add_access(struct global_plan *global, uint8_t access, bool is_timer
 	}
 }
 
-static void survey_handler(struct plan *plan, const struct ir_handler *handler)
+static void scan_handler(struct plan *plan, const struct ir_handler *handler)
 {
 	const struct runtime_options *options = plan->options;
 	const struct ir_program *program = options->program;
 	bool is_timer = options->is_timer(handler);
-	struct survey survey = {
+	struct usage_scan usage_scan = {
 		.plan = plan,
 		.is_event = options->is_event(handler),
 		.access = must_calloc(program->globals.count + 1, 1),
 		.is_reached = must_calloc(program->functions.count + 1, sizeof(bool)),
 	};
 
-	plan->has_events |= survey.is_event;
-	survey_node(&survey, handler->body.code, false);
-	while (survey.waiting.count) {
-		const struct ir_function *function = survey.waiting.items[--survey.waiting.count];
+	plan->has_events |= usage_scan.is_event;
+	scan_node(&usage_scan, handler->body.code, false);
+	while (usage_scan.waiting.count) {
+		const struct ir_function *function =
+			usage_scan.waiting.items[--usage_scan.waiting.count];
 
-		plan->functions[function->index].is_interpreted |= !survey.is_event;
-		survey_node(&survey, function->body.code, false);
+		plan->functions[function->index].is_interpreted |= !usage_scan.is_event;
+		scan_node(&usage_scan, function->body.code, false);
 	}
 	if (is_timer)
-		note_sure_clears(&survey, handler->body.code, 2);
+		note_sure_clears(&usage_scan, handler->body.code, 2);
 
 	for (size_t i = 0; i < program->globals.count; i++)
-		add_access(&plan->globals[i], survey.access[i], is_timer, survey.is_event);
-	hash_map_set_pointer(&plan->access_by_handler, (uintptr_t)handler, survey.access);
-	free(survey.is_reached);
-	vector_free(&survey.waiting);
+		add_access(&plan->globals[i], usage_scan.access[i], is_timer, usage_scan.is_event);
+	hash_map_set_pointer(&plan->access_by_handler, (uintptr_t)handler, usage_scan.access);
+	free(usage_scan.is_reached);
+	vector_free(&usage_scan.waiting);
 }
 
 struct callees {
@@ -377,12 +380,12 @@ static void choose_protection(struct global_plan *global)
 {
 	uint8_t in_place = global->timer_access & ACCESS_WRITE;
 
-	/* An element of @entry's arrays belongs to one thread. */
+	/* An element of @entry's arrays belongs to a single thread. */
 	global->is_guarded |= global->is_consumed && global->event_access & ACCESS_ADD &&
 			      !global->variable->holds_calls;
 	if (global->sharing == SHARING_SWAPPED && !global->is_pruned)
 		in_place &= ~ACCESS_DELETE;
-	/* Then a timer's assignment is made an addition too. */
+	/* Then a timer's assignment is turned into an addition too. */
 	if (events_only_add(global))
 		in_place &= ACCESS_DELETE;
 	global->is_gated = in_place && global->event_access & ACCESS_WRITE &&
@@ -416,7 +419,7 @@ static void lay_out(struct plan *plan, struct global_plan *global)
 		global->value_bytes = whole_words(plan_variable_bytes(plan, variable));
 }
 
-static void place_in_state(struct plan *plan, struct global_plan *global)
+static void assign_state_offset(struct plan *plan, struct global_plan *global)
 {
 	if (global->sharing == SHARING_NONE)
 		return;
@@ -427,7 +430,7 @@ static void place_in_state(struct plan *plan, struct global_plan *global)
 	}
 	if (global->variable->wraps)
 		global->victim_count = MIN(global->capacity / VICTIM_SHARE + 1,
-					   MOST_VICTIM_BYTES / global->key_bytes);
+					   MAX_VICTIM_BYTES / global->key_bytes);
 	plan->state_bytes +=
 		sizeof(struct script_order) + (size_t)global->victim_count * global->key_bytes;
 }
@@ -444,7 +447,7 @@ void plan_build(struct plan *plan, const struct runtime_options *options)
 		.state_bytes = sizeof(struct script_state),
 	};
 	vector_for_each(handler, &program->handlers)
-		survey_handler(plan, *handler);
+		scan_handler(plan, *handler);
 	plan_functions(plan);
 	plan_string_bounds(plan);
 	for (size_t i = 0; i < program->globals.count; i++) {
@@ -452,7 +455,7 @@ void plan_build(struct plan *plan, const struct runtime_options *options)
 		choose_sharing(&plan->globals[i], &next_side_bit);
 		choose_protection(&plan->globals[i]);
 		lay_out(plan, &plan->globals[i]);
-		place_in_state(plan, &plan->globals[i]);
+		assign_state_offset(plan, &plan->globals[i]);
 	}
 }
 

@@ -1,5 +1,5 @@
 /* What both back ends must know of a whole program before any of it runs: who touches each global
- * and how, which functions are really called, and how long each string can get. */
+ * and how, which functions are not inlined, and how long each string can get. */
 #pragma once
 
 #include "base/hash_map.h"
@@ -14,7 +14,7 @@ enum access {
 	ACCESS_ITERATE = 1 << 4,
 	/* The handler deletes all of it each time that it runs. */
 	ACCESS_ALWAYS_CLEAR = 1 << 5,
-	/* @min or @max, which cannot be taken out of a statistic again. */
+	/* @min or @max, which cannot be subtracted from a statistic. */
 	ACCESS_EXTREMES = 1 << 6,
 
 	ACCESS_WRITE = ACCESS_ADD | ACCESS_SET | ACCESS_DELETE,
@@ -38,7 +38,7 @@ struct global_plan {
 	uint8_t timer_access;
 	/* Some timer deletes from it without being sure to clear it. */
 	bool is_pruned;
-	/* Some event handler both reads it and deletes from it. */
+	/* Some event handler both reads from it and deletes from it. */
 	bool is_consumed;
 	bool has_extremes_read;
 	/* The first write by an event handler, for an overflow that shows only when folding. */
@@ -50,22 +50,22 @@ struct global_plan {
 	bool is_guarded;
 	/* They take the lock too for a string scalar that one of them sets, word by word. */
 	bool is_torn_by_events;
-	/* Event handlers pass the gate to touch it, since a timer changes it in place, or reads
+	/* Event handlers take the gate to access it, since a timer changes it in place, or reads
 	 * such a string. */
 	bool is_gated;
 	/* Its elements are stamped with the order of their insertion. */
 	bool is_ordered;
 	uint32_t capacity;
 
-	/* In the kernel, a key is its parts in a row, each padded with zeros to whole words. */
+	/* In the kernel, a key is its parts concatenated, each padded with zeros to whole words. */
 	uint32_t key_part_bytes[IR_MAX_KEYS];
 	uint32_t key_offsets[IR_MAX_KEYS];
 	uint32_t key_bytes;
 	/* An element is its stamp and then its value; a scalar is only a value. */
 	uint32_t value_bytes;
-	/* Of a scalar's copies, or an array's script_order. */
+	/* The offset in the state of a scalar's copies, or of an array's script_order. */
 	uint32_t state_offset;
-	/* How many of a wrapping array's oldest elements one walk of it notes. */
+	/* How many eviction candidates one scan of a wrapping array lists. */
 	uint32_t victim_count;
 };
 
@@ -84,7 +84,7 @@ static inline int side_count(const struct global_plan *global)
 	return global->side_mask ? 2 : 1;
 }
 
-/* In the state. */
+/* An offset in script_state. */
 static inline uint32_t scalar_offset(const struct global_plan *global, int side)
 {
 	return global->state_offset + side * global->value_bytes;
@@ -141,7 +141,8 @@ static inline bool node_is_slice(const struct ir_node *node)
 /* Whether running the node can change a local of the body that it is in. */
 bool node_assigns(const struct ir_node *node);
 
-/* The amount of an atomic addition, or NULL if the assignment is none: `x = x + n` is one too. */
+/* The amount of an atomic addition, such as `x += n` or `x = x + n`; NULL for another
+ * assignment. */
 const struct ir_node *assignment_addend(const struct ir_node *assignment, bool *is_subtracted);
 
 /* Bounds on strings count the terminator. Keys cost by their size, so these matter. */

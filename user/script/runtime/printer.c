@@ -12,7 +12,7 @@
 #include "script/runtime/interpreter.h"
 
 enum {
-	MOST_HELD_BYTES = 16 << 20,
+	MAX_HELD_BYTES = 16 << 20,
 };
 
 static void start_command(struct runtime *runtime, const char *command)
@@ -38,20 +38,21 @@ static void start_command(struct runtime *runtime, const char *command)
 		vector_push(&runtime->children, child);
 }
 
-/* All but SAY_TEXT have a terminator. */
-static void deliver(struct runtime *runtime, enum saying kind, const char *bytes, size_t length)
+/* All but OUTPUT_TEXT have a terminator. */
+static void deliver(struct runtime *runtime, enum output_kind kind, const char *bytes,
+		    size_t length)
 {
-	if (kind == SAY_TEXT) {
+	if (kind == OUTPUT_TEXT) {
 		if (!runtime->output_error &&
 		    fwrite(bytes, 1, length, runtime->options.output) != length)
 			runtime->output_error = errno ? errno : EIO;
 		return;
 	}
 	printer_flush(runtime);
-	if (kind == SAY_COMMAND)
+	if (kind == OUTPUT_COMMAND)
 		start_command(runtime, bytes);
 	else
-		warnf(kind == SAY_ERROR ? &runtime->options.errors : &runtime->options.warnings,
+		warnf(kind == OUTPUT_ERROR ? &runtime->options.errors : &runtime->options.warnings,
 		      "%s", bytes);
 }
 
@@ -66,7 +67,7 @@ void runtime_release_output(struct runtime *runtime)
 
 	runtime->is_holding = false;
 	while (held.left) {
-		enum saying kind = slice_byte(&held);
+		enum output_kind kind = slice_byte(&held);
 		struct slice text = slice_take_sized(&held);
 
 		deliver(runtime, kind, (const char *)text.next, text.left);
@@ -75,7 +76,8 @@ void runtime_release_output(struct runtime *runtime)
 	printer_flush(runtime);
 }
 
-static void say(struct runtime *runtime, enum saying kind, const char *bytes, size_t length)
+static void emit_output(struct runtime *runtime, enum output_kind kind, const char *bytes,
+			size_t length)
 {
 	if (!runtime->is_holding) {
 		deliver(runtime, kind, bytes, length);
@@ -83,19 +85,19 @@ static void say(struct runtime *runtime, enum saying kind, const char *bytes, si
 	}
 	vector_push(&runtime->held, kind);
 	buffer_append_sized(&runtime->held, bytes, length);
-	if (runtime->held.count > MOST_HELD_BYTES)
+	if (runtime->held.count > MAX_HELD_BYTES)
 		runtime_release_output(runtime);
 }
 
-void printer_say(struct runtime *runtime, enum saying kind, const char *text)
+void printer_emit(struct runtime *runtime, enum output_kind kind, const char *text)
 {
-	say(runtime, kind, text, strlen(text) + 1);
+	emit_output(runtime, kind, text, strlen(text) + 1);
 }
 
 void printer_write(struct runtime *runtime, const struct buffer *text)
 {
 	if (text->count)
-		say(runtime, SAY_TEXT, (const char *)text->items, text->count);
+		emit_output(runtime, OUTPUT_TEXT, (const char *)text->items, text->count);
 }
 
 void printer_flush(struct runtime *runtime)

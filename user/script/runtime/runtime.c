@@ -12,10 +12,10 @@ enum {
 	KERNEL_ELEMENT_BYTES = 64,
 };
 
-/* The kernel allocates each array whole, and would kill processes to make room. */
+/* The kernel preallocates each array, and could invoke the OOM killer to do so. */
 static int check_array_bytes(const struct plan *plan, struct error *err)
 {
-	uint32_t most_mib = plan->options->limits.array_mib;
+	uint32_t max_mib = plan->options->limits.array_mib;
 	uint64_t bytes = 0;
 
 	vector_for_each(variable, &plan->options->program->globals) {
@@ -25,12 +25,12 @@ static int check_array_bytes(const struct plan *plan, struct error *err)
 			continue;
 		bytes += (row_bytes(array) + KERNEL_ELEMENT_BYTES) * array->capacity *
 			 side_count(array);
-		if (bytes > (uint64_t)most_mib << 20)
+		if (bytes > (uint64_t)max_mib << 20)
 			return diagnostic_set(
 				err, (*variable)->position,
 				"with %s, the arrays would take %s of kernel memory: the limit is %u MiB\n"
 				"  give them smaller sizes, or raise -D MAXARRAYMB",
-				(*variable)->name, text_size(bytes).text, most_mib);
+				(*variable)->name, text_size(bytes).text, max_mib);
 	}
 	return 0;
 }
@@ -108,7 +108,7 @@ void runtime_warn(struct runtime *runtime, const char *text)
 		known = 0;
 	}
 	if (interner_add_text(&runtime->warnings, text) > known)
-		printer_say(runtime, SAY_WARNING, text);
+		printer_emit(runtime, OUTPUT_WARNING, text);
 }
 
 void runtime_warn_at(struct runtime *runtime, struct position position, const char *message)
@@ -142,7 +142,7 @@ static void report_error(struct runtime *runtime, struct position position, cons
 	while (expanded.count && *vector_last(&expanded) == '\n')
 		expanded.count--;
 	diagnostic_append(&text, position, buffer_text(&expanded));
-	printer_say(runtime, SAY_ERROR, buffer_text(&text));
+	printer_emit(runtime, OUTPUT_ERROR, buffer_text(&text));
 }
 
 static void end_if_failed(struct runtime *runtime)
@@ -153,8 +153,8 @@ static void end_if_failed(struct runtime *runtime)
 	if (runtime->has_failed || (error_count(runtime) <= limits->max_errors && !skips_too_many))
 		return;
 	if (skips_too_many)
-		printer_say(
-			runtime, SAY_ERROR,
+		printer_emit(
+			runtime, OUTPUT_ERROR,
 			"MAXSKIPPED exceeded: too many events came while others were being handled\n"
 			"  allow more with -D MAXSKIPPED=N");
 	runtime->has_failed = true;
@@ -182,10 +182,10 @@ static void report_event_error(struct runtime *runtime, const struct script_faul
 static void report_event_errors(struct runtime *runtime)
 {
 	const struct script_fault_report *reports = runtime->shared.state->reports;
-	/* Handlers that were under way when the script failed would only repeat the error. */
-	uint64_t most = MIN(runtime->options.limits.max_errors + 1, SCRIPT_FAULT_REPORTS);
+	/* Handlers that were running when the script failed would only repeat the error. */
+	uint64_t max = MIN(runtime->options.limits.max_errors + 1, SCRIPT_FAULT_REPORTS);
 
-	while (runtime->reported_event_errors < most &&
+	while (runtime->reported_event_errors < max &&
 	       __atomic_load_n(&reports[runtime->reported_event_errors].fault, __ATOMIC_ACQUIRE)) {
 		/* Its handler sent its output first. */
 		printer_drain(runtime);
@@ -277,7 +277,7 @@ struct runtime_status runtime_status(const struct runtime *runtime)
 	};
 }
 
-/* Only an array that the script itself declared with % is meant to forget. */
+/* Only an array that the script itself declared with % is expected to evict. */
 static void report_evictions(const struct runtime *runtime)
 {
 	const struct warner *warner = &runtime->options.warnings;

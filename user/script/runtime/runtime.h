@@ -48,7 +48,7 @@ struct runtime_options {
 	/* Whether it is interpreted while events go on. */
 	bool (*is_timer)(const struct ir_handler *handler);
 	/* An entry or a builtin's routine; or with `is_helper`, one of
-	 * bpf/script/script_runtime.bpf.c. It may load them when first asked. */
+	 * bpf/script/script_runtime.bpf.c. The first call may load them. */
 	const struct routine *(*find_routine)(void *context, const char *name, bool is_helper,
 					      struct error *err);
 	/* What ppfunc() gives, or NULL. */
@@ -85,7 +85,7 @@ struct program_request {
 	/* For script_constant(). */
 	uint32_t constants[SCRIPT_CONSTANTS];
 
-	/* How many of probe/relays.h it is to be run through, and what they may assume. */
+	/* How many relays (probe/relays.h) run it, and what they may assume. */
 	uint32_t relay_count;
 	bool never_nests;
 	/* The ids of the kfuncs that keep a handler from being preempted, or 0. */
@@ -93,14 +93,14 @@ struct program_request {
 	uint32_t preempt_enable_id;
 };
 
-/* Sites are numbered through the whole program, each handler's in a row. */
+/* Sites are numbered through the whole program, each handler's consecutively. */
 uint32_t runtime_first_site(const struct runtime *runtime, const struct ir_handler *handler);
 
 /* Compiles and loads a program, and returns its descriptor, which the caller attaches and closes.
  * err->code is EPERM, ENOTSUP and so on when the kernel refuses this kind of program. */
 int runtime_load(struct runtime *runtime, const struct program_request *request, struct error *err);
 
-/* In between, all that the script prints, warns of or starts is kept back, in its order. */
+/* In between, the script's output, warnings and commands are buffered, in order. */
 void runtime_hold_output(struct runtime *runtime);
 void runtime_release_output(struct runtime *runtime);
 

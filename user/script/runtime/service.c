@@ -41,7 +41,7 @@ int service_run(const struct service *service, uint64_t first, uint64_t second, 
 	return result ? result : (int32_t)run.retval;
 }
 
-/* Its arguments are a request, a size and an address. */
+/* The program's arguments are a request, a size and an address. */
 static int load_reader(struct service *reader)
 {
 	struct code code = { 0 };

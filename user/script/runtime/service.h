@@ -1,5 +1,4 @@
-/* What the interpreter needs and no system call does: small BPF programs that are run on request.
- */
+/* Small BPF programs that the interpreter runs on request, for what no system call does. */
 #pragma once
 
 #include "probe/assembler.h"
@@ -17,13 +16,13 @@ int service_begin(struct service *service, struct code *code, int reg, uint32_t 
 /* Frees the code. */
 int service_load(struct service *service, struct code *code);
 
-/* The program finds the arguments behind R1. Returns its result, or a negative errno. */
+/* The program finds the arguments at R1. Returns its result, or a negative errno. */
 int service_run(const struct service *service, uint64_t first, uint64_t second, uint64_t third);
 
 enum kernel_request {
 	READ_KERNEL_BYTES,
 	READ_KERNEL_STRING,
-	/* This process's own, as in SystemTap. */
+	/* Reads bpfprof's own memory, as in SystemTap. */
 	READ_USER_BYTES,
 	READ_USER_STRING,
 	READ_CURRENT_TASK,

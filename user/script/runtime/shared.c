@@ -9,7 +9,7 @@
 #include "probe/diagnosis.h"
 
 enum {
-	FRAME_GRAIN_BYTES = 4096,
+	FRAME_UNIT_BYTES = 4096,
 	SPINS_BEFORE_SLEEP = 2000,
 	SLEEP_US = 50,
 };
@@ -62,7 +62,7 @@ int shared_open(struct shared *shared, const struct plan *plan, struct error *er
 			return error_set(err, ENOMEM, "out of memory");
 		}
 	}
-	shared->state->sides = CLAIM_SETTLED;
+	shared->state->sides = CLAIM_VALID;
 	return 0;
 }
 
@@ -78,7 +78,7 @@ void shared_close(struct shared *shared)
 
 int shared_frames(struct shared *shared, uint32_t frame_bytes, struct error *err)
 {
-	uint32_t grains = (frame_bytes + FRAME_GRAIN_BYTES - 1) / FRAME_GRAIN_BYTES;
+	uint32_t units = (frame_bytes + FRAME_UNIT_BYTES - 1) / FRAME_UNIT_BYTES;
 	int cpu_count = libbpf_num_possible_cpus();
 	struct mapped_map created = { 0 };
 	int result;
@@ -90,7 +90,7 @@ int shared_frames(struct shared *shared, uint32_t frame_bytes, struct error *err
 	if (cpu_count < 0)
 		return error_set(err, -cpu_count, "cannot count the CPUs: %s",
 				 strerror(-cpu_count));
-	result = mapped_map_open(&created, "script_frames", grains * FRAME_GRAIN_BYTES,
+	result = mapped_map_open(&created, "script_frames", units * FRAME_UNIT_BYTES,
 				 (cpu_count - 1) * FRAMES_PER_CPU + FRAMES_TRIED);
 	if (result)
 		return explain_bpf_failure("make room for", -result, err);
@@ -98,8 +98,8 @@ int shared_frames(struct shared *shared, uint32_t frame_bytes, struct error *err
 	return created.fd;
 }
 
-/* A handler claims its frame before it reads the state, and both sides order those steps. So one
- * that has missed a change of the state is sure to be seen here. */
+/* A handler claims its frame before it reads the state, with barriers on both sides. So the claim
+ * of one that missed a change of the state is visible here. */
 static void wait_for_frames(const struct shared *shared, uint64_t harmless_claim)
 {
 	vector_for_each(map, &shared->frame_maps) {

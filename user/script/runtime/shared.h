@@ -29,7 +29,7 @@ struct shared {
 	/* Programs share those that are large enough. */
 	VECTOR(struct mapped_map) frame_maps;
 	/* How much longer the timer that is running may wait for events to leave the gate. */
-	int64_t gate_patience_ns;
+	int64_t gate_wait_left_ns;
 };
 
 /* Close it even if this fails. */
@@ -39,7 +39,8 @@ void shared_close(struct shared *shared);
 /* The descriptor of a map of frames of at least this size, which the caller does not close. */
 int shared_frames(struct shared *shared, uint32_t frame_bytes, struct error *err);
 
-/* Sends events to the other copy of each of these pairs, and returns once none uses the old. */
+/* Switches events to the other copy of each global in `mask`, and returns once none uses the
+ * old. */
 void shared_switch_sides(struct shared *shared, uint64_t mask);
 
 /* Returns once no handler is under way, and none can start. */

@@ -12,12 +12,12 @@
 #define BAD_KERNEL_ADDRESS_MESSAGE "read fault in kernel memory"
 
 enum {
-	/* What takes no actions takes steps: the library's loops, returns, and an interpreted
-	 * foreach. */
+	/* Steps bound the work that costs no actions: the library's loops, returns, and an
+	 * interpreted foreach. */
 	STEPS_PER_ACTION = 1024,
 };
 
-/* A place where generated code can raise an error. Its number is its index plus one. */
+/* A point at which generated code can raise an error. Its number is its index plus one. */
 struct fault {
 	struct position position;
 	/* NULL if the handler supplies it. */
@@ -44,7 +44,7 @@ struct runtime {
 	/* From a handler to its first site's number, plus one. */
 	struct hash_map first_sites;
 	/* The Unix time at which the kernel's monotonic clock began. */
-	/* What clock_now() has on top of that clock. */
+	/* The time namespace's offset, which clock_now() includes. */
 	int64_t namespace_ns;
 
 	VECTOR(struct fault) faults;
@@ -57,14 +57,14 @@ struct runtime {
 	int64_t drain_bytes_left;
 	struct buffer line;
 	bool is_holding;
-	/* For each thing said meanwhile: its enum saying, then its sized text. */
+	/* For each buffered item: its enum output_kind, then its sized text. */
 	struct buffer held;
 	int output_error;
 
 	uint64_t interpreter_errors;
 	uint64_t reported_event_errors;
 	bool has_failed;
-	/* Each is given once. */
+	/* Each is printed once. */
 	struct interner warnings;
 	uint64_t regex_work;
 	/* From a pattern's address to its compiled regex. */
@@ -98,16 +98,16 @@ void warn_of_late_text(struct runtime *runtime);
 
 /* printer.c */
 
-enum saying {
-	SAY_TEXT,
-	SAY_WARNING,
-	SAY_ERROR,
+enum output_kind {
+	OUTPUT_TEXT,
+	OUTPUT_WARNING,
+	OUTPUT_ERROR,
 	/* For the shell. As in SystemTap, nothing waits for it. */
-	SAY_COMMAND,
+	OUTPUT_COMMAND,
 };
 
-/* In its turn among the output. */
-void printer_say(struct runtime *runtime, enum saying kind, const char *text);
+/* Keeps its order among the rest of the output. */
+void printer_emit(struct runtime *runtime, enum output_kind kind, const char *text);
 
 /* Close it even if opening fails. */
 int printer_open(struct runtime *runtime, struct error *err);

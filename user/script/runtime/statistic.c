@@ -6,8 +6,8 @@ void statistic_of_sample(struct whole_statistic *statistic, const struct ir_hist
 	statistic->totals = (struct script_statistic){
 		.count = 1,
 		.sum = sample,
-		.least = sample ^ STATISTIC_LEAST_CODE,
-		.greatest = sample ^ STATISTIC_GREATEST_CODE,
+		.min = sample ^ STATISTIC_MIN_MASK,
+		.max = sample ^ STATISTIC_MAX_MASK,
 		.sum_of_squares = (uint64_t)sample * (uint64_t)sample,
 	};
 	memset(statistic->buckets, 0, shape->bucket_count * sizeof(uint64_t));
@@ -36,8 +36,8 @@ void statistic_merge(struct script_statistic *into, const struct script_statisti
 		if (buckets[i])
 			__sync_fetch_and_add(&statistic_buckets(into)[i], buckets[i]);
 	}
-	raise_to(&into->least, from->least);
-	raise_to(&into->greatest, from->greatest);
+	raise_to(&into->min, from->min);
+	raise_to(&into->max, from->max);
 	__sync_fetch_and_add(&into->sum_of_squares, from->sum_of_squares);
 	__sync_fetch_and_add(&into->sum, from->sum);
 	__sync_fetch_and_add(&into->count, from->count);
@@ -51,9 +51,9 @@ int64_t statistic_extract(const struct script_statistic *statistic, enum ir_extr
 	case EXTRACT_SUM:
 		return (int64_t)statistic->sum;
 	case EXTRACT_MIN:
-		return (int64_t)(statistic->least ^ STATISTIC_LEAST_CODE);
+		return (int64_t)(statistic->min ^ STATISTIC_MIN_MASK);
 	case EXTRACT_MAX:
-		return (int64_t)(statistic->greatest ^ STATISTIC_GREATEST_CODE);
+		return (int64_t)(statistic->max ^ STATISTIC_MAX_MASK);
 	case EXTRACT_AVERAGE:
 		return (int64_t)statistic->sum / (int64_t)statistic->count;
 	case EXTRACT_VARIANCE:

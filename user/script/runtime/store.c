@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "script/runtime/statistic.h"
 
-#define GATE_PATIENCE_NS NS_PER_SECOND
+#define GATE_TIMEOUT_NS NS_PER_SECOND
 
 char *overflow_message(const struct global_plan *array)
 {
@@ -43,7 +43,7 @@ static struct element *obtain(struct store *store, struct stored_global *global,
 	return table_add(&global->table, global->plan->variable, keys, store->tokens);
 }
 
-/* Brings a value of the kernel's into an element, which may have one already. */
+/* Merges a value from the kernel into an element, which may have one already. */
 static void absorb(const struct global_plan *plan, struct element *element, uint8_t *bytes)
 {
 	const struct ir_variable *variable = plan->variable;
@@ -61,7 +61,7 @@ static void absorb(const struct global_plan *plan, struct element *element, uint
 	element->value = value;
 }
 
-/* Adds one of the kernel's sides to the table. Returns whether it all fitted. */
+/* Merges one of the kernel's copies into the table. Returns whether it all fitted. */
 static bool pull(struct store *store, struct stored_global *global, bool takes_idle_side)
 {
 	const struct global_plan *plan = global->plan;
@@ -115,7 +115,7 @@ static int push(struct stored_global *global, struct element *element, const voi
 	while ((result = kernel_copy_write(&global->kernel, element, change, global->race)) ==
 		       -E2BIG &&
 	       global->plan->variable->wraps && global->table.oldest != element) {
-		kernel_copy_remove(&global->kernel, global->table.oldest, RACE_BLIND);
+		kernel_copy_remove(&global->kernel, global->table.oldest, RACE_WRITE_ONLY);
 		table_remove(&global->table, global->table.oldest);
 		element->kernel_rows.count = 0;
 	}
@@ -147,7 +147,7 @@ int store_set(struct store *store, const struct ir_variable *variable, const str
 	change = (uint64_t)value.number - (uint64_t)element->value.number;
 	value_free(&element->value);
 	element->value = value_copy(value);
-	/* Then what they have added since it was read can count as coming after this. */
+	/* What events have added since it was read is then ordered after this. */
 	return push(global, element, events_only_add(global->plan) ? &change : NULL);
 }
 
@@ -205,10 +205,10 @@ const struct global_plan *store_enter(struct store *store, const struct ir_handl
 	bool is_timer = options->is_timer(handler);
 	uint64_t mask = 0;
 
-	store->shared->gate_patience_ns = GATE_PATIENCE_NS;
+	store->shared->gate_wait_left_ns = GATE_TIMEOUT_NS;
 	for (size_t i = 0; i < count; i++) {
 		const struct global_plan *plan = &store->plan->globals[i];
-		enum race race = access[i] & ACCESS_READ ? RACE_AFTER_READING : RACE_BLIND;
+		enum race race = access[i] & ACCESS_READ ? RACE_AFTER_READING : RACE_WRITE_ONLY;
 
 		store->globals[i].race = is_timer ? race : RACE_NONE;
 		if (plan->sharing == SHARING_FOLDED ? access[i] : access[i] & ACCESS_ALWAYS_CLEAR)
@@ -258,12 +258,12 @@ void store_leave(struct store *store)
 
 static void set_initial_value(struct store *store, const struct ir_variable *variable)
 {
-	int most = (int)store->plan->options->limits.max_string_bytes - 1;
+	int max = (int)store->plan->options->limits.max_string_bytes - 1;
 	AUTO_VALUE struct ir_constant value = { .number = variable->initial.number };
 	const struct keys none = { 0 };
 
 	if (variable->initial.string)
-		value.string = must_format("%.*s", most, variable->initial.string);
+		value.string = must_format("%.*s", max, variable->initial.string);
 	if (value.string || (value.number && variable->type == TYPE_LONG))
 		store_set(store, variable, &none, value);
 }

@@ -1,5 +1,5 @@
-/* How long each string can get. Bounds start at nothing and rise until no assignment, argument or
- * key exceeds its own. */
+/* How long each string can get. Bounds start at zero and rise until no assignment, argument or key
+ * exceeds its own. */
 #include "bpf/abi/script_field.h"
 #include "script/runtime/format.h"
 #include "script/runtime/plan.h"
@@ -261,7 +261,7 @@ static void infer(struct inference *inference, const struct ir_node *node)
 	else if (node->kind == IR_TRY && node->variable)
 		widen(inference, node->variable, wider(longest, known_bound(plan, plan)));
 	else if (node->kind == IR_PRIMITIVE && !node->type && builtin_of(node)->takes_tokens)
-		/* The plan stands for the messages of errors. */
+		/* The plan itself is the key for the bound of error messages. */
 		widen(inference, plan, bound_of(plan, node->operands[0]));
 	else if (node->kind == IR_PRIMITIVE && builtin_of(node)->method == METHOD_TABLE)
 		measure_table(inference, builtin_of(node));

@@ -29,7 +29,7 @@ struct element {
 	struct element *older;
 	struct element *newer;
 	struct element *next_with_hash;
-	/* The keys in a row, with their tokens expanded: what makes two elements the same. */
+	/* The keys concatenated, with their tokens expanded. Equal bytes mean the same element. */
 	struct buffer identity;
 	/* The kernel's elements that this one stands for, as they were last known. */
 	struct buffer kernel_rows;

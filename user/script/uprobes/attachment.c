@@ -11,7 +11,7 @@
 #include "probe/perf_ring.h"
 
 enum {
-	/* A thread that one without the event starts meanwhile shows in the next listing. */
+	/* A thread cloned meanwhile by one that lacks the event shows up in the next listing. */
 	THREAD_LISTINGS = 8,
 	CLOSING_THREADS = 16,
 };
@@ -37,7 +37,7 @@ static void *close_attachment(void *attachment)
 	return NULL;
 }
 
-/* Each waits for grace periods, which threads can share. */
+/* Each close waits for RCU grace periods, which parallel threads can share. */
 void attachments_close(struct attachment *attachments, size_t count)
 {
 	for (size_t next = 0; next < count;) {
@@ -94,7 +94,7 @@ static int open_link(const struct attachment *attachment, pid_t pid, struct desc
 		.pid = pid,
 	};
 
-	/* A link knows a process's memory only through its main thread. */
+	/* A uprobe link finds a process's mm only through its main thread. */
 	if (pid && proc_status_number(pid, "VmSize") < 0 && proc_status_number(pid, "Threads") > 1)
 		return -EPERM;
 	for (size_t index = 0; index < count; index++) {
@@ -107,7 +107,7 @@ static int open_link(const struct attachment *attachment, pid_t pid, struct desc
 	return hold(held, (int)syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof(request)));
 }
 
-/* An event places breakpoints, and its program runs, without ever being enabled. */
+/* An event inserts its breakpoints, and its program runs, without ever being enabled. */
 static struct perf_event_attr attributes_of(const struct attachment *attachment)
 {
 	return (struct perf_event_attr){ .size = sizeof(struct perf_event_attr),
@@ -125,7 +125,7 @@ static int open_on_threads(const struct attachment *attachment, pid_t pid, struc
 
 	attributes.inherit = true;
 	attributes.inherit_thread = !attachment->follows_children;
-	/* The kernel swaps no event that has to be read for each thread. */
+	/* The kernel does not swap perf contexts whose events have per-thread PERF_SAMPLE_READ. */
 	if (!kernel_swaps_inherited_events())
 		attributes.sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID;
 	for (int listing = 0; listing < THREAD_LISTINGS && known != opened.count; listing++) {

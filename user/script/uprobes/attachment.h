@@ -33,8 +33,8 @@ struct attachment {
 /* Earlier kernels that have such links confine one to a thread, and not to its process. */
 bool kernel_has_uprobe_links(void);
 
-/* Before Linux 6.12, tasks with the same inherited events swap them at a context switch, and one
- * that exits takes the other's breakpoints along. Each process then needs an anchor. */
+/* Before Linux 6.12, tasks with the same inherited events swap perf contexts at a context switch,
+ * and one that exits removes the other's breakpoints. Each process then needs an anchor event. */
 bool kernel_swaps_inherited_events(void);
 
 /* Closes what they hold. */
@@ -46,6 +46,6 @@ void attachments_close(struct attachment *attachments, size_t count);
 /* For a process, or with a `pid` of 0 for all. */
 int attachment_open(struct attachment *attachment, pid_t pid, struct descriptors *held);
 
-/* An event of the process's own, which keeps the breakpoints in it whatever it has inherited. The
+/* Opens an anchor: an event that is not inherited, and so keeps the breakpoints in the process. The
  * first also attaches the program. */
 int attachment_anchor(struct attachment *attachment, pid_t pid, struct descriptors *held);

@@ -85,7 +85,7 @@ struct body body_of(struct file_code *code, const struct function_code *function
 	return body;
 }
 
-/* An indirect jump with the frame still there is a switch's. */
+/* An indirect jump with the frame still on the stack belongs to a switch statement. */
 bool body_is_left_by(const struct file_code *code, const struct body *body,
 		     const struct instruction *branch)
 {

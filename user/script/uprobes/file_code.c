@@ -19,7 +19,7 @@ enum {
 	BYTE_IS_TARGET = 2,
 	BYTE_IS_LITERAL = 4,
 	BYTE_IS_REFERRED_TO = 8,
-	/* From the entry, or from the target of a jump. */
+	/* Reachable from the entry, or from the target of a jump. */
 	BYTE_IS_REACHED = 16,
 	LOCK_PREFIX = 0xf0,
 };
@@ -211,8 +211,8 @@ static bool sweep_next(struct sweep *sweep, size_t length, struct instruction *i
 	return true;
 }
 
-/* Data among the code puts the sweep out of step with the jumps; or the code refers to it, and
- * cannot get there. glibc does jump over lock prefixes. */
+/* Data in the code shows as jump targets inside the sweep's instructions, or as bytes that are
+ * referenced but unreachable. glibc does jump over lock prefixes. */
 static bool sweep_is_sound(const struct sweep *sweep, size_t length)
 {
 	for (size_t at = 1; at < MIN(length, sweep->next); at++) {
@@ -233,7 +233,7 @@ static bool sweep_is_sound(const struct sweep *sweep, size_t length)
 static void add_fall_through(struct function_code *function, struct instruction last)
 {
 	struct jump jump = jump_by((int64_t)(function->end - last.address));
-	size_t place = function->branches.count - (last.kind == INSTRUCTION_JUMP);
+	size_t position = function->branches.count - (last.kind == INSTRUCTION_JUMP);
 
 	if (last.kind == INSTRUCTION_JUMP) {
 		last.jump.target = jump.target;
@@ -244,8 +244,8 @@ static void add_fall_through(struct function_code *function, struct instruction 
 	last.kind = INSTRUCTION_JUMP;
 	last.target = function->end;
 	last.jump = jump;
-	vector_splice(&function->branches, place, 0, 1);
-	function->branches.items[place] = last;
+	vector_splice(&function->branches, position, 0, 1);
+	function->branches.items[position] = last;
 }
 
 static void decode(const struct file_code *code, struct function_code *function)
@@ -274,7 +274,7 @@ static void decode(const struct file_code *code, struct function_code *function)
 	}
 	if (!sweep.has_indirect_jump)
 		vector_free(&function->tables);
-	/* An end that was guessed may cut the padding. */
+	/* A guessed end may fall inside a padding instruction. */
 	function->is_decoded = (sweep.next == length ||
 				(sweep.next > length && instruction.kind == INSTRUCTION_NOP)) &&
 			       sweep_is_sound(&sweep, length);
@@ -380,7 +380,7 @@ int file_code_check_address(struct file_code *code, uint64_t address, struct err
 		else if (instruction.kind == INSTRUCTION_STORE_EXCLUSIVE || !runs_on(&instruction))
 			is_exclusive = false;
 	}
-	/* In a function that holds data, only what its code runs on to is sure to be code. */
+	/* In a function that holds data, only reachable bytes are sure to be code. */
 	if (address - instruction.address >= instruction.length ||
 	    (function && !function->is_decoded &&
 	     !(sweep.marks[instruction.address - start] & BYTE_IS_REACHED)))

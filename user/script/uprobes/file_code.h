@@ -1,4 +1,4 @@
-/* The functions of a probed file, and where each branches. Addresses are the file's own. */
+/* The functions of a probed file, and where each branches. Addresses are link-time ones. */
 #pragma once
 
 #include "script/points/probed_file.h"
@@ -9,7 +9,7 @@ struct file_code;
 /* Where a switch's table may be. */
 struct jump_table {
 	uint64_t address;
-	/* Its entries are 32-bit distances from there, and not addresses. */
+	/* Its entries are 32-bit offsets from the table, and not addresses. */
 	bool is_relative;
 };
 
@@ -19,9 +19,9 @@ struct function_code {
 	uint64_t end;
 	/* As linked; empty if there is no symbol. */
 	const char *name;
-	/* False if its bytes do not all make sense as code. It then has no branches. */
+	/* False if its bytes do not all decode. It then has no branches. */
 	bool is_decoded;
-	/* Calls, returns and jumps. Running on into the next function counts as a jump. */
+	/* Calls, returns and jumps. Falling through into the next function counts as a jump. */
 	VECTOR(struct instruction) branches;
 	VECTOR(struct jump_table) tables;
 };
@@ -42,7 +42,8 @@ void file_code_free(struct file_code *code);
 /* The one that holds the address, or NULL. A PLT entry is none. */
 const struct function_code *file_code_function(struct file_code *code, uint64_t address);
 
-/* 0 unless the file defines exactly one function of this name, and that is no resolver. */
+/* 0 unless the file defines exactly one function of this name, and that is not an IFUNC
+ * resolver. */
 uint64_t file_code_address_of(const struct file_code *code, const char *name);
 
 /* Follows the target of a branch in `from` through a PLT entry or a GOT slot, if it is either.
@@ -62,7 +63,7 @@ uint64_t file_code_table_entry(const struct file_code *code, struct jump_table t
 /* Whether the unwind data shows that the function here has more on the stack than a call left. */
 bool file_code_has_frame(const struct file_code *code, uint64_t address);
 
-/* Appends each place whose bytes read as a call to, or through, an address that `is_wanted`. */
+/* Appends each address whose bytes decode as a call to, or through, an address that `is_wanted`. */
 void file_code_find_calls(const struct file_code *code,
 			  bool (*is_wanted)(void *context, uint64_t target), void *context,
 			  struct address_list *found);
@@ -70,7 +71,7 @@ void file_code_find_calls(const struct file_code *code,
 /* Fails, with the reason, unless an instruction starts here that a breakpoint would not disturb. */
 int file_code_check_address(struct file_code *code, uint64_t address, struct error *err);
 
-/* The first address from the function's entry on that does as well as the entry, and can have a
+/* The first address from the function's entry on that is equivalent to the entry, and can have a
  * breakpoint; 0 if there is none. */
 uint64_t file_code_probeable_entry(const struct file_code *code, uint64_t entry);
 

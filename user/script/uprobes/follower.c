@@ -14,7 +14,7 @@
 #include "probe/boost.h"
 
 enum {
-	DESCRIPTOR_ROOM = 16383,
+	RESERVED_DESCRIPTORS = 16383,
 };
 
 struct follower {
@@ -39,7 +39,7 @@ static int watch(const struct follower *follower, int fd)
 	return epoll_ctl(follower->epoll, EPOLL_CTL_ADD, fd, &event);
 }
 
-/* Its id may be a stranger's by now. */
+/* Its pid may have been reused by an untraced process. */
 static bool is_followed(const struct follower *follower, int pidfd)
 {
 	BOOST_IN_SCOPE;
@@ -71,7 +71,7 @@ static int take_report(void *context, void *bytes, size_t length)
 		if (!attachment->follows_children ||
 		    (!attachment->is_inherited && process->reason != UNPROBED_NEW))
 			continue;
-		is_late |= !has_inherited && process->reason != UNPROBED_HEIR;
+		is_late |= !has_inherited && process->reason != UNPROBED_DESCENDANT;
 		if (held && (has_inherited ? attachment_anchor(attachment, pid, held)
 					   : attachment_open(attachment, pid, held)))
 			has_failed = true;
@@ -114,9 +114,9 @@ static void *follow(void *context)
 	return NULL;
 }
 
-/* It races each new process to its anchor, which is little work. Without the privilege for this, a
- * lost race is still counted. */
-static void hurry(const struct follower *follower)
+/* The thread races each new process to open its anchor, which is little work. Without the privilege
+ * for this, a lost race is still counted. */
+static void raise_priority(const struct follower *follower)
 {
 	struct sched_param highest = { sched_get_priority_max(SCHED_FIFO) };
 
@@ -124,7 +124,8 @@ static void hurry(const struct follower *follower)
 		return;
 	pthread_setschedparam(follower->thread, SCHED_FIFO, &highest);
 	/* Each growth of the descriptor table would make it wait for a grace period. */
-	close(fcntl(follower->stop, F_DUPFD_CLOEXEC, MIN(DESCRIPTOR_ROOM, getdtablesize() - 1)));
+	close(fcntl(follower->stop, F_DUPFD_CLOEXEC,
+		    MIN(RESERVED_DESCRIPTORS, getdtablesize() - 1)));
 }
 
 static void follower_free(struct follower *follower)
@@ -156,7 +157,7 @@ struct follower *follower_start(struct attachment *attachments, size_t count,
 	if (!follower->reports || watch(follower, reports) || watch(follower, follower->stop)) {
 		error_set(err, errno, "cannot follow the target's children: %s", strerror(errno));
 	} else if (!thread_start(&follower->thread, "follower", 0, follow, follower, err)) {
-		hurry(follower);
+		raise_priority(follower);
 		return follower;
 	}
 	follower_free(follower);

@@ -1,5 +1,5 @@
-/* A thread that gives the user probes to those of the target's processes that the kernel does not
- * give them to for good. The programs that follow tasks report each. */
+/* A thread that attaches uprobes to those of the target's processes that do not reliably inherit
+ * them. The programs that follow tasks report each. */
 #pragma once
 
 #include "script/routine_object.h"
@@ -17,5 +17,5 @@ struct follower_counts {
 struct follower *follower_start(struct attachment *attachments, size_t count,
 				const struct routine_object *object, struct error *err);
 
-/* Takes its probes out, and frees it. It may be NULL. */
+/* Detaches its probes, and frees it. It may be NULL. */
 struct follower_counts follower_stop(struct follower *follower);

@@ -18,7 +18,7 @@ enum instruction_kind {
 	INSTRUCTION_RETURN,
 	/* Nothing runs after it. */
 	INSTRUCTION_TRAP,
-	/* Its target is a constant among the code. */
+	/* Its target is in a literal pool. */
 	INSTRUCTION_LOAD_LITERAL,
 	/* A trap between these two makes the store fail, and its loop never ends. */
 	INSTRUCTION_LOAD_EXCLUSIVE,
@@ -33,7 +33,7 @@ struct instruction {
 	/* Of a call or a jump; 0 if it is indirect. */
 	uint64_t target;
 	uint8_t literal_bytes;
-	/* What an operand that is relative to the pc refers to, or 0. */
+	/* The target of a pc-relative operand, or 0. */
 	uint64_t reference;
 	/* It changes no general register, so a function's probe may as well come after it. */
 	bool is_vector_only;
@@ -47,11 +47,11 @@ int instruction_decoder_open(struct error *err);
 /* Returns false if `code` starts with no instruction that a program could run. */
 bool instruction_decode(struct slice code, uint64_t address, struct instruction *instruction);
 
-/* Whether the kernel takes a breakpoint here, and then runs the instruction faithfully. It needs no
- * decoder. */
+/* Whether the kernel accepts a breakpoint here, and then executes the instruction correctly. It
+ * needs no decoder. */
 bool instruction_can_probe(struct slice code);
 
-/* The distance from where a call might start to its target, or to the slot that holds that; judged
+/* The displacement to the target of a possible call, or to the slot that holds the target, judged
  * by a few bytes. Otherwise 0. */
 int64_t instruction_call_distance(struct slice code);
 

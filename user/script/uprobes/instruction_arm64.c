@@ -21,7 +21,7 @@ static bool is_exclusive(uint32_t word)
 	return IS(word, 0x3f800000, 0x08000000) && !IS(word, 0x80200000, 0x00200000);
 }
 
-/* nop, and those of pointer authentication and of branch targets. */
+/* nop, and the pointer authentication and BTI hints. */
 static bool is_steppable_hint(uint32_t word)
 {
 	unsigned int hint = word >> 5 & 0x7f;

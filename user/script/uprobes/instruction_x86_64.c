@@ -82,8 +82,8 @@ static int16_t register_offset(unsigned int number)
 	return offsets[number];
 }
 
-/* The ModRM byte and what it calls for. One relative to the pc counts from the instruction's end.
- */
+/* The ModRM byte with its SIB and displacement. A pc-relative one counts from the instruction's
+ * end. */
 static struct operand take_operand(struct slice *code, uint8_t rex)
 {
 	struct operand operand = { .index = NO_REGISTER, .scale = 1 };
@@ -157,7 +157,8 @@ static bool can_probe(const struct head *head)
 
 	if (head->rest.failed || head->has_refused_prefix)
 		return false;
-	/* The kernel goes by the opcode alone, so it takes these for jumps, calls and returns. */
+	/* The kernel goes by the opcode alone, so it mistakes these for jumps, calls and
+	 * returns. */
 	if (head->is_vex)
 		return !is_refused && head->opcode >> 4 != 7 &&
 		       !IS_ONE_OF(head->opcode, "\x90\x9d\xc2\xc3\xe8\xe9\xeb\xff");

@@ -1,11 +1,11 @@
-/* Where the breakpoints of a script's handlers in user code go. It needs no kernel. */
+/* Plans the breakpoints for a script's handlers in user code. It needs no kernel. */
 #pragma once
 
 #include "bpf/abi/script_uprobes.h"
 #include "script/points/probed_file.h"
 
 struct breakpoint {
-	/* In the file. The second is 0 if there is none. */
+	/* File offsets. The second is 0 if there is none. */
 	uint64_t offset;
 	uint64_t semaphore_offset;
 	struct uprobe_site site;
@@ -50,7 +50,7 @@ struct breakpoint_set *breakpoint_plan_new_set(struct breakpoint_plan *plan,
 					       const struct ir_handler *handler,
 					       const struct probed_file *file);
 
-/* `address` is the file's own. The first breakpoint at an address wins. */
+/* `address` is a link-time one. The first breakpoint at an address wins. */
 void breakpoint_set_add(struct breakpoint_set *set, uint64_t address, struct uprobe_site site);
 
 /* Fails, unless a wildcard found the point. */

@@ -9,7 +9,7 @@
 
 enum {
 	/* Assembly shares code between the functions of one source file. */
-	NEIGHBOURHOOD_BYTES = 8 << 10,
+	NEARBY_CODE_BYTES = 8 << 10,
 };
 
 struct node {
@@ -32,8 +32,8 @@ struct planner {
 	struct hash_map nodes_by_entry;
 };
 
-/* NULL if every way out of the function can have a breakpoint. */
-static const char *find_resource(struct file_code *code, const struct function_code *function)
+/* Why the function's returns cannot be probed; NULL if every exit can have a breakpoint. */
+static const char *why_unprobeable(struct file_code *code, const struct function_code *function)
 {
 	struct body body = body_of(code, function);
 
@@ -73,7 +73,7 @@ static struct node *node_at(struct planner *planner, uint64_t address)
 	struct node *node =
 		code ? hash_map_get_pointer(&planner->nodes_by_entry, code->start) : NULL;
 
-	if (node || !code || find_resource(planner->code, code))
+	if (node || !code || why_unprobeable(planner->code, code))
 		return node;
 	return add_node(planner, code, (struct probed_function){ NO_SITE, 0 });
 }
@@ -196,7 +196,7 @@ static int compare_nodes(const void *left, const void *right)
 
 /* A function that jumps into the middle of a probed one, as mempcpy does into memmove, returns by
  * that one's instructions. Its jump must be seen, so that the return is not taken for a call's. */
-static void add_intruders(struct planner *planner)
+static void add_mid_function_jumpers(struct planner *planner)
 {
 	size_t probed_count = planner->nodes.count;
 	uint64_t address = 0;
@@ -205,8 +205,8 @@ static void add_intruders(struct planner *planner)
 	for (size_t index = 0; index < probed_count; index++) {
 		const struct function_code *probed = planner->nodes.items[index]->code;
 
-		address = MAX(address, probed->start - MIN(probed->start, NEIGHBOURHOOD_BYTES));
-		while (address < probed->end + NEIGHBOURHOOD_BYTES) {
+		address = MAX(address, probed->start - MIN(probed->start, NEARBY_CODE_BYTES));
+		while (address < probed->end + NEARBY_CODE_BYTES) {
 			const struct function_code *function =
 				file_code_function(planner->code, address);
 
@@ -217,8 +217,8 @@ static void add_intruders(struct planner *planner)
 	}
 }
 
-/* Whoever jumps to a function that may return unseen may do so too. Returns whether one that is
- * probed may. */
+/* Propagates `may_return_unseen` to the functions that jump to such a one. Returns whether a probed
+ * function has it. */
 static bool spread_unseen_returns(struct planner *planner)
 {
 	VECTOR(struct node *) found = { 0 };
@@ -244,7 +244,7 @@ static bool spread_unseen_returns(struct planner *planner)
 
 struct call_search {
 	const struct planner *planner;
-	/* Of the callers. */
+	/* The callers' file. */
 	struct file_code *code;
 };
 
@@ -258,8 +258,8 @@ static bool needs_return_address(void *context, uint64_t target)
 	return node && node->may_return_unseen && node->function.site != NO_SITE;
 }
 
-/* An address that a jump leads to as well is left out: after an exception or a longjmp, passing it
- * would look like the return. */
+/* Skips an address that is also a jump target: after an exception or a longjmp, passing it would
+ * look like the return. */
 static void add_return_addresses_in(struct call_search *search, struct breakpoint_set *set,
 				    const struct function_code *caller)
 {
@@ -317,7 +317,7 @@ static int add_probed(struct planner *planner, struct breakpoint_plan *plan,
 	else if (code->start != address)
 		resource = "it is inside another function\n  give the first address of a function";
 	else
-		resource = find_resource(planner->code, code);
+		resource = why_unprobeable(planner->code, code);
 	if (resource)
 		return breakpoint_plan_refuse(plan, planner->set->handler, planned->point, resource,
 					      err);
@@ -334,7 +334,7 @@ static int fill_sets(struct planner *planner, struct breakpoint_plan *plan,
 		if (add_probed(planner, plan, planned, err))
 			return -err->code;
 	}
-	add_intruders(planner);
+	add_mid_function_jumpers(planner);
 	for (size_t index = 0; index < planner->nodes.count; index++)
 		add_exits(planner, planner->nodes.items[index]);
 	add_callee_entries(planner);

@@ -31,8 +31,8 @@ struct trace_events {
 	char group[GROUP_BYTES];
 	unsigned int count;
 	pid_t janitor;
-	/* The janitor goes to work when this is closed. */
-	int lifeline;
+	/* The janitor process cleans up when this is closed. */
+	int janitor_pipe;
 };
 
 /* Safe after a fork. */
@@ -45,7 +45,7 @@ static void remove_group(int definitions, const char *group, int tries)
 		usleep(REMOVAL_PAUSE_US);
 }
 
-/* Those of a run that was killed together with its janitor. */
+/* Removes the groups of a run that was killed together with its janitor. */
 static void remove_stale_groups(const struct trace_events *events)
 {
 	AUTO_FREE char *text = NULL;
@@ -66,7 +66,8 @@ static void remove_stale_groups(const struct trace_events *events)
 	}
 }
 
-static __attribute__((noreturn)) void run_janitor(const struct trace_events *events, int lifeline)
+static __attribute__((noreturn)) void run_janitor(const struct trace_events *events,
+						  int janitor_pipe)
 {
 	int definitions = fcntl(events->definitions, F_DUPFD, STDERR_FILENO);
 	sigset_t all;
@@ -76,7 +77,7 @@ static __attribute__((noreturn)) void run_janitor(const struct trace_events *eve
 	sigprocmask(SIG_BLOCK, &all, NULL);
 	setsid();
 	prctl(PR_SET_NAME, "uprobe-janitor");
-	dup2(lifeline, STDIN_FILENO);
+	dup2(janitor_pipe, STDIN_FILENO);
 	dup2(definitions, STDOUT_FILENO);
 	closefrom(STDERR_FILENO);
 	if (!read(STDIN_FILENO, &byte, 1))
@@ -90,7 +91,7 @@ static int start_janitor(struct trace_events *events)
 
 	if (pipe2(ends, O_CLOEXEC))
 		return -1;
-	events->lifeline = ends[1];
+	events->janitor_pipe = ends[1];
 	events->janitor = fork();
 	if (!events->janitor)
 		run_janitor(events, ends[0]);
@@ -120,7 +121,7 @@ struct trace_events *trace_events_open(void)
 	struct trace_events *events = must_calloc(1, sizeof(*events));
 	int code;
 
-	*events = (struct trace_events){ .root = -1, .definitions = -1, .lifeline = -1 };
+	*events = (struct trace_events){ .root = -1, .definitions = -1, .janitor_pipe = -1 };
 	if (!prepare(events))
 		return events;
 	code = errno;
@@ -152,7 +153,7 @@ void trace_events_close(struct trace_events *events)
 		kill(events->janitor, SIGKILL);
 		TEMP_FAILURE_RETRY(waitpid(events->janitor, NULL, 0));
 	}
-	file_close(&events->lifeline);
+	file_close(&events->janitor_pipe);
 	file_close(&events->definitions);
 	file_close(&events->root);
 	free(events);

@@ -1,8 +1,8 @@
 /* Uprobes defined through tracefs. Only these can be inherited: a task's perf event on one passes
  * to its children as they are created, and confines the breakpoints to those tasks.
  *
- * A definition does nothing without such an event, but it outlives its maker and keeps the file in
- * use. So a child process waits to remove them, should bpfprof be killed. */
+ * A definition does nothing without such an event, but it outlives its creator and keeps the file
+ * in use. So a child process waits to remove them, should bpfprof be killed. */
 #pragma once
 
 #include "script/uprobes/plan.h"

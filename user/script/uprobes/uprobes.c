@@ -14,7 +14,7 @@
 enum {
 	/* The kernel compares each definition in tracefs with all the others. */
 	MAX_INHERITED_BREAKPOINTS = 1 << 14,
-	/* The kernel's own, which strerror does not know. */
+	/* ENOTSUPP, which is internal to the kernel and unknown to strerror. */
 	KERNEL_NOT_SUPPORTED = 524,
 };
 
@@ -51,8 +51,9 @@ static bool is_too_large_to_inherit(const struct uprobes *uprobes)
 }
 
 /* A link is quicker to make and needs less privilege, but no child inherits it, and a forked copy
- * of its breakpoints stays for good. */
-static int choose_means(struct uprobes *uprobes, struct attachment *attachment, struct error *err)
+ * of its breakpoints is never removed. */
+static int choose_attach_method(struct uprobes *uprobes, struct attachment *attachment,
+				struct error *err)
 {
 	struct position position = attachment->set->handler->position;
 
@@ -96,7 +97,7 @@ static int add_attachment(struct uprobes *uprobes, const struct breakpoint_set *
 		attachment->follows_children =
 			script_has_target(script) && script_follows_children(script);
 	}
-	return choose_means(uprobes, attachment, err);
+	return choose_attach_method(uprobes, attachment, err);
 }
 
 static int plan_handler(struct script *script, const struct ir_handler *handler, struct error *err)
