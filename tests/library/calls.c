@@ -47,11 +47,11 @@ APART static void small_frame(void)
 
 APART static void large_frame(void)
 {
-	volatile char room[5000];
+	volatile char padding[5000];
 
-	room[sink] = 0;
+	padding[sink] = 0;
 	leaf();
-	if (!room[sink])
+	if (!padding[sink])
 		jump();
 }
 
@@ -66,7 +66,7 @@ APART static void descend(int levels)
 	sink = 0;
 }
 
-/* As a test runner does, it calls all from one place. */
+/* As a test runner does, it calls them all from one call site. */
 static void longjmps(void)
 {
 	static void (*volatile const steps[])(void) = { small_frame, small_frame, large_frame,
@@ -90,11 +90,11 @@ static void growing_frame(void)
 	inlined();
 	memset(alloca(100 + sink), 0, 100);
 	for (int round = 0; round < 2; round++) {
-		volatile unsigned char room[64 + sink];
+		volatile unsigned char padding[64 + sink];
 
-		room[sink] = 0;
+		padding[sink] = 0;
 		inlined();
-		sink = room[sink];
+		sink = padding[sink];
 	}
 }
 

@@ -35,9 +35,9 @@ struct bpfprof_options {
 	size_t size;
 	/* Separated by commas; traced calls are in "function". BPFPROF_TRACE_CATEGORIES, or all. */
 	const char *categories;
-	/* Chrome's format if it ends in .json. BPFPROF_TRACE_PATH, or a temporary file.
-	 * The name may get a number, to spare another trace: the result has the one that was used.
-	 */
+	/* Chrome's format if it ends in .json. BPFPROF_TRACE_PATH, or a temporary file. The name
+	 * may get a number, to avoid overwriting another trace: the result has the one that was
+	 * used. */
 	const char *path;
 	/* When it is full, the oldest events are overwritten. BPFPROF_TRACE_RING_KB, or 80 MB. */
 	size_t ring_kb;
@@ -129,7 +129,7 @@ void bpfprof_counter(const char *category, const char *name, double value);
 void bpfprof_flow_begin(const char *category, const char *name, uint64_t id);
 void bpfprof_flow_end(const char *category, const char *name, uint64_t id);
 
-/* The border between two frames, in the category "frame". `name` may be NULL. */
+/* The boundary between two frames, in the category "frame". `name` may be NULL. */
 void bpfprof_frame_mark(const char *name);
 
 /* Names the calling thread in this and later traces, in up to 63 bytes. The kernel is not told. */

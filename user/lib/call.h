@@ -23,8 +23,8 @@ static inline struct frame *top_of(struct writer *writer)
 	return &writer->frames[writer->depth];
 }
 
-/* Where below `limit` the call's return address is, or else `limit`. It is somewhere in the
- * function's own frame, so this reads no further than that. It may be an old copy. */
+/* The stack address below `limit` that holds the call's return address, or else `limit`. It is in
+ * the function's own frame, so this reads no further than that. It may find a stale copy. */
 __attribute__((no_sanitize("address", "thread"))) static inline uintptr_t
 find_return_address(const struct call *call, uintptr_t limit)
 {
@@ -37,9 +37,9 @@ find_return_address(const struct call *call, uintptr_t limit)
 
 static inline uint32_t caller_hash(const struct frame *frame, const struct call *call)
 {
-	uint32_t place = frame->is_zone ? frame->text : frame->hook_site;
+	uint32_t site = frame->is_zone ? frame->text : frame->hook_site;
 
-	return ((uint32_t)call->call_site ^ place << 7) * (uint32_t)(HASH_MULTIPLIER >> 32);
+	return ((uint32_t)call->call_site ^ site << 7) * (uint32_t)(HASH_MULTIPLIER >> 32);
 }
 
 static inline uint32_t *known_caller(struct writer *writer, uint32_t hash)
@@ -51,16 +51,16 @@ static inline uint32_t *known_caller(struct writer *writer, uint32_t hash)
 static inline bool is_called_from_top(struct writer *writer, const struct call *call)
 {
 	const struct frame *top = top_of(writer);
-	uintptr_t place = find_return_address(call, top->sp);
+	uintptr_t return_slot = find_return_address(call, top->sp);
 
-	if (place == top->sp - sizeof(uintptr_t))
+	if (return_slot == top->sp - sizeof(uintptr_t))
 		return true;
-	return place != top->sp &&
+	return return_slot != top->sp &&
 	       *known_caller(writer, caller_hash(top, call)) == caller_hash(top, call);
 }
 
-/* Whether the call is inlined in the function of `frame`. Both then have one call site, but so
- * have two functions that a loop calls through a pointer. Those call their hooks from their own
+/* Whether the call is inlined in the function of `frame`. Both then have one call site, but so do
+ * two functions that a loop calls through a pointer. Those call their hooks from their own
  * prologues, and no hook is reached again while its call is open. */
 static inline bool is_inlined_in(const struct frame *frame, const struct call *call)
 {
@@ -82,17 +82,17 @@ static inline bool is_inlined_in(const struct frame *frame, const struct call *c
 static inline bool is_in_module_of(const struct tracer *tracer, const struct frame *frame,
 				   uintptr_t address)
 {
-	return !frame->is_zone && frame->text != TEXT_NO_ROOM &&
+	return !frame->is_zone && frame->text != TEXT_OVERFLOW &&
 	       code_range_holds(&module_entry_of(tracer, frame->text)->range, address);
 }
 
 /* A function may jump to the exit hook, with its own frame gone. */
 static inline bool is_frame_of(const struct frame *frame, const struct call *call)
 {
-	if (RARELY(frame->identity != call->function ||
-		   frame->call_site != (uint32_t)call->call_site))
+	if (UNLIKELY(frame->identity != call->function ||
+		     frame->call_site != (uint32_t)call->call_site))
 		return false;
-	return USUALLY(frame->sp >= call->sp) ||
+	return LIKELY(frame->sp >= call->sp) ||
 	       (call->hook_site == call->call_site && frame[-1].sp >= call->sp);
 }
 

@@ -11,15 +11,15 @@
 #include "lib/threads.h"
 
 /* Holds the controller's lock to the end of the scope, or returns if this thread has it already. */
-#define LOCK_OR_RETURN(...)                                               \
-	struct hold hold __attribute__((cleanup(release))) = take_hold(); \
-	if (!hold.is_held)                                                \
+#define LOCK_OR_RETURN(...)                                                  \
+	struct hold hold __attribute__((cleanup(release))) = acquire_lock(); \
+	if (!hold.is_held)                                                   \
 	return __VA_ARGS__
 
 #define FIRST_OPTIONS_BYTES (offsetof(struct bpfprof_options, flags) + sizeof(uint32_t))
 #define FIRST_RESULT_BYTES (offsetof(struct bpfprof_result, path) + PATH_MAX)
 
-/* Makes a token unlike the generation, and unlike another copy of the library's. */
+/* Makes a token differ from the generation, and from the tokens of another copy of the library. */
 #define TOKEN_MASK ((uint64_t)(uintptr_t)&process << 16)
 
 struct hold {
@@ -33,7 +33,7 @@ struct hold {
 static _Atomic size_t attachments;
 static atomic_bool was_prepared_once;
 
-static struct hold take_hold(void)
+static struct hold acquire_lock(void)
 {
 	struct hold hold = { .saved_errno = errno };
 
@@ -55,8 +55,9 @@ static void release(const struct hold *hold)
 	errno = hold->saved_errno;
 }
 
-/* Nothing is traced without this, since a child would write into memory that it lacks. */
-static int have_forks_wipe_state(void)
+/* Nothing is traced without MADV_WIPEONFORK, since a child would write to memory that it does not
+ * inherit. */
+static int wipe_state_on_fork(void)
 {
 	uintptr_t page_mask = ~((uintptr_t)getpagesize() - 1);
 	uintptr_t start = (uintptr_t)&process.tracers & page_mask;
@@ -67,7 +68,7 @@ static int have_forks_wipe_state(void)
 
 static int start(struct bpfprof_options options)
 {
-	int error = have_forks_wipe_state();
+	int error = wipe_state_on_fork();
 
 	return error ? error : session_start(options);
 }
@@ -81,14 +82,14 @@ static void start_if_asked(void)
 		return;
 	error = start((struct bpfprof_options){ 0 });
 	if (error && *path)
-		host_say(
+		host_warn(
 			"not tracing: cannot write %s: %s; set BPFPROF_TRACE_PATH to another place",
 			path,
 			error == -EEXIST ? "it holds something that is no trace"
 					 : host_error_text(error));
 	else if (error)
-		host_say("not tracing: %s; check the BPFPROF_TRACE variables and ulimit -v",
-			 host_error_text(error));
+		host_warn("not tracing: %s; check the BPFPROF_TRACE variables and ulimit -v",
+			  host_error_text(error));
 }
 
 static bool is_under_recorder(void)
@@ -101,9 +102,9 @@ static void prepare(void)
 {
 	if (process.is_prepared)
 		return;
-	/* The zones that a child inherits are in no tracer of its own. */
+	/* The zones that a child inherits belong to none of its tracers. */
 	tracer_epoch++;
-	if (!have_forks_wipe_state() && is_under_recorder())
+	if (!wipe_state_on_fork() && is_under_recorder())
 		recorder_link_open();
 	if (!was_prepared_once)
 		start_if_asked();
@@ -121,8 +122,8 @@ void process_prepare(void)
 	pthread_mutex_unlock(&process.lock);
 }
 
-/* LD_PRELOAD also reaches the shells and wrappers around a program, which must not take its file,
- * so there the first event starts things. */
+/* LD_PRELOAD also reaches the shells and wrappers around a program, which must not open its trace
+ * file, so then tracing starts at the first event. */
 __attribute__((constructor(101))) static void on_load(void)
 {
 	const char *preloaded = settings_text("LD_PRELOAD");
@@ -130,7 +131,7 @@ __attribute__((constructor(101))) static void on_load(void)
 	LOCK_OR_RETURN();
 	if (process.is_prepared || !preloaded || !strstr(preloaded, "bpfprof"))
 		prepare();
-	else if (!have_forks_wipe_state())
+	else if (!wipe_state_on_fork())
 		threads_listen(is_under_recorder() || settings_trace_switch() == TRACE_ON);
 }
 
@@ -141,7 +142,7 @@ __attribute__((destructor(101))) static void on_unload(void)
 	process.is_prepared = true;
 	session_end_timer();
 	if (process.generation)
-		session_stop_and_tell();
+		session_stop_and_report();
 	recorder_link_close();
 	threads_listen(false);
 }
@@ -221,7 +222,7 @@ static int stop(const bpfprof_token *token, struct bpfprof_result *result)
 	session_end_timer();
 	process.session.was_collected = !process.session.output.is_numbered;
 	if (!result)
-		return session_stop_and_tell();
+		return session_stop_and_report();
 	error = session_stop();
 	memcpy((char *)result + skipped, (char *)&process.session.result + skipped, size - skipped);
 	return error;
@@ -290,7 +291,7 @@ int bpfprof_detach(void)
 	session_end_timer();
 	/* The next to attach is another user, or the same plug-in loaded again. */
 	process.session.was_collected = false;
-	return process.generation ? session_stop_and_tell() : 0;
+	return process.generation ? session_stop_and_report() : 0;
 }
 
 size_t bpfprof_attachment_count(void)

@@ -5,7 +5,8 @@
 #include "lib/texts.h"
 #include "lib/threads.h"
 
-/* A zone is a count on its thread, the thread's slot, the epoch, and a bit that no address has. */
+/* A zone id packs a per-thread count, the thread's slot, the epoch, and a bit that no address
+ * has. */
 enum {
 	ZONE_SLOT_SHIFT = 32,
 	ZONE_EPOCH_SHIFT = 46,
@@ -23,7 +24,8 @@ static uint64_t epoch_of_new_zones(void)
 	return ZONE_MARK | epoch << ZONE_EPOCH_SHIFT;
 }
 
-/* Gives the event's text, or TEXT_UNWANTED if there is no writer or it is not to have the event. */
+/* Returns the event's text number, or TEXT_UNWANTED if there is no writer or the category is
+ * off. */
 static uint32_t prepare_event(struct writer *writer, const char *category, const char *name,
 			      uintptr_t sp)
 {
@@ -41,14 +43,14 @@ bpfprof_zone bpfprof_zone_begin(const char *category, const char *name)
 	bpfprof_zone zone;
 
 	if (!slot) {
-		/* Its end will not come here. */
+		/* Count its end too, which will not get here. */
 		thread_count_if_refused(category, 2);
 		return 0;
 	}
 	zone = epoch_of_new_zones() | (uint64_t)slot->index << ZONE_SLOT_SHIFT |
 	       slot->zones_begun++;
-	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-		struct writer *writer = thread_writer(slot, lane);
+	for (enum destination destination = 0; destination < DESTINATION_COUNT; destination++) {
+		struct writer *writer = thread_writer(slot, destination);
 		uint32_t text = prepare_event(writer, category, name, sp);
 
 		if (text == TEXT_UNWANTED)
@@ -60,13 +62,13 @@ bpfprof_zone bpfprof_zone_begin(const char *category, const char *name)
 }
 
 /* A zone of another epoch may have been in a tracer that is gone. A warning would take a system
- * call, so the mistake is counted, and told when the trace is written. */
+ * call, so the mistake is counted, and reported when the trace is written. */
 static int note_unbalanced_end(const struct thread_slot *slot, bpfprof_zone zone)
 {
 	if (zone & ZONE_MARK && (zone ^ epoch_of_new_zones()) >> ZONE_EPOCH_SHIFT)
 		return 0;
-	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-		struct writer *writer = thread_writer(slot, lane);
+	for (enum destination destination = 0; destination < DESTINATION_COUNT; destination++) {
+		struct writer *writer = thread_writer(slot, destination);
 
 		if (writer)
 			tracer_count(&writer->tracer->ring.header->unbalanced, 1);
@@ -82,8 +84,8 @@ int bpfprof_zone_end(bpfprof_zone zone)
 
 	if (!slot)
 		return 0;
-	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-		struct writer *writer = thread_writer(slot, lane);
+	for (enum destination destination = 0; destination < DESTINATION_COUNT; destination++) {
+		struct writer *writer = thread_writer(slot, destination);
 
 		was_open |= writer && frames_end_zone(writer, zone);
 	}
@@ -101,8 +103,8 @@ static void record_mark(enum ring_record_kind kind, const char *category, const 
 		thread_count_if_refused(category, 1);
 		return;
 	}
-	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-		struct writer *writer = thread_writer(slot, lane);
+	for (enum destination destination = 0; destination < DESTINATION_COUNT; destination++) {
+		struct writer *writer = thread_writer(slot, destination);
 		uint32_t text = prepare_event(writer, category, name, sp);
 
 		if (text == TEXT_UNWANTED)
@@ -153,8 +155,8 @@ void bpfprof_name_thread(const char *name)
 	memcpy(slot->name, name, length);
 	slot->name[length] = '\0';
 	slot->is_named = true;
-	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-		struct writer *writer = thread_writer(slot, lane);
+	for (enum destination destination = 0; destination < DESTINATION_COUNT; destination++) {
+		struct writer *writer = thread_writer(slot, destination);
 
 		if (writer)
 			thread_record_name(slot, writer);

@@ -26,7 +26,7 @@ struct flush {
 	struct function_names names;
 	double ns_per_tick;
 
-	/* Of the thread in hand. `event` has its ids, and the time of its last event. */
+	/* For the current thread. `event` has its ids, and the time of its last event. */
 	struct trace_event event;
 	struct open_slice open[RING_MAX_LEVEL];
 	size_t open_count;
@@ -99,7 +99,7 @@ static void write_record(struct flush *flush, const struct ring_record *record)
 	if (event_types[record->kind] == TRACE_BEGIN)
 		flush->open[flush->open_count++] =
 			(struct open_slice){ record->level, category, name };
-	/* A counter's double shares its place with this. */
+	/* In a union with a counter's double. */
 	flush->event.flow = record->value;
 	add_event(flush, event_types[record->kind], category, name);
 }

@@ -31,8 +31,8 @@ void frames_unwind_to(struct writer *writer, uintptr_t sp)
 		end_frames(writer, depth + 1);
 }
 
-/* A function with a large frame reaches below calls that were left, and seems to be inside them.
- * It is not, if its call site lies in a function further down. Returns the depth to keep. */
+/* A function with a large frame has its sp below calls that were exited, and seems to be inside
+ * them. It is not, if its call site lies in an outer function. Returns the depth to keep. */
 static uint32_t depth_of_calling_function(const struct writer *writer, const struct call *call,
 					  uint32_t depth)
 {
@@ -51,7 +51,8 @@ static uint32_t depth_of_calling_function(const struct writer *writer, const str
 	return depth;
 }
 
-/* A handler may run on a stack of its own, which says nothing about the calls it interrupted. */
+/* A signal handler may run on an alternate stack, so its sp says nothing about the calls it
+ * interrupted. */
 static bool is_signal_handler(const struct call *call)
 {
 #if defined(__x86_64__)
@@ -100,7 +101,7 @@ static uint64_t tag_of_library(struct tracer *tracer, struct frame *frame)
 		frame->text = frame[-1].text;
 	else
 		frame->text = modules_find(tracer, frame->identity);
-	return frame->text == TEXT_NO_ROOM ? 0 : module_entry_of(tracer, frame->text)->range.tag;
+	return frame->text == TEXT_OVERFLOW ? 0 : module_entry_of(tracer, frame->text)->range.tag;
 }
 
 static bool is_last_record(const struct writer *writer, const struct frame *frame)
@@ -108,8 +109,8 @@ static bool is_last_record(const struct writer *writer, const struct frame *fram
 	return frame->is_recorded && writer->chunk && frame->position == writer_position(writer);
 }
 
-/* A short call can be taken back only from the chunk in hand, so a run of them needs room there. */
-static void make_room_for_short_calls(struct writer *writer)
+/* A short call can be retracted only from the current chunk, so a run of them needs space there. */
+static void reserve_for_short_calls(struct writer *writer)
 {
 	const struct frame *caller = top_of(writer) - 1;
 
@@ -124,13 +125,13 @@ static inline void record_call(struct writer *writer, struct frame *frame)
 	struct ring_record record = { RING_CALL, writer->depth, .subject = frame->identity };
 	bool is_in_program = code_range_holds(&tracer->program, frame->identity);
 
-	if (RARELY(!is_in_program))
+	if (UNLIKELY(!is_in_program))
 		record.subject += tag_of_library(tracer, frame);
-	/* The bare address of any other function may come to mean something else. */
+	/* Any other function's address may be reused after a dlclose(). */
 	if (is_in_program || record.subject & MODULE_TAGGED)
-		short_record_offer_function(tracer, record.subject);
-	if (RARELY(tracer->min_duration))
-		make_room_for_short_calls(writer);
+		short_record_assign_slot(tracer, record.subject);
+	if (UNLIKELY(tracer->min_duration))
+		reserve_for_short_calls(writer);
 	record.time = tracer_now(tracer);
 	writer_append(writer, record);
 	frame->position = writer_position(writer);
@@ -142,18 +143,18 @@ void frames_enter_call(struct writer *writer, const struct call *call)
 	bool is_inlined = false;
 	struct frame *frame;
 
-	if (RARELY(!tracer->call_levels))
+	if (UNLIKELY(!tracer->call_levels))
 		return;
 	if (!is_called_from_top(writer, call))
 		is_inlined = find_caller(writer, call);
-	if (RARELY(writer->depth == RING_MAX_LEVEL)) {
+	if (UNLIKELY(writer->depth == RING_MAX_LEVEL)) {
 		writer->overflowed++;
 		if (tracer->call_levels > RING_MAX_LEVEL)
 			tracer_count(&tracer->ring.header->too_deep, 1);
 		return;
 	}
 	frame = top_of(writer) + 1;
-	describe_call(frame, call, is_inlined, TEXT_NO_ROOM);
+	describe_call(frame, call, is_inlined, TEXT_OVERFLOW);
 	frame->is_recorded = writer->depth++ < tracer->call_levels;
 	if (frame->is_recorded)
 		record_call(writer, frame);
@@ -164,12 +165,12 @@ static inline void end_top_call(struct writer *writer)
 	const struct frame *frame = top_of(writer);
 	struct ring_record record = { .kind = RING_END, .level = writer->depth-- };
 
-	if (RARELY(!frame->is_recorded))
+	if (UNLIKELY(!frame->is_recorded))
 		return;
 	record.time = tracer_now(writer->tracer);
-	if (RARELY(writer->tracer->min_duration) && is_last_record(writer, frame) &&
+	if (UNLIKELY(writer->tracer->min_duration) && is_last_record(writer, frame) &&
 	    record.time - writer_last_begin_time(writer) < writer->tracer->min_duration &&
-	    writer_take_back_begin(writer))
+	    writer_retract_begin(writer))
 		return;
 	writer_append(writer, record);
 }
@@ -187,14 +188,14 @@ static void end_call_under_frames(struct writer *writer, uint32_t level, uintptr
 	       count < MAX_CARRIED_ZONES)
 		carried[count++] = *frame++;
 	if (count == 1 && frame > top_of(writer) && is_last_record(writer, carried))
-		writer_take_back_begin(writer);
+		writer_retract_begin(writer);
 	end_frames(writer, level);
 	for (frame = carried; frame < carried + count; frame++)
 		frames_begin_zone(writer, frame->identity, frame->text, top_of(writer)->sp);
 }
 
-__attribute__((noinline)) static void exit_call_slowly(struct writer *writer,
-						       const struct call *call)
+__attribute__((noinline)) static void exit_call_slow_path(struct writer *writer,
+							  const struct call *call)
 {
 	uint32_t level = writer->depth;
 
@@ -214,8 +215,8 @@ __attribute__((noinline)) static void exit_call_slowly(struct writer *writer,
 
 void frames_exit_call(struct writer *writer, const struct call *call)
 {
-	if (RARELY(writer->overflowed || !is_frame_of(top_of(writer), call)))
-		exit_call_slowly(writer, call);
+	if (UNLIKELY(writer->overflowed || !is_frame_of(top_of(writer), call)))
+		exit_call_slow_path(writer, call);
 	else
 		end_top_call(writer);
 }

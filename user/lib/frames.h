@@ -1,7 +1,7 @@
 /* A thread's stack of open calls and zones, kept in step with its real stack.
  *
- * A longjmp or an exception leaves calls without telling the exit hook. The next event finds them
- * by their stack pointers, and ends them. */
+ * A longjmp or an exception exits calls without running the exit hook. The next event finds them by
+ * their stack pointers, and ends them. */
 #pragma once
 
 #include "lib/call.h"

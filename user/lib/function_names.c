@@ -31,7 +31,7 @@ struct demangling {
 	jmp_buf full;
 };
 
-/* A short name can expand exponentially, so the demangler is left as soon as there is enough. */
+/* A short name can expand exponentially, so the demangler is aborted once the buffer is full. */
 static void keep_piece(const char *piece, size_t length, void *context)
 {
 	struct demangling *demangling = context;
@@ -50,7 +50,8 @@ static char *demangled(const char *symbol)
 {
 	struct demangling demangling = { 0 };
 
-	/* The program's signals are not ours to take, so a fault could not be caught. */
+	/* The host's signal handlers are not ours to replace, so a crash in the demangler could not
+	 * be caught. */
 	if (strlen(symbol) > MANGLED_MAX_BYTES || !mangled_fits_the_stack(symbol) ||
 	    mangled_may_fault(symbol))
 		return strdup(symbol);
@@ -73,7 +74,7 @@ static bool load_debug_file(struct named_module *module)
 	return id->length && symbol_file_load(&module->symbols, path, id);
 }
 
-/* The second place to look is for a program run through the loader, and for a relative path. */
+/* The second path is for a program run through the loader, and for a relative path. */
 static void load_symbols(const struct tracer *tracer, struct named_module *module)
 {
 	const struct module_entry *entry = module->entry;
@@ -131,7 +132,7 @@ static char *resolve(struct function_names *names, uint64_t subject)
 	return asprintf(&name, "%s+0x%jx", symbol, offset) < 0 ? NULL : name;
 }
 
-static struct function_name *place_of(const struct function_names *names, uint64_t function)
+static struct function_name *entry_for(const struct function_names *names, uint64_t function)
 {
 	size_t index = function * HASH_MULTIPLIER >> 32;
 
@@ -153,7 +154,7 @@ static bool grow(struct function_names *names)
 		return false;
 	for (size_t index = 0; index < names->capacity; index++) {
 		if (names->entries[index].name)
-			*place_of(&grown, names->entries[index].function) = names->entries[index];
+			*entry_for(&grown, names->entries[index].function) = names->entries[index];
 	}
 	free(names->entries);
 	*names = grown;
@@ -166,7 +167,7 @@ const char *function_names_get(struct function_names *names, uint64_t function)
 
 	if (2 * names->count >= names->capacity && !grow(names))
 		return NO_MEMORY_NAME;
-	entry = place_of(names, function);
+	entry = entry_for(names, function);
 	if (!entry->name) {
 		*entry = (struct function_name){ function, resolve(names, function) };
 		names->count += entry->name != NULL;

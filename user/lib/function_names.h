@@ -3,7 +3,7 @@
 
 #include "lib/tracer.h"
 
-/* Set the first two in a zeroed one. */
+/* Zero it, then set the first two members. */
 struct function_names {
 	const struct tracer *tracer;
 	bool may_demangle;
@@ -15,7 +15,7 @@ struct function_names {
 	struct named_module *modules;
 };
 
-/* For the subject of a call's record. The name stays in place until the whole is freed. */
+/* For the subject of a call's record. The name is valid until `names` is freed. */
 const char *function_names_get(struct function_names *names, uint64_t function);
 
 void function_names_free(struct function_names *names);

@@ -1,16 +1,16 @@
 /* What -finstrument-functions calls. The hooks have no symbol version, so that when preloaded they
  * also stand in for the C library's empty ones.
  *
- * Beside the two reads of the counter, a call's cost is mostly the instructions here. So for a
- * thread that records only into a session, unfiltered, a hook takes a shortcut: it does the usual
- * case of frames.c itself, or else changes nothing and jumps on with the call still in registers.
- */
+ * Beside the two reads of the cycle counter, a call's cost is mostly the instructions here. So for
+ * a thread that records only into a session, unfiltered, a hook has a fast path: it handles the
+ * usual case of frames.c itself, or else changes nothing and jumps to the slow path with the call
+ * still in registers. */
 #include "lib/frames.h"
 #include "lib/short_record.h"
 #include "lib/threads.h"
 
 #define HOOK __attribute__((visibility("default"), no_instrument_function))
-#define APART __attribute__((noinline)) static
+#define OUT_OF_LINE __attribute__((noinline)) static
 #define INLINE __attribute__((always_inline)) static inline
 
 #define THIS_CALL(function, call_site)                                 \
@@ -19,24 +19,24 @@
 			(uintptr_t)__builtin_dwarf_cfa() })
 
 enum {
-	SMALLEST_PAGE_BYTES = 4096,
+	MIN_PAGE_BYTES = 4096,
 };
 
-static void choose_shortcut(struct thread_slot *slot)
+static void choose_fast_path(struct thread_slot *slot)
 {
 	uint32_t epoch = tracer_epoch;
-	struct writer *writer = thread_writer(slot, LANE_SESSION);
+	struct writer *writer = thread_writer(slot, DESTINATION_SESSION);
 	const struct tracer *tracer = writer ? writer->tracer : NULL;
 
-	if (!tracer || process.tracers[LANE_RECORDER] || !tracer->uses_ticks ||
+	if (!tracer || process.tracers[DESTINATION_RECORDER] || !tracer->uses_ticks ||
 	    tracer->min_duration || tracer->call_levels < RING_MAX_LEVEL)
 		writer = NULL;
-	slot->shortcut = writer;
-	slot->shortcut_epoch = epoch;
+	slot->fast_writer = writer;
+	slot->fast_writer_epoch = epoch;
 }
 
-APART void take_long_way(uintptr_t function, uintptr_t call_site, uintptr_t hook_site, uintptr_t sp,
-			 void (*handle)(struct writer *, const struct call *))
+OUT_OF_LINE void take_slow_path(uintptr_t function, uintptr_t call_site, uintptr_t hook_site,
+				uintptr_t sp, void (*handle)(struct writer *, const struct call *))
 {
 	const struct call call = { function, call_site, hook_site, sp };
 	struct thread_slot *slot = thread_enter(sp);
@@ -45,10 +45,10 @@ APART void take_long_way(uintptr_t function, uintptr_t call_site, uintptr_t hook
 		thread_count_if_refused(CALL_CATEGORY, 1);
 		return;
 	}
-	if (slot->shortcut_epoch != tracer_epoch)
-		choose_shortcut(slot);
-	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-		struct writer *writer = thread_writer(slot, lane);
+	if (slot->fast_writer_epoch != tracer_epoch)
+		choose_fast_path(slot);
+	for (enum destination destination = 0; destination < DESTINATION_COUNT; destination++) {
+		struct writer *writer = thread_writer(slot, destination);
 
 		if (writer)
 			handle(writer, &call);
@@ -56,15 +56,15 @@ APART void take_long_way(uintptr_t function, uintptr_t call_site, uintptr_t hook
 	thread_leave(slot);
 }
 
-/* The thread's slot, marked as busy, or NULL if it has no shortcut now. */
-INLINE struct thread_slot *enter_shortcut(const struct call *call)
+/* The thread's slot, marked as busy, or NULL if it has no fast path now. */
+INLINE struct thread_slot *enter_fast_path(const struct call *call)
 {
 	struct thread_slot *slot = own_slot;
 
-	if (RARELY(!thread_may_enter(slot)))
+	if (UNLIKELY(!thread_may_enter(slot)))
 		return NULL;
 	thread_mark_busy(slot, call->sp);
-	if (USUALLY(slot->shortcut_epoch == tracer_epoch && slot->shortcut))
+	if (LIKELY(slot->fast_writer_epoch == tracer_epoch && slot->fast_writer))
 		return slot;
 	thread_leave(slot);
 	return NULL;
@@ -73,10 +73,10 @@ INLINE struct thread_slot *enter_shortcut(const struct call *call)
 /* The functions below leave the slot once they have recorded the call, and then return true. */
 
 /* The depth has been changed already. */
-APART void finish_with_long_record(struct thread_slot *slot, enum ring_record_kind kind,
-				   uint64_t function)
+OUT_OF_LINE void finish_with_long_record(struct thread_slot *slot, enum ring_record_kind kind,
+					 uint64_t function)
 {
-	struct writer *writer = slot->shortcut;
+	struct writer *writer = slot->fast_writer;
 
 	writer_append(writer, (struct ring_record){ kind, writer->depth + (kind == RING_END),
 						    ticks_now(), .subject = function });
@@ -86,68 +86,68 @@ APART void finish_with_long_record(struct thread_slot *slot, enum ring_record_ki
 INLINE bool push_call(struct thread_slot *slot, const struct call *call, bool is_inlined,
 		      uint32_t module, uint64_t tag)
 {
-	struct writer *writer = slot->shortcut;
+	struct writer *writer = slot->fast_writer;
 	uint64_t function = call->function + tag;
 
-	if (RARELY(writer->depth == RING_MAX_LEVEL ||
-		   !short_record_has_slot(writer->tracer, function)))
+	if (UNLIKELY(writer->depth == RING_MAX_LEVEL ||
+		     !short_record_has_slot(writer->tracer, function)))
 		return false;
 	describe_call(top_of(writer) + 1, call, is_inlined, module);
 	writer->depth++;
-	if (RARELY(!short_record_put_call(writer, function)))
+	if (UNLIKELY(!short_record_put_call(writer, function)))
 		finish_with_long_record(slot, RING_CALL, function);
 	else
 		thread_leave(slot);
 	return true;
 }
 
-/* A function of the program, whose return address lies right below the top frame. That frame may be
- * on a stack that has been freed, so only the page in use is read. */
+/* For a function of the executable, whose return address lies right below the top frame. That frame
+ * may be on a stack that has been freed, so only the page in use is read. */
 __attribute__((no_sanitize("address", "thread"))) static inline bool
 enter_plain_call(struct thread_slot *slot, const struct call *call)
 {
-	uintptr_t place = top_of(slot->shortcut)->sp - sizeof(uintptr_t);
+	uintptr_t return_slot = top_of(slot->fast_writer)->sp - sizeof(uintptr_t);
 
-	if (RARELY(place < call->sp || (place ^ call->sp) >= SMALLEST_PAGE_BYTES))
+	if (UNLIKELY(return_slot < call->sp || (return_slot ^ call->sp) >= MIN_PAGE_BYTES))
 		return false;
-	if (RARELY(*(const uintptr_t *)place != call->call_site))
+	if (UNLIKELY(*(const uintptr_t *)return_slot != call->call_site))
 		return false;
-	return push_call(slot, call, false, TEXT_NO_ROOM, 0);
+	return push_call(slot, call, false, TEXT_OVERFLOW, 0);
 }
 
-/* Also one that is inlined, made through untraced code, or made within a library. */
+/* Also handles a call that is inlined, made through untraced code, or made within a library. */
 INLINE bool enter_known_call(struct thread_slot *slot, const struct call *call)
 {
-	struct writer *writer = slot->shortcut;
+	struct writer *writer = slot->fast_writer;
 	const struct tracer *tracer = writer->tracer;
 	const struct frame *top = top_of(writer);
 	bool is_inlined = !is_called_from_top(writer, call);
 
-	if (RARELY(is_inlined && (top->is_zone || !is_inlined_in(top, call))))
+	if (UNLIKELY(is_inlined && (top->is_zone || !is_inlined_in(top, call))))
 		return false;
 	if (!is_in_module_of(tracer, top, call->function))
-		return push_call(slot, call, is_inlined, TEXT_NO_ROOM, 0);
+		return push_call(slot, call, is_inlined, TEXT_OVERFLOW, 0);
 	return push_call(slot, call, is_inlined, top->text,
 			 module_entry_of(tracer, top->text)->range.tag);
 }
 
-APART void enter_other_call(uintptr_t function, uintptr_t call_site, uintptr_t hook_site,
-			    uintptr_t sp, struct thread_slot *slot)
+OUT_OF_LINE void enter_other_call(uintptr_t function, uintptr_t call_site, uintptr_t hook_site,
+				  uintptr_t sp, struct thread_slot *slot)
 {
 	if (enter_known_call(slot, &(struct call){ function, call_site, hook_site, sp }))
 		return;
 	thread_leave(slot);
-	take_long_way(function, call_site, hook_site, sp, frames_enter_call);
+	take_slow_path(function, call_site, hook_site, sp, frames_enter_call);
 }
 
 INLINE bool exit_top_call(struct thread_slot *slot, const struct call *call)
 {
-	struct writer *writer = slot->shortcut;
+	struct writer *writer = slot->fast_writer;
 
-	if (RARELY(writer->overflowed || !is_frame_of(top_of(writer), call)))
+	if (UNLIKELY(writer->overflowed || !is_frame_of(top_of(writer), call)))
 		return false;
 	writer->depth--;
-	if (RARELY(!short_record_put_end(writer)))
+	if (UNLIKELY(!short_record_put_end(writer)))
 		finish_with_long_record(slot, RING_END, 0);
 	else
 		thread_leave(slot);
@@ -165,10 +165,10 @@ void __cyg_profile_func_enter(void *function, void *call_site)
 
 	if (!bpfprof_recording())
 		return;
-	slot = enter_shortcut(&call);
-	if (RARELY(!slot))
-		take_long_way(call.function, call.call_site, call.hook_site, call.sp,
-			      frames_enter_call);
+	slot = enter_fast_path(&call);
+	if (UNLIKELY(!slot))
+		take_slow_path(call.function, call.call_site, call.hook_site, call.sp,
+			       frames_enter_call);
 	else if (!enter_plain_call(slot, &call))
 		enter_other_call(call.function, call.call_site, call.hook_site, call.sp, slot);
 }
@@ -180,11 +180,11 @@ void __cyg_profile_func_exit(void *function, void *call_site)
 
 	if (!bpfprof_recording())
 		return;
-	slot = enter_shortcut(&call);
-	if (USUALLY(slot && exit_top_call(slot, &call)))
+	slot = enter_fast_path(&call);
+	if (LIKELY(slot && exit_top_call(slot, &call)))
 		return;
 	if (slot)
 		thread_leave(slot);
-	take_long_way(call.function, call.call_site, call.hook_site, call.sp, frames_exit_call);
+	take_slow_path(call.function, call.call_site, call.hook_site, call.sp, frames_exit_call);
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

@@ -14,7 +14,7 @@ enum {
 	LINE_BYTES = 1024,
 };
 
-void host_say(const char *format, ...)
+void host_warn(const char *format, ...)
 {
 	char line[LINE_BYTES] = "bpfprof: ";
 	size_t length = strlen(line);
@@ -53,7 +53,7 @@ static int write_all(int fd, const char *bytes, size_t length, uint64_t *written
 	return 0;
 }
 
-/* One that was pending before the write is the host's own, and stays. */
+/* A signal that was pending before the write is the host's own, and stays. */
 static void discard_signal(int number, const sigset_t *pending_before)
 {
 	const struct timespec no_wait = { 0 };

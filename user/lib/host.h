@@ -1,4 +1,4 @@
-/* Talking to the outside from within someone else's program. Nothing here allocates. */
+/* I/O and memory for code that runs inside a host program. Nothing here calls malloc(). */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 /* One line on stderr. */
-void host_say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void host_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* The text for a negative errno value. Unlike strerror(), it loads no translations. */
 const char *host_error_text(int error);

@@ -75,10 +75,10 @@ static uint32_t add_module(struct tracer *tracer, const struct loaded_module *mo
 	uint32_t number = texts_find(tracer, hash);
 	struct module_entry *entry;
 
-	if (number != TEXT_NO_ROOM || (module->end - module->bias) >> MODULE_OFFSET_BITS)
+	if (number != TEXT_OVERFLOW || (module->end - module->bias) >> MODULE_OFFSET_BITS)
 		return number;
 	number = texts_reserve(tracer, sizeof(*entry) + length + 1);
-	if (number == TEXT_NO_ROOM)
+	if (number == TEXT_OVERFLOW)
 		return number;
 	entry = (void *)(tracer->ring.texts + number);
 	entry->range = (struct code_range){
@@ -99,7 +99,7 @@ uint32_t modules_find(struct tracer *tracer, uintptr_t address)
 	const Elf64_Ehdr *header;
 
 	if (_dl_find_object((void *)address, &found))
-		return TEXT_NO_ROOM;
+		return TEXT_OVERFLOW;
 	module = (struct loaded_module){ .start = (uintptr_t)found.dlfo_map_start,
 					 .end = (uintptr_t)found.dlfo_map_end,
 					 .bias = found.dlfo_link_map->l_addr,
@@ -136,7 +136,7 @@ uintptr_t modules_function_start(uintptr_t address)
 	return start;
 }
 
-/* The loader gives only one segment of a program whose segments lie apart. */
+/* The loader reports only one segment of a program whose segments are not contiguous. */
 void modules_init(struct tracer *tracer)
 {
 	const Elf64_Phdr *segments = (const void *)getauxval(AT_PHDR);
@@ -162,6 +162,6 @@ void modules_init(struct tracer *tracer)
 	}
 	read_build_id(&module, segments, count, module.end);
 	number = add_module(tracer, &module);
-	if (number != TEXT_NO_ROOM)
+	if (number != TEXT_OVERFLOW)
 		tracer->program = module_entry_of(tracer, number)->range;
 }

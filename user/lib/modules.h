@@ -25,14 +25,15 @@ struct module_entry {
 	char path[];
 };
 
-/* Sets `tracer->program`. For the recorder, which follows mappings itself, that is everything. */
+/* Sets `tracer->program`. For the recorder, which follows mappings itself, that covers all
+ * addresses. */
 void modules_init(struct tracer *tracer);
 
-/* The number of the module that holds the address, or TEXT_NO_ROOM. Takes no lock. */
+/* The number of the module that holds the address, or TEXT_OVERFLOW. Takes no lock. */
 uint32_t modules_find(struct tracer *tracer, uintptr_t address);
 
-/* Where the function that holds the address starts, by the unwind data's index; 0 if that is not
- * known. Takes no lock. */
+/* Where the function that holds the address starts, by .eh_frame_hdr; 0 if that is not known. Takes
+ * no lock. */
 uintptr_t modules_function_start(uintptr_t address);
 
 /* Leaves `build_id` alone if the notes hold none. */

@@ -133,27 +133,28 @@ static bool is_number_taken(struct output *output, const char *path, uint64_t nu
 	return !name_numbered(output, path, number) && !lstat(output->path, &status);
 }
 
-/* By doubling and halving, since a host may have reloaded its plug-in thousands of times. */
+/* Finds a free number by exponential search, since a host may have reloaded its plug-in thousands
+ * of times. */
 static int open_numbered(struct output *output, const char *path)
 {
 	uint64_t taken = 0;
-	uint64_t vacant = 1;
+	uint64_t unused_number = 1;
 	int error;
 
-	for (; is_number_taken(output, path, vacant); vacant *= 2)
-		taken = vacant;
-	while (taken + 1 < vacant) {
-		uint64_t middle = taken + (vacant - taken) / 2;
+	for (; is_number_taken(output, path, unused_number); unused_number *= 2)
+		taken = unused_number;
+	while (taken + 1 < unused_number) {
+		uint64_t middle = taken + (unused_number - taken) / 2;
 
-		*(is_number_taken(output, path, middle) ? &taken : &vacant) = middle;
+		*(is_number_taken(output, path, middle) ? &taken : &unused_number) = middle;
 	}
 	output->is_numbered = true;
-	error = name_numbered(output, path, vacant);
+	error = name_numbered(output, path, unused_number);
 	return error ? error : open_path(output);
 }
 
 /* Whether the process's earlier trace has that name, because the plain one was in use. */
-static bool was_diverted(struct output *output, const char *path, const char *middle)
+static bool used_alternate_name(struct output *output, const char *path, const char *middle)
 {
 	return !name_variant(output, path, middle) &&
 	       trace_contents_at(output->path) == CONTENTS_OWN_TRACE;
@@ -171,7 +172,7 @@ int output_open(struct output *output, const char *path, bool replaces_own)
 	if (!path)
 		return open_temporary(output);
 	snprintf(middle, sizeof(middle), ".%d", getpid());
-	if (!was_diverted(output, path, middle))
+	if (!used_alternate_name(output, path, middle))
 		error = open_variant(output, path, "", &contents);
 	if (contents == CONTENTS_OTHERS_TRACE) {
 		output_close(output);

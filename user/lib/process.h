@@ -1,19 +1,19 @@
-/* The library's state. A forked child finds it zeroed, which is how it starts out. */
+/* The library's state. A forked child finds it zeroed, which is its initial state. */
 #pragma once
 
 #include <pthread.h>
 
 #include "lib/session.h"
 
-enum lane {
-	LANE_SESSION,
-	LANE_RECORDER,
-	LANE_COUNT,
+enum destination {
+	DESTINATION_SESSION,
+	DESTINATION_RECORDER,
+	DESTINATION_COUNT,
 };
 
 enum {
 	SLOT_NAME_BYTES = 64,
-	LARGEST_PAGE_BYTES = 64 << 10,
+	MAX_PAGE_BYTES = 64 << 10,
 };
 
 struct thread_slot {
@@ -21,24 +21,26 @@ struct thread_slot {
 	_Atomic uintptr_t busy_at;
 	/* The address of the thread's own_slot. */
 	void *_Atomic owner;
-	/* The writer for traced calls that need nothing unusual, or NULL, as of that epoch. */
-	struct writer *shortcut;
-	uint32_t shortcut_epoch;
+	/* The writer for the hooks' fast path, or NULL, as of that epoch. */
+	struct writer *fast_writer;
+	uint32_t fast_writer_epoch;
 	_Atomic pid_t tid;
 	uint32_t index;
 	/* Never reused, and not 0. */
 	uint32_t serial;
 	uint32_t zones_begun;
-	/* By the program; otherwise `name` is what the kernel had at the thread's first event. */
+	/* Whether the program named it; otherwise `name` is the kernel's at the thread's first
+	 * event. */
 	bool is_named;
 	char name[SLOT_NAME_BYTES];
 } __attribute__((aligned(64)));
 
 struct process_state {
-	/* Only whole pages can be wiped, and these margins make those cover the rest. */
-	char margin_before[LARGEST_PAGE_BYTES];
+	/* Only whole pages can be wiped on fork, and these margins make whole pages cover the
+	 * rest. */
+	char margin_before[MAX_PAGE_BYTES];
 
-	struct tracer *_Atomic tracers[LANE_COUNT];
+	struct tracer *_Atomic tracers[DESTINATION_COUNT];
 	/* The environment has been acted on. */
 	atomic_bool is_prepared;
 	/* 0 if there is no session. */
@@ -48,13 +50,13 @@ struct process_state {
 	pthread_mutex_t lock;
 	struct session session;
 
-	/* How many threads without a slot are using each lane's tracer. */
-	_Atomic uint32_t refused_users[LANE_COUNT];
+	/* How many threads without a slot are using each destination's tracer. */
+	_Atomic uint32_t refused_users[DESTINATION_COUNT];
 	_Atomic uint32_t slots_used;
 	_Atomic uint32_t next_slot_to_check;
 	struct thread_slot slots[MAX_THREADS];
 
-	char margin_after[LARGEST_PAGE_BYTES];
+	char margin_after[MAX_PAGE_BYTES];
 };
 
 extern struct process_state process __attribute__((visibility("hidden")));
@@ -64,7 +66,7 @@ extern _Atomic uint32_t tracer_epoch __attribute__((visibility("hidden")));
 
 static inline bool process_has_tracer(void)
 {
-	return process.tracers[LANE_SESSION] || process.tracers[LANE_RECORDER];
+	return process.tracers[DESTINATION_SESSION] || process.tracers[DESTINATION_RECORDER];
 }
 
 /* Starts what the environment asks for, unless that was done. The thread must be muted. */

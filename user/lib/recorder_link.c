@@ -59,7 +59,7 @@ static int share_tracer(int socket_fd, int memory_fd)
 	if (error)
 		tracer_free(tracer);
 	else
-		threads_replace_tracer(LANE_RECORDER, tracer);
+		threads_replace_tracer(DESTINATION_RECORDER, tracer);
 	return error;
 }
 
@@ -71,9 +71,10 @@ void recorder_link_open(void)
 	int error = memory_fd < 0 ? -errno : share_tracer(socket_fd, memory_fd);
 
 	if (error)
-		host_say("process %d cannot send its events to the recorder: %s", getpid(),
-			 error == -ECONNREFUSED ? "it has ended, or is in another network namespace"
-						: host_error_text(error));
+		host_warn("process %d cannot send its events to the recorder: %s", getpid(),
+			  error == -ECONNREFUSED
+				  ? "it has ended, or is in another network namespace"
+				  : host_error_text(error));
 	if (memory_fd >= 0)
 		close(memory_fd);
 	if (socket_fd >= 0)
@@ -82,9 +83,9 @@ void recorder_link_open(void)
 
 void recorder_link_close(void)
 {
-	struct tracer *tracer = process.tracers[LANE_RECORDER];
+	struct tracer *tracer = process.tracers[DESTINATION_RECORDER];
 
-	if (!tracer || !threads_replace_tracer(LANE_RECORDER, NULL))
+	if (!tracer || !threads_replace_tracer(DESTINATION_RECORDER, NULL))
 		return;
 	tracer->ring.header->closed_at = clock_now();
 	tracer_free(tracer);

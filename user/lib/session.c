@@ -11,7 +11,7 @@
 
 #define LOCK_RETRY_NS NS_PER_MS
 
-/* Our threads take none of the host's signals. */
+/* Our threads block the host's signals. */
 static int start_thread(pthread_t *thread, void *(*run)(void *), void *context)
 {
 	pthread_attr_t attributes;
@@ -58,7 +58,7 @@ static void *run_timer(void *context)
 			return NULL;
 	}
 	if (process.generation == session->timer_generation)
-		session_stop_and_tell();
+		session_stop_and_report();
 	pthread_mutex_unlock(&process.lock);
 	return NULL;
 }
@@ -73,8 +73,8 @@ static void start_timer(struct session *session, uint64_t after_ns)
 	error = start_thread(&session->timer, run_timer, session);
 	session->has_timer = !error;
 	if (error)
-		host_say("ignoring BPFPROF_TRACE_SECONDS: cannot start a thread: %s",
-			 host_error_text(error));
+		host_warn("ignoring BPFPROF_TRACE_SECONDS: cannot start a thread: %s",
+			  host_error_text(error));
 }
 
 void session_end_timer(void)
@@ -112,7 +112,7 @@ int session_start(struct bpfprof_options options)
 	session->was_collected = false;
 	session->options = options;
 	session->options.categories = session->options.path = NULL;
-	threads_replace_tracer(LANE_SESSION, tracer);
+	threads_replace_tracer(DESTINATION_SESSION, tracer);
 	process.generation = ++last_generation;
 	if (flush_after_ns)
 		start_timer(session, flush_after_ns);
@@ -121,14 +121,14 @@ int session_start(struct bpfprof_options options)
 
 int session_clear(void)
 {
-	struct tracer *old = process.tracers[LANE_SESSION];
+	struct tracer *old = process.tracers[DESTINATION_SESSION];
 	struct bpfprof_options options = process.session.options;
 	struct tracer *fresh;
 	int error;
 
 	options.categories = old->categories;
 	error = tracer_new(&options, -1, &fresh);
-	if (!error && threads_replace_tracer(LANE_SESSION, fresh))
+	if (!error && threads_replace_tracer(DESTINATION_SESSION, fresh))
 		tracer_free(old);
 	return error;
 }
@@ -152,7 +152,7 @@ static int write_trace(struct flush_request *request)
 		pthread_join(thread, NULL);
 		return request->error;
 	}
-	host_say("cannot start a thread, so C++ names stay mangled; check ulimit -u");
+	host_warn("cannot start a thread, so C++ names stay mangled; check ulimit -u");
 	request->may_demangle = false;
 	flush_trace(request);
 	return request->error;
@@ -161,8 +161,8 @@ static int write_trace(struct flush_request *request)
 int session_stop(void)
 {
 	struct session *session = &process.session;
-	struct tracer *tracer = process.tracers[LANE_SESSION];
-	bool may_unmap = threads_replace_tracer(LANE_SESSION, NULL);
+	struct tracer *tracer = process.tracers[DESTINATION_SESSION];
+	bool may_unmap = threads_replace_tracer(DESTINATION_SESSION, NULL);
 	struct flush_request request = { .tracer = tracer,
 					 .output = &session->output,
 					 .result = &session->result,
@@ -180,28 +180,28 @@ int session_stop(void)
 		tracer_free(tracer);
 	process.generation = 0;
 	if (unbalanced)
-		host_say("ignored %ju of the calls to bpfprof_zone_end(): "
-			 "end a zone once, on the thread that began it",
-			 (uintmax_t)unbalanced);
+		host_warn("ignored %ju of the calls to bpfprof_zone_end(): "
+			  "end a zone once, on the thread that began it",
+			  (uintmax_t)unbalanced);
 	return error ? error : close_error;
 }
 
-int session_stop_and_tell(void)
+int session_stop_and_report(void)
 {
 	const struct bpfprof_result *result = &process.session.result;
 	int error = session_stop();
 
 	if (error)
-		host_say("cannot write %s: %s; set BPFPROF_TRACE_PATH to another place",
-			 result->path, host_error_text(error));
+		host_warn("cannot write %s: %s; set BPFPROF_TRACE_PATH to another place",
+			  result->path, host_error_text(error));
 	else if (result->dropped)
-		host_say("wrote %s without %ju dropped events; raise BPFPROF_TRACE_RING_KB, "
-			 "or set BPFPROF_TRACE_MIN_DURATION",
-			 result->path, (uintmax_t)result->dropped);
+		host_warn("wrote %s without %ju dropped events; raise BPFPROF_TRACE_RING_KB, "
+			  "or set BPFPROF_TRACE_MIN_DURATION",
+			  result->path, (uintmax_t)result->dropped);
 	else if (result->overflowed)
-		host_say("wrote %s without %ju calls nested deeper than %d", result->path,
-			 (uintmax_t)result->overflowed, RING_MAX_LEVEL);
+		host_warn("wrote %s without %ju calls nested deeper than %d", result->path,
+			  (uintmax_t)result->overflowed, RING_MAX_LEVEL);
 	else if (process.session.output.is_temporary)
-		host_say("wrote %s", result->path);
+		host_warn("wrote %s", result->path);
 	return error;
 }

@@ -11,8 +11,8 @@ struct session {
 	/* Without its strings. */
 	struct bpfprof_options options;
 	struct output output;
-	/* The program stopped the last session itself, and so has had the chance to move its file.
-	 * If it names a path again, it means to replace what is there. */
+	/* The program stopped the last session itself, and so could have moved its file. If it
+	 * names a path again, it means to replace what is there. */
 	bool was_collected;
 	/* Of the last session that stopped. Too large for some threads' stacks. */
 	struct bpfprof_result result;
@@ -28,9 +28,9 @@ struct session {
 int session_start(struct bpfprof_options options);
 
 /* These three need a session. The first leaves its outcome in `process.session.result`; the second
- * is for when no caller will see that, and tells the user what matters. */
+ * is for when no caller will see that, and prints any problem. */
 int session_stop(void);
-int session_stop_and_tell(void);
+int session_stop_and_report(void);
 int session_clear(void);
 
 /* Cancels and joins the timer, if there is one. It may have stopped its session already. */

@@ -38,8 +38,8 @@ const char *settings_text(const char *variable)
 static uint64_t reject(struct variable *variable, const char *text)
 {
 	if (!variable->warned)
-		host_say("ignoring %s=%.100s: it must be %s", variable->name, text,
-			 variable->expected);
+		host_warn("ignoring %s=%.100s: it must be %s", variable->name, text,
+			  variable->expected);
 	variable->warned = true;
 	return 0;
 }
@@ -67,7 +67,7 @@ static const char *parse_decimal(const char *text, double *number)
 	return text;
 }
 
-static uint64_t read_count(struct variable *variable, double most)
+static uint64_t read_count(struct variable *variable, double max)
 {
 	const char *text = settings_text(variable->name);
 	const char *rest;
@@ -76,7 +76,7 @@ static uint64_t read_count(struct variable *variable, double most)
 	if (!text)
 		return 0;
 	rest = parse_decimal(text, &number);
-	if (!rest || *rest || strchr(text, '.') || number > most)
+	if (!rest || *rest || strchr(text, '.') || number > max)
 		return reject(variable, text);
 	return (uint64_t)number;
 }

@@ -1,6 +1,6 @@
-/* A call in four bytes and its end in two, for a session's ring: touching fresh memory is a good
- * part of what a call costs. Each has its kind, the time since the record before, and for a call
- * its function's slot. The level follows from the record before. */
+/* A call in four bytes and its end in two, for a session's ring: page faults are a good part of a
+ * call's cost. Each record has its kind, the time since the previous one, and for a call its
+ * function's slot. The level follows from the previous record. */
 #pragma once
 
 #include <string.h>
@@ -29,9 +29,9 @@ static inline bool put_short(struct writer *writer, uint32_t bits, uint32_t time
 	struct ring_chunk *chunk = writer->chunk;
 	uint32_t fill = writer->fill + size + FILL_ONE_EVENT;
 
-	if (RARELY(!used || used > RING_RECORDS_BYTES - size))
+	if (UNLIKELY(!used || used > RING_RECORDS_BYTES - size))
 		return false;
-	if (RARELY(elapsed >= 1U << (8 * size - time_shift)))
+	if (UNLIKELY(elapsed >= 1U << (8 * size - time_shift)))
 		return false;
 	bits |= elapsed << time_shift;
 	memcpy(chunk->records + used, &bits, size);
@@ -39,7 +39,7 @@ static inline bool put_short(struct writer *writer, uint32_t bits, uint32_t time
 	return true;
 }
 
-/* These two return false if it takes a long record. Each frame must have been recorded. */
+/* These two return false if a long record is needed. Each frame must have been recorded. */
 static inline bool short_record_put_end(struct writer *writer)
 {
 	return put_short(writer, SHORT_END, RING_KIND_BITS, SHORT_END_BYTES);
@@ -58,7 +58,7 @@ static inline bool short_record_has_slot(const struct tracer *tracer, uint64_t f
 				    memory_order_relaxed) == function;
 }
 
-static inline void short_record_offer_function(struct tracer *tracer, uint64_t function)
+static inline void short_record_assign_slot(struct tracer *tracer, uint64_t function)
 {
 	_Atomic uint64_t *holder = &tracer->function_slots[function_slot_of(function)];
 	uint64_t none = 0;

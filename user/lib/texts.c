@@ -9,12 +9,12 @@ enum {
 
 _Static_assert(RING_TEXTS_BYTES <= 1 << TEXT_NUMBER_BITS, "a number fits in a slot");
 
-static const char no_room_text[] = "bpfprof\0(too many names)";
+static const char overflow_text[] = "bpfprof\0(too many names)";
 
 void texts_init(struct tracer *tracer)
 {
-	memcpy(tracer->ring.texts + texts_reserve(tracer, sizeof(no_room_text)), no_room_text,
-	       sizeof(no_room_text));
+	memcpy(tracer->ring.texts + texts_reserve(tracer, sizeof(overflow_text)), overflow_text,
+	       sizeof(overflow_text));
 }
 
 static uint64_t mix(uint64_t hash, uint64_t word)
@@ -48,7 +48,7 @@ uint32_t texts_find(struct tracer *tracer, uint64_t hash)
 		if (!slot || slot >> TEXT_NUMBER_BITS == hash >> TEXT_NUMBER_BITS)
 			return slot & ((1 << TEXT_NUMBER_BITS) - 1);
 	}
-	return TEXT_NO_ROOM;
+	return TEXT_OVERFLOW;
 }
 
 uint32_t texts_reserve(struct tracer *tracer, size_t bytes)
@@ -56,7 +56,7 @@ uint32_t texts_reserve(struct tracer *tracer, size_t bytes)
 	size_t padded = (bytes + TEXT_ALIGNMENT - 1) / TEXT_ALIGNMENT * TEXT_ALIGNMENT;
 	size_t offset = atomic_fetch_add(&tracer->texts_used, padded);
 
-	return offset + padded <= RING_TEXTS_BYTES ? offset : TEXT_NO_ROOM;
+	return offset + padded <= RING_TEXTS_BYTES ? offset : TEXT_OVERFLOW;
 }
 
 void texts_publish(struct tracer *tracer, uint64_t hash, uint32_t number)
@@ -81,14 +81,14 @@ static uint32_t intern(struct tracer *tracer, const char *category, const char *
 	uint64_t hash = texts_hash(name, name_length, texts_hash(category, category_length, 0));
 	uint32_t number = texts_find(tracer, hash);
 
-	if (number != TEXT_NO_ROOM)
+	if (number != TEXT_OVERFLOW)
 		return number;
 	if (*category && !tracer_wants_category(tracer, category)) {
 		texts_publish(tracer, hash, TEXT_UNWANTED);
 		return TEXT_UNWANTED;
 	}
 	number = texts_reserve(tracer, category_length + name_length + 2);
-	if (number == TEXT_NO_ROOM)
+	if (number == TEXT_OVERFLOW)
 		return number;
 	memcpy(tracer->ring.texts + number, category, category_length);
 	memcpy(tracer->ring.texts + number + category_length + 1, name, name_length);

@@ -1,12 +1,12 @@
 /* Copies of names in a ring's text area, found by a hash of their contents. No lock is taken: two
- * threads that meet a new name at once both copy it, and one copy is wasted. */
+ * threads that add a new name at once both copy it, and one copy is wasted. */
 #pragma once
 
 #include "lib/tracer.h"
 
 enum {
 	/* Stands in for whatever no longer fits. */
-	TEXT_NO_ROOM = 0,
+	TEXT_OVERFLOW = 0,
 	/* Its category is not recorded. */
 	TEXT_UNWANTED = 1,
 };
@@ -26,7 +26,7 @@ static inline const char *texts_category_or_default(const char *category)
 	return category && *category ? category : "default";
 }
 
-/* The steps of the above, for entries of other kinds. The first two give TEXT_NO_ROOM for none. */
+/* The steps of the above, for entries of other kinds. The first two give TEXT_OVERFLOW for none. */
 uint32_t texts_find(struct tracer *tracer, uint64_t hash);
 uint32_t texts_reserve(struct tracer *tracer, size_t bytes);
 void texts_publish(struct tracer *tracer, uint64_t hash, uint32_t number);

@@ -13,10 +13,10 @@
 #include "lib/texts.h"
 #include "lib/writer.h"
 
-/* A thread may be stopped in a debugger, or never come back from a signal handler. */
-#define LEAVE_PATIENCE_NS (2 * NS_PER_SECOND)
+/* A thread may be stopped in a debugger, or never return from a signal handler. */
+#define LEAVE_TIMEOUT_NS (2 * NS_PER_SECOND)
 #define LEAVE_POLL_NS (50 * NS_PER_US)
-/* Far longer than a store can stay unseen by another CPU. */
+/* Far longer than a store can stay in a CPU's store buffer. */
 #define STORE_DRAIN_NS (10 * NS_PER_MS)
 
 enum {
@@ -28,7 +28,7 @@ struct process_state process;
 _Atomic uint32_t tracer_epoch;
 int bpfprof_listeners;
 
-/* What own_slot points to when it is no slot. */
+/* Sentinel values for own_slot. */
 static struct thread_slot muted;
 static struct thread_slot refused;
 
@@ -51,12 +51,12 @@ bool thread_is_alive(pid_t tid)
 	return !tgkill(getpid(), tid, 0) || errno != ESRCH;
 }
 
-static struct thread_slot *take_dead_slot(pid_t own_tid, uint32_t most_checks)
+static struct thread_slot *take_dead_slot(pid_t own_tid, uint32_t max_checks)
 {
 	uint32_t used = process.slots_used;
 	uint32_t first = atomic_fetch_add(&process.next_slot_to_check, SLOTS_CHECKED_FIRST);
 
-	for (uint32_t check = 0; check < MIN(used, most_checks); check++) {
+	for (uint32_t check = 0; check < MIN(used, max_checks); check++) {
 		struct thread_slot *slot = &process.slots[(first + check) % used];
 		pid_t tid = slot->tid;
 
@@ -92,7 +92,7 @@ static struct thread_slot *claim_slot(void)
 		slot = take_dead_slot(tid, MAX_THREADS);
 	if (!slot) {
 		if (!atomic_exchange(&warned, true))
-			host_say(
+			host_warn(
 				"over %d threads are alive at once; the events of further ones are dropped",
 				MAX_THREADS);
 		return &refused;
@@ -102,8 +102,8 @@ static struct thread_slot *claim_slot(void)
 	slot->owner = &own_slot;
 	slot->index = slot - process.slots;
 	slot->serial = ++last_serial;
-	slot->shortcut = NULL;
-	slot->shortcut_epoch = tracer_epoch - 1;
+	slot->fast_writer = NULL;
+	slot->fast_writer_epoch = tracer_epoch - 1;
 	slot->is_named = false;
 	prctl(PR_GET_NAME, slot->name);
 	return slot;
@@ -123,8 +123,8 @@ static void register_thread(void)
 	errno = saved_errno;
 }
 
-/* A handler that interrupted the library runs below it, or on a stack of its own. Anything else
- * has been reached by a longjmp out of such a handler. */
+/* A signal handler that interrupted the library runs below its sp, or on an alternate stack.
+ * Anything else was reached by a longjmp out of such a handler. */
 static bool was_abandoned(const struct thread_slot *slot, uintptr_t sp)
 {
 	stack_t stack;
@@ -132,11 +132,11 @@ static bool was_abandoned(const struct thread_slot *slot, uintptr_t sp)
 	return sp >= slot->busy_at && !sigaltstack(NULL, &stack) && !(stack.ss_flags & SS_ONSTACK);
 }
 
-/* The last record may be half made, so no short one can build on it. */
+/* The last record may be half written, so no short one can build on it. */
 static void start_fresh_chunks(const struct thread_slot *slot)
 {
-	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-		struct writer *writer = thread_writer(slot, lane);
+	for (enum destination destination = 0; destination < DESTINATION_COUNT; destination++) {
+		struct writer *writer = thread_writer(slot, destination);
 
 		if (writer)
 			writer_seal(writer);
@@ -145,8 +145,8 @@ static void start_fresh_chunks(const struct thread_slot *slot)
 
 static void count_interrupting_event(void)
 {
-	for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-		struct tracer *tracer = process.tracers[lane];
+	for (enum destination destination = 0; destination < DESTINATION_COUNT; destination++) {
+		struct tracer *tracer = process.tracers[destination];
 
 		if (tracer)
 			tracer_count(&tracer->ring.header->dropped, 1);
@@ -155,21 +155,22 @@ static void count_interrupting_event(void)
 
 void thread_count_if_refused(const char *category, uint64_t events)
 {
-	for (enum lane lane = 0; own_slot == &refused && lane < LANE_COUNT; lane++) {
+	for (enum destination destination = 0;
+	     own_slot == &refused && destination < DESTINATION_COUNT; destination++) {
 		struct tracer *tracer;
 
-		/* So that the users of a withdrawn tracer get fewer. */
-		if (!process.tracers[lane])
+		/* Check first, so that the user count of a removed tracer can drop to zero. */
+		if (!process.tracers[destination])
 			continue;
-		process.refused_users[lane]++;
-		tracer = process.tracers[lane];
+		process.refused_users[destination]++;
+		tracer = process.tracers[destination];
 		if (tracer && tracer_wants_category(tracer, texts_category_or_default(category)))
 			tracer_count(&tracer->ring.header->dropped, events);
-		process.refused_users[lane]--;
+		process.refused_users[destination]--;
 	}
 }
 
-struct thread_slot *thread_enter_slowly(uintptr_t sp)
+struct thread_slot *thread_enter_slow_path(uintptr_t sp)
 {
 	struct thread_slot *slot = own_slot;
 
@@ -241,10 +242,10 @@ static void force_barrier_on_all_threads(void)
 		sleep_for(STORE_DRAIN_NS);
 }
 
-static bool wait_for_threads_to_leave(enum lane lane)
+static bool wait_for_threads_to_leave(enum destination destination)
 {
 	uint32_t used = process.slots_used;
-	uint64_t deadline = clock_now() + LEAVE_PATIENCE_NS;
+	uint64_t deadline = clock_now() + LEAVE_TIMEOUT_NS;
 	bool all_left = true;
 
 	if (used > 1 || (used && process.slots[0].owner != &own_slot))
@@ -256,7 +257,7 @@ static bool wait_for_threads_to_leave(enum lane lane)
 		if (slot->owner == &own_slot || clock_now() >= deadline)
 			all_left &= !slot->busy_at;
 	}
-	while (process.refused_users[lane]) {
+	while (process.refused_users[destination]) {
 		if (clock_now() >= deadline)
 			return false;
 		sleep_for(LEAVE_POLL_NS);
@@ -264,11 +265,11 @@ static bool wait_for_threads_to_leave(enum lane lane)
 	return all_left;
 }
 
-bool threads_replace_tracer(enum lane lane, struct tracer *tracer)
+bool threads_replace_tracer(enum destination destination, struct tracer *tracer)
 {
-	struct tracer *before = atomic_exchange(&process.tracers[lane], tracer);
+	struct tracer *before = atomic_exchange(&process.tracers[destination], tracer);
 
 	tracer_epoch++;
 	threads_listen(process_has_tracer());
-	return !before || wait_for_threads_to_leave(lane);
+	return !before || wait_for_threads_to_leave(destination);
 }

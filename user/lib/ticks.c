@@ -9,7 +9,7 @@
 
 enum {
 	/* Readings further apart than this had an interrupt between them. */
-	UNDISTURBED_TICKS = 1000,
+	MAX_READ_TICKS = 1000,
 	MAX_ATTEMPTS = 4,
 };
 
@@ -19,7 +19,7 @@ bool ticks_are_usable(void)
 	char sources[256];
 	int mode = PR_TSC_ENABLE;
 
-	/* The kernel takes it off this list when it finds it unsteady. */
+	/* The kernel takes it off this list when it finds it unstable. */
 	host_read_text("/sys/devices/system/clocksource/clocksource0/available_clocksource",
 		       sources, sizeof(sources));
 	prctl(PR_GET_TSC, &mode);
@@ -29,21 +29,21 @@ bool ticks_are_usable(void)
 #endif
 }
 
-struct same_time ticks_and_clock(void)
+struct clock_pair ticks_and_clock(void)
 {
 	for (int attempt = 1;; attempt++) {
 		uint64_t before = ticks_now();
 		uint64_t ns = clock_now();
 		uint64_t spread = ticks_now() - before;
 
-		if (spread < UNDISTURBED_TICKS || attempt == MAX_ATTEMPTS)
-			return (struct same_time){ before + spread / 2, ns };
+		if (spread < MAX_READ_TICKS || attempt == MAX_ATTEMPTS)
+			return (struct clock_pair){ before + spread / 2, ns };
 	}
 }
 
-double ticks_per_ns(struct same_time start)
+double ticks_per_ns(struct clock_pair start)
 {
-	struct same_time now = ticks_and_clock();
+	struct clock_pair now = ticks_and_clock();
 
 	while (now.ns - start.ns < CALIBRATION_NS || now.ticks == start.ticks)
 		now = ticks_and_clock();

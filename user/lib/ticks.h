@@ -1,4 +1,4 @@
-/* The processor's counter, which is a third of the cost of clock_gettime(). */
+/* The CPU's cycle counter, which costs a third of what clock_gettime() does. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +6,7 @@
 #include "base/clock.h"
 
 /* The counter and CLOCK_MONOTONIC at one instant. */
-struct same_time {
+struct clock_pair {
 	uint64_t ticks;
 	uint64_t ns;
 };
@@ -23,10 +23,10 @@ static inline uint64_t ticks_now(void)
 #endif
 }
 
-/* Whether the counter is steady, the same on all CPUs, and ours to read. */
+/* Whether the counter is stable, synchronized across CPUs, and readable from user space. */
 bool ticks_are_usable(void);
 
-struct same_time ticks_and_clock(void);
+struct clock_pair ticks_and_clock(void);
 
 /* Measures the counter's rate since `start`, first waiting until that is long enough ago. */
-double ticks_per_ns(struct same_time start);
+double ticks_per_ns(struct clock_pair start);

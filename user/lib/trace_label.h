@@ -1,5 +1,5 @@
-/* A trace starts with a label that tells its process from all others. By that a later session
- * knows whose file it is about to replace, since nothing in memory outlasts an unloading. */
+/* A trace starts with a label that identifies its process. A later session reads it to learn whose
+ * file it is about to replace, since no state in memory survives a dlclose(). */
 #pragma once
 
 #include <sys/types.h>

@@ -9,15 +9,16 @@
 #include "lib/bpfprof.h"
 #include "lib/ticks.h"
 
-#define USUALLY(condition) __builtin_expect(!!(condition), true)
-#define RARELY(condition) __builtin_expect(!!(condition), false)
+#define LIKELY(condition) __builtin_expect(!!(condition), true)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), false)
 
 /* 2^64 over the golden ratio. A product with it has well-mixed high bits. */
 #define HASH_MULTIPLIER 0x9e3779b97f4a7c15
 
 enum {
 	MAX_THREADS = 16384,
-	/* Their writers come with the tracer. The others' are mapped when first needed. */
+	/* These threads' writers are part of the tracer. The others' are mapped when first
+	 * needed. */
 	FIRST_THREADS = 4096,
 	KNOWN_CALLERS = 256,
 	FUNCTION_SLOT_BITS = 12,
@@ -43,16 +44,16 @@ struct frame {
 	uint32_t text : TEXT_NUMBER_BITS;
 	uint32_t is_zone : 1;
 	uint32_t is_inlined : 1;
-	/* It takes the rest of the word, so that filling in a frame need not read that. */
+	/* It fills the rest of the word, so that writing a frame needs no read-modify-write. */
 	uint32_t is_recorded : 32 - TEXT_NUMBER_BITS - 2;
-	/* writer_position() after its record, where that may be taken back. */
+	/* writer_position() after its record, where that may be retracted. */
 	uint32_t position;
 };
 
 /* What one thread has in one tracer. */
 struct writer {
 	struct tracer *tracer;
-	/* Of the thread that it was set up for. */
+	/* The serial of the thread that it was set up for. */
 	uint32_t serial;
 	pid_t tid;
 	uint32_t slot;
@@ -72,7 +73,7 @@ struct writer {
 	uint32_t overflowed;
 	/* Hashes of call sites and the frames that they were found to be inside. */
 	uint32_t known_callers[KNOWN_CALLERS];
-	/* The first is a blank that is never left. */
+	/* The first is a sentinel that is never popped. */
 	struct frame frames[1 + RING_MAX_LEVEL];
 } __attribute__((aligned(64)));
 
@@ -95,7 +96,7 @@ struct tracer {
 	/* It is never unloaded, so records hold its functions' bare addresses. */
 	struct code_range program;
 
-	struct same_time started;
+	struct clock_pair started;
 	/* Empty for all. */
 	char categories[CATEGORIES_BYTES];
 	/* The working directory at the start, for libraries loaded by a relative path. */
@@ -104,7 +105,7 @@ struct tracer {
 	/* For short records. Each belongs to the first function that hashes to it. */
 	_Atomic uint64_t function_slots[1 << FUNCTION_SLOT_BITS];
 	_Atomic size_t texts_used;
-	/* Each is the top of a hash, above a text's number. */
+	/* Each has a hash's high bits, above a text's number. */
 	_Atomic uint64_t text_slots[TEXT_SLOTS];
 	struct writer *_Atomic later_writers;
 	struct writer writers[FIRST_THREADS];
@@ -123,13 +124,13 @@ bool tracer_wants_category(const struct tracer *tracer, const char *category);
 
 static inline struct writer *tracer_writer(struct tracer *tracer, uint32_t slot)
 {
-	return USUALLY(slot < FIRST_THREADS) ? &tracer->writers[slot]
-					     : tracer_later_writer(tracer, slot);
+	return LIKELY(slot < FIRST_THREADS) ? &tracer->writers[slot]
+					    : tracer_later_writer(tracer, slot);
 }
 
 static inline uint64_t tracer_now(const struct tracer *tracer)
 {
-	return USUALLY(tracer->uses_ticks) ? ticks_now() : clock_now();
+	return LIKELY(tracer->uses_ticks) ? ticks_now() : clock_now();
 }
 
 static inline void tracer_count(_Atomic uint64_t *counter, uint64_t amount)

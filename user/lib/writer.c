@@ -67,7 +67,7 @@ static struct ring_chunk *claim_chunk(const struct tracer *tracer)
 
 static void describe_chunk(const struct writer *writer, struct ring_chunk *chunk, uint64_t time)
 {
-	struct same_time same = { time, time };
+	struct clock_pair same = { time, time };
 
 	if (writer->tracer->uses_ticks)
 		same = ticks_and_clock();
@@ -113,12 +113,13 @@ uint64_t writer_last_begin_time(const struct writer *writer)
 	return writer->base + (*(ring_word *)&writer->chunk->records[position] >> RING_TIME_SHIFT);
 }
 
-bool writer_take_back_begin(struct writer *writer)
+bool writer_retract_begin(struct writer *writer)
 {
 	uint32_t before = writer->fill - FILL_ONE_EVENT - ring_record_bytes(RING_CALL);
 	_Atomic uint32_t *fill = &writer->chunk->fill;
 
-	/* The recorder moves its horizon and then reads the fill; one of the two sees the other. */
+	/* The recorder moves its horizon and then reads the fill; at least one side sees the
+	 * other's store. */
 	if (writer->tracer->is_shared) {
 		atomic_store(fill, before);
 		if (writer_last_begin_time(writer) <= writer->tracer->ring.header->horizon) {

@@ -20,7 +20,7 @@ def outline_of_fib(n):
     return "fib" if n < 2 else f"fib({outline_of_fib(n - 1)} {outline_of_fib(n - 2)})"
 
 
-def test_every_call_of_fib_is_there_in_its_place(each_build):
+def test_every_call_of_fib_is_there_and_nested(each_build):
     spans = each_build.trace("calls", "fibonacci", 13)
     assert outline(spans) == f"fibonacci({outline_of_fib(13)})"
     assert {span.category for span in flatten(spans)} == {"function"}

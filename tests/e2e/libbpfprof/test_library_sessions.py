@@ -172,7 +172,7 @@ def test_dead_threads_give_their_part_of_a_small_ring_back(each_build):
     assert tally(spans)["left open"] == 60 - dropped == 32
 
 
-def test_names_beyond_the_room_share_one(one_build):
+def test_names_beyond_the_text_area_share_one(one_build):
     names = tally(one_build.trace("events", "endless_names"))
     assert sum(names.values()) == 5000 and 0 < names["(too many names)"] < 1000
 
