@@ -142,7 +142,7 @@ static struct alias_list find_aliases(struct compiler *compiler, const struct po
 }
 
 /* `a.b` takes no suffix `c` where there is an alias `a.b.c`. */
-static bool is_overshadowed(const struct alias *alias, const struct alias_list *found)
+static bool is_shadowed(const struct alias *alias, const struct alias_list *found)
 {
 	vector_for_each(other, &found->aliases)
 		if ((*other)->name.components.count > alias->name.components.count &&
@@ -192,7 +192,7 @@ static bool match_simple(struct search *search, const struct point *pattern,
 	vector_for_each(alias, &found.aliases) {
 		size_t extra = pattern->components.count - (*alias)->name.components.count;
 
-		if (!extra || !is_overshadowed(*alias, &found))
+		if (!extra || !is_shadowed(*alias, &found))
 			is_found |= match_list(search, &(*alias)->definition->points, pattern,
 					       (struct step){ NULL, *alias, extra, step });
 	}
@@ -201,7 +201,7 @@ static bool match_simple(struct search *search, const struct point *pattern,
 	return is_found;
 }
 
-/* `a**b` is `a*b`, `a*.*b`, `a*.*.*b` and so on. */
+/* `a**b` expands to `a*b`, `a*.*b`, `a*.*.*b` and so on. */
 static struct point spread(struct compiler *compiler, const struct point *pattern, size_t index,
 			   size_t span)
 {
@@ -225,7 +225,7 @@ static bool match_pattern(struct search *search, const struct point *pattern,
 	bool is_found = false;
 	size_t index = 0;
 
-	/* The environment keeps a name for what it finds. */
+	/* The environment stores a name for each point that it finds, so count that text. */
 	vector_for_each(component, &pattern->components)
 		compiler_count_text(search->compiler, search->position,
 				    strlen(component->name) +
@@ -310,7 +310,7 @@ static void check_depth(struct compiler *compiler, const struct step *step)
 				      "aliases are nested more than %d deep", MAX_ALIAS_DEPTH);
 }
 
-/* All of an alias's required points, or none of its points. */
+/* Adds all of an alias's required points, or none of its points. */
 static bool match_list(struct search *search, const struct points *points,
 		       const struct point *suffixed, struct step step)
 {

@@ -5,7 +5,7 @@
 
 /* One probe or alias on the way to a concrete point. */
 struct step {
-	/* The entry in its list of points that led further. */
+	/* The entry in its list of points that matched. */
 	const struct point *written;
 	/* NULL for the script's probe, which is the last step. */
 	const struct alias *alias;

@@ -50,7 +50,7 @@ struct ast {
 	VECTOR(struct ast *) children;
 };
 
-/* Types that must be equal form a set, whose root knows the type once anything shows it. */
+/* A union-find set of types that must be equal. Its root has the type once that is inferred. */
 struct type_set {
 	struct type_set *parent;
 	enum ir_type type;
@@ -77,7 +77,8 @@ struct variable {
 	struct position shaped_at;
 	bool is_written;
 	bool is_read;
-	/* For a handler's local: stands for all of that name at the probe's other points. */
+	/* For a handler's local: the variable that represents all locals of that name at the
+	 * probe's other points. */
 	struct variable *family;
 	uint32_t visit;
 };
@@ -92,7 +93,7 @@ struct function {
 	struct type_set result;
 	struct pointee pointee;
 	bool is_lowered;
-	/* How deep its body goes, with the bodies of what it calls. */
+	/* The nesting depth of its body, including the bodies that it calls. */
 	size_t levels;
 	bool has_effects;
 	uint32_t visit;
@@ -145,6 +146,6 @@ static inline struct variable *uses_of(struct variable *variable)
 	return variable->family ? variable->family : variable;
 }
 
-/* A variable whose type is still open. The compiler lists a global one. */
+/* A variable whose type is not yet inferred. A global is added to the compiler's list. */
 struct variable *variable_new(struct compiler *compiler, struct symbol *symbol,
 			      struct position position, bool is_global);

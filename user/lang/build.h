@@ -3,8 +3,8 @@
 
 #include "lang/ast.h"
 
-/* Stands for a $variable or a member that does not exist, with the complaint as its string. It is
- * an error only if it survives @defined and the removal of dead code. */
+/* Stands for a $variable or a member that does not exist, with the error message as its string. It
+ * is an error only if it survives @defined and the removal of dead code. */
 #define IR_UNRESOLVED ((enum ir_kind)(IR_TRY + 1))
 
 /* In a format: a value of `print`, whose conversion depends on its type. */
@@ -50,7 +50,7 @@ struct ir_node *build_binary(struct compiler *compiler, struct position position
 const struct ir_node *find_unresolved(const struct ir_node *node);
 
 /* A copy of an expression. With a `call`, whose function the expression is from, each parameter
- * becomes a copy of its argument; with a `position`, all else moves there. */
+ * becomes a copy of its argument; with a `position`, every other node gets that position. */
 struct ir_node *build_copy(struct compiler *compiler, const struct ir_node *node,
 			   const struct ir_node *call, const struct position *position);
 

@@ -10,7 +10,7 @@ static bool changes_array(const struct ir_node *node, void *context)
 {
 	struct change_search *search = context;
 
-	/* A function need be searched only once for each array, since a find is fatal. */
+	/* A function need be searched only once for each array, since a hit is an error. */
 	if (node->kind == IR_CALL &&
 	    compiler_is_first(search->compiler, &node->function->index,
 			      sizeof(node->function->index), (uintptr_t)search->array))

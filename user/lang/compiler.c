@@ -117,8 +117,8 @@ void compiler_count_text(struct compiler *compiler, struct position position, si
 
 void compiler_check_depth(struct compiler *compiler, struct position position, size_t levels)
 {
-	compiler->deepest = MAX(compiler->deepest, compiler->depth + levels);
-	/* One level of a script is up to two of a stage. */
+	compiler->max_depth = MAX(compiler->max_depth, compiler->depth + levels);
+	/* One nesting level of a script takes up to two levels of a stage's recursion. */
 	if (compiler->depth + levels > (size_t)2 * MAX_NESTING)
 		compiler_fail(compiler, position, "nested too deeply: the limit is %d levels",
 			      MAX_NESTING);

@@ -11,7 +11,7 @@ enum {
 	MAX_NESTING = 500,
 	MAX_TOKENS = 1000000,
 	MAX_NODES = 2000000,
-	/* Of tokens, formats and the names of points, as often as each is copied. */
+	/* For tokens, formats and the names of points, counting every copy. */
 	MAX_TEXT_MIB = 32,
 	/* Of each enum definition_kind. */
 	MAX_DEFINITIONS = 2000,
@@ -82,7 +82,7 @@ struct compiler {
 	VECTOR(struct instance *) instances;
 	/* C types' members, by type. */
 	struct hash_map members;
-	/* What has been said or done once and must not be again, by a hash of it. */
+	/* Hashes of the warnings and checks that must not be repeated. */
 	struct hash_map seen;
 
 	uint32_t mention;
@@ -97,14 +97,14 @@ struct compiler {
 	size_t warning_count;
 	size_t definition_counts[DEFINITION_KIND_COUNT];
 	size_t depth;
-	/* The most that `depth` has been in the function that is being lowered. */
-	size_t deepest;
+	/* The maximum `depth` so far in the function that is being lowered. */
+	size_t max_depth;
 };
 
 __attribute__((noreturn, format(printf, 3, 4))) void
 compiler_fail(struct compiler *compiler, struct position position, const char *format, ...);
 
-/* Says nothing about the library, nor twice about one position. */
+/* Never warns about the library, nor twice about one position. */
 __attribute__((format(printf, 3, 4))) void
 compiler_warn(struct compiler *compiler, struct position position, const char *format, ...);
 
@@ -112,7 +112,7 @@ compiler_warn(struct compiler *compiler, struct position position, const char *f
 __attribute__((format(printf, 2, 3), returns_nonnull)) char *
 compiler_format(struct compiler *compiler, const char *format, ...);
 
-/* Moves a buffer's text to where it lives as long as the program. */
+/* Moves a buffer's text to the program's arena. */
 char *compiler_keep(struct compiler *compiler, struct buffer *text);
 
 /* A last line for a message, or "". */

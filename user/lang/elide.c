@@ -1,6 +1,6 @@
-/* Dead code goes before types are checked, so that an alias can offer variables which not every
- * kernel can supply. What may be there for the error it raises stays: anything in a `try`, and a
- * script's own divisions, loops and bare calls. */
+/* Dead code is removed before types are checked, so that an alias can define variables which not
+ * every kernel can supply. Code that may exist for the error it raises stays: anything in a `try`,
+ * and a script's own divisions, loops and bare calls. */
 #include "lang/passes.h"
 
 struct sweep {

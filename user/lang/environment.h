@@ -20,11 +20,11 @@ struct point_pattern {
 	size_t count;
 };
 
-/* A concrete place to attach to. The environment embeds it in a larger struct of its own. */
+/* A concrete attach point. The environment embeds it in a larger struct of its own. */
 struct probe_point {
 	/* What pp() gives. */
 	const char *name;
-	/* Points may share a handler only if this is equal. */
+	/* Points may share a handler only if their groups are equal. */
 	uint64_t group;
 };
 
@@ -84,7 +84,7 @@ struct context_variable {
 
 struct context_variable_list {
 	VECTOR(struct context_variable) variables;
-	/* Why it may have parameters beyond these, or NULL. */
+	/* Why its list of parameters may be incomplete, or NULL. */
 	const char *gap;
 };
 
@@ -104,15 +104,16 @@ struct environment {
 	void *context;
 
 	/* Appends the points that match. When there are none it returns -ENOENT, which a `?`
-	 * excuses; err then says why, without a position, or has an empty message if the pattern's
-	 * very shape is unknown. Any other failure stops the compilation. */
+	 * ignores; err then says why, without a position, or has an empty message if the pattern's
+	 * form is unknown. Any other failure stops the compilation. */
 	int (*find_points)(void *context, const struct point_pattern *pattern,
 			   struct point_list *found, struct error *err);
 
 	/* Each shape of point, such as "timer.ms(N)", for suggestions. NULL past the last. */
 	const char *(*point_shape)(void *context, size_t index);
 
-	/* For @entry: where the call that `point` returns from began. NULL if it is no return. */
+	/* For @entry: the entry point that matches a return point. NULL if `point` is not a
+	 * return. */
 	const struct probe_point *(*entry_point)(void *context, const struct probe_point *point);
 
 	/* Called only for handlers that use a $variable. */
@@ -127,7 +128,7 @@ struct environment {
 	/* Never asked about C_TYPE_LONG. */
 	struct c_type (*describe_type)(void *context, uint32_t type);
 
-	/* Members of anonymous structs and unions are listed in their place. */
+	/* Members of anonymous structs and unions are flattened into the list. */
 	void (*list_members)(void *context, uint32_t type, struct c_member_list *found);
 
 	/* For @var: a kernel variable's address and type. Fails like find_type. */

@@ -327,7 +327,7 @@ static void settle(struct compiler *compiler, struct ir_node *node, bool is_stat
 				     build(compiler, IR_RETURN, node->position, NODES(NULL))));
 }
 
-/* What is still open here is never looked at, so any type will do. */
+/* A type that is still unknown here is never used, so any will do. */
 static void settle_variable(struct ir_variable *variable)
 {
 	struct type_set *types = variable_of(variable)->types;

@@ -47,7 +47,7 @@ static bool can_substitute(const struct ir_node *call, const struct ir_node *bod
 	return true;
 }
 
-/* The library has no one-line function that calls itself, so this ends. */
+/* The library has no one-line function that calls itself, so this terminates. */
 static void inline_calls(struct compiler *compiler, struct ir_node *node)
 {
 	const struct ir_node *body;

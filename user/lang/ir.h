@@ -42,7 +42,7 @@ struct ir_variable {
 	struct position position;
 	enum ir_type type;
 	bool is_global;
-	/* Its place in the program's globals, or in its body's locals. */
+	/* Its index in the program's globals, or in its body's locals. */
 	uint32_t index;
 
 	/* The rest is for globals. A scalar has no keys. */
@@ -52,7 +52,7 @@ struct ir_variable {
 	uint32_t capacity;
 	/* A full array evicts an element instead of raising an error. */
 	bool wraps;
-	/* It belongs to @entry, and a capacity of 0 stands for MAXACTIVE. */
+	/* It holds @entry's saved values, and a capacity of 0 stands for MAXACTIVE. */
 	bool holds_calls;
 	/* The number 0 also stands for "". */
 	struct ir_constant initial;
@@ -127,10 +127,10 @@ struct ir_format {
 
 struct ir_foreach {
 	struct ir_variable *array;
-	/* Scalars, local or global, that are set before each round. `value` may be NULL. */
+	/* Scalars, local or global, that are set before each iteration. `value` may be NULL. */
 	struct ir_variable *keys[IR_MAX_KEYS];
 	struct ir_variable *value;
-	/* 1 rising, -1 falling, 0 unsorted. */
+	/* 1 ascending, -1 descending, 0 unsorted. */
 	int direction;
 	/* 0 sorts by value (a statistic by `extractor`), N by the Nth key. */
 	uint32_t column;
@@ -201,7 +201,7 @@ struct ir_body {
 struct ir_function {
 	const char *name;
 	struct position position;
-	/* Its place in the program's functions. */
+	/* Its index in the program's functions. */
 	uint32_t index;
 	enum ir_type result;
 	/* The first locals. */

@@ -113,13 +113,13 @@ static void lex_argument(struct lexer *lexer, struct token *token)
 	take_spelling(lexer, token, length);
 }
 
-static char lex_digits(struct lexer *lexer, int base, size_t most)
+static char lex_digits(struct lexer *lexer, int base, size_t max)
 {
 	char digits[4] = { 0 };
 	char *end;
 	long value;
 
-	memcpy(digits, lexer->next, MIN(most, (size_t)(lexer->end - lexer->next)));
+	memcpy(digits, lexer->next, MIN(max, (size_t)(lexer->end - lexer->next)));
 	value = strtol(digits, &end, base);
 	lexer->next += end - digits;
 	return (char)value;

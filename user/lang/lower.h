@@ -5,7 +5,7 @@
 #include "lang/aliases.h"
 #include "lang/build.h"
 
-/* A probe's code for one point, or for several if it uses nothing of theirs. */
+/* A probe's code for one point, or for several if it uses none of their variables. */
 struct instance {
 	struct ir_handler ir;
 	struct probe *probe;
@@ -25,8 +25,8 @@ struct scope {
 	const struct probe_point *point;
 	const struct context_variable_list *context_variables;
 	struct nodes statements;
-	/* Inside @defined, where nothing is really used. */
-	bool is_asking;
+	/* Inside @defined, where a mention is not a use. */
+	bool in_defined;
 	bool is_condition;
 	/* Inside @entry, where no prologue has run. */
 	bool is_entry;

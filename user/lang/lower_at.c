@@ -5,15 +5,15 @@
 static struct value lower_defined(struct scope *scope, const struct ast *ast)
 {
 	const struct ast *operand = ast->children.items[0];
-	bool was_asking = scope->is_asking;
+	bool was_asking = scope->in_defined;
 	bool is_defined;
 
-	scope->is_asking = true;
+	scope->in_defined = true;
 	if (operand->kind == AST_NAME)
 		is_defined = scope_find(scope, operand);
 	else
 		is_defined = !find_unresolved(lower_expression(scope, operand));
-	scope->is_asking = was_asking;
+	scope->in_defined = was_asking;
 	return (struct value){ .node = build_number(scope->compiler, ast->position, is_defined) };
 }
 
@@ -67,8 +67,8 @@ static struct value lower_extractor(struct scope *scope, const struct ast *ast)
 
 static const struct {
 	const char *name;
-	size_t fewest;
-	size_t most;
+	size_t min;
+	size_t max;
 	const char *arguments;
 	struct value (*lower)(struct scope *scope, const struct ast *ast);
 } operators[] = {
@@ -95,8 +95,8 @@ struct value lower_at(struct scope *scope, const struct ast *ast)
 	for (size_t index = 0; index < ARRAY_LENGTH(operators); index++) {
 		if (strcmp(name, operators[index].name) != 0)
 			continue;
-		if (ast->children.count < operators[index].fewest ||
-		    ast->children.count > operators[index].most)
+		if (ast->children.count < operators[index].min ||
+		    ast->children.count > operators[index].max)
 			compiler_fail(scope->compiler, ast->position, "expected %s(%s)", name,
 				      operators[index].arguments);
 		return operators[index].lower(scope, ast);

@@ -40,18 +40,18 @@ static void lower_function(struct compiler *compiler, struct function *function)
 			       .body = &function->ir.body,
 			       .function = function };
 
-	size_t deepest = compiler->deepest;
+	size_t max_depth = compiler->max_depth;
 
 	if (function->is_lowered)
 		return;
 	function->is_lowered = true;
-	compiler->deepest = compiler->depth;
+	compiler->max_depth = compiler->depth;
 	list_push(&compiler->scratch, &compiler->functions, function);
 	vector_for_each(parameter, &function->parameters)
 		list_push(&compiler->program->arena, &scope.body->locals, &(*parameter)->ir);
 	scope.body->code = lower_statement(&scope, function->source);
-	function->levels = compiler->deepest - compiler->depth;
-	compiler->deepest = deepest;
+	function->levels = compiler->max_depth - compiler->depth;
+	compiler->max_depth = max_depth;
 }
 
 /* The first of a file's overloads, or the one that follows `after`. */

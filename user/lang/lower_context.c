@@ -109,7 +109,7 @@ static struct c_object unknown_variable(struct scope *scope, const struct ast *a
 	struct nearest nearest = { .wanted = name };
 	struct buffer known = { 0 };
 
-	if (scope->is_asking)
+	if (scope->in_defined)
 		return unresolved(compiler, ast->position, "%s", name);
 	vector_for_each(variable, &scope_context_variables(scope)->variables) {
 		buffer_printf(&known, " $%s", variable->name);

@@ -1,14 +1,12 @@
 /* @entry. A second handler, at the call's entry, saves each value in an array; the return's handler
- * first moves them into locals. A call is known by a key, which is its thread or, in user code, its
- * function and its place on a stack; and by its depth among the calls with that key:
+ * first moves them into locals. A call is identified by a key, which is its thread or, in user
+ * code, its function and its stack frame; and by its depth among the calls with that key:
  *
- *   entry:   if (!(call = __call_key())) next
- *            if (!__call_may_nest()) delete depths[call]
- *            depth = ++depths[call]; saved[call, depth] = EXPRESSION
- *   return:  call = __call_key(); depth = depths[call]; if (!depth) next
- *            if (depth == 1) delete depths[call] else depths[call]--
- *            if (!([call, depth] in saved)) next
- *            value = saved[call, depth]; delete saved[call, depth]
+ *   entry:   if (!(call = __call_key())) next            if (!__call_may_nest()) delete
+ * depths[call]            depth = ++depths[call]; saved[call, depth] = EXPRESSION   return:  call =
+ * __call_key(); depth = depths[call]; if (!depth) next            if (depth == 1) delete
+ * depths[call] else depths[call]--            if (!([call, depth] in saved)) next            value
+ * = saved[call, depth]; delete saved[call, depth]
  *
  * Calls that never return leave their elements behind, so the arrays wrap. */
 #include "lang/lower.h"
@@ -176,9 +174,9 @@ struct value lower_entry(struct scope *scope, const struct ast *expression)
 		return value;
 	}
 	entry->is_entry = true;
-	entry->is_asking = scope->is_asking;
+	entry->in_defined = scope->in_defined;
 	value = lower_value(entry, expression);
-	if (scope->is_asking || find_unresolved(value.node))
+	if (scope->in_defined || find_unresolved(value.node))
 		return value;
 	/* A $variable is saved once, however often it is used. */
 	local.symbol = compiler_named(

@@ -36,7 +36,7 @@ static struct value lower_name(struct scope *scope, const struct ast *ast)
 	}
 	node = lower_element(scope, ast);
 	variable = variable_of(node->variable);
-	uses_of(variable)->is_read |= !scope->is_asking;
+	uses_of(variable)->is_read |= !scope->in_defined;
 	return (struct value){ node, variable->pointee };
 }
 

@@ -140,7 +140,7 @@ static struct instance *lower_match(struct compiler *compiler, struct probe *pro
 			add_condition(scope, step->written->condition);
 	while (prologues.statements.count)
 		add_statement(scope, prologues.statements.items[--prologues.statements.count]);
-	/* A handler is free to ignore what a prologue offers. */
+	/* A handler is free to ignore the variables that a prologue sets. */
 	vector_for_each(local, &scope->body->locals)
 		uses_of(variable_of(*local))->is_read = true;
 	add_statement(scope, probe->body);

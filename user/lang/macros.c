@@ -15,7 +15,7 @@ struct expansion {
 	/* NULL outside any macro. */
 	const struct macro *macro;
 	VECTOR(struct tokens) arguments;
-	/* The script's use of a library macro, which stands in for positions within that. */
+	/* The script's use of a library macro, whose position replaces those inside the macro. */
 	const struct position *use;
 };
 
@@ -170,7 +170,7 @@ static void expand(struct compiler *compiler, const struct token *next, const st
 				tokens_push(compiler, out, *pasted);
 			next++;
 		} else if (macro) {
-			/* A macro with an empty body costs time too. */
+			/* Count a token, since a macro with an empty body costs time too. */
 			tokens_push(compiler, out, token);
 			out->count--;
 			next = use(compiler, macro, next, end, expansion, out);

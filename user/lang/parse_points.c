@@ -1,4 +1,4 @@
-/* Probe points. Braces multiply out here, so that later stages see plain lists of components. */
+/* Probe points. Braces are expanded here, so that later stages see plain lists of components. */
 #include "lang/parser.h"
 
 enum {
@@ -6,7 +6,7 @@ enum {
 	MAX_ALTERNATIVES = 4096,
 	/* Each multiplies the patterns to be tried. */
 	MAX_DOUBLE_STARS = 2,
-	/* In the whole script, with what its braces stand for at each step. */
+	/* In the whole script, counting each step of brace expansion. */
 	MAX_WRITTEN_POINTS = 50000,
 };
 

@@ -38,5 +38,5 @@ struct ast *parse_at(struct parser *parser);
 struct ast *parse_block(struct parser *parser);
 struct points parse_points(struct parser *parser);
 
-/* Whether `name` is @count or one of its kin, and which. */
+/* Whether `name` is @count or another extractor, and which. */
 bool extractor_named(const char *name, enum ir_extractor *extractor);

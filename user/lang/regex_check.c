@@ -4,7 +4,7 @@
 #include <regex.h>
 
 enum {
-	/* All count with each repetition written out. */
+	/* All are counted with repetitions expanded. */
 	MAX_REGEX_PARTS = 1000,
 	MAX_REGEX_ANCHORS = 16,
 	MAX_REGEX_EMPTY_LOOPS = 4,
@@ -45,14 +45,14 @@ const char *regex_skip_atom(const char *text)
 	return text + (*text != 0);
 }
 
-static void check_count(const struct measuring *measuring, uint64_t count, int most,
+static void check_count(const struct measuring *measuring, uint64_t count, int max,
 			const char *what)
 {
-	if (count > (uint64_t)most)
+	if (count > (uint64_t)max)
 		compiler_fail(measuring->compiler, measuring->position,
 			      "this regex is too large: the limit is %d %s\n"
 			      "  a repetition such as {9} counts as that many copies",
-			      most, what);
+			      max, what);
 }
 
 static void add(const struct measuring *measuring, struct measure *whole, struct measure part,
@@ -104,22 +104,22 @@ static uint64_t take_count(struct measuring *measuring)
 static struct measure measure_repetition(struct measuring *measuring, struct measure piece)
 {
 	char sign = *measuring->next++;
-	uint64_t least = sign == '{' ? take_count(measuring) : sign == '+';
+	uint64_t min = sign == '{' ? take_count(measuring) : sign == '+';
 	bool is_unbounded = sign == '*' || sign == '+';
-	uint64_t most = MAX(least, 1);
+	uint64_t max = MAX(min, 1);
 	struct measure whole = { .parts = 1 };
 
 	if (sign == '{' && *measuring->next == ',') {
 		is_unbounded = !isdigit((uint8_t) * ++measuring->next);
-		most += take_count(measuring) - (is_unbounded ? 0 : least);
+		max += take_count(measuring) - (is_unbounded ? 0 : min);
 	}
 	/* The C library would also read an escape as a digit or a comma. */
 	if (sign == '{' && *measuring->next++ != '}')
 		compiler_fail(measuring->compiler, measuring->position,
 			      "bad regular expression: expected {N}, {N,} or {N,M}");
 	whole.empty_loops = is_unbounded && piece.can_be_empty;
-	whole.can_be_empty = piece.can_be_empty || !least;
-	add(measuring, &whole, piece, MAX(most, 1) + (is_unbounded && least));
+	whole.can_be_empty = piece.can_be_empty || !min;
+	add(measuring, &whole, piece, MAX(max, 1) + (is_unbounded && min));
 	return whole;
 }
 
@@ -154,7 +154,7 @@ void check_regex(struct compiler *compiler, struct position position, const char
 	regex_t regex;
 	int status;
 
-	/* The same place is lowered for each of a probe's points. */
+	/* The same regex is lowered once for each of a probe's points. */
 	if (!compiler_is_first(compiler, &pattern, sizeof(pattern), 0))
 		return;
 	compiler->regex_parts += measure_alternatives(&measuring).parts + 1;

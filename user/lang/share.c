@@ -2,7 +2,7 @@
  * handler with a table of those, they are one program for the kernel to verify. */
 #include "lang/passes.h"
 
-struct sharers {
+struct instance_group {
 	VECTOR(struct instance *) instances;
 };
 
@@ -99,18 +99,19 @@ static struct ir_constant constant_of(const struct ir_node *literal)
 	return (struct ir_constant){ .number = literal->number };
 }
 
-static struct ir_handler *merge(struct compiler *compiler, const struct sharers *sharers)
+static struct ir_handler *merge(struct compiler *compiler,
+				const struct instance_group *instance_group)
 {
 	struct arena *arena = &compiler->program->arena;
-	size_t count = sharers->instances.count;
+	size_t count = instance_group->instances.count;
 	struct ir_handler *handler = NEW(arena, struct ir_handler);
 	struct nodes *literals = arena_allocate(&compiler->scratch, count * sizeof(*literals));
 	VECTOR(size_t) differing = { 0 };
 
-	handler->position = sharers->instances.items[0]->ir.position;
-	handler->body = sharers->instances.items[0]->ir.body;
+	handler->position = instance_group->instances.items[0]->ir.position;
+	handler->body = instance_group->instances.items[0]->ir.body;
 	for (size_t index = 0; index < count; index++)
-		list_literals(compiler, sharers->instances.items[index]->ir.body.code,
+		list_literals(compiler, instance_group->instances.items[index]->ir.body.code,
 			      &literals[index]);
 	for (size_t literal = 0; literal < literals->count; literal++) {
 		size_t index = 1;
@@ -129,7 +130,7 @@ static struct ir_handler *merge(struct compiler *compiler, const struct sharers 
 		for (size_t column = 0; column < differing.count; column++)
 			constants[column] =
 				constant_of(literals[index].items[differing.items[column]]);
-		vector_for_each(site, &sharers->instances.items[index]->ir.sites)
+		vector_for_each(site, &instance_group->instances.items[index]->ir.sites)
 			list_push(arena, &handler->sites,
 				  (struct ir_site){ site->point, site->name, constants });
 	}
@@ -160,7 +161,7 @@ static bool can_join(struct compiler *compiler, const struct instance *first,
 
 static void share_within_probe(struct compiler *compiler, struct instance **instances, size_t count)
 {
-	VECTOR(struct sharers) groups = { 0 };
+	VECTOR(struct instance_group) groups = { 0 };
 
 	for (size_t index = 0; index < count; index++) {
 		size_t group = 0;
@@ -170,7 +171,7 @@ static void share_within_probe(struct compiler *compiler, struct instance **inst
 				 instances[index]))
 			group++;
 		if (group == groups.count) {
-			list_push(&compiler->scratch, &groups, (struct sharers){ 0 });
+			list_push(&compiler->scratch, &groups, (struct instance_group){ 0 });
 			/* This records its points. */
 			can_join(compiler, instances[index], instances[index]);
 		}
