@@ -74,7 +74,7 @@ def waits(_: Bench) -> None:
         [
             scene_row("lock convoy", {"take_lock"}, "convoy", "4", "40", "10"),
             scene_row("producer and consumer", {"produce", "consumer"}, "queue", "50", "20"),
-            scene_row("8 threads on one CPU", set(), "crowd", "8", "200"),
+            scene_row("8 threads on one CPU", set(), "contend", "8", "200"),
             command_row("`sleep 1 \\| cat \\| wc`", "sleep 1 | cat | wc", "pipe", "cat", 1000),
             command_row("`make -j2`, a chain beside a decoy", "make -sj2", "sleep", "sleep", 1500),
         ],

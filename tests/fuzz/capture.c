@@ -92,11 +92,11 @@ static void frame_blocks(struct slice input, struct buffer *file)
 
 static void stream_to_tracy(struct capture_reader *reader, const struct job *job)
 {
-	struct address_book book = { .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct address_table table = { .lock = PTHREAD_MUTEX_INITIALIZER };
 	struct backlog backlog = { .max_bytes = SIZE_MAX,
 				   .wake_fd = -1,
 				   .lock = PTHREAD_MUTEX_INITIALIZER,
-				   .room = PTHREAD_COND_INITIALIZER };
+				   .has_space = PTHREAD_COND_INITIALIZER };
 	struct wire wire = { .protocol = job->options & OPTION_OTHER_FORM ? TRACY_PROTOCOL_0_13
 									  : TRACY_PROTOCOL_0_14 };
 	struct tracy_stream stream = { .wire = &wire };
@@ -104,7 +104,7 @@ static void stream_to_tracy(struct capture_reader *reader, const struct job *job
 	struct event_count dropped;
 	struct feed feed;
 
-	feed_init(&feed, capture_reader_catalog(reader), &backlog, &book);
+	feed_init(&feed, capture_reader_catalog(reader), &backlog, &table);
 	capture_reader_replay(reader, &feed.live.sink);
 	while (backlog_take(&backlog, &records, &dropped))
 		stream_add(&stream, slice_of(records.items, records.count), dropped);
@@ -112,7 +112,7 @@ static void stream_to_tracy(struct capture_reader *reader, const struct job *job
 	stream_free(&stream);
 	wire_free(&wire);
 	feed_free(&feed);
-	address_book_free(&book);
+	address_table_free(&table);
 }
 
 static void report(const struct selection *selection, const struct job *job)

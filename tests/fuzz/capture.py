@@ -5,7 +5,7 @@ from pathlib import Path
 from capture_file import read_blocks, take_sized_values, varint
 from harness import BUILD, ROOT, output_of
 
-PARSERS = [f"user/{room}/*.c" for room in ("capture", "analysis", "format", "report", "export")]
+PARSERS = [f"user/{folder}/*.c" for folder in ("capture", "analysis", "format", "report", "export")]
 PARSERS += ["user/tracy/feed.c", "user/tracy/stream.c"]
 MAX_BYTES = 32768
 QUICK_RUNS = 1200

@@ -8,7 +8,7 @@
 #include "tests/fuzz/fuzz.h"
 
 enum {
-	MOST_ADDRESSES = 24,
+	MAX_ADDRESSES = 24,
 };
 
 /* As in the child, where a limit makes large allocations fail, and leaks end with the process. */
@@ -34,10 +34,10 @@ static void read_lines(struct slice input)
 	if (!elf_file_open(&file, fd) || !elf_file_section(&file, ".text", &text))
 		return;
 	lines = dwarf_lines_open(fd, fd);
-	for (uint64_t step = 0; step < MOST_ADDRESSES; step++) {
+	for (uint64_t step = 0; step < MAX_ADDRESSES; step++) {
 		size_t levels = 0;
 
-		dwarf_lines_find(lines, text.sh_addr + text.sh_size * step / MOST_ADDRESSES,
+		dwarf_lines_find(lines, text.sh_addr + text.sh_size * step / MAX_ADDRESSES,
 				 SOURCE_MAX_LEVELS, count_level, &levels);
 		assert(levels <= SOURCE_MAX_LEVELS);
 	}

@@ -8,7 +8,7 @@
 #include "unwind/finish.h"
 
 enum {
-	MOST_PLACES = 100,
+	MAX_ADDRESSES = 100,
 	STACK_ADDRESS = 0x7000,
 	STACK_WORDS = 64,
 };
@@ -100,9 +100,9 @@ void fuzz_one(struct slice input)
 	check_symbols(&image->symbols);
 	image_address_of_offset(image, 0, input.left);
 	image_code_end(image);
-	for (size_t row = 0; row < MIN(table->rows.count, MOST_PLACES); row++)
+	for (size_t row = 0; row < MIN(table->rows.count, MAX_ADDRESSES); row++)
 		look_at(image, &rules, table->base + table->rows.items[row].pc);
-	for (size_t range = 0; range < MIN(image->symbols.ranges.count, MOST_PLACES); range++)
+	for (size_t range = 0; range < MIN(image->symbols.ranges.count, MAX_ADDRESSES); range++)
 		look_at(image, &rules, image->symbols.ranges.items[range].start + 1);
 	image_free(image);
 	rule_set_free(&rules);

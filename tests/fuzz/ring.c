@@ -1,7 +1,8 @@
 /* The memory that a process shares through libbpfprof, from its offer to the events that it gives.
  * An input is a row of steps, since the process may write between any two of the recorder's:
  *
- *	step = WRITE_... PLACE LENGTH BYTES | POLL TIME | TAKE COUNT, and the first POLL opens it */
+ *	step = WRITE_... OFFSET LENGTH BYTES | POLL TIME | TAKE COUNT, and the first POLL opens it
+ */
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -29,7 +30,7 @@ struct recorder {
 	struct task_table tasks;
 	struct traced_process process;
 	struct traced_thread thread;
-	struct mark_maker marks;
+	struct mark_builder marks;
 	size_t open_zones;
 };
 
@@ -105,7 +106,7 @@ void fuzz_one(struct slice input)
 	while (input.left)
 		take_step(&recorder, &input);
 	if (recorder.is_open) {
-		/* However the ring was left, it runs dry. */
+		/* Whatever state the ring is in, reading it must end. */
 		take_events(&recorder, SIZE_MAX);
 		marks_end_ring(&recorder.marks, &recorder.ring, recorder.ring.horizon);
 		shared_ring_close(&recorder.ring);

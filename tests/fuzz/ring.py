@@ -9,8 +9,8 @@ HEADER, TEXTS, LAST_TEXTS, STATES, CHUNKS, POLL, TAKE = range(7)
 OWNED, SEALED, NO_GAP = 2, 3, 514
 
 
-def write(area, place, contents):
-    return struct.pack("<BHB", area, place, len(contents)) + contents
+def write(area, offset, contents):
+    return struct.pack("<BHB", area, offset, len(contents)) + contents
 
 
 def header(taken):

@@ -21,7 +21,7 @@
 #define LOAD_OPTIONS struct bpf_prog_load_opts
 #endif
 
-/* These take the place of libbpf's. */
+/* These replace libbpf's functions. */
 
 int bpf_map_create(enum bpf_map_type type, const char *name, __u32 key_size, __u32 value_size,
 		   __u32 max_entries, const struct bpf_map_create_opts *options)

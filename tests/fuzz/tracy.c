@@ -1,4 +1,4 @@
-/* What a peer sends to the Tracy port, from its greeting on, over a socket pair. */
+/* What a peer sends to the Tracy port, from its handshake on, over a socket pair. */
 #include <lz4.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -92,7 +92,7 @@ static void converse(struct slice input, struct feed *feed)
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends))
 		abort();
-	send_piece(ends[0], &input, GREETING_BYTES);
+	send_piece(ends[0], &input, HANDSHAKE_BYTES);
 	viewer = greet(ends[1], feed);
 	while (viewer && state == VIEWER_CONNECTED) {
 		if (!send_piece(ends[0], &input, piece_bytes))
@@ -109,18 +109,18 @@ static void converse(struct slice input, struct feed *feed)
 void fuzz_one(struct slice input)
 {
 	struct catalog *catalog = catalog_new();
-	struct address_book book = { .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct address_table table = { .lock = PTHREAD_MUTEX_INITIALIZER };
 	struct backlog backlog = { .max_bytes = SIZE_MAX,
 				   .wake_fd = -1,
 				   .lock = PTHREAD_MUTEX_INITIALIZER,
-				   .room = PTHREAD_COND_INITIALIZER };
+				   .has_space = PTHREAD_COND_INITIALIZER };
 	struct feed feed;
 
-	feed_init(&feed, catalog, &backlog, &book);
+	feed_init(&feed, catalog, &backlog, &table);
 	record(&feed, catalog);
 	converse(input, &feed);
 	backlog_abandon(&backlog);
 	feed_free(&feed);
-	address_book_free(&book);
+	address_table_free(&table);
 	catalog_free(catalog);
 }

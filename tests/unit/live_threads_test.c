@@ -231,13 +231,13 @@ static void take_replay(struct sink *sink, const struct event *event)
 
 static bool runs_in_tracy(struct catalog *catalog, const char *story)
 {
-	struct address_book book = { .lock = PTHREAD_MUTEX_INITIALIZER };
+	struct address_table table = { .lock = PTHREAD_MUTEX_INITIALIZER };
 	struct wire wire = { .protocol = TRACY_PROTOCOL_0_13 };
 	struct tracy_stream stream = { .wire = &wire };
 	struct feed feed;
 	bool runs;
 
-	feed_init(&feed, catalog, NULL, &book);
+	feed_init(&feed, catalog, NULL, &table);
 	tell(&feed.live.sink, story);
 	stream_add(&stream, slice_of(feed.records.items, feed.records.count),
 		   (struct event_count){ 0 });
@@ -245,7 +245,7 @@ static bool runs_in_tracy(struct catalog *catalog, const char *story)
 	stream_free(&stream);
 	wire_free(&wire);
 	feed_free(&feed);
-	address_book_free(&book);
+	address_table_free(&table);
 	return runs;
 }
 

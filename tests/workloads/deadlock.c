@@ -1,5 +1,5 @@
-/* deadlock [BYSTANDERS]: two threads take two mutexes in opposite orders, and never get on. Others
- * then queue for the first mutex. */
+/* deadlock [BYSTANDERS]: two threads take two mutexes in opposite orders, and deadlock. Others then
+ * queue for the first mutex. */
 #include <pthread.h>
 #include <sys/prctl.h>
 

@@ -16,10 +16,10 @@
 #include "work.h"
 
 enum {
-	LARGEST_PAGE = 64 << 10,
+	MAX_PAGE_BYTES = 64 << 10,
 };
 
-FRAME __attribute__((section("marked_code"), aligned(LARGEST_PAGE))) long marked(long who)
+FRAME __attribute__((section("marked_code"), aligned(MAX_PAGE_BYTES))) long marked(long who)
 {
 	burn(who);
 	return who + 1;

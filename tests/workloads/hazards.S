@@ -1,4 +1,4 @@
-/* Functions that a breakpoint in the obvious place would break. `main` returns 0 if they work. */
+/* Functions that a breakpoint at the obvious address would break. `main` returns 0 if they work. */
 #define FUNCTION(name) .globl name; .type name, %function; name:
 #define END(name) .size name, . - name
 

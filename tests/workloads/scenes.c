@@ -4,7 +4,7 @@
  *   convoy THREADS ROUNDS MS   each holds one lock for MS of CPU time, ROUNDS times
  *   queue ITEMS MS             a producer that sleeps MS for each item, and a consumer
  *   relay LEGS MS              each leg runs MS and starts the next, beside a decoy and a pool
- *   crowd THREADS MS           each runs MS, on one CPU
+ *   contend THREADS MS         each runs MS, on one CPU
  *   costs STEADY GROWING NAP   milliseconds in each of three functions, in ten rounds
  *
  * Running time is CPU time. With TASK_CLOCK set it is perf's task-clock, which also counts what
@@ -20,17 +20,17 @@
 #include "work.h"
 
 enum {
-	MOST_THREADS = 64,
+	MAX_THREADS = 64,
 	POOL_THREADS = 24,
 	COST_ROUNDS = 10,
 };
 
 static long arguments[3];
-static pthread_t threads[MOST_THREADS];
+static pthread_t threads[MAX_THREADS];
 static int thread_count;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t items;
-static sem_t batons[MOST_THREADS];
+static sem_t batons[MAX_THREADS];
 
 struct account {
 	long running;
@@ -170,12 +170,12 @@ FRAME void *consumer(void *unused)
 	return sign_off();
 }
 
-FRAME void *leg(void *place)
+FRAME void *leg(void *position)
 {
 	prctl(PR_SET_NAME, "leg");
-	sem_wait(&batons[(long)place]);
+	sem_wait(&batons[(long)position]);
 	spin_ms(arguments[1]);
-	sem_post(&batons[(long)place + 1]);
+	sem_post(&batons[(long)position + 1]);
 	return sign_off();
 }
 
@@ -195,7 +195,7 @@ FRAME void *idle_in_pool(void *unused)
 	return unused;
 }
 
-FRAME void *crowd_member(void *unused)
+FRAME void *contender(void *unused)
 {
 	(void)unused;
 	running_ns();
@@ -247,18 +247,18 @@ static void relay(void)
 	pthread_t busy;
 
 	start_pool();
-	for (long place = 0; place < arguments[0]; place++)
-		start(leg, place);
+	for (long position = 0; position < arguments[0]; position++)
+		start(leg, position);
 	must(!pthread_create(&busy, NULL, decoy, NULL), "pthread_create");
 	warm_up();
 	sem_post(&batons[0]);
 	sem_wait(&batons[arguments[0]]);
-	/* Joining would make the end wait for whichever thread was last to get a CPU. */
+	/* Joining would make the end wait for whichever thread was scheduled last. */
 	fflush(stdout);
 	_exit(0);
 }
 
-static void crowd(void)
+static void contend(void)
 {
 	cpu_set_t one;
 
@@ -266,7 +266,7 @@ static void crowd(void)
 	CPU_SET(sched_getcpu(), &one);
 	must(!sched_setaffinity(0, sizeof(one), &one), "sched_setaffinity");
 	for (long count = 0; count < arguments[0]; count++)
-		start(crowd_member, 0);
+		start(contender, 0);
 }
 
 int main(int argc, char **argv)
@@ -275,8 +275,8 @@ int main(int argc, char **argv)
 	for (int index = 2; index < argc; index++)
 		arguments[index - 2] = number(argv[index]);
 	sem_init(&items, 0, 0);
-	for (int place = 0; place < MOST_THREADS; place++)
-		sem_init(&batons[place], 0, 0);
+	for (int position = 0; position < MAX_THREADS; position++)
+		sem_init(&batons[position], 0, 0);
 
 	/* Opening the first counter may sleep, which must not fall in a scene. */
 	running_ns();
@@ -293,8 +293,8 @@ int main(int argc, char **argv)
 	}
 	if (!strcmp(argv[1], "relay"))
 		relay();
-	if (!strcmp(argv[1], "crowd"))
-		crowd();
+	if (!strcmp(argv[1], "contend"))
+		contend();
 	for (int index = 0; index < thread_count; index++)
 		pthread_join(threads[index], NULL);
 	return 0;

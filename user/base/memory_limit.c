@@ -29,10 +29,10 @@ static uint64_t cgroup_limit(void)
 {
 	AUTO_FREE char *groups = file_read_text("/proc/self/cgroup");
 	char *group = groups ? strstr(groups, "0::/") : NULL;
-	uint64_t least = UINT64_MAX;
+	uint64_t lowest = UINT64_MAX;
 
 	if (!group)
-		return least;
+		return lowest;
 	group += strlen("0::");
 	for (char *end = strchrnul(group, '\n'); end; end = strrchr(group, '/')) {
 		AUTO_FREE char *path = NULL;
@@ -41,9 +41,9 @@ static uint64_t cgroup_limit(void)
 		*end = '\0';
 		path = must_format("/sys/fs/cgroup%s/memory.max", group);
 		limit = file_read_number(path, LONG_MAX);
-		least = MIN(least, (uint64_t)limit);
+		lowest = MIN(lowest, (uint64_t)limit);
 	}
-	return least;
+	return lowest;
 }
 
 uint64_t memory_available(void)
@@ -56,9 +56,9 @@ uint64_t memory_available(void)
 		left_of(resource_limit(RLIMIT_AS), bytes_in(own, "VmSize:", 0)),
 		left_of(resource_limit(RLIMIT_DATA), bytes_in(own, "VmData:", 0)),
 	};
-	uint64_t least = UINT64_MAX;
+	uint64_t lowest = UINT64_MAX;
 
 	for (size_t index = 0; index < ARRAY_LENGTH(limits); index++)
-		least = MIN(least, limits[index]);
-	return least;
+		lowest = MIN(lowest, limits[index]);
+	return lowest;
 }

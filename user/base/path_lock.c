@@ -14,7 +14,7 @@
 #define LOCK_WAIT_NS (200 * NS_PER_MS)
 
 enum {
-	LONGEST_PAUSE_US = 10 * 1000,
+	MAX_PAUSE_US = 10 * 1000,
 };
 
 static void set_lock(int fd, short type, off_t offset)
@@ -60,7 +60,7 @@ bool path_lock_name(const char *path, int *lock)
 			return true;
 		}
 		set_lock(directory, F_UNLCK, offset);
-		usleep(clock_now() % LONGEST_PAUSE_US);
+		usleep(clock_now() % MAX_PAUSE_US);
 	} while (clock_now() < deadline);
 	return false;
 }

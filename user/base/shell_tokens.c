@@ -18,9 +18,9 @@ static size_t redirection_length(const char *text)
 	return end - text;
 }
 
-static const char *take_word(struct buffer *value, const char *next, const char *enders)
+static const char *take_word(struct buffer *value, const char *next, const char *delimiters)
 {
-	for (char quote = 0; *next && (quote || !strchr(enders, *next)); next++) {
+	for (char quote = 0; *next && (quote || !strchr(delimiters, *next)); next++) {
 		if (*next == quote) {
 			quote = 0;
 		} else if (!quote && (*next == '\'' || *next == '"')) {

@@ -39,7 +39,8 @@ static bool has_checksum(const struct elf_file *file, uint32_t expected)
 	return checksum == expected;
 }
 
-/* DWARF 5's link holds a version, whether this is the shared file, that file's path, and its id. */
+/* .debug_sup holds a version, whether this is the supplementary file, that file's path, and its
+ * id. */
 static struct build_id read_supplement(const struct elf_file *file, bool is_shared,
 				       const char **path)
 {
@@ -86,16 +87,18 @@ static int search_root(int root, const char *path, const struct wanted *wanted)
 	static const struct {
 		const char *before;
 		const char *after;
-	} places[] = { { "", "" }, { "", ".debug/" }, { DEBUG_DIRECTORY, "" } };
+	} directories[] = { { "", "" }, { "", ".debug/" }, { DEBUG_DIRECTORY, "" } };
 	int directory_length = (int)(text_base_name(path) - path);
 	int fd =
 		wanted->id.length ? open_if_matching(root, build_id_path(&wanted->id), wanted) : -1;
 
-	for (size_t index = 0; fd < 0 && wanted->link && index < ARRAY_LENGTH(places); index++) {
-		char *candidate = must_format("%s%.*s%s%s", places[index].before, directory_length,
-					      path, places[index].after, wanted->link);
+	for (size_t index = 0; fd < 0 && wanted->link && index < ARRAY_LENGTH(directories);
+	     index++) {
+		char *candidate =
+			must_format("%s%.*s%s%s", directories[index].before, directory_length, path,
+				    directories[index].after, wanted->link);
 
-		/* The link often bears the binary's own name. */
+		/* The link often has the binary's own name. */
 		if (strcmp(candidate, path) != 0)
 			fd = open_if_matching(root, candidate, wanted);
 		else
@@ -153,7 +156,7 @@ bool debug_file_is_compressed(const struct elf_file *file)
 	return !elf_file_section(file, ".debug_info", &header) || header.sh_flags & SHF_COMPRESSED;
 }
 
-/* GNU's link holds the shared file's path and then its build id. */
+/* .gnu_debugaltlink holds the shared file's path and then its build id. */
 static struct build_id read_shared_link(const struct elf_file *file, const char **path)
 {
 	struct slice link = elf_file_section_bytes(file, ".gnu_debugaltlink", ELF_MAX_LINK_BYTES);
@@ -172,7 +175,7 @@ struct build_id debug_file_shared_id(const struct elf_file *file)
 	return read_shared_link(file, &path);
 }
 
-/* A relative link counts from where the file really is, whatever symlink led to it. */
+/* A relative link is relative to the file's real path, whatever symlink led to it. */
 static char *shared_path(const struct elf_file *file, const char *link)
 {
 	AUTO_FREE char *own_link = must_format("/proc/self/fd/%d", file->fd);

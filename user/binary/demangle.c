@@ -22,14 +22,14 @@ struct output {
 	sigjmp_buf exit;
 };
 
-/* For the signal handler: that of the name in hand, or NULL. */
+/* For the signal handler: the output of the name being demangled, or NULL. */
 static _Thread_local struct output *volatile running;
 
-/* Held while SIGSEGV is ours. */
+/* Held while our SIGSEGV handler is installed. */
 static pthread_mutex_t fault_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct sigaction usual_fault_action;
 
-/* A short name can expand exponentially, so the demangler is left as soon as there is enough. */
+/* A short name can expand exponentially, so the demangler is aborted once the buffer is full. */
 static void append_piece(const char *piece, size_t length, void *context)
 {
 	struct output *output = context;
@@ -127,7 +127,7 @@ static bool demangle_in_time(struct output *output, const char *name)
 	return false;
 }
 
-/* Other names make it follow a null pointer. */
+/* Some names make the demangler dereference a null pointer. */
 static bool demangle_safely(struct output *output, const char *name)
 {
 	const struct sigaction action = { .sa_handler = survive_fault, .sa_flags = SA_NODEFER };

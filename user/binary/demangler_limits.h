@@ -1,5 +1,5 @@
-/* What libiberty's demanglers cannot be given, or allowed. Each check counts too many, since its
- * letters also occur in identifiers. */
+/* Limits on the input of libiberty's demanglers. Each check overcounts, since its letters also
+ * occur in identifiers. */
 #pragma once
 
 #include <stdbool.h>
@@ -35,7 +35,7 @@ static inline bool mangled_fits_the_stack(const char *name)
 	return templates * references <= MAX_TEMPLATE_PAIRS;
 }
 
-/* For sizeof... among a lambda's parameters, it follows a null pointer. */
+/* For sizeof... among a lambda's parameters, the demangler dereferences a null pointer. */
 static inline bool mangled_may_fault(const char *name)
 {
 	return strstr(name, "Ul") && (strstr(name, "sZ") || strstr(name, "sP"));

@@ -49,7 +49,7 @@ static bool unpack_zstd(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 	return gelf_update_shdr(section, header);
 }
 
-/* The packed bytes are not needed again, and would stay resident. */
+/* The compressed bytes are not needed again, and would stay resident. */
 static void release_pages(Elf *elf)
 {
 	size_t size;
@@ -59,7 +59,7 @@ static void release_pages(Elf *elf)
 		madvise(bytes, size, MADV_DONTNEED);
 }
 
-/* libdw would unpack every section, and much of a file is about variables and macros. */
+/* libdw would decompress every section, and much of a file is about variables and macros. */
 static bool prepare_section(Elf *elf, Elf_Scn *section, size_t names_index)
 {
 	GElf_Shdr header;
@@ -140,8 +140,8 @@ static struct slice line_program_of(Dwarf_Die *unit)
 	return slice_take(&programs, length);
 }
 
-/* Each instruction that sets the address to 0 is made to set one far above all code. The mapping
- * is private, so the file stays as it is. */
+/* Patches each DW_LNE_set_address of 0 to an address far above all code. The mapping is private, so
+ * the file is unchanged. */
 void dwarf_file_hide_discarded_rows(Dwarf_Die *unit)
 {
 	static const uint8_t set_address_0[3 + sizeof(uint64_t)] = { 0, 1 + sizeof(uint64_t),

@@ -1,5 +1,5 @@
-/* Opens a file's DWARF with libdw. The file is mapped and libdw is not proof against bad input, so
- * this is only for a process that may crash. */
+/* Opens a file's DWARF with libdw. The file is mapped and libdw can crash on bad input, so this is
+ * only for a process that may crash. */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -7,7 +7,7 @@
 /* On failure returns NULL, and sets *fault to why. */
 Dwarf *dwarf_file_open(int fd, const char **fault);
 
-/* Takes NULL too. Sections that were packed with zstd may stay in memory. */
+/* Takes NULL too. Sections that were compressed with zstd may stay in memory. */
 void dwarf_file_close(Dwarf *dwarf);
 
 /* The linker leaves the rows of discarded code at address 0, and libdw would sort those of a long

@@ -16,7 +16,8 @@ enum {
 struct code_range {
 	uint64_t start;
 	uint64_t end;
-	/* The greatest end among this range and those before it: where a backward search stops. */
+	/* The maximum end of this range and those before it, which tells a backward search when to
+	 * stop. */
 	uint64_t reach;
 	Dwarf_Off entry;
 };
@@ -27,13 +28,13 @@ struct code_index {
 
 struct dwarf_lines {
 	Dwarf *dwarf;
-	/* What dwz moved out of it, or NULL. */
+	/* The supplementary file that dwz moved common DWARF to, or NULL. */
 	Dwarf *shared;
 	/* .debug_aranges would do, but clang writes none. */
 	struct code_index units;
 	/* From a unit's offset to the index of its functions. */
 	struct hash_map functions;
-	/* From the address of an inlined function's entry to its name. */
+	/* From the address of an inlined function's DIE to its name. */
 	struct hash_map names;
 	struct buffer path;
 	const char *fault;
@@ -77,7 +78,8 @@ static void index_finish(struct code_index *index)
 		range->reach = reach = MAX(reach, range->end);
 }
 
-/* Each unit with a copy of a template claims the one that the linker kept, which is the first's. */
+/* Every unit with a copy of a template covers the address of the copy that the linker kept, which
+ * is the first unit's. */
 static bool index_find(struct dwarf_lines *lines, const struct code_index *index, uint64_t address,
 		       Dwarf_Die *entry)
 {
@@ -184,7 +186,7 @@ static uint64_t number_of(Dwarf_Die *entry, unsigned name, uint64_t fallback)
 	return dwarf_formudata(dwarf_attr(entry, name, &attribute), &number) ? fallback : number;
 }
 
-/* libdw 0.188 looks for the target of DWARF 5's form of a shared reference in the wrong file. */
+/* libdw 0.188 resolves DW_FORM_ref_sup in the wrong file. */
 static bool find_target(Dwarf_Attribute *reference, Dwarf_Die *target)
 {
 	struct slice offset = slice_of(reference->valp, sizeof(uint32_t));
@@ -196,7 +198,7 @@ static bool find_target(Dwarf_Attribute *reference, Dwarf_Die *target)
 	return dwarf_offdie(shared, slice_fixed(&offset, sizeof(uint32_t)), target);
 }
 
-/* Replaces the entry with the one that it is an instance or the definition of, if any. */
+/* Follows DW_AT_abstract_origin or DW_AT_specification, if the DIE has one. */
 static bool follow_reference(Dwarf_Die *entry)
 {
 	Dwarf_Attribute reference;
@@ -210,7 +212,7 @@ static bool follow_reference(Dwarf_Die *entry)
 	return true;
 }
 
-/* The entry's own, or that of one that it refers to. NULL if there is none. */
+/* A string attribute of the DIE, or of one that it refers to. NULL if there is none. */
 static const char *text_of(const Dwarf_Die *entry, unsigned name)
 {
 	Dwarf_Attribute attribute;
@@ -223,7 +225,7 @@ static const char *text_of(const Dwarf_Die *entry, unsigned name)
 	return dwarf_formstring(&attribute);
 }
 
-/* The child that is, or has within it, the entry at the offset. */
+/* The child that is, or contains, the DIE at the offset. */
 static bool find_holder(struct dwarf_lines *lines, Dwarf_Die *scope, Dwarf_Off offset)
 {
 	Dwarf_Die parent = *scope;

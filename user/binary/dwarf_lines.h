@@ -20,8 +20,8 @@ typedef void dwarf_level_visitor(void *context, const char *function, const char
 void dwarf_lines_find(struct dwarf_lines *lines, uint64_t address, size_t max_levels,
 		      dwarf_level_visitor *visit, void *context);
 
-/* What the first broken part was that has been met so far, or NULL. */
+/* The first error in the DWARF read so far, or NULL. */
 const char *dwarf_lines_fault(const struct dwarf_lines *lines);
 
-/* Whether a unit has been met whose inlined calls are in a .dwo file. */
+/* Whether any unit read so far has its inlined calls in a .dwo file. */
 bool dwarf_lines_are_split(const struct dwarf_lines *lines);

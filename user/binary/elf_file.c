@@ -25,7 +25,7 @@ static bool has_extended_counts(int fd, const Elf64_Ehdr *wide)
 {
 	bool is_wide = wide->e_ident[EI_CLASS] == ELFCLASS64;
 	size_t width = is_wide ? sizeof(Elf64_Xword) : sizeof(Elf32_Word);
-	size_t place = is_wide ? offsetof(Elf64_Shdr, sh_size) : offsetof(Elf32_Shdr, sh_size);
+	size_t offset = is_wide ? offsetof(Elf64_Shdr, sh_size) : offsetof(Elf32_Shdr, sh_size);
 	uint64_t section_count = 0;
 	uint64_t sections_offset;
 	Elf32_Ehdr narrow;
@@ -33,7 +33,7 @@ static bool has_extended_counts(int fd, const Elf64_Ehdr *wide)
 	memcpy(&narrow, wide, sizeof(narrow));
 	sections_offset = is_wide ? wide->e_shoff : narrow.e_shoff;
 	if (sections_offset && !(is_wide ? wide->e_shnum : narrow.e_shnum))
-		file_read_at(fd, &section_count, width, sections_offset + place);
+		file_read_at(fd, &section_count, width, sections_offset + offset);
 	return section_count || (is_wide ? wide->e_phnum : narrow.e_phnum) == PN_XNUM;
 }
 
@@ -51,10 +51,10 @@ static void read_segments(struct elf_file *file)
 	}
 }
 
-/* libelf reads and unpacks a whole table when it is asked for one entry. */
+/* libelf reads and decompresses a whole table when it is asked for one entry. */
 static void hide_oversized_tables(struct elf_file *file)
 {
-	uint64_t room = ELF_MAX_TABLES_BYTES;
+	uint64_t bytes_left = ELF_MAX_TABLES_BYTES;
 	GElf_Shdr header;
 
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
@@ -65,8 +65,8 @@ static void hide_oversized_tables(struct elf_file *file)
 		     header.sh_type != SHT_STRTAB && header.sh_type != SHT_NOTE))
 			continue;
 		expansion = header.sh_flags & SHF_COMPRESSED ? ZLIB_MAX_EXPANSION : 1;
-		if (header.sh_size <= room / expansion) {
-			room -= header.sh_size * expansion;
+		if (header.sh_size <= bytes_left / expansion) {
+			bytes_left -= header.sh_size * expansion;
 			continue;
 		}
 		header.sh_type = SHT_NOBITS;

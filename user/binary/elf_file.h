@@ -9,7 +9,8 @@
 enum {
 	BUILD_ID_MAX_BYTES = 32,
 
-	/* A file with holes costs its owner nothing, so its size bounds no claim. These do. */
+	/* A sparse file costs its owner nothing, so the file's size does not bound its tables.
+	 * These do. */
 	ELF_MAX_SEGMENTS = 128,
 	/* For the symbol tables, string tables and notes together. */
 	ELF_MAX_TABLES_BYTES = 1 << 30,

@@ -8,7 +8,7 @@
 enum {
 	PAGE_BITS = 12,
 	MAX_FUNCTION_BYTES = 16 << 20,
-	/* The rest of a longer line is passed over. */
+	/* The rest of a longer line is skipped. */
 	MAX_LINE_BYTES = 4096,
 	MAX_MAP_BYTES = 64 << 20,
 };

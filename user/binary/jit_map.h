@@ -10,7 +10,7 @@
 struct jit_function {
 	uint64_t start;
 	uint32_t size;
-	/* Functions that held an address one after the other differ in it. */
+	/* Distinguishes functions that held the same address at different times. */
 	uint16_t generation;
 	char *name;
 };

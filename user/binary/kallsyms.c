@@ -7,11 +7,12 @@
 #include "base/text.h"
 
 enum {
-	/* The file gives no sizes. Further than this from its symbol, code is someone else's. */
+	/* The file gives no sizes. Further than this from its symbol, an address belongs to no
+	 * listed function. */
 	MAX_FUNCTION_BYTES = 64 << 10,
 };
 
-/* Section borders and padding, which share addresses with real functions. */
+/* Section boundaries and padding, which share addresses with real functions. */
 static bool is_marker(const char *name)
 {
 	if (*name != '_')
@@ -70,7 +71,7 @@ static int compare_symbols(const void *left_pointer, const void *right_pointer)
 	return COMPARE(left->name_offset, right->name_offset);
 }
 
-static int read_functions(struct kallsyms *table, const char *path, size_t most)
+static int read_functions(struct kallsyms *table, const char *path, size_t max_count)
 {
 	FILE *file = fopen(path, "re");
 	AUTO_FREE char *line = NULL;
@@ -79,7 +80,7 @@ static int read_functions(struct kallsyms *table, const char *path, size_t most)
 
 	if (!file)
 		return -errno;
-	while (!result && table->symbols.count < most && getline(&line, &capacity, file) > 0)
+	while (!result && table->symbols.count < max_count && getline(&line, &capacity, file) > 0)
 		result = add_line(table, line) ? 0 : -EPERM;
 	fclose(file);
 	if (!result && !table->symbols.count)

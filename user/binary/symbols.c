@@ -34,8 +34,8 @@ struct loader {
 	bool is_full;
 };
 
-/* Returns whether there is room for one more symbol, whose name took this much to read. */
-static bool claim_room(struct loader *loader, size_t name_length)
+/* Counts one more symbol and its name's bytes. Returns whether they are within the limits. */
+static bool count_symbol(struct loader *loader, size_t name_length)
 {
 	loader->name_bytes += name_length;
 	loader->is_full |= loader->name_bytes > MAX_TOTAL_NAME_BYTES ||
@@ -80,7 +80,7 @@ static void add_candidate(struct loader *loader, const struct elf_file *file,
 	candidate.name = (const char *)names.next + symbol->st_name;
 	candidate.name_length =
 		strnlen(candidate.name, MIN(names.left - symbol->st_name, MAX_NAME_BYTES));
-	if (!claim_room(loader, candidate.name_length))
+	if (!count_symbol(loader, candidate.name_length))
 		return;
 	version = memchr(candidate.name, '@', candidate.name_length);
 	if (version)
@@ -185,7 +185,7 @@ static void add_plt_entry(void *context, uint64_t start, uint64_t end, const cha
 	AUTO_FREE char *name = NULL;
 
 	candidate.name_length = strlen(target) + strlen(PLT_SUFFIX);
-	if (!claim_room(loader, candidate.name_length))
+	if (!count_symbol(loader, candidate.name_length))
 		return;
 	name = must_format("%s" PLT_SUFFIX, target);
 	candidate.name = arena_copy(&loader->arena, name, candidate.name_length);

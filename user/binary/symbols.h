@@ -34,7 +34,7 @@ struct function_symbol {
 	/* 0 if the symbol has none. */
 	uint64_t size;
 	bool is_local;
-	/* It is a resolver, which picks the real function when the program is loaded. */
+	/* It is an IFUNC resolver, which picks the real function when the program is loaded. */
 	bool is_indirect;
 };
 

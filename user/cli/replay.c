@@ -18,7 +18,7 @@ static int check_settings(void *settings, struct error *err)
 	if (!request->enabled)
 		return error_set(err, EINVAL,
 				 "nothing to replay to\n  write: bpfprof replay [FILE] --tracy");
-	request->patience_ns = UINT64_MAX;
+	request->connect_timeout_ns = UINT64_MAX;
 	return check_tracy_options(request, err);
 }
 

@@ -46,7 +46,7 @@ static int set_memory(void *settings, const char *value, struct error *err)
 
 static int set_patience(void *settings, const char *value, struct error *err)
 {
-	return parse_duration(value, &request_of(settings)->patience_ns, err);
+	return parse_duration(value, &request_of(settings)->connect_timeout_ns, err);
 }
 
 const struct option tracy_options[] = {
@@ -73,8 +73,8 @@ int check_tracy_options(struct tracy_request *request, struct error *err)
 	struct invoker invoker;
 	struct error cause;
 
-	if (!request->enabled &&
-	    (request->port || request->host || request->backlog_bytes || request->patience_ns))
+	if (!request->enabled && (request->port || request->host || request->backlog_bytes ||
+				  request->connect_timeout_ns))
 		return error_set(err, EINVAL,
 				 "--port, --listen, --tracy-memory and --tracy-wait need --tracy");
 	if (request->enabled && !request->port && variable &&
@@ -87,9 +87,9 @@ int check_tracy_options(struct tracy_request *request, struct error *err)
 	}
 	if (!request->backlog_bytes)
 		request->backlog_bytes = DEFAULT_BACKLOG_BYTES;
-	request->stall_patience_ns =
-		request->patience_ns ? request->patience_ns : DEFAULT_STALL_PATIENCE_NS;
-	if (!request->patience_ns)
-		request->patience_ns = DEFAULT_PATIENCE_NS;
+	request->stall_timeout_ns = request->connect_timeout_ns ? request->connect_timeout_ns
+								: DEFAULT_STALL_PATIENCE_NS;
+	if (!request->connect_timeout_ns)
+		request->connect_timeout_ns = DEFAULT_PATIENCE_NS;
 	return 0;
 }

@@ -1,4 +1,4 @@
-/* The open files from which one module's lines, and names that it lacks, are to be read. */
+/* The open files from which to read one module's source lines and missing symbols. */
 #pragma once
 
 #include "binary/elf_file.h"
@@ -6,7 +6,7 @@
 struct debug_files {
 	/* Its length is 0 if the module has none. */
 	struct build_id id;
-	/* The best file at hand, and what dwz moved out of it. Either may be -1. */
+	/* The best file found, and its dwz supplementary file. Either may be -1. */
 	int fd;
 	int shared_fd;
 	/* The frames were not named from this file's symbols. */

@@ -1,4 +1,4 @@
-/* What has been asked and answered about one module's offsets. One thread at a time. */
+/* The pending and answered lookups of one module's offsets. One thread at a time. */
 #pragma once
 
 #include <sys/stat.h>
@@ -18,7 +18,8 @@ struct debug_module {
 	/* Nothing new can be asked. */
 	bool is_closed;
 
-	/* The offsets without an answer, oldest first. A reader has the first `asked`. */
+	/* The offsets without an answer, oldest first. The first `asked` have been sent to the
+	 * reader. */
 	VECTOR(uint64_t) pending;
 	size_t asked;
 	struct hash_map states;
@@ -53,7 +54,7 @@ void debug_module_answer(struct debug_module *module, uint64_t offset, const str
 /* Whether the file was overwritten in place since it was handed over. */
 bool debug_module_is_stale(const struct debug_module *module);
 
-/* Leaves what is pending unanswered for good. */
+/* Leaves what is pending unanswered permanently. */
 void debug_module_close(struct debug_module *module);
 
 /* Call while nothing is pending. Answers can be asked for again afterwards. */

@@ -20,7 +20,7 @@ enum {
 	MAX_REPLY_BYTES = 4 << 20,
 };
 
-/* In a group of its own, the terminal's Ctrl-C passes it by. */
+/* In its own process group, it does not get the terminal's Ctrl-C. */
 static int spawn(pid_t *pid, int channel, const struct debug_files *files)
 {
 	char *arguments[] = { "bpfprof", DEBUG_READER_ARGUMENT, NULL };
@@ -34,7 +34,7 @@ static int spawn(pid_t *pid, int channel, const struct debug_files *files)
 	posix_spawn_file_actions_adddup2(&actions, channel, STDIN_FILENO);
 	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
 	posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-	/* Onto itself, this keeps a descriptor open across the exec. */
+	/* dup2() onto itself clears FD_CLOEXEC. */
 	if (files->fd >= 0)
 		posix_spawn_file_actions_adddup2(&actions, files->fd, files->fd);
 	if (files->shared_fd >= 0)
@@ -65,7 +65,8 @@ int debug_reader_start(struct debug_reader *reader, const struct debug_files *fi
 	return 0;
 }
 
-/* Without CAP_SYS_NICE there is no way back up, so then it goes no lower than the background. */
+/* Without CAP_SYS_NICE a priority cannot be raised again, so then go no lower than
+ * READER_BACKGROUND. */
 void debug_reader_set_priority(struct debug_reader *reader, enum reader_priority priority)
 {
 	const struct sched_param none = { 0 };
@@ -154,7 +155,7 @@ int debug_reader_stop(struct debug_reader *reader)
 
 	if (!reader->pid)
 		return 0;
-	/* Even its end takes CPU time. */
+	/* Even exiting takes CPU time. */
 	debug_reader_set_priority(reader, READER_FOREGROUND);
 	kill(reader->pid, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(reader->pid, &status, 0));

@@ -21,7 +21,7 @@ enum {
 /* The child gets a struct debug_files and then offsets. Each reply is a 4-byte length, one of
  * these, and for an answer the symbol's start, size and name, and levels up to the end. */
 enum debug_reply_type {
-	/* To the oldest offset that has had none. */
+	/* Answers the oldest unanswered offset. */
 	DEBUG_REPLY_ANSWER,
 	DEBUG_REPLY_WARNING,
 	/* A warning that is not about the module. */
@@ -38,7 +38,8 @@ struct debug_reply {
 
 enum reader_priority {
 	READER_FOREGROUND,
-	/* A small share of a busy CPU; a thread that wakes may still wait for its turn to end. */
+	/* A small share of a busy CPU; a thread that wakes may still wait for the reader's time
+	 * slice to end. */
 	READER_BACKGROUND,
 	/* Only time that nothing else wants. */
 	READER_IDLE,
@@ -64,7 +65,7 @@ void debug_reader_set_priority(struct debug_reader *reader, enum reader_priority
 /* Never waits, as long as the offsets asked for before have been answered. */
 void debug_reader_ask(struct debug_reader *reader, const uint64_t *offsets, size_t count);
 
-/* Never waits. Returns false if the child has ended, or talks nonsense. */
+/* Never waits. Returns false if the child has ended, or sent a malformed reply. */
 bool debug_reader_receive(struct debug_reader *reader);
 
 /* Returns false if no whole reply is left. Its texts last until the next receive. */

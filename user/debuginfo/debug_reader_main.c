@@ -1,5 +1,5 @@
-/* The child's side of debuginfo/debug_reader.h. It gives up what it can before each riskier step.
- */
+/* The child's side of debuginfo/debug_reader.h. It drops what privilege it can before each riskier
+ * step. */
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -35,7 +35,7 @@
 enum {
 	CHANNEL = STDIN_FILENO,
 	NOBODY = 65534,
-	/* Of the machine's. */
+	/* As a fraction of the machine's memory. */
 	MAX_MEMORY_FRACTION = 8,
 };
 
@@ -44,8 +44,8 @@ struct child {
 	struct symbol_table symbols;
 	struct dwarf_lines *lines;
 	struct buffer unsent;
-	bool fault_told;
-	bool split_told;
+	bool fault_reported;
+	bool split_reported;
 };
 
 static void put_text(struct buffer *reply, const char *text)
@@ -117,7 +117,8 @@ static void end_with_parent(pid_t parent)
 		_exit(EXIT_FAILURE);
 }
 
-/* The change of user fails in a user namespace that has no other; capabilities go all the same. */
+/* Changing user fails in a user namespace that maps no other; capabilities are dropped
+ * regardless. */
 static void drop_privilege(const struct invoker *user, pid_t parent)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
@@ -127,7 +128,7 @@ static void drop_privilege(const struct invoker *user, pid_t parent)
 		invoker_become(user);
 	syscall(SYS_capset, &header, none);
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	/* A change of user undoes it. */
+	/* A change of user clears the parent-death signal. */
 	end_with_parent(parent);
 }
 
@@ -176,7 +177,7 @@ static void open_files(struct child *child, const struct warner *warner)
 	if (files->shared_fd < 0 && debug_file_shared_id(&file).length) {
 		warnf(warner, "the file that its DWARF shares with others (dwz) is missing, "
 			      "and with it the names of some inlined calls");
-		child->fault_told = true;
+		child->fault_reported = true;
 	}
 	child->lines = dwarf_lines_open(files->fd, files->shared_fd);
 }
@@ -188,17 +189,17 @@ static void put_level(void *reply, const char *function, const char *file, uint3
 	buffer_append_varint(reply, line);
 }
 
-static void tell_faults(struct child *child)
+static void report_faults(struct child *child)
 {
 	struct warner warner = { send_warning, child };
 
-	if (!child->fault_told && dwarf_lines_fault(child->lines)) {
-		child->fault_told = true;
+	if (!child->fault_reported && dwarf_lines_fault(child->lines)) {
+		child->fault_reported = true;
 		warnf(&warner, "its DWARF is broken (%s), so lines and inlined calls are missing",
 		      dwarf_lines_fault(child->lines));
 	}
-	if (!child->split_told && dwarf_lines_are_split(child->lines)) {
-		child->split_told = true;
+	if (!child->split_reported && dwarf_lines_are_split(child->lines)) {
+		child->split_reported = true;
 		warnf(&warner, "its inlined calls are in .dwo files, which are not read; "
 			       "build it without -gsplit-dwarf");
 	}
@@ -217,7 +218,7 @@ static void answer(struct child *child, uint64_t offset)
 	if (child->lines) {
 		dwarf_lines_find(child->lines, offset, SOURCE_MAX_LEVELS, put_level, &reply);
 		/* Before the answer, which may be the last that the parent waits for. */
-		tell_faults(child);
+		report_faults(child);
 	}
 	add_reply(child, DEBUG_REPLY_ANSWER, reply.items, reply.count);
 }

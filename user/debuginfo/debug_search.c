@@ -11,14 +11,13 @@
 #include "binary/rooted_open.h"
 #include "unwind/image.h"
 
-static int offer_file(struct debug_search *search, const char *path, bool is_named,
-		      struct error *err)
+static int add_file(struct debug_search *search, const char *path, bool is_named, struct error *err)
 {
 	AUTO_CLOSE int fd = open_regular_in_root(-1, path);
 	int code = errno;
 	AUTO_FREE char *shown = text_printable(path);
 	AUTO_ELF struct elf_file file = { 0 };
-	struct offered_file offered = { .is_named = is_named };
+	struct candidate_file candidate = { .is_named = is_named };
 
 	if (fd < 0 && code != EINVAL)
 		return error_set(err, code, "cannot read %s: %s", shown, strerror(code));
@@ -27,20 +26,20 @@ static int offer_file(struct debug_search *search, const char *path, bool is_nam
 				 "%s is not an ELF file\n"
 				 "  after the capture, name binaries, debug files or directories",
 				 shown);
-	offered.id = elf_file_build_id(&file);
-	if (!offered.id.length)
+	candidate.id = elf_file_build_id(&file);
+	if (!candidate.id.length)
 		return error_set(
 			err, EINVAL,
 			"%s has no build id, so nothing shows that it is the recorded build\n"
 			"  link with -Wl,--build-id, and record again",
 			shown);
-	offered.shared_id = debug_file_shared_id(&file);
-	offered.path = must_strdup(path);
-	vector_push(&search->offered, offered);
+	candidate.shared_id = debug_file_shared_id(&file);
+	candidate.path = must_strdup(path);
+	vector_push(&search->candidates, candidate);
 	return 0;
 }
 
-int debug_search_offer(struct debug_search *search, const char *path, struct error *err)
+int debug_search_add(struct debug_search *search, const char *path, struct error *err)
 {
 	char *roots[] = { (char *)path, NULL };
 	struct stat status;
@@ -48,11 +47,11 @@ int debug_search_offer(struct debug_search *search, const char *path, struct err
 	FTS *walk;
 
 	if (stat(path, &status) || !S_ISDIR(status.st_mode))
-		return offer_file(search, path, true, err);
+		return add_file(search, path, true, err);
 	walk = fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
 	while (walk && (entry = fts_read(walk))) {
 		if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
-			offer_file(search, entry->fts_path, false, err);
+			add_file(search, entry->fts_path, false, err);
 		if (entry->fts_info == FTS_DNR && entry->fts_level == FTS_ROOTLEVEL) {
 			AUTO_FREE char *shown = text_printable(path);
 			int code = entry->fts_errno;
@@ -88,20 +87,21 @@ static bool has_name_of(const char *path, const struct module *module)
 }
 
 static bool is_wanted(const struct debug_search *search, const struct catalog *catalog,
-		      const struct offered_file *file)
+		      const struct candidate_file *file)
 {
 	vector_for_each(module, &catalog->modules) {
 		if (module->kind == MODULE_ELF && is_same_build(file->id, build_id_of(module)))
 			return true;
 	}
-	vector_for_each(other, &search->offered) {
+	vector_for_each(other, &search->candidates) {
 		if (is_same_build(file->id, other->shared_id))
 			return true;
 	}
 	return false;
 }
 
-static int refuse(const struct offered_file *file, const struct catalog *catalog, struct error *err)
+static int refuse(const struct candidate_file *file, const struct catalog *catalog,
+		  struct error *err)
 {
 	AUTO_FREE char *shown = text_printable(file->path);
 	AUTO_FREE char *id = build_id_text(&file->id);
@@ -123,15 +123,15 @@ static int refuse(const struct offered_file *file, const struct catalog *catalog
 int debug_search_check(const struct debug_search *search, const struct catalog *catalog,
 		       struct error *err)
 {
-	vector_for_each(file, &search->offered) {
+	vector_for_each(file, &search->candidates) {
 		if (file->is_named && !is_wanted(search, catalog, file))
 			return refuse(file, catalog, err);
 	}
 	return 0;
 }
 
-/* 0 for a file that tells nothing new. */
-static int worth_of(int fd)
+/* A score for the file's debug information; 0 if it adds nothing. */
+static int score_of(int fd)
 {
 	AUTO_ELF struct elf_file file = { 0 };
 	GElf_Shdr header;
@@ -143,10 +143,10 @@ static int worth_of(int fd)
 		elf_file_section(&file, MINI_DEBUG_SECTION, &header));
 }
 
-/* Closes the lesser of the two. */
+/* Closes the worse of the two. */
 static void keep_better(int *best, int fd)
 {
-	if (worth_of(fd) > worth_of(*best)) {
+	if (score_of(fd) > score_of(*best)) {
 		file_close(best);
 		*best = file_release(&fd);
 	}
@@ -181,9 +181,9 @@ static void find_shared(const struct debug_search *search, struct debug_files *f
 	if (!elf_file_open(&file, files->fd))
 		return;
 	id = debug_file_shared_id(&file);
-	vector_for_each(offered, &search->offered) {
-		if (files->shared_fd < 0 && is_same_build(offered->id, id))
-			files->shared_fd = open_regular_in_root(-1, offered->path);
+	vector_for_each(candidate, &search->candidates) {
+		if (files->shared_fd < 0 && is_same_build(candidate->id, id))
+			files->shared_fd = open_regular_in_root(-1, candidate->path);
 	}
 }
 
@@ -193,9 +193,9 @@ bool debug_search_find(const struct debug_search *search, const struct module *m
 	struct build_id id = build_id_of(module);
 	int best = -1;
 
-	vector_for_each(offered, &search->offered) {
-		if (is_same_build(offered->id, id))
-			consider(&best, offered->path, module);
+	vector_for_each(candidate, &search->candidates) {
+		if (is_same_build(candidate->id, id))
+			consider(&best, candidate->path, module);
 	}
 	consider(&best, module->path, module);
 	keep_better(&best, debug_file_open_by_id(&id, -1));
@@ -211,17 +211,17 @@ const char *debug_search_find_other_build(const struct debug_search *search,
 {
 	AUTO_CLOSE int fd = open_regular_in_root(-1, module->path);
 
-	vector_for_each(offered, &search->offered) {
-		if (has_name_of(offered->path, module) &&
-		    !is_same_build(offered->id, build_id_of(module)))
-			return offered->path;
+	vector_for_each(candidate, &search->candidates) {
+		if (has_name_of(candidate->path, module) &&
+		    !is_same_build(candidate->id, build_id_of(module)))
+			return candidate->path;
 	}
 	return fd >= 0 && !is_recorded_build(fd, module) ? module->path : NULL;
 }
 
 void debug_search_free(struct debug_search *search)
 {
-	vector_for_each(offered, &search->offered)
-		free(offered->path);
-	vector_free(&search->offered);
+	vector_for_each(candidate, &search->candidates)
+		free(candidate->path);
+	vector_free(&search->candidates);
 }

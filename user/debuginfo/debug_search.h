@@ -6,27 +6,27 @@
 #include "capture/catalog.h"
 #include "debuginfo/debug_files.h"
 
-struct offered_file {
+struct candidate_file {
 	char *path;
 	struct build_id id;
 	/* Of the file that it shares DWARF with, if any. */
 	struct build_id shared_id;
-	/* By itself, rather than as part of a directory. */
+	/* The user named the file itself, rather than its directory. */
 	bool is_named;
 };
 
 struct debug_search {
-	VECTOR(struct offered_file) offered;
+	VECTOR(struct candidate_file) candidates;
 };
 
-/* Takes an ELF file with a build id, or a directory, of which it takes all such files. */
-int debug_search_offer(struct debug_search *search, const char *path, struct error *err);
+/* Adds an ELF file with a build id, or all such files in a directory. */
+int debug_search_add(struct debug_search *search, const char *path, struct error *err);
 
 /* Fails if a file that was named is from no build that the capture holds. */
 int debug_search_check(const struct debug_search *search, const struct catalog *catalog,
 		       struct error *err);
 
-/* Picks the file that tells the most. Returns whether there is anything to read. */
+/* Picks the file that has the most debug information. Returns whether there is anything to read. */
 bool debug_search_find(const struct debug_search *search, const struct module *module,
 		       struct debug_files *files);
 

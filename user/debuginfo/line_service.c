@@ -13,11 +13,11 @@
 #include "base/thread.h"
 #include "debuginfo/debug_module.h"
 
-/* A recording this short has too few samples to be worth as long again for libc's lines. */
-#define INSTANT_NS (50 * NS_PER_MS)
-#define FINISH_PATIENCE_NS (3 * NS_PER_SECOND)
+/* A recording this short has too few samples to justify doubling its time to read libc's lines. */
+#define SHORT_RECORDING_NS (50 * NS_PER_MS)
+#define FINISH_TIMEOUT_NS (3 * NS_PER_SECOND)
 #define IDLE_READER_NS (5 * NS_PER_SECOND)
-#define SPARE_TIME_PATIENCE_NS NS_PER_SECOND
+#define IDLE_PRIORITY_TIMEOUT_NS NS_PER_SECOND
 #define IDLE_MODULE_NS (10 * NS_PER_SECOND)
 
 enum {
@@ -41,7 +41,7 @@ struct line_service {
 	pthread_t thread;
 	bool is_running;
 
-	/* The thread's own. */
+	/* Used only by the service's thread. */
 	struct debug_reply reply;
 	struct interner warnings;
 
@@ -53,7 +53,7 @@ struct line_service {
 	/* Only the thread removes any. */
 	VECTOR(struct debug_module *) modules;
 	size_t open_modules;
-	bool is_hurried;
+	bool is_finishing;
 	bool skips_costly;
 	bool is_stopping;
 };
@@ -68,26 +68,28 @@ static struct debug_module *module_with_id(struct line_service *service, const s
 	return hash_map_get_pointer(&service->by_id, key_of(id));
 }
 
-/* The thread. It holds the lock, except inside the functions that let go of it. */
+/* The service's thread. It holds the lock, except in the functions that drop it. */
 
-/* Lets go of the lock. `module` may be NULL. */
+/* Drops the lock. `module` may be NULL. */
 static void warn_about(struct line_service *service, const struct debug_module *module,
 		       const char *text)
 {
 	AUTO_FREE char *shown = text_printable(text);
 	AUTO_FREE char *warning =
 		module ? must_format("%s: %s", module->path, shown) : must_strdup(shown);
-	size_t told = service->warnings.strings.count;
+	size_t warning_count = service->warnings.strings.count;
 
-	if (told > MAX_WARNINGS || interner_add_text(&service->warnings, warning) <= told)
+	if (warning_count > MAX_WARNINGS ||
+	    interner_add_text(&service->warnings, warning) <= warning_count)
 		return;
 	pthread_mutex_unlock(&service->lock);
 	warnf(service->warner, "%s",
-	      told < MAX_WARNINGS ? warning : "more files lack some lines; they are not listed");
+	      warning_count < MAX_WARNINGS ? warning
+					   : "more files lack some lines; they are not listed");
 	pthread_mutex_lock(&service->lock);
 }
 
-/* Lets go of the lock. */
+/* Drops the lock. */
 static int stop_reader(struct line_service *service, struct debug_module *module)
 {
 	int status;
@@ -99,7 +101,7 @@ static int stop_reader(struct line_service *service, struct debug_module *module
 	return status;
 }
 
-/* Lets go of the lock. */
+/* Drops the lock. */
 static void give_up(struct line_service *service, struct debug_module *module, const char *why)
 {
 	if (why)
@@ -155,8 +157,8 @@ static void take_replies(struct line_service *service, struct debug_module *modu
 		explain_end(service, module);
 }
 
-/* Lets go of the lock. The reader that has been idle longest gives way. */
-static bool make_room(struct line_service *service, bool downloads)
+/* Drops the lock. At the limit, stops the reader that has been idle longest. */
+static bool free_reader_slot(struct line_service *service, bool downloads)
 {
 	struct debug_module *idlest = NULL;
 	size_t count = 0;
@@ -180,14 +182,14 @@ static bool may_start(const struct line_service *service, const struct debug_mod
 {
 	uint64_t now = clock_now();
 
-	if (service->is_hurried)
+	if (service->is_finishing)
 		return true;
-	if (module->files.is_costly && now < service->started + INSTANT_NS)
+	if (module->files.is_costly && now < service->started + SHORT_RECORDING_NS)
 		return false;
 	return now >= module->last_active + RESTART_PAUSE_FACTOR * module->start_up_ns;
 }
 
-/* Lets go of the lock. */
+/* Drops the lock. */
 static void start_reader(struct line_service *service, struct debug_module *module)
 {
 	struct error err;
@@ -205,17 +207,17 @@ static void start_reader(struct line_service *service, struct debug_module *modu
 static enum reader_priority priority_of(const struct line_service *service,
 					const struct debug_module *module)
 {
-	bool is_late =
-		module->pending.count && clock_now() > module->busy_since + SPARE_TIME_PATIENCE_NS;
+	bool is_late = module->pending.count &&
+		       clock_now() > module->busy_since + IDLE_PRIORITY_TIMEOUT_NS;
 
-	if (service->is_hurried)
+	if (service->is_finishing)
 		return READER_FOREGROUND;
 	return is_late ? READER_BACKGROUND : READER_IDLE;
 }
 
 static void advance(struct line_service *service, struct debug_module *module)
 {
-	uint64_t patience = MAX(IDLE_READER_NS, RESTART_PAUSE_FACTOR * module->start_up_ns);
+	uint64_t timeout = MAX(IDLE_READER_NS, RESTART_PAUSE_FACTOR * module->start_up_ns);
 
 	if (module->is_closed)
 		return;
@@ -223,10 +225,10 @@ static void advance(struct line_service *service, struct debug_module *module)
 	    (service->skips_costly && module->files.is_costly))
 		give_up(service, module, NULL);
 	else if (module->reader.pid && !module->pending.count &&
-		 clock_now() > module->last_active + patience)
+		 clock_now() > module->last_active + timeout)
 		stop_reader(service, module);
 	else if (!module->reader.pid && module->pending.count && may_start(service, module) &&
-		 make_room(service, module->files.wants_download))
+		 free_reader_slot(service, module->files.wants_download))
 		start_reader(service, module);
 
 	debug_reader_set_priority(&module->reader, priority_of(service, module));
@@ -246,7 +248,7 @@ static void drop_old_modules(struct line_service *service)
 		struct debug_module *module = *entry;
 
 		if (closed > MAX_CLOSED_MODULES && module->is_closed && !module->users &&
-		    !service->is_hurried && clock_now() > module->last_active + IDLE_MODULE_NS) {
+		    !service->is_finishing && clock_now() > module->last_active + IDLE_MODULE_NS) {
 			closed--;
 			hash_map_remove(&service->by_id, key_of(&module->id));
 			debug_module_free(module);
@@ -257,7 +259,7 @@ static void drop_old_modules(struct line_service *service)
 	service->modules.count = kept;
 }
 
-/* Lets go of the lock. */
+/* Drops the lock. */
 static void wait_for_replies(struct line_service *service)
 {
 	struct pollfd watched[2 * MAX_READERS + 1] = { { service->wake_fd, POLLIN, 0 } };
@@ -453,7 +455,7 @@ char *line_service_wait(struct line_service *service, uint64_t timeout_ns)
 	char *busy;
 
 	pthread_mutex_lock(&service->lock);
-	service->is_hurried = true;
+	service->is_finishing = true;
 	eventfd_write(service->wake_fd, 1);
 	while ((busy = list_busy_modules(service)) && clock_now() < deadline_ns) {
 		free(busy);
@@ -471,9 +473,9 @@ void line_service_finish(struct line_service *service, uint64_t recorded_ns)
 	if (!service)
 		return;
 	pthread_mutex_lock(&service->lock);
-	service->skips_costly = recorded_ns < INSTANT_NS;
+	service->skips_costly = recorded_ns < SHORT_RECORDING_NS;
 	pthread_mutex_unlock(&service->lock);
-	busy = line_service_wait(service, FINISH_PATIENCE_NS);
+	busy = line_service_wait(service, FINISH_TIMEOUT_NS);
 	line_service_stop(service);
 	if (busy)
 		warnf(service->warner,

@@ -1,7 +1,7 @@
 /* Answers a catalog's source_find() from debug information that is read in the background.
  *
  * A thread hands the offsets to a few child processes, one for each module. Any thread may call,
- * and only the last three functions wait. Those that concern no files take NULL for no service. */
+ * and only the last three functions wait. Those that take no files accept a NULL service. */
 #pragma once
 
 #include "base/error.h"
@@ -30,8 +30,8 @@ void line_service_forget(struct line_service *service);
  * modules that are still being read after the timeout, which the caller frees, or else NULL. */
 char *line_service_wait(struct line_service *service, uint64_t timeout_ns);
 
-/* Waits a few seconds at most, warns of what is missing then, and stops. After a recording of an
- * instant, costly files are left unread. */
+/* Waits a few seconds at most, warns of what is missing then, and stops. After a very short
+ * recording, costly files are left unread. */
 void line_service_finish(struct line_service *service, uint64_t recorded_ns);
 
 /* Ends the thread and the children. The answers so far can still be found. */

@@ -273,7 +273,7 @@ static int take_paths(struct symbolizer *symbolizer, struct error *err)
 		int result = is_jit_map_path(path)
 				     ? jit_owners_apply_map(&symbolizer->jit_owners, path,
 							    options->warner, err)
-				     : debug_search_offer(&symbolizer->search, path, err);
+				     : debug_search_add(&symbolizer->search, path, err);
 
 		if (result)
 			return result;

@@ -25,7 +25,7 @@ struct symbolized_module {
 	size_t names_added;
 	size_t lines_added;
 	size_t left_unnamed;
-	/* A file that was passed over for being from another build, or NULL. */
+	/* A file that was skipped for being from another build, or NULL. */
 	const char *other_build;
 };
 

@@ -205,7 +205,7 @@ static void write_switch_names(struct scheduling *scheduling)
 		protobuf_text(scheduling->out, COMPACT_NAME,
 			      change->next_thread ? name : "swapper");
 	}
-	protobuf_open(scheduling->out, COMPACT_NAME_PLACES);
+	protobuf_open(scheduling->out, COMPACT_NAME_INDEXES);
 	vector_for_each(change, &scheduling->switches) {
 		const char *name = timeline->threads.items[change->next_thread].name;
 

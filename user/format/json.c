@@ -57,7 +57,7 @@ static inline bool is_plain(char byte)
 	return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
 }
 
-/* Returns where the plain text ends, or the room for it. */
+/* Returns where the plain text ends, or where the buffer filled. */
 static inline const char *copy_plain_text(struct stream *stream, const char *text)
 {
 	uint8_t *next = stream->bytes + stream->count;
@@ -83,8 +83,8 @@ static void write_any_string(struct json *json, const char *text)
 	put_byte(json, '"');
 }
 
-/* Keys and most values are short and plain, and then the room is checked once. Returns false, with
- * nothing written, for any other. */
+/* Keys and most values are short and plain, and then buffer space is checked once. Returns false,
+ * with nothing written, for any other. */
 static inline bool write_short_string(struct stream *stream, const char *text)
 {
 	uint8_t *out = stream->bytes + stream->count;
@@ -240,7 +240,7 @@ void json_double(struct json *json, const char *key, double value)
 	if (strtod(digits, NULL) != value)
 		snprintf(digits, sizeof(digits), "%.17g", value);
 	start_value(json, key);
-	/* A host's locale may spell the decimal point otherwise, even with several bytes. */
+	/* A host's locale may have another decimal point, even with several bytes. */
 	for (const char *next = digits; *next; next++) {
 		if (strchr("0123456789+-e", *next))
 			put_byte(json, *next);

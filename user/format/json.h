@@ -7,7 +7,7 @@
 
 #include "format/stream.h"
 
-/* Set `out` or `stream` in a zeroed one. Write errors are left there. It needs no heap. */
+/* Zero it, then set `out` or `stream`. Write errors are left there. It needs no heap. */
 struct json {
 	FILE *out;
 	struct stream *stream;

@@ -170,7 +170,7 @@ enum {
 	COMPACT_TIDS = 3,
 	COMPACT_PRIORITIES = 4,
 	COMPACT_NAME = 5,
-	COMPACT_NAME_PLACES = 6,
+	COMPACT_NAME_INDEXES = 6,
 };
 
 /* The state that a switch leaves a task in, as Linux reports it since 4.14. */

@@ -30,7 +30,7 @@ static bool drain_for(struct protobuf *protobuf, size_t length)
 	return !stream->error;
 }
 
-static inline bool make_room(struct protobuf *protobuf, size_t length)
+static inline bool reserve(struct protobuf *protobuf, size_t length)
 {
 	const struct stream *stream = protobuf->stream;
 
@@ -49,7 +49,7 @@ static inline size_t encode_varint(uint8_t *out, uint64_t value)
 
 static void put_bytes(struct protobuf *protobuf, const void *bytes, size_t length)
 {
-	if (make_room(protobuf, length))
+	if (reserve(protobuf, length))
 		stream_write(protobuf->stream, bytes, length);
 }
 
@@ -57,7 +57,7 @@ void protobuf_packed(struct protobuf *protobuf, uint64_t value)
 {
 	struct stream *stream = protobuf->stream;
 
-	if (make_room(protobuf, VARINT_MAX_BYTES))
+	if (reserve(protobuf, VARINT_MAX_BYTES))
 		stream->count += encode_varint(stream->bytes + stream->count, value);
 }
 
@@ -66,7 +66,7 @@ static inline void put_tag(struct protobuf *protobuf, uint32_t field, enum wire_
 	protobuf_packed(protobuf, field << 3 | type);
 }
 
-/* Most of a large trace's time goes here, so the room is checked once for both. */
+/* Most of a large trace's time goes here, so buffer space is checked once for both. */
 static inline void put_tagged_varint(struct protobuf *protobuf, uint32_t field, enum wire_type type,
 				     uint64_t value)
 {
@@ -74,7 +74,7 @@ static inline void put_tagged_varint(struct protobuf *protobuf, uint32_t field, 
 	uint8_t *start;
 	size_t length;
 
-	if (!make_room(protobuf, (size_t)2 * VARINT_MAX_BYTES))
+	if (!reserve(protobuf, (size_t)2 * VARINT_MAX_BYTES))
 		return;
 	start = stream->bytes + stream->count;
 	length = encode_varint(start, field << 3 | type);
@@ -92,7 +92,7 @@ void protobuf_open(struct protobuf *protobuf, uint32_t field)
 void protobuf_close(struct protobuf *protobuf)
 {
 	struct stream *stream = protobuf->stream;
-	bool writable = make_room(protobuf, VARINT_MAX_BYTES) && !stream->error;
+	bool writable = reserve(protobuf, VARINT_MAX_BYTES) && !stream->error;
 	size_t start = protobuf->starts[--protobuf->depth];
 	size_t length = stream->count - start;
 	uint8_t prefix[VARINT_MAX_BYTES];

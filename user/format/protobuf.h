@@ -10,7 +10,7 @@ enum {
 	PROTOBUF_MAX_TEXT_BYTES = 16000,
 };
 
-/* Set `stream` in a zeroed one. */
+/* Zero it, then set `stream`. */
 struct protobuf {
 	struct stream *stream;
 	size_t depth;

@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-/* Set the first four members of a zeroed one. */
+/* Zero it, then set the first four members. */
 struct stream {
 	uint8_t *bytes;
 	size_t capacity;

@@ -36,14 +36,14 @@ struct trace_argument {
 	int64_t number;
 };
 
-/* Threads may take turns in any way, but each one's events come in order of time. */
+/* Threads may interleave in any way, but each one's events come in time order. */
 struct trace_event {
 	enum trace_event_type type;
 	uint32_t pid;
 	uint32_t tid;
 	uint64_t time_ns;
-	/* Any bytes. The writer knows these two by their address, so what is there must not change
-	 * until it is closed. The category may be NULL. */
+	/* Any bytes. The writer caches these two by address, so what is there must not change until
+	 * it is closed. The category may be NULL. */
 	const char *name;
 	const char *category;
 	union {
@@ -72,7 +72,7 @@ struct trace_writer {
 };
 
 struct trace_format {
-	/* What `open` writes, by which an earlier trace is known. */
+	/* What `open` writes, which identifies an earlier trace. */
 	const char *signature;
 	void (*open)(struct trace_writer *writer);
 	void (*name_process)(struct trace_writer *writer, uint32_t pid, const char *name,

@@ -20,7 +20,7 @@ static uint64_t counter_uuid(const struct trace_event *event)
 	return track_uuid(TRACK_OF_COUNTER, hash);
 }
 
-/* The text's number, or 0 if there is no room. `is_new` says whether the file lacks it so far. */
+/* The text's number, or 0 if the table is full. `is_new` says whether the file lacks it so far. */
 static uint32_t look_up(struct trace_writer *writer, const char *text, uint32_t scope, bool *is_new)
 {
 	size_t index = (((uintptr_t)text + scope) * 0x9e3779b97f4a7c15 >> 32) % TRACE_NAME_SLOTS;

@@ -18,7 +18,7 @@ struct ring_source {
 	int error;
 	pid_t pid;
 	uint64_t offered_at;
-	/* 0 until the process is known to be traced. A stranger's ring is never read. */
+	/* 0 until the process is known to be traced. An untraced process's ring is never read. */
 	uint32_t process_id;
 	uint64_t closed_at;
 	uint64_t dropped;
@@ -147,7 +147,7 @@ static bool has_ended(const struct library_events *events, const struct ring_sou
 }
 
 /* Everything up to the horizon has been sent. */
-static void settle(struct library_events *events, bool is_last, uint64_t time)
+static void finish_round(struct library_events *events, bool is_last, uint64_t time)
 {
 	struct event loss = { .type = EVENT_LOSS,
 			      .time = time,
@@ -182,7 +182,7 @@ void library_events_advance(struct library_events *events, uint64_t time)
 {
 	if (time > events->horizon && events->offers.listener >= 0) {
 		send_until(events, events->horizon);
-		settle(events, false, events->horizon);
+		finish_round(events, false, events->horizon);
 		events->last_horizon = events->horizon;
 		events->horizon = MAX(kernel_now(events), time);
 		ring_offers_collect(&events->offers, take_offer, events);
@@ -195,7 +195,7 @@ void library_events_advance(struct library_events *events, uint64_t time)
 void library_events_finish(struct library_events *events, uint64_t time)
 {
 	library_events_advance(events, time);
-	settle(events, true, time);
+	finish_round(events, true, time);
 }
 
 static void watch_lifecycle(struct sink *sink, const struct event *event)

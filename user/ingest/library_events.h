@@ -8,9 +8,10 @@
 #include "ingest/ring_offers.h"
 
 struct library_events {
-	/* Lifecycle events must go through this, so that zones end before their thread does. */
+	/* Lifecycle events must go through this sink, so that zones end before their thread
+	 * does. */
 	struct sink lifecycle;
-	struct mark_maker marks;
+	struct mark_builder marks;
 	struct ring_offers offers;
 	const struct warner *warner;
 
@@ -19,7 +20,7 @@ struct library_events {
 	/* When the rings were last polled, and the time before that. */
 	uint64_t horizon;
 	uint64_t last_horizon;
-	/* Between those two. */
+	/* Events lost between those two. */
 	uint64_t lost;
 };
 

@@ -6,7 +6,7 @@
 #include "binary/demangle.h"
 
 enum {
-	/* Room for a few copies of the library. */
+	/* Enough for a few copies of the library. */
 	MAX_OPEN_ZONES = 4 * RING_MAX_LEVEL,
 };
 
@@ -27,7 +27,7 @@ static const enum event_type event_types[RING_KIND_COUNT] = {
 	[RING_FLOW_END] = EVENT_FLOW_END,
 };
 
-static void end_zones_above(struct mark_maker *maker, struct thread_zones *zones, size_t kept,
+static void end_zones_above(struct mark_builder *builder, struct thread_zones *zones, size_t kept,
 			    uint64_t time)
 {
 	struct event event = { .type = EVENT_ZONE_END,
@@ -36,11 +36,11 @@ static void end_zones_above(struct mark_maker *maker, struct thread_zones *zones
 			       .mark = { .name = "", .category = "" } };
 
 	for (; zones->open.count > kept; zones->open.count--)
-		sink_add(maker->sink, &event);
+		sink_add(builder->sink, &event);
 }
 
 /* Another ring's zones that lie inside end too. */
-static void end_from_level(struct mark_maker *maker, struct thread_zones *zones,
+static void end_from_level(struct mark_builder *builder, struct thread_zones *zones,
 			   const struct shared_ring *ring, uint32_t level, uint64_t time)
 {
 	size_t kept = zones->open.count;
@@ -54,17 +54,17 @@ static void end_from_level(struct mark_maker *maker, struct thread_zones *zones,
 			break;
 		kept = index;
 	}
-	end_zones_above(maker, zones, kept, time);
+	end_zones_above(builder, zones, kept, time);
 }
 
-static struct thread_zones *zones_of(struct mark_maker *maker, const struct thread *thread)
+static struct thread_zones *zones_of(struct mark_builder *builder, const struct thread *thread)
 {
-	struct thread_zones *zones = hash_map_get_pointer(&maker->open_zones, thread->id);
+	struct thread_zones *zones = hash_map_get_pointer(&builder->open_zones, thread->id);
 
 	if (!zones) {
 		zones = must_calloc(1, sizeof(*zones));
 		zones->thread = thread;
-		hash_map_set_pointer(&maker->open_zones, thread->id, zones);
+		hash_map_set_pointer(&builder->open_zones, thread->id, zones);
 	}
 	return zones;
 }
@@ -82,88 +82,88 @@ static char *name_in(const struct mapping *mapping, uint64_t address)
 	return must_format("%s+0x%" PRIx64, text_base_name(mapping->image->path), offset);
 }
 
-static const char *function_name(struct mark_maker *maker, struct process_code *code,
+static const char *function_name(struct mark_builder *builder, struct process_code *code,
 				 uint64_t address)
 {
-	const struct mapping *mapping = process_code_find(maker->tasks->code, code, address);
+	const struct mapping *mapping = process_code_find(builder->tasks->code, code, address);
 	uint64_t offset = mapping ? address - mapping->bias : address;
 	uint64_t key = hash_bytes(&offset, sizeof(offset), mapping ? mapping->image->digest : 0);
-	uint32_t number = hash_map_get(&maker->functions, key);
+	uint32_t number = hash_map_get(&builder->functions, key);
 
 	if (!number) {
 		AUTO_FREE char *name = name_in(mapping, address);
 
-		number = interner_add_text(&maker->names, name);
-		hash_map_set(&maker->functions, key, number);
+		number = interner_add_text(&builder->names, name);
+		hash_map_set(&builder->functions, key, number);
 	}
-	return interner_bytes(&maker->names, number);
+	return interner_bytes(&builder->names, number);
 }
 
-void marks_add(struct mark_maker *maker, struct traced_thread *thread,
+void marks_add(struct mark_builder *builder, struct traced_thread *thread,
 	       const struct shared_ring *ring, const struct ring_record *record)
 {
-	struct thread_zones *zones = zones_of(maker, &thread->thread);
+	struct thread_zones *zones = zones_of(builder, &thread->thread);
 	struct event event = { .type = event_types[record->kind],
 			       .time = record->time,
 			       .thread = &thread->thread,
-			       .mark = { .name = maker->text.name,
-					 .category = maker->text.category } };
+			       .mark = { .name = builder->text.name,
+					 .category = builder->text.category } };
 
-	end_from_level(maker, zones, ring, record->level, record->time);
+	end_from_level(builder, zones, ring, record->level, record->time);
 	if (record->kind == RING_END)
 		return;
 	if (record->kind == RING_CALL) {
-		event.mark.name = function_name(maker, &thread->owner->code, record->subject);
+		event.mark.name = function_name(builder, &thread->owner->code, record->subject);
 		event.mark.category = CALL_CATEGORY;
 	} else {
-		shared_ring_text(ring, record->subject, &maker->text);
+		shared_ring_text(ring, record->subject, &builder->text);
 	}
 	if (record->kind == RING_THREAD_NAME) {
-		task_table_name_thread(maker->tasks, thread, maker->text.name, record->time);
+		task_table_name_thread(builder->tasks, thread, builder->text.name, record->time);
 		return;
 	}
 	if (event.type == EVENT_ZONE_BEGIN) {
-		end_zones_above(maker, zones, MAX_OPEN_ZONES - 1, record->time);
+		end_zones_above(builder, zones, MAX_OPEN_ZONES - 1, record->time);
 		vector_push(&zones->open, (struct open_zone){ ring, record->level });
 	}
 	if (event.type == EVENT_COUNTER)
 		memcpy(&event.mark.value, &record->value, sizeof(event.mark.value));
 	else
 		event.mark.flow_id = record->value;
-	sink_add(maker->sink, &event);
+	sink_add(builder->sink, &event);
 }
 
-void marks_end_thread(struct mark_maker *maker, const struct thread *thread, uint64_t time)
+void marks_end_thread(struct mark_builder *builder, const struct thread *thread, uint64_t time)
 {
-	struct thread_zones *zones = hash_map_get_pointer(&maker->open_zones, thread->id);
+	struct thread_zones *zones = hash_map_get_pointer(&builder->open_zones, thread->id);
 
 	if (!zones)
 		return;
-	end_zones_above(maker, zones, 0, time);
-	hash_map_remove(&maker->open_zones, thread->id);
+	end_zones_above(builder, zones, 0, time);
+	hash_map_remove(&builder->open_zones, thread->id);
 	vector_free(&zones->open);
 	free(zones);
 }
 
-void marks_end_ring(struct mark_maker *maker, const struct shared_ring *ring, uint64_t time)
+void marks_end_ring(struct mark_builder *builder, const struct shared_ring *ring, uint64_t time)
 {
-	hash_map_for_each(entry, &maker->open_zones)
-		end_from_level(maker, entry->pointer, ring, 0, time);
+	hash_map_for_each(entry, &builder->open_zones)
+		end_from_level(builder, entry->pointer, ring, 0, time);
 }
 
-void marks_forget_names(struct mark_maker *maker)
+void marks_forget_names(struct mark_builder *builder)
 {
-	hash_map_free(&maker->functions);
-	interner_free(&maker->names);
+	hash_map_free(&builder->functions);
+	interner_free(&builder->names);
 }
 
-void marks_free(struct mark_maker *maker)
+void marks_free(struct mark_builder *builder)
 {
-	hash_map_for_each(entry, &maker->open_zones) {
+	hash_map_for_each(entry, &builder->open_zones) {
 		struct thread_zones *zones = entry->pointer;
 
 		vector_free(&zones->open);
 	}
-	hash_map_free_with_pointers(&maker->open_zones);
-	marks_forget_names(maker);
+	hash_map_free_with_pointers(&builder->open_zones);
+	marks_forget_names(builder);
 }

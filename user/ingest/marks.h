@@ -5,8 +5,8 @@
 #include "code/tasks.h"
 #include "ingest/shared_ring.h"
 
-/* Set the first two in a zeroed one. */
-struct mark_maker {
+/* Zero it, then set the first two members. */
+struct mark_builder {
 	struct task_table *tasks;
 	struct sink *sink;
 
@@ -19,16 +19,16 @@ struct mark_maker {
 };
 
 /* A process may hold several copies of the library, so levels count only within a ring. */
-void marks_add(struct mark_maker *maker, struct traced_thread *thread,
+void marks_add(struct mark_builder *builder, struct traced_thread *thread,
 	       const struct shared_ring *ring, const struct ring_record *record);
 
 /* Ends the thread's open zones. */
-void marks_end_thread(struct mark_maker *maker, const struct thread *thread, uint64_t time);
+void marks_end_thread(struct mark_builder *builder, const struct thread *thread, uint64_t time);
 
 /* Ends the zones that came from the ring, or all if it is NULL. */
-void marks_end_ring(struct mark_maker *maker, const struct shared_ring *ring, uint64_t time);
+void marks_end_ring(struct mark_builder *builder, const struct shared_ring *ring, uint64_t time);
 
 /* Keeps memory flat. */
-void marks_forget_names(struct mark_maker *maker);
+void marks_forget_names(struct mark_builder *builder);
 
-void marks_free(struct mark_maker *maker);
+void marks_free(struct mark_builder *builder);

@@ -10,7 +10,8 @@ enum {
 	MAX_WAITING = 64,
 };
 
-/* Returns false if the message is still to come. The kernel closes descriptors beyond the room. */
+/* Returns false if the message has not arrived yet. The kernel closes descriptors that do not fit
+ * the control buffer. */
 static bool receive_offer(int connection, void (*take)(void *, pid_t, int), void *context)
 {
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
@@ -35,7 +36,8 @@ static bool receive_offer(int connection, void (*take)(void *, pid_t, int), void
 	return true;
 }
 
-/* An accept() that finds no one still makes a socket and destroys it, at ten times this cost. */
+/* An accept() that finds no connection still creates a socket and destroys it, at ten times this
+ * cost. */
 static bool has_caller(int listener)
 {
 	return poll(&(struct pollfd){ listener, POLLIN, 0 }, 1, 0) > 0;

@@ -17,7 +17,7 @@ struct queued_chunk {
 /* One thread's records. */
 struct ring_stream {
 	VECTOR(struct queued_chunk) chunks;
-	/* Of the chunk in hand, in `chunks` and in its bytes. */
+	/* The current chunk's index in `chunks`, and the offset in it. */
 	size_t first;
 	uint32_t position;
 	bool is_past_gap;
@@ -111,7 +111,7 @@ static bool read_in_chunk(struct shared_ring *ring, struct ring_stream *stream,
 		return false;
 	stream->next_length = ring_record_read(chunk, stream->position, used, record);
 	record->time -= ring->clock_offset;
-	/* A newer record may have taken a shorter one's place since the fill was read. */
+	/* A newer record may have overwritten a shorter one since the fill was read. */
 	ring->is_damaged |= !stream->next_length && record->time <= ring->horizon;
 	return !ring->is_damaged;
 }

@@ -11,7 +11,7 @@
 struct shared_event {
 	/* Its time is on the recorder's clock. */
 	struct ring_record record;
-	/* As the process knows it. */
+	/* In the process's own PID namespace. */
 	uint32_t tid;
 };
 

@@ -32,20 +32,20 @@ int getgrouplist(const char *user, gid_t group, gid_t *groups, int *ngroups)
 {
 	FILE *file = fopen("/etc/group", "re");
 	const struct group *entry;
-	int room = *ngroups;
+	int capacity = *ngroups;
 	int count = 1;
 
-	if (room > 0)
+	if (capacity > 0)
 		groups[0] = group;
 	while (file && (entry = fgetgrent(file))) {
 		if (entry->gr_gid == group || !has_member(entry, user))
 			continue;
-		if (count < room)
+		if (count < capacity)
 			groups[count] = entry->gr_gid;
 		count++;
 	}
 	if (file)
 		fclose(file);
 	*ngroups = count;
-	return count > room ? -1 : count;
+	return count > capacity ? -1 : count;
 }

@@ -18,7 +18,7 @@ struct invoker {
 
 void invoker_find(struct invoker *invoker);
 
-/* Makes the calling process that user, for good. Returns 0 or a negative errno. */
+/* Makes the calling process that user, irreversibly. Returns 0 or a negative errno. */
 int invoker_become(const struct invoker *invoker);
 
 void invoker_free(struct invoker *invoker);

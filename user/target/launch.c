@@ -14,7 +14,7 @@
 #include "target/proc.h"
 
 /* For processes that we may not stop. */
-#define STOP_PATIENCE_NS (5 * NS_PER_SECOND)
+#define STOP_TIMEOUT_NS (5 * NS_PER_SECOND)
 
 enum {
 	STOP_POLL_US = 200,
@@ -25,8 +25,8 @@ struct child_failure {
 	bool while_changing_user;
 };
 
-/* The kernel picks a free abstract name. A socket outlasts closed descriptors and changes of user,
- * and the command inherits nothing but its name. */
+/* The kernel picks a free abstract name. A named socket survives closed descriptors and changes of
+ * user, and the command inherits nothing but its name. */
 static int listen_for_library(struct launch *launch, struct sockaddr_un *address)
 {
 	socklen_t size = sizeof(*address);
@@ -138,14 +138,14 @@ int launch_read_outcome(struct launch *launch, struct error *err)
 	return explain_failure(launch->command->words.items[0], &failure, err);
 }
 
-/* Those found before stay, since the end of their shell has given them another parent. */
+/* Those found before are kept, since they are reparented when their shell exits. */
 static void find_descendants(struct launch *launch)
 {
 	AUTO_PIDS struct pid_list family = { 0 };
 	AUTO_PIDS struct pid_list all = { 0 };
 	AUTO_FREE long *parents = NULL;
 
-	/* /proc gives parents by its own ids. */
+	/* /proc reports parents in its own PID namespace. */
 	if (!proc_is_ours())
 		return;
 	proc_list_processes(&all);
@@ -204,7 +204,7 @@ static void stop_process(pid_t pid, int pidfd, uint64_t deadline)
 /* Stops the command and its descendants, so that none can fork a child that goes unseen. */
 static void freeze(struct launch *launch)
 {
-	uint64_t deadline = clock_now() + STOP_PATIENCE_NS;
+	uint64_t deadline = clock_now() + STOP_TIMEOUT_NS;
 	size_t stopped = 0;
 
 	stop_process(launch->pid, launch->pidfd, deadline);

@@ -57,7 +57,7 @@ bool launch_release(struct launch *launch);
  */
 int launch_read_outcome(struct launch *launch, struct error *err);
 
-/* Passes on a signal that bpfprof received, unless the command has had its own. */
+/* Passes on a signal that bpfprof received, unless the command received it too. */
 void launch_forward(struct launch *launch, const struct received_signal *received);
 
 /* A stopped command is continued, so that it can act on the signal. */

@@ -16,11 +16,11 @@ enum {
 	/* The kernel keeps this much of a name. */
 	NAME_MAX_BYTES = 15,
 	MATCHES_LISTED = 20,
-	MATCHES_OFFERED = 64,
+	MAX_MATCHES = 64,
 	LISTED_COMMAND_WIDTH = 70,
 };
 
-/* 0, or why not: ESRCH for a zombie or a kernel thread. */
+/* 0, or an errno for why its executable cannot be read: ESRCH for a zombie or a kernel thread. */
 static int executable_problem(pid_t pid)
 {
 	AUTO_CLOSE int directory = proc_open_live(pid);
@@ -45,7 +45,7 @@ static int refuse_several(const char *name, const struct pid_list *matches, stru
 	}
 	if (matches->count > MATCHES_LISTED)
 		error_append(err, "\n  and %zu more", matches->count - MATCHES_LISTED);
-	if (matches->count > MATCHES_OFFERED)
+	if (matches->count > MAX_MATCHES)
 		return error_append(err, "\n  choose with -p PID, or several with -p PID,PID");
 	error_append(err, "\n  choose with -p PID, or take all with -p ");
 	vector_for_each(pid, matches)

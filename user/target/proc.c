@@ -36,7 +36,7 @@ bool pidfd_is_alive(int pidfd)
 	return poll(&gone, 1, 0) <= 0;
 }
 
-/* Every look into /proc asks, and the answer cannot change. */
+/* Cached: every /proc access needs it, and it cannot change. */
 bool proc_is_ours(void)
 {
 	static _Atomic enum {
@@ -55,7 +55,7 @@ bool proc_is_ours(void)
 	return answer == OURS;
 }
 
-/* A pidfd's description gives the id that the /proc it is read through uses. */
+/* A pidfd's fdinfo gives the pid in the namespace of the /proc that it is read through. */
 static long id_in_proc(pid_t pid)
 {
 	AUTO_CLOSE int pidfd = -1;

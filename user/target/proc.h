@@ -23,14 +23,14 @@ int proc_open_pidfd(pid_t pid);
 /* Whether any thread of the process is left; an unreaped zombie is dead. */
 bool pidfd_is_alive(int pidfd);
 
-/* Whether /proc counts processes as we do. */
+/* Whether /proc belongs to our PID namespace. */
 bool proc_is_ours(void);
 
 /* The /proc directory of a process; -1 if there is none. */
 int proc_open(pid_t pid);
 
-/* The /proc directory of a thread that still has the process's memory, which its main thread has
- * not once it has exited. -1 if there is none. */
+/* The /proc directory of a thread that still has the process's mm, which an exited main thread does
+ * not. -1 if there is none. */
 int proc_open_live(pid_t pid);
 
 /* The text of /proc/ID/NAME, which the caller frees. NULL, with errno set, on failure. */

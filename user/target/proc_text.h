@@ -1,5 +1,5 @@
-/* Takes apart the text of files in /proc, in which a process chooses its name and its paths.
- * Any `text` may be NULL, for a file that could not be read. */
+/* Parses the text of files in /proc, in which a process chooses its name and its paths. Any `text`
+ * may be NULL, for a file that could not be read. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,4 @@
-/* A recording takes its signals from a descriptor, so no handler runs and no wait is interrupted.
- */
+/* A recording reads its signals from a signalfd, so no handler runs and no wait is interrupted. */
 #pragma once
 
 #include <signal.h>

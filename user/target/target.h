@@ -45,7 +45,7 @@ struct target {
 	uint64_t cgroup_id;
 	/* Only for TARGET_COMMAND. */
 	struct launch launch;
-	/* For people. */
+	/* For messages. */
 	char *description;
 };
 
@@ -68,7 +68,7 @@ static inline bool target_is_launched(const struct target *target)
 	return target->request->kind == TARGET_COMMAND;
 }
 
-/* A cgroup or the machine: tasks belong to it by where they are, not by descent. */
+/* A cgroup or the machine: tasks belong to it by membership, not by descent. */
 static inline bool target_is_system_wide(const struct target_request *request)
 {
 	return request->kind == TARGET_CGROUP || request->kind == TARGET_MACHINE;

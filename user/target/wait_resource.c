@@ -12,7 +12,7 @@
 #include "base/file.h"
 
 enum {
-	/* glibc's lock word while others wait for it. */
+	/* glibc's futex word while the mutex has waiters. */
 	MUTEX_CONTENDED = 2,
 	ARGUMENTS_NEEDED = 3,
 };
@@ -63,7 +63,7 @@ static bool find_mutex_owner(int task, const struct system_call *call, uint32_t 
 	return mutex.owner && mutex.users;
 }
 
-/* The file may be on the very server that hangs, so only what is cached is asked for. */
+/* The file may be on the very server that hangs, so only cached attributes are requested. */
 static bool identify(int directory, const char *link, struct statx *file)
 {
 	return !statx(directory, link, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, file);
@@ -129,7 +129,7 @@ char *wait_resource_path(pid_t tid, const struct wait_resource *resource)
 	return must_format("%.*s", (int)MAX(length, 0), path);
 }
 
-/* The mode of a descriptor's link says how it was opened, and its description lists its locks. */
+/* The mode of a descriptor's link says how it was opened, and its fdinfo lists its locks. */
 static bool descriptor_holds(int descriptors, const char *fd, const struct wait_resource *resource)
 {
 	AUTO_FREE char *path = must_format("../fdinfo/%s", fd);

@@ -1,5 +1,6 @@
-/* What a blocked thread is waiting for, and who has it, from /proc. A wait that never ends has no
- * waker to tell. Nothing here stops or disturbs a process. /proc must be ours. */
+/* What a blocked thread is waiting for, and who holds it, from /proc. A wait that never ends has no
+ * waker to show that. Nothing here stops or disturbs a process. /proc must belong to our PID
+ * namespace. */
 #pragma once
 
 #include "target/proc.h"
@@ -15,8 +16,8 @@ struct wait_resource {
 	enum wait_resource_kind kind;
 	/* Its address or descriptor, which tells it from others of the process. */
 	uint64_t id;
-	/* A mutex's owner by glibc's own record, in the process's PID namespace. It is the target's
-	 * word, and may be any number. */
+	/* A mutex's owner by glibc's own record, in the process's PID namespace. It comes from the
+	 * target's memory, so it is not trusted. */
 	uint32_t owner_tid;
 	/* A file lock is flock()'s, not fcntl()'s. Neither kind blocks the other. */
 	bool is_flock;

@@ -13,29 +13,29 @@
 #include "base/file.h"
 
 /* timeout(1) and systemd signal bpfprof first, and the rest of the group just after. */
-#define SENDER_PATIENCE_NS (50 * NS_PER_MS)
+#define SENDER_TIMEOUT_NS (50 * NS_PER_MS)
 
 enum {
 	NO_SENDER = -1,
 };
 
-/* Takes the signal if it is pending, or comes in time. */
-static pid_t take_sender(int number, uint64_t patience_ns)
+/* Dequeues the signal if it is pending or arrives in time, and returns its sender. */
+static pid_t take_sender(int number, uint64_t timeout_ns)
 {
-	struct timespec patience = clock_to_timespec(patience_ns);
+	struct timespec timeout = clock_to_timespec(timeout_ns);
 	siginfo_t info;
 	sigset_t wanted;
 
 	sigemptyset(&wanted);
 	sigaddset(&wanted, number);
-	if (TEMP_FAILURE_RETRY(sigtimedwait(&wanted, &info, &patience)) < 0)
+	if (TEMP_FAILURE_RETRY(sigtimedwait(&wanted, &info, &timeout)) < 0)
 		return NO_SENDER;
 	return info.si_pid;
 }
 
 struct question {
 	int number;
-	uint64_t patience_ns;
+	uint64_t timeout_ns;
 };
 
 static void *answer_questions(void *unused)
@@ -44,7 +44,7 @@ static void *answer_questions(void *unused)
 
 	(void)unused;
 	while (read(STDIN_FILENO, &question, sizeof(question)) == sizeof(question)) {
-		pid_t sender = take_sender(question.number, question.patience_ns);
+		pid_t sender = take_sender(question.number, question.timeout_ns);
 
 		send(STDIN_FILENO, &sender, sizeof(sender), MSG_NOSIGNAL);
 	}
@@ -91,9 +91,9 @@ int witness_start(struct witness *witness)
 	return result;
 }
 
-static pid_t ask(const struct witness *witness, int number, uint64_t patience_ns)
+static pid_t ask(const struct witness *witness, int number, uint64_t timeout_ns)
 {
-	struct question question = { number, patience_ns };
+	struct question question = { number, timeout_ns };
 	pid_t sender;
 
 	/* The group may have been stopped, and only bpfprof continued. */
@@ -104,8 +104,7 @@ static pid_t ask(const struct witness *witness, int number, uint64_t patience_ns
 	return sender;
 }
 
-/* The kernel signals a group under the lock that this call, which names no process, must wait for.
- */
+/* The kernel signals a group while holding tasklist_lock, which this no-op call must wait for. */
 static void wait_for_group_delivery(void)
 {
 	setpgid(INT_MAX, 0);
@@ -113,9 +112,9 @@ static void wait_for_group_delivery(void)
 
 bool witness_got(const struct witness *witness, const struct received_signal *received)
 {
-	if (!witness->pid || ask(witness, received->number, SENDER_PATIENCE_NS) != received->sender)
+	if (!witness->pid || ask(witness, received->number, SENDER_TIMEOUT_NS) != received->sender)
 		return false;
-	/* If bpfprof was signalled alone first, its copy of the group's signal is still to take. */
+	/* If bpfprof was signalled alone first, its copy of the group's signal is still pending. */
 	wait_for_group_delivery();
 	if (take_sender(received->number, 0) != NO_SENDER)
 		ask(witness, received->number, 0);

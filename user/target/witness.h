@@ -15,7 +15,7 @@ struct witness {
 /* Call before starting threads. Returns 0 or a negative errno. It ends when bpfprof does. */
 int witness_start(struct witness *witness);
 
-/* Call once for each signal taken. Waits a moment before it says no. */
+/* Call once for each signal received. Waits briefly before it returns false. */
 bool witness_got(const struct witness *witness, const struct received_signal *received);
 
 void witness_stop(struct witness *witness);

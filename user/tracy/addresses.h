@@ -1,6 +1,6 @@
-/* Tracy knows a frame by its address alone, for a whole session. So each function gets a range of
- * made-up addresses: the same in every process, and never used for other code. They also give away
- * nothing of where code really lies.
+/* Tracy identifies a frame by its address alone, for a whole session. So each function gets a range
+ * of synthetic addresses: the same in every process, and never used for other code. They also give
+ * away nothing of where code really lies.
  *
  * For one thread that adds and one that looks up. */
 #pragma once
@@ -9,7 +9,7 @@
 
 #include "capture/source.h"
 
-/* The texts last as long as the book. */
+/* The texts last as long as the table. */
 struct code_location {
 	const char *image;
 	const char *function;
@@ -22,17 +22,17 @@ struct code_location {
 };
 
 /* A zeroed one is empty, once its lock is initialized. */
-struct address_book {
+struct address_table {
 	pthread_mutex_t lock;
 	struct interner texts;
 	struct interner function_keys;
 	VECTOR(struct code_location) functions;
 	uint64_t next_address;
-	/* Address to an index in `places`, plus one. */
-	struct hash_map place_numbers;
-	VECTOR(struct book_place) places;
+	/* Address to an index in `entries`, plus one. */
+	struct hash_map entry_numbers;
+	VECTOR(struct address_entry) entries;
 	VECTOR(struct source_level) levels;
-	/* Frames came that it had no room for. */
+	/* Some frames did not fit. */
 	bool overflowed;
 };
 
@@ -45,14 +45,15 @@ static inline uint32_t stack_outside_inlines(const struct catalog *catalog, uint
 }
 
 /* The address of a stack's leaf. Calls that are inlined there share it. */
-uint64_t address_book_add(struct address_book *book, const struct catalog *catalog, uint32_t stack);
+uint64_t address_table_add(struct address_table *table, const struct catalog *catalog,
+			   uint32_t stack);
 
 /* An address for something that is no code, such as "[cut]". */
-uint64_t address_book_add_label(struct address_book *book, const char *label);
+uint64_t address_table_add_label(struct address_table *table, const char *label);
 
 /* Returns false for an address that it never gave out. `source` gets the lines that the catalog
  * had, if any. */
-bool address_book_find(struct address_book *book, uint64_t address, struct code_location *place,
-		       struct source *source);
+bool address_table_find(struct address_table *table, uint64_t address,
+			struct code_location *location, struct source *source);
 
-void address_book_free(struct address_book *book);
+void address_table_free(struct address_table *table);

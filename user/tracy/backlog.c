@@ -19,10 +19,10 @@ static size_t size_of(const struct backlog_chunk *chunk)
 
 static struct backlog_chunk *compress(const struct buffer *records)
 {
-	int room = LZ4_compressBound((int)records->count);
-	AUTO_FREE char *stored = must_realloc(NULL, room, 1);
+	int max_bytes = LZ4_compressBound((int)records->count);
+	AUTO_FREE char *stored = must_realloc(NULL, max_bytes, 1);
 	int length = LZ4_compress_default((const char *)records->items, stored, (int)records->count,
-					  room);
+					  max_bytes);
 	struct backlog_chunk *chunk = must_calloc(1, sizeof(*chunk) + length);
 
 	chunk->plain_bytes = (int)records->count;
@@ -37,7 +37,7 @@ static struct backlog_chunk *remove_oldest(struct backlog *backlog)
 
 	backlog->oldest = chunk->next;
 	backlog->bytes -= size_of(chunk);
-	pthread_cond_signal(&backlog->room);
+	pthread_cond_signal(&backlog->has_space);
 	return chunk;
 }
 
@@ -59,7 +59,7 @@ void backlog_put(struct backlog *backlog, const struct buffer *records, struct e
 	pthread_mutex_lock(&backlog->lock);
 	while (backlog->oldest && backlog->bytes + size_of(chunk) > backlog->max_bytes) {
 		if (backlog->lossless)
-			pthread_cond_wait(&backlog->room, &backlog->lock);
+			pthread_cond_wait(&backlog->has_space, &backlog->lock);
 		else
 			drop_oldest(backlog);
 	}

@@ -33,16 +33,16 @@ struct event_count {
 	uint64_t samples;
 };
 
-/* Set the first three in a zeroed one, and initialize the lock and the condition. */
+/* Zero it, set the first three members, and initialize the lock and the condition. */
 struct backlog {
 	size_t max_bytes;
-	/* When it is full: whether to wait for room, or to drop the oldest. */
+	/* When it is full: whether to wait for space, or to drop the oldest. */
 	bool lossless;
 	/* An eventfd, which is written whenever something is put. */
 	int wake_fd;
 
 	pthread_mutex_t lock;
-	pthread_cond_t room;
+	pthread_cond_t has_space;
 	struct backlog_chunk *oldest;
 	struct backlog_chunk *newest;
 	size_t bytes;

@@ -10,7 +10,7 @@
 
 #define HAND_OVER_NS (50 * NS_PER_MS)
 /* The welcome names the first thread, but a target may have none for long. */
-#define FIRST_THREAD_PATIENCE_NS NS_PER_SECOND
+#define FIRST_THREAD_TIMEOUT_NS NS_PER_SECOND
 #define MAX_PAUSE_NS (60 * NS_PER_SECOND)
 
 enum {
@@ -39,18 +39,19 @@ static void append_stack(struct feed *feed, uint32_t stack)
 	const struct catalog *catalog = feed->catalog;
 
 	if (stack == CUT_NONE)
-		append_address(feed, address_book_add_label(feed->book, "[no stack]"));
+		append_address(feed, address_table_add_label(feed->table, "[no stack]"));
 	for (int depth = 0; !stack_is_empty(stack) && depth < MAX_FRAMES; depth++) {
 		uint32_t frame = stack_frame(catalog, stack);
 
 		vector_extend_to(&feed->addresses, (size_t)frame + 1);
 		if (!feed->addresses.items[frame])
-			feed->addresses.items[frame] = address_book_add(feed->book, catalog, stack);
+			feed->addresses.items[frame] =
+				address_table_add(feed->table, catalog, stack);
 		append_address(feed, feed->addresses.items[frame]);
 		stack = stack_caller(catalog, stack_outside_inlines(catalog, stack));
 	}
 	if (stack != CUT_NONE)
-		append_address(feed, address_book_add_label(feed->book, CUT_FRAME_NAME));
+		append_address(feed, address_table_add_label(feed->table, CUT_FRAME_NAME));
 }
 
 static void append_text(struct feed *feed, const char *text)
@@ -187,7 +188,7 @@ static void advance(struct live_sink *live, uint64_t now)
 {
 	struct feed *feed = CONTAINER_OF(live, struct feed, live);
 
-	if (now >= feed->welcome.start_ns + FIRST_THREAD_PATIENCE_NS)
+	if (now >= feed->welcome.start_ns + FIRST_THREAD_TIMEOUT_NS)
 		feed->described = true;
 	feed->last_time = now;
 	if (feed->described && now >= feed->first_time + HAND_OVER_NS)
@@ -195,13 +196,13 @@ static void advance(struct live_sink *live, uint64_t now)
 }
 
 void feed_init(struct feed *feed, const struct catalog *catalog, struct backlog *backlog,
-	       struct address_book *book)
+	       struct address_table *table)
 {
 	*feed = (struct feed){
 		.live = { { add_event }, advance },
 		.catalog = catalog,
 		.backlog = backlog,
-		.book = book,
+		.table = table,
 	};
 }
 

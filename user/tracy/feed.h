@@ -13,7 +13,7 @@ struct feed {
 	struct live_sink live;
 	const struct catalog *catalog;
 	struct backlog *backlog;
-	struct address_book *book;
+	struct address_table *table;
 	bool outline_target;
 
 	/* Once this is set, any thread may read the two below. */
@@ -29,12 +29,12 @@ struct feed {
 	bool started;
 	uint64_t first_time;
 	uint64_t last_time;
-	/* Puts recordings that are read as one in a row. */
+	/* Makes recordings that are read together consecutive in time. */
 	uint64_t time_shift;
 };
 
 /* The arguments are borrowed. */
 void feed_init(struct feed *feed, const struct catalog *catalog, struct backlog *backlog,
-	       struct address_book *book);
+	       struct address_table *table);
 
 void feed_free(struct feed *feed);

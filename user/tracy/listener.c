@@ -12,12 +12,12 @@
 #include "tracy/peer.h"
 #include "tracy/wire.h"
 
-#define GREETING_MAGIC "TracyPrf"
+#define HANDSHAKE_MAGIC "TracyPrf"
 
 enum {
 	FIRST_PORT = 8086,
 	LAST_PORT = 8105,
-	/* Answers queue behind what the socket holds. */
+	/* Small, since answers to queries wait behind what the socket buffers. */
 	SEND_BUFFER_BYTES = 256 << 10,
 	REFUSAL_PROTOCOL = 2,
 	REFUSAL_BUSY = 3,
@@ -29,29 +29,29 @@ union socket_address {
 	struct sockaddr_in6 v6;
 };
 
-static bool parse_address(const char *host, union socket_address *place)
+static bool parse_address(const char *host, union socket_address *endpoint)
 {
-	memset(place, 0, sizeof(*place));
-	place->any.sa_family = strchr(host, ':') ? AF_INET6 : AF_INET;
-	if (place->any.sa_family == AF_INET6)
-		return inet_pton(AF_INET6, host, &place->v6.sin6_addr) == 1;
-	return inet_pton(AF_INET, host, &place->v4.sin_addr) == 1;
+	memset(endpoint, 0, sizeof(*endpoint));
+	endpoint->any.sa_family = strchr(host, ':') ? AF_INET6 : AF_INET;
+	if (endpoint->any.sa_family == AF_INET6)
+		return inet_pton(AF_INET6, host, &endpoint->v6.sin6_addr) == 1;
+	return inet_pton(AF_INET, host, &endpoint->v4.sin_addr) == 1;
 }
 
 /* Returns a socket, or a negative errno. Two can share a port until one of them listens, so only
  * listening tells whether it is free. */
-static int listen_on(union socket_address *place, uint16_t port)
+static int listen_on(union socket_address *endpoint, uint16_t port)
 {
 	AUTO_CLOSE int fd =
-		socket(place->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+		socket(endpoint->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	int on = 1;
 
-	if (place->any.sa_family == AF_INET6)
-		place->v6.sin6_port = htons(port);
+	if (endpoint->any.sa_family == AF_INET6)
+		endpoint->v6.sin6_port = htons(port);
 	else
-		place->v4.sin_port = htons(port);
+		endpoint->v4.sin_port = htons(port);
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on)) ||
-	    bind(fd, &place->any, sizeof(*place)) || listen(fd, LISTENER_CALLERS))
+	    bind(fd, &endpoint->any, sizeof(*endpoint)) || listen(fd, LISTENER_CALLERS))
 		return -errno;
 	return file_release(&fd);
 }
@@ -78,7 +78,7 @@ int listener_open(struct listener *listener, const char *host, uint16_t port, ui
 {
 	AUTO_FREE char *shown = NULL;
 	uint16_t chosen = port ? port : FIRST_PORT;
-	union socket_address place;
+	union socket_address endpoint;
 
 	*listener = (struct listener){ .fd = -1, .is_private = !host, .invoker = invoker };
 	for (int index = 0; index < LISTENER_CALLERS; index++)
@@ -86,17 +86,17 @@ int listener_open(struct listener *listener, const char *host, uint16_t port, ui
 	if (!host || !strcmp(host, "localhost"))
 		host = "127.0.0.1";
 	shown = text_printable(host);
-	if (!parse_address(host, &place))
+	if (!parse_address(host, &endpoint))
 		return error_set(
 			err, EINVAL,
 			"cannot listen for Tracy on \"%s\": it is not an IP address\n"
 			"  give --listen one such as 127.0.0.1 or ::1; the port goes in --port",
 			shown);
-	while ((listener->fd = listen_on(&place, chosen)) == -EADDRINUSE && !port &&
+	while ((listener->fd = listen_on(&endpoint, chosen)) == -EADDRINUSE && !port &&
 	       chosen < LAST_PORT)
 		chosen++;
-	listener->address =
-		must_format(place.any.sa_family == AF_INET6 ? "[%s]:%u" : "%s:%u", shown, chosen);
+	listener->address = must_format(endpoint.any.sa_family == AF_INET6 ? "[%s]:%u" : "%s:%u",
+					shown, chosen);
 	return listener->fd < 0 ? explain_failure(listener, port, err) : 0;
 }
 
@@ -124,17 +124,17 @@ static void accept_caller(struct listener *listener)
 	listener->next_caller++;
 }
 
-/* Returns whether the greeting is complete. */
-static bool listen_to(struct caller *caller)
+/* Returns whether the handshake is complete. */
+static bool read_handshake(struct caller *caller)
 {
-	ssize_t length = recv(caller->fd, caller->greeting + caller->received,
-			      GREETING_BYTES - caller->received, 0);
+	ssize_t length = recv(caller->fd, caller->handshake + caller->received,
+			      HANDSHAKE_BYTES - caller->received, 0);
 
 	if (length > 0)
 		caller->received += length;
 	else if (!length || errno != EAGAIN)
 		file_close(&caller->fd);
-	return caller->received == GREETING_BYTES;
+	return caller->received == HANDSHAKE_BYTES;
 }
 
 static void refuse(struct caller *caller, uint8_t reason)
@@ -143,16 +143,16 @@ static void refuse(struct caller *caller, uint8_t reason)
 	file_close(&caller->fd);
 }
 
-static bool is_news(struct listener *listener, uint64_t refusal)
+static bool is_new_refusal(struct listener *listener, uint64_t refusal)
 {
-	bool news = listener->last_refusal != refusal;
+	bool is_new = listener->last_refusal != refusal;
 
 	listener->last_refusal = refusal;
-	return news;
+	return is_new;
 }
 
-/* The stream tells what the capture does, which other users cannot read. */
-static bool may_view(const struct listener *listener, const struct caller *caller)
+/* The stream has the capture's contents, which other users cannot read. */
+static bool may_connect(const struct listener *listener, const struct caller *caller)
 {
 	uid_t user;
 
@@ -167,23 +167,23 @@ int listener_serve(struct listener *listener, bool busy, uint32_t *protocol,
 	for (int index = 0; index < LISTENER_CALLERS; index++) {
 		struct caller *caller = &listener->callers[index];
 
-		if (caller->fd < 0 || !listen_to(caller))
+		if (caller->fd < 0 || !read_handshake(caller))
 			continue;
-		memcpy(protocol, caller->greeting + strlen(GREETING_MAGIC), sizeof(*protocol));
-		if (memcmp(caller->greeting, GREETING_MAGIC, strlen(GREETING_MAGIC)) != 0) {
-			if (is_news(listener, UINT64_MAX))
+		memcpy(protocol, caller->handshake + strlen(HANDSHAKE_MAGIC), sizeof(*protocol));
+		if (memcmp(caller->handshake, HANDSHAKE_MAGIC, strlen(HANDSHAKE_MAGIC)) != 0) {
+			if (is_new_refusal(listener, UINT64_MAX))
 				warnf(warner, "hung up on a peer at %s that is not Tracy",
 				      listener->address);
 			file_close(&caller->fd);
 		} else if (*protocol != TRACY_PROTOCOL_0_13 && *protocol != TRACY_PROTOCOL_0_14) {
-			if (is_news(listener, *protocol + 1ULL))
+			if (is_new_refusal(listener, *protocol + 1ULL))
 				warnf(warner,
 				      "refused a viewer that speaks protocol %u; "
 				      "bpfprof works with " TRACY_RELEASES,
 				      *protocol);
 			refuse(caller, REFUSAL_PROTOCOL);
-		} else if (!may_view(listener, caller)) {
-			if (is_news(listener, UINT64_MAX - 1))
+		} else if (!may_connect(listener, caller)) {
+			if (is_new_refusal(listener, UINT64_MAX - 1))
 				warnf(warner, "refused a viewer that is not known to be yours; "
 					      "--listen 127.0.0.1 admits every local user");
 			file_close(&caller->fd);

@@ -1,4 +1,4 @@
-/* The socket that viewers connect to, and their greetings. It never blocks. */
+/* The socket that viewers connect to, and their handshakes. It never blocks. */
 #pragma once
 
 #include <poll.h>
@@ -9,15 +9,15 @@
 #include "base/error.h"
 
 enum {
-	/* A peer that says nothing keeps no other out: the oldest gives way. */
+	/* A silent peer cannot block others: the oldest connection is dropped. */
 	LISTENER_CALLERS = 8,
 	LISTENER_POLL_COUNT = 1 + LISTENER_CALLERS,
-	GREETING_BYTES = 12,
+	HANDSHAKE_BYTES = 12,
 };
 
 struct caller {
 	int fd;
-	uint8_t greeting[GREETING_BYTES];
+	uint8_t handshake[HANDSHAKE_BYTES];
 	uint8_t received;
 };
 
@@ -25,7 +25,7 @@ struct listener {
 	int fd;
 	/* Such as 127.0.0.1:8086. */
 	char *address;
-	/* Only root, our own user and `invoker` may view. So it is unless a host was given. */
+	/* Only root, our own user and `invoker` may connect. True unless a host was given. */
 	bool is_private;
 	uid_t invoker;
 	struct caller callers[LISTENER_CALLERS];
@@ -42,7 +42,7 @@ int listener_open(struct listener *listener, const char *host, uint16_t port, ui
 void listener_prepare_poll(const struct listener *listener,
 			   struct pollfd watched[LISTENER_POLL_COUNT]);
 
-/* Returns the socket of a viewer that has greeted in a protocol that we speak, or -1. Others are
+/* Returns the socket of a viewer whose handshake names a supported protocol, or -1. Others are
  * refused, and while `busy` all are. */
 int listener_serve(struct listener *listener, bool busy, uint32_t *protocol,
 		   const struct warner *warner);

@@ -4,7 +4,7 @@
 
 /* A viewer asks for a thread's name once, and a new thread is soon given its own. */
 #define NAME_DELAY_NS (300 * NS_PER_MS)
-#define SOURCE_PATIENCE_NS (8 * NS_PER_SECOND)
+#define SOURCE_TIMEOUT_NS (8 * NS_PER_SECOND)
 
 enum {
 	/* Twice what a viewer may have open. */
@@ -36,17 +36,17 @@ struct query {
 
 /* Tracy tells functions apart by address, and folds an inlined one into the function whose range
  * holds it. */
-static uint64_t inlined_address(struct queries *queries, const struct code_location *place,
+static uint64_t inlined_address(struct queries *queries, const struct code_location *location,
 				const char *name)
 {
-	uint64_t outer = place->function_address;
+	uint64_t outer = location->function_address;
 	uint64_t key = hash_bytes(name, strlen(name), outer);
 	uint64_t count = hash_map_get(&queries->inlined_counts, outer) + 1;
 
 	if (!hash_map_get(&queries->inlined_addresses, key)) {
 		hash_map_set(&queries->inlined_counts, outer, count);
 		hash_map_set(&queries->inlined_addresses, key,
-			     count < place->function_bytes ? outer + count : outer);
+			     count < location->function_bytes ? outer + count : outer);
 	}
 	return hash_map_get(&queries->inlined_addresses, key);
 }
@@ -71,33 +71,34 @@ static void send_frame(struct queries *queries, const struct source_level *level
 /* Returns false, having sent nothing, if its lines are on their way and `may_wait`. */
 static bool answer_frames(struct queries *queries, uint64_t address, bool may_wait)
 {
-	struct code_location place = { .image = "", .function = "[unknown]" };
+	struct code_location location = { .image = "", .function = "[unknown]" };
 	struct source *source = &queries->source;
 	struct wire *wire = queries->stream->wire;
 	struct source_level outer = { .file = "" };
 	size_t count;
 
 	source->symbol.size = 0;
-	address_book_find(queries->book, address, &place, source);
-	if (place.is_in_elf_file && queries->sources &&
-	    source_find(queries->sources, &place.module, place.offset, source) == SOURCE_PENDING &&
+	address_table_find(queries->table, address, &location, source);
+	if (location.is_in_elf_file && queries->sources &&
+	    source_find(queries->sources, &location.module, location.offset, source) ==
+		    SOURCE_PENDING &&
 	    may_wait)
 		return false;
 	count = MAX(MIN(source->levels.count, MAX_LEVELS), 1);
-	wire_string(wire, TRACY_FIRST_STRING, place.image);
+	wire_string(wire, TRACY_FIRST_STRING, location.image);
 	wire_item(wire, TRACY_FRAME_COUNT);
 	wire_put(wire, address, 8);
 	wire_put(wire, count, 1);
 	while (--count) {
 		const struct source_level *level = &source->levels.items[count];
 
-		send_frame(queries, level, inlined_address(queries, &place, level->function), 0);
+		send_frame(queries, level, inlined_address(queries, &location, level->function), 0);
 	}
 	if (source->levels.count)
 		outer = source->levels.items[0];
-	outer.function =
-		source->symbol.size && *source->symbol.name ? source->symbol.name : place.function;
-	send_frame(queries, &outer, place.function_address, place.function_bytes);
+	outer.function = source->symbol.size && *source->symbol.name ? source->symbol.name
+								     : location.function;
+	send_frame(queries, &outer, location.function_address, location.function_bytes);
 	return true;
 }
 
@@ -127,7 +128,7 @@ static void answer_names(const struct tracy_stream *stream, const struct query *
 	wire_keyed_text(stream->wire, TRACY_PROCESS_NAME, tid, stream_process_name(stream, tid));
 }
 
-enum query_verdict queries_take(struct queries *queries, struct slice bytes)
+enum query_result queries_take(struct queries *queries, struct slice bytes)
 {
 	struct query query = { .kind = slice_byte(&bytes), .asked_at = clock_now() };
 	const struct tracy_stream *stream = queries->stream;
@@ -136,12 +137,12 @@ enum query_verdict queries_take(struct queries *queries, struct slice bytes)
 	switch (query.kind) {
 	case ASK_TO_END:
 	case ASK_TO_DISCONNECT:
-		return QUERY_GOODBYE;
+		return QUERY_DISCONNECT;
 	case ASK_THREAD_NAME:
 	case ASK_SWITCHED_NAMES:
 	case ASK_FRAMES:
 		vector_push(&queries->waiting, query);
-		return queries->waiting.count > MAX_WAITING ? QUERY_NONSENSE : QUERY_TAKEN;
+		return queries->waiting.count > MAX_WAITING ? QUERY_MALFORMED : QUERY_TAKEN;
 	case ASK_STRING:
 		wire_keyed_text(stream->wire, TRACY_STRING, argument, "?");
 		break;
@@ -166,7 +167,7 @@ enum query_verdict queries_take(struct queries *queries, struct slice bytes)
 		wire_item(stream->wire, TRACY_ACKNOWLEDGE);
 		break;
 	default:
-		return QUERY_NONSENSE;
+		return QUERY_MALFORMED;
 	}
 	return QUERY_TAKEN;
 }
@@ -180,7 +181,7 @@ void queries_answer(struct queries *queries, bool stream_is_complete)
 		uint64_t age = now - query->asked_at;
 
 		if (query->kind == ASK_FRAMES) {
-			if (answer_frames(queries, query->argument, age < SOURCE_PATIENCE_NS))
+			if (answer_frames(queries, query->argument, age < SOURCE_TIMEOUT_NS))
 				continue;
 		} else if (stream_is_complete || age >= NAME_DELAY_NS) {
 			answer_names(queries->stream, query);

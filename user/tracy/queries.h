@@ -9,16 +9,16 @@ enum {
 	QUERY_BYTES = 13,
 };
 
-enum query_verdict {
+enum query_result {
 	QUERY_TAKEN,
-	QUERY_GOODBYE,
-	QUERY_NONSENSE,
+	QUERY_DISCONNECT,
+	QUERY_MALFORMED,
 };
 
-/* Set the first three in a zeroed one. */
+/* Zero it, then set the first three members. */
 struct queries {
 	const struct tracy_stream *stream;
-	struct address_book *book;
+	struct address_table *table;
 	/* May be NULL. */
 	struct source_finder *sources;
 
@@ -33,7 +33,7 @@ struct queries {
 	struct hash_map inlined_counts;
 };
 
-enum query_verdict queries_take(struct queries *queries, struct slice bytes);
+enum query_result queries_take(struct queries *queries, struct slice bytes);
 
 /* Answers those that are ready. Once the stream is complete, no thread's name can change. */
 void queries_answer(struct queries *queries, bool stream_is_complete);

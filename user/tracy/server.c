@@ -12,7 +12,7 @@
 #include "tracy/viewer.h"
 
 enum {
-	/* How soon to look again at what no descriptor tells of. */
+	/* The polling interval for conditions that have no descriptor. */
 	RETRY_MS = 20,
 };
 
@@ -26,7 +26,7 @@ enum {
 struct tracy_server {
 	struct tracy_options options;
 	struct listener listener;
-	struct address_book book;
+	struct address_table table;
 	struct backlog backlog;
 	struct feed feed;
 	pthread_t thread;
@@ -39,7 +39,7 @@ struct tracy_server {
 	_Atomic uint64_t ended_at;
 	atomic_bool quitting;
 
-	/* The thread's own. */
+	/* Used only by the server's thread. */
 	struct viewer *viewer;
 };
 
@@ -61,19 +61,19 @@ static void tell_of_gaps(const struct tracy_server *server, const struct tracy_s
 		      text_plural(stream->refused, "event", "events"));
 }
 
-static void part_with_viewer(struct tracy_server *server, enum viewer_state state)
+static void disconnect_viewer(struct tracy_server *server, enum viewer_state state)
 {
 	static const char *const reasons[] = {
 		[VIEWER_CONNECTED] = "was cut off",
 		[VIEWER_LEFT] = "left",
-		[VIEWER_SPOKE_NONSENSE] = "sent nonsense, and was cut off",
+		[VIEWER_PROTOCOL_ERROR] = "sent nonsense, and was cut off",
 		[VIEWER_STALLED] = "stalled, and was cut off",
 	};
 	const struct tracy_stream *stream = &server->viewer->stream;
 	struct short_text samples = text_count(stream->samples);
 	const char *unit = text_plural(stream->samples, "sample", "samples");
 
-	if (state == VIEWER_SATISFIED)
+	if (state == VIEWER_DONE)
 		warnf(server->options.announcer, "sent %s %s to Tracy", samples.text, unit);
 	else
 		warnf(state == VIEWER_LEFT ? server->options.announcer : server->options.warner,
@@ -86,15 +86,15 @@ static void part_with_viewer(struct tracy_server *server, enum viewer_state stat
 
 static void serve_viewer(struct tracy_server *server)
 {
-	uint64_t patience = server->options.request->stall_patience_ns;
+	uint64_t timeout = server->options.request->stall_timeout_ns;
 	uint64_t ended_at = server->ended_at;
 	enum viewer_state state = viewer_serve(server->viewer, ended_at);
 
 	if (state == VIEWER_CONNECTED && ended_at && !server->options.is_replay &&
-	    clock_now() > MAX(ended_at, server->viewer->active_at) + patience)
+	    clock_now() > MAX(ended_at, server->viewer->active_at) + timeout)
 		state = VIEWER_STALLED;
 	if (state != VIEWER_CONNECTED)
-		part_with_viewer(server, state);
+		disconnect_viewer(server, state);
 }
 
 static void serve_callers(struct tracy_server *server)
@@ -118,10 +118,10 @@ static bool has_work(const struct tracy_server *server)
 		return !server->quitting;
 	if (server->had_viewer)
 		return !ended_at && !server->options.is_replay;
-	return !ended_at || clock_now() - ended_at < server->options.request->patience_ns;
+	return !ended_at || clock_now() - ended_at < server->options.request->connect_timeout_ns;
 }
 
-static void wait_for_news(struct tracy_server *server)
+static void wait_for_activity(struct tracy_server *server)
 {
 	const struct viewer *viewer = server->viewer;
 	bool described = server->feed.described;
@@ -146,14 +146,14 @@ static void *run_server(void *context)
 	struct tracy_server *server = context;
 
 	while (has_work(server)) {
-		wait_for_news(server);
+		wait_for_activity(server);
 		if (server->viewer)
 			serve_viewer(server);
 		if (server->feed.described && has_work(server))
 			serve_callers(server);
 	}
 	if (server->viewer)
-		part_with_viewer(server, VIEWER_CONNECTED);
+		disconnect_viewer(server, VIEWER_CONNECTED);
 	backlog_abandon(&server->backlog);
 	eventfd_write(server->done_fd, 1);
 	return NULL;
@@ -165,16 +165,16 @@ struct tracy_server *tracy_server_open(const struct tracy_options *options, stru
 	const struct tracy_request *request = options->request;
 
 	server->options = *options;
-	server->book = (struct address_book){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	server->table = (struct address_table){ .lock = PTHREAD_MUTEX_INITIALIZER };
 	server->backlog = (struct backlog){
 		.max_bytes = request->backlog_bytes,
 		.lossless = options->is_replay,
 		.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.room = PTHREAD_COND_INITIALIZER,
+		.has_space = PTHREAD_COND_INITIALIZER,
 	};
 	server->done_fd = eventfd(0, EFD_CLOEXEC);
-	feed_init(&server->feed, options->catalog, &server->backlog, &server->book);
+	feed_init(&server->feed, options->catalog, &server->backlog, &server->table);
 	server->feed.outline_target = options->outline_target;
 	if (!listener_open(&server->listener, request->host, request->port, request->invoker,
 			   err)) {
@@ -219,14 +219,15 @@ void tracy_server_finish(struct tracy_server *server, bool awaits_viewer, int in
 	if (!server->had_viewer && awaits_viewer && !options->is_replay)
 		warnf(options->announcer,
 		      "waiting up to %s for a Tracy viewer on %s; Ctrl-C gives up",
-		      text_duration(options->request->patience_ns).text, server->listener.address);
+		      text_duration(options->request->connect_timeout_ns).text,
+		      server->listener.address);
 	if (server->had_viewer || awaits_viewer)
 		TEMP_FAILURE_RETRY(poll(watched, ARRAY_LENGTH(watched), -1));
 	stop_thread(server);
 	if (!server->had_viewer)
 		warnf(options->warner,
 		      "no Tracy viewer came; serve the capture later with: bpfprof replay --tracy");
-	else if (server->book.overflowed)
+	else if (server->table.overflowed)
 		warnf(options->warner, "the stream has named all the code that it can; "
 				       "Tracy shows later frames as [too many functions]");
 }
@@ -239,7 +240,7 @@ void tracy_server_free(struct tracy_server *server)
 	listener_close(&server->listener);
 	backlog_abandon(&server->backlog);
 	feed_free(&server->feed);
-	address_book_free(&server->book);
+	address_table_free(&server->table);
 	file_close(&server->backlog.wake_fd);
 	file_close(&server->done_fd);
 	free(server);

@@ -24,8 +24,8 @@ struct tracy_request {
 	/* For the events that no viewer has taken yet. */
 	uint64_t backlog_bytes;
 	/* How long to wait at the end for a first viewer, and for one that has stalled. */
-	uint64_t patience_ns;
-	uint64_t stall_patience_ns;
+	uint64_t connect_timeout_ns;
+	uint64_t stall_timeout_ns;
 };
 
 /* All borrowed. The warner and the announcer are called on any thread. */
@@ -34,7 +34,8 @@ struct tracy_options {
 	const struct catalog *catalog;
 	/* The events can wait: the sink blocks rather than drop any, and one viewer is served. */
 	bool is_replay;
-	/* The target has not been through a reader: tell only its base/command_outline.h. */
+	/* The target's command has not been through a reader, so send only its outline
+	 * (base/command_outline.h). */
 	bool outline_target;
 	const struct warner *warner;
 	const struct warner *announcer;

@@ -5,7 +5,7 @@
 #include "base/text.h"
 
 enum {
-	/* Tracy numbers threads in 16 bits, and the places of zones in 15. */
+	/* Tracy numbers threads in 16 bits, and the source locations of zones in 15. */
 	MAX_THREADS = 65000,
 	MAX_ZONE_LOCATIONS = 32000,
 	MAX_NAMES = 10000,
@@ -163,7 +163,7 @@ static void enter_context(struct tracy_stream *stream, struct stream_thread *thr
 	stream->thread_clock = 0;
 }
 
-/* Past Tracy's limit, new zones share a place and have their name as text. */
+/* Past Tracy's limit, new zones share a source location and have their name as text. */
 static void begin_zone(struct tracy_stream *stream, struct stream_thread *thread,
 		       struct slice texts)
 {
@@ -171,14 +171,14 @@ static void begin_zone(struct tracy_stream *stream, struct stream_thread *thread
 	const char *category = name + strlen(name) + 1;
 	uint64_t hash = hash_bytes(texts.next, texts.left, 0);
 	AUTO_BUFFER struct buffer location = { 0 };
-	bool has_own_place;
+	bool has_own_location;
 
 	if (stream->zone_locations.count < MAX_ZONE_LOCATIONS)
 		hash_map_set(&stream->zone_locations, hash, true);
-	has_own_place = hash_map_get(&stream->zone_locations, hash);
+	has_own_location = hash_map_get(&stream->zone_locations, hash);
 	/* No colour and no line; then the function, no file, and the name. */
 	buffer_append_fixed(&location, 0, 8);
-	if (has_own_place)
+	if (has_own_location)
 		buffer_printf(&location, "%s%c%c%s", *category ? category : name, 0, 0, name);
 	else
 		buffer_printf(&location, "[zone]%c%c", 0, 0);
@@ -187,7 +187,7 @@ static void begin_zone(struct tracy_stream *stream, struct stream_thread *thread
 	wire_item(stream->wire, TRACY_ZONE_BEGIN);
 	wire_put(stream->wire, tick(stream, &stream->thread_clock), 8);
 	thread->open_zones++;
-	if (has_own_place)
+	if (has_own_location)
 		return;
 	wire_string(stream->wire, TRACY_FIRST_STRING, name);
 	wire_item(stream->wire, TRACY_ZONE_TEXT);
@@ -252,9 +252,9 @@ static void send_frame_mark(struct tracy_stream *stream, const struct stream_thr
 	wire_put(stream->wire, key, 8);
 }
 
-/* The whole. */
+/* Dispatching records. */
 
-/* A message needs a thread; without one it goes among the facts about the program. */
+/* A message needs a thread; without one it goes in the trace's app info. */
 static void send_warning(struct tracy_stream *stream, const char *text)
 {
 	struct hash_entry *any = hash_map_next(&stream->threads, NULL);

@@ -1,7 +1,7 @@
 /* What one viewer is sent of the backlog's records.
  *
  * Tracy gives up on a stream that contradicts itself, and a recording may: it loses events, and a
- * viewer may miss some. So this keeps the viewer's picture of CPUs and zones, and mends it. */
+ * viewer may miss some. So this keeps the viewer's state of CPUs and zones, and repairs it. */
 #pragma once
 
 #include "base/interner.h"
@@ -25,7 +25,7 @@ struct stream_thread {
 	size_t open_zones;
 };
 
-/* Set the first three in a zeroed one. */
+/* Zero it, then set the first three members. */
 struct tracy_stream {
 	struct wire *wire;
 	uint64_t time;

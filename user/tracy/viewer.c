@@ -28,7 +28,7 @@ struct viewer *viewer_new(int fd, uint32_t protocol, struct feed *feed)
 		.wire.protocol = protocol,
 		.stream = { .wire = &viewer->wire, .time = start, .main_pid = welcome.pid },
 		.queries = { .stream = &viewer->stream,
-			     .book = feed->book,
+			     .table = feed->table,
 			     .sources = feed->sources },
 		.active_at = clock_now(),
 	};
@@ -39,7 +39,7 @@ struct viewer *viewer_new(int fd, uint32_t protocol, struct feed *feed)
 static enum viewer_state receive_queries(struct viewer *viewer)
 {
 	struct buffer *received = &viewer->received;
-	enum query_verdict verdict = QUERY_TAKEN;
+	enum query_result outcome = QUERY_TAKEN;
 	struct slice unread;
 	ssize_t length;
 
@@ -49,13 +49,13 @@ static enum viewer_state receive_queries(struct viewer *viewer)
 		return length && errno == EAGAIN ? VIEWER_CONNECTED : VIEWER_LEFT;
 	viewer->active_at = clock_now();
 	unread = slice_of(received->items, received->count + length);
-	while (unread.left >= QUERY_BYTES && verdict == QUERY_TAKEN)
-		verdict = queries_take(&viewer->queries, slice_take(&unread, QUERY_BYTES));
+	while (unread.left >= QUERY_BYTES && outcome == QUERY_TAKEN)
+		outcome = queries_take(&viewer->queries, slice_take(&unread, QUERY_BYTES));
 	memmove(received->items, unread.next, unread.left);
 	received->count = unread.left;
-	if (verdict == QUERY_GOODBYE)
-		return viewer->stream_is_complete ? VIEWER_SATISFIED : VIEWER_LEFT;
-	return verdict == QUERY_NONSENSE ? VIEWER_SPOKE_NONSENSE : VIEWER_CONNECTED;
+	if (outcome == QUERY_DISCONNECT)
+		return viewer->stream_is_complete ? VIEWER_DONE : VIEWER_LEFT;
+	return outcome == QUERY_MALFORMED ? VIEWER_PROTOCOL_ERROR : VIEWER_CONNECTED;
 }
 
 static void take_events(struct viewer *viewer, bool input_ended)

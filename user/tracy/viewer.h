@@ -1,4 +1,4 @@
-/* The connection to one viewer, after its greeting. It never blocks. */
+/* The connection to one viewer, after its handshake. It never blocks. */
 #pragma once
 
 #include "tracy/feed.h"
@@ -6,10 +6,10 @@
 
 enum viewer_state {
 	VIEWER_CONNECTED,
-	/* It has had all, and has no more to ask. */
-	VIEWER_SATISFIED,
+	/* It has received everything, and has no queries left. */
+	VIEWER_DONE,
 	VIEWER_LEFT,
-	VIEWER_SPOKE_NONSENSE,
+	VIEWER_PROTOCOL_ERROR,
 	VIEWER_STALLED,
 };
 
@@ -29,7 +29,7 @@ struct viewer {
 	uint64_t active_at;
 };
 
-/* Takes over the socket. The feed must be described. */
+/* Takes over the socket. `feed->described` must be set. */
 struct viewer *viewer_new(int fd, uint32_t protocol, struct feed *feed);
 
 /* Does a bounded amount of work. With `input_ended`, nothing more will be put in the backlog. */

@@ -193,15 +193,15 @@ void wire_message(struct wire *wire, uint64_t time, const char *text, bool is_wa
 void wire_flush(struct wire *wire)
 {
 	int length = (int)wire->items.count;
-	int room = LZ4_compressBound(length);
+	int max_bytes = LZ4_compressBound(length);
 	struct buffer *out = &wire->out;
 	int stored;
 
 	if (!length)
 		return;
-	vector_reserve(out, out->count + 4 + room);
+	vector_reserve(out, out->count + 4 + max_bytes);
 	stored = LZ4_compress_default((const char *)wire->items.items,
-				      (char *)out->items + out->count + 4, length, room);
+				      (char *)out->items + out->count + 4, length, max_bytes);
 	buffer_append_fixed(out, stored, 4);
 	out->count += stored;
 	wire->items.count = 0;

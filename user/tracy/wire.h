@@ -51,7 +51,7 @@ enum tracy_item {
 /* Appends valid UTF-8, cut so that two such texts fit an item's 16-bit length. */
 void wire_append_text(struct buffer *out, const char *text);
 
-/* Set `protocol` in a zeroed one. */
+/* Zero it, then set `protocol`. */
 struct wire {
 	uint32_t protocol;
 	/* The items that are in no frame yet. */

@@ -9,7 +9,7 @@ from harness import weight, workload
 @pytest.mark.host
 @pytest.mark.quiet
 def test_samples_times_period_is_the_cpu_time(bpfprof):
-    capture = bpfprof.record("--", workload("scenes"), "crowd", 1, 1000, env={"TASK_CLOCK": "1"})
+    capture = bpfprof.record("--", workload("scenes"), "contend", 1, 1000, env={"TASK_CLOCK": "1"})
     info = capture.info
     rusage_ns = info["rusage_user_ns"] + info["rusage_system_ns"]
     assert info["cpu_ns"] == info["samples"] * info["period_ns"]

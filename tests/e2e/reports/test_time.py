@@ -155,7 +155,7 @@ def test_parked_threads_do_not_drown_the_wait_that_matters(bpfprof):
 @pytest.mark.host
 @pytest.mark.quiet
 def test_more_threads_than_cpus_are_runnable_for_as_long_as_the_kernel_says(bpfprof):
-    capture, accounts = scene(bpfprof, "crowd", 5, 80)
+    capture, accounts = scene(bpfprof, "contend", 5, 80)
     assert_the_kernel_agrees(capture, accounts)
     report = capture.report("--thread", "member")
     runnable = sum(account["runnable"] for account in accounts.values())

@@ -34,9 +34,9 @@ def test_the_kernel_walks_once_it_has_the_tables(bpfprof):
     assert capture.info["stacks_walked_in_kernel"] > 0.9 * weight(capture.stacks_in("bottom"))
 
 
-def start_heirs(bpfprof, *libraries):
+def start_forks(bpfprof, *libraries):
     """Returns once the kernel has the parent's view."""
-    command = [workload("heirs"), 300, *map(workload, libraries)]
+    command = [workload("forks"), 300, *map(workload, libraries)]
     recorder = bpfprof.start("--no-lines", "--", *command, env={"HOLD": "1"})
     assert recorder.stdout.readline() == "ready\n"
     wait_until(lambda: "run;alpha_work" in bpfprof.run("export", "-f", "folded").stdout)
@@ -45,7 +45,7 @@ def start_heirs(bpfprof, *libraries):
 
 def test_a_forked_child_is_walked_with_its_parents_view(bpfprof):
     """The recorder is stopped, so it cannot give the child one."""
-    recorder = start_heirs(bpfprof, "alpha.so")
+    recorder = start_forks(bpfprof, "alpha.so")
     parent = children_of(recorder.pid)[0]
     recorder.send_signal(signal.SIGSTOP)
     recorder.stdin.write("x")
@@ -59,7 +59,7 @@ def test_a_forked_child_is_walked_with_its_parents_view(bpfprof):
 
 
 def test_forked_processes_keep_their_own_code_at_one_address(bpfprof):
-    recorder = start_heirs(bpfprof, "alpha.so", "beta.so")
+    recorder = start_forks(bpfprof, "alpha.so", "beta.so")
     capture = bpfprof.capture(recording=bpfprof.wait(recorder, status=0, input="x"))
     for name, function in {
         "keeps": "alpha_work",
@@ -81,8 +81,8 @@ def test_forked_processes_keep_their_own_code_at_one_address(bpfprof):
 @pytest.mark.host
 def test_a_child_whose_creation_is_lost_is_not_walked_with_its_parents_view(bpfprof):
     """The recorder is stopped, and a flood of switches fills the ring before the fork."""
-    heirs = f"{workload('heirs')} 20000 {workload('alpha.so')} {workload('beta.so')}"
-    parent = bpfprof.hold("sh", "-c", f"echo ready; read go; exec {heirs}")
+    forks = f"{workload('forks')} 20000 {workload('alpha.so')} {workload('beta.so')}"
+    parent = bpfprof.hold("sh", "-c", f"echo ready; read go; exec {forks}")
     flood = bpfprof.hold(workload("ping_pong"), 40_000)
     recorder = bpfprof.start_recording("--no-lines", "-p", f"{parent.pid},{flood.pid}")
     print(file=parent.stdin, flush=True)

@@ -45,9 +45,9 @@ def read_blocks(path):
 
 def compress(payload, padded=True):
     """Padded as a writer must, with a skippable frame."""
-    room = ctypes.c_size_t(len(payload) + len(payload) // 100 + 100)
-    stored = ctypes.create_string_buffer(room.value)
-    size = ZSTD.ZSTD_compress(stored, room, payload, ctypes.c_size_t(len(payload)), 1)
+    capacity = ctypes.c_size_t(len(payload) + len(payload) // 100 + 100)
+    stored = ctypes.create_string_buffer(capacity.value)
+    size = ZSTD.ZSTD_compress(stored, capacity, payload, ctypes.c_size_t(len(payload)), 1)
     missing = -(-len(payload) // MAX_EXPANSION) - size
     if not padded or missing <= 0:
         return stored.raw[:size]

@@ -124,7 +124,7 @@ def pprof_stacks(data):
     profile = pprof_profile(data)
     column = [kind.name for kind in profile.types].index(profile.default_type)
     for sample in profile.samples:
-        lines = [line for place in sample.locations for line in profile.locations[place].lines]
+        lines = [line for index in sample.locations for line in profile.locations[index].lines]
         names = [profile.strings[profile.functions[line.function].name] for line in lines]
         yield names[::-1], sample.weights[column]
 

@@ -49,7 +49,7 @@ COMPACT = {
     3: ("tids", "packed"),
     4: ("priorities", "packed"),
     5: ("names", ["text"]),
-    6: ("name_places", "packed"),
+    6: ("name_indexes", "packed"),
 }
 WAKE = {**uints(time=1, waker=2, flags=5), 20: ("waking", uints(tid=2, cpu=5))}
 TREE = {
@@ -195,9 +195,9 @@ class Trace:
             return
         assert len(compact.priorities) == len(compact.tids)
         times = itertools.accumulate(compact.deltas)
-        columns = zip(times, compact.states, compact.tids, compact.name_places, strict=True)
-        for time, state, tid, place in columns:
-            assert compact.names[place] == (self.threads[tid].name if tid else "swapper")
+        columns = zip(times, compact.states, compact.tids, compact.name_indexes, strict=True)
+        for time, state, tid, index in columns:
+            assert compact.names[index] == (self.threads[tid].name if tid else "swapper")
             assert bundle.cpu in self._on_cpu or not tid, "a CPU's first switch is dropped"
             since, previous = self._on_cpu.get(bundle.cpu, (0, 0))
             assert time >= since

@@ -1,4 +1,4 @@
-/* heirs MS FIRST SECOND: runs the library FIRST and holds. Then three processes run for MS, each
+/* forks MS FIRST SECOND: runs the library FIRST and holds. Then three processes run for MS, each
  * under a name: a child that "keeps" FIRST, a child that "swaps" it for SECOND, and the "parent",
  * which swaps too. With only FIRST, there is just the child that keeps it. */
 #include <dlfcn.h>
