@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -21,20 +22,20 @@ static const char *advice_for(int code)
 	switch (code) {
 	case ENOENT:
 	case ENOTDIR:
-		return "create the directory, or choose another place with -o FILE";
+		return "create the directory, or choose another path with -o FILE";
 	case EISDIR:
 		return "name a file in it with -o FILE";
 	case ENOSPC:
 	case EDQUOT:
-		return "free some space, or choose another place with -o FILE";
+		return "free some space, or choose another path with -o FILE";
 	case EFBIG:
-		return "raise ulimit -f, or choose another place with -o FILE";
+		return "raise ulimit -f, or choose another path with -o FILE";
 	case EPIPE:
 		return "its reader has gone; write to a file with -o FILE";
 	case ENXIO:
 		return "nothing reads from it; start the reader first";
 	default:
-		return "choose another place with -o FILE";
+		return "choose another path with -o FILE";
 	}
 }
 
@@ -66,13 +67,9 @@ int output_file_refuse_busy(const char *path, struct error *err)
 /* Process substitution gives such paths: symlinks, but to descriptors that we already hold. */
 static bool names_own_descriptor(const char *path)
 {
-	static const char *const prefixes[] = { "/dev/fd/", "/proc/self/fd/" };
-
-	for (size_t index = 0; index < ARRAY_LENGTH(prefixes); index++) {
-		if (text_starts_with(path, prefixes[index]))
-			return !strchr(path + strlen(prefixes[index]), '/');
-	}
-	return !strcmp(path, "/dev/stdout") || !strcmp(path, "/dev/stderr");
+	return !fnmatch("/dev/fd/*", path, FNM_PATHNAME) ||
+	       !fnmatch("/proc/self/fd/*", path, FNM_PATHNAME) || !strcmp(path, "/dev/stdout") ||
+	       !strcmp(path, "/dev/stderr");
 }
 
 static char *descriptor_path(int fd)

@@ -209,9 +209,7 @@ bool text_is_among(const char *text, const char *globs)
 
 const char *text_base_name(const char *path)
 {
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
+	return basename(path);
 }
 
 const char *text_plural(uint64_t count, const char *one, const char *many)

@@ -72,7 +72,7 @@ static int open_if_matching(int root, char *path, const struct wanted *wanted)
 	id = elf_file_build_id(&file);
 	if (!id.length)
 		id = read_supplement(&file, true, &unused);
-	return memcmp(&id, &wanted->id, sizeof(id)) ? -1 : file_release(&fd);
+	return build_id_is_same(id, wanted->id) ? file_release(&fd) : -1;
 }
 
 static char *build_id_path(const struct build_id *id)

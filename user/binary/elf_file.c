@@ -117,44 +117,6 @@ bool elf_file_is_entered(const struct elf_file *file)
 	       (elf_file_segment(file, PT_INTERP) || !elf_file_dynamic(file, DT_NEEDED));
 }
 
-static void skip_padding(struct slice *notes, size_t total, size_t alignment)
-{
-	size_t padding = -(total - notes->left) & (alignment - 1);
-
-	slice_take(notes, MIN(padding, notes->left));
-}
-
-struct build_id build_id_from_notes(struct slice notes, size_t alignment)
-{
-	size_t total = notes.left;
-
-	while (notes.left) {
-		size_t name_bytes = slice_fixed(&notes, 4);
-		size_t value_bytes = slice_fixed(&notes, 4);
-		uint32_t type = slice_fixed(&notes, 4);
-		struct slice name = slice_take(&notes, name_bytes);
-		struct slice value;
-
-		skip_padding(&notes, total, alignment);
-		value = slice_take(&notes, value_bytes);
-		skip_padding(&notes, total, alignment);
-		if (type != NT_GNU_BUILD_ID || !value.left || name.left != sizeof(ELF_NOTE_GNU) ||
-		    memcmp(name.next, ELF_NOTE_GNU, name.left) != 0)
-			continue;
-		return build_id_from_bytes(value.next, value.left);
-	}
-	return (struct build_id){ 0 };
-}
-
-struct build_id build_id_from_bytes(const void *bytes, size_t length)
-{
-	struct build_id id = { .length = MIN(length, BUILD_ID_MAX_BYTES) };
-
-	if (length)
-		memcpy(id.bytes, bytes, id.length);
-	return id;
-}
-
 char *build_id_text(const struct build_id *id)
 {
 	return text_hex(id->bytes, id->length);
@@ -163,12 +125,8 @@ char *build_id_text(const struct build_id *id)
 bool elf_has_build_id(int fd, const struct build_id *id)
 {
 	AUTO_ELF struct elf_file file = { 0 };
-	struct build_id found;
 
-	if (!elf_file_open(&file, fd))
-		return false;
-	found = elf_file_build_id(&file);
-	return !memcmp(&found, id, sizeof(found));
+	return elf_file_open(&file, fd) && build_id_is_same(elf_file_build_id(&file), *id);
 }
 
 static void read_offset(const struct elf_file *file, uint64_t offset, uint64_t length,
@@ -193,8 +151,7 @@ struct build_id elf_file_build_id(const struct elf_file *file)
 			continue;
 		read_offset(file, segment->p_offset, MIN(segment->p_filesz, ELF_MAX_LINK_BYTES),
 			    &notes);
-		id = build_id_from_notes(slice_of(notes.items, notes.count),
-					 segment->p_align == 8 ? 8 : 4);
+		id = build_id_from_notes(slice_of(notes.items, notes.count), segment->p_align);
 		if (id.length)
 			return id;
 	}

@@ -4,11 +4,9 @@
 
 #include <gelf.h>
 
-#include "base/bytes.h"
+#include "binary/build_id.h"
 
 enum {
-	BUILD_ID_MAX_BYTES = 32,
-
 	/* A sparse file costs its owner nothing, so the file's size does not bound its tables.
 	 * These do. */
 	ELF_MAX_SEGMENTS = 128,
@@ -17,11 +15,6 @@ enum {
 	/* For any other section that is read: CFI, relocations, MiniDebugInfo. */
 	ELF_MAX_SECTION_BYTES = 256 << 20,
 	ELF_MAX_LINK_BYTES = 64 << 10,
-};
-
-struct build_id {
-	uint8_t length;
-	uint8_t bytes[BUILD_ID_MAX_BYTES];
 };
 
 struct elf_file {
@@ -48,10 +41,6 @@ bool elf_file_is_entered(const struct elf_file *file);
 
 /* Its length is 0 if there is none. */
 struct build_id elf_file_build_id(const struct elf_file *file);
-struct build_id build_id_from_notes(struct slice notes, size_t alignment);
-
-/* Longer ones are cut to fit. */
-struct build_id build_id_from_bytes(const void *bytes, size_t length);
 
 /* In hexadecimal, as a string that the caller frees. */
 char *build_id_text(const struct build_id *id);

@@ -23,14 +23,8 @@
 
 #define MAX_MEMORY_BYTES (4ULL << 30)
 
-/* AddressSanitizer reserves terabytes. gcc and clang each have their own way to tell of it. */
-#if defined(__SANITIZE_ADDRESS__)
-#define HAS_SHADOW_MEMORY
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer)
-#define HAS_SHADOW_MEMORY
-#endif
-#endif
+/* Defined under AddressSanitizer, which reserves terabytes. */
+void __asan_init(void) __attribute__((weak)); /* NOLINT(bugprone-reserved-identifier) */
 
 enum {
 	CHANNEL = STDIN_FILENO,
@@ -104,10 +98,10 @@ static void limit_memory(void)
 	/* When memory runs out, this is the process to kill, rather than the target. */
 	file_write_all(score, "1000", strlen("1000"));
 	limit(RLIMIT_CORE, 0);
-#ifndef HAS_SHADOW_MEMORY
-	limit(RLIMIT_DATA, MIN(MAX_MEMORY_BYTES, (rlim_t)sysconf(_SC_PHYS_PAGES) * getpagesize() /
-							 MAX_MEMORY_FRACTION));
-#endif
+	if (!__asan_init)
+		limit(RLIMIT_DATA,
+		      MIN(MAX_MEMORY_BYTES,
+			  (rlim_t)sysconf(_SC_PHYS_PAGES) * getpagesize() / MAX_MEMORY_FRACTION));
 }
 
 static void end_with_parent(pid_t parent)

@@ -71,11 +71,6 @@ static struct build_id build_id_of(const struct module *module)
 	return build_id_from_bytes(module->id.bytes, module->has_build_id ? module->id.length : 0);
 }
 
-static bool is_same_build(struct build_id left, struct build_id right)
-{
-	return !memcmp(&left, &right, sizeof(left));
-}
-
 /* Debug files are mostly called after their binaries, as in server.debug. */
 static bool has_name_of(const char *path, const struct module *module)
 {
@@ -90,11 +85,11 @@ static bool is_wanted(const struct debug_search *search, const struct catalog *c
 		      const struct candidate_file *file)
 {
 	vector_for_each(module, &catalog->modules) {
-		if (module->kind == MODULE_ELF && is_same_build(file->id, build_id_of(module)))
+		if (module->kind == MODULE_ELF && build_id_is_same(file->id, build_id_of(module)))
 			return true;
 	}
 	vector_for_each(other, &search->candidates) {
-		if (is_same_build(file->id, other->shared_id))
+		if (build_id_is_same(file->id, other->shared_id))
 			return true;
 	}
 	return false;
@@ -182,7 +177,7 @@ static void find_shared(const struct debug_search *search, struct debug_files *f
 		return;
 	id = debug_file_shared_id(&file);
 	vector_for_each(candidate, &search->candidates) {
-		if (files->shared_fd < 0 && is_same_build(candidate->id, id))
+		if (files->shared_fd < 0 && build_id_is_same(candidate->id, id))
 			files->shared_fd = open_regular_in_root(-1, candidate->path);
 	}
 }
@@ -194,7 +189,7 @@ bool debug_search_find(const struct debug_search *search, const struct module *m
 	int best = -1;
 
 	vector_for_each(candidate, &search->candidates) {
-		if (is_same_build(candidate->id, id))
+		if (build_id_is_same(candidate->id, id))
 			consider(&best, candidate->path, module);
 	}
 	consider(&best, module->path, module);
@@ -213,7 +208,7 @@ const char *debug_search_find_other_build(const struct debug_search *search,
 
 	vector_for_each(candidate, &search->candidates) {
 		if (has_name_of(candidate->path, module) &&
-		    !is_same_build(candidate->id, build_id_of(module)))
+		    !build_id_is_same(candidate->id, build_id_of(module)))
 			return candidate->path;
 	}
 	return fd >= 0 && !is_recorded_build(fd, module) ? module->path : NULL;

@@ -83,7 +83,7 @@ static void start_if_asked(void)
 	error = start((struct bpfprof_options){ 0 });
 	if (error && *path)
 		host_warn(
-			"not tracing: cannot write %s: %s; set BPFPROF_TRACE_PATH to another place",
+			"not tracing: cannot write %s: %s; set BPFPROF_TRACE_PATH to another path",
 			path,
 			error == -EEXIST ? "it holds something that is no trace"
 					 : host_error_text(error));

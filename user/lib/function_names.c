@@ -64,7 +64,7 @@ static char *demangled(const char *symbol)
 
 static bool load_debug_file(struct named_module *module)
 {
-	const struct module_build_id *id = &module->entry->build_id;
+	const struct build_id *id = &module->entry->build_id;
 	char path[sizeof(DEBUG_DIRECTORY "/.debug") + 2 * sizeof(id->bytes)] = DEBUG_DIRECTORY;
 	size_t length = strlen(path);
 

@@ -4,7 +4,8 @@
 OBJCOPY ?= $(shell $(CC) -print-prog-name=objcopy)
 
 LIBRARY_SONAME := libbpfprof.so.1
-LIBRARY_SOURCES := $(wildcard user/lib/*.c) $(addprefix user/base/,clock.c file.c text.c secret_names.c) \
+LIBRARY_SOURCES := $(wildcard user/lib/*.c) user/binary/build_id.c \
+	$(addprefix user/base/,bytes.c clock.c file.c text.c secret_names.c) \
 	$(addprefix user/format/,stream.c protobuf.c json.c trace_perfetto.c trace_chrome.c)
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/library/%.o)
 LIBRARY_FILES := $(addprefix $(BUILD)/,libbpfprof.so libbpfprof.a bpfprof.pc include/bpfprof.h)

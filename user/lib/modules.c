@@ -18,7 +18,7 @@ struct loaded_module {
 	uintptr_t end;
 	uintptr_t bias;
 	const char *path;
-	struct module_build_id build_id;
+	struct build_id build_id;
 };
 
 /* .eh_frame_hdr, in the encodings that all linkers use. Offsets count from its start. */
@@ -32,27 +32,6 @@ struct unwind_index {
 	} entries[];
 };
 
-static size_t note_padded(size_t length)
-{
-	return (length + 3) & ~(size_t)3;
-}
-
-void modules_find_build_id(const void *notes, size_t size, struct module_build_id *build_id)
-{
-	for (size_t offset = 0; offset + sizeof(Elf64_Nhdr) <= size;) {
-		const Elf64_Nhdr *note = (const void *)((const char *)notes + offset);
-		size_t contents = offset + sizeof(*note) + note_padded(note->n_namesz);
-
-		offset = contents + note_padded(note->n_descsz);
-		if (offset > size || note->n_type != NT_GNU_BUILD_ID ||
-		    note->n_namesz != sizeof(ELF_NOTE_GNU))
-			continue;
-		build_id->length = MIN(note->n_descsz, MODULE_BUILD_ID_BYTES);
-		memcpy(build_id->bytes, (const char *)notes + contents, build_id->length);
-		return;
-	}
-}
-
 /* Only notes that end below `readable_end` are looked at. */
 static void read_build_id(struct loaded_module *module, const Elf64_Phdr *segments, size_t count,
 			  uintptr_t readable_end)
@@ -60,10 +39,10 @@ static void read_build_id(struct loaded_module *module, const Elf64_Phdr *segmen
 	for (const Elf64_Phdr *segment = segments; segment < segments + count; segment++) {
 		uintptr_t notes = module->bias + segment->p_vaddr;
 
-		if (segment->p_type == PT_NOTE && notes >= module->start &&
-		    notes + segment->p_memsz <= readable_end)
-			modules_find_build_id((const void *)notes, segment->p_memsz,
-					      &module->build_id);
+		if (segment->p_type == PT_NOTE && !module->build_id.length &&
+		    notes >= module->start && notes + segment->p_memsz <= readable_end)
+			module->build_id = build_id_from_notes(
+				slice_of((const void *)notes, segment->p_memsz), segment->p_align);
 	}
 }
 

@@ -2,10 +2,10 @@
  * is unloaded, even if another then takes its addresses. Entries live in the ring's text area. */
 #pragma once
 
+#include "binary/build_id.h"
 #include "lib/tracer.h"
 
 enum {
-	MODULE_BUILD_ID_BYTES = 32,
 	/* A tagged address is MODULE_TAGGED, the module's number, and an offset of this many bits.
 	 */
 	MODULE_OFFSET_BITS = 40,
@@ -13,14 +13,9 @@ enum {
 
 #define MODULE_TAGGED (1ULL << 63)
 
-struct module_build_id {
-	uint32_t length;
-	uint8_t bytes[MODULE_BUILD_ID_BYTES];
-};
-
 struct module_entry {
 	struct code_range range;
-	struct module_build_id build_id;
+	struct build_id build_id;
 	/* As the loader has it: empty for the program, and maybe relative. */
 	char path[];
 };
@@ -35,9 +30,6 @@ uint32_t modules_find(struct tracer *tracer, uintptr_t address);
 /* Where the function that holds the address starts, by .eh_frame_hdr; 0 if that is not known. Takes
  * no lock. */
 uintptr_t modules_function_start(uintptr_t address);
-
-/* Leaves `build_id` alone if the notes hold none. */
-void modules_find_build_id(const void *notes, size_t size, struct module_build_id *build_id);
 
 static inline const struct module_entry *module_entry_of(const struct tracer *tracer,
 							 uint32_t number)

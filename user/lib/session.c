@@ -192,7 +192,7 @@ int session_stop_and_report(void)
 	int error = session_stop();
 
 	if (error)
-		host_warn("cannot write %s: %s; set BPFPROF_TRACE_PATH to another place",
+		host_warn("cannot write %s: %s; set BPFPROF_TRACE_PATH to another path",
 			  result->path, host_error_text(error));
 	else if (result->dropped)
 		host_warn("wrote %s without %ju dropped events; raise BPFPROF_TRACE_RING_KB, "

@@ -40,9 +40,9 @@ static bool read_sections(struct open_file *file)
 	return file->sections;
 }
 
-static bool has_build_id(const struct open_file *file, const struct module_build_id *wanted)
+static bool has_build_id(const struct open_file *file, const struct build_id *wanted)
 {
-	struct module_build_id found = { 0 };
+	struct build_id found = { 0 };
 
 	for (size_t index = 0; index < file->section_count && !found.length; index++) {
 		const Elf64_Shdr *section = &file->sections[index];
@@ -51,9 +51,10 @@ static bool has_build_id(const struct open_file *file, const struct module_build
 		if (section->sh_type == SHT_NOTE)
 			notes = read_part(file, section->sh_offset, section->sh_size);
 		if (notes)
-			modules_find_build_id(notes, section->sh_size, &found);
+			found = build_id_from_notes(slice_of(notes, section->sh_size),
+						    section->sh_addralign);
 	}
-	return !wanted->length || !memcmp(&found, wanted, sizeof(found));
+	return !wanted->length || build_id_is_same(found, *wanted);
 }
 
 static const Elf64_Shdr *find_section(const struct open_file *file, uint32_t type)
@@ -103,8 +104,7 @@ static bool read_symbols(const struct open_file *opened, struct symbol_file *fil
 	return true;
 }
 
-bool symbol_file_load(struct symbol_file *file, const char *path,
-		      const struct module_build_id *build_id)
+bool symbol_file_load(struct symbol_file *file, const char *path, const struct build_id *build_id)
 {
 	struct open_file opened = { .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) };
 	struct stat status;

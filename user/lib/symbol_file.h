@@ -15,8 +15,7 @@ struct symbol_file {
 };
 
 /* Fails, and leaves it empty, unless the file has symbols and this build id. */
-bool symbol_file_load(struct symbol_file *file, const char *path,
-		      const struct module_build_id *build_id);
+bool symbol_file_load(struct symbol_file *file, const char *path, const struct build_id *build_id);
 
 /* The function that starts at the address, or NULL. */
 const char *symbol_file_find(const struct symbol_file *file, uint64_t address);

@@ -136,7 +136,7 @@ int programs_check_site(struct programs *programs, const struct ir_handler *hand
 			programs->first_left_out = point->base.name;
 		return 0;
 	} else if (result == -KERNEL_NOT_SUPPORTED || result == -EINVAL || result == -ENOENT)
-		reason = "the kernel cannot probe that place";
+		reason = "the kernel cannot probe that point";
 	return diagnostic_set(err, handler->position, "cannot attach to %s: %s", point->base.name,
 			      reason);
 }
@@ -175,7 +175,7 @@ int programs_attach(struct programs *programs, struct error *err)
 		return -err->code;
 	if (programs->left_out)
 		warnf(&programs->script->options->warnings,
-		      "the kernel cannot probe %zu of the places that wildcards matched, such as %s",
+		      "the kernel cannot probe %zu of the points that wildcards matched, such as %s",
 		      programs->left_out, programs->first_left_out);
 	return 0;
 }

@@ -65,15 +65,9 @@ static void take_word(struct splitter *splitter)
 
 static bool starts_with_shell_word(const char *text)
 {
-	static const char *const words[] = { "exec",   "eval",  "exit", "cd", "export",
-					     "ulimit", "umask", ".",    ":",  "!" };
-	size_t length = strcspn(text, BLANKS);
+	AUTO_FREE char *word = must_format("%.*s", (int)strcspn(text, BLANKS), text);
 
-	for (size_t index = 0; index < ARRAY_LENGTH(words); index++) {
-		if (strlen(words[index]) == length && !strncmp(words[index], text, length))
-			return true;
-	}
-	return false;
+	return text_is_among(word, "exec eval exit cd export ulimit umask . : !");
 }
 
 int command_words_split(struct command_words *command, const char *text, struct error *err)

@@ -66,7 +66,7 @@ static void disconnect_viewer(struct tracy_server *server, enum viewer_state sta
 	static const char *const reasons[] = {
 		[VIEWER_CONNECTED] = "was cut off",
 		[VIEWER_LEFT] = "left",
-		[VIEWER_PROTOCOL_ERROR] = "sent nonsense, and was cut off",
+		[VIEWER_PROTOCOL_ERROR] = "broke the protocol, and was cut off",
 		[VIEWER_STALLED] = "stalled, and was cut off",
 	};
 	const struct tracy_stream *stream = &server->viewer->stream;

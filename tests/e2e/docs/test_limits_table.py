@@ -52,7 +52,7 @@ libbpfprof | zones | base/library_protocol.h RING_MAX_LEVEL
 libbpfprof | a name | base/library_protocol.h RING_TEXT_MAX_LENGTH
 Tracy | CPUs | tracy/stream.c MAX_THREADS tracy/stream.h STREAM_MAX_CPUS tracy/stream.c MAX_NAMES
 Tracy | zones | tracy/stream.c MAX_ZONE_LOCATIONS
-Tracy | functions | tracy/addresses.c MAX_FUNCTIONS MAX_PLACES
+Tracy | functions | tracy/addresses.c MAX_FUNCTIONS MAX_ENTRIES
 Tracy | a name | tracy/wire.c MAX_TEXT_CHARACTERS
 Tracy | queries | tracy/queries.c MAX_WAITING
 script | its text | lang/compile.h MAX_SCRIPT_BYTES

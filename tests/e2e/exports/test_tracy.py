@@ -254,7 +254,7 @@ def test_peers_that_misbehave_harm_nothing(bpfprof):
     assert nosy.refusals == ["noted"] * (1 + len(parts)) + ["no source 7", "no code"]
     assert nosy.answers["String", 0x400000] == b"?"
     nosy.connection.sendall(b"\xff" * QUERY.size)
-    read_line_with(recorder, "sent nonsense")
+    read_line_with(recorder, "broke the protocol")
     nosy.close()
     Viewer(port, 82).close()
     read_line_with(recorder, "viewer left")

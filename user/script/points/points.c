@@ -272,7 +272,7 @@ static int find_type(void *context, const char *name, const char *module, uint32
 		return error_set(
 			err, ENOTSUP,
 			"the types of user programs need DWARF, which scripts do not read\n"
-			"  read the member at its offset, with user_long() and its kin");
+			"  read the member at its offset, with user_long() and the like");
 	return kernel_types_find(&((struct points *)context)->types, name, type, err);
 }
 

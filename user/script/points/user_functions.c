@@ -147,7 +147,7 @@ static void list_function_variables(struct points *points, const struct point *p
 				    struct context_variable_list *found)
 {
 	(void)points;
-	found->gap = "they need DWARF, which scripts do not read\n  use long_arg(1) and its kin";
+	found->gap = "they need DWARF, which scripts do not read\n  use long_arg(1) and the like";
 	if (!point->is_return)
 		return;
 	add_event_variable(found, "return", C_TYPE_LONG, VALUE_RESULT);

@@ -132,7 +132,7 @@ int uprobes_plan(struct script *script, struct error *err)
 	}
 	if (plan->left_out)
 		warnf(&script->options->warnings,
-		      "%s of the places that wildcards matched cannot be probed, such as %s\n"
+		      "%s of the points that wildcards matched cannot be probed, such as %s\n"
 		      "  probe one by name to see why",
 		      text_count(plan->left_out).text, plan->first_left_out);
 	return 0;
@@ -239,7 +239,7 @@ static int explain_failure(const struct attachment *attachment, int code, struct
 	else if (code == EPERM || code == EACCES)
 		reason = "the kernel refused it\n  run bpfprof with sudo";
 	else if (code == KERNEL_NOT_SUPPORTED || code == EINVAL || code == ENOEXEC)
-		reason = "the kernel cannot probe that place";
+		reason = "the kernel cannot probe that point";
 	return diagnostic_set(err, handler->position, "cannot attach to %s: %s",
 			      first_point_of(handler)->base.name, reason);
 }
