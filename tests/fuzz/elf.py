@@ -5,7 +5,8 @@ from pathlib import Path
 from harness import ROOT, compile_workload, output_of
 
 PARSERS = [
-    f"user/binary/{name}.c" for name in "build_id elf_file symbols plt mini_debug debug_file".split()
+    f"user/binary/{name}.c"
+    for name in "build_id elf_file symbols plt mini_debug debug_file".split()
 ]
 PARSERS += ["user/unwind/*.c", "bpf/unwind/step.h"]
 MAX_BYTES = 16384
