@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "capture/block.h"
 #include "capture/columns.h"
+#include "capture/labels.h"
 #include "capture/reader.h"
 #include "capture/writer.h"
 #include "unit.h"
@@ -47,8 +48,17 @@ static void transcribe(struct sink *sink, const struct event *event)
 			      event->mark.value, event->mark.flow_id);
 	for (uint32_t stack = event->stack; !stack_is_empty(stack);
 	     stack = stack_caller(catalog, stack))
-		buffer_printf(text, " %s@%" PRIx64, frame_name(catalog, stack_leaf(catalog, stack)),
-			      stack_leaf(catalog, stack)->offset);
+		buffer_printf(text, " %s@%" PRIx64 " %d %d",
+			      frame_name(catalog, stack_leaf(catalog, stack)),
+			      stack_leaf(catalog, stack)->offset,
+			      stack_leaf(catalog, stack)->type.kind,
+			      stack_leaf(catalog, stack)->type.language);
+	if (event->type == EVENT_VALUE)
+		buffer_printf(text, " %d=%" PRId64, event->value.kind, event->value.amount);
+	buffer_printf(text, " on %s:%s", catalog_resource(catalog, event->resource).kind,
+		      catalog_resource(catalog, event->resource).name);
+	catalog_for_each_label(label, catalog, event->labels)
+		buffer_printf(text, " %s=%s", label.key, label.value);
 	buffer_printf(text, " cut %d\n", stack_cut(catalog, event->stack));
 }
 
@@ -67,11 +77,24 @@ static uint32_t random_stack(struct catalog *catalog, uint64_t *seed)
 
 		stack = catalog_add_stack(
 			catalog, stack,
-			catalog_add_frame(catalog, catalog_add_module(catalog, &module),
-					  symbol.start + next_random(seed) % 4 * 0x55,
-					  function % 5 ? &symbol : NULL));
+			catalog_add_typed_frame(catalog, catalog_add_module(catalog, &module),
+						symbol.start + next_random(seed) % 4 * 0x55,
+						function % 5 ? &symbol : NULL,
+						(struct frame_type){ function % FRAME_KIND_COUNT,
+								     function % LANGUAGE_COUNT }));
 	}
 	return stack;
+}
+
+/* Often none. */
+static uint32_t random_labels(struct catalog *catalog, uint64_t *seed)
+{
+	AUTO_BUFFER struct buffer set = { 0 };
+
+	while (next_random(seed) % 3 == 0)
+		label_set_append(&set, next_random(seed) % 2 ? "task" : "",
+				 event_type_names[next_random(seed) % EVENT_STORED_TYPES]);
+	return catalog_add_labels(catalog, slice_of(set.items, set.count));
 }
 
 static struct event random_event(struct catalog *catalog, struct thread *threads, uint64_t time,
@@ -97,6 +120,11 @@ static struct event random_event(struct catalog *catalog, struct thread *threads
 		event.source = next_random(seed) % WAKE_SOURCE_COUNT;
 	if (event.type == EVENT_LOSS)
 		event.loss = (typeof(event.loss)){ LOSS_WAKES, next_random(seed), time - 7 };
+	event.resource = random_labels(catalog, seed);
+	event.labels = random_labels(catalog, seed);
+	if (event.type == EVENT_VALUE)
+		event.value = (typeof(event.value)){ next_random(seed) % VALUE_KIND_COUNT,
+						     (int64_t)next_random(seed) - INT32_MAX };
 	if (event.type == EVENT_NOTE)
 		event.note = "a note";
 	if (fields & HAS_NAME) {

@@ -121,15 +121,16 @@ TEST(thousands_of_lists_can_be_read_in_turn)
 	for (uint32_t list = 0; list < LISTS; list++) {
 		for (uint32_t place = 0; place < ITEMS; place++)
 			*(struct sample *)chunk_list_add(&lists[list], store, &sample_codec) =
-				(struct sample){ place, list, list % 7 };
+				(struct sample){ place, list, list % 7, list % 3 };
 		chunk_list_shrink(&lists[list], store, &sample_codec);
 	}
 	for (uint32_t place = 0; place < ITEMS; place++) {
 		for (uint32_t list = 0; list < LISTS; list++) {
 			struct sample found = chunk_list_get(struct sample, &lists[list], place);
-			struct sample expected = { place, list, list % 7 };
+			struct sample expected = { place, list, list % 7, list % 3 };
 
-			assert_memory_equal(&found, &expected, sizeof(found));
+			assert_memory_equal(&found, &expected,
+					    offsetof(struct sample, labels) + sizeof(found.labels));
 		}
 	}
 	for (uint32_t list = 0; list < LISTS; list++)

@@ -24,7 +24,10 @@ typedef void span_visitor(struct visit *visit, const struct span *span, uint64_t
 /* Takes a pointer: copying a cost that was only just written stalls the processor. */
 static inline void emit(struct visit *visit, struct cost *cost)
 {
-	if (!selection_has_stack(visit->selection, cost->stack))
+	const struct selection *selection = visit->selection;
+
+	if (selection->passing_stacks &&
+	    !selection->passing_stacks[selection_stack_with(selection, cost->stack, cost->labels)])
 		return;
 	cost->thread = visit->number;
 	cost->thread_name = thread_name_at(visit->thread, cost->time);
@@ -33,11 +36,12 @@ static inline void emit(struct visit *visit, struct cost *cost)
 	visit->visitor(visit->context, cost);
 }
 
-static inline void emit_sample(struct visit *visit, size_t place, uint64_t ns)
+static inline void emit_sample(struct visit *visit, size_t index, uint64_t ns)
 {
-	struct sample sample = thread_sample(visit->thread, place);
+	struct sample sample = thread_sample(visit->thread, index);
 
 	emit(visit, &(struct cost){ .stack = sample.stack,
+				    .labels = sample.labels,
 				    .time = sample.time,
 				    .weight = 1,
 				    .ns = ns,
@@ -52,9 +56,9 @@ static void visit_cpu(struct visit *visit)
 	size_t end = thread_samples_before(
 		visit->thread, selection->to + (selection->to == selection->timeline->end));
 
-	for (size_t place = thread_samples_before(visit->thread, selection->from); place < end;
-	     place++)
-		emit_sample(visit, place, period_ns);
+	for (size_t index = thread_samples_before(visit->thread, selection->from); index < end;
+	     index++)
+		emit_sample(visit, index, period_ns);
 }
 
 /* Inlined, so that `take` is too. */
@@ -76,8 +80,8 @@ static __always_inline void visit_spans(struct visit *visit, span_visitor *take)
 		return;
 	}
 	steps = &selection->path.steps_by_thread[visit->number];
-	for (size_t place = 0; place < steps->count; place++) {
-		struct path_step step = path_step(steps, place);
+	for (size_t index = 0; index < steps->count; index++) {
+		struct path_step step = path_step(steps, index);
 
 		visit_spans_between(visit, step.start, step.end, take);
 	}
@@ -90,8 +94,11 @@ static inline void emit_wait(struct visit *visit, const struct span *span, uint6
 							 : span->stack;
 
 	if (span->state != INTERVAL_RUNNING)
-		emit(visit,
-		     &(struct cost){ .stack = stack, .time = from, .ns = to - from, .span = span });
+		emit(visit, &(struct cost){ .stack = stack,
+					    .labels = span->labels,
+					    .time = from,
+					    .ns = to - from,
+					    .span = span });
 }
 
 static void emit_unsampled(struct visit *visit, uint64_t time, uint64_t ns)
@@ -126,7 +133,7 @@ static void count_running(struct visit *visit, const struct span *span, uint64_t
 }
 
 /* A sample can stand for little more than its period, and never for time that is not sampled. */
-static uint64_t most_for_a_sample(const struct visit *visit)
+static uint64_t max_sample_ns(const struct visit *visit)
 {
 	const struct recording *recording =
 		thread_recording(visit->selection->timeline, visit->thread);
@@ -143,8 +150,7 @@ static void emit_span(struct visit *visit, const struct span *span, uint64_t fro
 		emit_unsampled(visit, from, to - from);
 	} else {
 		for (; has_sample_between(visit, from, to); visit->next_sample++) {
-			uint64_t ns =
-				MIN(visit->running_ns / visit->samples, most_for_a_sample(visit));
+			uint64_t ns = MIN(visit->running_ns / visit->samples, max_sample_ns(visit));
 
 			visit->running_ns -= ns;
 			visit->samples--;

@@ -49,7 +49,7 @@ static uint32_t node_of(struct builder *builder, uint32_t thread, uint32_t stack
 		stack = builder->chain.items[--builder->chain.count];
 		frame = stack_leaf(catalog, stack);
 		node = child_of(builder, node, builder->function_names[frame->function],
-				frame_is_kernel(catalog, frame));
+				frame_is_kernel(frame));
 		hash_map_set(&builder->placed, pair_key(thread, stack), node);
 	}
 	return node;

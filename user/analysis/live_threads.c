@@ -20,8 +20,9 @@ static uint32_t copy_stack(struct catalog *to, const struct catalog *from, uint3
 			frame->symbol ? &from->symbols.items[frame->symbol] : NULL;
 		uint32_t module = catalog_add_module(to, &from->modules.items[frame->module]);
 
-		stack = catalog_add_stack(to, stack,
-					  catalog_add_frame(to, module, frame->offset, symbol));
+		stack = catalog_add_stack(
+			to, stack,
+			catalog_add_typed_frame(to, module, frame->offset, symbol, frame->type));
 	}
 	vector_free(&frames);
 	return stack;

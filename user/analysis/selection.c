@@ -20,6 +20,7 @@ void filter_free(struct filter *filter)
 	vector_free(&filter->pids);
 	vector_free(&filter->tids);
 	vector_free(&filter->thread_globs);
+	vector_free(&filter->where);
 }
 
 static void offer(struct tally *choices, uint64_t weight, char *choice)
@@ -241,12 +242,16 @@ static int match_stacks(struct selection *selection, const struct filter *filter
 		error_set(err, ENOENT, "no function of the capture matches \"%s\"", shown);
 		return list_functions(selection, err);
 	}
-	if (!filter->focus && !ignored_functions)
+	if (!filter->focus && !ignored_functions && !selection->passing_labels)
 		return 0;
 	ignored = stacks_holding(catalog, ignored_functions);
 	passing = stacks_holding(catalog, selection->focused_functions);
 	for (uint32_t stack = 0; stack < catalog->stacks.count; stack++)
 		passing[stack] = (passing[stack] || !filter->focus) && !ignored[stack];
+	/* Zones and time without a sample have no labels. */
+	for (uint32_t stack = STACK_ROOT_COUNT;
+	     selection->passing_labels && stack < catalog->stacks.count; stack++)
+		passing[stack] &= stack_leaf(catalog, stack)->type.kind != FRAME_SYNTHETIC;
 	selection->passing_stacks = passing;
 	return 0;
 }
@@ -262,7 +267,7 @@ int selection_init(struct selection *selection, const struct timeline *timeline,
 		.from = filter->from,
 		.to = filter->to ? MIN(filter->to, timeline->end) : timeline->end,
 		.is_narrowed = picks_threads || filter->from || filter->to || filter->focus ||
-			       filter->ignore,
+			       filter->ignore || filter->where.count,
 		.matching_threads = must_calloc(timeline->threads.count, sizeof(bool)),
 	};
 	if (filter->from && filter->from >= timeline->end)
@@ -273,6 +278,12 @@ int selection_init(struct selection *selection, const struct timeline *timeline,
 				 text_duration(timeline->end).text);
 	if (match_threads(selection, filter, err))
 		return -err->code;
+	if (filter->where.count) {
+		selection->passing_labels =
+			label_sets_matching(timeline->catalog, &filter->where, err);
+		if (!selection->passing_labels)
+			return -err->code;
+	}
 	critical_path_find(&selection->path, timeline,
 			   picks_threads ? selection->matching_threads : NULL, selection->from,
 			   selection->to,
@@ -286,6 +297,7 @@ void selection_free(struct selection *selection)
 	free(selection->matching_threads);
 	free(selection->focused_functions);
 	free(selection->passing_stacks);
+	free(selection->passing_labels);
 }
 
 bool selection_has_thread(const struct selection *selection, uint32_t thread)

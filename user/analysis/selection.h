@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/critical_path.h"
+#include "analysis/label_filter.h"
 #include "analysis/views.h"
 
 /* What stands at the root of a stack that did not reach its own. */
@@ -26,6 +27,7 @@ struct filter {
 	/* Extended regular expressions, or NULL: a stack must, or must not, have a match. */
 	const char *focus;
 	const char *ignore;
+	struct label_terms where;
 	/* What is wanted of the critical path. The critical view always has its steps. */
 	enum path_detail path;
 };
@@ -56,6 +58,8 @@ struct selection {
 	bool *focused_functions;
 	/* By stack; NULL if all pass. */
 	bool *passing_stacks;
+	/* By label set; NULL if all pass. */
+	bool *passing_labels;
 };
 
 /* Fails if a filter matches nothing; the error lists what there is. Free it either way. */
@@ -111,12 +115,23 @@ static inline bool selection_has_stack(const struct selection *selection, uint32
 	return !selection->passing_stacks || selection->passing_stacks[stack];
 }
 
-/* One weighted stack of a view: a sample, a wait, or a zone's time between those inside it. */
+/* An event's stack, or else one that the selection does not have, if it lacks those labels. */
+static inline uint32_t selection_stack_with(const struct selection *selection, uint32_t stack,
+					    uint32_t labels)
+{
+	return !selection->passing_labels || selection->passing_labels[labels]
+		       ? stack
+		       : selection->timeline->filtered_stack;
+}
+
+/* One weighted stack of a view: a sample, a wait, a value, or a zone's time between those inside
+ * it. */
 struct cost {
 	uint32_t thread;
 	/* At that time. */
 	const char *thread_name;
 	uint32_t stack;
+	uint32_t labels;
 	/* A sample's, or the start of the stretch, clipped to the selection. */
 	uint64_t time;
 	/* In the view's unit. */

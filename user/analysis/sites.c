@@ -102,7 +102,7 @@ static void name_functions(struct sites *sites, struct site *site, uint32_t stac
 		const char *name = frame_name(catalog, frame);
 
 		/* Every sleep ends in these. */
-		if (!depth && frame_is_kernel(catalog, frame) &&
+		if (!depth && frame_is_kernel(frame) &&
 		    (!strcmp(name, "__schedule") || !strcmp(name, "schedule")))
 			continue;
 		if (depth && starts_every_thread(name))

@@ -209,7 +209,8 @@ void thread_states_add(struct thread_states *states, const struct event *event)
 	}
 	/* A switch settles it for a recording whose metadata is lost. */
 	states->has_scheduler_events |= event->type == EVENT_SWITCH_OUT;
-	if (!event->thread || event_is_mark(event) || !states->has_scheduler_events)
+	if (!event->thread || event_is_mark(event) || event->type == EVENT_VALUE ||
+	    !states->has_scheduler_events)
 		return;
 	track = track_of(states, event);
 	if (track->exit_time || event->type == EVENT_END)

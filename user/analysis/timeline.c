@@ -11,7 +11,7 @@ enum {
 
 struct unfinished_zone {
 	/* In its thread's `zones`. */
-	size_t place;
+	size_t index;
 	struct zone zone;
 };
 
@@ -19,10 +19,13 @@ struct unfinished_zone {
 struct thread_progress {
 	/* Outermost first. */
 	VECTOR(struct unfinished_zone) open_zones;
-	/* Those of them that were open at the seam, and have yet to be begun again. */
+	/* Those of them that were open at the rotation boundary, and have yet to be begun again. */
 	uint32_t zones_to_resume;
 	/* It has left the CPU for the last time. */
 	bool is_dead;
+	/* For the wait that it is in. */
+	uint32_t labels;
+	uint32_t resource;
 	/* As its last event had it. */
 	char name[THREAD_NAME_BYTES];
 };
@@ -39,20 +42,21 @@ struct loader {
 	struct wait_classifier classifier;
 	/* By stack and kind of wait: 1 plus whether that is contention. */
 	struct hash_map contentions;
-	uint32_t label_module;
+	uint32_t synthetic_module;
 
 	/* The piece being read: its start on its own clock, and on the timeline's. */
 	uint64_t origin;
-	uint64_t seam;
+	uint64_t boundary;
 	size_t first_thread;
-	/* Those alive at the seam, by pid and tid, if this piece continues the one before. */
+	/* Those alive at the rotation boundary, by pid and tid, if this piece continues the one
+	 * before. */
 	struct hash_map continued_threads;
 	struct hash_map continued_processes;
 };
 
-static uint64_t placed(const struct loader *loader, uint64_t time)
+static uint64_t timeline_time(const struct loader *loader, uint64_t time)
 {
-	return loader->seam + (MAX(time, loader->origin) - loader->origin);
+	return loader->boundary + (MAX(time, loader->origin) - loader->origin);
 }
 
 /* A small capture is kept whole. So is the start of each list, which tells what a thread is for. */
@@ -68,20 +72,20 @@ static const char *keep_text(struct timeline *timeline, const char *text)
 	return interner_keep_text(&timeline->texts, text);
 }
 
-/* A frame that stands for no code. */
-static uint32_t add_label(struct loader *loader, uint32_t caller, const char *name)
+static uint32_t add_synthetic_frame(struct loader *loader, uint32_t caller, const char *name)
 {
 	struct timeline *timeline = loader->timeline;
 	uint32_t number = interner_add_text(&timeline->texts, name);
 	struct symbol symbol = { .start = number, .size = 1, .name = text_or_unnamed(name) };
 
-	if (!loader->label_module)
-		loader->label_module = catalog_add_module(
+	if (!loader->synthetic_module)
+		loader->synthetic_module = catalog_add_module(
 			timeline->catalog,
 			&(struct module){ .kind = MODULE_ANONYMOUS, .path = "" });
 	return catalog_add_stack(
 		timeline->catalog, caller,
-		catalog_add_frame(timeline->catalog, loader->label_module, number, &symbol));
+		catalog_add_typed_frame(timeline->catalog, loader->synthetic_module, number,
+					&symbol, (struct frame_type){ .kind = FRAME_SYNTHETIC }));
 }
 
 static uint32_t known_process(const struct loader *loader, uint32_t id)
@@ -201,10 +205,12 @@ static void add_span(struct thread_states *states, const struct interval *interv
 	const uint32_t *numbers = loader->thread_numbers.items;
 	struct timeline_thread *thread =
 		&loader->timeline->threads.items[numbers[interval->thread_id]];
+	const struct thread_progress *progress =
+		&loader->progress.items[numbers[interval->thread_id]];
 	struct span *last = chunk_list_last(&thread->spans, &span_codec);
 	struct span span = {
-		.start = placed(loader, interval->start),
-		.end = placed(loader, interval->end),
+		.start = timeline_time(loader, interval->start),
+		.end = timeline_time(loader, interval->end),
 		.stack = interval->kind == INTERVAL_UNKNOWN ? 0 : (uint32_t)interval->label,
 		.waker = numbers[interval->waker.thread_id],
 		.waker_stack = interval->waker.label,
@@ -219,16 +225,22 @@ static void add_span(struct thread_states *states, const struct interval *interv
 	if (span.end == span.start)
 		return;
 	span.is_contention = is_contention(loader, &span);
+	if (interval_is_off_cpu(interval)) {
+		span.labels = progress->labels;
+		span.resource = span.state == INTERVAL_WAITING ? progress->resource : 0;
+	}
 	/* The piece before took such a thread's last event for its end. */
 	if (thread->exited && last && last->end <= loader->options.to) {
 		thread->ns[last->state] += span.start - last->end;
 		last->end = span.start;
 	}
 	thread->ns[span.state] += span.end - span.start;
-	if (last && span.start == loader->seam && last->end == loader->seam &&
+	if (last && span.start == loader->boundary && last->end == loader->boundary &&
 	    last->state == span.state) {
 		span.start = last->start;
 		span.stack = last->stack;
+		span.labels = last->labels;
+		span.resource = span.resource ? span.resource : last->resource;
 		span.wait = last->wait;
 		span.is_contention = last->is_contention;
 		*last = span;
@@ -247,18 +259,18 @@ static void begin_zone(struct loader *loader, uint32_t number, const struct even
 	struct timeline_thread *thread = &loader->timeline->threads.items[number];
 	struct thread_progress *progress = &loader->progress.items[number];
 	struct zone zone = {
-		.start = placed(loader, event->time),
+		.start = timeline_time(loader, event->time),
 		.depth = progress->open_zones.count,
 		.name = keep_text(loader->timeline, event->mark.name),
 		.category = keep_text(loader->timeline, event->mark.category),
 	};
 	uint32_t outer = zone.depth ? vector_last(&progress->open_zones)->zone.stack : 0;
 
-	if (progress->zones_to_resume && zone.start == loader->seam) {
+	if (progress->zones_to_resume && zone.start == loader->boundary) {
 		progress->zones_to_resume--;
 		return;
 	}
-	zone.stack = add_label(loader, outer, zone.name);
+	zone.stack = add_synthetic_frame(loader, outer, zone.name);
 	vector_push(&progress->open_zones, (struct unfinished_zone){ thread->zones.count, zone });
 	*(struct zone *)chunk_list_add(&thread->zones, loader->timeline->store, &zone_codec) = zone;
 }
@@ -273,11 +285,11 @@ static void end_zone(struct loader *loader, uint32_t number, uint64_t time)
 		return;
 	open = &progress->open_zones.items[--progress->open_zones.count];
 	open->zone.end = time;
-	if (open->place + 1 == thread->zones.count &&
+	if (open->index + 1 == thread->zones.count &&
 	    can_drop(loader, &thread->zones, open->zone.start, time))
 		chunk_list_remove_last(&thread->zones, &zone_codec);
 	else
-		chunk_list_replace(&thread->zones, &zone_codec, open->place, &open->zone);
+		chunk_list_replace(&thread->zones, &zone_codec, open->index, &open->zone);
 }
 
 static void add_mark(struct loader *loader, struct timeline_thread *thread,
@@ -305,13 +317,24 @@ static void add_sample(struct loader *loader, struct timeline_thread *thread,
 	if (!can_drop(loader, &thread->samples, time, time))
 		*(struct sample *)chunk_list_add(&thread->samples, loader->timeline->store,
 						 &sample_codec) =
-			(struct sample){ time, event->stack, event->cpu };
+			(struct sample){ time, event->stack, event->cpu, event->labels };
+}
+
+/* What came before the range stays, since a view may add up all that is still outstanding. */
+static void add_value(struct loader *loader, struct timeline_thread *thread,
+		      const struct event *event, uint64_t time)
+{
+	if (!can_drop(loader, &thread->values, time, UINT64_MAX))
+		*(struct value *)chunk_list_add(&thread->values, loader->timeline->store,
+						&value_codec) =
+			(struct value){ time,          event->value.amount, event->stack,
+					event->labels, event->resource,     event->value.kind };
 }
 
 static void add_thread_event(struct loader *loader, const struct event *event)
 {
 	struct timeline *timeline = loader->timeline;
-	uint64_t time = placed(loader, event->time);
+	uint64_t time = timeline_time(loader, event->time);
 	uint32_t other = event->other ? thread_number(loader, event->other, time) : 0;
 	uint32_t number = thread_number(loader, event->thread, time);
 	struct timeline_thread *thread = &timeline->threads.items[number];
@@ -323,6 +346,10 @@ static void add_thread_event(struct loader *loader, const struct event *event)
 	thread->end = time;
 	if (event->type == EVENT_SAMPLE) {
 		add_sample(loader, thread, event, time);
+	} else if (event->type == EVENT_WAKE && event->resource) {
+		loader->progress.items[number].resource = event->resource;
+	} else if (event->type == EVENT_VALUE) {
+		add_value(loader, thread, event, time);
 	} else if (event->type == EVENT_BEGIN || event->type == EVENT_EXEC) {
 		if (event->type == EVENT_BEGIN && event->begin_reason == BEGIN_CREATED)
 			thread->creator = other;
@@ -355,8 +382,20 @@ static void note_death(struct loader *loader, uint32_t number)
 	loader->progress.items[number].is_dead = true;
 	chunk_list_shrink(&thread->spans, store, &span_codec);
 	chunk_list_shrink(&thread->samples, store, &sample_codec);
+	chunk_list_shrink(&thread->values, store, &value_codec);
 	chunk_list_shrink(&thread->zones, store, &zone_codec);
 	chunk_list_shrink(&thread->marks, store, &mark_codec);
+}
+
+/* Call once the span that the event ends is in. */
+static void leave_cpu(struct loader *loader, const struct event *event)
+{
+	uint32_t number = loader->thread_numbers.items[event->thread->id];
+
+	loader->progress.items[number].labels = event->labels;
+	loader->progress.items[number].resource = event->resource;
+	if (event->state == THREAD_DEAD)
+		note_death(loader, number);
 }
 
 static void add_to_process(struct timeline_process *process, const struct timeline_thread *thread)
@@ -418,7 +457,7 @@ static void start_piece(struct loader *loader, const struct event *event)
 	hash_map_free(&loader->continued_threads);
 	hash_map_free(&loader->continued_processes);
 	loader->origin = event->time;
-	loader->seam = timeline->end;
+	loader->boundary = timeline->end;
 	if (before && before->end_ns == event->time &&
 	    !strcmp(before->host, event->recording->host)) {
 		continue_recording(loader);
@@ -442,7 +481,7 @@ static void stop_piece(struct loader *loader, const struct event *event)
 	facts.start_unix_ns = recording->facts.start_unix_ns;
 	facts.end_ns = event->time;
 	recording->facts = facts;
-	recording->end = timeline->end = placed(loader, event->time);
+	recording->end = timeline->end = timeline_time(loader, event->time);
 }
 
 static void add_event(struct sink *sink, const struct event *event)
@@ -461,14 +500,14 @@ static void add_event(struct sink *sink, const struct event *event)
 		stop_piece(loader, event);
 	else if (event->type == EVENT_LOSS)
 		vector_push(&loader->timeline->losses,
-			    (struct loss){ placed(loader, event->loss.since),
-					   placed(loader, event->time), event->loss.kind,
+			    (struct loss){ timeline_time(loader, event->loss.since),
+					   timeline_time(loader, event->time), event->loss.kind,
 					   event->loss.count });
 	thread_states_add(&loader->states, event);
-	if (event->type == EVENT_SWITCH_OUT && event->state == THREAD_DEAD)
-		note_death(loader, loader->thread_numbers.items[event->thread->id]);
+	if (event->type == EVENT_SWITCH_OUT || event->type == EVENT_ASLEEP)
+		leave_cpu(loader, event);
 	if (event->thread && chunk_store_is_full(loader->timeline->store))
-		loader->timeline->full_at = MAX(placed(loader, event->time), 1);
+		loader->timeline->full_at = MAX(timeline_time(loader, event->time), 1);
 }
 
 /* The pieces of a rotation each count themselves and their threads. */
@@ -510,8 +549,9 @@ struct timeline *timeline_load(struct capture_reader *reader,
 	capture_reader_replay(reader, &loader.sink);
 	close_recording(&loader);
 	recount(timeline);
-	timeline->unsampled_stack = add_label(&loader, 0, "[running]");
-	timeline->unknown_stack = add_label(&loader, 0, "[unknown]");
+	timeline->unsampled_stack = add_synthetic_frame(&loader, 0, "[running]");
+	timeline->unknown_stack = add_synthetic_frame(&loader, 0, "[unknown]");
+	timeline->filtered_stack = add_synthetic_frame(&loader, 0, "[filtered]");
 
 	vector_for_each(progress, &loader.progress)
 		vector_free(&progress->open_zones);
@@ -532,6 +572,7 @@ void timeline_free(struct timeline *timeline)
 	vector_for_each(thread, &timeline->threads) {
 		chunk_list_free(&thread->spans);
 		chunk_list_free(&thread->samples);
+		chunk_list_free(&thread->values);
 		chunk_list_free(&thread->zones);
 		chunk_list_free(&thread->marks);
 		vector_free(&thread->names);

@@ -27,6 +27,9 @@ struct span {
 	 * timer or an interrupt. The runnable span after a wait repeats these and `wake_source`. */
 	uint32_t waker;
 	uint32_t waker_stack;
+	/* Of the switch that began the wait; a wake-up may also name the resource. */
+	uint32_t labels;
+	uint32_t resource;
 	/* Where it runs, or else where it last ran. */
 	uint16_t cpu;
 	/* An enum interval_kind. */
@@ -45,6 +48,17 @@ struct sample {
 	uint64_t time;
 	uint32_t stack;
 	uint32_t cpu;
+	uint32_t labels;
+};
+
+/* A valued event, without its thread. */
+struct value {
+	uint64_t time;
+	int64_t amount;
+	uint32_t stack;
+	uint32_t labels;
+	uint32_t resource;
+	enum value_kind kind;
 };
 
 /* One that is open when its thread or the recording ends is closed there. */
@@ -93,6 +107,7 @@ struct timeline_thread {
 	 * a while; there are none under --cpu-only. A zone comes before those inside it. */
 	struct chunk_list spans;
 	struct chunk_list samples;
+	struct chunk_list values;
 	struct chunk_list zones;
 	struct chunk_list marks;
 	VECTOR(struct thread_name) names;
@@ -101,7 +116,7 @@ struct timeline_thread {
 	uint64_t ns[INTERVAL_KIND_COUNT];
 };
 
-extern const struct chunk_codec span_codec, sample_codec, zone_codec, mark_codec;
+extern const struct chunk_codec span_codec, sample_codec, value_codec, zone_codec, mark_codec;
 
 struct timeline_process {
 	uint32_t pid;
@@ -138,7 +153,7 @@ struct loss {
 };
 
 struct timeline {
-	/* The reader's, with the frames of zones and of the two stacks below added. */
+	/* The reader's, with the frames of zones and of the three stacks below added. */
 	struct catalog *catalog;
 	struct totals totals;
 	uint64_t end;
@@ -151,6 +166,8 @@ struct timeline {
 	/* "[running]", for time on a CPU that no sample fell in; "[unknown]", for lost events. */
 	uint32_t unsampled_stack;
 	uint32_t unknown_stack;
+	/* "[filtered]", for events whose labels a selection leaves out. */
+	uint32_t filtered_stack;
 	/* Unless it is 0, there was no room for what came after this time. */
 	uint64_t full_at;
 	/* The threads' lists are in it. An analysis may add its own. */

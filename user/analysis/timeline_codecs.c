@@ -29,6 +29,8 @@ enum span_column {
 	STACKS,
 	WAKERS,
 	WAKER_STACKS,
+	LABELS,
+	RESOURCES,
 	SPAN_COLUMNS,
 };
 
@@ -46,6 +48,8 @@ static uint8_t *pack_spans(const void *items, size_t count, uint8_t *packed)
 		columns[STACKS][place] = span->stack;
 		columns[WAKERS][place] = span->waker;
 		columns[WAKER_STACKS][place] = span->waker_stack;
+		columns[LABELS][place] = span->labels;
+		columns[RESOURCES][place] = span->resource;
 	}
 	for (enum span_column column = 0; column < SPAN_COLUMNS; column++)
 		packed = column_pack(packed, columns[column], count);
@@ -61,6 +65,8 @@ static void unpack_spans(const uint8_t *packed, size_t count, void *items)
 	struct packed_column stacks = column_open(&packed, count);
 	struct packed_column wakers = column_open(&packed, count);
 	struct packed_column waker_stacks = column_open(&packed, count);
+	struct packed_column labels = column_open(&packed, count);
+	struct packed_column resources = column_open(&packed, count);
 	uint64_t time = column_take(&first);
 	struct span *spans = items;
 
@@ -69,11 +75,13 @@ static void unpack_spans(const uint8_t *packed, size_t count, void *items)
 		span->start = time += column_take(&gaps);
 		span->end = time += column_take(&lengths);
 		set_details(span, column_take(&details));
+		span->labels = column_take(&labels);
 	}
 	for (struct span *span = spans; span < spans + count; span++) {
 		span->stack = column_take(&stacks);
 		span->waker = column_take(&wakers);
 		span->waker_stack = column_take(&waker_stacks);
+		span->resource = column_take(&resources);
 	}
 }
 
@@ -82,6 +90,7 @@ static uint8_t *pack_samples(const void *items, size_t count, uint8_t *packed)
 	uint64_t steps[CHUNK_ITEMS];
 	uint64_t stacks[CHUNK_ITEMS];
 	uint64_t cpus[CHUNK_ITEMS];
+	uint64_t labels[CHUNK_ITEMS];
 	const struct sample *sample = items;
 	uint64_t time = sample->time;
 
@@ -90,10 +99,12 @@ static uint8_t *pack_samples(const void *items, size_t count, uint8_t *packed)
 		steps[place] = sample->time - time;
 		stacks[place] = sample->stack;
 		cpus[place] = sample->cpu;
+		labels[place] = sample->labels;
 	}
 	packed = column_pack(packed, steps, count);
 	packed = column_pack(packed, stacks, count);
-	return column_pack(packed, cpus, count);
+	packed = column_pack(packed, cpus, count);
+	return column_pack(packed, labels, count);
 }
 
 static void unpack_samples(const uint8_t *packed, size_t count, void *items)
@@ -102,12 +113,14 @@ static void unpack_samples(const uint8_t *packed, size_t count, void *items)
 	struct packed_column steps = column_open(&packed, count);
 	struct packed_column stacks = column_open(&packed, count);
 	struct packed_column cpus = column_open(&packed, count);
+	struct packed_column labels = column_open(&packed, count);
 	uint64_t time = column_take(&first);
 
 	for (struct sample *sample = items; count--; sample++) {
 		sample->time = time += column_take(&steps);
 		sample->stack = column_take(&stacks);
 		sample->cpu = column_take(&cpus);
+		sample->labels = column_take(&labels);
 	}
 }
 
@@ -115,6 +128,8 @@ const struct chunk_codec span_codec = { sizeof(struct span), offsetof(struct spa
 					unpack_spans };
 const struct chunk_codec sample_codec = { sizeof(struct sample), offsetof(struct sample, time),
 					  pack_samples, unpack_samples };
+const struct chunk_codec value_codec = { .item_bytes = sizeof(struct value),
+					 .key_offset = offsetof(struct value, time) };
 /* Not packed, since a zone's end is filled in later. */
 const struct chunk_codec zone_codec = { .item_bytes = sizeof(struct zone),
 					.key_offset = offsetof(struct zone, start) };

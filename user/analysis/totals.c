@@ -28,6 +28,25 @@ static void count_thread(struct totals *totals, const struct event *event)
 	}
 }
 
+/* Returns false if the event is none. */
+static bool keep_finding(struct totals *totals, const struct event *event)
+{
+	AUTO_FREE char *text = finding_describe(totals->catalog, event);
+	struct finding *data = NULL;
+
+	if (!text)
+		return false;
+	if (event_is_value(event, VALUE_STILL_WAITING)) {
+		data = arena_allocate(&totals->arena, sizeof(*data));
+		*data = finding_decode(totals->catalog, event);
+		data->resource.kind = arena_copy_text(&totals->arena, data->resource.kind);
+		data->resource.name = arena_copy_text(&totals->arena, data->resource.name);
+	}
+	vector_push(&totals->findings,
+		    (struct kept_finding){ arena_copy_text(&totals->arena, text), data });
+	return true;
+}
+
 void totals_add(struct totals *totals, const struct event *event)
 {
 	if (event->type < EVENT_STORED_TYPES)
@@ -71,7 +90,12 @@ void totals_add(struct totals *totals, const struct event *event)
 		totals->forgotten_stacks += totals->catalog->stacks.count;
 		break;
 	case EVENT_NOTE:
-		vector_push(&totals->notes, arena_copy_text(&totals->arena, event->note));
+		if (!keep_finding(totals, event))
+			vector_push(&totals->notes, arena_copy_text(&totals->arena, event->note));
+		break;
+	case EVENT_VALUE:
+		totals->values[event->value.kind]++;
+		keep_finding(totals, event);
 		break;
 	default:
 		break;
@@ -108,6 +132,7 @@ uint64_t totals_stacks(const struct totals *totals)
 void totals_free(struct totals *totals)
 {
 	vector_free(&totals->notes);
+	vector_free(&totals->findings);
 	hash_map_free(&totals->live_threads);
 	hash_map_free(&totals->live_threads_by_process);
 	arena_free(&totals->arena);

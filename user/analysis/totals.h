@@ -1,14 +1,20 @@
 /* Counts of a capture's events, stacks and losses, and its metadata. */
 #pragma once
 
-#include "capture/catalog.h"
-#include "capture/event.h"
+#include "capture/finding.h"
 
 enum stack_use {
 	STACKS_OF_SAMPLES,
 	STACKS_OF_SLEEPS,
 	STACKS_OF_WAKERS,
 	STACK_USE_COUNT,
+};
+
+struct kept_finding {
+	/* One printable line. */
+	const char *text;
+	/* NULL if the capture has only the text, or the line stands for several. */
+	const struct finding *data;
 };
 
 /* Set `catalog` in a zeroed one. */
@@ -22,6 +28,7 @@ struct totals {
 	/* Samples times their period. */
 	uint64_t cpu_ns;
 	uint64_t events[EVENT_STORED_TYPES];
+	uint64_t values[VALUE_KIND_COUNT];
 	uint64_t preemptions;
 	uint64_t threads;
 	uint64_t processes;
@@ -30,7 +37,9 @@ struct totals {
 	uint64_t stacks[STACK_USE_COUNT][CUT_CAUSE_COUNT];
 	/* Entries of the catalog that a live recording has emptied out. */
 	uint64_t forgotten_stacks;
+	/* The recorder's warnings. */
 	VECTOR(const char *) notes;
+	VECTOR(struct kept_finding) findings;
 
 	uint64_t period_ns;
 	/* Those seen and not yet ended. */

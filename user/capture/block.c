@@ -181,6 +181,11 @@ uint32_t block_file_version(int fd, uint64_t offset)
 
 /* After a bad checksum the search goes on inside the block, which may have been cut and had another
  * capture joined to it. Headers that overlap could make that take quadratic time. */
+static bool is_known_version(uint32_t version)
+{
+	return version >= 1 && version <= CAPTURE_VERSION;
+}
+
 static int scan_blocks(struct block_index *index, int fd, const char *name, enum block_check check,
 		       struct error *err)
 {
@@ -198,7 +203,7 @@ static int scan_blocks(struct block_index *index, int fd, const char *name, enum
 		if (has_header &&
 		    (check == CHECK_HEADERS || block_is_intact(fd, &block, &stored))) {
 			vector_push(&index->blocks, block);
-		} else if (block_file_version(fd, offset) == CAPTURE_VERSION) {
+		} else if (is_known_version(block_file_version(fd, offset))) {
 			/* Also further in, where captures were joined with cat. */
 			next = offset + CAPTURE_HEADER_BYTES;
 		} else {
@@ -251,7 +256,7 @@ int block_index_build(struct block_index *index, int fd, const char *name, enum 
 			return -err->code;
 	}
 	if (index->blocks.count) {
-		index->version = CAPTURE_VERSION;
+		index->version = index->version ? index->version : CAPTURE_VERSION;
 		return 0;
 	}
 	if (!index->version)

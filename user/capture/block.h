@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 enum {
-	CAPTURE_VERSION = 1,
+	CAPTURE_VERSION = 2,
 	CAPTURE_HEADER_BYTES = 12,
 	BLOCK_HEADER_BYTES = 44,
 	/* Bounds what a reader allocates; writers stay far below it. */

@@ -21,6 +21,19 @@ const struct cut_description cut_descriptions[CUT_CAUSE_COUNT] = {
 	[CUT_DAMAGED] = { "damaged_capture", "its frames were in a damaged block" },
 };
 
+const char *const frame_kind_names[FRAME_KIND_COUNT] = {
+	[FRAME_COMPILED] = "compiled",
+	[FRAME_JIT] = "jit",
+	[FRAME_INTERPRETED] = "interpreted",
+	[FRAME_SYNTHETIC] = "synthetic",
+};
+
+const char *const language_names[LANGUAGE_COUNT] = {
+	[LANGUAGE_NATIVE] = "native", [LANGUAGE_KERNEL] = "kernel",
+	[LANGUAGE_GO] = "go",         [LANGUAGE_PYTHON] = "python",
+	[LANGUAGE_JAVA] = "java",     [LANGUAGE_JAVASCRIPT] = "javascript",
+};
+
 struct module_index {
 	struct hash_map frames_by_offset;
 	struct hash_map symbols_by_start;
@@ -54,6 +67,7 @@ static void free_contents(struct catalog *catalog)
 	vector_free(&catalog->cuts);
 	vector_free(&catalog->indexes);
 	interner_free(&catalog->texts);
+	interner_free(&catalog->label_sets);
 	interner_free(&catalog->module_keys);
 	hash_map_free(&catalog->function_numbers);
 }
@@ -115,11 +129,13 @@ static uint32_t add_symbol(struct catalog *catalog, uint32_t module, const struc
 	return catalog->symbols.count - 1;
 }
 
-static uint32_t add_function(struct catalog *catalog, uint32_t module, const char *name)
+static uint32_t add_function(struct catalog *catalog, const struct frame *frame, const char *name)
 {
+	uint32_t module = frame->module;
 	uint32_t text = interner_add_text(&catalog->texts, name);
 	uint32_t number = hash_map_get(&catalog->function_numbers, pair_key(module, text));
-	struct function function = { module, interner_bytes(&catalog->texts, text) };
+	struct function function = { module, frame->type.language,
+				     interner_bytes(&catalog->texts, text) };
 
 	if (number)
 		return number;
@@ -128,12 +144,13 @@ static uint32_t add_function(struct catalog *catalog, uint32_t module, const cha
 	return catalog->functions.count - 1;
 }
 
-static uint32_t add_unnamed_function(struct catalog *catalog, uint32_t module, uint64_t start)
+static uint32_t add_unnamed_function(struct catalog *catalog, const struct frame *frame,
+				     uint64_t start)
 {
-	const char *file = text_base_name(catalog->modules.items[module].path);
+	const char *file = text_base_name(catalog->modules.items[frame->module].path);
 	AUTO_FREE char *name = must_format("%.*s+0x%" PRIx64, NAME_MAX, file, start);
 
-	return add_function(catalog, module, name);
+	return add_function(catalog, frame, name);
 }
 
 uint32_t catalog_find_frame(const struct catalog *catalog, uint32_t module, uint64_t offset)
@@ -141,21 +158,21 @@ uint32_t catalog_find_frame(const struct catalog *catalog, uint32_t module, uint
 	return hash_map_get(&catalog->indexes.items[module].frames_by_offset, offset);
 }
 
-uint32_t catalog_add_frame(struct catalog *catalog, uint32_t module, uint64_t offset,
-			   const struct symbol *symbol)
+uint32_t catalog_add_typed_frame(struct catalog *catalog, uint32_t module, uint64_t offset,
+				 const struct symbol *symbol, struct frame_type type)
 {
 	uint32_t number = catalog_find_frame(catalog, module, offset);
-	struct frame frame = { .module = module, .offset = offset };
+	struct frame frame = { .module = module, .offset = offset, .type = type };
 
 	if (number)
 		return number;
 	if (symbol)
 		frame.symbol = add_symbol(catalog, module, symbol);
 	if (symbol && *symbol->name)
-		frame.function = add_function(catalog, module, symbol->name);
+		frame.function = add_function(catalog, &frame, symbol->name);
 	else
 		frame.function =
-			add_unnamed_function(catalog, module, symbol ? symbol->start : offset);
+			add_unnamed_function(catalog, &frame, symbol ? symbol->start : offset);
 	hash_map_set(&catalog->indexes.items[module].frames_by_offset, offset,
 		     catalog->frames.count);
 	vector_push(&catalog->frames, frame);
@@ -175,9 +192,8 @@ void catalog_add_source(struct catalog *catalog, const struct source *source, bo
 		if (!frame.inlined) {
 			*vector_last(&catalog->frames) = frame;
 		} else {
-			frame.function =
-				add_function(catalog, frame.module,
-					     *level->function ? level->function : "[inlined]");
+			frame.function = add_function(
+				catalog, &frame, *level->function ? level->function : "[inlined]");
 			vector_push(&catalog->frames, frame);
 		}
 	}
@@ -193,7 +209,8 @@ void catalog_add_late_name(struct catalog *catalog, uint32_t module, const struc
 	if (!frame)
 		return;
 	catalog->frames.items[frame].symbol = number;
-	catalog->frames.items[frame].function = add_function(catalog, module, symbol->name);
+	catalog->frames.items[frame].function =
+		add_function(catalog, &catalog->frames.items[frame], symbol->name);
 }
 
 uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t frame)
@@ -208,7 +225,7 @@ uint32_t catalog_add_stack(struct catalog *catalog, uint32_t caller, uint32_t fr
 
 uint32_t stack_user_part(const struct catalog *catalog, uint32_t stack)
 {
-	while (!stack_is_empty(stack) && frame_is_kernel(catalog, stack_leaf(catalog, stack)))
+	while (!stack_is_empty(stack) && frame_is_kernel(stack_leaf(catalog, stack)))
 		stack = stack_caller(catalog, stack);
 	return stack;
 }

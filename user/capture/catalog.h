@@ -1,4 +1,5 @@
-/* The interned modules, frames and stacks that events refer to by number. One thread at a time.
+/* The interned modules, frames, stacks and label sets that events refer to by number. One thread at
+ * a time.
  *
  * Stacks form a tree: each is a frame on top of its caller's stack. The first STACK_ROOT_COUNT
  * numbers are the empty stacks at the bottom, one for whole stacks and one for each cause of a cut.
@@ -74,6 +75,41 @@ struct symbol {
 	const char *name;
 };
 
+/* Stored in captures: add, and never renumber. */
+enum frame_kind {
+	/* Machine code from a file, the kernel's included. */
+	FRAME_COMPILED = 0,
+	/* Machine code that was generated at run time. */
+	FRAME_JIT = 1,
+	/* A call that an interpreter keeps in its own records. The offset is no address. */
+	FRAME_INTERPRETED = 2,
+	/* It stands for no code, as a zone or "[running]" does. */
+	FRAME_SYNTHETIC = 3,
+	FRAME_KIND_COUNT,
+};
+
+/* Stored in captures: add, and never renumber. */
+enum language {
+	LANGUAGE_NATIVE = 0,
+	LANGUAGE_KERNEL = 1,
+	LANGUAGE_GO = 2,
+	LANGUAGE_PYTHON = 3,
+	LANGUAGE_JAVA = 4,
+	LANGUAGE_JAVASCRIPT = 5,
+	LANGUAGE_COUNT,
+};
+
+/* The words that JSON output uses. */
+extern const char *const frame_kind_names[FRAME_KIND_COUNT];
+extern const char *const language_names[LANGUAGE_COUNT];
+
+struct frame_type {
+	/* An enum frame_kind. */
+	uint8_t kind;
+	/* An enum language. */
+	uint8_t language;
+};
+
 struct frame {
 	uint32_t module;
 	/* 0 if no function is known to hold the offset. */
@@ -88,11 +124,14 @@ struct frame {
 	const char *file;
 	/* Its code was inlined into its caller, whose module and offset it shares. */
 	bool inlined;
+	struct frame_type type;
 };
 
 /* What a report shows as one row: the frames of a module that have the same name. */
 struct function {
 	uint32_t module;
+	/* Its first frame's. */
+	enum language language;
 	/* Never empty: code without a symbol is MODULE+0xOFFSET. */
 	const char *name;
 };
@@ -112,6 +151,8 @@ struct catalog {
 	VECTOR(struct function) functions;
 	VECTOR(struct frame) frames;
 	struct stack_tree stacks;
+	/* See capture/labels.h. */
+	struct interner label_sets;
 	/* Owned by the catalog, and NULL unless it is a recorder's. See capture/source.h. */
 	struct source_finder *sources;
 
@@ -140,8 +181,24 @@ uint32_t catalog_add_module(struct catalog *catalog, const struct module *module
 uint32_t catalog_find_frame(const struct catalog *catalog, uint32_t module, uint64_t offset);
 
 /* `symbol` may be NULL. */
-uint32_t catalog_add_frame(struct catalog *catalog, uint32_t module, uint64_t offset,
-			   const struct symbol *symbol);
+uint32_t catalog_add_typed_frame(struct catalog *catalog, uint32_t module, uint64_t offset,
+				 const struct symbol *symbol, struct frame_type type);
+
+/* The type of a module's frames where no runtime says otherwise. */
+static inline struct frame_type module_frame_type(const struct module *module)
+{
+	return (struct frame_type){
+		module->kind == MODULE_ANONYMOUS ? FRAME_JIT : FRAME_COMPILED,
+		module->kind == MODULE_KERNEL ? LANGUAGE_KERNEL : LANGUAGE_NATIVE,
+	};
+}
+
+static inline uint32_t catalog_add_frame(struct catalog *catalog, uint32_t module, uint64_t offset,
+					 const struct symbol *symbol)
+{
+	return catalog_add_typed_frame(catalog, module, offset, symbol,
+				       module_frame_type(&catalog->modules.items[module]));
+}
 
 /* Gives the newest frame its line. With `expand`, its inlined calls become frames that follow it.
  */
@@ -183,9 +240,9 @@ static inline const char *frame_name(const struct catalog *catalog, const struct
 	return catalog->functions.items[frame->function].name;
 }
 
-static inline bool frame_is_kernel(const struct catalog *catalog, const struct frame *frame)
+static inline bool frame_is_kernel(const struct frame *frame)
 {
-	return catalog->modules.items[frame->module].kind == MODULE_KERNEL;
+	return frame->type.language == LANGUAGE_KERNEL;
 }
 
 /* The part of a stack below its kernel frames. */

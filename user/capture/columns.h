@@ -17,6 +17,9 @@ enum event_column {
 	COLUMN_STACKS,
 	COLUMN_DETAILS,
 	COLUMN_DEFINITIONS,
+	/* Format 1 has none from here on. */
+	COLUMN_FRAME_TYPES,
+	COLUMN_LABELS,
 	EVENT_COLUMN_COUNT,
 };
 
@@ -24,6 +27,9 @@ enum event_column {
 enum {
 	DEFINE_PROCESS = 64,
 	DEFINE_THREAD = 65,
+	/* Of the next event. */
+	GIVE_RESOURCE = 66,
+	GIVE_LABELS = 67,
 };
 
 enum event_field {
@@ -59,6 +65,7 @@ static inline unsigned event_fields(enum event_type type)
 		[EVENT_FLOW_BEGIN] = HAS_THREAD | HAS_NAME,
 		[EVENT_FLOW_END] = HAS_THREAD | HAS_NAME,
 		[EVENT_FRAME_MARK] = HAS_THREAD | HAS_NAME,
+		[EVENT_VALUE] = HAS_THREAD | HAS_STACK,
 	};
 
 	return type < EVENT_STORED_TYPES ? fields[type] : 0;

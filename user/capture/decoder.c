@@ -2,6 +2,7 @@
 
 #include "base/command_outline.h"
 #include "base/secret_names.h"
+#include "capture/labels.h"
 
 enum {
 	/* Far above the kernel's limit; it only keeps a malformed number from sizing a table. */
@@ -72,6 +73,7 @@ void decoder_start_segment(struct decoder *decoder)
 	hash_map_free(&decoder->modules);
 	hash_map_free(&decoder->frames);
 	hash_map_free(&decoder->stacks);
+	hash_map_free(&decoder->label_sets);
 	vector_free(&decoder->first_stacks);
 }
 
@@ -100,14 +102,30 @@ static void read_modules(struct decoder *decoder)
 	}
 }
 
-static bool has_room_to_expand(const struct decoder *decoder)
+static bool may_expand(const struct decoder *decoder)
 {
 	const struct catalog *catalog = decoder->catalog;
 
 	return catalog->frames.count + catalog->stacks.count < decoder->expansion_limit;
 }
 
-static uint32_t add_frame(struct decoder *decoder, uint32_t module, uint64_t offset)
+/* What format 1 does not say, or only a later release knows, goes by the module. */
+static struct frame_type take_frame_type(struct decoder *decoder, uint32_t module)
+{
+	struct frame_type type = module_frame_type(&decoder->catalog->modules.items[module]);
+	uint64_t kind;
+	uint64_t language;
+
+	if (!decoder->columns[COLUMN_FRAME_TYPES].left)
+		return type;
+	kind = take(decoder, COLUMN_FRAME_TYPES);
+	language = take(decoder, COLUMN_FRAME_TYPES);
+	return (struct frame_type){ kind < FRAME_KIND_COUNT ? kind : type.kind,
+				    language < LANGUAGE_COUNT ? language : type.language };
+}
+
+static uint32_t add_frame(struct decoder *decoder, uint32_t module, uint64_t offset,
+			  struct frame_type type)
 {
 	struct catalog *catalog = decoder->catalog;
 	const struct module_id *id = &catalog->modules.items[module].id;
@@ -116,11 +134,11 @@ static uint32_t add_frame(struct decoder *decoder, uint32_t module, uint64_t off
 
 	if (frame)
 		return frame;
-	frame = catalog_add_frame(catalog, module, offset,
-				  name_table_find(decoder->names, id, offset));
+	frame = catalog_add_typed_frame(catalog, module, offset,
+					name_table_find(decoder->names, id, offset), type);
 	if (!line_table_find(decoder->lines, id, offset, &decoder->source))
 		return frame;
-	expand = decoder->expand_inlines && has_room_to_expand(decoder);
+	expand = decoder->expand_inlines && may_expand(decoder);
 	decoder->folded_inlines |=
 		expand != decoder->expand_inlines && decoder->source.levels.count > 1;
 	catalog_add_source(catalog, &decoder->source, expand);
@@ -134,7 +152,7 @@ static void push_frame(struct decoder *decoder, union known_stack *stack, uint32
 	stack->number = catalog_add_stack(catalog, stack->number, frame);
 	decoder->failed |= ++stack->stored > CAPTURE_MAX_DEPTH;
 	while (++frame < catalog->frames.count && catalog->frames.items[frame].inlined) {
-		if (stack->inlined == CAPTURE_MAX_INLINED_DEPTH || !has_room_to_expand(decoder)) {
+		if (stack->inlined == CAPTURE_MAX_INLINED_DEPTH || !may_expand(decoder)) {
 			decoder->folded_inlines = true;
 			break;
 		}
@@ -147,6 +165,7 @@ static void push_frame(struct decoder *decoder, union known_stack *stack, uint32
 static uint32_t take_frame(struct decoder *decoder)
 {
 	uint64_t number = take(decoder, COLUMN_CHAIN_FRAMES);
+	struct frame_type type;
 	uint32_t module;
 	uint64_t offset;
 	uint32_t frame;
@@ -156,9 +175,10 @@ static uint32_t take_frame(struct decoder *decoder)
 	number = decoder->next_frame++;
 	module = hash_map_get(&decoder->modules, take(decoder, COLUMN_FRAME_MODULES));
 	offset = take(decoder, COLUMN_FRAME_OFFSETS);
+	type = take_frame_type(decoder, module);
 	if (!module || decoder->failed)
 		return 0;
-	frame = add_frame(decoder, module, offset);
+	frame = add_frame(decoder, module, offset, type);
 	hash_map_set(&decoder->frames, number, frame);
 	return frame;
 }
@@ -292,6 +312,20 @@ static const char *take_mark_text(struct decoder *decoder)
 	return *vector_last(&decoder->block_texts);
 }
 
+/* 0 if its definition was lost. */
+static uint32_t take_label_set(struct decoder *decoder)
+{
+	uint64_t number = take(decoder, COLUMN_LABELS);
+	uint32_t set;
+
+	if (number)
+		return hash_map_get(&decoder->label_sets, number);
+	set = catalog_add_labels(decoder->catalog, take_bytes(decoder, COLUMN_DEFINITIONS));
+	decoder->failed |= !set;
+	hash_map_set(&decoder->label_sets, decoder->next_label_set++, set);
+	return set;
+}
+
 static double take_double(struct decoder *decoder)
 {
 	uint64_t bits = slice_fixed(&decoder->columns[COLUMN_DETAILS], sizeof(bits));
@@ -312,6 +346,14 @@ static void count_zones(struct decoder *decoder, const struct event *event)
 		thread->open_zones++;
 	else
 		decoder->failed = true;
+}
+
+/* VALUE_KIND_COUNT for one that is unknown. */
+static enum value_kind take_value_kind(struct decoder *decoder)
+{
+	uint64_t kind = take(decoder, COLUMN_DETAILS);
+
+	return MIN(kind, VALUE_KIND_COUNT);
 }
 
 static void take_own_fields(struct decoder *decoder, struct event *event)
@@ -346,6 +388,10 @@ static void take_own_fields(struct decoder *decoder, struct event *event)
 	case EVENT_NOTE:
 		event->note = take_text(decoder, COLUMN_DETAILS);
 		break;
+	case EVENT_VALUE:
+		event->value.kind = take_value_kind(decoder);
+		event->value.amount = unzigzag(take(decoder, COLUMN_DETAILS));
+		break;
 	default:
 		break;
 	}
@@ -353,9 +399,13 @@ static void take_own_fields(struct decoder *decoder, struct event *event)
 
 static void read_event(struct decoder *decoder, enum event_type type)
 {
-	struct event event = { .type = type, .syscall = SYSCALL_NONE };
+	struct event event = { .type = type,
+			       .resource = decoder->resource,
+			       .labels = decoder->labels,
+			       .syscall = SYSCALL_NONE };
 	unsigned fields = event_fields(type);
 
+	decoder->resource = decoder->labels = 0;
 	event.time = decoder->time +
 		     take_below(decoder, COLUMN_TIMES, decoder->last_time - decoder->time + 1);
 	decoder->time = event.time;
@@ -380,7 +430,9 @@ static void read_event(struct decoder *decoder, enum event_type type)
 	take_own_fields(decoder, &event);
 	if (!decoder->failed && (type == EVENT_ZONE_BEGIN || type == EVENT_ZONE_END))
 		count_zones(decoder, &event);
-	if (!decoder->failed)
+	if (event_is_value(&event, VALUE_KIND_COUNT))
+		decoder->skipped_events++;
+	else if (!decoder->failed)
 		sink_add(decoder->sink, &event);
 }
 
@@ -400,6 +452,9 @@ bool decoder_read_block(struct decoder *decoder, struct slice columns[EVENT_COLU
 	decoder->next_module = take(decoder, COLUMN_FIRST_NUMBERS);
 	decoder->next_frame = take(decoder, COLUMN_FIRST_NUMBERS);
 	decoder->next_stack = take(decoder, COLUMN_FIRST_NUMBERS);
+	if (columns[COLUMN_FIRST_NUMBERS].left)
+		decoder->next_label_set = take(decoder, COLUMN_FIRST_NUMBERS);
+	decoder->resource = decoder->labels = 0;
 	read_modules(decoder);
 
 	while (columns[COLUMN_TYPES].left && !decoder->failed) {
@@ -411,6 +466,10 @@ bool decoder_read_block(struct decoder *decoder, struct slice columns[EVENT_COLU
 			read_process(decoder);
 		else if (type == DEFINE_THREAD)
 			read_thread(decoder);
+		else if (type == GIVE_RESOURCE)
+			decoder->resource = take_label_set(decoder);
+		else if (type == GIVE_LABELS)
+			decoder->labels = take_label_set(decoder);
 		else
 			decoder->failed = true;
 	}

@@ -28,16 +28,23 @@ struct decoder {
 
 	/* That has happened, for the catalog's size or a stack's depth. */
 	bool folded_inlines;
+	/* Valued events of kinds that only a later release knows. */
+	uint64_t skipped_events;
 
 	/* Segment numbers to catalog numbers. One that a damaged block defined is absent. */
 	struct hash_map modules;
 	struct hash_map frames;
 	struct hash_map stacks;
+	struct hash_map label_sets;
 	/* The stacks up to the first damage, which is far the quicker to look in. */
 	VECTOR(union known_stack) first_stacks;
 	uint64_t next_module;
 	uint64_t next_frame;
 	uint64_t next_stack;
+	uint64_t next_label_set;
+	/* Of the next event. */
+	uint32_t resource;
+	uint32_t labels;
 
 	/* By their ids in the recording. The ids handed out are unique across recordings. */
 	struct hash_map threads;

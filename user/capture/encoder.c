@@ -1,5 +1,7 @@
 #include "capture/encoder.h"
 
+#include "capture/labels.h"
+
 static inline void put(struct encoder *encoder, enum event_column column, uint64_t value)
 {
 	struct buffer *out = &encoder->columns[column];
@@ -29,6 +31,7 @@ void encoder_start_segment(struct encoder *encoder)
 	restart_numbering(&encoder->symbols, 1);
 	restart_numbering(&encoder->frames, 1);
 	restart_numbering(&encoder->stacks, STACK_ROOT_COUNT);
+	restart_numbering(&encoder->label_sets, 1);
 	hash_map_free(&encoder->processes);
 	encoder_start_block(encoder);
 }
@@ -48,6 +51,7 @@ void encoder_start_block(struct encoder *encoder)
 	put(encoder, COLUMN_FIRST_NUMBERS, encoder->modules.next);
 	put(encoder, COLUMN_FIRST_NUMBERS, encoder->frames.next);
 	put(encoder, COLUMN_FIRST_NUMBERS, encoder->stacks.next);
+	put(encoder, COLUMN_FIRST_NUMBERS, encoder->label_sets.next);
 }
 
 static uint32_t module_number(struct encoder *encoder, uint32_t catalog_number)
@@ -93,6 +97,8 @@ static void put_frame(struct encoder *encoder, uint32_t catalog_number)
 	*number = encoder->frames.next++;
 	put(encoder, COLUMN_FRAME_MODULES, module_number(encoder, frame->module));
 	put(encoder, COLUMN_FRAME_OFFSETS, frame->offset);
+	put(encoder, COLUMN_FRAME_TYPES, frame->type.kind);
+	put(encoder, COLUMN_FRAME_TYPES, frame->type.language);
 	name_frame(encoder, frame);
 }
 
@@ -182,6 +188,20 @@ static void put_mark_text(struct encoder *encoder, const char *text)
 		buffer_append_sized_text(&encoder->columns[COLUMN_DEFINITIONS], text);
 }
 
+/* Writes the set's number, or 0 and the set. */
+static void give_label_set(struct encoder *encoder, uint64_t type, uint32_t catalog_number)
+{
+	uint32_t *number = slot_for(&encoder->label_sets, catalog_number);
+	struct slice set = catalog_label_bytes(encoder->catalog, catalog_number);
+
+	put(encoder, COLUMN_TYPES, type);
+	put(encoder, COLUMN_LABELS, *number);
+	if (*number)
+		return;
+	*number = encoder->label_sets.next++;
+	buffer_append_sized(&encoder->columns[COLUMN_DEFINITIONS], set.next, set.left);
+}
+
 static void put_own_fields(struct encoder *encoder, const struct event *event)
 {
 	switch (event->type) {
@@ -211,6 +231,10 @@ static void put_own_fields(struct encoder *encoder, const struct event *event)
 	case EVENT_NOTE:
 		buffer_append_sized_text(&encoder->columns[COLUMN_DETAILS], event->note);
 		break;
+	case EVENT_VALUE:
+		put(encoder, COLUMN_DETAILS, event->value.kind);
+		put(encoder, COLUMN_DETAILS, zigzag(event->value.amount));
+		break;
 	default:
 		break;
 	}
@@ -228,6 +252,10 @@ void encoder_add(struct encoder *encoder, const struct event *event)
 		hash_map_remove(&encoder->threads, event->thread->id);
 	thread = thread_number(encoder, event->thread);
 	other = thread_number(encoder, event->other);
+	if (event->resource)
+		give_label_set(encoder, GIVE_RESOURCE, event->resource);
+	if (event->labels)
+		give_label_set(encoder, GIVE_LABELS, event->labels);
 
 	if (!encoder->event_count++)
 		encoder->first_time = encoder->last_time = event->time;
@@ -264,6 +292,7 @@ void encoder_free(struct encoder *encoder)
 	vector_free(&encoder->symbols.assigned);
 	vector_free(&encoder->frames.assigned);
 	vector_free(&encoder->stacks.assigned);
+	vector_free(&encoder->label_sets.assigned);
 	vector_free(&encoder->chain);
 	interner_free(&encoder->mark_texts);
 	hash_map_free(&encoder->threads);

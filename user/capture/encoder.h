@@ -26,6 +26,7 @@ struct encoder {
 	struct numbering symbols;
 	struct numbering frames;
 	struct numbering stacks;
+	struct numbering label_sets;
 	VECTOR(uint32_t) chain;
 	/* Thread id to its number in this block. */
 	struct hash_map threads;

@@ -19,6 +19,7 @@ const char *const event_type_names[EVENT_STORED_TYPES] = {
 	[EVENT_FLOW_BEGIN] = "flow_begin",
 	[EVENT_FLOW_END] = "flow_end",
 	[EVENT_FRAME_MARK] = "frame_mark",
+	[EVENT_VALUE] = "value",
 };
 
 const char *const thread_state_names[THREAD_STATE_COUNT] = {
@@ -51,3 +52,7 @@ const char *const loss_kind_names[LOSS_KIND_COUNT] = {
 	[LOSS_SAMPLES] = "samples", [LOSS_SWITCHES] = "switches", [LOSS_WAKES] = "wakes",
 	[LOSS_TASKS] = "tasks",     [LOSS_MAPPINGS] = "mappings", [LOSS_ZONES] = "zones",
 };
+
+#define VALUE_KIND_NAME(number, word) #word,
+
+const char *const value_kind_names[VALUE_KIND_COUNT] = { FOR_EACH_VALUE_KIND(VALUE_KIND_NAME) };

@@ -1,12 +1,14 @@
 /* The one event model: the recorder and the capture reader produce it, and sinks consume it.
  *
- * Times are nanoseconds on CLOCK_MONOTONIC, and never go back within one recording. Stacks are
- * numbers in the producer's catalog. Pointers are valid only until the sink returns. */
+ * Times are nanoseconds on CLOCK_MONOTONIC, and never go back within one recording. Stacks,
+ * resources and label sets are numbers in the producer's catalog. Pointers are valid only until the
+ * sink returns. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "bpf/abi/value_kinds.h"
 #include "capture/recording.h"
 
 enum {
@@ -62,6 +64,8 @@ enum event_type {
 	EVENT_FLOW_BEGIN = 15,
 	EVENT_FLOW_END = 16,
 	EVENT_FRAME_MARK = 17,
+	/* Every further kind of event is one of these, with `value` set. */
+	EVENT_VALUE = 18,
 	EVENT_STORED_TYPES,
 
 	/* First and last of each recording, with `recording` set. */
@@ -129,8 +133,11 @@ struct event {
 	enum event_type type;
 	/* Samples, switches and wakes. */
 	uint32_t cpu;
-	/* Samples, switch-outs and EVENT_ASLEEP; for a wake, the waker's. */
+	/* Samples, switch-outs, values and EVENT_ASLEEP; for a wake, the waker's. */
 	uint32_t stack;
+	/* Any event may have these; 0 for none. See capture/labels.h. */
+	uint32_t resource;
+	uint32_t labels;
 	/* Switch-outs and EVENT_ASLEEP: a number of the recording's architecture. */
 	int32_t syscall;
 	/* Switch-outs and EVENT_BEGIN. */
@@ -160,6 +167,10 @@ struct event {
 			/* Joins the two ends of a flow, within a process. */
 			uint64_t flow_id;
 		} mark;
+		struct {
+			enum value_kind kind;
+			int64_t amount;
+		} value;
 		const char *note;
 		const struct recording *recording;
 	};
@@ -168,6 +179,11 @@ struct event {
 static inline bool event_is_mark(const struct event *event)
 {
 	return event->type >= EVENT_ZONE_BEGIN && event->type <= EVENT_FRAME_MARK;
+}
+
+static inline bool event_is_value(const struct event *event, enum value_kind kind)
+{
+	return event->type == EVENT_VALUE && event->value.kind == kind;
 }
 
 /* Embed one, and get back to the whole with CONTAINER_OF. */
@@ -187,3 +203,4 @@ extern const char *const wake_source_names[WAKE_SOURCE_COUNT];
 extern const char *const begin_reason_names[BEGIN_REASON_COUNT];
 extern const char *const end_reason_names[END_REASON_COUNT];
 extern const char *const loss_kind_names[LOSS_KIND_COUNT];
+extern const char *const value_kind_names[VALUE_KIND_COUNT];

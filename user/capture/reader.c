@@ -69,7 +69,7 @@ static void report_malformed(struct capture_reader *reader, const struct capture
 	      file->name, block->file_offset);
 }
 
-/* A later release may append columns, which are passed over. */
+/* A later format may append columns, which are passed over. Format 1's lack reads as empty. */
 static bool read_columns(struct capture_reader *reader, const struct capture_input *file,
 			 const struct block *block, struct slice *columns, size_t count)
 {
@@ -79,7 +79,9 @@ static bool read_columns(struct capture_reader *reader, const struct capture_inp
 		return false;
 	payload = slice_of(reader->payload.items, reader->payload.count);
 	for (size_t index = 0; index < count; index++)
-		columns[index] = slice_take_sized(&payload);
+		columns[index] = index < COLUMN_FRAME_TYPES || payload.left
+					 ? slice_take_sized(&payload)
+					 : slice_of("", 0);
 	return !payload.failed;
 }
 
@@ -398,6 +400,11 @@ void capture_reader_replay(struct capture_reader *reader, struct sink *sink)
 		      "skipped %" PRIu64 " %s of a kind that only a newer bpfprof can read",
 		      reader->facts.skipped_blocks,
 		      text_plural(reader->facts.skipped_blocks, "block", "blocks"));
+	if (reader->decoder.skipped_events)
+		warnf(reader->warner,
+		      "skipped %" PRIu64 " %s of a kind that only a newer bpfprof can read",
+		      reader->decoder.skipped_events,
+		      text_plural(reader->decoder.skipped_events, "event", "events"));
 }
 
 struct catalog *capture_reader_catalog(const struct capture_reader *reader)

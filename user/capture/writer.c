@@ -13,7 +13,7 @@ enum {
 	SEPARATE_COLUMN_BYTES = 128,
 };
 
-struct place {
+struct code_offset {
 	uint64_t offset;
 	struct module_id module;
 };
@@ -31,7 +31,7 @@ struct capture_writer {
 	uint32_t segment;
 	struct buffer unwritten;
 	/* Those whose lines are not stored yet. */
-	VECTOR(struct place) wanted;
+	VECTOR(struct code_offset) wanted;
 	/* In the segment's numbers. */
 	uint32_t first_new_frame;
 	size_t late_names_taken;
@@ -127,12 +127,12 @@ static void append_lines(struct capture_writer *writer, struct line_table *lines
 	line_table_free(lines);
 }
 
-static int compare_places(const void *left, const void *right)
+static int compare_offsets(const void *left, const void *right)
 {
-	return memcmp(left, right, offsetof(struct place, module) + sizeof(struct module_id));
+	return memcmp(left, right, offsetof(struct code_offset, module) + sizeof(struct module_id));
 }
 
-/* Stores whatever has been found, and keeps the places that are still pending. */
+/* Stores whatever has been found, and keeps the offsets that are still pending. */
 static void append_sources(struct capture_writer *writer)
 {
 	struct source_finder *finder = writer->encoder.catalog->sources;
@@ -140,17 +140,17 @@ static void append_sources(struct capture_writer *writer)
 	struct line_table lines = { 0 };
 	size_t pending = 0;
 
-	vector_sort(&writer->wanted, compare_places);
-	vector_for_each(place, &writer->wanted) {
+	vector_sort(&writer->wanted, compare_offsets);
+	vector_for_each(wanted, &writer->wanted) {
 		/* Each segment wants its own, so behind a slow file they would pile up. */
-		if (pending && !compare_places(place, &writer->wanted.items[pending - 1]))
+		if (pending && !compare_offsets(wanted, &writer->wanted.items[pending - 1]))
 			continue;
-		if (source_find(finder, &place->module, place->offset, &source) == SOURCE_PENDING)
-			writer->wanted.items[pending++] = *place;
+		if (source_find(finder, &wanted->module, wanted->offset, &source) == SOURCE_PENDING)
+			writer->wanted.items[pending++] = *wanted;
 		if (source.symbol.size)
-			add_name(writer, &place->module, &source.symbol);
+			add_name(writer, &wanted->module, &source.symbol);
 		if (source.levels.count)
-			line_table_add(&lines, &place->module, place->offset, &source);
+			line_table_add(&lines, &wanted->module, wanted->offset, &source);
 		if (lines.bytes >= BLOCK_TARGET_BYTES)
 			append_lines(writer, &lines);
 	}
@@ -162,7 +162,7 @@ static void append_sources(struct capture_writer *writer)
 void capture_writer_want_lines(struct capture_writer *writer, const struct module_id *module,
 			       uint64_t offset)
 {
-	vector_push(&writer->wanted, (struct place){ offset, *module });
+	vector_push(&writer->wanted, (struct code_offset){ offset, *module });
 }
 
 bool capture_writer_awaits_lines(const struct capture_writer *writer)

@@ -77,11 +77,11 @@ static void offer_process_names(const char *typed)
 }
 
 /* An option's value is known by what the help calls it. */
-static const struct value_kind {
+static const struct value_type {
 	const char *value_name_glob;
 	const char *shell_kind;
 	void (*offer)(const char *typed);
-} value_kinds[] = {
+} value_types[] = {
 	{ "FILE", "files", NULL },
 	{ "OUT", "files", NULL },
 	{ "PATH", "cgroups", NULL },
@@ -97,7 +97,7 @@ static const struct value_kind {
 
 static void complete_value(const struct option *option, const char *word, const char *typed)
 {
-	const struct value_kind *kind = value_kinds;
+	const struct value_type *kind = value_types;
 	bool is_list = strchr(option->value_name, ',');
 
 	while (fnmatch(kind->value_name_glob, option->value_name, 0))

@@ -105,6 +105,14 @@ static int set_ignore(void *settings, const char *value, struct error *err)
 	return set_pattern(&filter_of(settings)->ignore, value, err);
 }
 
+static int add_where(void *settings, const char *value, struct error *err)
+{
+	if (!strchr(value, '='))
+		return error_set(err, EINVAL, "it takes KEY=VALUE, such as goroutine=1");
+	vector_push(&filter_of(settings)->where, value);
+	return 0;
+}
+
 int set_full_commands(void *settings, const char *value, struct error *err)
 {
 	(void)value;
@@ -124,6 +132,7 @@ const struct option selection_options[] = {
 	OPTION(0, "to", "TIME", "only up to this time after the start", set_to),
 	OPTION(0, "focus", "REGEX", "only stacks that hold such a function", set_focus),
 	OPTION(0, "ignore", "REGEX", "no stacks that hold such a function", set_ignore),
+	OPTION(0, "where", "KEY=VALUE", "only what has this label", add_where),
 	FLAG_OPTION(0, "no-inlines", "count inlined code as the function that holds it",
 		    struct selection_settings, no_inlines),
 	{ 0 },

@@ -139,6 +139,14 @@ static void offer_debug_files(struct image_cache *cache, const struct image *ima
 	hash_map_set(&cache->with_lines, image->digest, true);
 }
 
+const struct runtime *image_runtime(struct image *image)
+{
+	if (!image->is_runtime_known && image->kind == IMAGE_ELF)
+		image->runtime = runtime_detect(image->fd);
+	image->is_runtime_known = true;
+	return image->runtime;
+}
+
 void image_cache_load(struct image_cache *cache, struct image *image,
 		      const struct file_origin *origin)
 {
@@ -154,6 +162,8 @@ void image_cache_load(struct image_cache *cache, struct image *image,
 	}
 	if (cache->lines)
 		offer_debug_files(cache, image, root);
+	/* Loading closes the file. */
+	image_runtime(image);
 	image_load(image, &cache->rules, root);
 	if (image->open_error || image->table.malformed_entries ||
 	    image->symbols.mini_debug_is_broken || image->symbols.is_past_limits ||

@@ -6,6 +6,7 @@
 #include "code/recent_files.h"
 #include "debuginfo/line_service.h"
 #include "probe/table_store.h"
+#include "runtime/runtime.h"
 
 /* Set the first three in a zeroed one; `tables` and `lines` may be NULL. */
 struct image_cache {
@@ -36,6 +37,9 @@ struct image *image_cache_get_anonymous(struct image_cache *cache, uint64_t dige
 /* Call for an image that is not loaded yet, when a stack first passes through it. */
 void image_cache_load(struct image_cache *cache, struct image *image,
 		      const struct file_origin *origin);
+
+/* NULL if the image holds none. */
+const struct runtime *image_runtime(struct image *image);
 
 struct module_id image_module_id(const struct image *image);
 

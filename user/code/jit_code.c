@@ -17,17 +17,6 @@ enum {
 	MAX_WARNINGS = 5,
 };
 
-static const struct runtime {
-	const char *file_prefix;
-	const char *hint;
-} runtimes[] = {
-	{ "libjvm.so", "Java's compiled code has no names; run it with -XX:+PreserveFramePointer "
-		       "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit\n"
-		       "  or, while it runs: jcmd PID Compiler.perfmap; "
-		       "bpfprof symbolize FILE /tmp/perf-PID.map" },
-	{ "node", "Node's compiled code has no names; run it with --perf-basic-prof" },
-};
-
 struct jit_process {
 	uint64_t digest;
 	pid_t pid;
@@ -56,11 +45,8 @@ static uint64_t events_now(const struct code_tracker *tracker)
 static const struct runtime *runtime_of(const struct process_code *code)
 {
 	vector_for_each(mapping, &code->space.mappings) {
-		for (size_t index = 0; index < ARRAY_LENGTH(runtimes); index++) {
-			if (text_starts_with(text_base_name(mapping->image->path),
-					     runtimes[index].file_prefix))
-				return &runtimes[index];
-		}
+		if (image_runtime(mapping->image))
+			return mapping->image->runtime;
 	}
 	return NULL;
 }
@@ -143,6 +129,15 @@ static uint32_t module_of(struct catalog *catalog, const struct jit_process *pro
 	return catalog_add_module(catalog, &module);
 }
 
+static uint32_t add_frame(struct catalog *catalog, const struct jit_process *process,
+			  uint64_t offset, const struct symbol *symbol)
+{
+	struct frame_type type = { FRAME_JIT, process->runtime ? process->runtime->language
+							       : LANGUAGE_NATIVE };
+
+	return catalog_add_typed_frame(catalog, module_of(catalog, process), offset, symbol, type);
+}
+
 static const struct jit_function *function_at(const struct jit_process *process, uint64_t address)
 {
 	return process && !process->next_turn ? jit_map_find(&process->map, address) : NULL;
@@ -165,7 +160,7 @@ static uint32_t named_frame(struct catalog *catalog, struct jit_process *process
 
 	if (hash_map_get(&process->unnamed, address))
 		name_late(catalog, process, address, function);
-	return catalog_add_frame(catalog, module_of(catalog, process), address + shift, &symbol);
+	return add_frame(catalog, process, address + shift, &symbol);
 }
 
 uint32_t jit_frame_at(struct code_tracker *tracker, struct catalog *catalog,
@@ -185,7 +180,7 @@ uint32_t jit_frame_at(struct code_tracker *tracker, struct catalog *catalog,
 		return named_frame(catalog, parent, address, function_at(parent, address));
 	if (process->unnamed.count < MAX_UNNAMED_ADDRESSES)
 		hash_map_set(&process->unnamed, address, true);
-	return catalog_add_frame(catalog, module_of(catalog, process), address, NULL);
+	return add_frame(catalog, process, address, NULL);
 }
 
 static void name_the_unnamed(struct code_tracker *tracker, struct jit_process *process,
@@ -223,7 +218,7 @@ static void warn_about(struct code_tracker *tracker, const struct jit_process *p
 {
 	struct jit_tracker *jit = &tracker->jit;
 	AUTO_FREE char *fault = describe_fault(process);
-	unsigned hint = process->runtime ? 1U << (process->runtime - runtimes) : 0;
+	unsigned hint = process->runtime ? 1U << process->runtime->language : 0;
 
 	if (fault && ++jit->warnings_given <= MAX_WARNINGS) {
 		warnf(tracker->images.warner, "%s of process %d %s", process->file.path,

@@ -128,15 +128,16 @@ static void add_span(struct event_writer *writer, const struct cursor *cursor)
 	bool cut_short = span->state == INTERVAL_WAITING && span->end > cursor->time;
 	unsigned int source = cut_short ? WAKE_UNKNOWN : span->wake_source;
 	bool repeats = last->end == span->start && last->state == INTERVAL_WAITING &&
-		       last->stack == span->stack && last->waker == span->waker &&
-		       last->waker_stack == span->waker_stack;
+		       last->stack == span->stack && last->labels == span->labels &&
+		       last->waker == span->waker && last->waker_stack == span->waker_stack;
 
 	add(writer, SHAPES,
 	    span->state | (repeats ? SHAPE_REPEATS : 0) | source << SHAPE_SOURCE_SHIFT);
 	add(writer, WAITS, span->wait << 1 | span->is_contention);
 	if (repeats)
 		return;
-	add_stack(writer, WAIT_STACKS, span->stack);
+	add_stack(writer, WAIT_STACKS,
+		  selection_stack_with(writer->export->selection, span->stack, span->labels));
 	if (source > WAKE_THREAD_SOFTIRQ)
 		return;
 	add_thread(writer, WAKERS, span->waker);
@@ -178,7 +179,7 @@ static bool next_sample(const struct event_writer *writer, struct cursor *cursor
 		return false;
 	sample = thread_sample(thread, track->next_sample++);
 	cursor->time = sample.time;
-	track->sample_stack = sample.stack;
+	track->sample_stack = selection_stack_with(selection, sample.stack, sample.labels);
 	return cursor->time < selection->to || selection->to == selection->timeline->end;
 }
 

@@ -59,6 +59,11 @@ static void write_gaps(const struct timeline *timeline, struct json *json)
 		json_string(json, NULL, part);
 	vector_for_each(note, &timeline->totals.notes)
 		json_string(json, NULL, *note);
+	vector_for_each(finding, &timeline->totals.findings) {
+		AUTO_FREE char *note = must_format(FINDING_NOTE_PREFIX "%s", finding->text);
+
+		json_string(json, NULL, note);
+	}
 	json_close_array(json);
 }
 

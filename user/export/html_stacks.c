@@ -32,11 +32,12 @@ static const char *kind_of(const struct timeline *timeline, uint32_t stack)
 	const struct catalog *catalog = timeline->catalog;
 	const struct module *module = &catalog->modules.items[stack_leaf(catalog, stack)->module];
 
-	if (stack == timeline->unsampled_stack || stack == timeline->unknown_stack)
+	if (stack == timeline->unsampled_stack || stack == timeline->unknown_stack ||
+	    stack == timeline->filtered_stack)
 		return "note";
 	if (module_origin(module) == CODE_KERNEL)
 		return "kernel";
-	if (module->kind == MODULE_ANONYMOUS && !*module->path)
+	if (stack_leaf(catalog, stack)->type.kind == FRAME_SYNTHETIC)
 		return "zone";
 	return module_origin(module) == CODE_PROGRAM ? "program" : "library";
 }

@@ -138,8 +138,8 @@ static void write_sample(struct stack_writer *writer, const struct cost *cost)
 	const struct catalog *catalog = writer->export->timeline->catalog;
 	struct trace_event ids = trace_export_event(writer->export, cost->thread);
 	uint32_t callstack = intern_callstack(writer, cost);
-	bool in_kernel = !stack_is_empty(cost->stack) &&
-			 frame_is_kernel(catalog, stack_leaf(catalog, cost->stack));
+	bool in_kernel =
+		!stack_is_empty(cost->stack) && frame_is_kernel(stack_leaf(catalog, cost->stack));
 	struct protobuf *out = writer->out;
 
 	open_timed(out, cost->sample->time, PACKET_PERF_SAMPLE);

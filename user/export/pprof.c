@@ -77,7 +77,7 @@ enum column {
 	MOST_COLUMNS
 };
 
-enum label {
+enum own_label {
 	THREAD,
 	PROCESS,
 	HOST,
@@ -96,6 +96,8 @@ struct row {
 	/* Places in the string table; 0 if there is none. */
 	uint32_t thread_name;
 	uint32_t wait;
+	/* In the catalog. */
+	uint32_t labels;
 	uint64_t values[MOST_COLUMNS];
 };
 
@@ -117,6 +119,8 @@ struct pprof {
 	enum column column;
 	VECTOR(struct row) rows;
 	/* Numbers the pairs of a thread's name and a wait. */
+	struct hash_map own_labels;
+	/* Numbers the pairs of such a number and an event's labels. */
 	struct hash_map label_sets;
 	/* From a node and such a number to a place in `rows`, plus 1. */
 	struct hash_map row_numbers;
@@ -252,11 +256,25 @@ static void find_locations(struct pprof *pprof, uint32_t node)
 	}
 }
 
+static void write_label(struct protobuf *out, uint32_t key, uint32_t field, uint32_t value)
+{
+	protobuf_open(out, SAMPLE_LABEL);
+	protobuf_varint(out, LABEL_KEY, key);
+	protobuf_varint(out, field, value);
+	protobuf_close(out);
+}
+
 static void write_row(struct pprof *pprof, const struct row *row, const uint32_t *keys,
 		      uint32_t *labels)
 {
+	const struct catalog *catalog = pprof->selection->timeline->catalog;
 	struct protobuf *out = &pprof->out;
 
+	/* Strings cannot be written inside a sample. */
+	catalog_for_each_label(label, catalog, row->labels) {
+		lasting_string_of(pprof, label.key);
+		lasting_string_of(pprof, label.value);
+	}
 	labels[THREAD] = row->thread_name;
 	labels[WAIT] = row->wait;
 	find_locations(pprof, row->node);
@@ -269,21 +287,22 @@ static void write_row(struct pprof *pprof, const struct row *row, const uint32_t
 	for (size_t column = 0; column < pprof->column_count; column++)
 		protobuf_packed(out, row->values[column]);
 	protobuf_close(out);
-	for (enum label label = 0; label < LABEL_COUNT; label++) {
-		if (!labels[label])
-			continue;
-		protobuf_open(out, SAMPLE_LABEL);
-		protobuf_varint(out, LABEL_KEY, keys[label]);
-		protobuf_varint(out, label >= TID ? LABEL_NUMBER : LABEL_TEXT, labels[label]);
-		protobuf_close(out);
+	for (enum own_label label = 0; label < LABEL_COUNT; label++) {
+		if (labels[label])
+			write_label(out, keys[label], label >= TID ? LABEL_NUMBER : LABEL_TEXT,
+				    labels[label]);
 	}
+	catalog_for_each_label(label, catalog, row->labels)
+		write_label(out, lasting_string_of(pprof, label.key), LABEL_TEXT,
+			    lasting_string_of(pprof, label.value));
 	protobuf_close(out);
 }
 
 static struct row *row_like(struct pprof *pprof, const struct row *wanted)
 {
-	uint32_t labels =
-		hash_map_number(&pprof->label_sets, pair_key(wanted->thread_name, wanted->wait));
+	uint32_t own =
+		hash_map_number(&pprof->own_labels, pair_key(wanted->thread_name, wanted->wait));
+	uint32_t labels = hash_map_number(&pprof->label_sets, pair_key(own, wanted->labels));
 	uint32_t number = hash_map_number(&pprof->row_numbers, pair_key(wanted->node, labels));
 
 	if (number > pprof->rows.count)
@@ -298,6 +317,7 @@ static void add_cost(void *context, const struct cost *cost)
 		.node = stack_table_add_cost(&pprof->stacks, cost),
 		.thread_name = lasting_string_of(pprof, cost->thread_name),
 		.wait = cost->span ? lasting_string_of(pprof, span_name(cost->span)) : 0,
+		.labels = cost->labels,
 	};
 	struct row *row = row_like(pprof, &key);
 
@@ -328,7 +348,7 @@ static void write_thread(struct pprof *pprof, uint32_t number)
 		return;
 	labels[PROCESS] = string_of(pprof, process->name);
 	labels[HOST] = string_of(pprof, thread_recording(timeline, thread)->host);
-	for (enum label label = 0; label < LABEL_COUNT; label++)
+	for (enum own_label label = 0; label < LABEL_COUNT; label++)
 		keys[label] = string_of(pprof, label_names[label]);
 	vector_extend_to(&pprof->has_location, pprof->stacks.frames.count);
 	vector_for_each(row, &pprof->rows)
@@ -385,6 +405,7 @@ static void pprof_free(struct pprof *pprof)
 	vector_free(&pprof->has_location);
 	vector_free(&pprof->locations);
 	vector_free(&pprof->rows);
+	hash_map_free(&pprof->own_labels);
 	hash_map_free(&pprof->label_sets);
 	hash_map_free(&pprof->row_numbers);
 }

@@ -97,7 +97,7 @@ static uint32_t leaf_frame(struct stack_table *table, uint32_t stack)
 		.name = frame_name(catalog, frame),
 		.file = frame->file,
 		.module = module_number(table, frame->module),
-		.is_kernel = frame_is_kernel(catalog, frame),
+		.is_kernel = frame_is_kernel(frame),
 	};
 	function = add_function(table, facts);
 	*number = facts.module ? add_frame(table, function, frame) : whole_frame(table, function);

@@ -31,7 +31,7 @@ static void explain_standstill(const struct ended_recording *ended, const struct
 	if (!is_attach(request) ||
 	    (recording->ending != ENDING_DURATION && recording->ending != ENDING_SIGNAL))
 		return;
-	note_unfinished_waits(ended->tasks, recording);
+	find_unfinished_waits(ended->tasks, ended->catalog, recording);
 	if (cpu_ns <= (recording->end_ns - recording->start_ns) / 100 && !request->no_children &&
 	    !request->tids.count && !request->thread_globs.count)
 		warn_of_earlier_children(ended->tasks, warner);

@@ -22,6 +22,7 @@ struct ended_recording {
 	const struct recording *recording;
 	const struct target *target;
 	const struct task_table *tasks;
+	struct catalog *catalog;
 	const struct event_tally *tally;
 };
 

@@ -121,7 +121,8 @@ static void send_stop(struct recorder *recorder)
 	struct recording recording;
 	struct event stop = { .type = EVENT_STOP, .recording = &recording };
 	struct ended_recording ended = { &recording, recorder->target,
-					 translator_tasks(recorder->translator), &recorder->tally };
+					 translator_tasks(recorder->translator),
+					 recorder->options.catalog, &recorder->tally };
 
 	pthread_mutex_lock(&recorder->lock);
 	recording = recorder->recording;

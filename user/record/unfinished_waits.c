@@ -1,18 +1,20 @@
 #include "record/unfinished_waits.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "base/text.h"
-#include "capture/notes.h"
+#include "capture/finding.h"
 #include "target/wait_resource.h"
 
 /* Or half of a shorter recording. */
 #define LONG_WAIT_NS NS_PER_SECOND
 
 enum {
-	MOST_NOTES = 6,
-	MOST_NAMED = 3,
-	/* A longer ring of mutexes is not called a deadlock. */
-	LONGEST_RING = 64,
+	MAX_FINDINGS = 6,
+	/* A longer cycle of mutexes is not called a deadlock. */
+	MAX_CYCLE_LENGTH = 64,
 };
 
 struct waiter {
@@ -42,7 +44,7 @@ static void add_if_held_up(struct waiters *waiters, const struct task_table *tas
 	if (!wait_resource_of_thread((pid_t)thread->tid, &waiter.resource))
 		return;
 	if (waiter.resource.kind == RESOURCE_MUTEX) {
-		/* Other futexes look the same, but have no thread's id in that place. */
+		/* Other futexes look the same, but have no thread's id in that word. */
 		owner = task_table_thread_by_tid(tasks, thread->process->id,
 						 waiter.resource.owner_tid);
 		if (!owner)
@@ -75,7 +77,8 @@ static void find_deadlocks(struct waiters *waiters)
 	vector_for_each(waiter, waiters) {
 		uint64_t next = waiter->thread->id;
 
-		for (int step = 0; step < LONGEST_RING && next && !waiter->is_deadlocked; step++) {
+		for (int step = 0; step < MAX_CYCLE_LENGTH && next && !waiter->is_deadlocked;
+		     step++) {
 			next = hash_map_get(&awaited, next);
 			waiter->is_deadlocked = next == waiter->thread->id;
 		}
@@ -100,7 +103,7 @@ static int compare_waiters(const void *left_pointer, const void *right_pointer)
 /* Keeps the first waiter for each resource. */
 static void merge_waiters(struct waiters *waiters)
 {
-	struct hash_map places = { 0 };
+	struct hash_map first_waiters = { 0 };
 	size_t kept = 0;
 
 	vector_for_each(waiter, waiters) {
@@ -108,96 +111,85 @@ static void merge_waiters(struct waiters *waiters)
 			hash_bytes(&waiter->resource.id, sizeof(waiter->resource.id),
 				   pair_key(waiter->thread->process->id, waiter->resource.kind));
 
-		if (hash_map_get(&places, key)) {
-			waiters->items[hash_map_get(&places, key) - 1].threads++;
+		if (hash_map_get(&first_waiters, key)) {
+			waiters->items[hash_map_get(&first_waiters, key) - 1].threads++;
 		} else if (!waiter->is_recent) {
 			waiters->items[kept++] = *waiter;
-			hash_map_set(&places, key, kept);
+			hash_map_set(&first_waiters, key, kept);
 		}
 	}
 	waiters->count = kept;
-	hash_map_free(&places);
+	hash_map_free(&first_waiters);
 }
 
-static void append_thread(struct buffer *text, const struct thread *thread)
+static void find_holders(struct finding *finding, const struct waiter *waiter,
+			 const struct pid_list *pids)
 {
-	text_append_printable(text, text_or_unnamed(thread->name));
-	buffer_printf(text, " (tid %u)", thread->tid);
-}
-
-static void append_processes(struct buffer *text, const struct pid_list *pids)
-{
-	for (size_t index = 0; index < MIN(pids->count, MOST_NAMED); index++) {
+	finding->holder_count = waiter->owner ? 1 : pids->count;
+	if (waiter->owner) {
+		finding->holders->id = waiter->owner->tid;
+		memcpy(finding->holders->name, waiter->owner->name, THREAD_NAME_BYTES);
+	}
+	for (size_t index = 0; index < MIN(pids->count, FINDING_MAX_HOLDERS); index++) {
 		AUTO_FREE char *name = proc_name(pids->items[index]);
 
-		buffer_printf(text, "%s", index ? ", " : "");
-		text_append_printable(text, text_or_unnamed(name));
-		buffer_printf(text, " (pid %d)", pids->items[index]);
+		finding->holders[index].id = pids->items[index];
+		snprintf(finding->holders[index].name, THREAD_NAME_BYTES, "%s", name ? name : "");
 	}
-	if (pids->count > MOST_NAMED)
-		buffer_printf(text, " and %zu more", pids->count - MOST_NAMED);
 }
 
-static void append_file_resource(struct buffer *text, const struct holder_search *found)
+static void encode_wait(const struct waiter *waiter, const struct holder_search *found,
+			struct catalog *catalog, struct event *event)
 {
-	static const char *const words[][2] = {
-		[RESOURCE_FILE_LOCK] = { "a lock on ", ", held by " },
-		[RESOURCE_EMPTY_PIPE] = { "data in ", ", from " },
-		[RESOURCE_FULL_PIPE] = { "room in ", ", not read by " },
+	static const char *const kinds[] = {
+		[RESOURCE_MUTEX] = KIND_MUTEX,
+		[RESOURCE_FILE_LOCK] = KIND_FILE_LOCK,
+		[RESOURCE_EMPTY_PIPE] = KIND_PIPE,
+		[RESOURCE_FULL_PIPE] = KIND_PIPE,
 	};
-	AUTO_FREE char *path = wait_resource_path(found->tid, found->resource);
+	AUTO_FREE char *name = waiter->owner ? must_format("%#" PRIx64, waiter->resource.id)
+					     : wait_resource_path(found->tid, found->resource);
+	struct finding finding = {
+		.waiters = waiter->threads,
+		.resource = { kinds[waiter->resource.kind], name },
+		.is_writing = waiter->resource.kind == RESOURCE_FULL_PIPE,
+		.is_deadlock = waiter->is_deadlocked,
+	};
 
-	buffer_printf(text, "%s", words[found->resource->kind][0]);
-	text_append_printable(text, text_starts_with(path, "pipe:") ? "a pipe" : path);
-	buffer_printf(text, "%s%s", words[found->resource->kind][1],
-		      found->holders.count ? "" : "a process that bpfprof cannot see");
-	append_processes(text, &found->holders);
+	find_holders(&finding, waiter, &found->holders);
+	finding_encode(&finding, catalog, event);
 }
 
-static void describe(struct buffer *text, const struct waiter *waiter,
-		     const struct holder_search *found)
+static void send_findings(const struct waiters *waiters, struct catalog *catalog, struct sink *sink,
+			  uint64_t time)
 {
-	append_thread(text, waiter->thread);
-	if (waiter->threads > 1)
-		buffer_printf(text, " and %zu more", waiter->threads - 1);
-	buffer_printf(text, " for ");
-	if (!waiter->owner) {
-		append_file_resource(text, found);
-		return;
-	}
-	buffer_printf(text, "a mutex, held by ");
-	append_thread(text, waiter->owner);
-	buffer_printf(text, "%s", waiter->is_deadlocked ? ": a deadlock" : "");
-}
-
-static void send_notes(const struct waiters *waiters, struct sink *sink, uint64_t time)
-{
-	struct holder_search searches[MOST_NOTES] = { 0 };
-	size_t count = MIN(waiters->count, MOST_NOTES);
+	struct holder_search searches[MAX_FINDINGS] = { 0 };
+	size_t count = MIN(waiters->count, MAX_FINDINGS);
 
 	for (size_t index = 0; index < count; index++) {
 		searches[index].tid = (pid_t)waiters->items[index].thread->tid;
 		searches[index].resource = &waiters->items[index].resource;
 	}
 	wait_resource_find_holders(searches, count);
-	for (size_t index = 0; index < MIN(waiters->count, MOST_NOTES + 1); index++) {
-		AUTO_BUFFER struct buffer text = { 0 };
+	for (size_t index = 0; index < count; index++) {
+		struct event event = { .time = time, .thread = waiters->items[index].thread };
 
-		buffer_printf(&text, STILL_WAITING_NOTE);
-		if (index < MOST_NOTES)
-			describe(&text, &waiters->items[index], &searches[index]);
-		else
-			buffer_printf(&text, "others, for %zu more; choose threads with -t",
-				      waiters->count - MOST_NOTES);
-		sink_add(sink, &(struct event){ .type = EVENT_NOTE,
-						.time = time,
-						.note = buffer_text(&text) });
-	}
-	for (size_t index = 0; index < count; index++)
+		encode_wait(&waiters->items[index], &searches[index], catalog, &event);
+		sink_add(sink, &event);
 		vector_free(&searches[index].holders);
+	}
+	if (waiters->count > count)
+		sink_add(sink, &(struct event){
+				       .type = EVENT_VALUE,
+				       .time = time,
+				       .thread = waiters->items[count].thread,
+				       .value = { VALUE_UNLISTED_WAITS,
+						  (int64_t)(waiters->count - count) },
+			       });
 }
 
-void note_unfinished_waits(const struct task_table *tasks, const struct recording *recording)
+void find_unfinished_waits(const struct task_table *tasks, struct catalog *catalog,
+			   const struct recording *recording)
 {
 	uint64_t length_ns = recording->end_ns - MIN(recording->start_ns, recording->end_ns);
 	uint64_t long_ago = recording->end_ns - MIN(length_ns / 2, LONG_WAIT_NS);
@@ -211,6 +203,6 @@ void note_unfinished_waits(const struct task_table *tasks, const struct recordin
 	find_deadlocks(&waiters);
 	vector_sort(&waiters, compare_waiters);
 	merge_waiters(&waiters);
-	send_notes(&waiters, tasks->sink, recording->end_ns);
+	send_findings(&waiters, catalog, tasks->sink, recording->end_ns);
 	vector_free(&waiters);
 }

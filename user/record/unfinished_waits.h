@@ -3,6 +3,7 @@
 
 #include "code/tasks.h"
 
-/* Sends a note for each mutex, file lock and pipe that threads have long been waiting for, which
+/* Sends a finding for each mutex, file lock and pipe that threads have long been waiting for, which
  * names who has it. */
-void note_unfinished_waits(const struct task_table *tasks, const struct recording *recording);
+void find_unfinished_waits(const struct task_table *tasks, struct catalog *catalog,
+			   const struct recording *recording);

@@ -23,7 +23,10 @@ static void add_function_cells(struct report *report, const char *title, const c
 
 static void add_function_name(struct report *report, uint32_t function)
 {
+	enum language language = report->profile.catalog->functions.items[function].language;
+
 	add_function_cells(report, "FUNCTION", "", function);
+	table_text(&report->table, NULL, "language", language_names[language]);
 }
 
 static void add_module_name(struct report *report, uint32_t module)

@@ -43,7 +43,9 @@ static void dump_stack(struct json *json, const struct catalog *catalog, uint32_
 		json_string(json, "function", frame_name(catalog, frame));
 		json_string(json, "module", catalog->modules.items[frame->module].path);
 		json_unsigned(json, "offset", frame->offset);
-		json_bool(json, "kernel", frame_is_kernel(catalog, frame));
+		json_bool(json, "kernel", frame_is_kernel(frame));
+		json_string(json, "kind", frame_kind_names[frame->type.kind]);
+		json_string(json, "language", language_names[frame->type.language]);
 		if (frame->file) {
 			json_string(json, "file", frame->file);
 			json_unsigned(json, "line", frame->line);
@@ -51,6 +53,19 @@ static void dump_stack(struct json *json, const struct catalog *catalog, uint32_
 		if (frame->inlined)
 			json_bool(json, "inlined", true);
 		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+/* Pairs, since a key may repeat. */
+static void dump_labels(struct json *json, const struct catalog *catalog, uint32_t labels)
+{
+	json_open_array(json, "labels");
+	catalog_for_each_label(label, catalog, labels) {
+		json_open_array(json, NULL);
+		json_string(json, NULL, label.key);
+		json_string(json, NULL, label.value);
+		json_close_array(json);
 	}
 	json_close_array(json);
 }
@@ -88,6 +103,10 @@ static void dump_own_fields(struct json *json, const struct event *event)
 		break;
 	case EVENT_NOTE:
 		json_string(json, "text", event->note);
+		break;
+	case EVENT_VALUE:
+		json_string(json, "kind", value_kind_names[event->value.kind]);
+		json_signed(json, "value", event->value.amount);
 		break;
 	case EVENT_START:
 	case EVENT_STOP:
@@ -131,6 +150,10 @@ static void dump_event(struct sink *sink, const struct event *event)
 		json_string(json, "category", event->mark.category);
 	}
 	dump_own_fields(json, event);
+	if (event->resource)
+		json_resource(json, catalog_resource(dumper->catalog, event->resource));
+	if (event->labels)
+		dump_labels(json, dumper->catalog, event->labels);
 	if (fields & HAS_STACK)
 		dump_stack(json, dumper->catalog, event->stack);
 	json_close_object(json);

@@ -120,6 +120,57 @@ void print_info(FILE *out, const struct totals *totals, const struct capture_fac
 	}
 	vector_for_each(note, &totals->notes)
 		print_row(out, "note", "%s", *note);
+	vector_for_each(finding, &totals->findings)
+		print_row(out, "note", FINDING_NOTE_PREFIX "%s", finding->text);
+}
+
+void json_resource(struct json *json, struct resource resource)
+{
+	json_open_object(json, "resource");
+	json_string(json, "kind", resource.kind);
+	json_string(json, "name", resource.name);
+	json_close_object(json);
+}
+
+static void json_finding(struct json *json, const struct finding *finding)
+{
+	json_unsigned(json, "tid", finding->waiter.id);
+	json_string(json, "thread", finding->waiter.name);
+	json_unsigned(json, "waiters", finding->waiters);
+	json_resource(json, finding->resource);
+	json_bool(json, "deadlock", finding->is_deadlock);
+	json_unsigned(json, "holder_count", finding->holder_count);
+	json_open_array(json, "holders");
+	for (size_t index = 0; index < MIN(finding->holder_count, FINDING_MAX_HOLDERS); index++) {
+		json_open_object(json, NULL);
+		json_unsigned(json, strcmp(finding->resource.kind, KIND_MUTEX) ? "pid" : "tid",
+			      finding->holders[index].id);
+		json_string(json, "name", finding->holders[index].name);
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
+void json_notes(struct json *json, const struct totals *totals)
+{
+	json_open_array(json, "notes");
+	vector_for_each(note, &totals->notes)
+		json_string(json, NULL, *note);
+	vector_for_each(finding, &totals->findings) {
+		AUTO_FREE char *note = must_format(FINDING_NOTE_PREFIX "%s", finding->text);
+
+		json_string(json, NULL, note);
+	}
+	json_close_array(json);
+	json_open_array(json, "findings");
+	vector_for_each(finding, &totals->findings) {
+		json_open_object(json, NULL);
+		json_string(json, "text", finding->text);
+		if (finding->data)
+			json_finding(json, finding->data);
+		json_close_object(json);
+	}
+	json_close_array(json);
 }
 
 void json_recording_fields(struct json *json, const struct recording *recording,
@@ -208,10 +259,7 @@ void print_info_json(FILE *out, const struct totals *totals, const struct captur
 	json_close_object(&json);
 	json_stacks(&json, totals);
 	json_modules(&json, totals->catalog);
-	json_open_array(&json, "notes");
-	vector_for_each(note, &totals->notes)
-		json_string(&json, NULL, *note);
-	json_close_array(&json);
+	json_notes(&json, totals);
 	json_file(&json, facts);
 	json_close_object(&json);
 	json_end_line(&json);

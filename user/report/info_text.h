@@ -13,3 +13,9 @@ void print_info_json(FILE *out, const struct totals *totals, const struct captur
 /* Adds to an open object either the fields that are known at the start, or the others. */
 void json_recording_fields(struct json *json, const struct recording *recording,
 			   bool known_at_start);
+
+/* The members `notes` and `findings`. */
+void json_notes(struct json *json, const struct totals *totals);
+
+/* The member `resource`. */
+void json_resource(struct json *json, struct resource resource);

@@ -1,7 +1,7 @@
 #include "report/report.h"
 
 #include "base/text.h"
-#include "capture/notes.h"
+#include "report/info_text.h"
 #include "report/summary_text.h"
 
 enum {
@@ -119,10 +119,7 @@ static void write_summary_json(struct json *json, const struct summary *summary)
 	json_unsigned(json, "lost", totals_lost(totals));
 	json_unsigned(json, "stacks", totals_stacks(totals));
 	json_unsigned(json, "whole_stacks", totals_stacks_with(totals, CUT_NONE));
-	json_open_array(json, "notes");
-	vector_for_each(note, &totals->notes)
-		json_string(json, NULL, *note);
-	json_close_array(json);
+	json_notes(json, totals);
 	json_close_object(json);
 }
 
@@ -208,8 +205,7 @@ static void print_usual_sections(struct report *report)
 	vector_for_each(note, &totals->notes) {
 		AUTO_FREE char *printable = text_printable(*note);
 
-		if (!text_starts_with(*note, STILL_WAITING_NOTE))
-			fprintf(terminal->out, "note: %s\n", printable);
+		fprintf(terminal->out, "note: %s\n", printable);
 	}
 	fprintf(terminal->out,
 		"%smore: --top N, --show tree|threads|…|all, --view wait|critical%s%s\n",

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "capture/notes.h"
 #include "report/names.h"
 
 enum {
@@ -328,20 +327,11 @@ static void print_waits(const struct terminal *terminal, const struct summary *s
 
 static void print_still_waiting(const struct terminal *terminal, const struct totals *totals)
 {
-	bool is_first = true;
-
-	vector_for_each(note, &totals->notes) {
-		AUTO_FREE char *printable = NULL;
-
-		if (!text_starts_with(*note, STILL_WAITING_NOTE))
-			continue;
-		if (is_first)
-			fprintf(terminal->out, "\n%sSTILL WAITING AT THE END%s\n",
-				terminal_style(terminal, STYLE_BOLD), terminal_plain(terminal));
-		is_first = false;
-		printable = text_printable(*note + strlen(STILL_WAITING_NOTE));
-		fprintf(terminal->out, "%s\n", printable);
-	}
+	if (totals->findings.count)
+		fprintf(terminal->out, "\n%sSTILL WAITING AT THE END%s\n",
+			terminal_style(terminal, STYLE_BOLD), terminal_plain(terminal));
+	vector_for_each(finding, &totals->findings)
+		fprintf(terminal->out, "%s\n", finding->text);
 }
 
 static bool has_hot_function(const struct summary *summary)

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/command_outline.h"
 #include "base/text.h"
+#include "capture/finding.h"
 
 #define HAND_OVER_NS (50 * NS_PER_MS)
 /* The welcome names the first thread, but a target may have none for long. */
@@ -158,6 +159,16 @@ static void start_recording(struct feed *feed, const struct event *start)
 		feed->time_shift = feed->last_time + NS_PER_SECOND - start->time;
 }
 
+/* Tracy shows it as a message. It has nothing like the other valued events. */
+static void append_finding(struct feed *feed, const struct event *event)
+{
+	AUTO_FREE char *text = finding_describe(feed->catalog, event);
+	AUTO_FREE char *note = text ? must_format(FINDING_NOTE_PREFIX "%s", text) : NULL;
+
+	if (note)
+		append_record(feed, &(struct event){ .type = EVENT_NOTE, .note = note });
+}
+
 static void add_event(struct sink *sink, const struct event *event)
 {
 	struct feed *feed = CONTAINER_OF(sink, struct feed, live.sink);
@@ -177,7 +188,10 @@ static void add_event(struct sink *sink, const struct event *event)
 	}
 	feed->last_time = event->time + feed->time_shift;
 	thread_states_add(&feed->states, event);
-	append_record(feed, event);
+	if (event->type == EVENT_VALUE)
+		append_finding(feed, event);
+	else
+		append_record(feed, event);
 	if (feed->records.count >= HAND_OVER_BYTES || event->type == EVENT_STOP) {
 		feed->described = true;
 		hand_over(feed);

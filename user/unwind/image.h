@@ -28,6 +28,10 @@ struct image {
 	int open_error;
 	VECTOR(GElf_Phdr) segments;
 
+	/* The language runtime that it holds, or NULL. Its owner looks, once. */
+	const struct runtime *runtime;
+	bool is_runtime_known;
+
 	/* These two are empty until image_load(). */
 	bool loaded;
 	struct symbol_table symbols;

@@ -20,6 +20,7 @@ def still_waiting(bpfprof, process, *options):
     capture = bpfprof.record("-p", process.pid, "-d", "2s" if IN_GUEST else "600ms", *options)
     notes = [n for n in capture.info["notes"] if n.startswith("still waiting: ")]
     lines = [note.removeprefix("still waiting: ") for note in notes]
+    assert [finding["text"] for finding in capture.info["findings"]] == lines
     for text in (capture.recording.stderr, capture.read("report")):
         assert all(text.count(f"\n{line}\n") == 1 for line in lines) and "no samples" not in text
     return lines
@@ -34,6 +35,22 @@ def test_a_deadlock_is_named_and_those_behind_it_are_counted(bpfprof):
         f"{auditor} and 1 more for a mutex, held by {teller}: a deadlock",
         f"deadlock (tid {target.pid}) for data in a pipe, from {own_name()}",
     ]
+
+
+def test_a_deadlock_is_stored_as_data(bpfprof):
+    target = bpfprof.hold(workload("deadlock"), 1)
+    tids = wait_until(lambda: len(tids := threads_of(target.pid)) == 4 and tids)
+    wait_until(lambda: all(state_of(tid) == "S" for tid in tids.values()))
+    capture = bpfprof.record("-p", target.pid, "-d", "600ms")
+    teller, auditor, reader = capture.report()["summary"]["findings"]
+    for finding, holder, waiters in (teller, "auditor", 1), (auditor, "teller", 2):
+        assert finding["tid"] == tids[finding["thread"]] and finding["deadlock"]
+        assert finding["holders"] == [{"tid": tids[holder], "name": holder}]
+        word = open(f"/proc/{target.pid}/task/{finding['tid']}/syscall").read().split()[1]
+        assert (finding["waiters"], finding["resource"]) == (waiters, dict(kind="mutex", name=word))
+    assert reader["resource"] == dict(kind="pipe", name=os.readlink(f"/proc/{target.pid}/fd/0"))
+    assert [holder["pid"] for holder in reader["holders"]] == [os.getpid()]
+    assert not reader["deadlock"] and not capture.events("note")
 
 
 def own_name():

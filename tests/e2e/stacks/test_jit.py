@@ -147,6 +147,11 @@ def has_in_order(stack, *parts):
     return not stack.cut and all(any(part in frame for frame in frames) for part in parts)
 
 
+def types_of(capture, name):
+    frames = (frame for sample in capture.events("sample") for frame in sample["stack"])
+    return {(frame["kind"], frame["language"]) for frame in frames if name in frame["function"]}
+
+
 def test_node(bpfprof):
     capture = bpfprof.record("--", need("node"), "--perf-basic-prof", SOURCES / "mixed.js", 250)
     compiled = [stack for stack in capture.stacks() if has_in_order(stack, "mixed.js")]
@@ -155,6 +160,8 @@ def test_node(bpfprof):
         stack for stack in compiled if has_in_order(stack, "node::Start", "JsonParse", "mixed.js")
     ]
     assert weight(called_back) > 0.9 * weight(compiled)
+    assert types_of(capture, "mixed.js") == {("jit", "javascript")}
+    assert types_of(capture, "node::Start") == {("compiled", "native")}
 
 
 def test_node_without_a_map_gets_a_hint(bpfprof):
@@ -170,3 +177,4 @@ def test_java(bpfprof, directory):
     assert capture.whole_share >= 0.97
     assert weight(s for s in stacks if has_in_order(s, "JavaMain", "Mixed.compute(")) > 50
     assert any(has_in_order(s, "JavaMain", "Mixed.compress(", "Java_java_util_zip") for s in stacks)
+    assert types_of(capture, "Mixed.compute(") == {("jit", "java")}

@@ -5,7 +5,7 @@ import struct
 import zlib
 
 ZSTD = ctypes.CDLL("libzstd.so.1")
-FILE_HEADER = b"BPFPROF\0" + struct.pack("<I", 1)
+FILE_HEADER = b"BPFPROF\0" + struct.pack("<I", 2)
 MAX_EXPANSION = 64
 HEADER = struct.Struct("<4sIIIIQQII")
 MAGIC = b"\xb9BLK"
@@ -26,10 +26,11 @@ def decompress(stored, size):
 
 def read_blocks(path):
     contents = path.read_bytes()
-    assert contents[:12] == FILE_HEADER
+    header = contents[:12]
+    assert header in (FILE_HEADER, b"BPFPROF\0\1\0\0\0")
     blocks, start = [], 0
     while start < len(contents):
-        if contents.startswith(FILE_HEADER, start):
+        if contents.startswith(header, start):
             start += len(FILE_HEADER)
         magic, kind, segment, stored_size, size, first, last, stored_crc, crc = HEADER.unpack_from(
             contents, start

@@ -1,0 +1,26 @@
+/* The language runtimes that bpfprof knows: a row here and a file in this directory for each. */
+#pragma once
+
+#include "binary/elf_file.h"
+#include "capture/catalog.h"
+
+/* The file defines NAME_runtime. */
+#define FOR_EACH_RUNTIME(RUNTIME) RUNTIME(hotspot) RUNTIME(v8)
+
+struct runtime {
+	/* Of the code that it generates. */
+	enum language language;
+	/* Whether the file holds the runtime. It goes by the contents, since names lie. */
+	bool (*detect)(const struct elf_file *file);
+	/* What to say if its generated code has no names. */
+	const char *hint;
+};
+
+#define DECLARE_RUNTIME(name) extern const struct runtime name##_runtime;
+FOR_EACH_RUNTIME(DECLARE_RUNTIME)
+
+/* The runtime in an open file, or NULL. The caller keeps fd. */
+const struct runtime *runtime_detect(int fd);
+
+/* Whether a dynamic symbol's name holds the text. Stripping leaves those. */
+bool has_dynamic_name(const struct elf_file *file, const char *text);
