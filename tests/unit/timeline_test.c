@@ -59,10 +59,11 @@ static void send_edge(struct teller *teller, enum event_type type, uint64_t time
 /* TIME, a thread's letter, and what it does: begins running (r) or asleep (a), is created by
  * another (c), sleeps (s), is preempted (p), is woken by another (w) or a timer (t), is switched in
  * (i, or I after a loss), is sampled (m), exits (x), dies (d), opens a zone ([) or closes one (]).
- * The rest of the word is the other thread, the stack or the zone's name. TIME|| cuts the recording
+ * The rest of the word is the other thread, the stack or the zone's name. After a colon comes a
+ * name for both its resource and its label `task`. TIME|| cuts the recording
  * in two.
  */
-static void tell(struct teller *teller, const char *word)
+static void tell(struct teller *teller, char *word)
 {
 	static const struct event meanings[128] = {
 		['r'] = { .type = EVENT_BEGIN, .state = THREAD_RUNNING },
@@ -87,7 +88,12 @@ static void tell(struct teller *teller, const char *word)
 	char *rest;
 	uint64_t time = ORIGIN + strtoull(word, &rest, 10);
 	struct event event = meanings[(int)rest[1]];
+	char *name = strchr(word, ':');
 
+	if (name) {
+		*name++ = 0;
+		event.labels = event.resource = catalog_add_resource(teller->catalog, "task", name);
+	}
 	event.time = time;
 	event.thread = &teller->threads[rest[0] - 'A'];
 	if (rest[1] == 'w' || rest[1] == 'c')
@@ -201,6 +207,25 @@ static void assert_costs(const char *text, struct filter filter, const char *exp
 }
 
 static const struct filter everything;
+
+TEST(a_wait_keeps_its_labels_and_resource_across_a_rotation)
+{
+	static const char text[] = "0Ar 0Br 5Am:x 10Asf:x 20|| 20Aa 20Br 30AwB 32Ai 35Am:y 40Asg:y "
+				   "50AwB:z 51Ai 60Ash 70At 71Ai 80";
+	struct filter filter = { .view = VIEW_WAIT };
+	AUTO_STORY struct story story = { 0 };
+
+	story_load(&story, text, ENDING_DURATION, filter);
+	thread_for_each_span(span, &story.timeline->threads.items[1], 0, UINT64_MAX)
+		buffer_printf(&story.text, "%s,",
+			      catalog_resource(story.timeline->catalog, span->resource).name);
+	assert_string_equal(buffer_text(&story.text), ",x,,,z,,,,,,");
+	vector_push(&filter.where, "task=y");
+	assert_costs(text, filter, "A g 10, A g 1, ");
+	filter.view = VIEW_CPU;
+	assert_costs(text, filter, "A - 1, ");
+	filter_free(&filter);
+}
 
 /* A starts B and the decoy C, and waits for B, which sleeps on a timer on its way. */
 static const char fork_and_join[] =

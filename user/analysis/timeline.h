@@ -3,7 +3,7 @@
  *
  * Times are nanoseconds since the first recording's start. Several recordings lie end to end, and
  * the threads of one that continues the one before, as after a rotation, are the same threads.
- * Threads and processes are numbered by their place in the vectors, and number 0 is a blank. */
+ * Threads and processes are numbered by their index in the vectors, and number 0 is a blank. */
 #pragma once
 
 #include "analysis/chunk_list.h"
@@ -124,7 +124,7 @@ struct timeline_process {
 	uint32_t parent;
 	/* 0 if it was not recorded. */
 	uint32_t main_thread;
-	/* A place in `recordings`. */
+	/* An index into `recordings`. */
 	uint32_t recording;
 	bool outside;
 	/* All its threads exited, and `wait_status` is as from wait(2). */
@@ -168,7 +168,8 @@ struct timeline {
 	uint32_t unknown_stack;
 	/* "[filtered]", for events whose labels a selection leaves out. */
 	uint32_t filtered_stack;
-	/* Unless it is 0, there was no room for what came after this time. */
+	/* Unless it is 0, neither memory nor the scratch file could hold what came after this time.
+	 */
 	uint64_t full_at;
 	/* The threads' lists are in it. An analysis may add its own. */
 	struct chunk_store *store;
@@ -203,7 +204,7 @@ static inline bool thread_is_within(const struct timeline_thread *thread, uint64
 	return from <= thread->start && thread->end <= to;
 }
 
-/* The place of the first span that ends after `time`; the count of spans if there is none. */
+/* The index of the first span that ends after `time`; the count of spans if there is none. */
 static inline size_t thread_span_after(const struct timeline_thread *thread, uint64_t time)
 {
 	return chunk_list_count_up_to(&thread->spans, &span_codec, time);
@@ -214,14 +215,14 @@ static inline size_t thread_samples_before(const struct timeline_thread *thread,
 	return time ? chunk_list_count_up_to(&thread->samples, &sample_codec, time - 1) : 0;
 }
 
-static inline struct span thread_span(const struct timeline_thread *thread, size_t place)
+static inline struct span thread_span(const struct timeline_thread *thread, size_t index)
 {
-	return chunk_list_get(struct span, &thread->spans, place);
+	return chunk_list_get(struct span, &thread->spans, index);
 }
 
-static inline struct sample thread_sample(const struct timeline_thread *thread, size_t place)
+static inline struct sample thread_sample(const struct timeline_thread *thread, size_t index)
 {
-	return chunk_list_get(struct sample, &thread->samples, place);
+	return chunk_list_get(struct sample, &thread->samples, index);
 }
 
 /* The spans that overlap the range. In these loops, each item is a copy that lasts one round. */

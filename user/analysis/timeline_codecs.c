@@ -41,15 +41,15 @@ static uint8_t *pack_spans(const void *items, size_t count, uint8_t *packed)
 	uint64_t time = span->start;
 
 	packed = column_pack(packed, &time, 1);
-	for (size_t place = 0; place < count; place++, time = span++->end) {
-		columns[GAPS][place] = span->start - time;
-		columns[LENGTHS][place] = span->end - span->start;
-		columns[DETAILS][place] = details_of(span);
-		columns[STACKS][place] = span->stack;
-		columns[WAKERS][place] = span->waker;
-		columns[WAKER_STACKS][place] = span->waker_stack;
-		columns[LABELS][place] = span->labels;
-		columns[RESOURCES][place] = span->resource;
+	for (size_t index = 0; index < count; index++, time = span++->end) {
+		columns[GAPS][index] = span->start - time;
+		columns[LENGTHS][index] = span->end - span->start;
+		columns[DETAILS][index] = details_of(span);
+		columns[STACKS][index] = span->stack;
+		columns[WAKERS][index] = span->waker;
+		columns[WAKER_STACKS][index] = span->waker_stack;
+		columns[LABELS][index] = span->labels;
+		columns[RESOURCES][index] = span->resource;
 	}
 	for (enum span_column column = 0; column < SPAN_COLUMNS; column++)
 		packed = column_pack(packed, columns[column], count);
@@ -95,11 +95,11 @@ static uint8_t *pack_samples(const void *items, size_t count, uint8_t *packed)
 	uint64_t time = sample->time;
 
 	packed = column_pack(packed, &time, 1);
-	for (size_t place = 0; place < count; place++, time = sample++->time) {
-		steps[place] = sample->time - time;
-		stacks[place] = sample->stack;
-		cpus[place] = sample->cpu;
-		labels[place] = sample->labels;
+	for (size_t index = 0; index < count; index++, time = sample++->time) {
+		steps[index] = sample->time - time;
+		stacks[index] = sample->stack;
+		cpus[index] = sample->cpu;
+		labels[index] = sample->labels;
 	}
 	packed = column_pack(packed, steps, count);
 	packed = column_pack(packed, stacks, count);
@@ -138,7 +138,7 @@ const struct chunk_codec mark_codec = { .item_bytes = sizeof(struct mark),
 
 _Static_assert(sizeof(struct zone) <= CHUNK_MAX_ITEM_BYTES &&
 		       sizeof(struct mark) <= CHUNK_MAX_ITEM_BYTES,
-	       "a chunk has room for its items");
+	       "items must fit CHUNK_MAX_ITEM_BYTES");
 
 static uint8_t *pack_steps(const void *items, size_t count, uint8_t *packed)
 {
@@ -149,10 +149,10 @@ static uint8_t *pack_steps(const void *items, size_t count, uint8_t *packed)
 	uint64_t time = step->end;
 
 	packed = column_pack(packed, &time, 1);
-	for (size_t place = 0; place < count; place++, time = step++->start) {
-		gaps[place] = time - step->end;
-		lengths[place] = step->end - step->start;
-		threads[place] = step->thread;
+	for (size_t index = 0; index < count; index++, time = step++->start) {
+		gaps[index] = time - step->end;
+		lengths[index] = step->end - step->start;
+		threads[index] = step->thread;
 	}
 	packed = column_pack(packed, gaps, count);
 	packed = column_pack(packed, lengths, count);

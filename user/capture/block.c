@@ -43,7 +43,7 @@ static void compress_part(struct buffer *out, ZSTD_CCtx *compressor, const struc
 		vector_reserve(out, out->count + ZSTD_compressBound(part->count));
 		output = (ZSTD_outBuffer){ out->items, out->capacity, out->count };
 		unflushed = ZSTD_compressStream2(compressor, &output, &input, directive);
-		/* With room for the output, only running out of memory is left. */
+		/* The output buffer is large enough, so only an allocation can have failed. */
 		if (ZSTD_isError(unflushed))
 			fail_for_memory();
 		out->count = output.pos;
@@ -52,10 +52,10 @@ static void compress_part(struct buffer *out, ZSTD_CCtx *compressor, const struc
 
 static void pad_to_expansion_limit(struct buffer *stored, size_t payload_bytes)
 {
-	size_t least = (payload_bytes + BLOCK_MAX_EXPANSION - 1) / BLOCK_MAX_EXPANSION;
-	size_t end = MAX(least, stored->count + SKIPPABLE_HEADER_BYTES);
+	size_t min_bytes = (payload_bytes + BLOCK_MAX_EXPANSION - 1) / BLOCK_MAX_EXPANSION;
+	size_t end = MAX(min_bytes, stored->count + SKIPPABLE_HEADER_BYTES);
 
-	if (stored->count >= least)
+	if (stored->count >= min_bytes)
 		return;
 	buffer_append_fixed(stored, ZSTD_MAGIC_SKIPPABLE_START, 4);
 	buffer_append_fixed(stored, end - stored->count - 4, 4);
@@ -179,13 +179,13 @@ uint32_t block_file_version(int fd, uint64_t offset)
 	return slice_fixed(&version, 4);
 }
 
-/* After a bad checksum the search goes on inside the block, which may have been cut and had another
- * capture joined to it. Headers that overlap could make that take quadratic time. */
 static bool is_known_version(uint32_t version)
 {
 	return version >= 1 && version <= CAPTURE_VERSION;
 }
 
+/* After a bad checksum the search goes on inside the block, which may have been cut and had another
+ * capture joined to it. Headers that overlap could make that take quadratic time. */
 static int scan_blocks(struct block_index *index, int fd, const char *name, enum block_check check,
 		       struct error *err)
 {

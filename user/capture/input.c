@@ -9,8 +9,8 @@
 #include "base/text.h"
 
 enum {
-	/* With less than this on the disk, memory is the likelier to hold a pipe's capture. */
-	LEAST_SPOOL_ROOM_BYTES = 1 << 30,
+	/* With less free disk space than this, a pipe's capture is copied to memory instead. */
+	MIN_SPOOL_FREE_BYTES = 1 << 30,
 };
 
 int capture_explain_open_failure(const char *name, int code, struct error *err)
@@ -28,11 +28,11 @@ int capture_explain_open_failure(const char *name, int code, struct error *err)
  */
 static int spool(struct capture_input *input, int fd, struct error *err)
 {
-	uint64_t room;
+	uint64_t free_bytes;
 	int result;
 
-	input->fd = scratch_file_open(&room);
-	if (room < LEAST_SPOOL_ROOM_BYTES) {
+	input->fd = scratch_file_open(&free_bytes);
+	if (free_bytes < MIN_SPOOL_FREE_BYTES) {
 		file_close(&input->fd);
 		input->fd = memfd_create("capture", MFD_CLOEXEC);
 	}

@@ -146,17 +146,17 @@ static int compare_keys(const void *left, const void *right)
 static void put_module(struct line_encoder *encoder, const struct interned *id,
 		       const struct hash_map *offsets)
 {
-	struct buffer *places = &encoder->columns[LINES_PLACES];
+	struct buffer *column = &encoder->columns[LINES_OFFSETS];
 	VECTOR(struct hash_entry) sorted = { 0 };
 	uint64_t previous = 0;
 
 	hash_map_for_each(entry, offsets)
 		vector_push(&sorted, *entry);
 	vector_sort(&sorted, compare_keys);
-	buffer_append_sized(places, id->bytes, id->length);
-	buffer_append_varint(places, sorted.count);
+	buffer_append_sized(column, id->bytes, id->length);
+	buffer_append_varint(column, sorted.count);
 	vector_for_each(entry, &sorted) {
-		buffer_append_varint(places, entry->key - previous);
+		buffer_append_varint(column, entry->key - previous);
 		previous = entry->key;
 		put_levels(encoder, entry->value);
 	}
@@ -229,20 +229,20 @@ static uint32_t take_levels(struct line_decoder *decoder)
 
 static bool take_module(struct line_decoder *decoder)
 {
-	struct slice *places = &decoder->columns[LINES_PLACES];
-	struct slice id = slice_take_sized(places);
+	struct slice *column = &decoder->columns[LINES_OFFSETS];
+	struct slice id = slice_take_sized(column);
 	struct hash_map *offsets = offsets_of(decoder->table, id.next, id.left);
 	uint64_t offset = 0;
 
-	for (uint64_t left = slice_varint(places); left; left--) {
+	for (uint64_t left = slice_varint(column); left; left--) {
 		uint32_t innermost = take_levels(decoder);
 
-		offset += slice_varint(places);
-		if (!innermost || places->failed)
+		offset += slice_varint(column);
+		if (!innermost || column->failed)
 			return false;
 		hash_map_set(offsets, offset, innermost);
 	}
-	return !places->failed;
+	return !column->failed;
 }
 
 bool line_table_add_block(struct line_table *table, struct slice columns[LINES_COLUMN_COUNT])
@@ -250,7 +250,7 @@ bool line_table_add_block(struct line_table *table, struct slice columns[LINES_C
 	struct line_decoder decoder = { .table = table, .columns = columns };
 	bool intact = true;
 
-	while (intact && columns[LINES_PLACES].left)
+	while (intact && columns[LINES_OFFSETS].left)
 		intact = take_module(&decoder);
 	vector_free(&decoder.texts);
 	return intact;

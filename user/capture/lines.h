@@ -5,7 +5,7 @@
 #include "capture/source.h"
 
 enum lines_column {
-	LINES_PLACES,
+	LINES_OFFSETS,
 	LINES_DEPTHS,
 	LINES_FUNCTIONS,
 	LINES_FILES,

@@ -3,7 +3,7 @@
 enum {
 	/* Of the ranges around an offset. Real ones come from a few files, and hardly nest. */
 	MAX_RANGES_SEARCHED = 256,
-	LEAST_ENTRIES_SORTED_EARLY = 10000,
+	MIN_ENTRIES_SORTED_EARLY = 10000,
 };
 
 struct name_entry {
@@ -168,7 +168,7 @@ bool name_table_add_block(struct name_table *table, struct slice columns[NAMES_C
 			previous_end = entry.symbol.start + entry.symbol.size;
 		}
 		/* Or the repeats would pile up with the capture's length. */
-		if (names->entries.count > 4 * names->sorted_count + LEAST_ENTRIES_SORTED_EARLY)
+		if (names->entries.count > 4 * names->sorted_count + MIN_ENTRIES_SORTED_EARLY)
 			sort_entries(names);
 	}
 	return !ranges->failed;

@@ -11,7 +11,7 @@
 
 enum {
 	/* Less takes about half a second to read. */
-	LEAST_SKIPPED_BYTES = 8 << 20,
+	MIN_SKIPPED_BYTES = 8 << 20,
 };
 
 static bool has_times(const struct block *block)
@@ -89,5 +89,5 @@ bool range_plan_add(struct range_plan *plan, struct block_index *index)
 
 bool range_plan_is_worthwhile(const struct range_plan *plan)
 {
-	return plan->skipped_bytes >= LEAST_SKIPPED_BYTES;
+	return plan->skipped_bytes >= MIN_SKIPPED_BYTES;
 }

@@ -18,7 +18,7 @@ struct chain_start {
 
 /* Anyone may read `count`. */
 struct stack_tree {
-	/* Each stack's frame, or STARTS_CHAIN and a place in `starts`. */
+	/* Each stack's frame, or STARTS_CHAIN and an index into `starts`. */
 	uint32_t *items;
 	size_t count;
 	size_t capacity;

@@ -85,12 +85,12 @@ static int start(struct session_host *session_host, const struct recording *reco
 	return host->tracy ? tracy_server_start(host->tracy, err) : 0;
 }
 
-static enum session_wish show_progress(struct session_host *host,
-				       const struct recorder_progress *progress,
-				       uint64_t elapsed_ns)
+static enum session_request show_progress(struct session_host *host,
+					  const struct recorder_progress *progress,
+					  uint64_t elapsed_ns)
 {
 	status_line_show(&CONTAINER_OF(host, struct record_host, host)->line, progress, elapsed_ns);
-	return WISH_NOTHING;
+	return REQUEST_NOTHING;
 }
 
 static void hide_progress(struct session_host *host)

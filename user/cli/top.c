@@ -71,8 +71,8 @@ static int start(struct session_host *host, const struct recording *recording, s
 	return full_screen_enter(top->in, top->out, err);
 }
 
-static enum session_wish attend(struct session_host *host, const struct recorder_progress *progress,
-				uint64_t elapsed_ns)
+static enum session_request attend(struct session_host *host,
+				   const struct recorder_progress *progress, uint64_t elapsed_ns)
 {
 	struct top *top = CONTAINER_OF(host, struct top, host);
 	struct pollfd hung_up = { .fd = host->input_fd };
@@ -80,15 +80,15 @@ static enum session_wish attend(struct session_host *host, const struct recorder
 	enum top_request command;
 
 	if (poll(&hung_up, 1, 0) > 0)
-		return WISH_STOP;
+		return REQUEST_STOP;
 	pthread_mutex_lock(&top->lock);
 	message = must_strdup(top->newest_message ? top->newest_message : "");
 	pthread_mutex_unlock(&top->lock);
 	command = top_screen_update(&top->screen, &(struct top_status){ top->target, elapsed_ns,
 									progress->lost, message });
 	if (command == TOP_GO_ON)
-		return WISH_NOTHING;
-	return command == TOP_SAVE ? WISH_DUMP : WISH_STOP;
+		return REQUEST_NOTHING;
+	return command == TOP_SAVE ? REQUEST_DUMP : REQUEST_STOP;
 }
 
 static void release_messages(struct top *top)

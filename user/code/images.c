@@ -125,7 +125,7 @@ struct module_id image_module_id(const struct image *image)
 	return module_id_from_digest(image->digest);
 }
 
-/* Only now are the file and its process's root at hand. */
+/* The file and its process's root directory are open only at this point. */
 static void offer_debug_files(struct image_cache *cache, const struct image *image, int root)
 {
 	struct module_id id = image_module_id(image);

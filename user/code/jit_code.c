@@ -90,7 +90,7 @@ static void take_turn(struct jit_process *process, uint64_t deadline)
 	process->names_changed = true;
 }
 
-/* Without `at_once`, lines that are newer than the event in hand are left for later. */
+/* Without `at_once`, lines that are newer than the current event are left for later. */
 static void read_news(const struct code_tracker *tracker, struct jit_process *process, bool at_once)
 {
 	if (process->has_news && (at_once || tracker->time >= process->written_at) &&

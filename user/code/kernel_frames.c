@@ -81,9 +81,10 @@ static uint32_t add_module(struct kernel_frames *frames, const char *name)
 	return catalog_add_module(frames->catalog, &module);
 }
 
-/* Addresses would give the kernel's layout away. Only the kernel's own start is known, so any other
- * function gets a place of its own from its name. */
-static uint64_t place_of(const struct kernel_frames *frames, const struct kernel_function *function)
+/* Raw addresses would defeat KASLR. Only vmlinux's base is known, so a function in a module gets an
+ * offset that is hashed from its name. */
+static uint64_t offset_of(const struct kernel_frames *frames,
+			  const struct kernel_function *function)
 {
 	if (!function->module)
 		return function->address - frames->names->text_start;
@@ -91,7 +92,7 @@ static uint64_t place_of(const struct kernel_frames *frames, const struct kernel
 }
 
 /* Most addresses follow a call, and belong to the instruction before. One at the very start of a
- * function was interrupted there, or planted. */
+ * function was interrupted there, or is a return address that a trampoline pushed. */
 static uint64_t name_frame(struct kernel_frames *frames, uint64_t address, bool is_leaf)
 {
 	struct symbol symbol = { .size = 1, .name = "[unknown kernel code]" };
@@ -100,7 +101,7 @@ static uint64_t name_frame(struct kernel_frames *frames, uint64_t address, bool 
 	uint64_t offset = 0;
 
 	if (kernel_names_find(frames->names, address, &function)) {
-		symbol = (struct symbol){ place_of(frames, &function), function.size,
+		symbol = (struct symbol){ offset_of(frames, &function), function.size,
 					  function.name };
 		module = function.module ? function.module : "[kernel]";
 		offset = address - function.address;

@@ -11,7 +11,7 @@
 struct maps_reader {
 	struct code_tracker *tracker;
 	struct process_code *code;
-	/* Mappings that events reported are right for the time in hand; /proc shows a later one. */
+	/* Mappings from perf records are right for the current event's time; /proc is newer. */
 	bool keep_known;
 };
 

@@ -32,7 +32,7 @@ struct code_tracker {
 	struct jit_tracker jit;
 	/* Subtracted from clock_now() to give event times. */
 	int64_t clock_offset;
-	/* Of the event in hand. */
+	/* Of the event that is being translated. */
 	uint64_t time;
 	uint64_t last_version;
 	bool refusal_told;

@@ -9,8 +9,9 @@
 #include "binary/rooted_open.h"
 
 enum {
-	MOST_FILES = 64,
-	/* Each counts this many times, so that a low limit is left to uses that need it. */
+	MAX_FILES = 64,
+	/* A held file counts as this many descriptors, so a low RLIMIT_NOFILE is left to other
+	 * uses. */
 	DESCRIPTOR_WEIGHT = 8,
 };
 
@@ -71,7 +72,7 @@ static uint64_t mount_of(int directory, const char *path)
 	return status.stx_mask & STATX_MNT_ID ? status.stx_mnt_id + 1 : 0;
 }
 
-/* An open file would keep the target from unmounting any other. */
+/* Only the mounts of / and /usr: an open file on any other would block its unmount. */
 static bool is_on_a_lasting_mount(int fd)
 {
 	uint64_t mount = mount_of(fd, "");
@@ -104,7 +105,7 @@ void recent_files_add(struct recent_files *recent, const struct code_mapping *ma
 {
 	size_t count = recent->current.count + recent->earlier.count;
 
-	if (count >= MOST_FILES || file_count_is_high((count + 1) * DESCRIPTOR_WEIGHT) ||
+	if (count >= MAX_FILES || file_count_is_high((count + 1) * DESCRIPTOR_WEIGHT) ||
 	    !is_told_apart(mapping, fd) || held_descriptor(recent, mapping) >= 0)
 		return;
 	hash_map_set(&recent->current, key_of(mapping), open_lasting(mapping, fd) + 1);

@@ -1,6 +1,6 @@
 /* Keeps the files that were mapped lately open, since a build maps the same few in each process.
- * Opening one through a process waits for that process's locks, and on a crowded machine whoever
- * holds those may not run for a long time. A zeroed one is empty. */
+ * Opening one through a process takes that process's mmap lock, and under CPU contention the lock's
+ * holder may not run for a long time. A zeroed one is empty. */
 #pragma once
 
 #include "base/hash_map.h"

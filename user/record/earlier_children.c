@@ -6,15 +6,15 @@
 #include "target/proc.h"
 
 enum {
-	MOST_LISTED = 64,
-	/* Reused ids could make a ring of parents. */
-	MOST_GENERATIONS = 64,
+	MAX_LISTED = 64,
+	/* Reused ids could make a cycle of parents. */
+	MAX_GENERATIONS = 64,
 };
 
 static bool descends_from_target(const struct task_table *tasks, const struct hash_map *parents,
 				 pid_t pid)
 {
-	for (int step = 0; step < MOST_GENERATIONS && pid && pid != getpid(); step++) {
+	for (int step = 0; step < MAX_GENERATIONS && pid && pid != getpid(); step++) {
 		pid = (pid_t)hash_map_get(parents, pid);
 		if (task_table_process_by_pid(tasks, pid))
 			return true;
@@ -55,12 +55,12 @@ void warn_of_earlier_children(const struct task_table *tasks, const struct warne
 		return;
 	hash_map_for_each(entry, &tasks->processes_by_pid)
 		buffer_printf(&ids, "%d,", (pid_t)entry->key);
-	for (size_t index = 0; index < MIN(children.count, MOST_LISTED); index++)
+	for (size_t index = 0; index < MIN(children.count, MAX_LISTED); index++)
 		buffer_printf(&ids, "%s%d", index ? "," : "", children.items[index]);
 	warnf(warner,
 	      "the target hardly ran, and %zu %s that it had started before %s not recorded; "
 	      "for all, use: -p %s%s",
 	      children.count, text_plural(children.count, "process", "processes"),
 	      text_plural(children.count, "was", "were"), buffer_text(&ids),
-	      children.count > MOST_LISTED ? ",... or --cgroup PATH" : "");
+	      children.count > MAX_LISTED ? ",... or --cgroup PATH" : "");
 }

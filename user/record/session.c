@@ -236,14 +236,14 @@ static bool attend_to_host(struct session *session)
 {
 	struct session_host *host = session->options->host;
 	struct recorder_progress progress = recorder_progress(session->recorder);
-	enum session_wish wish;
+	enum session_request wish;
 
 	if (!host->attend || session->finished)
 		return false;
 	wish = host->attend(host, &progress, clock_now() - session->started_at);
-	if (wish == WISH_DUMP)
+	if (wish == REQUEST_DUMP)
 		ask_for_dump(session, "saved on request");
-	return wish == WISH_STOP;
+	return wish == REQUEST_STOP;
 }
 
 static void finish(struct session *session, enum recording_ending ending)
@@ -373,7 +373,7 @@ static bool wait_for_command(struct session *session, uint64_t deadline)
 		poll(watched, ARRAY_LENGTH(watched),
 		     clock_ms_until(MIN(deadline, clock_now() + PROGRESS_INTERVAL_NS)));
 		handle_signals(session);
-		/* Whoever tires of the wait and kills bpfprof must not lose the capture. */
+		/* Complete the capture first, in case bpfprof is killed during the wait. */
 		if (launch->channel < 0 && recorder_wait(session->recorder, 0))
 			complete_output(session);
 	}
@@ -391,7 +391,7 @@ static void tell_of_wait(struct session *session)
 	      options->kill_after_ns ? "" : "\n  --kill-after TIME sets a limit to this wait");
 }
 
-/* The command may be saving its work, so only the user decides that it has had long enough. */
+/* The command may be saving its work, so SIGKILL is sent only with --kill-after. */
 static void end_command(struct session *session)
 {
 	uint64_t kill_after_ns = session->options->kill_after_ns;

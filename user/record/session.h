@@ -3,12 +3,12 @@
 
 #include "record/recorder.h"
 
-enum session_wish {
-	WISH_NOTHING,
+enum session_request {
+	REQUEST_NOTHING,
 	/* Of a flight recorder. */
-	WISH_DUMP,
+	REQUEST_DUMP,
 	/* A launched command is ended too. */
-	WISH_STOP,
+	REQUEST_STOP,
 };
 
 /* What the user sees of a session. Embed one; its functions are called on the session's thread. */
@@ -18,8 +18,9 @@ struct session_host {
 	int (*start)(struct session_host *host, const struct recording *recording,
 		     struct error *err);
 	/* Called a few times a second, and when `input_fd` is readable. May be NULL. */
-	enum session_wish (*attend)(struct session_host *host,
-				    const struct recorder_progress *progress, uint64_t elapsed_ns);
+	enum session_request (*attend)(struct session_host *host,
+				       const struct recorder_progress *progress,
+				       uint64_t elapsed_ns);
 	/* The recording has stopped, and a launched command is slow to end: messages must be seen
 	 * from now on. May be NULL. */
 	void (*linger)(struct session_host *host);

@@ -211,7 +211,7 @@ static struct resolved_stack resolve(struct stack_resolver *resolver,
 		kernel_frames_strip_tracing(&resolver->kernel, &kernel);
 	if (record->header.type == RECORD_WAKE)
 		resolved.source = find_wake_source(resolver, record, &kernel);
-	/* Below a kernel stack that filled its room, user frames would hide the gap. */
+	/* The kernel stack may be truncated, so omit the user frames. */
 	if (record->stack.kernel_count >= resolver->kernel_frame_limit)
 		resolved.stack = CUT_TOO_DEEP;
 	else if (resolved.source == WAKE_THREAD || resolved.source == WAKE_THREAD_SOFTIRQ)

@@ -6,7 +6,7 @@
 
 /* Past any of these the catalog is emptied, and the capture starts a new segment. */
 #define SEGMENT_MAX_NS (300 * NS_PER_SECOND)
-#define LEAST_CLOCK_STEP_NS (10 * NS_PER_MS)
+#define MIN_CLOCK_STEP_NS (10 * NS_PER_MS)
 enum {
 	SEGMENT_MAX_STACKS = 150000,
 	SEGMENT_MAX_TASKS = 50000,
@@ -239,7 +239,7 @@ static void note_clock_step(struct translator *translator)
 	int64_t step = offset - translator->unix_offset;
 
 	translator->unix_offset = offset;
-	if (llabs(step) >= (int64_t)LEAST_CLOCK_STEP_NS && !translator->take_sample)
+	if (llabs(step) >= (int64_t)MIN_CLOCK_STEP_NS && !translator->take_sample)
 		warnf(translator->code.images.warner,
 		      "the wall clock jumped by %+.3f s, because the machine was suspended or the "
 		      "clock was set; the capture's own times run on without the jump",

@@ -3,7 +3,8 @@
 #include <zstd.h>
 
 enum {
-	/* More would fit the window more closely, and define the same stacks more often. */
+	/* More slices would match the window more closely, but repeat stack definitions more often.
+	 */
 	SLICES_PER_WINDOW = 8,
 };
 
@@ -98,7 +99,7 @@ uint64_t flight_log_start(const struct flight_log *log)
 	return log->slices.items[0].start;
 }
 
-/* Names and lines that came late lie in whichever segment was open, so they are never left out. */
+/* Late names and lines blocks belong to whichever segment was open, so a dump always keeps them. */
 static bool repeats_the_past(const struct kept_block *kept)
 {
 	return kept->in_opening &&

@@ -19,7 +19,7 @@ struct flight_log {
 	bool in_opening;
 	uint64_t bytes;
 	uint32_t last_segment;
-	/* Memory has run out before the window did. */
+	/* The memory limit dropped slices that were still inside the window. */
 	bool fell_short;
 };
 

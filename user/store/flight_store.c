@@ -18,7 +18,7 @@
 #define AFTERMATH_NS (250 * NS_PER_MS)
 #define REQUEST_GAP_NS NS_PER_SECOND
 
-/* Of the causes that one dump serves, it is named after the greatest. */
+/* A dump with several causes is named after the one that ranks highest. */
 enum cause_rank {
 	CAUSE_NONE,
 	CAUSE_REQUEST,
@@ -89,14 +89,14 @@ static int write_unnamed(struct dump_job *job, struct error *err)
 	return write_contents(&job->file.output, &job->contents, err);
 }
 
-/* An old dump goes only for a new one that is safe, unless the disk cannot hold both. */
-static int write_in_place_of_oldest(struct dump_job *job, struct error *err)
+/* The oldest dump is deleted only after the new one is written, unless the disk is full. */
+static int write_and_prune(struct dump_job *job, struct error *err)
 {
 	int result = write_unnamed(job, err);
 
 	if (result && !file_is_out_of_space(result))
 		return result;
-	series_make_room(job->series);
+	series_prune(job->series);
 	if (!result)
 		return 0;
 	output_file_close(&job->file.output);
@@ -110,7 +110,7 @@ static void *write_dump(void *context)
 	struct output_file *output = &job->file.output;
 	struct error err;
 
-	if (write_in_place_of_oldest(job, &err)) {
+	if (write_and_prune(job, &err)) {
 		warnf(options->warner, "a dump is lost (%s): %s", job->cause, err.message);
 	} else if (output_file_commit(output, false, &err)) {
 		bool is_kept = output_file_rescue(output, &err);
@@ -213,7 +213,7 @@ static uint64_t earliest_dump(const struct flight_store *flight, uint64_t time, 
 	return flight->last_dump ? MAX(time, flight->last_dump + gap) : time;
 }
 
-/* One that comes too soon after a dump waits its turn, if the log will still hold it then. */
+/* A stall inside --trigger-gap is dumped when the gap ends, if the log will still hold it. */
 static void take_stall(struct trigger_watch *watch, const struct stall *stall)
 {
 	struct flight_store *flight = CONTAINER_OF(watch, struct flight_store, triggers);
@@ -375,7 +375,7 @@ static int write_last_dump(struct flight_store *flight, struct series *endings, 
 	flight_log_dump(&flight->log, &excerpt, &contents);
 	flight->store.bytes = contents.count;
 	series_retire_ending(endings);
-	series_make_room(endings);
+	series_prune(endings);
 	failed = open_last_dump(flight, output, err) || write_contents(output, &contents, err);
 	if (!failed && output_file_commit(output, true, err)) {
 		output_file_rescue(output, err);
@@ -413,7 +413,7 @@ static void free_store(struct store *store)
 	free(flight);
 }
 
-/* The day of the stall is too late to learn that the directory is read-only. */
+/* A read-only directory must fail at the start, not at the first dump. */
 static int check_writable(const struct flight_store *flight, struct error *err)
 {
 	struct output_file output;

@@ -36,7 +36,7 @@ int plain_output_open(struct output_file *output, const char *path, const char *
 		file_limit_access(output->fd, file_default_mode(), limits.items, limits.count);
 	} else if (limits.count && !fstat(output->fd, &status) && S_ISREG(status.st_mode) &&
 		   !status.st_size) {
-		/* A shell has made it for this output. One that holds more is the user's. */
+		/* An empty file was made by the shell's redirection. Any other keeps its mode. */
 		file_limit_access(output->fd, status.st_mode & ACCESSPERMS, limits.items,
 				  limits.count);
 	}

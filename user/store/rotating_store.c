@@ -74,15 +74,15 @@ static int open_piece(struct rotating_store *rotation, struct piece *piece, stru
 	return 0;
 }
 
-/* A start that fails should remove nothing, so the first piece makes room only once it is named,
- * unless the disk is too full to create it or to start it. */
+/* A start that fails should remove nothing, so the first file prunes the series only once it is
+ * named, unless the disk is too full to create it or to start it. */
 static int open_first_piece(struct rotating_store *rotation, struct error *err)
 {
 	int result = open_piece(rotation, &rotation->current, err);
 
 	if (!file_is_out_of_space(result))
 		return result;
-	series_make_room(&rotation->series);
+	series_prune(&rotation->series);
 	return open_piece(rotation, &rotation->current, err);
 }
 
@@ -95,7 +95,7 @@ static void start_first_piece(struct rotating_store *rotation, uint64_t time)
 	send_bound(rotation, piece, EVENT_START, time);
 	if (!file_is_out_of_space(capture_writer_flush(piece->writer)))
 		return;
-	series_make_room(&rotation->series);
+	series_prune(&rotation->series);
 	if (ftruncate(fd, 0) || lseek(fd, 0, SEEK_SET))
 		return;
 	capture_writer_free(piece->writer);
@@ -124,7 +124,7 @@ static void name_current_piece(struct rotating_store *rotation)
 	if (!rotation->published || store->file_number == file->number || store->failure.code)
 		return;
 	if (!store->file_number)
-		series_make_room(&rotation->series);
+		series_prune(&rotation->series);
 	flush_piece(rotation, &rotation->current);
 	if (store->failure.code)
 		return;
@@ -149,7 +149,7 @@ static void rotate(struct rotating_store *rotation, uint64_t now)
 	name_current_piece(rotation);
 	if (rotation->store.failure.code)
 		return;
-	series_make_room(&rotation->series);
+	series_prune(&rotation->series);
 	if (open_piece(rotation, &next, &rotation->store.failure))
 		return;
 	rotation->ending = rotation->current;

@@ -238,7 +238,8 @@ static uint64_t length_of(const struct series *series, const char *path, uint64_
 	if (!length)
 		length = read_length(series, path, number);
 	hash_map_set(seen, key, length);
-	/* It is short for lack of memory, and many such would fill the disk. */
+	/* The memory limit cut this dump short. It counts in full, or many such would fill the
+	 * disk. */
 	if (request->flight_ns && (uint64_t)status.st_size >= request->flight_bytes / 2)
 		return MAX(length, series->period_ns);
 	return length;
@@ -253,7 +254,7 @@ static double weight_of(const struct series *series, uint64_t number, uint64_t l
 	return (double)length_ns / (double)series->period_ns;
 }
 
-void series_make_room(struct series *series)
+void series_prune(struct series *series)
 {
 	const struct store_request *request = series->options->request;
 	const struct warner *warner = series->options->warner;

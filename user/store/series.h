@@ -52,7 +52,7 @@ int series_file_open(const struct series *series, struct series_file *file, stru
 
 /* Removes the oldest captures of the series that --keep no longer asks for, given that one more is
  * about to be written. */
-void series_make_room(struct series *series);
+void series_prune(struct series *series);
 
 void series_file_close(struct series_file *file);
 void series_close(struct series *series);

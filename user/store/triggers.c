@@ -37,7 +37,7 @@ static bool matches_glob(struct trigger_watch *watch, const char *glob, const st
 	return false;
 }
 
-/* A span that goes on counts once: in the look during which it became too long. */
+/* An open span fires once: in the periodic check during which it passes the threshold. */
 static bool is_too_long(const struct trigger_watch *watch, const struct trigger *trigger,
 			const struct span *span)
 {

@@ -116,9 +116,10 @@ def test_pprof_has_the_labels(bpfprof, labelled, directory):
     bpfprof.run("export", "-o", directory / "out.pb.gz", labelled, status=0)
     profile, counts = pprof_profile((directory / "out.pb.gz").read_bytes()), {}
     for sample in profile.samples:
-        labels = {profile.strings[pair.key]: profile.strings[pair.text] for pair in sample.labels}
-        counts[labels.get("task"), labels.get("region")] = sample.weights[0]
-    assert counts == {("a", "eu"): 5, ("b", "eu"): 3, ("b", "us"): 2, (None, None): 1}
+        labels = {profile.strings[pair.key]: pair.text for pair in sample.labels}
+        texts = [profile.strings[labels.get(key, 0)] for key in ("task", "region")]
+        counts[tuple(texts)] = sample.weights[0]
+    assert counts == {("a", "eu"): 5, ("b", "eu"): 3, ("b", "us"): 2, ("", ""): 1}
 
 
 def test_a_kind_from_a_later_release_is_skipped_and_costs_nothing_else(bpfprof, directory):
