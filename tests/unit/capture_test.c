@@ -2,7 +2,7 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "analysis/summary.h"
+#include "analysis/live_summary.h"
 #include "base/file.h"
 #include "capture/block.h"
 #include "capture/columns.h"
@@ -184,7 +184,7 @@ static int write_random_capture(int event_count, struct buffer *expected)
 struct replay {
 	struct sink sink;
 	struct transcript transcript;
-	struct summary *summary;
+	struct live_summary *summary;
 };
 
 static void transcribe_and_summarize(struct sink *sink, const struct event *event)
@@ -212,10 +212,10 @@ static struct buffer read_back(int fd, struct buffer *warnings)
 		return replay.transcript.text;
 	}
 	replay.transcript.catalog = capture_reader_catalog(reader);
-	replay.summary = summary_new(replay.transcript.catalog);
+	replay.summary = live_summary_new(replay.transcript.catalog);
 	capture_reader_replay(reader, &replay.sink);
-	summary_finish(replay.summary);
-	summary_free(replay.summary);
+	live_summary_finish(replay.summary);
+	live_summary_free(replay.summary);
 	capture_reader_free(reader);
 	return replay.transcript.text;
 }

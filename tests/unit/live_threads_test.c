@@ -116,7 +116,7 @@ static struct waits waits_in_top(struct catalog *catalog, const char *story)
 	live->advance(live, tell(&live->sink, story) + NS_PER_SECOND);
 	assert_true(top_slicer_take(slicer, &window));
 	vector_for_each(activity, &window.slices.items[0]->activities)
-		add_wait(&waits, activity->kind, activity->ns);
+		add_wait(&waits, activity->wait.at.kind, activity->ns);
 	top_window_free(&window);
 	top_slicer_free(slicer);
 	return waits;

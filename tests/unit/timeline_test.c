@@ -419,7 +419,7 @@ TEST(an_idle_thread_that_the_run_waits_for_is_not_parked)
 	story_load(&story, "0Ar 1BcA 1Bi 2Asj 2Bsn 900Bt 900Bi 901AwB 901Bx 901Ai 902Ax",
 		   ENDING_COMMAND, everything);
 	summary = summary_of_selection(&story.selection);
-	assert_int_equal(summary->waits.items->ns, 898);
+	assert_int_equal(summary->waits.items->sum.ns, 898);
 	assert_false(wait_row_is_parked(summary->waits.items));
 	summary_free(summary);
 }
@@ -437,7 +437,7 @@ TEST(waits_of_idle_threads_rank_last)
 	summary = summary_of_selection(&story.selection);
 	vector_for_each(row, &summary->waits) {
 		append_wait_place(&story.text, &summary->sites, &row->at, 80);
-		buffer_printf(&story.text, " %d%s, ", (int)row->ns,
+		buffer_printf(&story.text, " %d%s, ", (int)row->sum.ns,
 			      wait_row_is_parked(row) ? " parked" : "");
 	}
 	assert_string_equal(buffer_text(&story.text), "n 599, z 399, w 100, q 1998 parked, ");

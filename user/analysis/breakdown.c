@@ -17,7 +17,7 @@ static void add_time(void *row, const struct cost *cost)
 	((struct breakdown_row *)row)->ns[state] += cost->ns;
 }
 
-static int compare_rows(const void *left_pointer, const void *right_pointer)
+int breakdown_compare(const void *left_pointer, const void *right_pointer)
 {
 	const struct breakdown_row *left = left_pointer;
 	const struct breakdown_row *right = right_pointer;
@@ -54,32 +54,32 @@ struct breakdown breakdown_by_thread(const struct selection *selection)
 
 	selection_for_each_thread(thread, selection)
 		vector_push(&rows, row_of_thread(selection, thread));
-	vector_sort(&rows, compare_rows);
+	vector_sort(&rows, breakdown_compare);
 	return rows;
 }
 
 struct breakdown breakdown_by_process(const struct timeline *timeline,
 				      const struct breakdown *threads)
 {
-	AUTO_FREE uint32_t *places = must_calloc(timeline->processes.count, sizeof(*places));
+	AUTO_FREE uint32_t *numbers = must_calloc(timeline->processes.count, sizeof(*numbers));
 	struct breakdown rows = { 0 };
 
 	vector_for_each(thread, threads) {
 		uint32_t process = timeline->threads.items[thread->number].process;
 		struct breakdown_row *row;
 
-		if (!places[process]) {
+		if (!numbers[process]) {
 			vector_push(&rows, (struct breakdown_row){ .number = process });
-			places[process] = rows.count;
+			numbers[process] = rows.count;
 		}
-		row = &rows.items[places[process] - 1];
+		row = &rows.items[numbers[process] - 1];
 		row->threads++;
 		row->weight += thread->weight;
 		row->samples += thread->samples;
 		for (int state = 0; state < INTERVAL_KIND_COUNT; state++)
 			row->ns[state] += thread->ns[state];
 	}
-	vector_sort(&rows, compare_rows);
+	vector_sort(&rows, breakdown_compare);
 	return rows;
 }
 

@@ -22,6 +22,9 @@ struct breakdown {
 	size_t capacity;
 };
 
+/* Orders two rows. */
+int breakdown_compare(const void *left_pointer, const void *right_pointer);
+
 struct breakdown breakdown_by_thread(const struct selection *selection);
 struct breakdown breakdown_by_process(const struct timeline *timeline,
 				      const struct breakdown *threads);

@@ -149,7 +149,7 @@ static void match_waits(struct measurer *measurer)
 				    (struct measured){ .kind = row->at.kind, .name = name });
 		hash_map_set(&measurer->waits_by_site, pair_key(row->at.kind, row->at.site), place);
 		if (row->at.kind == WAIT_QUEUED || row->at.kind == WAIT_PREEMPTED)
-			measurer->runnable_ns[measurer->side] += row->ns;
+			measurer->runnable_ns[measurer->side] += row->sum.ns;
 		else
 			measurer->waits.items[place - 1].matters |= !wait_row_is_parked(row);
 	}

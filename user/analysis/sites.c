@@ -92,10 +92,9 @@ static bool starts_every_thread(const char *name)
 	return !strcmp(name, "start_thread") || text_starts_with(name, "__libc_start_");
 }
 
-static void name_functions(struct sites *sites, struct site *site, uint32_t stack)
+static void name_functions(struct sites *sites, struct site *site, const struct catalog *catalog,
+			   uint32_t stack)
 {
-	const struct catalog *catalog = sites->catalog;
-
 	for (int depth = 0; depth < SITE_DEPTH && !stack_is_empty(stack);
 	     stack = stack_caller(catalog, stack)) {
 		const struct frame *frame = stack_leaf(catalog, stack);
@@ -113,9 +112,18 @@ static void name_functions(struct sites *sites, struct site *site, uint32_t stac
 	}
 }
 
-static uint32_t add_site(struct sites *sites, uint32_t stack)
+const struct catalog *sites_expand(struct sites *sites, uint32_t *stack)
 {
-	const struct catalog *catalog = sites->catalog;
+	if (*stack & SITE_AS_STACK)
+		*stack = CUT_NONE;
+	if (!sites->catalog->sources || sites->without_lines)
+		return sites->catalog;
+	*stack = stack_expand(&sites->expander, sites->catalog, *stack);
+	return sites->expander.expanded;
+}
+
+static uint32_t add_site(struct sites *sites, const struct catalog *catalog, uint32_t stack)
+{
 	const struct frame *own = stack_own_line(catalog, stack);
 	uint32_t user = stack_user_part(catalog, stack);
 	struct site site = { .in_kernel = user != stack };
@@ -128,22 +136,31 @@ static uint32_t add_site(struct sites *sites, uint32_t stack)
 	if (stack_is_empty(below_runtime(catalog, user, &entered)) && exit_or_exec(catalog, stack))
 		site.functions[0] = interner_add_text(&sites->names, exit_or_exec(catalog, stack));
 	else
-		name_functions(sites, &site, stack_site(catalog, stack));
+		name_functions(sites, &site, catalog, stack_site(catalog, stack));
 	return interner_add(&sites->sites, &site, sizeof(site));
 }
 
-uint32_t sites_add(struct sites *sites, uint32_t stack)
+uint32_t sites_add_expanded(struct sites *sites, uint32_t stack)
 {
+	const struct catalog *expanded = sites->expander.expanded;
 	uint32_t site;
 
 	if (stack_is_empty(stack))
 		return 0;
 	site = hash_map_get(&sites->by_stack, stack);
 	if (!site) {
-		site = add_site(sites, stack);
+		site = add_site(sites, expanded ? expanded : sites->catalog, stack);
 		hash_map_set(&sites->by_stack, stack, site);
 	}
 	return site;
+}
+
+uint32_t sites_add(struct sites *sites, uint32_t stack)
+{
+	if (stack & SITE_AS_STACK)
+		return stack & ~SITE_AS_STACK;
+	sites_expand(sites, &stack);
+	return sites_add_expanded(sites, stack);
 }
 
 const struct site *sites_get(const struct sites *sites, uint32_t number)
@@ -151,6 +168,37 @@ const struct site *sites_get(const struct sites *sites, uint32_t number)
 	static const struct site nowhere;
 
 	return number ? (const void *)interner_bytes(&sites->sites, number) : &nowhere;
+}
+
+uint32_t sites_add_functions(struct sites *sites, const struct sites *from, uint32_t number)
+{
+	const struct site *site = sites_get(from, number);
+	struct site copy = { .in_kernel = site->in_kernel };
+
+	for (int depth = 0; depth < SITE_DEPTH && site->functions[depth]; depth++)
+		copy.functions[depth] =
+			interner_add_text(&sites->names, sites_text(from, site->functions[depth]));
+	return number ? interner_add(&sites->sites, &copy, sizeof(copy)) : 0;
+}
+
+static int compare_texts(const struct sites *sites, uint32_t left, uint32_t right)
+{
+	if (left == right || !left || !right)
+		return COMPARE(left, right);
+	return strcmp(sites_text(sites, left), sites_text(sites, right));
+}
+
+int sites_compare(const struct sites *sites, uint32_t left_number, uint32_t right_number)
+{
+	const struct site *left = sites_get(sites, left_number);
+	const struct site *right = sites_get(sites, right_number);
+	int order = 0;
+
+	for (int depth = 0; depth < SITE_DEPTH && !order; depth++)
+		order = compare_texts(sites, left->functions[depth], right->functions[depth]);
+	order = order ? order : COMPARE(left->in_kernel, right->in_kernel);
+	order = order ? order : compare_texts(sites, left->file, right->file);
+	return order ? order : COMPARE(left->line, right->line);
 }
 
 bool wait_is_contention(enum wait_kind kind, const char *function)
@@ -170,11 +218,12 @@ bool wait_is_contention(enum wait_kind kind, const char *function)
 void sites_forget_stacks(struct sites *sites)
 {
 	hash_map_free(&sites->by_stack);
+	stack_expander_free(&sites->expander);
 }
 
 void sites_free(struct sites *sites)
 {
 	interner_free(&sites->names);
 	interner_free(&sites->sites);
-	hash_map_free(&sites->by_stack);
+	sites_forget_stacks(sites);
 }

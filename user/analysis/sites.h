@@ -1,7 +1,8 @@
-/* Names a stack by its top few functions, which is how a summary speaks of a place. Sites outlast
- * the catalog's numbers. */
+/* A site is a stack's top few functions and its line, by name. Sites outlast the catalog's numbers.
+ */
 #pragma once
 
+#include "analysis/stack_expander.h"
 #include "analysis/wait_kind.h"
 
 enum {
@@ -23,13 +24,40 @@ struct site {
 /* Set `catalog` in a zeroed one. */
 struct sites {
 	const struct catalog *catalog;
+	/* Takes a recorder's frames as they are, without asking for lines and inlined calls. */
+	bool without_lines;
+
 	struct interner names;
 	struct interner sites;
 	struct hash_map by_stack;
+	/* For a recorder's catalog. */
+	struct stack_expander expander;
 };
+
+/* Marks a stack's number that is really a site's. */
+#define SITE_AS_STACK (1U << 31)
 
 /* 0 for an empty stack. */
 uint32_t sites_add(struct sites *sites, uint32_t stack);
+
+/* Stands in for the stack once the catalog is emptied, but only with these sites. */
+static inline uint32_t sites_keep(struct sites *sites, uint32_t stack)
+{
+	return stack_is_empty(stack) ? stack : sites_add(sites, stack) | SITE_AS_STACK;
+}
+
+/* Adds a site of other sites, with the same functions but no line. */
+uint32_t sites_add_functions(struct sites *sites, const struct sites *from, uint32_t number);
+
+/* Returns a catalog in which the stack has its lines and inlined calls, and renumbers it for that.
+ * One from sites_keep() becomes empty. */
+const struct catalog *sites_expand(struct sites *sites, uint32_t *stack);
+
+/* sites_add() for a stack of that catalog. */
+uint32_t sites_add_expanded(struct sites *sites, uint32_t stack);
+
+/* Orders two sites by their texts, to break ties in the same way whatever came first. */
+int sites_compare(const struct sites *sites, uint32_t left_number, uint32_t right_number);
 
 /* A zeroed site for number 0. */
 const struct site *sites_get(const struct sites *sites, uint32_t number);
@@ -43,7 +71,7 @@ static inline const char *sites_text(const struct sites *sites, uint32_t number)
  * thread's end. The function is the one that the program called, or NULL. */
 bool wait_is_contention(enum wait_kind kind, const char *function);
 
-/* Call when the catalog is emptied. */
+/* Call when the catalog is emptied, or may have learnt more lines. */
 void sites_forget_stacks(struct sites *sites);
 void sites_free(struct sites *sites);
 

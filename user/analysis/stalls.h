@@ -5,10 +5,17 @@
 #include "analysis/selection.h"
 #include "analysis/sites.h"
 
+enum {
+	STALLS_LEAST_ROUNDS = 10,
+};
+
 /* The stalls with one cause, in threads of one name. */
 struct stall_row {
+	/* Borrowed from the thread. */
+	const char *thread_name;
 	/* Of the longest. */
-	uint32_t thread;
+	uint32_t pid;
+	uint32_t tid;
 	uint64_t start;
 	uint64_t end;
 
@@ -21,12 +28,44 @@ struct stall_row {
 	uint32_t site;
 };
 
-/* The longest first. */
+/* Set `sites` in a zeroed one. */
 struct stalls {
 	VECTOR(struct stall_row) rows;
-	struct sites sites;
+	struct sites *sites;
+	/* A row's index plus 1, by its thread's name and its cause. */
+	struct hash_map by_cause;
 };
 
-/* Of the filters, those of threads and times apply. */
+/* Finds and sorts them. Of the filters, those of threads and times apply. */
 void stalls_find(struct stalls *stalls, const struct selection *selection);
 void stalls_free(struct stalls *stalls);
+
+/* Its steps, for a recording that is under way. */
+
+struct stall_search {
+	const struct timeline_thread *thread;
+	uint32_t pid;
+	uint64_t from;
+	uint64_t to;
+	/* For the rounds' lengths. */
+	struct chunk_store *store;
+};
+
+/* A thread's waits at one place. */
+struct thread_loop {
+	/* The kind of wait in the high half, the site in the low. */
+	uint64_t place;
+	uint64_t count;
+	uint64_t ns;
+	uint64_t last_wait_start;
+	uint64_t last_wait_end;
+	uint64_t longest_round_ns;
+};
+
+/* Where the thread waits for work; zeroed if it has no such place. */
+struct thread_loop stalls_find_loop(struct stalls *stalls, const struct stall_search *search);
+void stalls_add_loop(struct stalls *stalls, const struct stall_search *search,
+		     const struct thread_loop *loop);
+
+/* The longest first. Nothing may be added afterwards. */
+void stalls_sort(struct stalls *stalls);

@@ -1,75 +1,145 @@
 #include "analysis/summary.h"
 
-#include "base/clock.h"
 #include "base/text.h"
-
-#define RETIREMENT_DELAY_NS (2 * NS_PER_SECOND)
 
 enum {
 	/* A thread that runs for less than this part of its life is idle. */
 	IDLE_RATIO = 50,
 	/* Any thread may wake, or be woken, this many times just by starting and ending. */
 	WAKES_OF_ANY_LIFE = 2,
+	MOST_PENDING_WAITS = 16384,
 };
 
-struct live_thread {
-	struct thread_group own;
-	bool is_main;
-	/* On the critical path; a live summary does not know. */
-	uint64_t path_ns;
-	uint64_t wakes;
-	uint64_t times_woken;
-	/* Nanoseconds by row of `waits`, for waits that the target ended, and the rest. */
-	struct hash_map waits_for_target;
-	struct hash_map waits_for_outside;
-	uint64_t last_seen;
-	bool exited;
+/* Its sites are still stacks. */
+struct pending_wait {
+	struct summary_thread *thread;
+	struct wait wait;
 };
 
-static struct live_thread *live_thread(struct summary *summary, uint32_t id)
+struct summary *summary_new(const struct catalog *catalog, const struct totals *totals)
 {
-	struct live_thread *thread = hash_map_get_pointer(&summary->live_threads, id);
+	struct summary *summary = must_calloc(1, sizeof(*summary));
+
+	summary->totals = totals;
+	summary->sites.catalog = catalog;
+	return summary;
+}
+
+struct summary_thread *summary_thread(struct summary *summary, uint32_t id)
+{
+	struct summary_thread *thread = hash_map_get_pointer(&summary->threads, id);
 
 	if (!thread) {
 		thread = must_calloc(1, sizeof(*thread));
-		hash_map_set_pointer(&summary->live_threads, id, thread);
+		hash_map_set_pointer(&summary->threads, id, thread);
 	}
 	return thread;
 }
 
-static uint32_t name_number(struct summary *summary, const char *name)
+uint32_t summary_name(struct summary *summary, const char *name)
 {
 	return interner_add_text(&summary->sites.names, text_or_unnamed(name));
 }
 
-static void add_samples(struct summary *summary, uint32_t stack, uint64_t count)
+void summary_add_sample(struct summary *summary, struct summary_thread *thread, uint32_t stack)
 {
-	uint32_t site = sites_add(&summary->sites, stack);
-
-	vector_extend_to(&summary->samples_by_site, (size_t)site + 1);
-	summary->samples_by_site.items[site] += count;
-	summary->samples += count;
+	if (stack >= summary->samples_by_stack.count)
+		vector_extend_to(&summary->samples_by_stack, (size_t)stack + 1);
+	summary->samples_by_stack.items[stack]++;
+	thread->own.samples++;
 }
 
-/* `waker` is NULL if it is unknown; `waker_id` is 0 unless it is a thread. */
-static void add_time(struct summary *summary, struct live_thread *thread, enum interval_kind state,
-		     uint64_t ns, struct wait_site wait, const struct wait_waker *waker,
-		     uint32_t waker_id)
+static void count_wait(struct summary *summary, struct summary_thread *thread, struct wait wait,
+		       struct wait_sum sum)
 {
-	bool by_target = waker && waker_id && !waker->outside;
-	struct live_thread *waking;
+	uint32_t row;
 
-	thread->own.time_ns[state] += ns;
-	if (state == INTERVAL_RUNNABLE)
-		wait_table_add(&summary->waits, (struct wait_site){ .kind = wait.kind }, ns, NULL);
-	if (state != INTERVAL_WAITING)
+	wait.at.site = sites_add(&summary->sites, wait.at.site);
+	wait.waker.site = sites_add(&summary->sites, wait.waker.site);
+	row = wait_table_add(&summary->waits, &wait, sum);
+	if (!wait_is_for_cpu(wait.at.kind))
+		hash_map_add(wait_is_ended_by_target(&wait) ? &thread->waits_for_target
+							    : &thread->waits_for_outside,
+			     row, sum.ns);
+}
+
+static void count_pending_waits(struct summary *summary)
+{
+	for (uint32_t index = 0; index < summary->pending_sums.count; index++) {
+		struct pending_wait pending;
+
+		memcpy(&pending, interner_bytes(&summary->pending_keys, index + 1),
+		       sizeof(pending));
+		count_wait(summary, pending.thread, pending.wait,
+			   summary->pending_sums.items[index]);
+	}
+	interner_free(&summary->pending_keys);
+	vector_free(&summary->pending_sums);
+	sites_forget_stacks(&summary->sites);
+}
+
+static void defer_wait(struct summary *summary, struct pending_wait pending, struct wait_sum sum)
+{
+	uint32_t number = interner_add(&summary->pending_keys, &pending, sizeof(pending));
+
+	if (number > summary->pending_sums.count)
+		vector_extend_to(&summary->pending_sums, number);
+	wait_sum_add(&summary->pending_sums.items[number - 1], sum);
+	if (number == MOST_PENDING_WAITS)
+		count_pending_waits(summary);
+}
+
+void summary_add_span(struct summary *summary, struct summary_thread *thread,
+		      const struct span *span, uint64_t ns, uint32_t waker_name,
+		      bool waker_is_outside)
+{
+	struct wait_sum sum = { .ns = ns, .count = 1, .longest_ns = ns };
+	struct summary_thread *waker;
+	struct wait wait;
+
+	thread->own.time_ns[span->state] += ns;
+	if (span->state != INTERVAL_WAITING && span->state != INTERVAL_RUNNABLE)
 		return;
-	hash_map_add(by_target ? &thread->waits_for_target : &thread->waits_for_outside,
-		     wait_table_add(&summary->waits, wait, ns, waker), ns);
-	thread->times_woken += by_target;
-	waking = hash_map_get_pointer(&summary->live_threads, waker_id);
-	if (waking)
-		waking->wakes++;
+	wait = wait_of_span(span, waker_name, waker_is_outside);
+	if (wait_is_ended_by_target(&wait)) {
+		thread->times_woken++;
+		waker = hash_map_get_pointer(&summary->threads, span->waker);
+		if (waker) {
+			waker->wakes++;
+			waker->awaited_ns += waker->process == thread->process ? ns : 0;
+		}
+	}
+	if (summary->sites.catalog->sources && span->state == INTERVAL_WAITING)
+		defer_wait(summary, (struct pending_wait){ thread, wait }, sum);
+	else
+		count_wait(summary, thread, wait, sum);
+}
+
+static void count_samples(struct summary *summary, uint32_t stack, uint64_t samples)
+{
+	uint32_t site = sites_add(&summary->sites, stack);
+	const struct catalog *catalog = sites_expand(&summary->sites, &stack);
+	const struct module *module;
+
+	vector_extend_to(&summary->samples_by_site, (size_t)site + 1);
+	summary->samples_by_site.items[site] += samples;
+	summary->samples += samples;
+	if (stack_is_empty(stack))
+		return;
+	module = &catalog->modules.items[stack_leaf(catalog, stack)->module];
+	if (module->kind == MODULE_ELF &&
+	    strstr(frame_name(catalog, stack_leaf(catalog, stack)), "+0x"))
+		tally_add(&summary->unnamed, module->path, strlen(module->path), samples);
+}
+
+void summary_name_stacks(struct summary *summary)
+{
+	for (uint32_t stack = 0; stack < summary->samples_by_stack.count; stack++) {
+		if (summary->samples_by_stack.items[stack])
+			count_samples(summary, stack, summary->samples_by_stack.items[stack]);
+	}
+	vector_free(&summary->samples_by_stack);
+	count_pending_waits(summary);
 }
 
 static void park_waits(struct summary *summary, const struct hash_map *waits, bool has_work)
@@ -92,7 +162,7 @@ static void park_waits(struct summary *summary, const struct hash_map *waits, bo
 
 /* An idle thread's wait for the target matters if it is one of a few that work is handed to. Its
  * wait for anything else matters if something depends on it. */
-static void find_parked_waits(struct summary *summary, const struct live_thread *thread)
+static void find_parked_waits(struct summary *summary, const struct summary_thread *thread)
 {
 	const uint64_t *ns = thread->own.time_ns;
 
@@ -100,208 +170,44 @@ static void find_parked_waits(struct summary *summary, const struct live_thread 
 		return;
 	park_waits(summary, &thread->waits_for_target, thread->times_woken > WAKES_OF_ANY_LIFE);
 	if (!thread->is_main && thread->wakes <= WAKES_OF_ANY_LIFE &&
-	    thread->path_ns <= ns[INTERVAL_WAITING] / 2)
+	    thread->awaited_ns <= ns[INTERVAL_WAITING] / 2)
 		park_waits(summary, &thread->waits_for_outside, false);
 }
 
-static void add_to_group(struct summary *summary, const struct live_thread *thread)
+static void add_to_group(struct summary *summary, const struct thread_group *own)
 {
-	uint32_t name = thread->own.name;
-	uint64_t number = hash_map_number(&summary->groups_by_name, name);
+	uint64_t number = hash_map_number(&summary->groups_by_name, own->name);
 	struct thread_group *group;
 
 	if (number > summary->groups.count)
-		vector_push(&summary->groups, (struct thread_group){ .name = name });
+		vector_push(&summary->groups, (struct thread_group){ .name = own->name });
 	group = &summary->groups.items[number - 1];
 	group->threads++;
-	group->samples += thread->own.samples;
+	group->samples += own->samples;
 	for (int kind = 0; kind < INTERVAL_KIND_COUNT; kind++)
-		group->time_ns[kind] += thread->own.time_ns[kind];
+		group->time_ns[kind] += own->time_ns[kind];
 }
 
-/* A thread is still sampled and switched for a moment after its exit. */
-static void retire_threads(struct summary *summary, uint64_t ended_before)
+static void retire(struct summary *summary, struct summary_thread *thread)
 {
-	VECTOR(uint64_t) retired = { 0 };
-
-	hash_map_for_each(entry, &summary->live_threads) {
-		const struct live_thread *thread = entry->pointer;
-
-		if (ended_before == UINT64_MAX ||
-		    (thread->exited && thread->last_seen < ended_before))
-			vector_push(&retired, entry->key);
-	}
-	vector_for_each(id, &retired) {
-		AUTO_FREE struct live_thread *thread =
-			hash_map_get_pointer(&summary->live_threads, *id);
-
-		add_to_group(summary, thread);
-		find_parked_waits(summary, thread);
-		hash_map_free(&thread->waits_for_target);
-		hash_map_free(&thread->waits_for_outside);
-		hash_map_remove(&summary->live_threads, *id);
-	}
-	vector_free(&retired);
+	add_to_group(summary, &thread->own);
+	find_parked_waits(summary, thread);
+	hash_map_free(&thread->waits_for_target);
+	hash_map_free(&thread->waits_for_outside);
+	free(thread);
 }
 
-/* The kind of wait in the high half, the site in the low. */
-static uint64_t label_wait(struct thread_states *states, const struct event *event)
+void summary_retire_thread(struct summary *summary, uint32_t id)
 {
-	struct summary *summary = CONTAINER_OF(states, struct summary, states);
-
-	return pair_key(wait_classifier_kind(&summary->classifier, event),
-			sites_add(&summary->sites, event->stack));
+	retire(summary, hash_map_get_pointer(&summary->threads, id));
+	hash_map_remove(&summary->threads, id);
 }
 
-static void add_interval(struct thread_states *states, const struct interval *interval)
+static void retire_all(struct summary *summary)
 {
-	struct summary *summary = CONTAINER_OF(states, struct summary, states);
-	struct live_thread *thread =
-		hash_map_get_pointer(&summary->live_threads, interval->thread_id);
-	struct wait_site wait = { (uint32_t)interval->label,
-				  interval_wait_kind(interval, interval->label >> 32) };
-	const struct waker *from = &interval->waker;
-	struct wait_waker waker = { .source = from->source, .outside = from->outside };
-
-	if (from->thread_id && interval->kind == INTERVAL_WAITING) {
-		waker.thread_name = name_number(summary, from->name);
-		waker.site = from->outside ? 0 : (uint32_t)from->label;
-	}
-	if (thread)
-		add_time(summary, thread, interval->kind, interval->end - interval->start, wait,
-			 from->known ? &waker : NULL, from->thread_id);
-}
-
-static void follow_thread(struct summary *summary, const struct event *event)
-{
-	struct live_thread *thread = live_thread(summary, event->thread->id);
-
-	if (!thread->own.name || event->type == EVENT_RENAME || event->type == EVENT_EXEC ||
-	    event->type == EVENT_BEGIN)
-		thread->own.name = name_number(summary, event->thread->name);
-	thread->is_main = event->thread->tid == event->thread->process->pid;
-	thread->last_seen = event->time;
-	thread->exited |= event->type == EVENT_END && event->end.reason == END_EXITED;
-	if (event->type == EVENT_SAMPLE) {
-		thread->own.samples++;
-		add_samples(summary, event->stack, 1);
-	}
-}
-
-static void add_event(struct sink *sink, const struct event *event)
-{
-	struct summary *summary = CONTAINER_OF(sink, struct summary, sink);
-
-	totals_add(&summary->live_totals, event);
-	wait_classifier_add(&summary->classifier, event);
-	if (event->thread)
-		follow_thread(summary, event);
-	thread_states_add(&summary->states, event);
-	if (event->type == EVENT_FORGET_STACKS) {
-		sites_forget_stacks(&summary->sites);
-		retire_threads(summary, event->time - MIN(event->time, RETIREMENT_DELAY_NS));
-	}
-}
-
-struct summary *summary_new(const struct catalog *catalog)
-{
-	struct summary *summary = must_calloc(1, sizeof(*summary));
-
-	summary->sink.add = add_event;
-	summary->totals = &summary->live_totals;
-	summary->live_totals.catalog = catalog;
-	summary->sites.catalog = catalog;
-	summary->classifier.catalog = catalog;
-	summary->states.label = label_wait;
-	summary->states.interval_ended = add_interval;
-	return summary;
-}
-
-struct selection_feed {
-	struct summary *summary;
-	const struct timeline *timeline;
-	struct live_thread *thread;
-	/* Going to each sample's site at once would miss the cache twice as often. */
-	uint64_t *samples_by_stack;
-};
-
-static void feed_sample(void *context, const struct cost *cost)
-{
-	struct selection_feed *feed = context;
-
-	if (!cost->sample)
-		return;
-	feed->thread->own.samples++;
-	feed->samples_by_stack[cost->stack]++;
-}
-
-static struct wait_waker waker_of(struct selection_feed *feed, const struct span *span)
-{
-	struct wait_waker waker = { .source = span->wake_source };
-	const char *name = span->waker ? span_waker_name(feed->timeline, span) : NULL;
-
-	if (!name)
-		return waker;
-	waker.thread_name = interner_add_lasting_text(&feed->summary->sites.names, name);
-	waker.outside = feed->timeline->threads.items[span->waker].outside;
-	waker.site = waker.outside ? 0 : sites_add(&feed->summary->sites, span->waker_stack);
-	return waker;
-}
-
-static void feed_time(void *context, const struct cost *cost)
-{
-	struct selection_feed *feed = context;
-	const struct span *span = cost->span;
-	struct wait_site wait = { .kind = span ? span->wait : WAIT_OTHER };
-	struct wait_waker waker;
-
-	if (!span || span->state != INTERVAL_WAITING) {
-		add_time(feed->summary, feed->thread, span ? span->state : INTERVAL_RUNNING,
-			 cost->ns, wait, NULL, 0);
-		return;
-	}
-	wait.site = sites_add(&feed->summary->sites, span->stack);
-	waker = waker_of(feed, span);
-	add_time(feed->summary, feed->thread, INTERVAL_WAITING, cost->ns, wait,
-		 span->wake_source == WAKE_UNKNOWN ? NULL : &waker, span->waker);
-}
-
-struct summary *summary_of_selection(const struct selection *selection)
-{
-	const struct timeline *timeline = selection->timeline;
-	size_t stack_count = timeline->catalog->stacks.count;
-	AUTO_FREE uint64_t *samples_by_stack = must_calloc(stack_count, sizeof(*samples_by_stack));
-	struct selection_feed feed = {
-		.summary = summary_new(timeline->catalog),
-		.timeline = timeline,
-		.samples_by_stack = samples_by_stack,
-	};
-	struct selection elapsed = selection_of_elapsed_time(selection);
-	struct selection samples = selection_of_samples(selection);
-
-	feed.summary->totals = &timeline->totals;
-	feed.summary->nothing_is_parked = selection->view == VIEW_CRITICAL;
-	selection_for_each_thread(number, selection) {
-		const struct timeline_thread *thread = &timeline->threads.items[number];
-
-		feed.thread = live_thread(feed.summary, number);
-		feed.thread->path_ns = selection->path.ns_by_thread[number];
-		feed.thread->own.name = name_number(feed.summary, thread->name);
-		feed.thread->is_main =
-			number == timeline->processes.items[thread->process].main_thread;
-	}
-	/* Each thread is known by now, so that its wake-ups of others count for it. */
-	selection_for_each_thread(number, selection) {
-		feed.thread = live_thread(feed.summary, number);
-		selection_visit_thread(&elapsed, number, feed_time, &feed);
-		selection_visit_thread(&samples, number, feed_sample, &feed);
-	}
-	for (uint32_t stack = 0; stack < stack_count; stack++) {
-		if (samples_by_stack[stack])
-			add_samples(feed.summary, stack, samples_by_stack[stack]);
-	}
-	summary_finish(feed.summary);
-	return feed.summary;
+	hash_map_for_each(entry, &summary->threads)
+		retire(summary, entry->pointer);
+	hash_map_free(&summary->threads);
 }
 
 static int compare_groups(const void *left_pointer, const void *right_pointer, void *names)
@@ -316,38 +222,128 @@ static int compare_groups(const void *left_pointer, const void *right_pointer, v
 	return strcmp(interner_bytes(names, left->name), interner_bytes(names, right->name));
 }
 
+static int compare_functions(const void *left_pointer, const void *right_pointer, void *sites)
+{
+	const struct hot_function *left = left_pointer;
+	const struct hot_function *right = right_pointer;
+
+	if (left->samples != right->samples)
+		return COMPARE(right->samples, left->samples);
+	return sites_compare(sites, left->site, right->site);
+}
+
+/* Merges the rows whose sites agree in their first `depth` functions. Each keeps its heaviest. */
+static void merge_functions(struct summary *summary, int depth)
+{
+	struct interner keys = { 0 };
+	size_t count = 0;
+
+	vector_sort_with(&summary->functions, compare_functions, &summary->sites);
+	vector_for_each(row, &summary->functions) {
+		const struct site *site = sites_get(&summary->sites, row->site);
+		struct site key = { .in_kernel = site->in_kernel };
+		uint32_t number;
+
+		memcpy(key.functions, site->functions, depth * sizeof(*key.functions));
+		number = interner_add(&keys, &key, sizeof(key));
+		if (number > count)
+			summary->functions.items[count++] = *row;
+		else
+			summary->functions.items[number - 1].samples += row->samples;
+	}
+	summary->functions.count = count;
+	interner_free(&keys);
+}
+
 void summary_finish(struct summary *summary)
 {
-	retire_threads(summary, UINT64_MAX);
-	for (uint32_t number = 0; number < summary->samples_by_site.count; number++) {
-		uint64_t samples = summary->samples_by_site.items[number];
-		const struct site *site = sites_get(&summary->sites, number);
-		struct site leaf = { .functions = { site->functions[0] },
-				     .in_kernel = site->in_kernel };
+	summary_name_stacks(summary);
+	retire_all(summary);
+	for (uint32_t site = 0; site < summary->samples_by_site.count; site++) {
+		struct hot_function row = { summary->samples_by_site.items[site], site };
 
-		if (!samples)
-			continue;
-		tally_add(&summary->cpu_sites, &number, sizeof(number), samples);
-		tally_add(&summary->cpu_leaves, &leaf, sizeof(leaf), samples);
+		if (row.samples)
+			vector_push(&summary->functions, row);
 	}
+	merge_functions(summary, SITE_DEPTH);
+	merge_functions(summary, 1);
+	vector_sort_with(&summary->functions, compare_functions, &summary->sites);
 	vector_sort_with(&summary->groups, compare_groups, &summary->sites.names);
-	tally_sort(&summary->cpu_sites);
-	tally_sort(&summary->cpu_leaves);
-	wait_table_rank(&summary->waits);
+	tally_sort(&summary->unnamed);
+	wait_table_rank(&summary->waits, &summary->sites);
 }
 
 void summary_free(struct summary *summary)
 {
-	retire_threads(summary, UINT64_MAX);
-	totals_free(&summary->live_totals);
+	retire_all(summary);
 	sites_free(&summary->sites);
-	wait_classifier_free(&summary->classifier);
 	vector_free(&summary->groups);
+	vector_free(&summary->functions);
 	wait_table_free(&summary->waits);
+	tally_free(&summary->unnamed);
+	vector_free(&summary->samples_by_stack);
 	vector_free(&summary->samples_by_site);
-	tally_free(&summary->cpu_sites);
-	tally_free(&summary->cpu_leaves);
-	hash_map_free(&summary->live_threads);
+	interner_free(&summary->pending_keys);
+	vector_free(&summary->pending_sums);
 	hash_map_free(&summary->groups_by_name);
 	free(summary);
+}
+
+struct selection_feed {
+	struct summary *summary;
+	const struct timeline *timeline;
+	struct summary_thread *thread;
+};
+
+static void feed_sample(void *context, const struct cost *cost)
+{
+	struct selection_feed *feed = context;
+
+	if (cost->sample)
+		summary_add_sample(feed->summary, feed->thread, cost->stack);
+}
+
+static void feed_span(void *context, const struct cost *cost)
+{
+	static const struct span running = { .state = INTERVAL_RUNNING };
+	struct selection_feed *feed = context;
+	const struct span *span = cost->span ? cost->span : &running;
+	uint32_t name = 0;
+
+	if (span->state == INTERVAL_WAITING && span->waker)
+		name = interner_add_lasting_text(&feed->summary->sites.names,
+						 span_waker_name(feed->timeline, span));
+	summary_add_span(feed->summary, feed->thread, span, cost->ns, name,
+			 feed->timeline->threads.items[span->waker].outside);
+}
+
+struct summary *summary_of_selection(const struct selection *selection)
+{
+	const struct timeline *timeline = selection->timeline;
+	struct summary *summary = summary_new(timeline->catalog, &timeline->totals);
+	struct selection_feed feed = { .summary = summary, .timeline = timeline };
+	struct selection elapsed = selection_of_elapsed_time(selection);
+	struct selection samples = selection_of_samples(selection);
+
+	summary->nothing_is_parked = selection_view(selection)->follows_path;
+	selection_for_each_thread(number, selection) {
+		const struct timeline_thread *thread = &timeline->threads.items[number];
+
+		feed.thread = summary_thread(summary, number);
+		feed.thread->own.name = summary_name(summary, thread->name);
+		feed.thread->process = thread->process;
+		feed.thread->is_main =
+			number == timeline->processes.items[thread->process].main_thread;
+	}
+	/* A thread that is asked about alone matters as a main one does. */
+	if (feed.thread && summary->threads.count == 1)
+		feed.thread->is_main = true;
+	/* Each thread is known by now, so that its wake-ups of others count for it. */
+	selection_for_each_thread(number, selection) {
+		feed.thread = summary_thread(summary, number);
+		selection_visit_thread(&elapsed, number, feed_span, &feed);
+		selection_visit_thread(&samples, number, feed_sample, &feed);
+	}
+	summary_finish(summary);
+	return summary;
 }

@@ -1,9 +1,9 @@
-/* What the one-screen summary needs. It is gathered either as the events of a live recording come,
- * in memory that stays flat, or from a selection. */
+/* The summary: threads by name, hot functions, and the waits that matter. It sums samples and
+ * spans, in memory that follows its live threads and distinct sites. Those come from a selection,
+ * below, or from a running recording (live_summary.h). One thread at a time. */
 #pragma once
 
 #include "analysis/selection.h"
-#include "analysis/sites.h"
 #include "analysis/tally.h"
 #include "analysis/wait_table.h"
 
@@ -15,39 +15,78 @@ struct thread_group {
 	uint64_t time_ns[INTERVAL_KIND_COUNT];
 };
 
+struct summary_thread {
+	/* The caller sets the name in `own`, and these two. */
+	struct thread_group own;
+	uint32_t process;
+	bool is_main;
+
+	uint64_t wakes;
+	uint64_t times_woken;
+	/* The waits of its own process that it ended. */
+	uint64_t awaited_ns;
+	/* Nanoseconds by row of `waits`, for waits that the target ended, and the rest. */
+	struct hash_map waits_for_target;
+	struct hash_map waits_for_outside;
+};
+
+/* A leaf function, in the program or entering the kernel. */
+struct hot_function {
+	uint64_t samples;
+	/* Its commonest callers, and their commonest line. */
+	uint32_t site;
+};
+
 struct summary {
-	struct sink sink;
 	const struct totals *totals;
-	/* Threads' names are among its texts. */
+	/* Threads' and modules' names are among its texts. */
 	struct sites sites;
+	bool nothing_is_parked;
 
 	/* These are complete, and sorted with what matters most first, after summary_finish(). */
 	uint64_t samples;
 	VECTOR(struct thread_group) groups;
-	/* Samples by site number, and by a site that holds only its leaf. */
-	struct tally cpu_sites;
-	struct tally cpu_leaves;
+	VECTOR(struct hot_function) functions;
 	struct wait_table waits;
+	/* Samples in code without a symbol, by the path of its ELF file. */
+	struct tally unnamed;
 
+	VECTOR(uint64_t) samples_by_stack;
 	VECTOR(uint64_t) samples_by_site;
-	bool nothing_is_parked;
-	/* By thread id; each joins its group once it has ended. */
-	struct hash_map live_threads;
+	/* A recorder learns lines late, so its waits are summed by stack until they must be named.
+	 */
+	struct interner pending_keys;
+	VECTOR(struct wait_sum) pending_sums;
+	/* By id; each joins its group when it is retired. */
+	struct hash_map threads;
 	struct hash_map groups_by_name;
-
-	/* For a live recording. */
-	struct totals live_totals;
-	struct thread_states states;
-	struct wait_classifier classifier;
 };
 
-/* For a live recording, whose events go to `sink`, with their stacks in this catalog. */
-struct summary *summary_new(const struct catalog *catalog);
+/* Both are borrowed. */
+struct summary *summary_new(const struct catalog *catalog, const struct totals *totals);
+void summary_free(struct summary *summary);
 
-/* Call once, after the last event. */
+/* Adds it if it is new. Ids are those of spans' wakers. */
+struct summary_thread *summary_thread(struct summary *summary, uint32_t id);
+
+/* Its number among the texts of `sites`. */
+uint32_t summary_name(struct summary *summary, const char *name);
+
+void summary_add_sample(struct summary *summary, struct summary_thread *thread, uint32_t stack);
+
+/* Counts `ns` of the span. The last two describe its waker, if that is a thread. */
+void summary_add_span(struct summary *summary, struct summary_thread *thread,
+		      const struct span *span, uint64_t ns, uint32_t waker_name,
+		      bool waker_is_outside);
+
+/* Turns every stack that it holds into a site. Call before the catalog is emptied. */
+void summary_name_stacks(struct summary *summary);
+
+/* For a thread that has ended. Call after summary_name_stacks(). */
+void summary_retire_thread(struct summary *summary, uint32_t id);
+
+/* Nothing may be added afterwards. */
 void summary_finish(struct summary *summary);
 
 /* Already finished. It covers the threads' whole time, or in the critical view the path. */
 struct summary *summary_of_selection(const struct selection *selection);
-
-void summary_free(struct summary *summary);

@@ -247,6 +247,17 @@ struct interval thread_states_peek(const struct thread_states *states, uint32_t 
 	return open;
 }
 
+void thread_states_relabel(struct thread_states *states,
+			   uint64_t (*relabel)(struct thread_states *states, uint64_t label))
+{
+	hash_map_for_each(entry, &states->threads) {
+		struct interval *open = &((struct thread_track *)entry->pointer)->open;
+
+		if (open->label)
+			open->label = relabel(states, open->label);
+	}
+}
+
 bool thread_states_is_running(const struct thread_states *states, uint32_t thread_id)
 {
 	const struct thread_track *track = hash_map_get_pointer(&states->threads, thread_id);

@@ -46,7 +46,7 @@ struct interval {
 	enum thread_state state;
 	/* Runnable since it was woken or created, rather than since it lost the CPU. */
 	bool queued;
-	/* Of the place where the thread left the CPU; 0 if it is running, or that is unknown. */
+	/* Of the stack at which the thread left the CPU; 0 if it is running, or that is unknown. */
 	uint64_t label;
 	/* Of a wait, and of the runnable interval after it. */
 	struct waker waker;
@@ -63,7 +63,7 @@ enum wait_kind interval_wait_kind(const struct interval *interval, enum wait_kin
 /* Set any of the functions in a zeroed one; embed it, and get back to the whole with CONTAINER_OF.
  */
 struct thread_states {
-	/* Names an event's stack by something that outlasts EVENT_FORGET_STACKS. */
+	/* Stands for an event's stack in intervals, which may outlast EVENT_FORGET_STACKS. */
 	uint64_t (*label)(struct thread_states *states, const struct event *event);
 	void (*interval_ended)(struct thread_states *states, const struct interval *interval);
 	/* The thread runs again after `last`, which may be empty. Not called after lost events. */
@@ -85,6 +85,10 @@ void thread_states_add(struct thread_states *states, const struct event *event);
  * still change its kind. INTERVAL_UNKNOWN if the thread has none. */
 struct interval thread_states_peek(const struct thread_states *states, uint32_t thread_id,
 				   uint64_t now);
+
+/* Replaces the label of each open interval that has one. */
+void thread_states_relabel(struct thread_states *states,
+			   uint64_t (*relabel)(struct thread_states *states, uint64_t label));
 
 bool thread_states_is_running(const struct thread_states *states, uint32_t thread_id);
 

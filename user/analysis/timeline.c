@@ -1,6 +1,5 @@
 #include "analysis/timeline.h"
 
-#include "analysis/sites.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -40,8 +39,6 @@ struct loader {
 	VECTOR(uint32_t) process_numbers;
 	VECTOR(struct thread_progress) progress;
 	struct wait_classifier classifier;
-	/* By stack and kind of wait: 1 plus whether that is contention. */
-	struct hash_map contentions;
 	uint32_t synthetic_module;
 
 	/* The piece being read: its start on its own clock, and on the timeline's. */
@@ -167,36 +164,9 @@ static inline uint32_t thread_number(struct loader *loader, const struct thread 
 	return update_thread(loader, thread, time);
 }
 
-/* The kind of wait in the high half, the stack in the low. */
 static uint64_t label_wait(struct thread_states *states, const struct event *event)
 {
-	struct loader *loader = CONTAINER_OF(states, struct loader, states);
-
-	return pair_key(wait_classifier_kind(&loader->classifier, event), event->stack);
-}
-
-static bool is_contention(struct loader *loader, const struct span *span)
-{
-	const struct catalog *catalog = loader->timeline->catalog;
-	uint64_t key = pair_key(span->wait, span->stack);
-	uint64_t known;
-	uint32_t site;
-
-	if (span->state != INTERVAL_WAITING)
-		return false;
-	/* Only the kernel's own locks are waited for in this way. */
-	if (span->wait == WAIT_LOCK && span->uninterruptible)
-		return true;
-	known = hash_map_get(&loader->contentions, key);
-	if (known)
-		return known - 1;
-	site = stack_site(catalog, span->stack);
-	known = 1 + wait_is_contention(span->wait,
-				       stack_is_empty(site)
-					       ? NULL
-					       : frame_name(catalog, stack_leaf(catalog, site)));
-	hash_map_set(&loader->contentions, key, known);
-	return known - 1;
+	return span_label(&CONTAINER_OF(states, struct loader, states)->classifier, event);
 }
 
 static void add_span(struct thread_states *states, const struct interval *interval)
@@ -208,23 +178,13 @@ static void add_span(struct thread_states *states, const struct interval *interv
 	const struct thread_progress *progress =
 		&loader->progress.items[numbers[interval->thread_id]];
 	struct span *last = chunk_list_last(&thread->spans, &span_codec);
-	struct span span = {
-		.start = timeline_time(loader, interval->start),
-		.end = timeline_time(loader, interval->end),
-		.stack = interval->kind == INTERVAL_UNKNOWN ? 0 : (uint32_t)interval->label,
-		.waker = numbers[interval->waker.thread_id],
-		.waker_stack = interval->waker.label,
-		.cpu = interval->cpu,
-		.state = interval->kind,
-		.wake_source = interval->waker.known ? interval->waker.source : WAKE_UNKNOWN,
-		.uninterruptible = interval->kind == INTERVAL_WAITING &&
-				   interval->state == THREAD_UNINTERRUPTIBLE,
-		.wait = interval_wait_kind(interval, interval->label >> 32),
-	};
+	struct span span = span_of_interval(interval);
 
+	span.start = timeline_time(loader, span.start);
+	span.end = timeline_time(loader, span.end);
+	span.waker = numbers[span.waker];
 	if (span.end == span.start)
 		return;
-	span.is_contention = is_contention(loader, &span);
 	if (interval_is_off_cpu(interval)) {
 		span.labels = progress->labels;
 		span.resource = span.state == INTERVAL_WAITING ? progress->resource : 0;
@@ -559,7 +519,6 @@ struct timeline *timeline_load(struct capture_reader *reader,
 	vector_free(&loader.thread_numbers);
 	vector_free(&loader.process_numbers);
 	wait_classifier_free(&loader.classifier);
-	hash_map_free(&loader.contentions);
 	hash_map_free(&loader.continued_threads);
 	hash_map_free(&loader.continued_processes);
 	return timeline;

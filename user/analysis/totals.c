@@ -86,9 +86,6 @@ void totals_add(struct totals *totals, const struct event *event)
 	case EVENT_LOSS:
 		totals->lost[event->loss.kind] += event->loss.count;
 		break;
-	case EVENT_FORGET_STACKS:
-		totals->forgotten_stacks += totals->catalog->stacks.count;
-		break;
 	case EVENT_NOTE:
 		if (!keep_finding(totals, event))
 			vector_push(&totals->notes, arena_copy_text(&totals->arena, event->note));

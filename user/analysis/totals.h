@@ -35,8 +35,6 @@ struct totals {
 	uint64_t lost[LOSS_KIND_COUNT];
 	/* CUT_NONE counts the whole ones. */
 	uint64_t stacks[STACK_USE_COUNT][CUT_CAUSE_COUNT];
-	/* Entries of the catalog that a live recording has emptied out. */
-	uint64_t forgotten_stacks;
 	/* The recorder's warnings. */
 	VECTOR(const char *) notes;
 	VECTOR(struct kept_finding) findings;

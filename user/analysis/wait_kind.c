@@ -149,7 +149,7 @@ void wait_classifier_add(struct wait_classifier *classifier, const struct event 
 	if (event->type == EVENT_START)
 		strncpy(classifier->arch, event->recording->arch, sizeof(classifier->arch) - 1);
 	if (event->type == EVENT_FORGET_STACKS)
-		classifier->kinds.count = 0;
+		wait_classifier_free(classifier);
 }
 
 enum wait_kind wait_classifier_kind(struct wait_classifier *classifier, const struct event *event)
@@ -173,4 +173,5 @@ enum wait_kind wait_classifier_kind(struct wait_classifier *classifier, const st
 void wait_classifier_free(struct wait_classifier *classifier)
 {
 	vector_free(&classifier->kinds);
+	hash_map_free(&classifier->contended_locks);
 }

@@ -42,6 +42,8 @@ struct wait_classifier {
 	char arch[16];
 	/* By stack: its kind plus 1, once known. */
 	VECTOR(uint8_t) kinds;
+	/* By the stack of a wait for a lock: 1 plus whether that is contention. */
+	struct hash_map contended_locks;
 };
 
 /* Takes every event. */

@@ -18,7 +18,7 @@ struct waker_count {
 	struct site_candidate sites[SITE_CANDIDATES];
 };
 
-/* The space-saving count: a new site takes over the least one's place, and its time. */
+/* The space-saving count: a new site replaces the least one, and takes over its time. */
 static void count_site(struct waker_count *count, uint32_t site, uint64_t ns)
 {
 	struct site_candidate *chosen = count->sites;
@@ -47,20 +47,16 @@ static void count_waker(struct wait_table *table, uint32_t row, uint64_t ns,
 	count_site(&table->wakers.items[number - 1], waker->site, ns);
 }
 
-uint32_t wait_table_add(struct wait_table *table, struct wait_site at, uint64_t ns,
-			const struct wait_waker *waker)
+uint32_t wait_table_add(struct wait_table *table, const struct wait *wait, struct wait_sum sum)
 {
-	uint64_t number = hash_map_number(&table->rows_by_site, pair_key(at.kind, at.site));
-	struct wait_row *row;
+	uint64_t number =
+		hash_map_number(&table->rows_by_site, pair_key(wait->at.kind, wait->at.site));
 
 	if (number > table->count)
-		vector_push(table, (struct wait_row){ .at = at });
-	row = &table->items[number - 1];
-	row->ns += ns;
-	row->count++;
-	row->longest_ns = MAX(row->longest_ns, ns);
-	if (waker)
-		count_waker(table, number - 1, ns, waker);
+		vector_push(table, (struct wait_row){ .at = wait->at });
+	wait_sum_add(&table->items[number - 1].sum, sum);
+	if (wait->waker.source != WAKE_UNKNOWN)
+		count_waker(table, number - 1, sum.ns, &wait->waker);
 	return number - 1;
 }
 
@@ -73,21 +69,24 @@ static void choose_site(struct waker_count *count)
 	count->waker.site = best->site;
 }
 
-static int compare_rows(const void *left_pointer, const void *right_pointer)
+static int compare_rows(const void *left_pointer, const void *right_pointer, void *sites)
 {
 	const struct wait_row *left = left_pointer;
 	const struct wait_row *right = right_pointer;
 
 	if (wait_row_is_parked(left) != wait_row_is_parked(right))
 		return wait_row_is_parked(left) ? 1 : -1;
-	if (!wait_row_is_parked(left) && left->ns - left->parked_ns != right->ns - right->parked_ns)
-		return COMPARE(right->ns - right->parked_ns, left->ns - left->parked_ns);
-	if (left->ns != right->ns)
-		return COMPARE(right->ns, left->ns);
-	return memcmp(&left->at, &right->at, sizeof(left->at));
+	if (!wait_row_is_parked(left) &&
+	    left->sum.ns - left->parked_ns != right->sum.ns - right->parked_ns)
+		return COMPARE(right->sum.ns - right->parked_ns, left->sum.ns - left->parked_ns);
+	if (left->sum.ns != right->sum.ns)
+		return COMPARE(right->sum.ns, left->sum.ns);
+	if (left->at.site != right->at.site)
+		return sites_compare(sites, left->at.site, right->at.site);
+	return COMPARE(left->at.kind, right->at.kind);
 }
 
-void wait_table_rank(struct wait_table *table)
+void wait_table_rank(struct wait_table *table, const struct sites *sites)
 {
 	vector_for_each(count, &table->wakers) {
 		struct wait_row *row = &table->items[count->row];
@@ -100,7 +99,7 @@ void wait_table_rank(struct wait_table *table)
 	}
 	vector_for_each(row, table)
 		row->parked_ns += row->pooled_threads >= LEAST_POOL_THREADS ? row->pooled_ns : 0;
-	vector_sort(table, compare_rows);
+	vector_sort_with(table, compare_rows, (void *)sites);
 }
 
 void wait_table_free(struct wait_table *table)

@@ -4,11 +4,11 @@
 
 #include "base/text.h"
 #include "cli/always_on_options.h"
-#include "cli/closing_summary.h"
 #include "cli/messages.h"
 #include "cli/status_line.h"
 #include "cli/target_options.h"
 #include "cli/tracy_options.h"
+#include "report/report.h"
 #include "report/summary_text.h"
 
 struct record_host {
@@ -17,7 +17,7 @@ struct record_host {
 	struct status_line line;
 	struct warner warner;
 	struct warner announcer;
-	struct summary *summary;
+	struct live_summary *summary;
 	/* NULL without --tracy. */
 	struct tracy_server *tracy;
 };
@@ -62,14 +62,13 @@ static void print_rotation_steps(const char *path, const struct session_result *
 
 static void print_outcome(struct record_host *host, const struct session_result *result)
 {
-	const struct store_request *store = &host->settings->store;
-	const char *path = store->path;
+	const char *path = host->settings->store.path;
 
-	print_closing_summary(host->summary, store->flight_ns || store->rotate_ns ? NULL : path);
+	write_closing_report(stderr, host->summary);
 	if (result->file_number)
 		print_rotation_steps(path, result);
 	else
-		print_next_steps(path, result->bytes_written, host->summary->totals);
+		print_next_steps(path, result->bytes_written, &host->summary->totals);
 }
 
 static int start(struct session_host *session_host, const struct recording *recording,
@@ -149,7 +148,7 @@ static int record(const struct recording_settings *settings)
 			  .lock = PTHREAD_MUTEX_INITIALIZER },
 		.warner = { status_line_warn, &host.line },
 		.announcer = { status_line_announce, &host.line },
-		.summary = summary_new(catalog),
+		.summary = live_summary_new(catalog),
 	};
 	struct tracy_options tracy = { .request = &settings->tracy,
 				       .catalog = catalog,
@@ -166,7 +165,7 @@ static int record(const struct recording_settings *settings)
 	else
 		status = run_hosted(&host, catalog);
 	tracy_server_free(host.tracy);
-	summary_free(host.summary);
+	live_summary_free(host.summary);
 	catalog_free(catalog);
 	return status;
 }

@@ -6,11 +6,11 @@
 
 #include "base/clock.h"
 #include "cli/always_on_options.h"
-#include "cli/closing_summary.h"
 #include "cli/held_streams.h"
 #include "cli/messages.h"
 #include "cli/target_options.h"
 #include "cli/values.h"
+#include "report/report.h"
 #include "top/full_screen.h"
 #include "top/screen.h"
 
@@ -141,7 +141,7 @@ static int open_terminal(struct top *top, struct error *err)
 static int watch(struct top *top, const struct recording_settings *settings)
 {
 	struct catalog *catalog = catalog_new();
-	struct summary *summary = summary_new(catalog);
+	struct live_summary *summary = live_summary_new(catalog);
 	struct sink_adapter summary_sink = sink_adapter_for(&summary->sink);
 	struct top_slicer *slicer = top_slicer_new(catalog, settings->window_ns);
 	struct session_options session = {
@@ -157,10 +157,10 @@ static int watch(struct top *top, const struct recording_settings *settings)
 	top->screen.slicer = slicer;
 	top->screen.window.length_ns = settings->window_ns;
 	if (run_session(settings, &session, &result))
-		print_closing_summary(summary, NULL);
+		write_closing_report(stderr, summary);
 	top_screen_free(&top->screen);
 	top_slicer_free(slicer);
-	summary_free(summary);
+	live_summary_free(summary);
 	catalog_free(catalog);
 	return result.exit_status;
 }

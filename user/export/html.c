@@ -63,10 +63,11 @@ int export_html(const struct selection *selection, const struct export_options *
 	export.tick_ns = choose_tick_ns(&export);
 	export.summary = summary_of_selection(selection);
 	html_write_events(&export);
+	html_write_sites(&export);
 	html_write_marks(&export);
 	html_write_facts(&export);
 	html_stacks_write(&export.stacks, export.page);
-	vector_free(&export.wait_stacks);
+	vector_free(&export.stack_sites);
 	summary_free(export.summary);
 	return html_page_close(export.page);
 }

@@ -26,8 +26,8 @@ struct html_export {
 	struct html_stacks stacks;
 	/* By the timeline's numbers. */
 	struct html_thread *threads;
-	/* Of the catalog: one for each that waits have on the page. */
-	VECTOR(uint32_t) wait_stacks;
+	/* By the page's stacks: the summary's site, for those of samples and waits. */
+	VECTOR(uint32_t) stack_sites;
 	/* Times on the page are whole ticks. */
 	uint64_t tick_ns;
 };
@@ -40,7 +40,10 @@ static inline uint64_t html_ticks(const struct html_export *export, uint64_t tim
 /* Spans, samples and zones. Fills in the threads' counts. */
 void html_write_events(struct html_export *export);
 
-/* Instants, frame marks, counters and flows; likewise. */
+/* Call after that. */
+void html_write_sites(struct html_export *export);
+
+/* Instants, frame marks, counters and flows. Fills in the threads' counts. */
 void html_write_marks(struct html_export *export);
 
 /* What is known of the capture as a whole, and of its processes and threads. */

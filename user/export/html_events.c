@@ -97,6 +97,16 @@ static void add_thread(struct event_writer *writer, unsigned int column, uint32_
 	*last = writer->mentions;
 }
 
+static void note_site(struct html_export *export, uint32_t on_page, uint32_t stack, bool with_lines)
+{
+	struct sites *sites = &export->summary->sites;
+	uint32_t site = sites_add(sites, stack);
+
+	vector_extend_to(&export->stack_sites, (size_t)on_page + 1);
+	export->stack_sites.items[on_page] =
+		with_lines ? site : sites_add_functions(sites, sites, site);
+}
+
 static void add_stack(struct event_writer *writer, enum column column, uint32_t stack)
 {
 	struct dictionary *dictionary = &writer->dictionaries[column];
@@ -114,8 +124,8 @@ static void add_stack(struct event_writer *writer, enum column column, uint32_t 
 	if (*number)
 		return;
 	add(writer, NEW_STACKS, on_page);
-	if (column == WAIT_STACKS)
-		vector_push(&writer->export->wait_stacks, stack);
+	if (column == WAIT_STACKS || column == SAMPLE_STACKS)
+		note_site(writer->export, on_page, stack, with_lines);
 	*number = dictionary->by_page.count + 1;
 	hash_map_set(&dictionary->by_page, on_page, *number);
 }

@@ -67,45 +67,6 @@ static void write_gaps(const struct timeline *timeline, struct json *json)
 	json_close_array(json);
 }
 
-/* The summary's names for places of waiting, and which of them hold nobody up. With these the page
- * ranks waits as the summary does, though over any range. */
-static void write_wait_sites(struct html_export *export, struct json *json)
-{
-	struct sites *sites = &export->summary->sites;
-
-	json_open_array(json, "wait_sites");
-	vector_for_each(stack, &export->wait_stacks) {
-		uint32_t number = sites_add(sites, *stack);
-		const struct site *site = sites_get(sites, number);
-
-		json_open_object(json, NULL);
-		json_unsigned(json, "stack", html_stack_of(&export->stacks, *stack, true));
-		json_unsigned(json, "site", number);
-		json_open_array(json, "names");
-		for (int depth = 0; depth < SITE_DEPTH && site->functions[depth]; depth++)
-			html_write_text(json, NULL, sites_text(sites, site->functions[depth]));
-		json_close_array(json);
-		json_close_object(json);
-	}
-	json_close_array(json);
-}
-
-static void write_parked_waits(const struct summary *summary, struct json *json)
-{
-	json_open_array(json, "parked_waits");
-	vector_for_each(row, &summary->waits) {
-		if (!row->parked_ns)
-			continue;
-		json_open_object(json, NULL);
-		json_unsigned(json, "wait", row->at.kind);
-		json_unsigned(json, "site", row->at.site);
-		json_double(json, "share",
-			    wait_row_is_parked(row) ? 1 : (double)row->parked_ns / (double)row->ns);
-		json_close_object(json);
-	}
-	json_close_array(json);
-}
-
 static void write_recordings(const struct html_export *export, struct json *json)
 {
 	json_open_array(json, "recordings");
@@ -184,8 +145,6 @@ void html_write_facts(struct html_export *export)
 
 	write_headline(selection, json);
 	write_gaps(timeline, json);
-	write_wait_sites(export, json);
-	write_parked_waits(export->summary, json);
 	write_recordings(export, json);
 	write_processes(export, json);
 	write_threads(export, json);

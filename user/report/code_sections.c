@@ -5,7 +5,6 @@
 
 enum {
 	INDENT_WIDTH = 2,
-	LEAST_UNNAMED_WEIGHT = 10,
 };
 
 static void add_function_cells(struct report *report, const char *title, const char *lead,
@@ -85,34 +84,6 @@ void write_modules(struct report *report, size_t limit)
 void write_lines(struct report *report, size_t limit)
 {
 	write_ranking(report, "lines", profile_rank_lines(&report->profile), limit, add_line_name);
-}
-
-void print_missing_names(struct report *report)
-{
-	const struct profile *profile = &report->profile;
-	const struct catalog *catalog = profile->catalog;
-	AUTO_FREE uint64_t *unnamed = must_calloc(catalog->modules.count, sizeof(*unnamed));
-
-	for (uint32_t branch = STACK_ROOT_COUNT; branch < profile->branches.count; branch++) {
-		const struct frame *leaf =
-			stack_leaf(catalog, branch_last(&profile->branches, branch));
-
-		if (profile->self[branch] && strstr(frame_name(catalog, leaf), "+0x"))
-			unnamed[leaf->module] += profile->self[branch];
-	}
-	for (uint32_t number = 1; number < catalog->modules.count; number++) {
-		const struct module *module = &catalog->modules.items[number];
-		AUTO_FREE char *name = NULL;
-
-		if (module->kind != MODULE_ELF || unnamed[number] < LEAST_UNNAMED_WEIGHT ||
-		    unnamed[number] <= profile->total_weight / 2)
-			continue;
-		name = text_printable(text_base_name(module->path));
-		fprintf(report->table.terminal->out,
-			"note: %s is stripped; for names, install its debug symbols\n"
-			"      or set DEBUGINFOD_URLS, and run: bpfprof symbolize FILE\n",
-			name);
-	}
 }
 
 /* A chain of sole calls stays in one column, or real stacks would march off the screen. */

@@ -193,16 +193,20 @@ char *site_position(const struct sites *sites, const struct site *site)
 	return must_format("%s:%u", file, site->line);
 }
 
+const char *waker_name(const struct sites *sites, const struct wait_waker *waker)
+{
+	if (waker->thread_name)
+		return sites_text(sites, waker->thread_name);
+	return waker->source == WAKE_TIMER ? "a timer" : "an interrupt";
+}
+
 void append_waker(struct buffer *line, const struct sites *sites, const struct wait_waker *waker,
 		  size_t width)
 {
 	size_t start = line->count;
 	size_t used;
 
-	if (waker->thread_name)
-		text_append_printable(line, sites_text(sites, waker->thread_name));
-	else
-		buffer_printf(line, waker->source == WAKE_TIMER ? "a timer" : "an interrupt");
+	text_append_printable(line, waker_name(sites, waker));
 	if (waker->outside)
 		buffer_printf(line, ", outside the target");
 	if (!waker->site)

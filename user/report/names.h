@@ -27,3 +27,6 @@ void append_waker(struct buffer *line, const struct sites *sites, const struct w
 /* Appends the site of a wait, or what it means to wait for a CPU in this way. */
 void append_wait_place(struct buffer *line, const struct sites *sites, const struct wait_site *wait,
 		       size_t width);
+
+/* "a timer", "an interrupt" or the thread's name, which may hold any bytes. */
+const char *waker_name(const struct sites *sites, const struct wait_waker *waker);

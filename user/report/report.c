@@ -8,7 +8,6 @@ enum {
 	SCHEMA_VERSION = 1,
 	CHOSEN_SECTION_ROWS = 30,
 	MOST_USUAL_SECTIONS = 6,
-	CLOSING_PROCESS_ROWS = 4,
 	CLOSING_STALL_ROWS = 2,
 };
 
@@ -201,7 +200,8 @@ static void print_usual_sections(struct report *report)
 	     usual->write; usual++)
 		usual->write(report, top ? top : usual->rows);
 	fputc('\n', terminal->out);
-	print_missing_names(report);
+	if (selection_view(report->selection)->has_running)
+		print_missing_names(terminal, report_summary(report));
 	vector_for_each(note, &totals->notes) {
 		AUTO_FREE char *printable = text_printable(*note);
 
@@ -258,7 +258,7 @@ enum path_detail report_path_detail(const struct report_options *options)
 		if ((*section)->write == write_path)
 			return PATH_STEPS;
 	}
-	return PATH_TIMES;
+	return PATH_NOTHING;
 }
 
 static void report_free(struct report *report)
@@ -270,21 +270,34 @@ static void report_free(struct report *report)
 	vector_free(&report->threads);
 }
 
-void write_closing_report(FILE *out, const struct selection *selection)
+static void write_heaviest_processes(struct table *table, const struct live_summary *live)
+{
+	uint64_t processes = live->totals.processes;
+
+	table_begin(table, "processes");
+	vector_for_each(process, &live->heaviest)
+		write_process_row(table,
+				  &(struct process_row){ &(*process)->facts, &(*process)->row,
+							 .total_weight = live->summary->samples });
+	table_end(table, processes - MIN(live->heaviest.count, processes));
+}
+
+void write_closing_report(FILE *out, struct live_summary *live)
 {
 	struct terminal terminal = terminal_for(out);
-	struct report report = { .selection = selection, .table.terminal = &terminal };
-	const struct summary *summary = report_summary(&report);
+	struct table table = { .terminal = &terminal };
+	bool has_many = is_like_a_build(&live->totals);
 
-	print_whole_summary(&terminal, summary);
-	profile_init(&report.profile, selection, PROFILE_ALL_FRAMES);
-	/* There is room for one table. Many processes that go on are a server's, not a build's. */
-	if (!has_many_processes(selection) || summary->totals->recording.ending != ENDING_COMMAND)
-		write_stalls(&report, CLOSING_STALL_ROWS);
-	if (has_many_processes(selection) && summary->samples && !report.table.rows)
-		write_processes(&report, CLOSING_PROCESS_ROWS);
-	print_missing_names(&report);
-	report_free(&report);
+	live_summary_finish(live);
+	print_headline(&terminal, &live->totals);
+	print_summary_parts(&terminal, live->summary,
+			    SUMMARY_THREADS | SUMMARY_CPU | SUMMARY_WAITS);
+	/* Only one table fits. Many processes that go on are a server's, not a build's. */
+	if (!has_many || live->totals.recording.ending != ENDING_COMMAND)
+		write_stall_table(&table, &live->stalls.stalls, CLOSING_STALL_ROWS);
+	if (has_many && live->summary->samples && !table.rows)
+		write_heaviest_processes(&table, live);
+	print_missing_names(&terminal, live->summary);
 }
 
 bool write_report(FILE *out, const struct selection *selection,

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "analysis/breakdown.h"
+#include "analysis/live_summary.h"
 #include "analysis/profile.h"
-#include "analysis/summary.h"
 #include "report/table.h"
 
 struct report;
@@ -37,8 +37,8 @@ enum path_detail report_path_detail(const struct report_options *options);
 bool write_report(FILE *out, const struct selection *selection,
 		  const struct report_options *options);
 
-/* What a recording ends with. */
-void write_closing_report(FILE *out, const struct selection *selection);
+/* What a recording ends with. It finishes the summary. */
+void write_closing_report(FILE *out, struct live_summary *live);
 
 /* The rest is for the sections. */
 
@@ -60,8 +60,18 @@ const struct profile *report_tree_profile(struct report *report);
 void report_weight(struct report *report, const char *key, uint64_t weight);
 void report_percentiles(struct table *table, const struct percentiles *ns);
 
-/* A line on how to get names, if most of the weight is in one file's unnamed code. */
-void print_missing_names(struct report *report);
+struct process_row {
+	const struct timeline_process *facts;
+	const struct breakdown_row *sums;
+	uint64_t total_weight;
+	uint32_t parent_pid;
+	const char *host;
+	bool shows_host;
+};
+
+/* The tables that the closing report shares with the sections. */
+void write_stall_table(struct table *table, const struct stalls *stalls, size_t limit);
+void write_process_row(struct table *table, const struct process_row *row);
 
 void write_functions(struct report *report, size_t limit);
 void write_modules(struct report *report, size_t limit);

@@ -19,6 +19,7 @@ enum {
 	CPU_WAIT_RATIO = 10,
 	/* In a build, a function is worth a row from this part of the samples on. */
 	BUILD_CPU_RATIO = 10,
+	LEAST_UNNAMED_SAMPLES = 10,
 	LEAST_SITE_WIDTH = 30,
 	/* "WAITS  1.23 ms  " */
 	AMOUNT_COLUMNS = 16,
@@ -187,18 +188,6 @@ static void print_path(const struct terminal *terminal, const struct summary *su
 	fputc('\n', terminal->out);
 }
 
-/* The callers and the line that the leaf has most often. */
-static const struct site *commonest_site(const struct summary *summary, const struct site *leaf)
-{
-	vector_for_each(row, &summary->cpu_sites.rows) {
-		const struct site *site = sites_get(&summary->sites, *(const uint32_t *)row->key);
-
-		if (site->functions[0] == leaf->functions[0] && site->in_kernel == leaf->in_kernel)
-			return site;
-	}
-	return leaf;
-}
-
 static void print_row_title(const struct terminal *terminal, const char *title, bool is_first,
 			    const char *amount)
 {
@@ -209,7 +198,7 @@ static void print_row_title(const struct terminal *terminal, const char *title, 
 }
 
 /* What is left of a line for a site, after `used` columns and before its position. */
-static size_t room_for_site(const struct terminal *terminal, size_t used, const char *position)
+static size_t width_for_site(const struct terminal *terminal, size_t used, const char *position)
 {
 	used += *position ? text_width(position) + 2 : 0;
 	return MAX(terminal->width, used + LEAST_SITE_WIDTH) - used;
@@ -225,15 +214,15 @@ static void finish_row(const struct terminal *terminal, struct buffer *line, siz
 
 static void print_cpu(const struct terminal *terminal, const struct summary *summary)
 {
-	const struct tally_row *rows = summary->cpu_leaves.rows.items;
+	const struct hot_function *rows = summary->functions.items;
 	size_t most = is_like_a_build(summary->totals) ? 1 : CPU_ROWS;
 
-	for (size_t index = 0; index < MIN(summary->cpu_leaves.rows.count, most) &&
-			       rows[index].amount >= rows->amount / NEGLIGIBLE_RATIO;
+	for (size_t index = 0; index < MIN(summary->functions.count, most) &&
+			       rows[index].samples >= rows->samples / NEGLIGIBLE_RATIO;
 	     index++) {
-		const struct site *site = commonest_site(summary, rows[index].key);
+		const struct site *site = sites_get(&summary->sites, rows[index].site);
 		AUTO_FREE char *share =
-			must_format("%.0f%%", percent(rows[index].amount, summary->samples));
+			must_format("%.0f%%", percent(rows[index].samples, summary->samples));
 		AUTO_FREE char *position = site_position(&summary->sites, site);
 		AUTO_BUFFER struct buffer line = { 0 };
 
@@ -241,8 +230,9 @@ static void print_cpu(const struct terminal *terminal, const struct summary *sum
 		if (site->in_kernel)
 			buffer_printf(&line, "[kernel] ← ");
 		append_site(&line, &summary->sites, site,
-			    room_for_site(terminal, AMOUNT_COLUMNS + text_width(buffer_text(&line)),
-					  position));
+			    width_for_site(terminal,
+					   AMOUNT_COLUMNS + text_width(buffer_text(&line)),
+					   position));
 		finish_row(terminal, &line, AMOUNT_COLUMNS, position);
 	}
 }
@@ -254,25 +244,25 @@ static void print_wait(const struct terminal *terminal, const struct sites *site
 	AUTO_BUFFER struct buffer line = { 0 };
 
 	/* Rows are ranked by what is not parked, and would seem out of order. */
-	if (row->parked_ns > row->ns / 2) {
+	if (row->parked_ns > row->sum.ns / 2) {
 		free(position);
 		position = must_strdup(wait_row_is_parked(row) ? "(parked)" : "(mostly parked)");
 	}
-	append_wait_place(&line, sites, &row->at, room_for_site(terminal, indent, position));
+	append_wait_place(&line, sites, &row->at, width_for_site(terminal, indent, position));
 	finish_row(terminal, &line, indent, position);
 	/* That a timer ends a sleep is no news. */
 	if (!row->waker || (row->waker->source == WAKE_TIMER && row->at.kind == WAIT_SLEEP))
 		return;
 	line.count = 0;
 	buffer_printf(&line, "woken by ");
-	append_waker(&line, sites, row->waker, room_for_site(terminal, indent + line.count, ""));
+	append_waker(&line, sites, row->waker, width_for_site(terminal, indent + line.count, ""));
 	fprintf(terminal->out, "%*s", (int)indent, "");
 	terminal_rest_of_line(terminal, &line, indent);
 }
 
 /* One row will do for all the waits for a CPU, one for children, since each shell or driver in a
  * chain waits for the next, and one for what is parked. */
-static bool is_same_story(const struct wait_row *one, const struct wait_row *other)
+static bool is_redundant(const struct wait_row *one, const struct wait_row *other)
 {
 	return (wait_is_for_cpu(one->at.kind) && wait_is_for_cpu(other->at.kind)) ||
 	       (one->at.kind == WAIT_CHILD && other->at.kind == WAIT_CHILD) ||
@@ -287,18 +277,18 @@ static bool is_worth_a_row(const struct summary *summary, const struct wait_row 
 	size_t blocked = 0;
 
 	for (size_t index = 0; index < count; index++) {
-		if (is_same_story(row, chosen[index]))
+		if (is_redundant(row, chosen[index]))
 			return false;
 		blocked += !wait_is_for_cpu(chosen[index]->at.kind);
 	}
 	if (wait_is_for_cpu(row->at.kind))
-		return row->ns >= wall_ns / CPU_WAIT_RATIO;
+		return row->sum.ns >= wall_ns / CPU_WAIT_RATIO;
 	if (blocked == WAIT_ROWS || (!row->at.site && row->at.kind == WAIT_OTHER && !row->waker))
 		return false;
-	return !count || row->ns >= MIN(chosen[0]->ns, wall_ns) / NEGLIGIBLE_RATIO;
+	return !count || row->sum.ns >= MIN(chosen[0]->sum.ns, wall_ns) / NEGLIGIBLE_RATIO;
 }
 
-/* The first few places of blocking, and the chief wait for a CPU. Returns how many it chose. */
+/* The first few places of waiting, and the chief wait for a CPU. Returns how many it chose. */
 static size_t choose_waits(const struct summary *summary,
 			   const struct wait_row *chosen[WAIT_ROWS + 1])
 {
@@ -319,7 +309,7 @@ static void print_waits(const struct terminal *terminal, const struct summary *s
 	for (size_t index = 0; index < count; index++)
 		kind_width = MAX(kind_width, strlen(wait_kind_names[rows[index]->at.kind]) + 2);
 	for (size_t index = 0; index < count; index++) {
-		print_row_title(terminal, "WAITS", !index, text_duration(rows[index]->ns).text);
+		print_row_title(terminal, "WAITS", !index, text_duration(rows[index]->sum.ns).text);
 		terminal_cell(terminal, wait_kind_names[rows[index]->at.kind], kind_width);
 		print_wait(terminal, &summary->sites, rows[index], AMOUNT_COLUMNS + kind_width);
 	}
@@ -336,9 +326,9 @@ static void print_still_waiting(const struct terminal *terminal, const struct to
 
 static bool has_hot_function(const struct summary *summary)
 {
-	return summary->cpu_leaves.rows.count &&
+	return summary->functions.count &&
 	       (!is_like_a_build(summary->totals) ||
-		summary->cpu_leaves.rows.items->amount >= summary->samples / BUILD_CPU_RATIO);
+		summary->functions.items->samples >= summary->samples / BUILD_CPU_RATIO);
 }
 
 void print_summary_parts(const struct terminal *terminal, const struct summary *summary,
@@ -360,8 +350,17 @@ void print_summary_parts(const struct terminal *terminal, const struct summary *
 	print_still_waiting(terminal, summary->totals);
 }
 
-void print_whole_summary(const struct terminal *terminal, const struct summary *summary)
+void print_missing_names(const struct terminal *terminal, const struct summary *summary)
 {
-	print_headline(terminal, summary->totals);
-	print_summary_parts(terminal, summary, SUMMARY_THREADS | SUMMARY_CPU | SUMMARY_WAITS);
+	const struct tally_row *most = summary->unnamed.rows.items;
+	AUTO_FREE char *name = NULL;
+
+	if (!summary->unnamed.rows.count || most->amount < LEAST_UNNAMED_SAMPLES ||
+	    most->amount <= summary->samples / 2)
+		return;
+	name = text_printable(text_base_name(most->key));
+	fprintf(terminal->out,
+		"note: %s is stripped; for names, install its debug symbols\n"
+		"      or set DEBUGINFOD_URLS, and run: bpfprof symbolize FILE\n",
+		name);
 }

@@ -29,5 +29,5 @@ void print_headline(const struct terminal *terminal, const struct totals *totals
 void print_summary_parts(const struct terminal *terminal, const struct summary *summary,
 			 unsigned parts);
 
-/* The headline and the parts that suit any run. */
-void print_whole_summary(const struct terminal *terminal, const struct summary *summary);
+/* A note on how to get names, if most samples are in one file's unnamed code. */
+void print_missing_names(const struct terminal *terminal, const struct summary *summary);

@@ -30,14 +30,14 @@ static void add_states(struct table *table, const uint64_t ns[INTERVAL_KIND_COUN
 	}
 }
 
-static void add_breakdown(struct report *report, const struct breakdown_row *row, uint64_t start,
-			  uint64_t end)
+static void add_breakdown(struct table *table, const struct breakdown_row *row,
+			  uint64_t total_weight, uint64_t start, uint64_t end)
 {
-	table_share(&report->table, "SHARE", "weight", row->weight, report->profile.total_weight);
-	table_count(&report->table, NULL, "samples", row->samples);
-	table_count(&report->table, NULL, "start_ns", start);
-	table_count(&report->table, NULL, "end_ns", end);
-	add_states(&report->table, row->ns, 0);
+	table_share(table, "SHARE", "weight", row->weight, total_weight);
+	table_count(table, NULL, "samples", row->samples);
+	table_count(table, NULL, "start_ns", start);
+	table_count(table, NULL, "end_ns", end);
+	add_states(table, row->ns, 0);
 }
 
 static const struct breakdown *threads_of(struct report *report)
@@ -86,7 +86,8 @@ void write_threads(struct report *report, size_t limit)
 			&timeline->threads.items[rows.items[index].number];
 
 		table_row(table, STYLE_PLAIN);
-		add_breakdown(report, &rows.items[index], thread->start, thread->end);
+		add_breakdown(table, &rows.items[index], report->profile.total_weight,
+			      thread->start, thread->end);
 		add_origin(table, timeline, thread);
 		table_id(table, timeline->totals.processes > 1 ? "PID" : NULL, "pid",
 			 timeline->processes.items[thread->process].pid);
@@ -125,6 +126,26 @@ static void add_command(struct table *table, const char *title,
 	table_name(table, title, NULL, "", brief);
 }
 
+void write_process_row(struct table *table, const struct process_row *row)
+{
+	const struct timeline_process *process = row->facts;
+
+	table_row(table, STYLE_PLAIN);
+	add_breakdown(table, row->sums, row->total_weight, process->start, process->end);
+	table_duration(table, "START", NULL, process->start);
+	table_mark_minor(table);
+	table_duration(table, "LENGTH", NULL, process->end - process->start);
+	table_mark_minor(table);
+	add_exit(table, process);
+	table_name(table, row->shows_host ? "HOST" : NULL, "host", "", row->host);
+	table_id(table, "PID", "pid", process->pid);
+	table_id(table, NULL, "parent_pid", row->parent_pid);
+	table_count(table, NULL, "threads", row->sums->threads);
+	table_text(table, NULL, "name", process->name);
+	table_text(table, NULL, "command", process->command);
+	add_command(table, "COMMAND", process);
+}
+
 void write_processes(struct report *report, size_t limit)
 {
 	const struct timeline *timeline = report->selection->timeline;
@@ -136,22 +157,16 @@ void write_processes(struct report *report, size_t limit)
 	for (size_t index = 0; index < shown; index++) {
 		const struct timeline_process *process =
 			&timeline->processes.items[rows.items[index].number];
-		const char *host = timeline->recordings.items[process->recording].facts.host;
+		struct process_row row = {
+			.facts = process,
+			.sums = &rows.items[index],
+			.total_weight = report->profile.total_weight,
+			.parent_pid = timeline->processes.items[process->parent].pid,
+			.host = timeline->recordings.items[process->recording].facts.host,
+			.shows_host = timeline->recordings.count > 1,
+		};
 
-		table_row(table, STYLE_PLAIN);
-		add_breakdown(report, &rows.items[index], process->start, process->end);
-		table_duration(table, "START", NULL, process->start);
-		table_mark_minor(table);
-		table_duration(table, "LENGTH", NULL, process->end - process->start);
-		table_mark_minor(table);
-		add_exit(table, process);
-		table_name(table, timeline->recordings.count > 1 ? "HOST" : NULL, "host", "", host);
-		table_id(table, "PID", "pid", process->pid);
-		table_id(table, NULL, "parent_pid", timeline->processes.items[process->parent].pid);
-		table_count(table, NULL, "threads", rows.items[index].threads);
-		table_text(table, NULL, "name", process->name);
-		table_text(table, NULL, "command", process->command);
-		add_command(table, "COMMAND", process);
+		write_process_row(table, &row);
 	}
 	table_end(table, rows.count - shown);
 	vector_free(&rows);

@@ -76,8 +76,8 @@ static void add_wait_text(struct table *table, const struct sites *sites,
 	for (size_t column = 0; column < ARRAY_LENGTH(titles); column++)
 		table_figure(table, titles[column], "");
 	line.count = 0;
-	if (row->waker_ns < row->ns - row->ns / 20)
-		buffer_printf(&line, "%s ", text_percent(row->waker_ns, row->ns).text);
+	if (row->waker_ns < row->sum.ns - row->sum.ns / 20)
+		buffer_printf(&line, "%s ", text_percent(row->waker_ns, row->sum.ns).text);
 	buffer_printf(&line, "by ");
 	append_waker(&line, sites, row->waker, width);
 	table_name(table, "WHERE", NULL, "  ", buffer_text(&line));
@@ -97,9 +97,9 @@ void write_waits(struct report *report, size_t limit)
 		const struct wait_row *row = &summary->waits.items[index];
 
 		table_row(table, wait_row_is_parked(row) ? STYLE_DIM : STYLE_PLAIN);
-		table_duration(table, "WAITED", "total_ns", row->ns);
-		table_count(table, "TIMES", "count", row->count);
-		table_duration(table, "LONGEST", "max_ns", row->longest_ns);
+		table_duration(table, "WAITED", "total_ns", row->sum.ns);
+		table_count(table, "TIMES", "count", row->sum.count);
+		table_duration(table, "LONGEST", "max_ns", row->sum.longest_ns);
 		table_mark_minor(table);
 		table_text(table, "KIND", "kind", wait_kind_names[row->at.kind]);
 		if (table->json)
@@ -110,11 +110,8 @@ void write_waits(struct report *report, size_t limit)
 	table_end(table, summary->waits.count - shown);
 }
 
-static void add_stall(struct report *report, const struct sites *sites, const struct stall_row *row)
+static void add_stall(struct table *table, const struct sites *sites, const struct stall_row *row)
 {
-	const struct timeline *timeline = report->selection->timeline;
-	const struct timeline_thread *thread = &timeline->threads.items[row->thread];
-	struct table *table = &report->table;
 	AUTO_BUFFER struct buffer place = { 0 };
 
 	table_row(table, STYLE_PLAIN);
@@ -123,9 +120,9 @@ static void add_stall(struct report *report, const struct sites *sites, const st
 	table_mark_minor(table);
 	table_count(table, "TIMES", "count", row->count);
 	table_count(table, NULL, "total_ns", row->total_ns);
-	table_id(table, NULL, "pid", timeline->processes.items[thread->process].pid);
-	table_id(table, NULL, "tid", thread->tid);
-	table_name(table, "THREAD", "thread", "", thread->name);
+	table_id(table, NULL, "pid", row->pid);
+	table_id(table, NULL, "tid", row->tid);
+	table_name(table, "THREAD", "thread", "", row->thread_name);
 	table_text(table, "KIND", "kind",
 		   row->is_running ? interval_kind_names[INTERVAL_RUNNING]
 				   : wait_kind_names[row->wait]);
@@ -136,30 +133,33 @@ static void add_stall(struct report *report, const struct sites *sites, const st
 	table_name(table, "WHERE", NULL, "", buffer_text(&place));
 }
 
-static void print_closer_look(const struct report *report, const struct stall_row *row)
+static void print_closer_look(const struct terminal *terminal, const struct stall_row *row)
 {
-	const struct terminal *terminal = report->table.terminal;
-
 	fprintf(terminal->out,
 		"%slongest: report --view critical --tid %u --from %.4f --to %.4f%s\n",
-		terminal_style(terminal, STYLE_DIM),
-		report->selection->timeline->threads.items[row->thread].tid,
-		(double)row->start / NS_PER_SECOND, (double)row->end / NS_PER_SECOND,
-		terminal_plain(terminal));
+		terminal_style(terminal, STYLE_DIM), row->tid, (double)row->start / NS_PER_SECOND,
+		(double)row->end / NS_PER_SECOND, terminal_plain(terminal));
+}
+
+void write_stall_table(struct table *table, const struct stalls *stalls, size_t limit)
+{
+	size_t shown = MIN(stalls->rows.count, limit);
+
+	table_begin(table, "stalls");
+	for (size_t index = 0; index < shown; index++)
+		add_stall(table, stalls->sites, &stalls->rows.items[index]);
+	table_end(table, stalls->rows.count - shown);
+	if (shown && !table->json)
+		print_closer_look(table->terminal, stalls->rows.items);
 }
 
 void write_stalls(struct report *report, size_t limit)
 {
-	struct stalls stalls;
-	size_t shown;
+	struct sites sites = { .catalog = report->selection->timeline->catalog };
+	struct stalls stalls = { .sites = &sites };
 
 	stalls_find(&stalls, report->selection);
-	shown = MIN(stalls.rows.count, limit);
-	table_begin(&report->table, "stalls");
-	for (size_t index = 0; index < shown; index++)
-		add_stall(report, &stalls.sites, &stalls.rows.items[index]);
-	table_end(&report->table, stalls.rows.count - shown);
-	if (shown && !report->table.json)
-		print_closer_look(report, stalls.rows.items);
+	write_stall_table(&report->table, &stalls, limit);
 	stalls_free(&stalls);
+	sites_free(&sites);
 }

@@ -20,7 +20,7 @@ enum {
 	KEY_REDRAW = 'L' - '@',
 };
 
-static const char *const view_titles[TOP_VIEW_COUNT] = { "Functions", "Waits", "Threads" };
+static const char *const tab_titles[TOP_TAB_COUNT] = { "Functions", "Waits", "Threads" };
 
 static struct top_page *page_of(const struct top_screen *screen)
 {
@@ -32,7 +32,7 @@ static size_t table_height(void)
 	return MAX(LINES - FIRST_TABLE_ROW - FOOTER_ROWS, 1);
 }
 
-static void place_cursor(struct top_screen *screen, size_t cursor)
+static void set_cursor(struct top_screen *screen, size_t cursor)
 {
 	struct top_page *page = page_of(screen);
 	size_t count = screen->table.rows.count;
@@ -52,7 +52,7 @@ static void rebuild(struct top_screen *screen)
 		if (page->follows_row && row->key == page->cursor_key)
 			cursor = row - screen->table.rows.items;
 	}
-	place_cursor(screen, cursor);
+	set_cursor(screen, cursor);
 }
 
 /* Keys. */
@@ -61,7 +61,7 @@ static void move_cursor(struct top_screen *screen, long distance)
 {
 	long cursor = (long)page_of(screen)->cursor + distance;
 
-	place_cursor(screen, MAX(cursor, 0));
+	set_cursor(screen, MAX(cursor, 0));
 	page_of(screen)->follows_row = page_of(screen)->cursor;
 }
 
@@ -79,15 +79,15 @@ static void go_back(struct top_screen *screen)
 }
 
 /* A thread that was chosen stays so among functions and waits. */
-static void show_view(struct top_screen *screen, enum top_view view)
+static void show_tab(struct top_screen *screen, enum top_tab tab)
 {
 	struct top_page *page;
 
 	while (screen->pages.count > 1 &&
-	       (view == TOP_THREADS || page_of(screen)->query.chain_length))
+	       (tab == TOP_THREADS || page_of(screen)->query.chain_length))
 		drop_page(screen);
 	page = page_of(screen);
-	*page = (struct top_page){ .query = { .view = view, .thread_id = page->query.thread_id },
+	*page = (struct top_page){ .query = { .tab = tab, .thread_id = page->query.thread_id },
 				   .trail = page->trail };
 	rebuild(screen);
 }
@@ -155,10 +155,10 @@ static void take_key(struct top_screen *screen, int key)
 
 	if (distance_of(screen, key))
 		move_cursor(screen, distance_of(screen, key));
-	else if (key >= '1' && key < '1' + TOP_VIEW_COUNT)
-		show_view(screen, key - '1');
+	else if (key >= '1' && key < '1' + TOP_TAB_COUNT)
+		show_tab(screen, key - '1');
 	else if (key == '\t')
-		show_view(screen, (query->view + 1) % TOP_VIEW_COUNT);
+		show_tab(screen, (query->tab + 1) % TOP_TAB_COUNT);
 	else if (key == '\n' || key == KEY_ENTER || key == KEY_RIGHT)
 		enter_row(screen);
 	else if (key == KEY_LEFT || key == KEY_ESCAPE || key == KEY_BACKSPACE || key == KEY_DELETE)
@@ -199,7 +199,7 @@ static void start_row(int row, attr_t attributes)
 	mvhline(row, 0, ' ' | attributes, COLS);
 }
 
-/* Where the first `count` columns end. Each has room for its title, an arrow and a space. */
+/* Where the first `count` columns end. Each is wide enough for its title, an arrow and a space. */
 static int numbers_width(const struct top_columns *columns, size_t count)
 {
 	static const size_t cell_widths[] = { [UNIT_SHARE_OF_ALL] = 5,
@@ -274,8 +274,8 @@ static void draw_table(struct top_screen *screen)
 	attrset(A_NORMAL);
 	if (!table->rows.count)
 		put(FIRST_TABLE_ROW, GAP, COLS,
-		    page->query.view == TOP_FUNCTIONS ? "no samples in this time; 2 shows the waits"
-						      : "nothing in this time");
+		    page->query.tab == TOP_FUNCTIONS ? "no samples in this time; 2 shows the waits"
+						     : "nothing in this time");
 }
 
 static void draw_title(const struct top_screen *screen, const struct top_status *status)
@@ -295,12 +295,12 @@ static void draw_title(const struct top_screen *screen, const struct top_status 
 		window_ns ? (double)cpu_ns / (double)window_ns : 0,
 		(double)window_ns / NS_PER_SECOND, text_count(status->lost).text, status->target);
 	put(ROW_TITLE, 0, COLS, buffer_text(&title));
-	for (enum top_view view = 0; view < TOP_VIEW_COUNT; view++) {
-		AUTO_FREE char *tab = must_format(" %d %s ", view + 1, view_titles[view]);
+	for (enum top_tab tab = 0; tab < TOP_TAB_COUNT; tab++) {
+		AUTO_FREE char *label = must_format(" %d %s ", tab + 1, tab_titles[tab]);
 
-		attrset(view == page_of(screen)->query.view ? A_REVERSE : A_NORMAL);
-		put(ROW_TABS, column, COLS, tab);
-		column += (int)strlen(tab) + 1;
+		attrset(tab == page_of(screen)->query.tab ? A_REVERSE : A_NORMAL);
+		put(ROW_TABS, column, COLS, label);
+		column += (int)strlen(label) + 1;
 	}
 	attrset(A_NORMAL);
 	put(ROW_TRAIL, 0, COLS, page_of(screen)->trail);

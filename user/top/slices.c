@@ -3,7 +3,6 @@
 #include <pthread.h>
 
 #include "analysis/live_threads.h"
-#include "analysis/sites.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -15,7 +14,7 @@ struct top_slicer {
 	uint64_t period_ns;
 
 	struct top_slice *slice;
-	/* Each gives a place in the slice, plus one. The first three go by the catalog's numbers.
+	/* Each gives an index in the slice, plus one. The first three go by the catalog's numbers.
 	 */
 	struct hash_map functions;
 	struct hash_map paths;
@@ -32,7 +31,7 @@ static void free_slice(struct top_slice *slice)
 	vector_free(&slice->frames);
 	vector_free(&slice->activities);
 	vector_free(&slice->threads);
-	interner_free(&slice->texts);
+	sites_free(&slice->sites);
 	free(slice);
 }
 
@@ -71,9 +70,10 @@ static uint32_t function_index(struct top_slicer *slicer, const struct frame *fr
 		uint64_t key = hash_bytes(name, strlen(name), hash_bytes(path, strlen(path), 0));
 
 		vector_push(&slice->functions,
-			    (struct top_function){
-				    key | 1, interner_keep_text(&slice->texts, name),
-				    interner_keep_text(&slice->texts, text_base_name(path)) });
+			    (struct top_function){ key | 1,
+						   interner_keep_text(&slice->sites.names, name),
+						   interner_keep_text(&slice->sites.names,
+								      text_base_name(path)) });
 		hash_map_set(&slicer->functions, frame->function, slice->functions.count);
 	}
 	return hash_map_get(&slicer->functions, frame->function) - 1;
@@ -139,25 +139,28 @@ static void add_sample(struct top_slicer *slicer, const struct event *event)
 	thread_of(slicer, event->thread)->cpu_ns += slicer->period_ns;
 }
 
-static struct top_activity *wait_activity(struct top_slicer *slicer, const struct live_thread *live,
-					  const struct interval *wait)
+static struct top_activity *wait_activity(struct top_slicer *slicer,
+					  const struct interval *interval)
 {
 	struct live_threads *threads = &slicer->live_threads;
-	uint32_t stack = live_threads_stack(threads, wait);
-	const char *waker =
-		wait->kind == INTERVAL_WAITING && wait->waker.known ? waker_text(&wait->waker) : "";
-	uint32_t facts[] = { wait->thread_id, stack,      wait->state,
-			     live->syscall,   wait->kind, wait->queued };
-	struct top_activity *activity = activity_at(
-		slicer, hash_bytes(facts, sizeof(facts), hash_bytes(waker, strlen(waker), 0)));
+	struct sites *sites = &slicer->slice->sites;
+	struct span span = span_of_interval(interval);
+	struct top_activity *activity;
+	struct wait wait;
+	uint32_t stack;
 
+	/* The labels of live threads are no stacks. */
+	span.stack = live_threads_stack(threads, interval);
+	span.wait = live_threads_wait_kind(threads, interval);
+	wait = wait_of_span(&span,
+			    interner_add_text(&sites->names, text_or_unnamed(interval->waker.name)),
+			    interval->waker.outside);
+	stack = wait.at.site;
+	activity = activity_at(slicer, hash_bytes(&wait, sizeof(wait), interval->thread_id));
 	if (!activity->is_wait) {
-		*activity = (struct top_activity){
-			.thread_id = wait->thread_id,
-			.is_wait = true,
-			.kind = live_threads_wait_kind(threads, wait),
-			.waker = *waker ? interner_keep_text(&slicer->slice->texts, waker) : NULL,
-		};
+		wait.at.site = sites_add(sites, stack);
+		*activity =
+			(struct top_activity){ interval->thread_id, .is_wait = true, .wait = wait };
 		set_path(slicer, activity, stack_site(threads->catalog, stack));
 	}
 	return activity;
@@ -176,7 +179,7 @@ static void add_interval(struct top_slicer *slicer, const struct interval *inter
 	if (!interval_is_off_cpu(interval) || !(ns || has_ended))
 		return;
 	*(interval->kind == INTERVAL_WAITING ? &thread->waiting_ns : &thread->runnable_ns) += ns;
-	activity = wait_activity(slicer, live, interval);
+	activity = wait_activity(slicer, interval);
 	activity->ns += ns;
 	activity->count += has_ended;
 }
@@ -193,6 +196,16 @@ static void forget_numbers(struct top_slicer *slicer)
 	hash_map_free(&slicer->functions);
 	hash_map_free(&slicer->paths);
 	hash_map_free(&slicer->activities);
+	sites_forget_stacks(&slicer->slice->sites);
+}
+
+static void start_slice(struct top_slicer *slicer, uint64_t time)
+{
+	slicer->slice = must_calloc(1, sizeof(*slicer->slice));
+	slicer->slice->start = time;
+	slicer->slice->sites.catalog = slicer->live_threads.catalog;
+	/* Lines come later than the frames, so some of a function's samples would lack them. */
+	slicer->slice->sites.without_lines = true;
 }
 
 static void add_event(struct sink *sink, const struct event *event)
@@ -225,12 +238,11 @@ static void advance(struct live_sink *live, uint64_t now)
 		add_interval(slicer, &open, false);
 	}
 	slicer->slice->end = now;
+	forget_numbers(slicer);
 	pthread_mutex_lock(&slicer->lock);
 	add_to_window(&slicer->finished, slicer->slice);
 	pthread_mutex_unlock(&slicer->lock);
-	slicer->slice = must_calloc(1, sizeof(*slicer->slice));
-	slicer->slice->start = now;
-	forget_numbers(slicer);
+	start_slice(slicer, now);
 	hash_map_free(&slicer->threads);
 }
 
@@ -241,7 +253,7 @@ struct top_slicer *top_slicer_new(struct catalog *catalog, uint64_t length_ns)
 	slicer->live = (struct live_sink){ { add_event }, advance };
 	slicer->live_threads = live_threads_of(catalog);
 	slicer->live_threads.states.interval_ended = end_interval;
-	slicer->slice = must_calloc(1, sizeof(*slicer->slice));
+	start_slice(slicer, 0);
 	slicer->finished.length_ns = length_ns;
 	pthread_mutex_init(&slicer->lock, NULL);
 	return slicer;

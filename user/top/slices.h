@@ -2,7 +2,7 @@
  * changes. For one thread that feeds events and one that takes slices. */
 #pragma once
 
-#include "analysis/wait_kind.h"
+#include "analysis/wait_table.h"
 #include "capture/live_sink.h"
 
 struct top_function {
@@ -21,9 +21,8 @@ struct top_activity {
 	uint32_t first_frame;
 	uint32_t depth;
 	bool is_wait;
-	enum wait_kind kind;
-	/* NULL if none has come yet. */
-	const char *waker;
+	/* In the slice's `sites`. Its waker is unknown while it lasts. */
+	struct wait wait;
 	uint64_t ns;
 	/* Of samples, or of the waits that ended. */
 	uint64_t count;
@@ -49,7 +48,7 @@ struct top_slice {
 	VECTOR(uint32_t) frames;
 	VECTOR(struct top_activity) activities;
 	VECTOR(struct top_thread) threads;
-	struct interner texts;
+	struct sites sites;
 };
 
 /* The newest slices, oldest first. Set `length_ns` in a zeroed one. */

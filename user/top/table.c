@@ -2,6 +2,12 @@
 
 #include <stdio.h>
 
+#include "report/names.h"
+
+enum {
+	MOST_PLACE_WIDTH = 160,
+};
+
 static const struct top_columns function_columns = { 2,
 						     { { "SELF", UNIT_SHARE_OF_ALL },
 						       { "TOTAL", UNIT_SHARE_OF_ALL } },
@@ -36,9 +42,8 @@ struct builder {
 	/* By a row's key: the last activity that counted in its total, since a function may recur.
 	 */
 	struct hash_map counted_in;
-	/* The time of each waker of each row, and of each row's leading one. */
-	struct hash_map waker_ns;
-	struct hash_map leading_ns;
+	struct wait_table waits;
+	struct sites sites;
 };
 
 /* A new one has no name. */
@@ -109,7 +114,7 @@ static void add_to_callers(struct builder *builder, const struct top_activity *a
 	size_t depth = activity->is_wait ? 1 : activity->depth;
 	struct top_row *row;
 
-	if (activity->is_wait && activity->kind != query->kind)
+	if (activity->is_wait && activity->wait.at.kind != query->kind)
 		return;
 	while (depth && !has_chain_at(builder, activity, depth - 1))
 		depth--;
@@ -122,39 +127,46 @@ static void add_to_callers(struct builder *builder, const struct top_activity *a
 	builder->table->all_ns += activity->ns;
 }
 
-static void count_waker(struct builder *builder, struct top_row *row,
-			const struct top_activity *activity)
-{
-	uint64_t key = hash_bytes(activity->waker, strlen(activity->waker), row->key);
-
-	hash_map_add(&builder->waker_ns, key, activity->ns + 1);
-	if (hash_map_get(&builder->waker_ns, key) > hash_map_get(&builder->leading_ns, row->key)) {
-		hash_map_set(&builder->leading_ns, row->key, hash_map_get(&builder->waker_ns, key));
-		row->remark = activity->waker;
-	}
-}
-
 static void add_to_waits(struct builder *builder, const struct top_activity *activity)
 {
-	const struct top_function *site = function_at(builder, activity, 0);
-	const struct top_function *caller = function_at(builder, activity, 1);
-	uint64_t functions[] = { site->key, caller->key };
-	struct top_row *row =
-		row_for(builder, hash_bytes(functions, sizeof(functions), activity->kind));
+	const struct sites *from = &builder->slice->sites;
+	struct wait wait = activity->wait;
+	const struct site *site;
+	struct top_row *row;
 
-	if (!row->name) {
-		AUTO_FREE char *name =
-			must_format("%-10s %s%s%s", wait_kind_names[activity->kind], site->name,
-				    caller->key ? " ← " : "", caller->key ? caller->name : "");
+	wait.at.site = sites_add_functions(&builder->sites, from, wait.at.site);
+	if (wait.waker.thread_name)
+		wait.waker.thread_name = interner_add_text(
+			&builder->sites.names, sites_text(from, wait.waker.thread_name));
+	wait_table_add(&builder->waits, &wait,
+		       (struct wait_sum){ activity->ns, activity->count, 0 });
+	row = row_for(builder, pair_key(wait.at.kind, wait.at.site));
+	site = sites_get(&builder->sites, wait.at.site);
+	for (int depth = 0; depth < SITE_DEPTH && site->functions[depth]; depth++)
+		row->functions[depth] = function_at(builder, activity, depth)->key;
+}
 
-		row->name = arena_copy_text(&builder->table->arena, name);
-		row->kind = activity->kind;
-		memcpy(row->functions, functions, sizeof(functions));
+static void name_waits(struct builder *builder)
+{
+	struct arena *arena = &builder->table->arena;
+
+	wait_table_rank(&builder->waits, &builder->sites);
+	vector_for_each(wait, &builder->waits) {
+		struct top_row *row = row_for(builder, pair_key(wait->at.kind, wait->at.site));
+		AUTO_BUFFER struct buffer name = { 0 };
+
+		buffer_printf(&name, "%-10s ", wait_kind_names[wait->at.kind]);
+		append_wait_place(&name, &builder->sites, &wait->at, MOST_PLACE_WIDTH);
+		row->name = arena_copy_text(arena, buffer_text(&name));
+		/* Sites are numbered anew at each refresh. */
+		row->key = hash_bytes(name.items, name.count, 0);
+		row->kind = wait->at.kind;
+		row->numbers[0] = wait->sum.ns;
+		row->numbers[1] = wait->sum.count;
+		if (wait->waker)
+			row->remark =
+				arena_copy_text(arena, waker_name(&builder->sites, wait->waker));
 	}
-	row->numbers[0] += activity->ns;
-	row->numbers[1] += activity->count;
-	if (activity->waker)
-		count_waker(builder, row, activity);
 }
 
 static void add_activities(struct builder *builder)
@@ -162,7 +174,7 @@ static void add_activities(struct builder *builder)
 	const struct top_query *query = builder->query;
 
 	vector_for_each(activity, &builder->slice->activities) {
-		if (activity->is_wait != (query->view == TOP_WAITS) ||
+		if (activity->is_wait != (query->tab == TOP_WAITS) ||
 		    (query->thread_id && activity->thread_id != query->thread_id))
 			continue;
 		if (query->chain_length)
@@ -209,11 +221,11 @@ static int compare_rows(const void *left_pointer, const void *right_pointer, voi
 
 static const struct top_columns *columns_for(const struct top_query *query)
 {
-	if (query->view == TOP_THREADS)
+	if (query->tab == TOP_THREADS)
 		return &thread_columns;
 	if (query->chain_length)
 		return &caller_columns;
-	return query->view == TOP_WAITS ? &wait_columns : &function_columns;
+	return query->tab == TOP_WAITS ? &wait_columns : &function_columns;
 }
 
 void top_table_build(struct top_table *table, const struct top_window *window,
@@ -226,16 +238,17 @@ void top_table_build(struct top_table *table, const struct top_window *window,
 	table->window_ns = top_window_ns(window);
 	vector_for_each(slice, &window->slices) {
 		builder.slice = *slice;
-		if (query->view == TOP_THREADS)
+		if (query->tab == TOP_THREADS)
 			add_threads(&builder);
 		else
 			add_activities(&builder);
 	}
+	name_waits(&builder);
 	vector_sort_with(&table->rows, compare_rows, &builder);
 	hash_map_free(&builder.rows);
 	hash_map_free(&builder.counted_in);
-	hash_map_free(&builder.waker_ns);
-	hash_map_free(&builder.leading_ns);
+	wait_table_free(&builder.waits);
+	sites_free(&builder.sites);
 }
 
 struct short_text top_table_cell(const struct top_table *table, const struct top_row *row,
@@ -262,10 +275,11 @@ struct short_text top_table_cell(const struct top_table *table, const struct top
 
 bool top_query_enter(struct top_query *query, const struct top_row *row)
 {
-	if (!row->thread_id && (!row->functions[0] || query->chain_length + 2 > TOP_MAX_CHAIN))
+	if (!row->thread_id &&
+	    (!row->functions[0] || query->chain_length + SITE_DEPTH > TOP_MAX_CHAIN))
 		return false;
 	if (row->thread_id)
-		*query = (struct top_query){ .view = TOP_FUNCTIONS, .thread_id = row->thread_id };
+		*query = (struct top_query){ .tab = TOP_FUNCTIONS, .thread_id = row->thread_id };
 	for (size_t index = 0; index < ARRAY_LENGTH(row->functions) && row->functions[index];
 	     index++)
 		query->chain[query->chain_length++] = row->functions[index];

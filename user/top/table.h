@@ -4,11 +4,11 @@
 #include "base/text.h"
 #include "top/slices.h"
 
-enum top_view {
+enum top_tab {
 	TOP_FUNCTIONS,
 	TOP_WAITS,
 	TOP_THREADS,
-	TOP_VIEW_COUNT,
+	TOP_TAB_COUNT,
 };
 
 enum {
@@ -17,7 +17,7 @@ enum {
 };
 
 struct top_query {
-	enum top_view view;
+	enum top_tab tab;
 	/* 0 for all. */
 	uint32_t thread_id;
 	/* If there are any: the callers of this chain of functions, which starts at the callee. */
@@ -39,7 +39,7 @@ struct top_row {
 	const char *remark;
 
 	/* What to add to the query to look inside the row; unused functions are 0. */
-	uint64_t functions[2];
+	uint64_t functions[SITE_DEPTH];
 	uint32_t thread_id;
 	enum wait_kind kind;
 };

@@ -3,6 +3,7 @@ import { EventReader } from "./events.js";
 import { shortName } from "./format.js";
 import { MarkReader } from "./marks.js";
 import { jsonSection } from "./payload.js";
+import { Sites } from "./sites.js";
 import { Stacks } from "./stacks.js";
 import { RUNNING, STATE_NAMES, Thread, UNKNOWN, WAITING } from "./thread.js";
 
@@ -44,8 +45,6 @@ const MOST_SAMPLES_POLLED = 50;
  * @property {string[]} notes
  * @property {{start: number, end: number, count: number, kind: string}[]} losses
  * @property {string[]} wait_names
- * @property {{stack: number, site: number, names: string[]}[]} wait_sites
- * @property {{wait: number, site: number, share: number}[]} parked_waits
  * @property {Recording[]} recordings
  * @property {ProcessFacts[]} processes
  * @property {import("./thread.js").ThreadFacts[]} threads
@@ -97,12 +96,12 @@ export class Capture {
     /** @type {Facts} */
     this.facts = jsonSection(payload, "facts");
     this.stacks = new Stacks(payload);
+    this.sites = new Sites(payload);
     this.whole = [this.facts.from, this.facts.to];
     /** The label of each kind of wait. */
     this.waitLabels = this.facts.wait_names.map(
       (wait) => this.stacks.labels.push({ name: `[${wait}]`, kind: "wait", place: "" }) - 1,
     );
-    this.waitSites = new Map(this.facts.wait_sites.map((site) => [site.stack, site]));
     /** Number 0 is a blank, here and among the threads. */
     this.processes = this.facts.processes.map((facts, id) => new Process(id, facts));
     const reader = new EventReader(payload, this.facts.tick_ns);
@@ -149,8 +148,7 @@ export class Capture {
    * @param {number} span
    */
   waitSite({ spans }, span) {
-    const known = spans.states[span] === WAITING && this.waitSites.get(spans.stacks[span]);
-    return known || { site: 0, names: [] };
+    return this.sites.of(spans.states[span] === WAITING ? spans.stacks[span] : 0);
   }
 
   /**

@@ -1,9 +1,9 @@
 // The cards on top: where the time of the chosen range and threads went. Each line leads to more.
 import { button, byId, element, fill, keyed, refill, swatch, titled } from "./dom.js";
-import { cpuFindings, pathFindings, threadGroups, waitFindings } from "./findings.js";
 import { formatCount, formatCounted, formatDuration, formatPercent, shortName } from "./format.js";
 import { spanColour, wakerName } from "./span_text.js";
 import { waitColour } from "./strip.js";
+import { hotFunctions, pathRows, threadGroups, waitRows } from "./summary_sums.js";
 import { RUNNABLE, RUNNING, STATE_NAMES, UNKNOWN, WAITING } from "./thread.js";
 
 /**
@@ -81,18 +81,19 @@ function threadsCard(session, groups) {
 
 /** @param {Session} session */
 function cpuCard(session) {
-  const { findings, weight } = cpuFindings(session, CARD_LINES);
-  const lines = findings.map(({ labels, weight: samples }) => {
+  const { leaves, siteTops } = session.capture.stacks;
+  const rows = hotFunctions(session);
+  const weight = weightOf(rows);
+  const lines = rows.slice(0, CARD_LINES).map(({ stack, inKernel, names, weight: samples }) => {
     const choose = () => {
       session.showView("cpu");
-      session.store.set({ function: labels.slice(0, 1), interval: [] });
+      session.store.set({ function: stack ? [leaves[siteTops[stack]]] : [], interval: [] });
     };
-    const names = labels.map((label) => session.capture.stacks.labels[label].name);
     return button(
       ".line",
       choose,
       element("b", formatPercent(samples, weight)),
-      siteElement(names),
+      siteElement(inKernel ? ["[kernel]", ...names] : names),
     );
   });
   return card("cpu", "CPU", formatCounted(weight, "sample"), lines);
@@ -101,8 +102,8 @@ function cpuCard(session) {
 /** @param {Session} session */
 function waitsCard(session) {
   const { capture } = session;
-  const findings = waitFindings(session);
-  const lines = findings.slice(0, CARD_LINES).map(({ thread, span, weight, mattering }) => {
+  const rows = waitRows(session);
+  const lines = rows.slice(0, CARD_LINES).map(({ thread, span, weight, mattering }) => {
     const choose = () => {
       session.chooseSpan(thread, span, true);
       session.zoomToChoice(WAIT_MARGIN);
@@ -123,20 +124,20 @@ function waitsCard(session) {
     );
     return titled(line, `Show the longest${waker && `, woken by ${waker}`}`);
   });
-  return card("waits", "Waits", formatDuration(weightOf(findings)), lines);
+  return card("waits", "Waits", formatDuration(weightOf(rows)), lines);
 }
 
 /** @param {Session} session */
 function pathCard(session) {
   const { capture } = session;
-  const findings = pathFindings(session);
-  const lines = findings.slice(0, CARD_LINES).map(({ thread, span, weight }) => {
+  const rows = pathRows(session);
+  const lines = rows.slice(0, CARD_LINES).map(({ thread, span, weight }) => {
     const state = thread.spans.states[span];
     const isWait = state === WAITING || state === RUNNABLE;
     return button(
       ".line",
       () => session.showView("critical"),
-      element("b", formatPercent(weight, weightOf(findings))),
+      element("b", formatPercent(weight, weightOf(rows))),
       kindElement(
         spanColour(capture, thread, span),
         isWait ? capture.waitName(thread, span) : STATE_NAMES[state],
@@ -144,12 +145,12 @@ function pathCard(session) {
       element("span.site", capture.title(thread)),
     );
   });
-  return card("path", "Critical path", formatDuration(weightOf(findings)), lines);
+  return card("path", "Critical path", formatDuration(weightOf(rows)), lines);
 }
 
-/** @param {{weight: number}[]} findings */
-function weightOf(findings) {
-  return findings.reduce((sum, { weight }) => sum + weight, 0);
+/** @param {{weight: number}[]} rows */
+function weightOf(rows) {
+  return rows.reduce((sum, { weight }) => sum + weight, 0);
 }
 
 /**

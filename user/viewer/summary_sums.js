@@ -1,42 +1,40 @@
-// Ranks what the summary lists, for the chosen range and threads.
+// Sums the summary's rows anew, for the chosen range and threads. What makes a row, and whether it
+// is parked, comes with the page.
 import { Costs } from "./costs.js";
 import { ABSENT, RUNNING, WAITING } from "./thread.js";
 
 /**
  * @typedef {import("./session.js").Session} Session
  * @typedef {import("./thread.js").Thread} Thread
- * @typedef {{weight: number, longest: number, thread: Thread, span: number}} SpanFinding
+ * @typedef {{weight: number, longest: number, thread: Thread, span: number}} SpanRow
  *   Spans of one sort, with the longest as their example.
  */
 
-const SITE_FRAMES = 3;
-// A caller is named only if it accounts for this much of a function's samples.
-const DOMINANT_SHARE = 0.8;
 const WAIT_KEYS = 64;
 
 /**
  * @template Key
- * @param {Map<Key, SpanFinding>} findings
+ * @param {Map<Key, SpanRow>} rows
  * @param {Key} key
- * @param {SpanFinding} more
+ * @param {SpanRow} more
  */
-function mergeFinding(findings, key, more) {
-  const known = findings.get(key);
+function mergeSpanRow(rows, key, more) {
+  const known = rows.get(key);
   const example = known && known.longest >= more.longest ? known : more;
-  findings.set(key, { ...example, weight: more.weight + (known?.weight ?? 0) });
+  rows.set(key, { ...example, weight: more.weight + (known?.weight ?? 0) });
 }
 
 /**
- * @param {Map<number, SpanFinding>} findings
+ * @param {Map<number, SpanRow>} rows
  * @param {number} key
  * @param {Thread} thread
  * @param {number} span
  * @param {number} ns
  */
-function addSpan(findings, key, thread, span, ns) {
-  const found = findings.get(key);
+function addSpan(rows, key, thread, span, ns) {
+  const found = rows.get(key);
   if (!found) {
-    findings.set(key, { weight: ns, longest: ns, thread, span });
+    rows.set(key, { weight: ns, longest: ns, thread, span });
     return;
   }
   found.weight += ns;
@@ -83,98 +81,81 @@ function addStateTimes(times, thread, from, to) {
 }
 
 /**
- * The heaviest group first.
- * @param {import("./stacks.js").Stacks} stacks
- * @param {[number, number][]} weighted Stacks and their weights.
+ * @template {{weight: number}} Row
+ * @param {Row[]} rows The heaviest first.
+ * @param {(row: Row) => string} keyOf
+ * @returns {Row[]} The first of each key with the weight of them all, the heaviest first.
  */
-function groupByLeaf({ leaves }, weighted) {
-  /** @type {Map<number, {label: number, weight: number, members: [number, number][]}>} */
-  const groups = new Map();
-  for (const member of weighted) {
-    const label = leaves[member[0]];
-    const group = groups.get(label) ?? {
-      label,
-      weight: 0,
-      members: /** @type {typeof weighted} */ ([]),
-    };
-    groups.set(label, group);
-    group.weight += member[1];
-    group.members.push(member);
+function mergeRows(rows, keyOf) {
+  /** @type {Map<string, Row>} */
+  const merged = new Map();
+  for (const row of rows) {
+    const first = merged.get(keyOf(row));
+    if (first) first.weight += row.weight;
+    else merged.set(keyOf(row), row);
   }
-  return [...groups.values()].sort((left, right) => right.weight - left.weight);
+  return [...merged.values()].sort((left, right) => right.weight - left.weight);
 }
 
 /**
- * The functions on top of most sites, each with the labels of its usual callers.
+ * The hottest functions, each with its commonest callers and a stack that has them.
  * @param {Session} session
- * @param {number} most
  */
-export function cpuFindings(session, most) {
-  const { stacks } = session.capture;
-  const counts = new Float64Array(stacks.callers.length);
-  const count = (/** @type {number} */ stack) => counts[stacks.siteTops[stack]]++;
+export function hotFunctions(session) {
+  const { sites } = session.capture;
+  const counts = new Float64Array(sites.byStack.length);
+  const count = (/** @type {number} */ stack) => counts[stack]++;
   for (const thread of session.threads()) {
     new Costs(session.capture, thread, session.range(), count).samples(1);
   }
-  const sites = [...counts.entries()].filter(([, samples]) => samples);
-  const findings = groupByLeaf(stacks, sites)
-    .slice(0, most)
-    .map((top) => {
-      const labels = [];
-      for (let group = top; group.label && group.weight >= top.weight * DOMINANT_SHARE;) {
-        labels.push(group.label);
-        if (labels.length === SITE_FRAMES) break;
-        [group] = groupByLeaf(
-          stacks,
-          group.members.map(([stack, weight]) => [stacks.callers[stack], weight]),
-        );
-      }
-      return { weight: top.weight, labels };
-    });
-  return { findings, weight: counts.reduce((sum, samples) => sum + samples, 0) };
+  const byStack = [...counts.entries()]
+    .filter(([, weight]) => weight)
+    .map(([stack, weight]) => ({ ...sites.of(stack), stack, weight }));
+  const bySite = mergeRows(byStack, ({ inKernel, names }) => [inKernel, ...names].join("\n"));
+  return mergeRows(bySite, ({ inKernel, names }) => `${inKernel} ${names[0]}`);
 }
 
 /**
  * By site and kind, ranked by the time that held somebody up.
  * @param {Session} session
  */
-export function waitFindings(session) {
-  const { facts, stacks } = session.capture;
-  /** @type {Map<number, SpanFinding>} */
+export function waitRows(session) {
+  const { sites, stacks } = session.capture;
+  /** @type {Map<number, SpanRow>} */
   const byStack = new Map();
   for (const thread of session.threads())
     addWaits(byStack, thread, session.range(), stacks.excluded);
 
-  /** @type {Map<number, SpanFinding>} */
+  /** @type {Map<number, SpanRow>} */
   const bySite = new Map();
   for (const found of byStack.values()) {
     const { site } = session.capture.waitSite(found.thread, found.span);
-    mergeFinding(bySite, site * WAIT_KEYS + found.thread.spans.waits[found.span], found);
+    mergeSpanRow(bySite, site * WAIT_KEYS + found.thread.spans.waits[found.span], found);
   }
   const shares = new Map(
-    facts.parked_waits.map(({ wait, site, share }) => [site * WAIT_KEYS + wait, share]),
+    sites.parkedWaits.map(({ wait, site, share }) => [site * WAIT_KEYS + wait, share]),
   );
-  const findings = [...bySite].map(([key, found]) => {
+  const rows = [...bySite].map(([key, found]) => {
     return { ...found, mattering: found.weight * (1 - (shares.get(key) ?? 0)) };
   });
-  return findings.sort(
+  return rows.sort(
     (left, right) => right.mattering - left.mattering || right.weight - left.weight,
   );
 }
 
 /**
- * @param {Map<number, SpanFinding>} findings
+ * @param {Map<number, SpanRow>} rows
  * @param {Thread} thread
  * @param {number[]} range
  * @param {Int32Array} excluded
  */
-function addWaits(findings, thread, [from, to], excluded) {
+function addWaits(rows, thread, [from, to], excluded) {
   const { count, edges, states, waits, stacks } = thread.spans;
   for (let span = thread.spanAfter(from); span < count && edges[span] < to; span++) {
     if (states[span] === RUNNING || states[span] > WAITING || excluded[stacks[span]]) continue;
     const ns = Math.min(edges[span + 1], to) - Math.max(edges[span], from);
     const stack = states[span] === WAITING ? stacks[span] : 0;
-    addSpan(findings, stack * WAIT_KEYS + waits[span], thread, span, ns);
+    addSpan(rows, stack * WAIT_KEYS + waits[span], thread, span, ns);
   }
 }
 
@@ -182,13 +163,13 @@ function addWaits(findings, thread, [from, to], excluded) {
  * By the threads' title, and their state or kind of wait.
  * @param {Session} session
  */
-export function pathFindings(session) {
+export function pathRows(session) {
   const [from, to] = session.range();
-  /** @type {Map<string, SpanFinding>} */
+  /** @type {Map<string, SpanRow>} */
   const byTitle = new Map();
   for (const thread of session.capture.shownThreads) {
     const { count, edges, states, waits } = thread.spans;
-    /** @type {Map<number, SpanFinding>} */
+    /** @type {Map<number, SpanRow>} */
     const own = new Map();
     let first = thread.spanAfter(from);
     session.path().visitThread(thread.id, from, to, (start, end) => {
@@ -199,7 +180,7 @@ export function pathFindings(session) {
       }
     });
     for (const [key, found] of own)
-      mergeFinding(byTitle, `${key} ${session.capture.title(thread)}`, found);
+      mergeSpanRow(byTitle, `${key} ${session.capture.title(thread)}`, found);
   }
   return [...byTitle.values()].sort((left, right) => right.weight - left.weight);
 }
