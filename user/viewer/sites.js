@@ -27,7 +27,11 @@ export class Sites {
     for (let site = 1; site <= facts.count; site++) {
       const inKernel = Boolean(functions.next());
       const names = Array.from({ length: SITE_DEPTH }, () => functions.next());
-      this.all.push({ site, inKernel, names: names.filter(Boolean).map((n) => facts.names[n - 1]) });
+      this.all.push({
+        site,
+        inKernel,
+        names: names.filter(Boolean).map((n) => facts.names[n - 1]),
+      });
     }
   }
 

@@ -138,9 +138,7 @@ export function waitRows(session) {
   const rows = [...bySite].map(([key, found]) => {
     return { ...found, mattering: found.weight * (1 - (shares.get(key) ?? 0)) };
   });
-  return rows.sort(
-    (left, right) => right.mattering - left.mattering || right.weight - left.weight,
-  );
+  return rows.sort((left, right) => right.mattering - left.mattering || right.weight - left.weight);
 }
 
 /**

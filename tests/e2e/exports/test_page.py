@@ -152,6 +152,17 @@ def test_the_summary_has_the_reports_counts_and_waits(browser, handoff):
 
 
 @unprivileged
+def test_the_summary_has_the_reports_hot_functions(browser, bpfprof):
+    capture = bpfprof.synthesize(samples=20_000, stacks=300)
+    text = capture.read("report", "--view", "wall", "--show", "summary")
+    expected = re.findall(r"(?m)^(?:CPU)? +(\d+)%  (.*)$", text)
+    lines = [line.split("\n") for line in Page.of(browser, capture).texts(".cpu .line")]
+    assert len(lines) == 3
+    for (share, site), (percent, functions) in zip(lines, expected, strict=True):
+        assert site == functions and abs(float(share[:-1]) - int(percent)) <= 0.55
+
+
+@unprivileged
 def test_the_critical_path_and_wake_ups_are_drawn(browser, bpfprof):
     capture = bpfprof.synthesize(samples=40, switches=3, threads=2, processes=1)
     page = Page.of(browser, capture)
