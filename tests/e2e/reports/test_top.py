@@ -121,7 +121,7 @@ def test_functions_can_be_sorted_followed_to_their_callers_and_paused(bpfprof, p
 def test_waits_and_threads_survive_resizing_and_suspension(pane, target):
     top = pane.start_top("-p", target.pid)
     pane.press("2")
-    pane.see(r"lock +pthread_mutex_lock ← handle_request +flusher")
+    pane.see(r"lock +pthread_mutex_lock ← handle_request ← worker +flusher")
     for width, height in (1, 1), (20, 5), (70, 12):
         pane.tmux("resize-window", "-x", width, "-y", height)
     pane.see(rf"\A(.*\n){{11}}.*{KEYS_LINE}")
