@@ -5,12 +5,6 @@
 
 /* The kernel lets only GPL-compatible programs read memory and stacks. */
 #define PROGRAM_LICENSE "Dual MIT/GPL"
-/* Sections of the programs that probe/parallel_load.h loads. Their hook's name follows. */
-#define TRACEPOINT_SECTION "parallel/tp_btf/"
-/* For a tracepoint that fires where the task can be preempted. */
-#define PREEMPTIBLE_SECTION "parallel/relayed/"
-#define ITERATOR_SECTION "parallel/iter/"
-#define SLEEPING_ITERATOR_SECTION "parallel/iter.s/"
 
 enum {
 	MAX_CHOSEN_THREADS = 4096,
@@ -21,13 +15,6 @@ enum {
 	MAX_RINGS = 64,
 	/* The longest name, an offset, a size and a module. */
 	NAME_ANSWER_BYTES = 640,
-};
-
-/* No helper has these numbers. probe/parallel_load.h puts a kfunc in the place of each. */
-enum kfunc_stand_in {
-	CAST_STAND_IN = 0x7fff0000,
-	PREEMPT_DISABLE_STAND_IN,
-	PREEMPT_ENABLE_STAND_IN,
 };
 
 /* Globs compiled to one automaton whose states are bits: state N has matched N pattern steps. */
@@ -59,13 +46,12 @@ struct settings {
 	__u32 pid_namespace;
 	/* With 0 or 1, every record goes to the first. */
 	__u32 ring_count;
-	/* Of a kernel struct that starts with a word; 0 if the kernel has no bpf_rdonly_cast(). */
-	__u32 word_type_id;
 	/* Follow every task, not only those that descend from a seed. */
 	bool follow_all;
 	bool follow_children;
 	bool kernel_stacks;
 	bool has_cpu_queues;
+	bool has_rdonly_cast;
 	/* The kernel preempts the programs of tracepoints. */
 	bool is_preemptible;
 	/* Guards code that must be there, and never run. */

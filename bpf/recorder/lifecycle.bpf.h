@@ -82,7 +82,7 @@ static __always_inline struct task_state *adopt(struct task_struct *task)
 }
 
 /* Runs after the tracepoints are attached, so a task is either listed here or seen created. */
-SEC(ITERATOR_SECTION "task")
+SEC("iter/task")
 int find_tasks(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
@@ -94,7 +94,7 @@ int find_tasks(struct bpf_iter__task *context)
 
 /* Fires for every fork and clone before the child can run, and also for io_uring's workers,
  * which sched_process_fork misses. */
-SEC(PREEMPTIBLE_SECTION "task_newtask")
+SEC("tp_btf/task_newtask")
 int on_new_task(__u64 *arguments)
 {
 	struct task_struct *child = (void *)arguments[0];
@@ -170,7 +170,7 @@ static __always_inline void report_exec(struct task_struct *task, struct task_st
 	note_report(state, record != NULL);
 }
 
-SEC(PREEMPTIBLE_SECTION "sched_process_exec")
+SEC("tp_btf/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
 	struct task_struct *task = (void *)arguments[0];
@@ -185,7 +185,7 @@ int on_exec(__u64 *arguments)
 	return 0;
 }
 
-SEC(PREEMPTIBLE_SECTION "task_rename")
+SEC("tp_btf/task_rename")
 int on_rename(__u64 *arguments)
 {
 	struct task_struct *task = (void *)arguments[0];
@@ -203,7 +203,7 @@ int on_rename(__u64 *arguments)
 	return 0;
 }
 
-SEC(PREEMPTIBLE_SECTION "sched_process_exit")
+SEC("tp_btf/sched_process_exit")
 int on_exit(__u64 *arguments)
 {
 	struct task_struct *task = (void *)arguments[0];

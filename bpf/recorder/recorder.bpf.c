@@ -1,11 +1,9 @@
 /* The recorder's programs, as one object so that they share their maps. */
 
-/* First, so that the others are verified while these are. */
-#include "bpf/recorder/scheduler.bpf.h"
-
 #include "bpf/recorder/kernel_names.bpf.h"
 #include "bpf/recorder/lifecycle.bpf.h"
 #include "bpf/recorder/sampler.bpf.h"
+#include "bpf/recorder/scheduler.bpf.h"
 #include "bpf/recorder/sleepers.bpf.h"
 
 char program_license[] SEC("license") = PROGRAM_LICENSE;

@@ -75,7 +75,7 @@ static __always_inline bool is_frozen(struct task_struct *task)
 	return bpf_core_field_exists(task->frozen) && BPF_CORE_READ_BITFIELD(task, frozen);
 }
 
-SEC(TRACEPOINT_SECTION "sched_switch")
+SEC("tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
 	bool preempted = arguments[0];
@@ -154,7 +154,7 @@ static __always_inline bool may_be_in_interrupt(struct scratch *scratch, struct 
 	return !(task->flags & PF_KTHREAD) && scratch->record.syscall == NO_SYSCALL;
 }
 
-SEC(TRACEPOINT_SECTION "sched_waking")
+SEC("tp_btf/sched_waking")
 int on_waking(__u64 *arguments)
 {
 	struct task_struct *woken_task = (void *)arguments[0];

@@ -59,7 +59,7 @@ static __always_inline bool still_in_first_sleep(struct task_struct *task,
 	return current_run_state(address_of(task)) > RUN_STATE_RUNNABLE && !state->has_switched;
 }
 
-SEC(SLEEPING_ITERATOR_SECTION "task")
+SEC("iter.s/task")
 int find_sleepers(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;

@@ -4,13 +4,11 @@
 
 #include "bpf/transport/ring.bpf.h"
 
-/* bpf_rdonly_cast(). Declaring that kfunc itself would have libbpf parse the kernel's BTF. */
-static const volatile __u64 *(*const cast_for_reading)(__u64 address,
-						       __u32 type_id) = (void *)CAST_STAND_IN;
+extern void *bpf_rdonly_cast(const void *address, __u32 type_id) __ksym __weak;
 
 static __always_inline bool can_load_kernel_words(void)
 {
-	return settings.word_type_id;
+	return settings.has_rdonly_cast;
 }
 
 /* 0 if it cannot be read. */
@@ -19,7 +17,7 @@ static __always_inline __u64 kernel_word(__u64 address)
 	__u64 word = 0;
 
 	if (can_load_kernel_words())
-		return *cast_for_reading(address, settings.word_type_id);
+		return *(const volatile __u64 *)bpf_rdonly_cast((void *)address, bpf_core_type_id_kernel(struct pt_regs));
 	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
 	return word;
 }

@@ -1,22 +1,22 @@
-/* For programs that can be preempted. Only probe/parallel_load.h can load those that use this. */
+/* For programs that can be preempted. */
 #pragma once
 
 #include "bpf/transport/ring.bpf.h"
 
-/* The kfuncs bpf_preempt_disable() and bpf_preempt_enable(). */
-static void (*const preempt_disable_kfunc)(void) = (void *)PREEMPT_DISABLE_STAND_IN;
-static void (*const preempt_enable_kfunc)(void) = (void *)PREEMPT_ENABLE_STAND_IN;
+/* Weak, since Linux before 6.10 lacks them. */
+extern void bpf_preempt_disable(void) __ksym __weak;
+extern void bpf_preempt_enable(void) __ksym __weak;
 
 static __always_inline void preempt_disable(void)
 {
 	if (settings.is_preemptible)
-		preempt_disable_kfunc();
+		bpf_preempt_disable();
 }
 
 static __always_inline void preempt_enable(void)
 {
 	if (settings.is_preemptible)
-		preempt_enable_kfunc();
+		bpf_preempt_enable();
 }
 
 /* Tasks that are preempted in a program would share its CPU's private stack. Any tail call, even

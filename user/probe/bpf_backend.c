@@ -9,7 +9,6 @@
 #include "probe/cpu_clocks.h"
 #include "probe/cpu_queues.h"
 #include "probe/loading.h"
-#include "probe/parallel_load.h"
 #include "probe/recorder_programs.h"
 #include "probe/repeated_pages.h"
 #include "probe/skipped_events.h"
@@ -136,14 +135,13 @@ static void catch_up(void *drain)
 	drain_catch_up(drain);
 }
 
-static int run_iterator(const struct bpf_backend *bpf, const struct bpf_program *iterator,
+/* An iterator that was not loaded has no link. */
+static int run_iterator(const struct bpf_backend *bpf, const struct bpf_link *link,
 			struct error *err)
 {
-	int link_fd = parallel_load_link_fd(bpf->programs.hooked, iterator);
-
-	if (link_fd < 0)
+	if (!link)
 		return 0;
-	return run_task_iterator(link_fd, STACK_PAGES_PER_READ, catch_up, bpf->drain, err);
+	return run_task_iterator(bpf_link__fd(link), STACK_PAGES_PER_READ, catch_up, bpf->drain, err);
 }
 
 static int start(struct backend *backend, struct error *err)
@@ -152,8 +150,8 @@ static int start(struct backend *backend, struct error *err)
 
 	cpu_clocks_enable(bpf->clocks);
 	if (drain_start(bpf->drain, err) || seed(bpf, err) ||
-	    run_iterator(bpf, bpf->programs.skeleton->progs.find_tasks, err) ||
-	    run_iterator(bpf, bpf->programs.skeleton->progs.find_sleepers, err))
+	    run_iterator(bpf, bpf->programs.skeleton->links.find_tasks, err) ||
+	    run_iterator(bpf, bpf->programs.skeleton->links.find_sleepers, err))
 		return -err->code;
 	/* From here on, the mappings of the processes that were found no longer depend on /proc. */
 	if (!target_is_launched(bpf->target))
@@ -167,8 +165,8 @@ static void stop(struct backend *backend)
 
 	__atomic_store_n(&bpf->programs.skeleton->bss->counters.stopped, 1, __ATOMIC_SEQ_CST);
 	/* Finishing the capture may take seconds, and the whole machine pays for the hooks. */
-	skipped_events_stop(&bpf->skipped);
 	recorder_programs_detach(&bpf->programs);
+	skipped_events_stop(&bpf->skipped);
 }
 
 static const struct record_header *restore(struct backend *backend, const struct item *item,

@@ -1,5 +1,6 @@
 #include "probe/recorder_programs.h"
 
+#include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/sysinfo.h>
@@ -8,16 +9,17 @@
 #include "probe/bpf_ring.h"
 #include "probe/cpu_queues.h"
 #include "probe/diagnosis.h"
-#include "probe/early_attach.h"
 #include "probe/loading.h"
 #include "probe/name_matcher.h"
-#include "probe/parallel_load.h"
 #include "probe/relays.h"
-#include "probe/trimmed_btf.h"
 #include "recorder.skel.h"
 
+/* The programs whose tracepoints fire where a task can be preempted. */
+#define LIFECYCLE_PROGRAMS(skeleton) \
+	{ (skeleton)->progs.on_new_task, (skeleton)->progs.on_exec, (skeleton)->progs.on_rename, (skeleton)->progs.on_exit }
+
 enum {
-	/* Maps, programs, their stand-ins, and libbpf's own. */
+	/* Maps, programs, and libbpf's own. */
 	LOADING_DESCRIPTORS = 40,
 };
 
@@ -34,7 +36,7 @@ static int configure(struct recorder_programs *programs, const struct probe_opti
 	*settings = (struct settings){
 		.cgroup_id = options->target->cgroup_id,
 		.ring_count = bpf_ring_count(get_nprocs()),
-		.word_type_id = parallel_load_word_type(programs->hooked),
+		.has_rdonly_cast = kernel_is_at_least(6, 2),
 		.follow_all = target_is_system_wide(request),
 		/* No thread of a child could be among those chosen by id. */
 		.follow_children = !request->no_children &&
@@ -63,33 +65,38 @@ static int configure(struct recorder_programs *programs, const struct probe_opti
 				    request->thread_globs.count, err);
 }
 
-static int load_against(struct recorder_programs *programs, const struct btf_image *kernel,
-			const struct probe_options *options,
-			const struct probe_abilities *abilities, struct error *err)
+static int load_relays(struct recorder_programs *programs, struct bpf_program *program)
 {
-	AUTO_TRIMMED_BTF struct trimmed_btf types = trimmed_btf_new();
-	LIBBPF_OPTS(bpf_object_open_opts, opening, .btf_custom_path = types.path);
-	int result;
+	struct hook hook = { BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, .never_nests = true };
+	struct bpf_prog_info info = { 0 };
+	uint32_t size = sizeof(info);
+	struct relays *relays;
 
-	programs->hooked = parallel_load_new(kernel);
-	programs->skeleton = recorder_bpf__open_opts(&opening);
-	if (!programs->skeleton)
-		return explain_bpf_failure("open", errno, err);
-	if (configure(programs, options, abilities, err))
-		return -err->code;
-	result = trimmed_btf_fill(&types, kernel, bpf_object__btf(programs->skeleton->obj));
-	if (!result)
-		result = recorder_bpf__load(programs->skeleton);
-	if (!result)
-		result = parallel_load_finish(programs->hooked);
-	return result ? explain_bpf_failure("load", -result, err) : 0;
+	if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+		return -errno;
+	hook.btf_id = info.attach_btf_id;
+	relays = relays_load(&hook, bpf_program__fd(program), lifecycle_relay_count());
+	if (!relays)
+		return -errno;
+	vector_push(&programs->relays, relays);
+	bpf_program__set_autoattach(program, false);
+	return 0;
+}
+
+static int load_with_relays(struct recorder_programs *programs)
+{
+	struct bpf_program *lifecycle[] = LIFECYCLE_PROGRAMS(programs->skeleton);
+	size_t relayed = kernel_preempts_tracepoints() ? ARRAY_LENGTH(lifecycle) : 0;
+	int result = recorder_bpf__load(programs->skeleton);
+
+	for (size_t index = 0; index < relayed && !result; index++)
+		result = load_relays(programs, lifecycle[index]);
+	return result;
 }
 
 int recorder_programs_load(struct recorder_programs *programs, const struct probe_options *options,
 			   const struct probe_abilities *abilities, struct error *err)
 {
-	struct btf_image kernel = { 0 };
-	struct btf_file file;
 	int result;
 
 	/* Short of descriptors, libbpf concludes that the kernel lacks features, and fails
@@ -97,37 +104,48 @@ int recorder_programs_load(struct recorder_programs *programs, const struct prob
 	if (!file_can_open(LOADING_DESCRIPTORS))
 		return explain_bpf_failure("load", EMFILE, err);
 	quieten_libbpf();
-	programs->early = early_attach_start();
-	result = btf_file_open(&file);
-	if (!result)
-		result = btf_image_index(&kernel, file.bytes, file.size);
-	if (result)
-		result = explain_unreadable_btf(-result, err);
-	else
-		result = load_against(programs, &kernel, options, abilities, err);
-	btf_image_free(&kernel);
-	btf_file_close(&file);
-	return result;
+	programs->skeleton = recorder_bpf__open();
+	if (!programs->skeleton)
+		return explain_bpf_failure("open", errno, err);
+	if (configure(programs, options, abilities, err))
+		return -err->code;
+	result = load_with_relays(programs);
+	return result ? explain_bpf_failure("load", -result, err) : 0;
 }
 
 int recorder_programs_attach(struct recorder_programs *programs, struct error *err)
 {
-	int result = parallel_load_attach(programs->hooked);
+	int result = recorder_bpf__attach(programs->skeleton);
 
+	for (size_t index = 0; index < programs->relays.count && !result; index++)
+		result = relays_attach(programs->relays.items[index], NULL);
 	return result ? explain_bpf_failure("attach", -result, err) : 0;
 }
 
 void recorder_programs_detach(struct recorder_programs *programs)
 {
-	parallel_load_free(programs->hooked);
-	early_attach_free(programs->early);
-	programs->hooked = NULL;
-	programs->early = NULL;
+	recorder_bpf__detach(programs->skeleton);
+	vector_for_each(relays, &programs->relays)
+		relays_detach(*relays);
+}
+
+uint64_t recorder_programs_task_misses(const struct recorder_programs *programs)
+{
+	const struct bpf_program *lifecycle[] = LIFECYCLE_PROGRAMS(programs->skeleton);
+	uint64_t misses = 0;
+
+	vector_for_each(relays, &programs->relays)
+		misses += relays_misses(*relays);
+	for (size_t index = 0; !programs->relays.count && index < ARRAY_LENGTH(lifecycle); index++)
+		misses += program_misses(bpf_program__fd(lifecycle[index]));
+	return misses;
 }
 
 void recorder_programs_free(struct recorder_programs *programs)
 {
-	recorder_programs_detach(programs);
+	vector_for_each(relays, &programs->relays)
+		relays_free(*relays);
+	vector_free(&programs->relays);
 	recorder_bpf__destroy(programs->skeleton);
 	programs->skeleton = NULL;
 }

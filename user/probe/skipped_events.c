@@ -1,7 +1,7 @@
 #include "probe/skipped_events.h"
 
 #include "base/clock.h"
-#include "probe/parallel_load.h"
+#include "probe/relays.h"
 #include "recorder.skel.h"
 
 #define CHECK_INTERVAL_NS (NS_PER_SECOND / 4)
@@ -21,15 +21,11 @@ static void count_up_to(struct skipped_events *skipped, enum lost_kind kind, uin
 
 static void look(struct skipped_events *skipped, bool is_last)
 {
-	const struct parallel_load *hooked = skipped->programs->hooked;
 	const struct recorder_bpf *skeleton = skipped->programs->skeleton;
-	uint64_t tasks = parallel_load_misses(hooked, skeleton->progs.on_new_task) +
-			 parallel_load_misses(hooked, skeleton->progs.on_exec) +
-			 parallel_load_misses(hooked, skeleton->progs.on_rename) +
-			 parallel_load_misses(hooked, skeleton->progs.on_exit);
+	uint64_t tasks = recorder_programs_task_misses(skipped->programs);
 
-	count_up_to(skipped, LOST_SWITCH, parallel_load_misses(hooked, skeleton->progs.on_switch));
-	count_up_to(skipped, LOST_WAKE, parallel_load_misses(hooked, skeleton->progs.on_waking));
+	count_up_to(skipped, LOST_SWITCH, program_misses(bpf_program__fd(skeleton->progs.on_switch)));
+	count_up_to(skipped, LOST_WAKE, program_misses(bpf_program__fd(skeleton->progs.on_waking)));
 	/* An event on its way to a later relay looks skipped, so only what stays so counts. */
 	if (is_last || !skipped->looks || tasks < skipped->least_task_misses)
 		skipped->least_task_misses = tasks;
@@ -63,10 +59,8 @@ void skipped_events_start(struct skipped_events *skipped, const struct recorder_
 void skipped_events_stop(struct skipped_events *skipped)
 {
 	pthread_mutex_lock(&skipped->lock);
-	if (skipped->programs) {
-		parallel_load_detach(skipped->programs->hooked);
+	if (skipped->programs)
 		look(skipped, true);
-	}
 	skipped->programs = NULL;
 	pthread_mutex_unlock(&skipped->lock);
 }

@@ -23,5 +23,5 @@ struct skipped_events {
 void skipped_events_start(struct skipped_events *skipped, const struct recorder_programs *programs,
 			  struct drain *drain);
 
-/* Detaches the programs, and counts the last. Call before they are freed. */
+/* Takes the final count. Call after the programs are detached, and before they are freed. */
 void skipped_events_stop(struct skipped_events *skipped);
