@@ -10,7 +10,7 @@ enum {
 	MAX_CHOSEN_THREADS = 4096,
 	/* Twice the largest copy of a stack. */
 	RING_BYTES = 2 * STACK_COPY_MAX_BYTES,
-	/* Neighbours, which mostly share a cache, take turns at a ring's lock. */
+	/* Adjacent CPUs, which mostly share a cache, share a ring and its spinlock. */
 	CPUS_PER_RING = 8,
 	MAX_RINGS = 64,
 	/* The longest name, an offset, a size and a module. */
@@ -54,7 +54,7 @@ struct settings {
 	bool has_rdonly_cast;
 	/* The kernel preempts the programs of tracepoints. */
 	bool is_preemptible;
-	/* Guards code that must be there, and never run. */
+	/* Always false: guards code that the compiler must keep, and that never runs. */
 	bool never;
 	/* Watch only threads chosen by id or by name. */
 	bool filter_threads;
@@ -78,7 +78,7 @@ struct counters {
 	/* Set by user space: every program stops at the same moment, however long detaching takes.
 	 */
 	__u32 stopped;
-	/* Raised by user space after it has stored or removed a mapping table. */
+	/* Incremented by user space after it has stored or removed a mapping table. */
 	__u32 mapping_changes;
 };
 
@@ -96,10 +96,10 @@ struct mapping_table_id {
 /* Stored on each followed task, so it ends with the task and no reused id can inherit it.
  * User space seeds a target by storing one on its leader, through a pidfd. */
 struct task_state {
-	/* The mm that `space` stands for. During exec and exit the task has another, or none. */
+	/* The mm_struct of `space`. During exec and exit the task has another, or none. */
 	__u64 mm;
 	__u64 cgroup_id;
-	/* The generation of its space's mapping table, under counters.mapping_changes of that time.
+	/* Its mapping table's generation (low half), valid while counters.mapping_changes equals the high half.
 	 */
 	__u64 changes_and_generation;
 	__u32 thread;
@@ -110,16 +110,16 @@ struct task_state {
 	/* A mapping table that an ancestor had at the fork. It serves until the space has one of
 	 * its own. */
 	struct mapping_table_id inherited_mappings;
-	/* A seed that nothing has looked at yet. */
+	/* Seeded by user space, and not yet initialized by adopt(). */
 	bool seed;
 	/* A launched command before its exec: still bpfprof's own image. */
 	bool held;
 	bool chosen_by_id;
 	bool chosen_by_name;
 	bool in_cgroup;
-	/* User space has heard of this task. */
+	/* A task record has reached user space. */
 	bool reported;
-	/* Its latest description did not fit the ring. */
+	/* Its latest task record did not fit the ring, and must be sent again. */
 	bool report_owed;
 	bool scheduler_record_lost;
 	bool has_switched;

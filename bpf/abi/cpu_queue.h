@@ -1,5 +1,4 @@
-/* A CPU's own way to user space, for the small records that make up nearly all of a recording. It
- * has one writer and one reader, so it needs none of a ring's lock and calls. */
+/* A per-CPU queue to user space, for the small records that make up nearly all of a recording. It has one producer and one consumer, so it needs neither a BPF ring's spinlock nor its helper calls. */
 #pragma once
 
 #include "bpf/abi/types.h"
@@ -15,12 +14,11 @@ enum {
 
 /* Positions count bytes from the start of the recording. */
 struct cpu_queue {
-	__u64 produced;
-	/* Keeps the writer's and the reader's cache lines apart. */
+	__u64 producer_position;
+	/* Keeps the two positions' cache lines apart. */
 	__u8 gap[CACHE_LINE_BYTES];
-	__u64 consumed;
-	/* An entry starts at its position modulo the size, and never wraps: the last of a lap runs
-	 * on into the spare bytes. */
+	__u64 consumer_position;
+	/* An entry starts at its position modulo the size, and never wraps: one that crosses the end continues in the spare bytes. */
 	__u64 words[(CPU_QUEUE_BYTES + QUEUE_ENTRY_MAX_BYTES) / sizeof(__u64)];
 };
 

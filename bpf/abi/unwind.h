@@ -38,8 +38,8 @@ enum unwind_rule_kind {
 	/* CFI that no rule can express. */
 	RULE_UNSUPPORTED,
 	RULE_ROOT,
-	/* A root that was planted as a return address, with no call before it (makecontext). */
-	RULE_PLANTED_ROOT,
+	/* A root that makecontext stored as a return address, with no call before it. */
+	RULE_CONTEXT_ROOT,
 	RULE_SIGNAL,
 	/* CFA = register + offset. */
 	RULE_OFFSET,
@@ -86,7 +86,7 @@ struct unwind_rule {
 /* Pads a table's last page; no code has this offset. */
 #define UNWIND_ROW_PC_END 0xffffffffU
 
-/* Holds from its pc, counted from the table's base, up to the next row's. */
+/* Applies from its pc, an offset from the table's base, up to the next row's. */
 struct unwind_row {
 	__u32 pc;
 	/* In a leaf page a rule number, in an inner page the number of a page below. */

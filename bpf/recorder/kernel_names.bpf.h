@@ -1,4 +1,4 @@
-/* Has the kernel name one address. A recording meets a few thousand, and listing all of
+/* Symbolizes one kernel address through %pS. A recording meets a few thousand, and listing all of
  * /proc/kallsyms would take longer than the rest of the start. */
 #pragma once
 

@@ -1,8 +1,7 @@
 /* Follows tasks as they are found, created, renamed, replaced by exec, and ended.
  *
  * A task's record is sent with preemption off. Otherwise it could be overtaken by the task's
- * switches, or keep the ring blocked while the task waits. Storage is made outside of that, since
- * PREEMPT_RT cannot allocate inside. */
+ * switches, or keep the ring blocked while the task waits. Task storage is created with preemption on, since PREEMPT_RT cannot allocate otherwise. */
 #pragma once
 
 #include "bpf/stack/task_mappings.bpf.h"
@@ -51,7 +50,7 @@ static __always_inline struct task_state new_thread_of(const struct task_state *
 	};
 }
 
-/* Starts to follow a task that is older than the recording. Returns NULL for a stranger. */
+/* Starts to follow a task that is older than the recording. Returns NULL if it is not the target's. */
 static __always_inline struct task_state *adopt(struct task_struct *task)
 {
 	struct task_state *sibling = process_state(task);
@@ -116,7 +115,7 @@ int on_new_task(__u64 *arguments)
 		initial.space = initial.thread;
 	}
 	state = store_state(child, &initial);
-	/* The iterator may have got there first. */
+	/* The task iterator may have stored a state first. */
 	if (state && state->thread == initial.thread) {
 		update_cgroup(child, state);
 		preempt_disable();

@@ -22,7 +22,7 @@ __noinline int fetch_likely_rules(const struct scratch *scratch)
 	count = scratch->last_tick_frames;
 #pragma nounroll
 	for (__u32 index = 0; index < MOST_RULES_FETCHED && index < opaque(count); index++)
-		fetch_ahead(pc_cache_entry(cache, pc_cache_key(generation, stack->frames[index])));
+		prefetch(pc_cache_entry(cache, pc_cache_key(generation, stack->frames[index])));
 	return 0;
 }
 

@@ -13,7 +13,7 @@ static __always_inline void add_stacks(void *arguments, struct scratch *scratch,
 
 	add_cached_kernel_stack(arguments, scratch, task);
 	if (state && has_registers && locate_user_stack(scratch, task, state))
-		recall_or_walk(scratch);
+		add_cached_user_stack(scratch);
 }
 
 /* Returns whether the record was sent. */
@@ -24,9 +24,9 @@ __noinline int send_scheduler_record(struct scratch *scratch, __u64 trailer_byte
 	if (!withheld && send_cpu_record(scratch, trailer_bytes))
 		return true;
 	if (scratch->record.stack.kernel_count)
-		forget_entry(CACHED_KERNEL_STACK, scratch->record.stack.kernel_entry);
+		invalidate_entry(CACHED_KERNEL_STACK, scratch->record.stack.kernel_entry);
 	if (scratch->record.stack.user_count)
-		forget_entry(CACHED_USER_STACK, scratch->record.stack.user_entry);
+		invalidate_entry(CACHED_USER_STACK, scratch->record.stack.user_entry);
 	return false;
 }
 
@@ -35,12 +35,12 @@ static __always_inline __u8 loss_flag(const struct task_state *state, enum recor
 	return state->scheduler_record_lost ? flag : 0;
 }
 
-/* A switch is a thread's leaving a CPU and its return, and is lost once if either half is. */
+/* A switch-out and the next switch-in count as one lost switch if either is lost. */
 static __always_inline void note_switch(struct task_state *state, enum record_type half, bool sent)
 {
 	if (!sent && (half == RECORD_SWITCH_OUT || !state->scheduler_record_lost))
 		count_lost(LOST_SWITCH);
-	/* Wakers on other CPUs read this cache line, and a store would take it from them. */
+	/* Wakers on other CPUs read this cache line, and a store would invalidate their copies. */
 	if (!state->has_switched || state->scheduler_record_lost == sent) {
 		state->has_switched = true;
 		state->scheduler_record_lost = !sent;
@@ -63,7 +63,7 @@ static __always_inline void send_switch_in(struct task_state *state)
 		    !state->report_owed && cpu_queue_send(&record, sizeof(record), false));
 }
 
-/* By the time of the switch, the scheduler has marked a group that is out of quota. */
+/* By the time of the switch, the scheduler has marked a cfs_rq that is out of quota as throttled. */
 static __always_inline bool is_throttled(struct task_struct *task)
 {
 	return bpf_core_field_exists(struct cfs_rq, throttle_count) &&
@@ -117,7 +117,7 @@ int on_switch(__u64 *arguments)
 	return 0;
 }
 
-/* Puts who the task is after the kernel frames. Its user stack is none of our business. */
+/* Appends an untraced waker's ids and name to the kernel frames. Its user stack is not read. */
 static __always_inline __u64 add_outsider(struct scratch *scratch, struct task_struct *task)
 {
 	__u64 index = scratch->record.stack.kernel_count;
@@ -142,7 +142,7 @@ static __always_inline __u64 add_outsider(struct scratch *scratch, struct task_s
 	return sizeof(*outsider);
 }
 
-/* For want of kernel names, a cautious test: interrupts have their own stack, except when they
+/* Without kernel symbols, a conservative test: interrupts have their own stack, except when they
  * arrive in user mode, and then no system call is under way. */
 static __always_inline bool may_be_in_interrupt(struct scratch *scratch, struct task_struct *task,
 						const void *on_this_stack)
@@ -167,7 +167,7 @@ int on_waking(__u64 *arguments)
 	if (!woken)
 		return 0;
 	current = bpf_get_current_task_btf();
-	/* A task that is woken on its own CPU never got as far as sleeping. This is also the one
+	/* A task that is woken while it is current never switched out. This is also the one
 	 * case in which interrupts may be on. */
 	if (woken_task->pid == current->pid)
 		return 0;

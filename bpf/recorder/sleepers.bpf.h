@@ -1,6 +1,6 @@
 /* The stacks of threads that were asleep before the recording began.
  *
- * No table is loaded this early, so each walk is deferred whole. Reading another task's memory
+ * No unwind table is loaded this early, so each walk is deferred whole. Reading another task's memory
  * may sleep, which is why this iterator is apart from the one that finds the tasks. */
 #pragma once
 
@@ -21,7 +21,7 @@ static long copy_other_stack_page(__u32 index __attribute__((unused)), struct st
 	long error = bpf_copy_from_user_task(page->bytes, bytes_to_page_end(page),
 					     (void *)page->address, copy->task, 0);
 
-	/* This reader faults pages in, so a failure is the end of the stack. */
+	/* This helper faults pages in, so a failure is the end of the stack. */
 	return error || finish_stack_page(copy->scratch, 0) ? 1 : 0;
 }
 
@@ -33,7 +33,7 @@ static long note_stack_limit(struct task_struct *task __attribute__((unused)),
 }
 
 /* Reading faults pages in, so it must stay inside the stack's own mapping. It also waits for the
- * process's mmap lock, which may be the very thing that hangs; this only tries the lock.
+ * process's mmap lock, which may be the very thing that hangs; bpf_find_vma() only trylocks it.
  * Returns the number of pages sent. */
 static __always_inline __u32 copy_stack(struct stack_copy *copy)
 {
@@ -84,7 +84,7 @@ int find_sleepers(struct bpf_iter__task *context)
 		pages = copy_stack(&copy);
 	if (still_in_first_sleep(task, state) && !send_stack_record(scratch, 0))
 		count_lost(LOST_SWITCH);
-	/* A byte for each page lets the reader set the pace, so that the ring keeps up. No walk
+	/* Writing a byte for each page lets read() throttle the iterator, so that the ring does not overflow. No walk
 	 * uses this scratch's window, so it holds only zeros. */
 	barrier_var(pages);
 	bpf_seq_write(context->meta->seq, scratch->walker.memory.words,

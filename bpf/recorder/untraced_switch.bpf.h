@@ -18,7 +18,7 @@ static __always_inline bool lacks_switch_in(const struct scratch *scratch,
 }
 
 /* These two read the scheduler's clock, which has no helper. They give 0 if the kernel lacks the
- * fields. This one is fresh only during a switch. */
+ * fields. The run queue's clock is up to date only during a switch. */
 static __always_inline __u64 run_queue_clock(struct task_struct *task)
 {
 	if (!bpf_core_field_exists(struct cfs_rq, rq))
@@ -37,8 +37,7 @@ static __always_inline __u64 tick_clock(void *context)
 	return now;
 }
 
-/* For the current task. If this sends nothing, readers count the run from its first sample. The
- * stamp errs on the late side, since `scheduler_now` is read first, so it follows the wake-up. */
+/* For the current task. If this sends nothing, readers count the run from its first sample. The timestamp errs on the late side, since `scheduler_now` is read first, so it follows the wake-up. */
 __noinline int send_untraced_switch_in(__u32 thread, __u64 scheduler_now)
 {
 	struct task_struct *task = bpf_get_current_task_btf();

@@ -1,4 +1,4 @@
-/* Threads mostly sleep and wake others where they did before, and a check is cheaper than a walk.
+/* Caches off-CPU and waker stacks. They mostly repeat, and a check is cheaper than a walk.
  *
  * A walk's result follows from where it starts and from a few words of the stack: the slots. An
  * entry lists them, with a fingerprint of what they held. If they hold that again, the walk would
@@ -26,8 +26,8 @@ enum cached_stack_flags {
 };
 
 struct cached_stack {
-	/* Stands for where the walk started. */
-	__u64 origin;
+	/* A hash of where the walk started. */
+	__u64 key;
 	__u64 fingerprint;
 	/* For a kernel stack only. */
 	__u64 frames_hash;
@@ -55,23 +55,23 @@ struct {
 	__type(value, struct cache_set);
 } stack_cache SEC(".maps");
 
-static __always_inline __u32 set_number(__u64 origin)
+static __always_inline __u32 set_number(__u64 key)
 {
-	return (origin >> 32) % CACHE_SETS;
+	return (key >> 32) % CACHE_SETS;
 }
 
 static __always_inline struct cache_set *cache_set_at(enum cached_stack_kind kind, __u32 number)
 {
-	__u32 key = kind * CACHE_SETS + number;
+	__u32 index = kind * CACHE_SETS + number;
 
-	return bpf_map_lookup_elem(&stack_cache, &key);
+	return bpf_map_lookup_elem(&stack_cache, &index);
 }
 
 /* The number by which records refer to an entry. */
-static __always_inline __u8 use_way(struct cache_set *set, __u64 origin, __u32 way)
+static __always_inline __u8 use_way(struct cache_set *set, __u64 key, __u32 way)
 {
 	set->last_used_way = way;
-	return set_number(origin) * CACHE_WAYS + way + 1;
+	return set_number(key) * CACHE_WAYS + way + 1;
 }
 
 static __always_inline __u32 way_to_replace(const struct cache_set *set)
@@ -79,13 +79,13 @@ static __always_inline __u32 way_to_replace(const struct cache_set *set)
 	return !set->last_used_way;
 }
 
-static __always_inline bool is_candidate(const struct cached_stack *entry, __u64 origin)
+static __always_inline bool is_candidate(const struct cached_stack *entry, __u64 key)
 {
-	return entry->origin == origin && entry->flags & CACHED_USABLE;
+	return entry->key == key && entry->flags & CACHED_USABLE;
 }
 
 /* For an entry whose frames did not reach user space. */
-static __always_inline void forget_entry(enum cached_stack_kind kind, __u8 number)
+static __always_inline void invalidate_entry(enum cached_stack_kind kind, __u8 number)
 {
 	struct cache_set *set = number ? cache_set_at(kind, (number - 1U) / CACHE_WAYS) : NULL;
 

@@ -1,12 +1,10 @@
 /* A kernel stack from the cache. x86-64 only: its ORC unwinder takes a search for every frame.
  *
  * The kernel does not say where it found each return address, so the slots are all the words that
- * hold one. Some are leftovers of earlier calls; they drop out as they change. Frames have fixed
- * sizes, so slots count from the tracepoint's arguments. The exception is a gap of random size
- * under a system call's entry, whose return address lies just below the saved registers.
+ * hold one. Some are stale, from earlier calls, and are dropped once they change. Frames have fixed
+ * sizes, so slots are offsets from the tracepoint's arguments. The exception is the random stack offset at system-call entry; the entry's return address lies just below pt_regs.
  *
- * A packet sent over loopback wakes its reader from the interrupt stack. Slots then count through
- * that stack, and on from where the task's own was left. */
+ * A packet sent over loopback wakes its reader from the interrupt stack. Offsets then run through that stack, and continue at the task's saved stack pointer. */
 #pragma once
 
 #include "bpf/stack/cache.bpf.h"
@@ -55,7 +53,7 @@ static __always_inline bool open_kernel_stack(struct scratch *scratch, __u64 len
 	       (can_load_kernel_words() || load_kernel_window(scratch, length));
 }
 
-/* Where the stack's two parts are, for keeping in registers. */
+/* The interrupt stack and the task stack, in a form that stays in registers. */
 struct stack_parts {
 	__u64 base;
 	__u64 first_bytes;
@@ -110,7 +108,7 @@ static __always_inline __u64 kernel_fingerprint(struct scratch *scratch, struct 
 	return hash;
 }
 
-/* Slots ascend. */
+/* Slots are sorted by offset. */
 static __always_inline bool kernel_entry_matches(struct scratch *scratch,
 						 struct cached_stack *entry)
 {
@@ -171,7 +169,7 @@ static long try_word(__u64 index, struct slot_loop *loop)
 	return 0;
 }
 
-/* In place: the list being written never overtakes the one being read. */
+/* Filters the slots within their array: the write index never passes the read index. */
 static long try_old_slot(__u64 index, struct slot_loop *loop)
 {
 	barrier_var(index);
@@ -181,8 +179,7 @@ static long try_old_slot(__u64 index, struct slot_loop *loop)
 	return 0;
 }
 
-/* Returns whether every frame has a slot. One that has none lies behind a return probe, or in a
- * frame of no fixed size. Then the entry keeps no slots, so that later tries cost little. */
+/* Returns whether every frame has a slot. One has none if a kretprobe replaced its return address, or a frame has no fixed size. Then the entry keeps no slots, so that later tries cost little. */
 __noinline int choose_kernel_slots(struct scratch *scratch, struct cached_stack *entry,
 				   __u64 frames_hash)
 {
@@ -210,9 +207,9 @@ __noinline int choose_kernel_slots(struct scratch *scratch, struct cached_stack 
 }
 
 /* Call with the frames of a real walk in the record. */
-__noinline int remember_kernel_stack(struct scratch *scratch, __u64 origin)
+__noinline int cache_kernel_stack(struct scratch *scratch, __u64 key)
 {
-	struct cache_set *set = cache_set_at(CACHED_KERNEL_STACK, set_number(origin));
+	struct cache_set *set = cache_set_at(CACHED_KERNEL_STACK, set_number(key));
 	struct scratch *argument = scratch;
 	struct cached_stack *entry;
 	__u64 last;
@@ -226,7 +223,7 @@ __noinline int remember_kernel_stack(struct scratch *scratch, __u64 origin)
 	    scratch->record.stack.frames[last] != scratch->cache.outermost ||
 	    !open_kernel_stack(scratch, scratch->cache.depth))
 		return 0;
-	scratch->cache.hash = origin;
+	scratch->cache.hash = key;
 	bpf_loop(last, mix_kernel_frame, &argument, 0);
 	way = way_to_replace(set);
 	if (set->ways[!way].frames_hash == scratch->cache.hash)
@@ -234,23 +231,23 @@ __noinline int remember_kernel_stack(struct scratch *scratch, __u64 origin)
 	entry = &set->ways[way];
 	if (!choose_kernel_slots(scratch, entry, scratch->cache.hash))
 		return 0;
-	entry->origin = origin;
+	entry->key = key;
 	entry->fingerprint = kernel_fingerprint(scratch, entry);
 	entry->flags = CACHED_USABLE;
-	scratch->record.stack.kernel_entry = use_way(set, origin, way);
+	scratch->record.stack.kernel_entry = use_way(set, key, way);
 	return 0;
 }
 
-__noinline int recall_kernel_stack(struct scratch *scratch, __u64 origin)
+__noinline int look_up_kernel_stack(struct scratch *scratch, __u64 key)
 {
-	struct cache_set *set = cache_set_at(CACHED_KERNEL_STACK, set_number(origin));
+	struct cache_set *set = cache_set_at(CACHED_KERNEL_STACK, set_number(key));
 
 	if (!scratch || !set)
 		return false;
 	for (__u32 way = 0; way < CACHE_WAYS; way++) {
-		if (is_candidate(&set->ways[way], origin) &&
+		if (is_candidate(&set->ways[way], key) &&
 		    kernel_entry_matches(scratch, &set->ways[way])) {
-			scratch->record.stack.kernel_entry = use_way(set, origin, way);
+			scratch->record.stack.kernel_entry = use_way(set, key, way);
 			return true;
 		}
 	}
@@ -264,7 +261,7 @@ static __always_inline void find_task_stack_pointer(struct cache_work *work, __u
 
 	work->task_stack_pointer = work->base;
 	work->interrupt_stack_bytes = 0;
-	if (work->base >= task_stack && work->base < work->outermost_place)
+	if (work->base >= task_stack && work->base < work->outermost_address)
 		return;
 	work->interrupt_stack_bytes = top_word - work->base;
 	work->task_stack_pointer = kernel_word(top_word);
@@ -282,20 +279,20 @@ static __always_inline bool start_kernel_check(struct scratch *scratch, struct t
 	/* Through memory, since the verifier allows no arithmetic between pointers. */
 	work->base = (__u64)arguments;
 	barrier();
-	work->outermost_place = scratch->registers.place - sizeof(__u64);
+	work->outermost_address = scratch->registers.pt_regs_address - sizeof(__u64);
 	find_task_stack_pointer(work, task_stack);
 	if (work->task_stack_pointer < task_stack ||
-	    work->task_stack_pointer >= work->outermost_place)
+	    work->task_stack_pointer >= work->outermost_address)
 		return false;
 	work->depth =
-		work->interrupt_stack_bytes + work->outermost_place - work->task_stack_pointer;
+		work->interrupt_stack_bytes + work->outermost_address - work->task_stack_pointer;
 	if (work->depth > STACK_PAGE_BYTES)
 		work->depth = STACK_PAGE_BYTES;
-	work->outermost = kernel_word(work->outermost_place);
+	work->outermost = kernel_word(work->outermost_address);
 	return work->outermost;
 }
 
-static __always_inline __u64 kernel_origin(const struct scratch *scratch)
+static __always_inline __u64 kernel_stack_key(const struct scratch *scratch)
 {
 	const struct stack_record *record = &scratch->record;
 	__u64 event = (__u64)record->syscall << 16 | record->run_state << 8 | record->header.type;
@@ -310,11 +307,11 @@ static __always_inline void add_cached_kernel_stack(void *arguments, struct scra
 {
 	bool is_cacheable = settings.kernel_stacks && start_kernel_check(scratch, task, arguments);
 
-	if (is_cacheable && recall_kernel_stack(scratch, kernel_origin(scratch)))
+	if (is_cacheable && look_up_kernel_stack(scratch, kernel_stack_key(scratch)))
 		return;
 	add_kernel_stack(arguments, &scratch->record.stack);
 	if (is_cacheable)
-		remember_kernel_stack(scratch, kernel_origin(scratch));
+		cache_kernel_stack(scratch, kernel_stack_key(scratch));
 }
 
 #else

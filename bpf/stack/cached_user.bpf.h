@@ -6,23 +6,23 @@
 
 #define SLOTS_PER_GROUP 4
 
-/* Values of cache_work.fp_place that are no address. */
+/* Values of cache_work.fp_address that are not addresses. */
 enum {
 	FP_IN_FIRST_FRAME,
 	FP_UNTRACKED,
 };
 
-/* Threads of a pool differ in the stack pointer's page, not in its place there. */
-static __always_inline __u64 user_origin(const struct scratch *scratch)
+/* Threads of a pool differ in the stack pointer's page, not in its page offset. */
+static __always_inline __u64 user_stack_key(const struct scratch *scratch)
 {
 	const struct unwind_cursor *cursor = &scratch->walker.cursor;
-	__u64 place = cursor->registers[UNWIND_SP] % STACK_PAGE_BYTES;
+	__u64 page_offset = cursor->registers[UNWIND_SP] % STACK_PAGE_BYTES;
 	__u64 seed = hash_start(scratch->record.stack.generation);
 
-	return hash_mix(hash_mix(seed, cursor->pc), place);
+	return hash_mix(hash_mix(seed, cursor->pc), page_offset);
 }
 
-/* Several to a call, since with Spectre mitigations a return costs more than the work. */
+/* Takes several slots in each call, since with Spectre mitigations a return costs more than the work. */
 static long mix_slot_group(__u64 group, struct slot_loop *loop)
 {
 	struct unwind_memory *memory = &loop->scratch->walker.memory;
@@ -51,7 +51,7 @@ static long mix_slot_group(__u64 group, struct slot_loop *loop)
 	return 0;
 }
 
-/* Of what the entry's slots hold now, counted from scratch->cache.base. 0 if one is unreadable. */
+/* Hashes the words now in the entry's slots. Returns 0 if one is unreadable. */
 __noinline __u64 take_fingerprint(struct scratch *scratch, struct cached_stack *entry, __u64 seed)
 {
 	struct slot_loop loop = { scratch, entry };
@@ -76,8 +76,8 @@ static __always_inline __u64 user_fingerprint(struct scratch *scratch, struct ca
 
 static __always_inline bool depend_on_fp(struct cache_work *work, struct cached_stack *entry)
 {
-	if (work->fp_place != FP_IN_FIRST_FRAME)
-		return add_slot(entry, work->fp_place - work->base, SLOT_IS_RELATIVE);
+	if (work->fp_address != FP_IN_FIRST_FRAME)
+		return add_slot(entry, work->fp_address - work->base, SLOT_IS_RELATIVE);
 	entry->flags |= CACHED_USES_FP;
 	return true;
 }
@@ -117,7 +117,7 @@ __noinline int note_step(struct scratch *scratch, struct cached_stack *entry)
 	if (rule->kind == RULE_FRAME_POINTER) {
 		bool noted = depend_on_fp(work, entry);
 
-		work->fp_place = cfa - 2 * sizeof(__u64);
+		work->fp_address = cfa - 2 * sizeof(__u64);
 		return noted && add_slot(entry, cfa - sizeof(__u64) - work->base, 0);
 	}
 	uses_fp = rule->cfa_register == UNWIND_FP;
@@ -126,9 +126,9 @@ __noinline int note_step(struct scratch *scratch, struct cached_stack *entry)
 	if ((uses_fp || work->was_chained) && !depend_on_fp(work, entry))
 		return false;
 	if (rule->frame_pointer.kind == LOCATION_AT_CFA)
-		work->fp_place = cfa + rule->frame_pointer.offset;
+		work->fp_address = cfa + rule->frame_pointer.offset;
 	else if (rule->frame_pointer.kind != LOCATION_UNCHANGED)
-		work->fp_place = FP_UNTRACKED;
+		work->fp_address = FP_UNTRACKED;
 	if (rule->return_address.kind != LOCATION_AT_CFA)
 		return depend_on_link(scratch, entry, &rule->return_address);
 	return add_slot(entry, cfa + rule->return_address.offset - work->base, 0);
@@ -156,10 +156,10 @@ static __always_inline bool ended_at_root_rule(const struct scratch *scratch)
 	const struct unwind_rule *rule = bpf_map_lookup_elem(&unwind_rules, &number);
 
 	return scratch->record.stack.status == UNWIND_ROOT && rule &&
-	       (rule->kind == RULE_ROOT || rule->kind == RULE_PLANTED_ROOT);
+	       (rule->kind == RULE_ROOT || rule->kind == RULE_CONTEXT_ROOT);
 }
 
-/* Returns whether the entry now stands for the stack. */
+/* Returns whether the entry now caches the stack. */
 __noinline int walk_into_entry(struct scratch *scratch, struct cached_stack *entry)
 {
 	struct slot_loop loop = { scratch, entry };
@@ -168,7 +168,7 @@ __noinline int walk_into_entry(struct scratch *scratch, struct cached_stack *ent
 		return false;
 	entry->flags = 0;
 	entry->slot_count = 0;
-	scratch->cache.fp_place = FP_IN_FIRST_FRAME;
+	scratch->cache.fp_address = FP_IN_FIRST_FRAME;
 	scratch->cache.fits = true;
 	bpf_loop(UNWIND_MAX_FRAMES, walk_and_note, &loop, 0);
 	if (scratch->record.stack.status == UNWIND_CONTINUE)
@@ -191,34 +191,34 @@ static __always_inline void start_user_check(struct scratch *scratch)
 #endif
 }
 
-__noinline int recall_or_walk(struct scratch *scratch)
+__noinline int add_cached_user_stack(struct scratch *scratch)
 {
 	struct cached_stack *entry;
 	struct cache_set *set;
-	__u64 origin;
+	__u64 key;
 	__u32 way;
 
 	if (!scratch || !start_cursor(scratch))
 		return 0;
 	start_user_check(scratch);
-	origin = user_origin(scratch);
-	set = cache_set_at(CACHED_USER_STACK, set_number(origin));
+	key = user_stack_key(scratch);
+	set = cache_set_at(CACHED_USER_STACK, set_number(key));
 	if (!set)
 		return 0;
 	for (way = 0; way < CACHE_WAYS; way++) {
 		entry = &set->ways[way];
-		if (is_candidate(entry, origin) &&
+		if (is_candidate(entry, key) &&
 		    user_fingerprint(scratch, entry) == entry->fingerprint) {
-			scratch->record.stack.user_entry = use_way(set, origin, way);
+			scratch->record.stack.user_entry = use_way(set, key, way);
 			return 0;
 		}
 	}
 	way = way_to_replace(set);
 	entry = &set->ways[way];
 	if (walk_into_entry(scratch, entry)) {
-		entry->origin = origin;
+		entry->key = key;
 		entry->flags |= CACHED_USABLE;
-		scratch->record.stack.user_entry = use_way(set, origin, way);
+		scratch->record.stack.user_entry = use_way(set, key, way);
 	}
 	if (scratch->record.stack.status == UNWIND_DEFERRED)
 		copy_own_stack(scratch);

@@ -8,7 +8,7 @@
 
 /* What the stack cache keeps while it checks or fills an entry. */
 struct cache_work {
-	/* Slots count from here. */
+	/* Slots are offsets from this address. */
 	__u64 base;
 	__u64 hash;
 	__u64 word;
@@ -19,9 +19,9 @@ struct cache_work {
 	bool word_is_frame;
 	__u64 interrupt_stack_bytes;
 	__u64 task_stack_pointer;
-	/* Of both parts, as far as the window holds them. */
+	/* Bytes in the interrupt and task stacks together, up to the window's size. */
 	__u64 depth;
-	__u64 outermost_place;
+	__u64 outermost_address;
 	__u64 outermost;
 	__u64 frames_found;
 
@@ -29,7 +29,7 @@ struct cache_work {
 	__u64 first_fp;
 	__u64 first_link;
 	/* Where the cursor's frame pointer was read from. */
-	__u64 fp_place;
+	__u64 fp_address;
 	bool was_chained;
 };
 
@@ -102,7 +102,7 @@ static __always_inline void add_kernel_stack(void *context, struct walked_stack 
 						      KERNEL_MAX_FRAMES * sizeof(__u64), 0));
 }
 
-/* Returns false for a kernel worker, which has none. */
+/* Returns false for a kernel thread or worker, which has no user registers. */
 static __always_inline bool load_task_registers(struct scratch *scratch, struct task_struct *task)
 {
 	if (task->flags & (PF_KTHREAD | PF_IO_WORKER | PF_USER_WORKER))
@@ -117,7 +117,7 @@ static __always_inline bool load_task_registers(struct scratch *scratch, struct 
 static __always_inline bool locate_user_stack(struct scratch *scratch, struct task_struct *task,
 					      struct task_state *state)
 {
-	struct mapping_table_id mapped;
+	struct mapping_table_id table;
 
 	if (!state->mm || (__u64)task->mm != state->mm)
 		return false;
@@ -129,9 +129,9 @@ static __always_inline bool locate_user_stack(struct scratch *scratch, struct ta
 							 ? scratch->main_stack_top
 							 : scratch->registers.thread_pointer;
 	scratch->record.stack.space = state->space;
-	mapped = current_mappings(state);
-	scratch->record.stack.generation = mapped.generation;
-	scratch->walker.mappings_space = mapped.space;
+	table = current_mappings(state);
+	scratch->record.stack.generation = table.generation;
+	scratch->walker.mappings_space = table.space;
 	return true;
 }
 
@@ -147,8 +147,7 @@ static __always_inline void cut_at_cursor(struct scratch *scratch, enum unwind_s
 	scratch->record.stack.status = status;
 }
 
-/* A thread's control block sits at the top of its stack. Takes the nearer top above; one below
- * wraps around to a huge length. */
+/* A thread's control block sits at the top of its stack. Takes the nearer of that and the main stack's top; a top below `start` wraps around to a huge length. */
 static __always_inline __u64 bytes_to_stack_top(const struct scratch *scratch, __u64 start)
 {
 	__u64 to_main_top = scratch->main_stack_top - start;
@@ -270,7 +269,7 @@ static __always_inline void copy_own_stack(struct scratch *scratch)
 	struct stack_copy copy = { .scratch = scratch };
 
 	bpf_loop(start_stack_copy(scratch), copy_own_stack_page, &copy, 0);
-	/* Only the walk could tell how deep the interrupted stack is, so its top has to do. */
+	/* Only the walk could tell how deep the interrupted stack is, so copy a fixed amount from its top. */
 	if (scratch->interrupted_stack_top && scratch->record.stack.status == UNWIND_DEFERRED) {
 		scratch->copy.page.address =
 			scratch->interrupted_stack_top - STACK_COPY_BLIND_BYTES;
@@ -292,13 +291,13 @@ static __always_inline __u64 stack_record_bytes(const struct stack_record *recor
 	return size;
 }
 
-/* The sooner user space sees a deferred walk, the sooner the kernel has the table. */
+/* The sooner user space sees a deferred walk, the sooner it loads the unwind table. */
 static __always_inline bool is_urgent(const struct stack_record *record)
 {
 	return record->stack.status == UNWIND_DEFERRED;
 }
 
-/* By the ring. Returns whether the record fitted. */
+/* Sends it through the ring. Returns whether the record fitted. */
 __noinline int send_stack_record(struct scratch *scratch, __u64 trailer_bytes)
 {
 	__u64 size;

@@ -4,7 +4,7 @@
 #include "bpf/transport/task_state.bpf.h"
 #include "bpf/unwind/lookup.bpf.h"
 
-/* Spares most events a search for their mapping table. */
+/* Cached in the task's state, which spares most events a hash lookup. */
 static __always_inline __u32 current_generation(struct task_state *state)
 {
 	__u64 changes = *(volatile __u32 *)&counters.mapping_changes;

@@ -5,13 +5,12 @@
 #include "bpf/abi/cpu_queue.h"
 #include "bpf/transport/ring.bpf.h"
 
-/* Early, so that the recorder works in turns of a few tenths of a millisecond: a thread of the
- * target that shares its CPU may have to wait for one. */
+/* Low, so that the recorder runs for only a few tenths of a millisecond at a time: a thread of the target may be waiting for that CPU. */
 #define QUEUE_WAKE_BYTES (CPU_QUEUE_BYTES / 8)
 /* Holds a switch or a wake-up whose stacks are cached. */
 #define SHORT_RECORD_BYTES (offsetof(struct stack_record, stack.frames) + sizeof(struct outsider))
 
-/* By CPU. The loader sets the count. */
+/* Indexed by CPU, and sized by the loader. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(map_flags, BPF_F_MMAPABLE);
@@ -23,11 +22,11 @@ struct {
 static __always_inline void publish_position(struct cpu_queue *queue, __u64 position)
 {
 #ifdef ARCH_X86_64
-	/* Its stores are seen in order. */
+	/* x86 does not reorder stores. */
 	barrier();
-	*(volatile __u64 *)&queue->produced = position;
+	*(volatile __u64 *)&queue->producer_position = position;
 #else
-	__sync_lock_test_and_set(&queue->produced, position);
+	__sync_lock_test_and_set(&queue->producer_position, position);
 #endif
 }
 
@@ -51,13 +50,13 @@ static __always_inline struct cpu_queue *queue_of(const struct record_header *re
 
 static __always_inline __u64 bytes_queued(const struct cpu_queue *queue)
 {
-	return queue->produced - *(volatile const __u64 *)&queue->consumed;
+	return queue->producer_position - *(volatile const __u64 *)&queue->consumer_position;
 }
 
 static __always_inline void enqueue(struct cpu_queue *queue, struct record_header *record,
 				    __u64 size, __u64 age_ns)
 {
-	__u64 position = queue->produced;
+	__u64 position = queue->producer_position;
 	__u64 *entry = cpu_queue_entry_at(queue, position);
 
 	record->time = bpf_ktime_get_ns() - age_ns;
@@ -66,7 +65,7 @@ static __always_inline void enqueue(struct cpu_queue *queue, struct record_heade
 	publish_position(queue, position + sizeof(*entry) + size);
 }
 
-/* Stamps and sends a record of whole words. Returns whether it fitted. */
+/* Timestamps and sends a record of whole words. Returns whether it fitted. */
 static __always_inline bool cpu_queue_send(struct record_header *record, __u64 size, bool urgent)
 {
 	struct cpu_queue *queue = urgent ? NULL : queue_of(record);

@@ -20,7 +20,7 @@ static __always_inline void preempt_enable(void)
 }
 
 /* Tasks that are preempted in a program would share its CPU's private stack. Any tail call, even
- * one that is never made, keeps the stack on the task's own. */
+ * one that is never made, makes the JIT use the task's kernel stack. */
 static __always_inline void forgo_private_stack(void)
 {
 	if (settings.never)

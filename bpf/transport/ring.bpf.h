@@ -10,7 +10,7 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
-/* Only on a machine with several. The first is `ring`. */
+/* Created only if there are several rings. The first is `ring`. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
 	__uint(max_entries, MAX_RINGS);
@@ -18,13 +18,12 @@ struct {
 	__array(
 		values, struct {
 			__uint(type, BPF_MAP_TYPE_RINGBUF);
-			/* Only a pattern, so as small as any page size allows. */
+			/* Template for the inner maps; 64 KiB suits every page size. */
 			__uint(max_entries, 64 << 10);
 		});
 } rings SEC(".maps");
 
-/* A producer keeps to one ring, so its records stay in order. May be NULL, for all the verifier
- * knows.
+/* A producer keeps to one ring, so its records stay in order. Never NULL, but the verifier needs a check.
  */
 static __always_inline void *ring_of(__u32 producer)
 {
@@ -41,7 +40,7 @@ static __always_inline __u64 ring_used_bytes(void *ring_map)
 	return bpf_ringbuf_query(ring_map, BPF_RB_AVAIL_DATA);
 }
 
-/* The drain also wakes by itself, so only a filling ring or an urgent record calls for it. */
+/* The drain also polls on a timer, so only a filling ring or an urgent record wakes it. */
 static __always_inline __u64 ring_wakeup_flag(void *ring_map, bool urgent)
 {
 	if (counters.drain_woken || (!urgent && ring_used_bytes(ring_map) < RING_BYTES / 16))
@@ -50,7 +49,7 @@ static __always_inline __u64 ring_wakeup_flag(void *ring_map, bool urgent)
 	return BPF_RB_FORCE_WAKEUP;
 }
 
-/* Stamps and sends a record. Returns whether it fitted. */
+/* Timestamps and sends a record. Returns whether it fitted. */
 static __always_inline bool ring_send(struct record_header *record, __u64 size, bool urgent)
 {
 	void *ring_map = ring_of(record->producer);
@@ -62,7 +61,7 @@ static __always_inline bool ring_send(struct record_header *record, __u64 size, 
 	record->time = bpf_ktime_get_ns();
 	if (!bpf_ringbuf_output(ring_map, record, size, flag))
 		return true;
-	/* A record that is refused wakes nobody. */
+	/* A failed bpf_ringbuf_output() wakes nobody. */
 	if (flag == BPF_RB_FORCE_WAKEUP)
 		counters.drain_woken = 0;
 	return false;

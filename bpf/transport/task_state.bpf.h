@@ -26,7 +26,7 @@ struct {
 
 static __always_inline struct task_state *state_of(struct task_struct *task)
 {
-	/* Most tasks have no storage at all, and a call costs more than this look. */
+	/* Most tasks have no storage at all, and the helper costs more than this load. */
 	return task->bpf_storage ? bpf_task_storage_get(&task_states, task, 0, 0) : NULL;
 }
 
@@ -147,7 +147,7 @@ __noinline int is_chosen_name(const struct task_record *record)
 }
 
 /* Completes a record whose `change` is set, and for TASK_RENAMED its name too.
- * Returns whether user space should hear of the task. */
+ * Returns whether the record should be sent. */
 static __always_inline bool describe_task(__u64 task_address, struct task_state *state,
 					  struct task_record *record)
 {
@@ -203,7 +203,7 @@ static __always_inline void report_task(struct task_struct *task, struct task_st
 	send_task_record(address_of(task), state, &record);
 }
 
-/* The state of a task that user space knows of, or is owed a description of; otherwise NULL. */
+/* The state of a task whose task record was sent, or is due again; otherwise NULL. */
 static __always_inline struct task_state *followed_state(struct task_struct *task)
 {
 	struct task_state *state = state_of(task);

@@ -7,7 +7,7 @@
 #define PC_CACHE_BITS 12
 #define NO_TABLE_YET (-1)
 
-/* A program has eight call frames, and a script's own code takes four of them. */
+/* The verifier allows eight call frames, and a script's own code takes four of them. */
 #ifdef WALK_IN_FEW_FRAMES
 #define WALK_STAGE static __always_inline
 #else
@@ -37,7 +37,7 @@ struct {
 	__type(value, struct unwind_rule);
 } unwind_rules SEC(".maps");
 
-/* A script's handler may be interrupted by another, so an entry can be torn; the check tells. */
+/* A script's handler may be interrupted by another, so an entry can be torn; `check` detects that. */
 struct pc_cache {
 	struct pc_cache_entry {
 		__u64 rule;
@@ -45,7 +45,7 @@ struct pc_cache {
 	} entries[1 << PC_CACHE_BITS];
 };
 
-/* By CPU; the loader gives it as many as are possible. A per-CPU map holds nothing this large. */
+/* Indexed by CPU, and sized by the loader. The value is too large for a per-CPU map. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, 1);
@@ -71,7 +71,7 @@ static __always_inline volatile struct pc_cache_entry *pc_cache_entry(struct pc_
 	return &cache->entries[key >> (64 - PC_CACHE_BITS)];
 }
 
-static __always_inline bool recall_rule(struct pc_cache *cache, __u32 generation, __u64 pc,
+static __always_inline bool pc_cache_lookup(struct pc_cache *cache, __u32 generation, __u64 pc,
 					union packed_rule *rule)
 {
 	__u64 key = pc_cache_key(generation, pc);
@@ -82,7 +82,7 @@ static __always_inline bool recall_rule(struct pc_cache *cache, __u32 generation
 }
 
 /* `step` if key <= wanted, else 0; both below 2^63. A branch here would double the paths that
- * the verifier follows at each halving. */
+ * the verifier follows at each step of a binary search. */
 static __always_inline __u64 step_if_not_above(__u64 key, __u64 wanted, __u64 step)
 {
 	__s64 mask = (__s64)(key - wanted - 1) >> 63;
@@ -94,18 +94,18 @@ static __always_inline __u64 step_if_not_above(__u64 key, __u64 wanted, __u64 st
 	return step;
 }
 
-/* BPF has no prefetch, but nothing waits for a load whose value is not used. */
-static __always_inline void fetch_ahead(const volatile void *address)
+/* BPF has no prefetch instruction, but nothing waits for a load whose value is not used. */
+static __always_inline void prefetch(const volatile void *address)
 {
 	(void)*(const volatile __u32 *)address;
 }
 
-/* A table is mostly in no cache. With these, three halvings wait for memory once. */
-static __always_inline void fetch_eighths(const struct unwind_row *rows, __u64 span)
+/* Rows are mostly cache-cold. With this, the cache misses of three steps of the binary search overlap. */
+static __always_inline void prefetch_eighths(const struct unwind_row *rows, __u64 span)
 {
 #pragma unroll
 	for (__u64 eighth = 1; eighth < 8; eighth++)
-		fetch_ahead(&rows[span * eighth / 8]);
+		prefetch(&rows[span * eighth / 8]);
 }
 
 /* The value of the page's last row at or below pc. */
@@ -119,37 +119,37 @@ __noinline int search_page(__u32 page_number, __u32 pc)
 #pragma unroll
 	for (__u64 span = UNWIND_PAGE_ROWS; span > 1; span -= span / 2) {
 		if (span == UNWIND_PAGE_ROWS || span == (UNWIND_PAGE_ROWS + 7) / 8)
-			fetch_eighths(&page->rows[index], span);
+			prefetch_eighths(&page->rows[index], span);
 		index += step_if_not_above(page->rows[index + span / 2].pc, pc, span / 2);
 	}
 	return (int)(page->rows[index].value & ~UNWIND_ROW_FUNCTION_START);
 }
 
-/* Most mapping tables are nearly empty, so most halvings keep the lower half. */
-static __always_inline void fetch_lower_halves(const struct mapping_table *mapped)
+/* Most mapping tables are nearly empty, so most steps of the search take the lower half. */
+static __always_inline void prefetch_lower_halves(const struct mapping_table *table)
 {
 #pragma unroll
 	for (__u64 span = MAPPING_TABLE_ENTRIES; span > 1; span -= span / 2)
-		fetch_ahead(&mapped->mappings[span / 2]);
+		prefetch(&table->mappings[span / 2]);
 }
 
 WALK_STAGE int search_mappings(__u32 space, __u32 generation, __u64 pc)
 {
-	const struct mapping_table *mapped = bpf_map_lookup_elem(&mapping_tables, &space);
+	const struct mapping_table *table = bpf_map_lookup_elem(&mapping_tables, &space);
 	struct unwind_mapping mapping;
 	__u64 index = 0;
 	int value;
 
-	if (!mapped)
+	if (!table)
 		return NO_TABLE_YET;
-	fetch_lower_halves(mapped);
+	prefetch_lower_halves(table);
 #pragma unroll
 	for (__u64 span = MAPPING_TABLE_ENTRIES; span > 1; span -= span / 2)
-		index += step_if_not_above(mapped->mappings[index + span / 2].start, pc, span / 2);
-	mapping = mapped->mappings[index];
+		index += step_if_not_above(table->mappings[index + span / 2].start, pc, span / 2);
+	mapping = table->mappings[index];
 	/* Checked after the read: a replaced element's memory is reused at once. */
 	barrier();
-	if (mapped->generation != generation || pc - mapping.start >= mapping.length)
+	if (table->generation != generation || pc - mapping.start >= mapping.length)
 		return NO_TABLE_YET;
 	if (!mapping.height)
 		return UNWIND_RULE_NO_CFI;
@@ -164,12 +164,12 @@ WALK_STAGE int search_mappings(__u32 space, __u32 generation, __u64 pc)
 /* The generation of an address space's current mapping table, or 0. */
 static __always_inline __u32 mappings_generation(__u32 space)
 {
-	const struct mapping_table *mapped = bpf_map_lookup_elem(&mapping_tables, &space);
+	const struct mapping_table *table = bpf_map_lookup_elem(&mapping_tables, &space);
 
-	return mapped ? mapped->generation : 0;
+	return table ? table->generation : 0;
 }
 
-static __always_inline void remember_rule(struct pc_cache *cache, __u64 key, int number)
+static __always_inline void pc_cache_store(struct pc_cache *cache, __u64 key, int number)
 {
 	const struct unwind_rule *rule = bpf_map_lookup_elem(&unwind_rules, &number);
 	volatile struct pc_cache_entry *entry = pc_cache_entry(cache, key);
@@ -191,9 +191,9 @@ WALK_STAGE int find_rule(__u32 space, __u32 generation, __u64 pc)
 
 	if (!cache || !generation)
 		return NO_TABLE_YET;
-	if (recall_rule(cache, generation, pc, &cached))
+	if (pc_cache_lookup(cache, generation, pc, &cached))
 		return cached.number_and_kind / PACKED_KINDS;
 	number = search_mappings(space, generation, pc);
-	remember_rule(cache, pc_cache_key(generation, pc), number);
+	pc_cache_store(cache, pc_cache_key(generation, pc), number);
 	return number;
 }

@@ -11,9 +11,9 @@ union packed_rule {
 		__u8 return_words;
 		__u8 fp_words;
 		__u8 spare_words;
-		/* The most of those three. */
+		/* The maximum of those three. */
 		__u8 deepest_words;
-		/* The rule's number, over an enum packed_kind. */
+		/* The rule's number * PACKED_KINDS + an enum packed_kind. */
 		__u16 number_and_kind;
 	};
 	__u64 word;

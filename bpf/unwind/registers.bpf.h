@@ -6,8 +6,8 @@
 struct user_registers {
 	struct saved_registers saved;
 	__u64 thread_pointer;
-	/* Where the kernel keeps them. Not set for a tick in user mode. */
-	__u64 place;
+	/* Not set for a tick in user mode. */
+	__u64 pt_regs_address;
 };
 
 static __always_inline __u64 thread_pointer_of(struct task_struct *task)
@@ -28,7 +28,7 @@ static __always_inline __u64 thread_pointer_of(struct task_struct *task)
 		register_value;                                                 \
 	})
 
-/* A tick in user mode has them as its context. */
+/* For a tick in user mode, the program's context holds the user registers. */
 static __always_inline void copy_sampled_registers(const volatile __u64 *context,
 						   struct task_struct *task,
 						   struct user_registers *registers)
@@ -47,7 +47,7 @@ static __always_inline void read_user_registers(struct task_struct *task,
 {
 	const volatile struct saved_registers *saved = (void *)bpf_task_pt_regs(task);
 
-	registers->place = (__u64)saved;
+	registers->pt_regs_address = (__u64)saved;
 	copy_sampled_registers((const volatile __u64 *)saved, task, registers);
 #ifdef ARCH_ARM64
 	registers->saved.syscallno = saved->syscallno;
@@ -87,7 +87,7 @@ static __always_inline bool is_32_bit(const struct saved_registers *saved)
 	return (__u16)saved->cs == USER32_CS;
 }
 
-/* Such a call has other numbers and registers. 64-bit code makes one with `int $0x80`. */
+/* A compat system call has its own numbers and registers. 64-bit code makes one with `int $0x80`. */
 static __always_inline bool is_32_bit_syscall(struct task_struct *task,
 					      const struct saved_registers *saved)
 {

@@ -12,11 +12,11 @@
 /* The first frame pointer of a chain must lie this close above the stack pointer. */
 #define UNWIND_MAX_FRAME_BYTES (8ULL << 20)
 
-/* The address by which it is named. Nothing calls a trampoline, so it starts at its pc. */
+/* The address to symbolize. A trampoline follows no call, so its pc is not adjusted. */
 SHARED_INLINE __u64 unwind_frame_address(const struct unwind_cursor *cursor,
 					 const struct unwind_rule *rule)
 {
-	if (rule->kind == RULE_SIGNAL || rule->kind == RULE_PLANTED_ROOT)
+	if (rule->kind == RULE_SIGNAL || rule->kind == RULE_CONTEXT_ROOT)
 		return cursor->pc;
 	return unwind_lookup_pc(cursor);
 }
@@ -201,7 +201,7 @@ SHARED_INLINE enum unwind_status unwind_step(struct unwind_cursor *cursor,
 	case RULE_FRAME_POINTER:
 		return unwind_step_frame_pointer(cursor, memory);
 	case RULE_ROOT:
-	case RULE_PLANTED_ROOT:
+	case RULE_CONTEXT_ROOT:
 		return UNWIND_ROOT;
 	case RULE_SIGNAL:
 		return unwind_step_signal(cursor, memory);

@@ -18,8 +18,8 @@ static __always_inline bool fill_window(struct unwind_memory *memory, __u64 leng
 	return true;
 }
 
-/* From a little below the address: the rest of the stack if that fits, and otherwise the rest of
- * the page. Empty if that cannot be read. */
+/* Copies from a little below the address: the rest of the stack if that fits, and otherwise the rest of
+ * the page. The window is empty if that fails. */
 static __always_inline void load_window(struct unwind_memory *memory, __u64 address)
 {
 	memory->start = address - WINDOW_LOOK_BEHIND_BYTES;
@@ -48,7 +48,7 @@ __noinline int unwind_read(struct unwind_memory *memory, __u64 address, __u64 *v
 struct walker {
 	struct unwind_cursor cursor;
 	struct unwind_memory memory;
-	/* Whose mapping table has the generation that the stack names. */
+	/* The address space that owns the mapping table; after a fork, an ancestor's. */
 	__u32 mappings_space;
 	__u32 last_rule;
 };
@@ -110,7 +110,7 @@ __noinline int walk_quick_frames(struct walker *walker, struct walked_stack *sta
 #pragma nounroll
 	for (taken = 0; taken < QUICK_FRAMES_PER_CALL; taken++) {
 		frames[taken] = quick.lookup_pc;
-		if (!recall_rule(cache, stack->generation, quick.lookup_pc, &rule))
+		if (!pc_cache_lookup(cache, stack->generation, quick.lookup_pc, &rule))
 			break;
 		if (rule.number_and_kind % PACKED_KINDS == PACKED_ROOT) {
 			stack->user_count += taken + 1;

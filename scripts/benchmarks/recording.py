@@ -68,10 +68,10 @@ def programs(_: Bench) -> None:
     )
 
 
-def crowd_row(bench: Bench) -> list[str]:
+def contention_row(bench: Bench) -> list[str]:
     count = bench.amount(2000)
     runs = [
-        record("--", str(BENCH_PROGRAMS / "sprawl"), "crowd", str(count)).info for _ in range(5)
+        record("--", str(BENCH_PROGRAMS / "sprawl"), "contention", str(count)).info for _ in range(5)
     ]
     shares = sorted(run["stacks"]["samples"]["whole"] / run["samples"] for run in runs)
     lost = sum(sum(run["lost"].values()) for run in runs)
@@ -103,7 +103,7 @@ def known_answers(bench: Bench) -> None:
                 "400 frames of 1 KiB, from a cold start",
                 f"every frame in {complete:,} of {sum(count for frames, count in deep):,} samples",
             ],
-            crowd_row(bench),
+            contention_row(bench),
         ],
     )
 

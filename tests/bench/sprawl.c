@@ -1,7 +1,7 @@
 /* sprawl threads|processes|libraries COUNT: makes that many, holds, and then runs each for a few
  * milliseconds, four at a time. The libraries are copies of alpha.so, named ./0.so and so on.
  *
- * sprawl crowd COUNT: processes, all at once. */
+ * sprawl contention COUNT: processes, all at once. */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
@@ -99,7 +99,7 @@ int main(int argc, char **argv)
 		run_threads(count);
 	else if (!strcmp(argv[1], "processes"))
 		run_processes(count, AT_ONCE);
-	else if (!strcmp(argv[1], "crowd"))
+	else if (!strcmp(argv[1], "contention"))
 		run_processes(count, count);
 	else
 		run_libraries(count);

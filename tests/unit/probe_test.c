@@ -85,7 +85,7 @@ static void add_round(struct order *order, uint64_t watermark, const char *const
 	buffer_printf(delivered, "| ");
 }
 
-TEST(rings_merge_by_time_up_to_the_watermark_and_a_late_record_keeps_its_place)
+TEST(rings_merge_by_time_up_to_the_watermark_and_a_late_record_stays_in_ring_order)
 {
 	AUTO_BUFFER struct buffer delivered = { 0 };
 	struct order order = { 0 };

@@ -33,7 +33,7 @@ struct code {
 	VECTOR(struct bpf_insn) instructions;
 	/* For each instruction, the label that it jumps to, if it does. */
 	VECTOR(label_t) targets;
-	/* For each label, the instruction that it stands before. */
+	/* For each label, the index of the instruction that it marks. */
 	VECTOR(uint32_t) labels;
 };
 

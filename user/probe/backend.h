@@ -15,11 +15,11 @@ struct backend {
 	int (*start)(struct backend *backend, struct error *err);
 	/* No new event is recorded after this. */
 	void (*stop)(struct backend *backend);
-	/* Puts back what was left out of a BPF record because it came before. Takes them in order,
+	/* Expands a BPF record that refers to data in an earlier one. Takes them in order,
 	 * on the delivering thread. The result and its size are valid until the next call. */
 	const struct record_header *(*restore)(struct backend *backend, const struct item *item,
 					       size_t *size);
-	/* Sees every perf record, after what both backends share in it is reported, on the
+	/* Sees every perf record, after probe.c has reported mappings and execs, on the
 	 * delivering thread. */
 	void (*translate)(struct backend *backend, const struct perf_event_header *record,
 			  uint64_t time, struct probe_listener *listener);

@@ -1,4 +1,4 @@
-/* Keeps ordinary tasks from preempting this thread while it asks the kernel about a BPF map.
+/* Keeps ordinary tasks from preempting this thread during a bpf() call on a map.
  *
  * During such a call the kernel runs no program of a perf event or a kprobe on that CPU, not even
  * for the tasks that run while the caller is preempted, and it does not count the lost samples. */

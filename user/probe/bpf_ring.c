@@ -1,4 +1,4 @@
-/* libbpf's reader cannot tell an empty ring from one that waits for an unfinished record, and
+/* libbpf's reader cannot tell an empty ring from one that is blocked by an uncommitted record, and
  * merging several rings needs to know. */
 #include "probe/bpf_ring.h"
 
@@ -20,9 +20,9 @@ struct bpf_ring {
 	struct drain_source source;
 	const struct bpf_rings *rings;
 	int fd;
-	/* Each starts a mapping; the data follows the producer's page. */
-	uint64_t *consumed;
-	uint64_t *produced;
+	/* Each is at the start of an mmap; the data follows the producer position's page. */
+	uint64_t *consumer_position;
+	uint64_t *producer_position;
 	struct repeated_pages pages;
 
 	pthread_t installer;
@@ -52,9 +52,9 @@ uint32_t bpf_ring_count(int cpus)
 static void collect_records(struct drain_source *source, struct buffer *items, uint64_t now)
 {
 	struct bpf_ring *ring = CONTAINER_OF(source, struct bpf_ring, source);
-	const uint8_t *data = (const uint8_t *)ring->produced + getpagesize();
-	uint64_t end = __atomic_load_n(ring->produced, __ATOMIC_ACQUIRE);
-	uint64_t position = *ring->consumed;
+	const uint8_t *data = (const uint8_t *)ring->producer_position + getpagesize();
+	uint64_t end = __atomic_load_n(ring->producer_position, __ATOMIC_ACQUIRE);
+	uint64_t position = *ring->consumer_position;
 
 	(void)now;
 	while (position < end) {
@@ -74,8 +74,8 @@ static void collect_records(struct drain_source *source, struct buffer *items, u
 		item_shorten(items, item, repeated_pages_shorten(&ring->pages, record, length));
 		position += BPF_RINGBUF_HDR_SZ + padded_to_word(length);
 	}
-	source->held_up = position < end;
-	__atomic_store_n(ring->consumed, position, __ATOMIC_RELEASE);
+	source->has_busy_record = position < end;
+	__atomic_store_n(ring->consumer_position, position, __ATOMIC_RELEASE);
 }
 
 /* Comes after the rings in each round. */
@@ -117,10 +117,10 @@ static int open_ring(struct bpf_rings *rings, uint32_t number, struct error *err
 	ring->fd = number ? bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ring", 0, 0, RING_BYTES, NULL)
 			  : rings->options.first_ring_fd;
 	if (ring->fd >= 0)
-		ring->consumed = map_part(ring->fd, 0, page, PROT_READ | PROT_WRITE);
-	if (ring->consumed)
-		ring->produced = map_part(ring->fd, page, page + RING_BYTES, PROT_READ);
-	if (ring->produced)
+		ring->consumer_position = map_part(ring->fd, 0, page, PROT_READ | PROT_WRITE);
+	if (ring->consumer_position)
+		ring->producer_position = map_part(ring->fd, page, page + RING_BYTES, PROT_READ);
+	if (ring->producer_position)
 		return 0;
 	return error_set(err, errno,
 			 "cannot set up BPF ring %u of %u: %s\n"
@@ -181,7 +181,7 @@ struct bpf_rings *bpf_rings_open(const struct bpf_rings_options *options, struct
 		drain_wake_on(drain, ring->fd);
 	}
 	drain_add_source(drain, &rings->losses);
-	drain_make_room(drain, (size_t)options->count * RING_BYTES);
+	drain_raise_queue_limit(drain, (size_t)options->count * RING_BYTES);
 	return rings;
 }
 
@@ -190,10 +190,10 @@ void bpf_rings_free(struct bpf_rings *rings)
 	for (uint32_t number = 0; rings && number < rings->options.count; number++) {
 		struct bpf_ring *ring = &rings->all[number];
 
-		if (ring->consumed)
-			munmap(ring->consumed, getpagesize());
-		if (ring->produced)
-			munmap(ring->produced, getpagesize() + RING_BYTES);
+		if (ring->consumer_position)
+			munmap(ring->consumer_position, getpagesize());
+		if (ring->producer_position)
+			munmap(ring->producer_position, getpagesize() + RING_BYTES);
 		repeated_pages_free(&ring->pages);
 		if (number && ring->rings)
 			file_close(&ring->fd);

@@ -13,14 +13,14 @@
 enum {
 	/* About 1,800 mappings. */
 	RING_BYTES = 256 << 10,
-	LEAST_RING_BYTES = 64 << 10,
+	MIN_RING_BYTES = 64 << 10,
 };
 
 struct cpu_clock {
 	int fd;
 	struct perf_ring ring;
 	uint64_t last_enabled_ns;
-	bool failure_told;
+	bool failure_reported;
 };
 
 struct cpu_clocks {
@@ -47,7 +47,7 @@ static int open_clock(struct cpu_clocks *clocks, struct cpu_clock *clock, struct
 	clock->fd = perf_open(&clocks->attributes, -1, (int)(clock - clocks->cpus.items));
 	if (clock->fd < 0)
 		return errno == ENODEV ? 0 : explain_perf_failure(errno, PERF_PER_CPU, err);
-	result = perf_ring_map(&clock->ring, clock->fd, RING_BYTES, LEAST_RING_BYTES);
+	result = perf_ring_map(&clock->ring, clock->fd, RING_BYTES, MIN_RING_BYTES);
 	if (result)
 		result = explain_ring_failure(-result, err);
 	else if (clocks->attributes.sample_period &&
@@ -61,7 +61,7 @@ static int open_clock(struct cpu_clocks *clocks, struct cpu_clock *clock, struct
 	return result;
 }
 
-/* An event whose CPU went offline stays dead when the CPU returns; its enabled time stands still.
+/* An event whose CPU went offline stays dead when the CPU returns; time_enabled stops advancing.
  */
 static bool has_died(struct cpu_clock *clock)
 {
@@ -94,8 +94,8 @@ static void check_cpus(struct drain_source *source, struct buffer *items, uint64
 		if (clock->fd >= 0 && !has_died(clock))
 			continue;
 		close_clock(clock);
-		if (open_clock(clocks, clock, &err) && !clock->failure_told) {
-			clock->failure_told = true;
+		if (open_clock(clocks, clock, &err) && !clock->failure_reported) {
+			clock->failure_reported = true;
 			append_note(items, now,
 				    must_format("CPU %td came online, but is not sampled: %s", cpu,
 						err.message));

@@ -23,7 +23,7 @@ struct cpu_queues {
 };
 
 /* The list ascends, as in "0-3,6". */
-static uint32_t past_last_online_cpu(void)
+static uint32_t online_cpu_limit(void)
 {
 	AUTO_FREE char *list = file_read_text("/sys/devices/system/cpu/online");
 	unsigned long last = 0;
@@ -33,23 +33,21 @@ static uint32_t past_last_online_cpu(void)
 	return MAX(last + 1, (unsigned long)get_nprocs());
 }
 
-/* A CPU's records are put back in order by their stamps, so the clock must step during each
- * program. One that counts only ticks does not, and rules out high-resolution timers, which shows
- * here. */
+/* A CPU's records are put back in order by their timestamps, so the clock must advance during each program. The jiffies clocksource does not; it also rules out high-resolution timers, which clock_getres() shows. */
 uint32_t cpu_queue_count(void)
 {
 	struct timespec step;
 
 	if (clock_getres(CLOCK_MONOTONIC, &step) || step.tv_sec || step.tv_nsec > (long)NS_PER_US)
 		return 0;
-	return past_last_online_cpu();
+	return online_cpu_limit();
 }
 
 static void collect_entries(struct drain_source *source, struct buffer *items, uint64_t now)
 {
 	struct cpu_queue *queue = CONTAINER_OF(source, struct queue_source, source)->queue;
-	uint64_t end = __atomic_load_n(&queue->produced, __ATOMIC_ACQUIRE);
-	uint64_t position = queue->consumed;
+	uint64_t end = __atomic_load_n(&queue->producer_position, __ATOMIC_ACQUIRE);
+	uint64_t position = queue->consumer_position;
 
 	(void)now;
 	if (position == end)
@@ -63,7 +61,7 @@ static void collect_entries(struct drain_source *source, struct buffer *items, u
 		item_append(items, ITEM_BPF_RECORD, record->time, record, entry[0]);
 		position += sizeof(*entry) + entry[0];
 	}
-	__atomic_store_n(&queue->consumed, position, __ATOMIC_RELEASE);
+	__atomic_store_n(&queue->consumer_position, position, __ATOMIC_RELEASE);
 }
 
 struct cpu_queues *cpu_queues_open(int map_fd, uint32_t count, struct drain *drain,

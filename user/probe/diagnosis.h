@@ -1,5 +1,5 @@
 /* Why the kernel would refuse, or has refused, part of a recording, and what to do about it.
- * An error with the code EPERM or ENOTSUP means that BPF is not to be had here. */
+ * An error with the code EPERM or ENOTSUP means that BPF is unavailable. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,7 +16,7 @@ enum perf_scope {
 
 bool has_capability(int capability);
 
-/* Descriptors and locked memory, as far as their hard limits. */
+/* Raises RLIMIT_NOFILE and RLIMIT_MEMLOCK to their hard limits. */
 void raise_soft_limits(void);
 
 int check_sample_rate(uint64_t rate_hz, struct error *err);

@@ -17,13 +17,13 @@
 #include "probe/starvation.h"
 
 enum {
-	QUEUE_LEAST_BYTES = 16 << 20,
+	QUEUE_MIN_BYTES = 16 << 20,
 	IDLE_ROUND_MS = 100,
 	LAZY_PAUSE_MS = 50,
 	/* Turns a burst of wake-ups into one round. */
 	ROUND_SPACING_US = 200,
 	WAKE_UPS_PER_ROUND = 64,
-	MOST_LAST_ROUNDS = 5000,
+	MAX_FINAL_ROUNDS = 5000,
 	CATCH_UP_SECONDS = 2,
 };
 
@@ -39,7 +39,7 @@ struct drain {
 	bool running;
 	atomic_bool stopping;
 	_Atomic uint64_t alert_until;
-	struct starvation_guard taker;
+	struct starvation_guard consumer;
 	bool has_taken;
 
 	pthread_mutex_t lock;
@@ -47,7 +47,7 @@ struct drain {
 	struct batch *first;
 	struct batch *last;
 	size_t queued_bytes;
-	/* Of the newest batch that was queued, taken, and dealt with. */
+	/* Of the newest batch that was queued, taken, and processed. */
 	uint64_t last_watermark;
 	uint64_t taken_watermark;
 	uint64_t done_watermark;
@@ -60,7 +60,7 @@ struct drain *drain_new(struct error *err)
 	pthread_mutex_init(&drain->lock, NULL);
 	pthread_cond_init(&drain->changed, NULL);
 	drain->clock_offset = clock_namespace_offset();
-	drain->queue_limit = QUEUE_LEAST_BYTES;
+	drain->queue_limit = QUEUE_MIN_BYTES;
 	drain->prompt_fd = epoll_create1(EPOLL_CLOEXEC);
 	drain->lazy_fd = epoll_create1(EPOLL_CLOEXEC);
 	drain->kick_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -78,7 +78,7 @@ void drain_add_source(struct drain *drain, struct drain_source *source)
 	vector_push(&drain->sources, source);
 }
 
-void drain_make_room(struct drain *drain, size_t bytes)
+void drain_raise_queue_limit(struct drain *drain, size_t bytes)
 {
 	drain->queue_limit = MAX(drain->queue_limit, bytes);
 }
@@ -129,7 +129,7 @@ static struct batch *collect_batch(struct drain *drain)
 		struct chunk *chunk;
 
 		source->collect(source, &items, now);
-		if (source->held_up) {
+		if (source->has_busy_record) {
 			batch->watermark = drain->last_watermark;
 			eventfd_write(drain->kick_fd, 1);
 		}
@@ -146,7 +146,7 @@ static struct batch *collect_batch(struct drain *drain)
 }
 
 /* Call with the lock. */
-static void wait_for_room(struct drain *drain)
+static void wait_while_queue_is_full(struct drain *drain)
 {
 	while (drain->queued_bytes > drain->queue_limit && !drain->stopping) {
 		struct timespec deadline =
@@ -154,7 +154,7 @@ static void wait_for_room(struct drain *drain)
 
 		if (pthread_cond_clockwait(&drain->changed, &drain->lock, CLOCK_MONOTONIC,
 					   &deadline))
-			starvation_guard_check(&drain->taker, false);
+			starvation_guard_check(&drain->consumer, false);
 	}
 }
 
@@ -169,7 +169,7 @@ static void push_batch(struct drain *drain, struct batch *batch)
 	drain->queued_bytes += batch->bytes;
 	drain->last_watermark = batch->watermark;
 	pthread_cond_broadcast(&drain->changed);
-	wait_for_room(drain);
+	wait_while_queue_is_full(drain);
 	pthread_mutex_unlock(&drain->lock);
 }
 
@@ -201,21 +201,21 @@ static enum wake_up wait_for_round(struct drain *drain, enum wake_up last)
 	return sets[1].revents ? WOKE_LAZILY : WOKE_BY_ITSELF;
 }
 
-static bool is_held_up(const struct drain *drain)
+static bool any_source_has_busy_record(const struct drain *drain)
 {
 	vector_for_each(source, &drain->sources) {
-		if ((*source)->held_up)
+		if ((*source)->has_busy_record)
 			return true;
 	}
 	return false;
 }
 
-/* Records behind an unfinished one may define what a CPU's queue refers to, so it is waited for. */
+/* Waits for uncommitted records: those behind one may fill stack-cache entries that a CPU's queue refers to. */
 static void push_last_batches(struct drain *drain)
 {
 	struct batch *batch = collect_batch(drain);
 
-	for (int round = 0; round < MOST_LAST_ROUNDS && is_held_up(drain); round++) {
+	for (int round = 0; round < MAX_FINAL_ROUNDS && any_source_has_busy_record(drain); round++) {
 		push_batch(drain, batch);
 		usleep(ROUND_SPACING_US);
 		batch = collect_batch(drain);
@@ -229,11 +229,11 @@ static void *run_drain(void *context)
 	struct drain *drain = context;
 	enum wake_up woke = WOKE_BY_ITSELF;
 
-	/* It needs little CPU, but promptly. Without the privilege it runs as it is. */
+	/* It needs little CPU, but promptly. Without CAP_SYS_NICE this fails, harmlessly. */
 	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
 	while (!drain->stopping) {
 		woke = wait_for_round(drain, woke);
-		starvation_guard_check(&drain->taker, true);
+		starvation_guard_check(&drain->consumer, true);
 		push_batch(drain, collect_batch(drain));
 	}
 	push_last_batches(drain);
@@ -268,7 +268,7 @@ struct batch *drain_take(struct drain *drain)
 {
 	struct batch *batch;
 
-	starvation_guard_enter(&drain->taker, drain->has_taken);
+	starvation_guard_enter(&drain->consumer, drain->has_taken);
 	drain->has_taken = true;
 	pthread_mutex_lock(&drain->lock);
 	drain->done_watermark = drain->taken_watermark;
@@ -284,7 +284,7 @@ struct batch *drain_take(struct drain *drain)
 	}
 	pthread_mutex_unlock(&drain->lock);
 	if (!batch)
-		starvation_guard_relax(&drain->taker);
+		starvation_guard_relax(&drain->consumer);
 	return batch;
 }
 

@@ -1,7 +1,7 @@
 /* A thread that does nothing but empty the kernel's rings into a bounded queue.
  *
  * While the queue is full it leaves the rings alone. They then overflow, and the kernel counts what
- * it drops, so there is one place where events are lost and one way in which that is told. */
+ * it drops, so events are lost at one point and counted in one way. */
 #pragma once
 
 #include "base/error.h"
@@ -14,8 +14,8 @@ struct drain_source {
 	/* Appends whatever is ready, oldest first. Runs on the drain's thread, and must not block.
 	 */
 	void (*collect)(struct drain_source *source, struct buffer *items, uint64_t now);
-	/* Set by collect(): a record that is still being written hides others that may be older. */
-	bool held_up;
+	/* Set by collect(): a reserved but uncommitted record hides others that may be older. */
+	bool has_busy_record;
 };
 
 struct drain *drain_new(struct error *err);
@@ -24,16 +24,15 @@ struct drain *drain_new(struct error *err);
 void drain_add_source(struct drain *drain, struct drain_source *source);
 
 /* Lets the queue hold at least this much. Before drain_start(). */
-void drain_make_room(struct drain *drain, size_t bytes);
+void drain_raise_queue_limit(struct drain *drain, size_t bytes);
 
 /* A wake-up on this descriptor starts a round. From any thread. */
 void drain_wake_on(struct drain *drain, int fd);
 
-/* The same, for a descriptor that strangers wake too. Unless the drain is alert, it starts at most
- * twenty rounds a second. */
+/* The same, for a descriptor that untraced processes wake too. It starts at most twenty rounds a second, except after drain_alert(). */
 void drain_wake_lazily_on(struct drain *drain, int fd);
 
-/* For the next second, every wake-up counts. From the thread that takes the batches. */
+/* For the next second, lazy wake-ups are not rate-limited. From the consumer's thread. */
 void drain_alert(struct drain *drain);
 
 int drain_start(struct drain *drain, struct error *err);
@@ -41,7 +40,7 @@ int drain_start(struct drain *drain, struct error *err);
 /* The time on the kernel's clock. */
 uint64_t drain_now(const struct drain *drain);
 
-/* Returns true once the taker has dealt with all that the rings now hold, or false after two
+/* Returns true once the consumer has processed all that the rings now hold, or false after two
  * seconds. */
 bool drain_catch_up(struct drain *drain);
 

@@ -14,12 +14,12 @@ struct kernel_function {
 };
 
 struct kernel_names {
-	/* Has the kernel answer the query. Returns 0 or a negative errno. */
+	/* Runs the BPF program that answers the query. Returns 0 or a negative errno. */
 	int (*ask)(struct kernel_names *names);
 	struct name_query *query;
 	/* Where the kernel's own code starts. */
 	uint64_t text_start;
-	/* The errno of the latest question that could not be put, or 0. */
+	/* The errno of the latest query that failed, or 0. */
 	int error;
 };
 

@@ -5,7 +5,7 @@
 #include "bpf/abi/control.h"
 #include "target/proc.h"
 
-/* libbpf's own words name its internals, so they are shown only with BPFPROF_DEBUG. */
+/* libbpf's messages name its internals, so they are shown only with BPFPROF_DEBUG. */
 void quieten_libbpf(void);
 bool is_debugging_bpf(void);
 

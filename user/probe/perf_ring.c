@@ -87,7 +87,7 @@ void perf_ring_init(struct perf_ring *ring)
 	*ring = (struct perf_ring){ .source.collect = collect };
 }
 
-int perf_ring_map(struct perf_ring *ring, int fd, size_t wanted_bytes, size_t least_bytes)
+int perf_ring_map(struct perf_ring *ring, int fd, size_t wanted_bytes, size_t min_bytes)
 {
 	for (size_t bytes = wanted_bytes;; bytes /= 2) {
 		void *memory = mmap(NULL, getpagesize() + bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -98,7 +98,7 @@ int perf_ring_map(struct perf_ring *ring, int fd, size_t wanted_bytes, size_t le
 			ring->data_bytes = bytes;
 			return 0;
 		}
-		if ((errno != EPERM && errno != ENOMEM) || bytes <= least_bytes)
+		if ((errno != EPERM && errno != ENOMEM) || bytes <= min_bytes)
 			return -errno;
 	}
 }

@@ -36,9 +36,9 @@ int perf_open(const struct perf_event_attr *attributes, pid_t tid, int cpu);
 /* An empty source, until it is mapped. */
 void perf_ring_init(struct perf_ring *ring);
 
-/* Takes a smaller size, down to `least_bytes`, if locked memory is short. Returns 0 or a negative
+/* Takes a smaller size, down to `min_bytes`, if locked memory is short. Returns 0 or a negative
  * errno. Sizes are powers of two. */
-int perf_ring_map(struct perf_ring *ring, int fd, size_t wanted_bytes, size_t least_bytes);
+int perf_ring_map(struct perf_ring *ring, int fd, size_t wanted_bytes, size_t min_bytes);
 void perf_ring_unmap(struct perf_ring *ring);
 
 const struct perf_identity *perf_record_identity(const struct perf_event_header *record);

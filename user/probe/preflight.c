@@ -32,7 +32,7 @@ static const struct {
 
 static void report_prerequisites(uint64_t rate_hz, finding_handler *report)
 {
-	const char *resource = why_no_kernel_stacks(kallsyms_text_start());
+	const char *why_not = why_no_kernel_stacks(kallsyms_text_start());
 	struct error err;
 
 	for (size_t index = 0; index < ARRAY_LENGTH(prerequisites); index++) {
@@ -46,8 +46,8 @@ static void report_prerequisites(uint64_t rate_hz, finding_handler *report)
 		report(FINDING_MISSING, "sample rate", err.message);
 	else
 		report(FINDING_OK, "sample rate", "within the kernel's limit");
-	report(resource ? FINDING_MISSING : FINDING_OK, "kernel names",
-	       resource ? resource : "readable");
+	report(why_not ? FINDING_MISSING : FINDING_OK, "kernel names",
+	       why_not ? why_not : "readable");
 }
 
 static void report_extras(finding_handler *report)

@@ -37,18 +37,18 @@ static int open_backend(struct probe *probe, const struct probe_options *options
 static int open_with_bpf(struct probe *probe, const struct probe_options *options,
 			 const struct warner *warner, struct error *err)
 {
-	const char *resource;
+	const char *why_not;
 
 	if (check_bpf_prerequisites(err))
 		return -err->code;
 	probe->abilities.kernel_text_start = kallsyms_text_start();
-	resource = why_no_kernel_stacks(probe->abilities.kernel_text_start);
+	why_not = why_no_kernel_stacks(probe->abilities.kernel_text_start);
 	probe->abilities.uses_bpf = true;
-	probe->abilities.kernel_stacks = !resource;
+	probe->abilities.kernel_stacks = !why_not;
 	if (open_backend(probe, options, err))
 		return -err->code;
-	if (resource && options->rate_hz)
-		warnf(warner, "recording user space only: %s", resource);
+	if (why_not && options->rate_hz)
+		warnf(warner, "recording user space only: %s", why_not);
 	return 0;
 }
 

@@ -35,7 +35,7 @@ struct probe_abilities {
 struct probe_listener {
 	void (*record)(struct probe_listener *listener, const struct record_header *record,
 		       size_t size, uint64_t time);
-	/* These two come for strangers too. The first returns false for those. */
+	/* These two are called for untraced processes too. The first returns false for those. */
 	bool (*mapped)(struct probe_listener *listener, pid_t pid,
 		       const struct code_mapping *mapping, uint64_t time);
 	/* An exec has dropped all the process's mappings. Its task record follows the new ones. */

@@ -39,7 +39,7 @@ struct relays {
 	int rescued_fd;
 	/* The events that a later relay took, less those that the first had to pass on. */
 	int64_t *rescued;
-	/* The kernel empties this one when it is closed. */
+	/* Stays open: the kernel empties a program array when its last descriptor closes. */
 	int target_fd;
 	int program_fds[MAX_RELAYS];
 	int link_fds[MAX_RELAYS];
@@ -51,16 +51,16 @@ bool kernel_preempts_tracepoints(void)
 	return kernel_is_at_least(7, 0);
 }
 
-/* Each takes a descriptor. */
+/* Each relay takes a descriptor. */
 uint32_t lifecycle_relay_count(void)
 {
 	return file_count_is_high((size_t)LIFECYCLE_HOOKS * MAX_RELAYS) ? MAX_RELAYS / 2
 									: MAX_RELAYS;
 }
 
-static int holder_offset(uint32_t place)
+static int holder_offset(uint32_t index)
 {
-	return (int)(place * sizeof(uint64_t));
+	return (int)(index * sizeof(uint64_t));
 }
 
 static void emit_map_and_key(struct code *code, int map_fd)
@@ -77,9 +77,8 @@ static void add_to_rescued(struct code *code, const struct relays *relays, int c
 	emit_atomic(code, BPF_ADD, R2, 0, R1);
 }
 
-/* An event inside the task's own relay comes from an interrupt, or from the program itself, which
- * would then feed on its own work. Those stay skipped. */
-static void hold_relay(struct code *code, const struct relays *relays, uint32_t place,
+/* An event inside the task's own relay comes from an interrupt, or from the program itself, which would then recurse. Those stay skipped. */
+static void hold_relay(struct code *code, const struct relays *relays, uint32_t index,
 		       label_t refused)
 {
 	emit_store_number(code, BPF_W, STACK, STACK_KEY, 0);
@@ -87,17 +86,17 @@ static void hold_relay(struct code *code, const struct relays *relays, uint32_t 
 	emit_helper(code, BPF_FUNC_map_lookup_elem);
 	emit_jump_if(code, BPF_JEQ, R0, 0, refused);
 	emit_move(code, HOLDERS, R0);
-	for (uint32_t earlier = 0; earlier < place; earlier++) {
+	for (uint32_t earlier = 0; earlier < index; earlier++) {
 		emit_load(code, BPF_DW, R1, HOLDERS, holder_offset(earlier));
 		emit_jump_if_registers(code, BPF_JEQ, R1, TASK, refused);
 	}
-	emit_store(code, BPF_DW, HOLDERS, holder_offset(place), TASK);
+	emit_store(code, BPF_DW, HOLDERS, holder_offset(index), TASK);
 }
 
 /* An entry from a relay that is not an earlier one was left by an older event. Any other may have
  * been too, if that one missed all the later relays and this one all the earlier; it is then lost,
  * and counted. */
-static void jump_if_taken(struct code *code, const struct relays *relays, uint32_t place,
+static void jump_if_claimed(struct code *code, const struct relays *relays, uint32_t index,
 			  label_t taken)
 {
 	label_t fresh = code_new_label(code);
@@ -106,26 +105,26 @@ static void jump_if_taken(struct code *code, const struct relays *relays, uint32
 	emit_helper(code, BPF_FUNC_map_lookup_elem);
 	emit_jump_if(code, BPF_JEQ, R0, 0, fresh);
 	emit_load(code, BPF_DW, R1, R0, 0);
-	emit_jump_if(code, BPF_JGE, R1, (int32_t)place, fresh);
-	emit_store_number(code, BPF_DW, R0, 0, (int32_t)place);
+	emit_jump_if(code, BPF_JGE, R1, (int32_t)index, fresh);
+	emit_store_number(code, BPF_DW, R0, 0, (int32_t)index);
 	emit_jump(code, taken);
 	code_location(code, fresh);
 }
 
-/* If the later relays cannot be told, the event is left to them. */
-static void tell_later_relays(struct code *code, const struct relays *relays, uint32_t place,
+/* If the claim cannot be stored, the event is left to the later relays. */
+static void claim_event(struct code *code, const struct relays *relays, uint32_t index,
 			      label_t passed_on)
 {
 	label_t told = code_new_label(code);
 
-	emit_store_number(code, BPF_DW, STACK, STACK_VALUE, (int32_t)place);
+	emit_store_number(code, BPF_DW, STACK, STACK_VALUE, (int32_t)index);
 	emit_map_and_key(code, relays->events_fd);
 	emit_move(code, R3, STACK);
 	emit_operation_with(code, BPF_ADD, R3, STACK_VALUE);
 	emit_number(code, R4, BPF_ANY);
 	emit_helper(code, BPF_FUNC_map_update_elem);
 	emit_jump_if(code, BPF_JEQ, R0, 0, told);
-	if (!place)
+	if (!index)
 		add_to_rescued(code, relays, -1);
 	emit_jump(code, passed_on);
 	code_location(code, told);
@@ -157,10 +156,10 @@ static uint32_t append_calling_function(struct code *code, const struct relays *
 }
 
 /* Returns where its second function starts, or 0 if it has none. */
-static uint32_t generate_relay(struct code *code, const struct relays *relays, uint32_t place)
+static uint32_t generate_relay(struct code *code, const struct relays *relays, uint32_t index)
 {
 	bool may_nest = !relays->hook.never_nests;
-	bool is_last = place == relays->count - 1;
+	bool is_last = index == relays->count - 1;
 	label_t taken = code_new_label(code);
 	label_t done = code_new_label(code);
 	label_t refused = code_new_label(code);
@@ -171,14 +170,14 @@ static uint32_t generate_relay(struct code *code, const struct relays *relays, u
 	/* An idle task's ids are 0. */
 	emit_operation_with(code, BPF_ADD, TASK, 1);
 	if (may_nest)
-		hold_relay(code, relays, place, refused);
+		hold_relay(code, relays, index, refused);
 	emit_store(code, BPF_DW, STACK, STACK_KEY, CONTEXT);
 	emit_store(code, BPF_DW, STACK, STACK_KEY_TASK, TASK);
-	if (place)
-		jump_if_taken(code, relays, place, taken);
+	if (index)
+		jump_if_claimed(code, relays, index, taken);
 	if (!is_last)
-		tell_later_relays(code, relays, place, done);
-	if (place)
+		claim_event(code, relays, index, done);
+	if (index)
 		add_to_rescued(code, relays, 1);
 	emit_move(code, R1, CONTEXT);
 	if (may_nest)
@@ -192,7 +191,7 @@ static uint32_t generate_relay(struct code *code, const struct relays *relays, u
 	}
 	code_location(code, done);
 	if (may_nest)
-		emit_store_number(code, BPF_DW, HOLDERS, holder_offset(place), 0);
+		emit_store_number(code, BPF_DW, HOLDERS, holder_offset(index), 0);
 	code_location(code, refused);
 	emit_number(code, R0, 0);
 	emit_exit(code);
@@ -200,7 +199,7 @@ static uint32_t generate_relay(struct code *code, const struct relays *relays, u
 	return may_nest ? append_calling_function(code, relays) : 0;
 }
 
-/* The verifier allows a tail call in a function only if the program has types. */
+/* The verifier allows a tail call in a function only if the program has BTF. */
 static int load_programs(struct relays *relays, struct btf *types)
 {
 	int integer = btf__add_int(types, "long", sizeof(int64_t), BTF_INT_SIGNED);
@@ -213,14 +212,14 @@ static int load_programs(struct relays *relays, struct btf *types)
 		    .prog_btf_fd = btf__fd(types), .func_info = functions,
 		    .func_info_rec_size = sizeof(functions[0]));
 
-	for (uint32_t place = 0; place < relays->count && result >= 0; place++) {
+	for (uint32_t index = 0; index < relays->count && result >= 0; index++) {
 		struct code code = { 0 };
 
-		functions[1].insn_off = generate_relay(&code, relays, place);
+		functions[1].insn_off = generate_relay(&code, relays, index);
 		options.func_info_cnt = functions[1].insn_off ? 2 : 1;
 		result = bpf_prog_load(relays->hook.type, "bpfprof_relay", PROGRAM_LICENSE,
 				       code.instructions.items, code.instructions.count, &options);
-		relays->program_fds[place] = result;
+		relays->program_fds[index] = result;
 		code_free(&code);
 	}
 	return MIN(result, 0);
@@ -258,8 +257,8 @@ struct relays *relays_load(const struct hook *hook, int program_fd, uint32_t cou
 
 	relays->hook = *hook;
 	relays->count = count;
-	for (uint32_t place = 0; place < count; place++)
-		relays->program_fds[place] = relays->link_fds[place] = -1;
+	for (uint32_t index = 0; index < count; index++)
+		relays->program_fds[index] = relays->link_fds[index] = -1;
 	result = create_maps(relays, program_fd);
 	if (!result)
 		result = types ? load_programs(relays, types) : -ENOMEM;
@@ -280,8 +279,8 @@ void relays_detach(struct relays *relays)
 		relays->settled_at = clock_now() + NS_PER_SECOND;
 	/* The kernel waits for a grace period if a tracepoint's first program is not the last to
 	 * go. */
-	for (uint32_t place = relays->count; place--;)
-		file_close(&relays->link_fds[place]);
+	for (uint32_t index = relays->count; index--;)
+		file_close(&relays->link_fds[index]);
 }
 
 int relays_attach(struct relays *relays, const char *tracepoint)
@@ -291,17 +290,17 @@ int relays_attach(struct relays *relays, const char *tracepoint)
 			    relays->hook.attach_type == BPF_TRACE_FEXIT;
 
 	for (uint32_t step = 0; step < relays->count; step++) {
-		uint32_t place = is_backwards ? relays->count - 1 - step : step;
-		int link = bpf_raw_tracepoint_open(tracepoint, relays->program_fds[place]);
+		uint32_t index = is_backwards ? relays->count - 1 - step : step;
+		int link = bpf_raw_tracepoint_open(tracepoint, relays->program_fds[index]);
 
 		if (link < 0) {
 			relays_detach(relays);
 			return link;
 		}
-		relays->link_fds[place] = link;
+		relays->link_fds[index] = link;
 		/* The link keeps it, and only the first one's misses are read. */
-		if (place)
-			file_close(&relays->program_fds[place]);
+		if (index)
+			file_close(&relays->program_fds[index]);
 	}
 	return 0;
 }
@@ -335,8 +334,8 @@ void relays_free(struct relays *relays)
 	if (!relays)
 		return;
 	relays_detach(relays);
-	for (uint32_t place = 0; place < relays->count; place++)
-		file_close(&relays->program_fds[place]);
+	for (uint32_t index = 0; index < relays->count; index++)
+		file_close(&relays->program_fds[index]);
 	if (relays->rescued)
 		munmap(relays->rescued, sizeof(*relays->rescued));
 	file_close(&relays->target_fd);

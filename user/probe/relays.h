@@ -4,7 +4,7 @@
  * Since Linux 7.0 it may be preempted there, and every other task's events on that CPU are skipped
  * until it resumes. Disabling preemption only moves the switch to the program's end.
  *
- * So the hook gets several small relays in its place. The first that the kernel runs for an event
+ * So several small relays are attached instead. The first that the kernel runs for an event
  * calls the program, by a tail call, which is not guarded. No event is taken twice, and none is
  * skipped while fewer than half of the relays have a task preempted in them. */
 #pragma once
@@ -22,13 +22,13 @@ struct hook {
 	uint32_t btf_id;
 	/* A module's BTF, or 0. */
 	int btf_fd;
-	/* No event comes inside another, which makes the relays quicker to load. */
+	/* Events never nest, which makes the relays quicker to load. */
 	bool never_nests;
 };
 
 bool kernel_preempts_tracepoints(void);
 
-/* How many suit the events of a task's life, which are rare, and all needed to follow it. */
+/* The count for fork, exec, rename and exit, which are rare, and must not be missed. */
 uint32_t lifecycle_relay_count(void);
 
 /* Several tasks may then be inside the program on one CPU, so it must not have a private stack.
@@ -43,10 +43,10 @@ void relays_detach(struct relays *relays);
 /* The events that no relay has taken. That includes any whose task is preempted between two. */
 uint64_t relays_misses(const struct relays *relays);
 
-/* The same, after such tasks have had up to a second from the detaching to go on. */
+/* The same, after such tasks have had up to a second from relays_detach() to resume. */
 uint64_t relays_last_misses(const struct relays *relays);
 
-/* Those that the kernel skipped for a program that is attached directly. */
+/* The recursion misses of a program that is attached directly. */
 uint64_t program_misses(int program_fd);
 
 void relays_free(struct relays *relays);

@@ -7,7 +7,7 @@
 #define CHECK_INTERVAL_NS (NS_PER_SECOND / 4)
 
 enum {
-	LOOKS_FOR_CERTAINTY = 12,
+	POLLS_PER_WINDOW = 12,
 };
 
 static void count_up_to(struct skipped_events *skipped, enum lost_kind kind, uint64_t total)
@@ -19,19 +19,19 @@ static void count_up_to(struct skipped_events *skipped, enum lost_kind kind, uin
 	skipped->counted[kind] = total;
 }
 
-static void look(struct skipped_events *skipped, bool is_last)
+static void poll_misses(struct skipped_events *skipped, bool is_last)
 {
 	const struct recorder_bpf *skeleton = skipped->programs->skeleton;
 	uint64_t tasks = recorder_programs_task_misses(skipped->programs);
 
 	count_up_to(skipped, LOST_SWITCH, program_misses(bpf_program__fd(skeleton->progs.on_switch)));
 	count_up_to(skipped, LOST_WAKE, program_misses(bpf_program__fd(skeleton->progs.on_waking)));
-	/* An event on its way to a later relay looks skipped, so only what stays so counts. */
-	if (is_last || !skipped->looks || tasks < skipped->least_task_misses)
-		skipped->least_task_misses = tasks;
-	skipped->looks = (skipped->looks + 1) % LOOKS_FOR_CERTAINTY;
-	if (is_last || !skipped->looks)
-		count_up_to(skipped, LOST_TASK, skipped->least_task_misses);
+	/* An event on its way to a later relay looks like a miss, so count only the minimum over a window. */
+	if (is_last || !skipped->polls || tasks < skipped->min_task_misses)
+		skipped->min_task_misses = tasks;
+	skipped->polls = (skipped->polls + 1) % POLLS_PER_WINDOW;
+	if (is_last || !skipped->polls)
+		count_up_to(skipped, LOST_TASK, skipped->min_task_misses);
 }
 
 static void check(struct drain_source *source, struct buffer *items, uint64_t now)
@@ -43,7 +43,7 @@ static void check(struct drain_source *source, struct buffer *items, uint64_t no
 		return;
 	skipped->next_check = now + CHECK_INTERVAL_NS;
 	if (skipped->programs)
-		look(skipped, false);
+		poll_misses(skipped, false);
 	pthread_mutex_unlock(&skipped->lock);
 }
 
@@ -60,7 +60,7 @@ void skipped_events_stop(struct skipped_events *skipped)
 {
 	pthread_mutex_lock(&skipped->lock);
 	if (skipped->programs)
-		look(skipped, true);
+		poll_misses(skipped, true);
 	skipped->programs = NULL;
 	pthread_mutex_unlock(&skipped->lock);
 }

@@ -1,5 +1,4 @@
-/* Adds the events that the kernel kept from the recorder's programs to their counts of losses. It
- * does not say whose they were, so each counts as the target's. */
+/* Adds the recursion misses of the recorder's programs to the loss counters. The kernel does not say which task missed, so each counts as the target's. */
 #pragma once
 
 #include <pthread.h>
@@ -14,8 +13,8 @@ struct skipped_events {
 	/* NULL once stopped. */
 	const struct recorder_programs *programs;
 	uint64_t next_check;
-	unsigned int looks;
-	uint64_t least_task_misses;
+	unsigned int polls;
+	uint64_t min_task_misses;
 	uint64_t counted[LOST_KIND_COUNT];
 };
 

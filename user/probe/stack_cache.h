@@ -1,4 +1,4 @@
-/* The frames that the entries of the kernel's stack cache stand for. A zeroed one is empty. One
+/* User space's half of the stack cache: the frames of each entry. A zeroed one is empty. One
  * thread at a time. */
 #pragma once
 

@@ -12,13 +12,13 @@
 #include "base/file.h"
 #include "target/proc_text.h"
 
-#define LEAST_WINDOW_NS (50 * NS_PER_MS)
+#define MIN_WINDOW_NS (50 * NS_PER_MS)
 #define RAISED_NS (2 * NS_PER_SECOND)
 
 enum {
-	/* Starved is less than this part of a CPU. */
-	LEAST_SHARE = 8,
-	/* Of stat: an id, a name and the state. */
+	/* A thread is starved below 1/8 of a CPU. */
+	STARVED_SHARE_DIVISOR = 8,
+	/* The start of /proc/TID/stat: the id, the name and the state. */
 	BYTES_UP_TO_STATE = 64,
 };
 
@@ -76,10 +76,10 @@ void starvation_guard_check(struct starvation_guard *guard, bool adds_batch)
 	uint64_t cpu_ns;
 
 	/* A user who lowered the priority meant it. */
-	if (!guard->tid || guard->usual_niceness > 0 || (is_busy && elapsed < LEAST_WINDOW_NS))
+	if (!guard->tid || guard->usual_niceness > 0 || (is_busy && elapsed < MIN_WINDOW_NS))
 		return;
 	cpu_ns = cpu_ns_of(guard);
-	if (is_busy && guard->busy_since && cpu_ns - guard->cpu_ns_then < elapsed / LEAST_SHARE &&
+	if (is_busy && guard->busy_since && cpu_ns - guard->cpu_ns_then < elapsed / STARVED_SHARE_DIVISOR &&
 	    !is_blocked(guard))
 		raise_priority(guard, now);
 	else if (now > guard->raised_until)

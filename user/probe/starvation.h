@@ -1,6 +1,6 @@
 /* Among a thousand runnable threads, a fair share of a CPU is too little for the thread that takes
  * the drain's batches, and stacks would be cut. So while it is starved it gets the highest
- * priority; being busy or blocked is no cause. Without CAP_SYS_NICE nothing changes. */
+ * priority; being merely busy or blocked does not count. Without CAP_SYS_NICE nothing changes. */
 #pragma once
 
 #include <stdatomic.h>
@@ -25,7 +25,7 @@ struct starvation_guard {
 /* From the guarded thread, before it waits for a batch. */
 void starvation_guard_enter(struct starvation_guard *guard, bool has_finished_one);
 
-/* From the drain: before it makes a batch, and while it waits for room. */
+/* From the drain: before it makes a batch, and while its queue is full. */
 void starvation_guard_check(struct starvation_guard *guard, bool adds_batch);
 
 /* From the guarded thread, after the last batch. */

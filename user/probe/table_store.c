@@ -107,17 +107,17 @@ static bool describe_mapping(const struct mapping *mapping, struct unwind_mappin
 	       unwind_table_spans(&image->table, start + described->length);
 }
 
-/* A JIT may have hundreds of mappings; neighbours become one. Returns false if any did not fit. */
-static bool fill_mapping_table(struct mapping_table *mapped, const struct address_space *space,
+/* A JIT may have hundreds of mappings; adjacent ones are merged. Returns false if any did not fit. */
+static bool fill_mapping_table(struct mapping_table *table, const struct address_space *space,
 			       bool only_used)
 {
 	struct unwind_mapping *joinable = NULL;
 	size_t count = 0;
 
-	memset(mapped->mappings, 0, sizeof(mapped->mappings));
+	memset(table->mappings, 0, sizeof(table->mappings));
 	/* Above every user address, yet low enough for the kernel's branch-free comparison. */
 	for (size_t index = 0; index < MAPPING_TABLE_ENTRIES; index++)
-		mapped->mappings[index].start = INT64_MAX;
+		table->mappings[index].start = INT64_MAX;
 	vector_for_each(mapping, &space->mappings) {
 		bool is_anonymous = mapping->image->kind == IMAGE_ANONYMOUS;
 		struct unwind_mapping described;
@@ -132,9 +132,9 @@ static bool fill_mapping_table(struct mapping_table *mapped, const struct addres
 			continue;
 		if (count == MAPPING_TABLE_ENTRIES)
 			return false;
-		mapped->mappings[count++] = described;
+		table->mappings[count++] = described;
 		if (is_anonymous)
-			joinable = &mapped->mappings[count - 1];
+			joinable = &table->mappings[count - 1];
 	}
 	return true;
 }
@@ -142,15 +142,15 @@ static bool fill_mapping_table(struct mapping_table *mapped, const struct addres
 bool table_store_publish(struct table_store *store, uint32_t space_id,
 			 const struct address_space *space, const struct rule_set *rules)
 {
-	struct mapping_table mapped = { .generation = ++store->last_generation };
+	struct mapping_table table = { .generation = ++store->last_generation };
 
 	vector_for_each(mapping, &space->mappings) {
 		if (mapping->used)
 			ensure_table(store, mapping->image, rules);
 	}
-	if (!fill_mapping_table(&mapped, space, false))
-		fill_mapping_table(&mapped, space, true);
-	if (store_element(store->mapping_tables_fd, &space_id, &mapped, BPF_ANY)) {
+	if (!fill_mapping_table(&table, space, false))
+		fill_mapping_table(&table, space, true);
+	if (store_element(store->mapping_tables_fd, &space_id, &table, BPF_ANY)) {
 		table_store_remove_mappings(store, space_id);
 		return false;
 	}

@@ -1,4 +1,4 @@
-/* The way without privilege: a clock event for each thread and CPU, which its children inherit. */
+/* The unprivileged backend: a clock event for each thread and CPU, which its children inherit. */
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <sys/ioctl.h>
@@ -14,10 +14,10 @@
 enum {
 	/* Every sample takes this much of the ring, however little of it is stack. */
 	STACK_COPY_BYTES = 48 << 10,
-	MOST_RING_BYTES = 4 << 20,
+	MAX_RING_BYTES = 4 << 20,
 	/* What kernel.perf_event_mlock_kb grants each CPU unless it was changed. */
 	FREE_RING_BYTES = 512 << 10,
-	LEAST_RING_BYTES = 128 << 10,
+	MIN_RING_BYTES = 128 << 10,
 	/* Threads may be created faster than they can be listed. */
 	MAX_LISTINGS = 8,
 };
@@ -37,7 +37,7 @@ struct task_backend {
 	VECTOR(int) events;
 	struct task_translator translator;
 
-	/* Gives the descriptions of the threads found at the start. */
+	/* Gives the task records of the threads found at the start. */
 	struct drain_source found_source;
 	struct buffer found;
 };
@@ -45,7 +45,7 @@ struct task_backend {
 static size_t ring_bytes(size_t cpu_count)
 {
 	struct rlimit locked = { 0 };
-	size_t bytes = MOST_RING_BYTES;
+	size_t bytes = MAX_RING_BYTES;
 
 	getrlimit(RLIMIT_MEMLOCK, &locked);
 	while (bytes > FREE_RING_BYTES && bytes - FREE_RING_BYTES > locked.rlim_cur / cpu_count)
@@ -62,7 +62,7 @@ static int connect_to_ring(struct task_backend *tasks, struct shared_ring *share
 		return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, shared->fd)
 			       ? explain_ring_failure(errno, err)
 			       : 0;
-	result = perf_ring_map(&shared->ring, fd, ring_bytes(tasks->rings.count), LEAST_RING_BYTES);
+	result = perf_ring_map(&shared->ring, fd, ring_bytes(tasks->rings.count), MIN_RING_BYTES);
 	if (result)
 		return explain_ring_failure(-result, err);
 	shared->fd = fd;
@@ -204,7 +204,7 @@ static struct perf_event_attr attributes_for(const struct probe_options *options
 	attributes.exclude_kernel = 1;
 	attributes.exclude_hv = 1;
 	/* A wake-up for every switch would slow the target several times over. */
-	attributes.wakeup_watermark = LEAST_RING_BYTES / 2;
+	attributes.wakeup_watermark = MIN_RING_BYTES / 2;
 	attributes.inherit = 1;
 	attributes.inherit_thread = options->target->request->no_children;
 	attributes.task = 1;

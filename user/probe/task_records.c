@@ -182,7 +182,7 @@ static void send_stack_pages(const struct task_translator *translator, struct re
 	}
 }
 
-/* After its identity a sample holds: the ABI, the registers, the copy's room, the copy, its length.
+/* After its identity a sample holds: the ABI, the registers, size, the stack copy and dyn_size.
  */
 static void translate_sample(const struct task_translator *translator,
 			     const struct known_thread *thread,
@@ -289,7 +289,7 @@ void task_translator_translate(struct task_translator *translator,
 
 	translator->listener = listener;
 	translator->time = time;
-	/* The kernel does not say of what kind they were; samples take nearly all the room. */
+	/* The kernel does not say of what kind they were; samples fill nearly all of the ring. */
 	if (record->type == PERF_RECORD_LOST)
 		listener->lost(listener, LOSS_SAMPLES, perf_record_lost_count(record), time, time);
 	thread = current_thread(translator, record);

@@ -1,4 +1,4 @@
-/* Without BPF: makes of per-task perf records the same records that the BPF programs would send,
+/* Without BPF: translates per-task perf records into the records that the BPF programs would send,
  * with every walk deferred to user space. One thread at a time. */
 #pragma once
 

@@ -12,7 +12,7 @@ static void insert(struct address_space *space, size_t index, struct mapping map
 	mapping.image->references++;
 }
 
-/* Makes the address a border between mappings. Returns the index of the first at or above it. */
+/* Splits any mapping that spans the address. Returns the index of the first at or above it. */
 static size_t split_at(struct address_space *space, uint64_t address)
 {
 	size_t after = vector_count_up_to(&space->mappings, start, address);
@@ -45,8 +45,7 @@ bool address_space_map(struct address_space *space, struct mapping mapping,
 	first = split_at(space, mapping.start);
 	end = split_at(space, mapping.end);
 
-	/* A mapping table may join anonymous mappings across a hole, so a file in a hole is news as
-	 * well. */
+	/* A mapping table may join anonymous mappings across a hole, so a file that is mapped in a hole makes the table stale too. */
 	mapping.first_generation = mapping.image->kind == IMAGE_ANONYMOUS ? 0 : next_generation;
 	for (size_t index = first; index < end; index++) {
 		const struct mapping *old = &space->mappings.items[index];

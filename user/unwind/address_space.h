@@ -1,4 +1,4 @@
-/* The code that one process has mapped, at the time of the event in hand. */
+/* The code that one process has mapped, at the time of the current event. */
 #pragma once
 
 #include "unwind/image.h"

@@ -233,7 +233,7 @@ static uint64_t lowest_address(const struct elf_file *binary)
 		if (segment->p_type == PT_LOAD)
 			lowest = MIN(lowest, segment->p_vaddr);
 	}
-	/* Mappings start at a page border, whatever the page size. */
+	/* Mappings start at a page boundary, whatever the page size. */
 	return lowest & ~(uint64_t)0xffff;
 }
 

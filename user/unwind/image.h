@@ -6,7 +6,7 @@
 
 enum image_kind {
 	IMAGE_ELF,
-	/* A file that could not be opened, or is no ELF file. */
+	/* A file that could not be opened, or is not ELF. */
 	IMAGE_UNREAD,
 	IMAGE_ANONYMOUS,
 };
@@ -37,7 +37,7 @@ struct image {
 	struct symbol_table symbols;
 	struct unwind_table table;
 
-	/* The table's place in the kernel's maps; `height` is 0 while it has none. */
+	/* The table's pages in the BPF map; `height` is 0 while it is not loaded. */
 	struct {
 		uint32_t first_page;
 		uint32_t page_count;
@@ -45,20 +45,20 @@ struct image {
 	} uploaded;
 };
 
-/* Tells files apart that have no build id. `inode` stands in for one that could not be opened. */
+/* Tells files apart that have no build id. `inode` is used if the file could not be opened. */
 uint64_t image_digest_of(int fd, const char *path, uint64_t inode);
 
-/* Takes over fd, which may be -1 for code whose file is not to be had. */
+/* Takes over fd, which may be -1 for code whose file cannot be opened. */
 struct image *image_new(const char *path, int fd, uint64_t digest);
 struct image *image_new_anonymous(uint64_t digest);
 
 /* Reads the symbols and builds the table. Call once. `root` is as for debug_file_open(). */
 void image_load(struct image *image, struct rule_set *rules, int root);
 
-/* The address, in the image's own terms, of the first byte of a mapping. */
+/* The ELF virtual address of the first byte of a mapping. */
 uint64_t image_address_of_offset(const struct image *image, uint64_t file_offset, uint64_t length);
 
-/* Where the image's code ends, in its own terms; UINT64_MAX if that is not known. */
+/* The ELF virtual address at which the code ends; UINT64_MAX if that is not known. */
 uint64_t image_code_end(const struct image *image);
 
 struct image_function {

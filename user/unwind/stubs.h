@@ -19,7 +19,7 @@ void stubs_add_rules(const struct stub_finder *finder);
 /* The rest is for the architectures' files. */
 
 enum {
-	/* Each stub shifts the table's rows, so a file made of nothing else must not be believed.
+	/* Each stub shifts the table's rows, so their number is capped.
 	 */
 	MAX_STUBS_OF_A_KIND = 256,
 };

@@ -113,7 +113,7 @@ static void add_clone(const struct stub_finder *finder, uint64_t root)
 			 after_clone);
 }
 
-/* makecontext plants as a return address the start of a trampoline that follows setcontext. */
+/* makecontext stores as a return address the start of a trampoline that follows setcontext. */
 static void add_context_root(const struct stub_finder *finder)
 {
 	const struct symbol_range *symbol = symbol_table_find_name(finder->symbols, "setcontext");
@@ -126,7 +126,7 @@ static void add_context_root(const struct stub_finder *finder)
 
 	if (move && unwind_table_function(finder->table, move, &start, &end) && start >= after)
 		override(finder, start - 1, start,
-			 (struct unwind_rule){ .kind = RULE_PLANTED_ROOT });
+			 (struct unwind_rule){ .kind = RULE_CONTEXT_ROOT });
 }
 
 static void set_row_rule(const struct stub_finder *finder, struct unwind_row *row,

@@ -124,7 +124,7 @@ static void inspect_gap(const struct stub_finder *finder, const struct code_gap 
 		add_crtbegin(finder, gap);
 }
 
-/* Going down, the rows that are inserted never move those still to come. */
+/* In descending order, so that inserted rows never move those still to be visited. */
 static void inspect_gaps(const struct stub_finder *finder)
 {
 	const struct unwind_table *table = finder->table;
@@ -167,7 +167,7 @@ static void add_restore_rt(const struct stub_finder *finder)
 			  (struct unwind_rule){ .kind = RULE_SIGNAL }, true);
 }
 
-/* makecontext loads its trampoline with lea OFFSET(%rip), and plants that as a return address. */
+/* makecontext loads its trampoline with lea OFFSET(%rip), and stores that as a return address. */
 static void add_context_root(const struct stub_finder *finder)
 {
 	enum {
@@ -189,7 +189,7 @@ static void add_context_root(const struct stub_finder *finder)
 		    (code.items[at + 2] & RIP_RELATIVE_MASK) == RIP_RELATIVE &&
 		    stub_code_is(finder, after_endbr(finder, target), CODE(MOV_RBX_TO_RSP)))
 			stub_fill(finder, target - 1, target,
-				  (struct unwind_rule){ .kind = RULE_PLANTED_ROOT }, true);
+				  (struct unwind_rule){ .kind = RULE_CONTEXT_ROOT }, true);
 	}
 }
 

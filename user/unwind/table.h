@@ -16,9 +16,9 @@ const struct unwind_rule *rule_set_get(const struct rule_set *set, uint32_t numb
 uint32_t rule_set_count(const struct rule_set *set);
 void rule_set_free(struct rule_set *set);
 
-/* Addresses are the ELF file's own. A zeroed table has no CFI anywhere. */
+/* Addresses are ELF virtual addresses. A zeroed table has no CFI anywhere. */
 struct unwind_table {
-	/* Row pcs count from here. */
+	/* Row pcs are offsets from this address. */
 	uint64_t base;
 	/* The first row is at pc 0, and the last has no CFI. */
 	VECTOR(struct unwind_row) rows;
@@ -31,7 +31,7 @@ struct unwind_table {
 /* Whether rows can describe the address. */
 bool unwind_table_spans(const struct unwind_table *table, uint64_t address);
 
-/* Adds a row after all others, or in place of the last if that is at the same address. */
+/* Adds a row after all others, or replaces the last if that is at the same address. */
 void unwind_table_append(struct unwind_table *table, uint64_t address, uint32_t rule,
 			 bool function_start);
 

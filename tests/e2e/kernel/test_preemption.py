@@ -17,7 +17,7 @@ pytestmark = [
 MARK = 0x5CA1AB1E
 ROUNDS = {"syscall": 300, "call": 300, "write": 300, "thread": 300, "process": 60}
 # The threads that work beside the main one.
-CROWD = 12
+WORKERS = 12
 
 
 def run(bpfprof, script, work, threads, program=workload("preempted")):
@@ -39,7 +39,7 @@ def checking(point, tid, mark):
 @pytest.mark.parametrize("end", ["", ".return"])
 def test_system_calls_are_exact(bpfprof, end):
     script = checking(f'process.syscall("getppid"){end}', "$arg1", "$arg2")
-    done, numbers, warnings = run(bpfprof, script, "syscall", CROWD)
+    done, numbers, warnings = run(bpfprof, script, "syscall", WORKERS)
     assert (numbers, warnings) == ([done, 0], "")
 
 
@@ -56,13 +56,13 @@ def test_system_calls_are_exact_while_a_timer_empties_an_array(bpfprof):
         probe process.syscall("getppid") {{ if ($arg2 == {MARK}) calls[$arg1]++ }}
         probe timer.ms(1), end {{ foreach (count = tid in calls) total += count; delete calls }}
         probe end {{ println(total) }}"""
-    done, numbers, warnings = run(bpfprof, script, "syscall", CROWD)
+    done, numbers, warnings = run(bpfprof, script, "syscall", WORKERS)
     assert (numbers, warnings) == ([done], "")
 
 
 def test_user_probes_get_their_own_threads_arguments(bpfprof):
     script = checking('process.function("probed")', "long_arg(1)", "long_arg(2)")
-    done, numbers, warnings = run(bpfprof, script, "call", CROWD, bpfprof.copy("preempted"))
+    done, numbers, warnings = run(bpfprof, script, "call", WORKERS, bpfprof.copy("preempted"))
     assert (numbers, warnings) == ([done, 0], "")
 
 
@@ -111,16 +111,16 @@ def test_every_task_begins_and_ends(bpfprof, work, kind):
         probe {kind}.begin {{ begun++ }}
         probe {kind}.end {{ ended++ }}
         probe end {{ printdln(" ", begun, ended) }}"""
-    done, numbers, warnings = run(bpfprof, script, work, CROWD)
+    done, numbers, warnings = run(bpfprof, script, work, WORKERS)
     # A process begins at its fork, and again at its exec.
-    expected = done + CROWD if work == "thread" else 2 * done + 1
+    expected = done + WORKERS if work == "thread" else 2 * done + 1
     assert (numbers, warnings) == ([expected, expected], "")
 
 
 @pytest.mark.parametrize("work, change", [("thread", "rename"), ("process", "exec")])
 def test_the_recorder_follows_every_task(bpfprof, work, change):
-    capture = bpfprof.record("-q", "--", workload("preempted"), work, CROWD, ROUNDS[work])
+    capture = bpfprof.record("-q", "--", workload("preempted"), work, WORKERS, ROUNDS[work])
     done = int(capture.recording.stdout)
     assert not any(capture.info["lost"].values())
-    assert len(capture.events("begin")) == len(capture.events("end")) == 1 + CROWD + done
+    assert len(capture.events("begin")) == len(capture.events("end")) == 1 + WORKERS + done
     assert len(capture.events(change)) == done

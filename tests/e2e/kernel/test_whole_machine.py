@@ -79,15 +79,15 @@ def test_an_empty_cgroup_is_explained(bpfprof, cgroup):
     )
 
 
-def test_a_stranger_with_a_reused_pid_is_never_followed(bpfprof):
+def test_an_unrelated_process_with_a_reused_pid_is_never_followed(bpfprof):
     keeper, first = bpfprof.hold(workload("chain")), bpfprof.hold(workload("chain"), 50)
     recorder = bpfprof.start_recording("-p", f"{keeper.pid},{first.pid}")
     bpfprof.wait(first, status=0, input="x")
-    stranger = None
-    while not stranger or stranger.pid != first.pid:
+    unrelated = None
+    while not unrelated or unrelated.pid != first.pid:
         Path("/proc/sys/kernel/ns_last_pid").write_text(str(first.pid - 1))
-        stranger = bpfprof.spawn(workload("split"), 200)
-        bpfprof.wait(stranger, status=0)
+        unrelated = bpfprof.spawn(workload("split"), 200)
+        bpfprof.wait(unrelated, status=0)
     capture = bpfprof.release(keeper, recorder)
     assert {event["thread"] for event in capture.all_events if "thread" in event} == {"chain"}
     assert capture.events("sample", pid=first.pid)
