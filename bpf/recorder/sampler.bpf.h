@@ -3,38 +3,12 @@
 
 #include "bpf/recorder/untraced_switch.bpf.h"
 
-#define MOST_RULES_FETCHED 64
-
-/* Between ticks the target empties the CPU's caches, and a walk would wait for one frame's rule
- * after another. The last tick's frames, which are mostly still in the record, are much the same,
- * and loads for those can all be under way at once. */
-__noinline int fetch_likely_rules(const struct scratch *scratch)
-{
-	struct pc_cache *cache = this_cpus_pc_cache();
-	const struct walked_stack *stack;
-	__u32 generation;
-	__u64 count;
-
-	if (!scratch || !cache)
-		return 0;
-	stack = &scratch->record.stack;
-	generation = stack->generation;
-	count = scratch->last_tick_frames;
-#pragma nounroll
-	for (__u32 index = 0; index < MOST_RULES_FETCHED && index < opaque(count); index++)
-		prefetch(pc_cache_entry(cache, pc_cache_key(generation, stack->frames[index])));
-	return 0;
-}
-
 /* A tick falls anywhere, so the stack cache would seldom have its stack. */
 __noinline int walk_or_defer(struct scratch *scratch)
 {
 	if (!scratch || !start_cursor(scratch))
 		return 0;
-	fetch_likely_rules(scratch);
 	walk_user_stack(&scratch->walker, &scratch->record.stack);
-	scratch->last_tick_frames =
-		scratch->record.stack.kernel_count + scratch->record.stack.user_count;
 	if (scratch->record.stack.status == UNWIND_DEFERRED)
 		copy_own_stack(scratch);
 	return 0;

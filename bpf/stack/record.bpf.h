@@ -41,7 +41,6 @@ struct scratch {
 	__u64 stack_limit;
 	/* In a handler on an alternate stack, the top of the thread's usual one; otherwise 0. */
 	__u64 interrupted_stack_top;
-	__u64 last_tick_frames;
 	struct cache_work cache;
 	struct walker walker;
 	union {

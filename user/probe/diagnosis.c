@@ -89,7 +89,7 @@ int check_kernel_version(struct error *err)
 
 int check_btf(struct error *err)
 {
-	if (!access("/sys/kernel/btf/vmlinux", R_OK))
+	if (!access(KERNEL_BTF_PATH, R_OK))
 		return 0;
 	return error_set(err, ENOTSUP,
 			 "the kernel's BTF is missing from /sys/kernel/btf/vmlinux\n"

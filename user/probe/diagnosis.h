@@ -7,6 +7,8 @@
 
 #include "base/error.h"
 
+#define BTF_DIRECTORY "/sys/kernel/btf"
+#define KERNEL_BTF_PATH BTF_DIRECTORY "/vmlinux"
 #define MAX_STACK_PATH "/proc/sys/kernel/perf_event_max_stack"
 
 enum perf_scope {

@@ -129,13 +129,13 @@ void recorder_programs_detach(struct recorder_programs *programs)
 		relays_detach(*relays);
 }
 
-uint64_t recorder_programs_task_misses(const struct recorder_programs *programs)
+uint64_t recorder_programs_task_misses(const struct recorder_programs *programs, bool is_last)
 {
 	const struct bpf_program *lifecycle[] = LIFECYCLE_PROGRAMS(programs->skeleton);
 	uint64_t misses = 0;
 
 	vector_for_each(relays, &programs->relays)
-		misses += relays_misses(*relays);
+		misses += is_last ? relays_last_misses(*relays) : relays_misses(*relays);
 	for (size_t index = 0; !programs->relays.count && index < ARRAY_LENGTH(lifecycle); index++)
 		misses += program_misses(bpf_program__fd(lifecycle[index]));
 	return misses;

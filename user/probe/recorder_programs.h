@@ -4,13 +4,12 @@
 #include "base/vector.h"
 #include "probe/probe.h"
 
-struct bpf_program;
 struct recorder_bpf;
 
 /* A zeroed one holds nothing. */
 struct recorder_programs {
 	struct recorder_bpf *skeleton;
-	/* The tracepoints of tasks' lives, on a kernel that preempts their programs. */
+	/* For fork, exec, rename and exit, on a kernel that preempts tracepoints' programs. */
 	VECTOR(struct relays *) relays;
 };
 
@@ -22,8 +21,8 @@ int recorder_programs_load(struct recorder_programs *programs, const struct prob
 int recorder_programs_attach(struct recorder_programs *programs, struct error *err);
 void recorder_programs_detach(struct recorder_programs *programs);
 
-/* How many events of tasks' lives the kernel has kept from the programs. Until they are detached,
- * that may be a few too many; see relays_misses(). */
-uint64_t recorder_programs_task_misses(const struct recorder_programs *programs);
+/* The fork, exec, rename and exit events that the kernel skipped. It may be a few too many until
+ * `is_last`, which is for after the detach; see relays_misses(). */
+uint64_t recorder_programs_task_misses(const struct recorder_programs *programs, bool is_last);
 
 void recorder_programs_free(struct recorder_programs *programs);

@@ -22,7 +22,7 @@ static void count_up_to(struct skipped_events *skipped, enum lost_kind kind, uin
 static void poll_misses(struct skipped_events *skipped, bool is_last)
 {
 	const struct recorder_bpf *skeleton = skipped->programs->skeleton;
-	uint64_t tasks = recorder_programs_task_misses(skipped->programs);
+	uint64_t tasks = recorder_programs_task_misses(skipped->programs, is_last);
 
 	count_up_to(skipped, LOST_SWITCH, program_misses(bpf_program__fd(skeleton->progs.on_switch)));
 	count_up_to(skipped, LOST_WAKE, program_misses(bpf_program__fd(skeleton->progs.on_waking)));

@@ -1,13 +1,11 @@
 #include "script/routine_object.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <errno.h>
 
 #include "base/file.h"
 #include "probe/diagnosis.h"
 #include "probe/loading.h"
-#include "probe/trimmed_btf.h"
 #include "script.skel.h"
 #include "script/points/probed_file.h"
 #include "script/points/syscalls.h"
@@ -188,42 +186,23 @@ static int load_skeleton(void *skeleton)
 	return script_bpf__load(skeleton);
 }
 
-static int trim_kernel_types(const struct script *script, const struct trimmed_btf *trimmed)
-{
-	uint32_t size = 0;
-	const void *bytes = btf__raw_data(script->points->types.all.items[0].btf, &size);
-	struct btf_image kernel;
-	int result = btf_image_index(&kernel, bytes, size);
-
-	if (!result)
-		result = trimmed_btf_fill(trimmed, &kernel,
-					  bpf_object__btf(script->object.skeleton->obj));
-	btf_image_free(&kernel);
-	return result;
-}
-
 int routine_object_load(struct script *script, struct error *err)
 {
 	struct routine_object *object = &script->object;
-	AUTO_TRIMMED_BTF struct trimmed_btf types = { .fd = -1 };
-	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types.path);
 	int result;
 
 	if (object->state)
 		return 0;
-	if (check_bpf_prerequisites(err) || kernel_types_open(&script->points->types, err))
+	if (check_bpf_prerequisites(err))
 		return -err->code;
 	routine_object_close(object);
 	routines_prepare();
-	types = trimmed_btf_new();
-	object->skeleton = script_bpf__open_opts(&options);
+	object->skeleton = script_bpf__open();
 	if (!object->skeleton)
 		return explain_bpf_failure("open", errno, err);
 	if (choose_parts(script, err) || fill_settings(script, err))
 		return -err->code;
-	result = trim_kernel_types(script, &types);
-	if (!result)
-		result = routines_load(&object->routines, load_skeleton, object->skeleton);
+	result = routines_load(&object->routines, load_skeleton, object->skeleton);
 	if (result)
 		return explain_bpf_failure("load", -result, err);
 	fill_state(script);

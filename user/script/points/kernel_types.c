@@ -6,7 +6,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "probe/btf_image.h"
 #include "probe/diagnosis.h"
 #include "probe/loading.h"
 
@@ -36,24 +35,18 @@ static const char *keep(struct kernel_types *types, const char *text)
 
 int kernel_types_open(struct kernel_types *types, struct error *err)
 {
-	struct btf_file file;
 	struct btf *btf;
-	int result;
 
 	if (types->all.count)
 		return 0;
 	if (check_btf(err))
 		return -err->code;
 	quieten_libbpf();
-	result = btf_file_open(&file);
-	if (result)
-		return explain_unreadable_btf(-result, err);
-	btf = btf__new(file.bytes, file.size);
-	result = btf ? 0 : explain_unreadable_btf(errno, err);
-	btf_file_close(&file);
-	if (btf)
-		vector_push(&types->all, (struct kernel_btf){ btf, NULL });
-	return result;
+	btf = btf__parse_raw(KERNEL_BTF_PATH);
+	if (!btf)
+		return explain_unreadable_btf(errno, err);
+	vector_push(&types->all, (struct kernel_btf){ btf, NULL });
+	return 0;
 }
 
 static void open_modules(struct kernel_types *types)
