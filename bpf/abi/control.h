@@ -99,7 +99,8 @@ struct task_state {
 	/* The mm_struct of `space`. During exec and exit the task has another, or none. */
 	__u64 mm;
 	__u64 cgroup_id;
-	/* Its mapping table's generation (low half), valid while counters.mapping_changes equals the high half.
+	/* Its mapping table's generation (low half), valid while counters.mapping_changes equals
+	 * the high half.
 	 */
 	__u64 changes_and_generation;
 	__u32 thread;

@@ -1,4 +1,6 @@
-/* A per-CPU queue to user space, for the small records that make up nearly all of a recording. It has one producer and one consumer, so it needs neither a BPF ring's spinlock nor its helper calls. */
+/* A per-CPU queue to user space, for the small records that make up nearly all of a recording. It
+ * has one producer and one consumer, so it needs neither a BPF ring's spinlock nor its helper
+ * calls. */
 #pragma once
 
 #include "bpf/abi/types.h"
@@ -18,7 +20,8 @@ struct cpu_queue {
 	/* Keeps the two positions' cache lines apart. */
 	__u8 gap[CACHE_LINE_BYTES];
 	__u64 consumer_position;
-	/* An entry starts at its position modulo the size, and never wraps: one that crosses the end continues in the spare bytes. */
+	/* An entry starts at its position modulo the size, and never wraps: one that crosses the
+	 * end continues in the spare bytes. */
 	__u64 words[(CPU_QUEUE_BYTES + QUEUE_ENTRY_MAX_BYTES) / sizeof(__u64)];
 };
 

@@ -115,7 +115,8 @@ struct walked_stack {
 	__u16 kernel_count;
 	__u16 user_count;
 	__u16 status;
-	/* An entry of the producer's stack cache, counted from 1; or 0. If the record has frames of that kind, they fill the entry. If not, the entry's frames are the stack. */
+	/* An entry of the producer's stack cache, counted from 1; or 0. If the record has frames of
+	 * that kind, they fill the entry. If not, the entry's frames are the stack. */
 	__u8 kernel_entry;
 	__u8 user_entry;
 	/* Kernel frames, then user frames, each leaf first. */

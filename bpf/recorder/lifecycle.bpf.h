@@ -1,7 +1,8 @@
 /* Follows tasks as they are found, created, renamed, replaced by exec, and ended.
  *
  * A task's record is sent with preemption off. Otherwise it could be overtaken by the task's
- * switches, or keep the ring blocked while the task waits. Task storage is created with preemption on, since PREEMPT_RT cannot allocate otherwise. */
+ * switches, or keep the ring blocked while the task waits. Task storage is created with preemption
+ * on, since PREEMPT_RT cannot allocate otherwise. */
 #pragma once
 
 #include "bpf/stack/task_mappings.bpf.h"
@@ -50,7 +51,8 @@ static __always_inline struct task_state new_thread_of(const struct task_state *
 	};
 }
 
-/* Starts to follow a task that is older than the recording. Returns NULL if it is not the target's. */
+/* Starts to follow a task that is older than the recording. Returns NULL if it is not the target's.
+ */
 static __always_inline struct task_state *adopt(struct task_struct *task)
 {
 	struct task_state *sibling = process_state(task);

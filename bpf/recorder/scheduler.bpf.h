@@ -63,7 +63,8 @@ static __always_inline void send_switch_in(struct task_state *state)
 		    !state->report_owed && cpu_queue_send(&record, sizeof(record), false));
 }
 
-/* By the time of the switch, the scheduler has marked a cfs_rq that is out of quota as throttled. */
+/* By the time of the switch, the scheduler has marked a cfs_rq that is out of quota as throttled.
+ */
 static __always_inline bool is_throttled(struct task_struct *task)
 {
 	return bpf_core_field_exists(struct cfs_rq, throttle_count) &&

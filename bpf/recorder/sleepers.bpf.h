@@ -1,7 +1,7 @@
 /* The stacks of threads that were asleep before the recording began.
  *
- * No unwind table is loaded this early, so each walk is deferred whole. Reading another task's memory
- * may sleep, which is why this iterator is apart from the one that finds the tasks. */
+ * No unwind table is loaded this early, so each walk is deferred whole. Reading another task's
+ * memory may sleep, which is why this iterator is apart from the one that finds the tasks. */
 #pragma once
 
 #include "bpf/stack/record.bpf.h"
@@ -84,8 +84,8 @@ int find_sleepers(struct bpf_iter__task *context)
 		pages = copy_stack(&copy);
 	if (still_in_first_sleep(task, state) && !send_stack_record(scratch, 0))
 		count_lost(LOST_SWITCH);
-	/* Writing a byte for each page lets read() throttle the iterator, so that the ring does not overflow. No walk
-	 * uses this scratch's window, so it holds only zeros. */
+	/* Writing a byte for each page lets read() throttle the iterator, so that the ring does not
+	 * overflow. No walk uses this scratch's window, so it holds only zeros. */
 	barrier_var(pages);
 	bpf_seq_write(context->meta->seq, scratch->walker.memory.words,
 		      (pages & (STACK_PAGE_BYTES - 1)) + 1);

@@ -37,7 +37,9 @@ static __always_inline __u64 tick_clock(void *context)
 	return now;
 }
 
-/* For the current task. If this sends nothing, readers count the run from its first sample. The timestamp errs on the late side, since `scheduler_now` is read first, so it follows the wake-up. */
+/* For the current task. If this sends nothing, readers count the run from its first sample. The
+ * timestamp errs on the late side, since `scheduler_now` is read first, so it follows the wake-up.
+ */
 __noinline int send_untraced_switch_in(__u32 thread, __u64 scheduler_now)
 {
 	struct task_struct *task = bpf_get_current_task_btf();

@@ -2,9 +2,11 @@
  *
  * The kernel does not say where it found each return address, so the slots are all the words that
  * hold one. Some are stale, from earlier calls, and are dropped once they change. Frames have fixed
- * sizes, so slots are offsets from the tracepoint's arguments. The exception is the random stack offset at system-call entry; the entry's return address lies just below pt_regs.
+ * sizes, so slots are offsets from the tracepoint's arguments. The exception is the random stack
+ * offset at system-call entry; the entry's return address lies just below pt_regs.
  *
- * A packet sent over loopback wakes its reader from the interrupt stack. Offsets then run through that stack, and continue at the task's saved stack pointer. */
+ * A packet sent over loopback wakes its reader from the interrupt stack. Offsets then run through
+ * that stack, and continue at the task's saved stack pointer. */
 #pragma once
 
 #include "bpf/stack/cache.bpf.h"
@@ -179,7 +181,8 @@ static long try_old_slot(__u64 index, struct slot_loop *loop)
 	return 0;
 }
 
-/* Returns whether every frame has a slot. One has none if a kretprobe replaced its return address, or a frame has no fixed size. Then the entry keeps no slots, so that later tries cost little. */
+/* Returns whether every frame has a slot. One has none if a kretprobe replaced its return address,
+ * or a frame has no fixed size. Then the entry keeps no slots, so that later tries cost little. */
 __noinline int choose_kernel_slots(struct scratch *scratch, struct cached_stack *entry,
 				   __u64 frames_hash)
 {

@@ -22,7 +22,8 @@ static __always_inline __u64 user_stack_key(const struct scratch *scratch)
 	return hash_mix(hash_mix(seed, cursor->pc), page_offset);
 }
 
-/* Takes several slots in each call, since with Spectre mitigations a return costs more than the work. */
+/* Takes several slots in each call, since with Spectre mitigations a return costs more than the
+ * work. */
 static long mix_slot_group(__u64 group, struct slot_loop *loop)
 {
 	struct unwind_memory *memory = &loop->scratch->walker.memory;

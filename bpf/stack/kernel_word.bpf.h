@@ -17,7 +17,8 @@ static __always_inline __u64 kernel_word(__u64 address)
 	__u64 word = 0;
 
 	if (can_load_kernel_words())
-		return *(const volatile __u64 *)bpf_rdonly_cast((void *)address, bpf_core_type_id_kernel(struct pt_regs));
+		return *(const volatile __u64 *)bpf_rdonly_cast(
+			(void *)address, bpf_core_type_id_kernel(struct pt_regs));
 	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
 	return word;
 }

@@ -146,7 +146,8 @@ static __always_inline void cut_at_cursor(struct scratch *scratch, enum unwind_s
 	scratch->record.stack.status = status;
 }
 
-/* A thread's control block sits at the top of its stack. Takes the nearer of that and the main stack's top; a top below `start` wraps around to a huge length. */
+/* A thread's control block sits at the top of its stack. Takes the nearer of that and the main
+ * stack's top; a top below `start` wraps around to a huge length. */
 static __always_inline __u64 bytes_to_stack_top(const struct scratch *scratch, __u64 start)
 {
 	__u64 to_main_top = scratch->main_stack_top - start;
@@ -268,7 +269,8 @@ static __always_inline void copy_own_stack(struct scratch *scratch)
 	struct stack_copy copy = { .scratch = scratch };
 
 	bpf_loop(start_stack_copy(scratch), copy_own_stack_page, &copy, 0);
-	/* Only the walk could tell how deep the interrupted stack is, so copy a fixed amount from its top. */
+	/* Only the walk could tell how deep the interrupted stack is, so copy a fixed amount from
+	 * its top. */
 	if (scratch->interrupted_stack_top && scratch->record.stack.status == UNWIND_DEFERRED) {
 		scratch->copy.page.address =
 			scratch->interrupted_stack_top - STACK_COPY_BLIND_BYTES;

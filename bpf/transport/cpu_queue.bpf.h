@@ -5,7 +5,8 @@
 #include "bpf/abi/cpu_queue.h"
 #include "bpf/transport/ring.bpf.h"
 
-/* Low, so that the recorder runs for only a few tenths of a millisecond at a time: a thread of the target may be waiting for that CPU. */
+/* Low, so that the recorder runs for only a few tenths of a millisecond at a time: a thread of the
+ * target may be waiting for that CPU. */
 #define QUEUE_WAKE_BYTES (CPU_QUEUE_BYTES / 8)
 /* Holds a switch or a wake-up whose stacks are cached. */
 #define SHORT_RECORD_BYTES (offsetof(struct stack_record, stack.frames) + sizeof(struct outsider))

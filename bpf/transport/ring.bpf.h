@@ -23,7 +23,8 @@ struct {
 		});
 } rings SEC(".maps");
 
-/* A producer keeps to one ring, so its records stay in order. Never NULL, but the verifier needs a check.
+/* A producer keeps to one ring, so its records stay in order. Never NULL, but the verifier needs a
+ * check.
  */
 static __always_inline void *ring_of(__u32 producer)
 {

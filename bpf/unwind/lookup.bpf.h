@@ -37,7 +37,8 @@ struct {
 	__type(value, struct unwind_rule);
 } unwind_rules SEC(".maps");
 
-/* A script's handler may be interrupted by another, so an entry can be torn; `check` detects that. */
+/* A script's handler may be interrupted by another, so an entry can be torn; `check` detects that.
+ */
 struct pc_cache {
 	struct pc_cache_entry {
 		__u64 rule;
@@ -72,7 +73,7 @@ static __always_inline volatile struct pc_cache_entry *pc_cache_entry(struct pc_
 }
 
 static __always_inline bool pc_cache_lookup(struct pc_cache *cache, __u32 generation, __u64 pc,
-					union packed_rule *rule)
+					    union packed_rule *rule)
 {
 	__u64 key = pc_cache_key(generation, pc);
 	volatile struct pc_cache_entry *entry = pc_cache_entry(cache, key);
@@ -100,7 +101,8 @@ static __always_inline void prefetch(const volatile void *address)
 	(void)*(const volatile __u32 *)address;
 }
 
-/* Rows are mostly cache-cold. With this, the cache misses of three steps of the binary search overlap. */
+/* Rows are mostly cache-cold. With this, the cache misses of three steps of the binary search
+ * overlap. */
 static __always_inline void prefetch_eighths(const struct unwind_row *rows, __u64 span)
 {
 #pragma unroll

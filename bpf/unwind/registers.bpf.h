@@ -87,7 +87,8 @@ static __always_inline bool is_32_bit(const struct saved_registers *saved)
 	return (__u16)saved->cs == USER32_CS;
 }
 
-/* A compat system call has its own numbers and registers. 64-bit code makes one with `int $0x80`. */
+/* A compat system call has its own numbers and registers. 64-bit code makes one with `int $0x80`.
+ */
 static __always_inline bool is_32_bit_syscall(struct task_struct *task,
 					      const struct saved_registers *saved)
 {

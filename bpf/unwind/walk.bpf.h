@@ -18,8 +18,8 @@ static __always_inline bool fill_window(struct unwind_memory *memory, __u64 leng
 	return true;
 }
 
-/* Copies from a little below the address: the rest of the stack if that fits, and otherwise the rest of
- * the page. The window is empty if that fails. */
+/* Copies from a little below the address: the rest of the stack if that fits, and otherwise the
+ * rest of the page. The window is empty if that fails. */
 static __always_inline void load_window(struct unwind_memory *memory, __u64 address)
 {
 	memory->start = address - WINDOW_LOOK_BEHIND_BYTES;

@@ -141,7 +141,8 @@ static int run_iterator(const struct bpf_backend *bpf, const struct bpf_link *li
 {
 	if (!link)
 		return 0;
-	return run_task_iterator(bpf_link__fd(link), STACK_PAGES_PER_READ, catch_up, bpf->drain, err);
+	return run_task_iterator(bpf_link__fd(link), STACK_PAGES_PER_READ, catch_up, bpf->drain,
+				 err);
 }
 
 static int start(struct backend *backend, struct error *err)

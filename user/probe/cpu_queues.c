@@ -33,7 +33,9 @@ static uint32_t online_cpu_limit(void)
 	return MAX(last + 1, (unsigned long)get_nprocs());
 }
 
-/* A CPU's records are put back in order by their timestamps, so the clock must advance during each program. The jiffies clocksource does not; it also rules out high-resolution timers, which clock_getres() shows. */
+/* A CPU's records are put back in order by their timestamps, so the clock must advance during each
+ * program. The jiffies clocksource does not; it also rules out high-resolution timers, which
+ * clock_getres() shows. */
 uint32_t cpu_queue_count(void)
 {
 	struct timespec step;

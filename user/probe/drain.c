@@ -210,12 +210,14 @@ static bool any_source_has_busy_record(const struct drain *drain)
 	return false;
 }
 
-/* Waits for uncommitted records: those behind one may fill stack-cache entries that a CPU's queue refers to. */
+/* Waits for uncommitted records: those behind one may fill stack-cache entries that a CPU's queue
+ * refers to. */
 static void push_last_batches(struct drain *drain)
 {
 	struct batch *batch = collect_batch(drain);
 
-	for (int round = 0; round < MAX_FINAL_ROUNDS && any_source_has_busy_record(drain); round++) {
+	for (int round = 0; round < MAX_FINAL_ROUNDS && any_source_has_busy_record(drain);
+	     round++) {
 		push_batch(drain, batch);
 		usleep(ROUND_SPACING_US);
 		batch = collect_batch(drain);

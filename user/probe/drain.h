@@ -29,7 +29,8 @@ void drain_raise_queue_limit(struct drain *drain, size_t bytes);
 /* A wake-up on this descriptor starts a round. From any thread. */
 void drain_wake_on(struct drain *drain, int fd);
 
-/* The same, for a descriptor that untraced processes wake too. It starts at most twenty rounds a second, except after drain_alert(). */
+/* The same, for a descriptor that untraced processes wake too. It starts at most twenty rounds a
+ * second, except after drain_alert(). */
 void drain_wake_lazily_on(struct drain *drain, int fd);
 
 /* For the next second, lazy wake-ups are not rate-limited. From the consumer's thread. */

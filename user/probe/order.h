@@ -12,7 +12,9 @@ struct order {
 	uint64_t last_time;
 };
 
-/* Takes over the batch, and delivers what is not newer than its watermark. A record is timestamped just before it enters its ring, so it may come late if its CPU stalls in between; it then gets the previous record's time. */
+/* Takes over the batch, and delivers what is not newer than its watermark. A record is timestamped
+ * just before it enters its ring, so it may come late if its CPU stalls in between; it then gets
+ * the previous record's time. */
 void order_add(struct order *order, struct batch *batch,
 	       void (*deliver)(void *context, const struct item *item), void *context);
 

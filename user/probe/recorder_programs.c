@@ -15,8 +15,11 @@
 #include "recorder.skel.h"
 
 /* The programs whose tracepoints fire where a task can be preempted. */
-#define LIFECYCLE_PROGRAMS(skeleton) \
-	{ (skeleton)->progs.on_new_task, (skeleton)->progs.on_exec, (skeleton)->progs.on_rename, (skeleton)->progs.on_exit }
+#define LIFECYCLE_PROGRAMS(skeleton)                                           \
+	{                                                                      \
+		(skeleton)->progs.on_new_task, (skeleton)->progs.on_exec,      \
+			(skeleton)->progs.on_rename, (skeleton)->progs.on_exit \
+	}
 
 enum {
 	/* Maps, programs, and libbpf's own. */

@@ -77,7 +77,8 @@ static void add_to_rescued(struct code *code, const struct relays *relays, int c
 	emit_atomic(code, BPF_ADD, R2, 0, R1);
 }
 
-/* An event inside the task's own relay comes from an interrupt, or from the program itself, which would then recurse. Those stay skipped. */
+/* An event inside the task's own relay comes from an interrupt, or from the program itself, which
+ * would then recurse. Those stay skipped. */
 static void hold_relay(struct code *code, const struct relays *relays, uint32_t index,
 		       label_t refused)
 {
@@ -97,7 +98,7 @@ static void hold_relay(struct code *code, const struct relays *relays, uint32_t 
  * been too, if that one missed all the later relays and this one all the earlier; it is then lost,
  * and counted. */
 static void jump_if_claimed(struct code *code, const struct relays *relays, uint32_t index,
-			  label_t taken)
+			    label_t taken)
 {
 	label_t fresh = code_new_label(code);
 
@@ -113,7 +114,7 @@ static void jump_if_claimed(struct code *code, const struct relays *relays, uint
 
 /* If the claim cannot be stored, the event is left to the later relays. */
 static void claim_event(struct code *code, const struct relays *relays, uint32_t index,
-			      label_t passed_on)
+			label_t passed_on)
 {
 	label_t told = code_new_label(code);
 

@@ -24,9 +24,11 @@ static void poll_misses(struct skipped_events *skipped, bool is_last)
 	const struct recorder_bpf *skeleton = skipped->programs->skeleton;
 	uint64_t tasks = recorder_programs_task_misses(skipped->programs, is_last);
 
-	count_up_to(skipped, LOST_SWITCH, program_misses(bpf_program__fd(skeleton->progs.on_switch)));
+	count_up_to(skipped, LOST_SWITCH,
+		    program_misses(bpf_program__fd(skeleton->progs.on_switch)));
 	count_up_to(skipped, LOST_WAKE, program_misses(bpf_program__fd(skeleton->progs.on_waking)));
-	/* An event on its way to a later relay looks like a miss, so count only the minimum over a window. */
+	/* An event on its way to a later relay looks like a miss, so count only the minimum over a
+	 * window. */
 	if (is_last || !skipped->polls || tasks < skipped->min_task_misses)
 		skipped->min_task_misses = tasks;
 	skipped->polls = (skipped->polls + 1) % POLLS_PER_WINDOW;

@@ -1,4 +1,5 @@
-/* Adds the recursion misses of the recorder's programs to the loss counters. The kernel does not say which task missed, so each counts as the target's. */
+/* Adds the recursion misses of the recorder's programs to the loss counters. The kernel does not
+ * say which task missed, so each counts as the target's. */
 #pragma once
 
 #include <pthread.h>

@@ -79,8 +79,8 @@ void starvation_guard_check(struct starvation_guard *guard, bool adds_batch)
 	if (!guard->tid || guard->usual_niceness > 0 || (is_busy && elapsed < MIN_WINDOW_NS))
 		return;
 	cpu_ns = cpu_ns_of(guard);
-	if (is_busy && guard->busy_since && cpu_ns - guard->cpu_ns_then < elapsed / STARVED_SHARE_DIVISOR &&
-	    !is_blocked(guard))
+	if (is_busy && guard->busy_since &&
+	    cpu_ns - guard->cpu_ns_then < elapsed / STARVED_SHARE_DIVISOR && !is_blocked(guard))
 		raise_priority(guard, now);
 	else if (now > guard->raised_until)
 		starvation_guard_relax(guard);

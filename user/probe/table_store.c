@@ -107,7 +107,8 @@ static bool describe_mapping(const struct mapping *mapping, struct unwind_mappin
 	       unwind_table_spans(&image->table, start + described->length);
 }
 
-/* A JIT may have hundreds of mappings; adjacent ones are merged. Returns false if any did not fit. */
+/* A JIT may have hundreds of mappings; adjacent ones are merged. Returns false if any did not fit.
+ */
 static bool fill_mapping_table(struct mapping_table *table, const struct address_space *space,
 			       bool only_used)
 {

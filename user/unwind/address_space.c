@@ -45,7 +45,8 @@ bool address_space_map(struct address_space *space, struct mapping mapping,
 	first = split_at(space, mapping.start);
 	end = split_at(space, mapping.end);
 
-	/* A mapping table may join anonymous mappings across a hole, so a file that is mapped in a hole makes the table stale too. */
+	/* A mapping table may join anonymous mappings across a hole, so a file that is mapped in a
+	 * hole makes the table stale too. */
 	mapping.first_generation = mapping.image->kind == IMAGE_ANONYMOUS ? 0 : next_generation;
 	for (size_t index = first; index < end; index++) {
 		const struct mapping *old = &space->mappings.items[index];
