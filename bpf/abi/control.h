@@ -51,7 +51,6 @@ struct settings {
 	bool follow_children;
 	bool kernel_stacks;
 	bool has_cpu_queues;
-	bool has_rdonly_cast;
 	/* The kernel preempts the programs of tracepoints. */
 	bool is_preemptible;
 	/* Always false: guards code that the compiler must keep, and that never runs. */

@@ -1,9 +1,2 @@
-/* The recorder's programs, as one object so that they share their maps. */
-
-#include "bpf/recorder/kernel_names.bpf.h"
-#include "bpf/recorder/lifecycle.bpf.h"
-#include "bpf/recorder/sampler.bpf.h"
-#include "bpf/recorder/scheduler.bpf.h"
-#include "bpf/recorder/sleepers.bpf.h"
-
-char program_license[] SEC("license") = PROGRAM_LICENSE;
+/* The recorder for kernels before Linux 6.10. */
+#include "bpf/recorder/programs.bpf.h"

@@ -52,7 +52,7 @@ __noinline int load_kernel_window(struct scratch *scratch, __u64 length)
 static __always_inline bool open_kernel_stack(struct scratch *scratch, __u64 length)
 {
 	return length <= scratch->cache.depth &&
-	       (can_load_kernel_words() || load_kernel_window(scratch, length));
+	       (CAN_LOAD_KERNEL_WORDS || load_kernel_window(scratch, length));
 }
 
 /* The interrupt stack and the task stack, in a form that stays in registers. */
@@ -74,7 +74,7 @@ static __always_inline struct stack_parts parts_of(const struct cache_work *work
 static __always_inline __u64 kernel_slot(const struct scratch *scratch, struct stack_parts parts,
 					 __u64 offset)
 {
-	if (!can_load_kernel_words())
+	if (!CAN_LOAD_KERNEL_WORDS)
 		return window_word(&scratch->walker.memory, offset);
 	return kernel_word(parts.base + offset +
 			   step_if_not_above(parts.first_bytes, offset, parts.gap));

@@ -1,24 +1,37 @@
-/* Reads kernel memory by address. Since Linux 6.2 that can be a plain load, where a helper takes
- * three calls and a copy. */
+/* Reads kernel memory by address. With bpf_rdonly_cast() that is a plain load, where a helper takes
+ * three calls and a copy. kernel_word() gives 0 for an unreadable address. */
 #pragma once
 
-#include "bpf/transport/ring.bpf.h"
+#include "bpf/abi/types.h"
 
-extern void *bpf_rdonly_cast(const void *address, __u32 type_id) __ksym __weak;
+#ifdef HAS_KFUNCS
 
-static __always_inline bool can_load_kernel_words(void)
+#define CAN_LOAD_KERNEL_WORDS true
+
+extern void *bpf_rdonly_cast(const void *address, __u32 type_id) __ksym;
+
+/* Any kernel struct that starts with a 64-bit integer would do. */
+struct pt_regs___first_word {
+	__u64 word;
+};
+
+static __always_inline __u64 kernel_word(__u64 address)
 {
-	return settings.has_rdonly_cast;
+	__u32 type_id = bpf_core_type_id_kernel(struct pt_regs___first_word);
+
+	return *(const volatile __u64 *)bpf_rdonly_cast((void *)address, type_id);
 }
 
-/* 0 if it cannot be read. */
+#else
+
+#define CAN_LOAD_KERNEL_WORDS false
+
 static __always_inline __u64 kernel_word(__u64 address)
 {
 	__u64 word = 0;
 
-	if (can_load_kernel_words())
-		return *(const volatile __u64 *)bpf_rdonly_cast(
-			(void *)address, bpf_core_type_id_kernel(struct pt_regs));
 	bpf_probe_read_kernel(&word, sizeof(word), (void *)address);
 	return word;
 }
+
+#endif

@@ -3,9 +3,10 @@
 
 #include "bpf/transport/ring.bpf.h"
 
-/* Weak, since Linux before 6.10 lacks them. */
-extern void bpf_preempt_disable(void) __ksym __weak;
-extern void bpf_preempt_enable(void) __ksym __weak;
+#ifdef HAS_KFUNCS
+
+extern void bpf_preempt_disable(void) __ksym;
+extern void bpf_preempt_enable(void) __ksym;
 
 static __always_inline void preempt_disable(void)
 {
@@ -18,6 +19,14 @@ static __always_inline void preempt_enable(void)
 	if (settings.is_preemptible)
 		bpf_preempt_enable();
 }
+
+#else
+
+/* These kernels run tracepoints' programs with preemption off. */
+#define preempt_disable() ((void)0)
+#define preempt_enable() ((void)0)
+
+#endif
 
 /* Tasks that are preempted in a program would share its CPU's private stack. Any tail call, even
  * one that is never made, makes the JIT use the task's kernel stack. */

@@ -13,6 +13,7 @@
 #include "probe/name_matcher.h"
 #include "probe/relays.h"
 #include "recorder.skel.h"
+#include "recorder_kfuncs.skel.h"
 
 /* The programs whose tracepoints fire where a task can be preempted. */
 #define LIFECYCLE_PROGRAMS(skeleton)                                           \
@@ -25,6 +26,25 @@ enum {
 	/* Maps, programs, and libbpf's own. */
 	LOADING_DESCRIPTORS = 40,
 };
+
+/* The two objects have the same maps, programs and variables, so one skeleton serves both. Returns
+ * NULL with errno set. */
+static struct recorder_bpf *open_skeleton(void)
+{
+	struct recorder_bpf *skeleton = must_calloc(1, sizeof(*skeleton));
+	int result = recorder_bpf__create_skeleton(skeleton);
+
+	if (!result && kernel_is_at_least(6, 10))
+		skeleton->skeleton->data =
+			(void *)recorder_kfuncs_bpf__elf_bytes(&skeleton->skeleton->data_sz);
+	if (!result)
+		result = bpf_object__open_skeleton(skeleton->skeleton, NULL);
+	if (!result)
+		return skeleton;
+	recorder_bpf__destroy(skeleton);
+	errno = -result;
+	return NULL;
+}
 
 static int configure(struct recorder_programs *programs, const struct probe_options *options,
 		     const struct probe_abilities *abilities, struct error *err)
@@ -39,7 +59,6 @@ static int configure(struct recorder_programs *programs, const struct probe_opti
 	*settings = (struct settings){
 		.cgroup_id = options->target->cgroup_id,
 		.ring_count = bpf_ring_count(get_nprocs()),
-		.has_rdonly_cast = kernel_is_at_least(6, 2),
 		.follow_all = target_is_system_wide(request),
 		/* No thread of a child could be among those chosen by id. */
 		.follow_children = !request->no_children &&
@@ -107,7 +126,7 @@ int recorder_programs_load(struct recorder_programs *programs, const struct prob
 	if (!file_can_open(LOADING_DESCRIPTORS))
 		return explain_bpf_failure("load", EMFILE, err);
 	quieten_libbpf();
-	programs->skeleton = recorder_bpf__open();
+	programs->skeleton = open_skeleton();
 	if (!programs->skeleton)
 		return explain_bpf_failure("open", errno, err);
 	if (configure(programs, options, abilities, err))
