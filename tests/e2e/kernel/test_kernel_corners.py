@@ -175,3 +175,11 @@ def test_script_raw_events_use_each_cpus_own_pmu(bpfprof, directory, other_type,
     under = ["unshare", "-m", "sh", "-c", hybrid, "sh"]
     result = bpfprof.run("-e", script, "-c", command, under=under, status=status if last else 0)
     assert result.stdout or "cannot sample that event" in result.stderr
+
+
+def test_the_programs_load_without_cap_sys_admin(nobody):
+    """libbpf 1.1 needs it to search the modules' BTF for a type or a kfunc that vmlinux lacks."""
+    nobody.become_nobody("bpf", "perfmon", "sys_ptrace")
+    assert nobody.record("--", "sleep", "0.05").events("wake")
+    script = 'probe process.end { println("ended") }'
+    assert nobody.run("-e", script, "-c", "true", status=0).stdout == "ended\n"
