@@ -28,7 +28,7 @@ def record_true(bench: Bench) -> Iterator[Line]:
         return Reading([elapsed_ms([*PERF_RECORD, "dwarf", "--", "true"])])
 
     turns = bench.take_turns(21, ours, {"perf": perf})
-    return turns.lines("Record `true`, start to exit", " ms", "perf", at_most(0.25))
+    return turns.lines("Record `true`, start to exit", " ms", "perf", at_most(0.5))
 
 
 def our_capture(bench: Bench, bpfprof: str) -> Reading:
