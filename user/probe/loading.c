@@ -9,15 +9,10 @@
 #include "base/file.h"
 #include "probe/backend.h"
 
-bool is_debugging_bpf(void)
-{
-	return getenv("BPFPROF_DEBUG");
-}
-
 static __attribute__((format(printf, 2, 0))) int
 print_if_debugging(enum libbpf_print_level level, const char *format, va_list arguments)
 {
-	if (level == LIBBPF_DEBUG || !is_debugging_bpf())
+	if (level == LIBBPF_DEBUG || !getenv("BPFPROF_DEBUG"))
 		return 0;
 	return vfprintf(stderr, format, arguments);
 }

@@ -7,7 +7,6 @@
 
 /* libbpf's messages name its internals, so they are shown only with BPFPROF_DEBUG. */
 void quieten_libbpf(void);
-bool is_debugging_bpf(void);
 
 /* Fills in what the settings say of this machine and process. */
 int settings_describe_host(struct settings *settings, struct error *err);
