@@ -6,7 +6,7 @@ label_t code_new_label(struct code *code)
 	return code->labels.count - 1;
 }
 
-void code_location(struct code *code, label_t label)
+void code_bind_label(struct code *code, label_t label)
 {
 	code->labels.items[label] = code->instructions.count;
 }

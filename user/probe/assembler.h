@@ -38,7 +38,7 @@ struct code {
 };
 
 label_t code_new_label(struct code *code);
-void code_location(struct code *code, label_t label);
+void code_bind_label(struct code *code, label_t label);
 
 /* Drops what cannot be reached, which the verifier would refuse, and fills in the jumps.
  * Returns false if one is too long. */

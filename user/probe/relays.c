@@ -109,7 +109,7 @@ static void jump_if_claimed(struct code *code, const struct relays *relays, uint
 	emit_jump_if(code, BPF_JGE, R1, (int32_t)index, fresh);
 	emit_store_number(code, BPF_DW, R0, 0, (int32_t)index);
 	emit_jump(code, taken);
-	code_location(code, fresh);
+	code_bind_label(code, fresh);
 }
 
 /* If the claim cannot be stored, the event is left to the later relays. */
@@ -128,7 +128,7 @@ static void claim_event(struct code *code, const struct relays *relays, uint32_t
 	if (!index)
 		add_to_rescued(code, relays, -1);
 	emit_jump(code, passed_on);
-	code_location(code, told);
+	code_bind_label(code, told);
 }
 
 /* Takes the context in R1. */
@@ -185,15 +185,15 @@ static uint32_t generate_relay(struct code *code, const struct relays *relays, u
 		emit_call(code, 0);
 	else
 		emit_tail_call(code, relays);
-	code_location(code, taken);
+	code_bind_label(code, taken);
 	if (is_last) {
 		emit_map_and_key(code, relays->events_fd);
 		emit_helper(code, BPF_FUNC_map_delete_elem);
 	}
-	code_location(code, done);
+	code_bind_label(code, done);
 	if (may_nest)
 		emit_store_number(code, BPF_DW, HOLDERS, holder_offset(index), 0);
-	code_location(code, refused);
+	code_bind_label(code, refused);
 	emit_number(code, R0, 0);
 	emit_exit(code);
 	code_finish(code);

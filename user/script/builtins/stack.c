@@ -79,11 +79,11 @@ static struct location generate_deferred_number(struct generator *generator,
 	emit_load(code, BPF_B, R2, R1, 0);
 	emit_jump_if(code, BPF_JEQ, R2, 0, done);
 	raise_error(generator, call, NO_STACK_MESSAGE);
-	code_location(code, is_token);
+	code_bind_label(code, is_token);
 	emit_operation_with(code, BPF_ADD, R1, TOKEN_HEAD_BYTES);
 	load_address(generator, R2, new_temporary(generator, sizeof(struct script_word)));
 	call_routine(generator, "script_parse_hexadecimal");
-	code_location(code, done);
+	code_bind_label(code, done);
 	return NO_LOCATION;
 }
 

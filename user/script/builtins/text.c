@@ -52,7 +52,7 @@ static struct location generate_byte_at(struct generator *generator, const struc
 	load_address(generator, R2, arguments[0]);
 	emit_operation(code, BPF_ADD, R2, R1);
 	emit_load(code, BPF_B, R0, R2, 0);
-	code_location(code, done);
+	code_bind_label(code, done);
 	return NO_LOCATION;
 }
 
@@ -76,7 +76,7 @@ static void read_characters(struct generator *generator, enum bpf_func_id helper
 	emit_jump_if(code, BPF_JSLE, R2, 0, empty);
 	emit_jump_if(code, BPF_JSLT, R2, (int32_t)result.bytes, fits);
 	emit_number(code, R2, result.bytes - 1);
-	code_location(code, fits);
+	code_bind_label(code, fits);
 	emit_operation_with(code, BPF_ADD, R2, 1);
 	load_address(generator, R1, result);
 	emit_memory_read(generator, helper);
@@ -117,7 +117,7 @@ static struct location generate_substr(struct generator *generator, const struct
 	load_address(generator, R3, arguments[0]);
 	emit_operation(code, BPF_ADD, R3, R1);
 	read_characters(generator, BPF_FUNC_probe_read_kernel_str, result, arguments[2], done);
-	code_location(code, done);
+	code_bind_label(code, done);
 	generator->top = top;
 	return result;
 }
@@ -161,7 +161,7 @@ static struct location generate_memory_string(struct generator *generator,
 	load_number(generator, R3, arguments[0]);
 	read_characters(generator, helper, result, arguments[1], done);
 	check_read(generator, call, arguments[0], helper == BPF_FUNC_probe_read_user_str);
-	code_location(generator->code, done);
+	code_bind_label(generator->code, done);
 	return result;
 }
 

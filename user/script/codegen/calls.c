@@ -47,7 +47,7 @@ static void generate_body(struct generator *generator, const struct ir_body *bod
 	if (scope->result.area)
 		store_number(generator, scope->result, 0);
 	emit_number(generator->code, R0, 0);
-	code_location(generator->code, scope->returned);
+	code_bind_label(generator->code, scope->returned);
 }
 
 static struct location *new_locations(const struct ir_body *body)
@@ -123,7 +123,7 @@ static void enter_recursion(struct generator *generator, const struct ir_node *n
 	jump_if_value(generator, BPF_JLT, IN_FRAME(depth),
 		      (int32_t)generator->runtime->options.limits.max_nesting, allowed);
 	raise_error(generator, node, NESTING_MESSAGE);
-	code_location(generator->code, allowed);
+	code_bind_label(generator->code, allowed);
 	add_to(generator, IN_FRAME(depth), 1);
 }
 
@@ -148,7 +148,7 @@ static struct location real_call(struct generator *generator, const struct ir_no
 	add_to(generator, IN_FRAME(base), (int32_t)record.return_point.offset);
 	resume_at(generator, entry_point_of(generator, function));
 
-	code_location(generator->code, back);
+	code_bind_label(generator->code, back);
 	if (is_recursive)
 		add_to(generator, IN_FRAME(depth), -1);
 	jump_if_value(generator, BPF_JNE, IN_FRAME(fault), 0, generator->scope.caught);
@@ -169,7 +169,7 @@ static void generate_function(struct generator *generator, struct called_functio
 	AUTO_FREE struct location *locals = new_locations(&function->body);
 	struct call_record record;
 
-	code_location(generator->code, generator->resume_points.items[called.resume_point - 1]);
+	code_bind_label(generator->code, generator->resume_points.items[called.resume_point - 1]);
 	generator->top = 0;
 	record = new_call_record(generator, function, locals);
 	generator->scope = (struct scope){ .locals = locals, .caught = new_label(generator) };
@@ -180,7 +180,7 @@ static void generate_function(struct generator *generator, struct called_functio
 		store_register(generator, record.result, R0);
 
 	/* An error returns too, and the caller finds it in the frame. */
-	code_location(generator->code, generator->scope.caught);
+	code_bind_label(generator->code, generator->scope.caught);
 	copy_value(generator, TYPE_LONG, IN_FRAME(base), record.caller_base);
 	copy_value(generator, TYPE_LONG, IN_FRAME(resume), record.return_point);
 	emit_number(generator->code, R0, 0);

@@ -18,7 +18,7 @@ static void acquire_once(struct generator *generator, const char *routine, struc
 	load_address(generator, R2, outcome);
 	load_address(generator, R3, misses);
 	call_routine(generator, routine);
-	code_location(generator->code, tried);
+	code_bind_label(generator->code, tried);
 }
 
 void guard(struct generator *generator, const struct global_plan *global)
@@ -97,11 +97,11 @@ void call_on_map(struct generator *generator, const struct global_plan *global,
 	emit_helper(code, helper);
 	if (global->side_mask) {
 		emit_jump(code, done);
-		code_location(code, second);
+		code_bind_label(code, second);
 		emit_map(code, R1, fds[1]);
 		emit_helper(code, helper);
 	}
-	code_location(code, done);
+	code_bind_label(code, done);
 }
 
 static struct location find_scalar(struct generator *generator, const struct global_plan *global)
@@ -115,7 +115,7 @@ static struct location find_scalar(struct generator *generator, const struct glo
 	load_address(generator, POINTER, location_within(first, global->value_bytes, first.bytes));
 	jump_if_second_side(generator, global, found);
 	load_address(generator, POINTER, first);
-	code_location(generator->code, found);
+	code_bind_label(generator->code, found);
 	return (struct location){ .area = AREA_POINTED, .bytes = first.bytes };
 }
 
@@ -177,7 +177,7 @@ static void insert(struct generator *generator, const struct ir_node *target, st
 	/* This event has interrupted an update of the same bucket. */
 	skip_event(generator);
 
-	code_location(code, full);
+	code_bind_label(code, full);
 	if (again) {
 		generate_eviction(generator, array, element);
 		resume_at(generator, again);
@@ -186,7 +186,7 @@ static void insert(struct generator *generator, const struct ir_node *target, st
 
 		raise_error(generator, target, message);
 	}
-	code_location(code, present);
+	code_bind_label(code, present);
 }
 
 struct location obtain_value(struct generator *generator, const struct ir_node *target,
@@ -203,19 +203,19 @@ struct location obtain_value(struct generator *generator, const struct ir_node *
 	if (!target->count)
 		return value;
 	emit_jump(generator->code, found);
-	code_location(generator->code, absent);
+	code_bind_label(generator->code, absent);
 	element = new_element(generator, global);
 	zero_words(generator, element);
 	stamp_element(generator, global, element);
 	insert(generator, target, key, element, BPF_NOEXIST, inserted);
-	code_location(generator->code, inserted);
+	code_bind_label(generator->code, inserted);
 	find_value(generator, global, key, deleted);
 	emit_jump(generator->code, found);
 
 	/* Another CPU has deleted it already, so the update is ordered before the deletion. */
-	code_location(generator->code, deleted);
+	code_bind_label(generator->code, deleted);
 	load_address(generator, POINTER, element);
-	code_location(generator->code, found);
+	code_bind_label(generator->code, found);
 	return value;
 }
 
@@ -231,14 +231,14 @@ static void store_number_element(struct generator *generator, const struct ir_no
 
 	copy_value(generator, TYPE_LONG, find_value(generator, array, key, absent), value);
 	emit_jump(generator->code, done);
-	code_location(generator->code, absent);
+	code_bind_label(generator->code, absent);
 	stamp_element(generator, array, element);
 	copy_value(generator, TYPE_LONG, location_within(element, STAMP_BYTES, value.bytes), value);
 	insert(generator, target, key, element, BPF_NOEXIST, raced);
 	emit_jump(generator->code, done);
-	code_location(generator->code, raced);
+	code_bind_label(generator->code, raced);
 	copy_value(generator, TYPE_LONG, find_value(generator, array, key, done), value);
-	code_location(generator->code, done);
+	code_bind_label(generator->code, done);
 }
 
 /* It is replaced whole, so that no read is torn. */
@@ -254,12 +254,12 @@ static void store_string_element(struct generator *generator, const struct ir_no
 
 	copy_words(generator, element, (struct location){ AREA_POINTED, .bytes = STAMP_BYTES });
 	emit_jump(generator->code, stamped);
-	code_location(generator->code, absent);
+	code_bind_label(generator->code, absent);
 	stamp_element(generator, array, element);
-	code_location(generator->code, stamped);
+	code_bind_label(generator->code, stamped);
 	copy_string(generator, location_within(element, STAMP_BYTES, old.bytes), value);
 	insert(generator, target, key, element, BPF_ANY, done);
-	code_location(generator->code, done);
+	code_bind_label(generator->code, done);
 }
 
 void store_element(struct generator *generator, const struct ir_node *target, struct location key,

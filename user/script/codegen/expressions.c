@@ -150,7 +150,7 @@ void generate_operator(struct generator *generator, const struct ir_node *node, 
 
 		emit_jump_if(code, BPF_JNE, R1, 0, divides);
 		raise_error(generator, node, DIVISION_MESSAGE);
-		code_location(code, divides);
+		code_bind_label(code, divides);
 		generate_signed_division(generator, op);
 		return;
 	}
@@ -216,9 +216,9 @@ void generate_jump(struct generator *generator, const struct ir_node *condition,
 		generate_jump(generator, condition->operands[0], false, otherwise);
 		generate_jump(generator, condition->operands[1], when, label);
 		emit_jump(code, end);
-		code_location(code, otherwise);
+		code_bind_label(code, otherwise);
 		generate_jump(generator, condition->operands[2], when, label);
-		code_location(code, end);
+		code_bind_label(code, end);
 	} else {
 		generate_number(generator, condition);
 		emit_jump_if(code, when ? BPF_JNE : BPF_JEQ, R0, 0, label);
@@ -241,9 +241,9 @@ static void generate_choice(struct generator *generator, const struct ir_node *c
 	generate_jump(generator, condition, false, otherwise);
 	generate_number(generator, when_true);
 	emit_jump(code, end);
-	code_location(code, otherwise);
+	code_bind_label(code, otherwise);
 	generate_number(generator, when_false);
-	code_location(code, end);
+	code_bind_label(code, end);
 }
 
 static void generate_binary(struct generator *generator, const struct ir_node *node)

@@ -258,7 +258,7 @@ void check_read(struct generator *generator, const struct ir_node *node, struct 
 	store_register(generator, IN_FRAME(fault_address), R1);
 	raise_known(generator, node,
 		    is_user ? BAD_USER_ADDRESS_MESSAGE : BAD_KERNEL_ADDRESS_MESSAGE, true);
-	code_location(generator->code, read);
+	code_bind_label(generator->code, read);
 }
 
 void skip_event(struct generator *generator)
@@ -312,10 +312,10 @@ void end_callback(struct generator *generator, const struct callback *callback)
 {
 	struct code *code = generator->code;
 
-	code_location(code, callback->go_on);
+	code_bind_label(code, callback->go_on);
 	emit_number(code, R0, 0);
 	emit_exit(code);
-	code_location(code, callback->stop);
+	code_bind_label(code, callback->stop);
 	emit_number(code, R0, 1);
 	emit_exit(code);
 

@@ -47,7 +47,7 @@ static struct location memory_length(struct generator *generator, struct locatio
 	emit_number(code, R0, piece_memory_bytes(-1));
 	emit_jump_if(code, BPF_JSLT, R1, 0, chosen);
 	emit_number(code, R0, FIELD_MAX_MEMORY_BYTES);
-	code_location(code, chosen);
+	code_bind_label(code, chosen);
 	store_register(generator, length, R0);
 	return length;
 }
@@ -72,7 +72,7 @@ static struct operand read_memory(struct generator *generator, const struct ir_n
 	emit_memory_read(generator,
 			 is_user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
 	check_read(generator, node, address, is_user);
-	code_location(generator->code, done);
+	code_bind_label(generator->code, done);
 	return memory;
 }
 
@@ -158,7 +158,7 @@ static void append_record(struct generator *generator, struct output_record reco
 	jump_if_value(generator, BPF_JLE, IN_FRAME(output_bytes), last_start, fits);
 	emit_move(code, R1, FRAME);
 	emit_call(code, generator->flush_unit);
-	code_location(code, fits);
+	code_bind_label(code, fits);
 	jump_if_value(generator, BPF_JGT, IN_FRAME(output_bytes), last_start, done);
 	emit_move(code, POINTER, FRAME);
 	emit_operation(code, BPF_ADD, POINTER, R1);
@@ -173,7 +173,7 @@ static void append_record(struct generator *generator, struct output_record reco
 	emit_operation(code, BPF_SUB, POINTER, FRAME);
 	emit_operation_with(code, BPF_ADD, POINTER, (int32_t)offset - OUTPUT);
 	store_register(generator, IN_FRAME(output_bytes), POINTER);
-	code_location(code, done);
+	code_bind_label(code, done);
 }
 
 /* Uses the fewest records that are each sure to fit the frame. */
@@ -335,7 +335,7 @@ void generate_flush_unit(struct generator *generator)
 	store_number(generator, IN_STATE(reader_is_woken), 1);
 	emit_number(code, R4, BPF_RB_FORCE_WAKEUP);
 
-	code_location(code, send);
+	code_bind_label(code, send);
 	load_number(generator, R3, IN_FRAME(output_bytes));
 	emit_jump_if(code, BPF_JGT, R3, SCRIPT_OUTPUT_BYTES, done);
 	emit_map(code, R1, runtime->ring_fd);
@@ -344,7 +344,7 @@ void generate_flush_unit(struct generator *generator)
 	emit_jump_if(code, BPF_JEQ, R0, 0, done);
 	add_atomically(generator, IN_STATE(dropped), 1);
 
-	code_location(code, done);
+	code_bind_label(code, done);
 	store_number(generator, IN_FRAME(output_bytes), 0);
 	emit_number(code, R0, 0);
 	emit_exit(code);

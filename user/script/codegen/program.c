@@ -61,7 +61,7 @@ static void generate_handlers(struct generator *generator)
 		}
 		if (site_varies || request->site - first < handler->sites.count)
 			generate_handler(generator, handler);
-		code_location(generator->code, next);
+		code_bind_label(generator->code, next);
 	}
 	emit_jump(generator->code, generator->finished);
 }
@@ -78,7 +78,7 @@ static void generate_dispatch(struct generator *generator, uint32_t first, uint3
 	}
 	emit_jump_if(generator->code, BPF_JGT, R1, (int32_t)middle, upper);
 	generate_dispatch(generator, first, middle);
-	code_location(generator->code, upper);
+	code_bind_label(generator->code, upper);
 	generate_dispatch(generator, middle + 1, last);
 }
 
@@ -92,17 +92,17 @@ static uint32_t generate_step(struct generator *generator)
 
 	generator->finished = new_label(generator);
 	emit_jump(code, opening);
-	code_location(code, start);
+	code_bind_label(code, start);
 	generate_handlers(generator);
 	generate_called_functions(generator);
-	code_location(code, generator->finished);
+	code_bind_label(code, generator->finished);
 	if (takes_steps(generator))
 		store_number(generator, IN_FRAME(resume), 0);
 	emit_number(code, R0, 1);
 	emit_exit(code);
 
 	/* This comes last, since it depends on all the rest. */
-	code_location(code, opening);
+	code_bind_label(code, opening);
 	emit_load(code, BPF_DW, FRAME, R2, 0);
 	emit_load(code, BPF_DW, R1, R2, STACK_CONTEXT - STACK_FRAME);
 	emit_store(code, BPF_DW, STACK, STACK_CONTEXT, R1);
@@ -135,7 +135,7 @@ static void claim_frame(struct generator *generator, label_t failed)
 	emit_move(code, R9, R0);
 	emit_operation_with(code, BPF_MUL, R9, FRAMES_PER_CPU);
 	emit_number(code, R8, FRAMES_TRIED);
-	code_location(code, again);
+	code_bind_label(code, again);
 	emit_store(code, BPF_W, STACK, STACK_LOCALS, R9);
 	emit_map(code, R1, FUTURE_FRAMES_FD);
 	emit_move(code, R2, STACK);
@@ -152,7 +152,7 @@ static void claim_frame(struct generator *generator, label_t failed)
 	emit_jump_if(code, BPF_JNE, R8, 0, again);
 	add_atomically(generator, IN_STATE(skipped), 1);
 	emit_jump(code, failed);
-	code_location(code, claimed);
+	code_bind_label(code, claimed);
 }
 
 /* Clears a word, with release ordering. */
@@ -231,7 +231,7 @@ static void take_steps(struct generator *generator, uint32_t step_unit)
 	overrun.position = generator->request->handlers[0]->position;
 	overrun.message = must_strdup(ACTIONS_MESSAGE);
 	store_number(generator, IN_FRAME(fault), (int32_t)add_fault(generator, overrun));
-	code_location(code, done);
+	code_bind_label(code, done);
 }
 
 #define IN_REPORT(field) FIELD_LOCATION(AREA_POINTED, struct script_fault_report, field)
@@ -258,12 +258,12 @@ static void report_fault(struct generator *generator)
 	load_number(generator, R1, IN_FRAME(fault));
 	emit_atomic(code, BPF_XCHG, POINTER, offsetof(struct script_fault_report, fault), R1);
 
-	code_location(code, reported);
+	code_bind_label(code, reported);
 	store_number(generator, IN_FRAME(fault), 0);
 	emit_jump_if(code, BPF_JLT, R8, (int32_t)generator->runtime->options.limits.max_errors,
 		     done);
 	generate_ending(generator);
-	code_location(code, done);
+	code_bind_label(code, done);
 }
 
 /* Leaves the frame's lock, gate, output and fault at zero, as the next run expects. */
@@ -279,18 +279,18 @@ static void clean_up(struct generator *generator)
 		jump_if_value(generator, BPF_JEQ, IN_FRAME(output_bytes), 0, flushed);
 		emit_move(code, R1, FRAME);
 		emit_call(code, generator->flush_unit);
-		code_location(code, flushed);
+		code_bind_label(code, flushed);
 	}
 	if (generator->locks) {
 		jump_if_value(generator, BPF_JNE, IN_FRAME(lock), LOCK_HELD, unlocked);
 		release(generator, IN_STATE(lock));
-		code_location(code, unlocked);
+		code_bind_label(code, unlocked);
 		store_number(generator, IN_FRAME(lock), LOCK_UNTRIED);
 	}
 	if (generator->passes_gate) {
 		jump_if_value(generator, BPF_JNE, IN_FRAME(gate), LOCK_HELD, left);
 		add_atomically(generator, IN_STATE(gate), -1);
-		code_location(code, left);
+		code_bind_label(code, left);
 		store_number(generator, IN_FRAME(gate), LOCK_UNTRIED);
 	}
 	if (generator->can_fault)
@@ -320,12 +320,12 @@ static uint32_t generate_run(struct generator *generator, uint32_t step_unit)
 	fill_frame(generator);
 	take_steps(generator, step_unit);
 	clean_up(generator);
-	code_location(code, stopped);
+	code_bind_label(code, stopped);
 	release(generator, IN_FRAME(claim));
-	code_location(code, unclaimed);
+	code_bind_label(code, unclaimed);
 	if (request->preempt_enable_id)
 		emit_kfunc(code, request->preempt_enable_id);
-	code_location(code, end);
+	code_bind_label(code, end);
 	emit_number(code, R0, 0);
 	emit_exit(code);
 	return unit;

@@ -70,7 +70,7 @@ static void find_groups(struct generator *generator, const struct ir_node *node,
 	emit_extend(generator->code, R0, 32, false);
 	emit_jump_if(generator->code, BPF_JNE, R0, 0, found);
 	raise_error(generator, node, "this match is too involved for an event handler");
-	code_location(generator->code, found);
+	code_bind_label(generator->code, found);
 }
 
 void generate_match(struct generator *generator, const struct ir_node *node)
@@ -101,7 +101,7 @@ void generate_match(struct generator *generator, const struct ir_node *node)
 		find_groups(generator, node, graph, subject);
 		store_number(generator, IN_SEARCH(group_count), (int32_t)automaton.group_count);
 	}
-	code_location(generator->code, done);
+	code_bind_label(generator->code, done);
 	load_number(generator, R0, state);
 	vector_free(&automaton.moves);
 }
@@ -138,8 +138,8 @@ struct location generate_matched(struct generator *generator, const struct ir_no
 	load_address(generator, R1, result);
 	emit_helper(code, BPF_FUNC_probe_read_kernel_str);
 	emit_jump(code, done);
-	code_location(code, absent);
+	code_bind_label(code, absent);
 	raise_error(generator, call, NO_GROUP_MESSAGE);
-	code_location(code, done);
+	code_bind_label(code, done);
 	return result;
 }

@@ -146,7 +146,7 @@ static void find_victims(struct generator *generator, const struct global_plan *
 	emit_operation_with(generator->code, BPF_ADD, R0, (int32_t)array->victim_count);
 	emit_jump_if_registers(generator->code, BPF_JLE, R0, R1, chosen);
 	emit_move(generator->code, R0, R1);
-	code_location(generator->code, chosen);
+	code_bind_label(generator->code, chosen);
 	store_register(generator, end, R0);
 
 	scan = begin_scan(generator, array);
@@ -155,7 +155,7 @@ static void find_victims(struct generator *generator, const struct global_plan *
 	load_for_comparison(generator, TYPE_LONG, stamp, oldest);
 	emit_jump_if_registers(generator->code, BPF_JGE, R0, R1, not_oldest);
 	store_register(generator, oldest, R0);
-	code_location(generator->code, not_oldest);
+	code_bind_label(generator->code, not_oldest);
 	load_number(generator, R1, end);
 	emit_jump_if_registers(generator->code, BPF_JGE, R0, R1, scan.callback.go_on);
 	take_key(generator, &scan);
@@ -186,7 +186,7 @@ void generate_eviction(struct generator *generator, const struct global_plan *ar
 	stamp_element(generator, array, element);
 	emit_jump(code, done);
 
-	code_location(code, has_victims);
+	code_bind_label(code, has_victims);
 	add_atomically(generator, IN_ORDER(array, next_victim), 1);
 	store_register(generator, wanted, R1);
 	emit_move(code, R0, R1);
@@ -196,7 +196,7 @@ void generate_eviction(struct generator *generator, const struct global_plan *ar
 	emit_jump_if_registers(code, BPF_JNE, R0, R1, done);
 	delete_key(generator, array, key);
 	add_atomically(generator, IN_ORDER(array, evictions), 1);
-	code_location(code, done);
+	code_bind_label(code, done);
 }
 
 static enum ir_type sort_type(const struct ir_foreach *foreach)
@@ -261,7 +261,7 @@ static void require_order(struct generator *generator, const struct ir_foreach *
 	emit_jump_if_registers(code, BPF_JNE, R0, R1, otherwise);
 	load_for_comparison(generator, TYPE_LONG, first.stamp, second.stamp);
 	emit_jump_if_registers(code, BPF_JGE, R0, R1, otherwise);
-	code_location(code, ordered);
+	code_bind_label(code, ordered);
 }
 
 /* Sets the loop's variables and `last`, or jumps to `end`. */
@@ -321,5 +321,5 @@ void generate_foreach(struct generator *generator, const struct ir_node *node)
 	spend_action(generator, node);
 	generate_loop_body(generator, node->operands[0], end);
 	resume_at(generator, start);
-	code_location(generator->code, end);
+	code_bind_label(generator->code, end);
 }

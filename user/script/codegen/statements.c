@@ -11,7 +11,7 @@ uint32_t bind_resume_point(struct generator *generator)
 {
 	label_t label = new_label(generator);
 
-	code_location(generator->code, label);
+	code_bind_label(generator->code, label);
 	return new_resume_point(generator, label);
 }
 
@@ -32,7 +32,7 @@ void spend_action(struct generator *generator, const struct ir_node *node)
 	emit_jump_if(generator->code, BPF_JLE, R1,
 		     (int32_t)generator->runtime->options.limits.max_action, allowed);
 	raise_error(generator, node, ACTIONS_MESSAGE);
-	code_location(generator->code, allowed);
+	code_bind_label(generator->code, allowed);
 }
 
 void generate_loop_body(struct generator *generator, const struct ir_node *body, label_t end)
@@ -42,7 +42,7 @@ void generate_loop_body(struct generator *generator, const struct ir_node *body,
 	generator->scope.loop_end = end;
 	generator->scope.loop_step = new_label(generator);
 	generate_statement(generator, body);
-	code_location(generator->code, generator->scope.loop_step);
+	code_bind_label(generator->code, generator->scope.loop_step);
 	generator->scope = outer;
 }
 
@@ -57,7 +57,7 @@ static void generate_loop(struct generator *generator, const struct ir_node *nod
 	generate_loop_body(generator, node->operands[1], end);
 	generate_statement(generator, node->operands[2]);
 	resume_at(generator, start);
-	code_location(generator->code, end);
+	code_bind_label(generator->code, end);
 }
 
 static void generate_if(struct generator *generator, const struct ir_node *node)
@@ -74,9 +74,9 @@ static void generate_if(struct generator *generator, const struct ir_node *node)
 	generate_jump(generator, node->operands[0], false, otherwise);
 	generate_statement(generator, node->operands[1]);
 	emit_jump(generator->code, end);
-	code_location(generator->code, otherwise);
+	code_bind_label(generator->code, otherwise);
 	generate_statement(generator, when_false);
-	code_location(generator->code, end);
+	code_bind_label(generator->code, end);
 }
 
 static void generate_return(struct generator *generator, const struct ir_node *node)
@@ -112,7 +112,7 @@ static void generate_try(struct generator *generator, const struct ir_node *node
 	generator->scope.caught = new_label(generator);
 	generate_statement(generator, node->operands[0]);
 	emit_jump(code, end);
-	code_location(code, generator->scope.caught);
+	code_bind_label(code, generator->scope.caught);
 	generator->scope.caught = outer;
 
 	store_number(generator, IN_FRAME(fault), 0);
@@ -124,7 +124,7 @@ static void generate_try(struct generator *generator, const struct ir_node *node
 		set_scalar(generator, node->variable, message);
 	}
 	generate_statement(generator, node->operands[1]);
-	code_location(code, end);
+	code_bind_label(code, end);
 }
 
 static void generate_expression(struct generator *generator, const struct ir_node *node)

@@ -39,7 +39,7 @@ void generate_sample(struct generator *generator, const struct ir_variable *vari
 		emit_number(code, R1, 1);
 		emit_atomic(code, BPF_ADD, R2, 0, R1);
 	}
-	code_location(code, counted);
+	code_bind_label(code, counted);
 	load_address(generator, R1, statistic);
 	load_number(generator, R2, sample);
 	emit_number(code, R3, variable->needs_variance);
@@ -112,17 +112,17 @@ void generate_extraction(struct generator *generator, const struct ir_node *node
 		address_bucket(generator, &source->variable->histogram, statistic, outside);
 		emit_load(code, BPF_DW, R0, R2, 0);
 		emit_jump(code, done);
-		code_location(code, outside);
+		code_bind_label(code, outside);
 		raise_error(generator, node, BAD_BUCKET_MESSAGE);
 	} else {
 		extract_from(generator, statistic, node->extractor);
 		emit_jump(code, done);
 	}
-	code_location(code, empty);
+	code_bind_label(code, empty);
 	if (extractor_needs_samples(node->extractor))
 		raise_error(generator, node, EMPTY_STATISTIC_MESSAGE);
 	emit_number(code, R0, 0);
-	code_location(code, done);
+	code_bind_label(code, done);
 }
 
 struct location generate_buckets(struct generator *generator, const struct ir_node *source)
@@ -136,8 +136,8 @@ struct location generate_buckets(struct generator *generator, const struct ir_no
 
 	copy_words(generator, copy, buckets);
 	emit_jump(generator->code, done);
-	code_location(generator->code, empty);
+	code_bind_label(generator->code, empty);
 	raise_error(generator, source, EMPTY_STATISTIC_MESSAGE);
-	code_location(generator->code, done);
+	code_bind_label(generator->code, done);
 	return copy;
 }

@@ -104,7 +104,7 @@ void append_string(struct generator *generator, struct location builder, struct 
 	emit_operation(code, BPF_ADD, R1, R0);
 	emit_operation_with(code, BPF_SUB, R1, 1);
 	emit_store(code, BPF_W, POINTER, offsetof(struct script_builder, length), R1);
-	code_location(code, done);
+	code_bind_label(code, done);
 }
 
 static void append_parts(struct generator *generator, struct location builder,
@@ -143,9 +143,9 @@ static struct location generate_choice(struct generator *generator, const struct
 	generate_jump(generator, node->operands[0], false, otherwise);
 	generate_string_into(generator, result, node->operands[1]);
 	emit_jump(generator->code, end);
-	code_location(generator->code, otherwise);
+	code_bind_label(generator->code, otherwise);
 	generate_string_into(generator, result, node->operands[2]);
-	code_location(generator->code, end);
+	code_bind_label(generator->code, end);
 	return result;
 }
 

@@ -43,7 +43,7 @@ static struct location pick_row(struct generator *generator, struct stored_colum
 
 	emit_jump_if(code, BPF_JLE, R0, (int32_t)count, within);
 	emit_number(code, R0, (int64_t)count);
-	code_location(code, within);
+	code_bind_label(code, within);
 	emit_operation_with(code, BPF_MUL, R0, column.row_bytes);
 	load_address(generator, POINTER,
 		     (struct location){ .area = AREA_CONSTANTS, .offset = column.offset });

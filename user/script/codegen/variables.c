@@ -15,12 +15,12 @@ static struct location read_global(struct generator *generator, const struct glo
 	else
 		load_number(generator, R0, value);
 	emit_jump(generator->code, done);
-	code_location(generator->code, absent);
+	code_bind_label(generator->code, absent);
 	if (is_string)
 		store_number(generator, copy, 0);
 	else
 		emit_number(generator->code, R0, 0);
-	code_location(generator->code, done);
+	code_bind_label(generator->code, done);
 	return copy;
 }
 
@@ -148,9 +148,9 @@ void generate_contains(struct generator *generator, const struct ir_node *node)
 	find_value(generator, array, key, absent);
 	emit_number(generator->code, R0, 1);
 	emit_jump(generator->code, done);
-	code_location(generator->code, absent);
+	code_bind_label(generator->code, absent);
 	emit_number(generator->code, R0, 0);
-	code_location(generator->code, done);
+	code_bind_label(generator->code, done);
 }
 
 void generate_delete(struct generator *generator, const struct ir_node *node)

@@ -51,7 +51,7 @@ static void close_gate(struct editing *editing)
 	emit_operation_with(code, BPF_LSH, R0, GATE_CLOSER_SHIFT);
 	emit_atomic(code, BPF_ADD | BPF_FETCH, VALUE, 0, R0);
 	emit_number(code, RESULT, GATE_SPINS);
-	code_location(code, again);
+	code_bind_label(code, again);
 	emit_load(code, BPF_W, R1, VALUE, 0);
 	emit_jump_if(code, BPF_JEQ, R1, 0, closed);
 	emit_helper(code, BPF_FUNC_ktime_get_ns);
@@ -63,7 +63,7 @@ static void close_gate(struct editing *editing)
 	emit_map_value(code, R2, editing->state_fd, offsetof(struct script_state, ungated));
 	emit_number(code, R1, 1);
 	emit_atomic(code, BPF_ADD, R2, 0, R1);
-	code_location(code, closed);
+	code_bind_label(code, closed);
 	emit_number(code, RESULT, 0);
 }
 
@@ -117,7 +117,7 @@ static void raise_word(struct code *code, int at)
 		emit_jump_if_registers(code, BPF_JGE, R0, R1, done);
 		emit_atomic(code, BPF_CMPXCHG, VALUE, at, R1);
 	}
-	code_location(code, done);
+	code_bind_label(code, done);
 }
 
 /* Adds the operand, or subtracts the known value. In reverse order, so that a count is written
@@ -162,7 +162,7 @@ static void finish_if_changed(struct editing *editing)
 	if (events_only_add(editing->plan))
 		add_words(editing, false);
 	finish_with(editing, -ESTALE);
-	code_location(code, same);
+	code_bind_label(code, same);
 }
 
 static void replace_or_remove(struct editing *editing, int map_fd)
@@ -177,7 +177,7 @@ static void replace_or_remove(struct editing *editing, int map_fd)
 		call_on_key(editing, map_fd, BPF_FUNC_map_delete_elem);
 		finish_with(editing, 0);
 	}
-	code_location(code, overwrite);
+	code_bind_label(code, overwrite);
 	for (int at = 0; at < (int)editing->plan->value_bytes; at += 8) {
 		load_word(editing, true, at);
 		emit_store(code, BPF_DW, VALUE, at, R1);
@@ -218,10 +218,10 @@ static int load_editor(struct service *editor, const struct shared *shared,
 		read_value(&editing);
 		finish_with(&editing, 0);
 	}
-	code_location(code, other);
+	code_bind_label(code, other);
 	replace_or_remove(&editing, map_fd);
 	emit_number(code, RESULT, 0);
-	code_location(code, editing.done);
+	code_bind_label(code, editing.done);
 	if (plan->is_gated)
 		open_gate(&editing);
 	emit_move(code, R0, RESULT);

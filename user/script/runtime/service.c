@@ -63,12 +63,12 @@ static int load_reader(struct service *reader)
 		emit_move(&code, R1, R7);
 		emit_helper(&code, read_helpers[request]);
 		emit_jump(&code, done);
-		code_location(&code, next);
+		code_bind_label(&code, next);
 	}
 	emit_helper(&code, BPF_FUNC_get_current_task);
 	emit_store(&code, BPF_DW, R7, 0, R0);
 	emit_number(&code, R0, 0);
-	code_location(&code, done);
+	code_bind_label(&code, done);
 	emit_exit(&code);
 	return service_load(reader, &code);
 }
