@@ -70,9 +70,8 @@ def programs(_: Bench) -> None:
 
 def contention_row(bench: Bench) -> list[str]:
     count = bench.amount(2000)
-    runs = [
-        record("--", str(BENCH_PROGRAMS / "sprawl"), "contention", str(count)).info for _ in range(5)
-    ]
+    command = [str(BENCH_PROGRAMS / "sprawl"), "contention", str(count)]
+    runs = [record("--", *command).info for _ in range(5)]
     shares = sorted(run["stacks"]["samples"]["whole"] / run["samples"] for run in runs)
     lost = sum(sum(run["lost"].values()) for run in runs)
     return [
