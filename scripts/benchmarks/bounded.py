@@ -1,11 +1,15 @@
-"""The figures of docs/reading.md: memory and time on very long and very deep captures."""
+"""The figures of docs/reading.md: memory and time on very long and very deep captures.
+
+To compare with a build that reads only an older format, set SYNTHESIZE to a build/tests/synthesize
+that writes it.
+"""
 import functools
 import glob
 import os
 import subprocess
 import sys
 
-from .common import BPFPROF, ROOT, print_table, synthesize
+from .common import BPFPROF, ROOT, print_table
 from .processes import cost_of
 from .table import Bench, Reading
 
@@ -21,6 +25,12 @@ SUMMED = [
     "export FILE -f pprof",
 ]
 DAY_SECONDS = 24 * 3600
+SYNTHESIZE = os.path.abspath(os.environ.get("SYNTHESIZE", ROOT / "build/tests/synthesize"))
+
+
+def synthesize(path: str, settings: str) -> None:
+    with open(path, "wb") as capture:
+        subprocess.run([SYNTHESIZE, *settings.split()], stdout=capture, check=True)
 
 
 def read(bpfprof: str, words: list[str]) -> Reading:
@@ -51,13 +61,13 @@ def print_summed(bench: Bench, title: str, path: str) -> None:
 def long_capture(bench: Bench) -> None:
     # A switch is three events: a wake-up, a switch-out and a switch-in.
     quarter = bench.amount(25_000_000)
-    synthesize("long", samples=quarter, switches=quarter)
+    synthesize("long", f"samples={quarter} switches={quarter}")
     print_summed(bench, f"{4 * quarter:,} events", "long")
 
 
 def deep_capture(bench: Bench) -> None:
     stacks = bench.amount(15_000)
-    synthesize("deep", samples=stacks, switches=0, depth=1000, stacks=1)
+    synthesize("deep", f"samples={stacks} switches=0 depth=1000 stacks=1")
     print_summed(bench, f"{stacks:,} stacks of 1,000 frames", "deep")
 
 
@@ -73,7 +83,7 @@ def day_of_files(bench: Bench) -> None:
     seconds = bench.amount(DAY_SECONDS)
     samples = 8 * 100 * seconds
     settings = f"files={seconds // 60} period_us=10000 samples={samples} switches={2 * samples}"
-    subprocess.run([ROOT / "build/tests/synthesize", "stacks=2000", *settings.split()], check=True)
+    synthesize(os.devnull, f"stacks=2000 {settings}")
     paths = glob.glob("made-up.*")
     paths.sort(key=lambda path: int(path.rpartition(".")[2]))
     wall = [BPFPROF, "export", "-f", "folded", "--view", "wall", *paths, "--from=9", "--to=10"]

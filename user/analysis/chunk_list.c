@@ -1,5 +1,7 @@
 #include "analysis/chunk_list.h"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -11,6 +13,8 @@ enum {
 	SLOTS = 4096,
 	/* With what a codec may touch past the end. */
 	MAX_CHUNK_BYTES = CHUNK_ITEMS * CHUNK_MAX_ITEM_BYTES + 8,
+	/* Once there is a file. This much stays in the processor's cache. */
+	WRITE_BYTES = 256 << 10,
 	FIRST_TAIL_ITEMS = 4,
 	/* Fewer take less memory than an index. */
 	LEAST_SHRUNK_ITEMS = 16,
@@ -47,19 +51,32 @@ void chunk_store_free(struct chunk_store *store)
 	free(store);
 }
 
+/* A file in a tmpfs would take the same memory, and memory_available() would not see it do so. */
+static void open_file(struct chunk_store *store)
+{
+	struct statfs file_system;
+
+	store->fd = scratch_file_open(&store->max_file_bytes);
+	if (!fstatfs(store->fd, &file_system) && file_system.f_type == TMPFS_MAGIC)
+		store->max_file_bytes = 0;
+}
+
 static void write_out(struct chunk_store *store)
 {
 	struct buffer *unwritten = &store->unwritten;
 
 	if (store->fd < 0)
-		store->fd = scratch_file_open(&store->file_room);
-	if (store->written + unwritten->count <= store->file_room &&
+		open_file(store);
+	if (store->written + unwritten->count <= store->max_file_bytes &&
 	    !file_write_all(store->fd, unwritten->items, unwritten->count)) {
 		store->written += unwritten->count;
+		if (store->memory_bytes > WRITE_BYTES)
+			buffer_free(unwritten);
 		unwritten->count = 0;
+		store->memory_bytes = MIN(store->memory_bytes, WRITE_BYTES);
 	} else {
 		/* The other half is for the buffer's growth, and for the analysis. */
-		store->memory_room = unwritten->count + memory_available() / 2;
+		store->max_unwritten_bytes = unwritten->count + memory_available() / 2;
 	}
 }
 
@@ -70,11 +87,11 @@ static void forget_unpacked(struct chunk_index *index)
 		index->slot->owner = NULL;
 }
 
-static uint64_t key_of(const struct chunk_codec *codec, const uint8_t *items, size_t place)
+static uint64_t key_of(const struct chunk_codec *codec, const uint8_t *items, size_t index)
 {
 	uint64_t key;
 
-	memcpy(&key, items + place * codec->item_bytes + codec->key_offset, sizeof(key));
+	memcpy(&key, items + index * codec->item_bytes + codec->key_offset, sizeof(key));
 	return key;
 }
 
@@ -103,7 +120,7 @@ static void pack_tail(struct chunk_list *list, struct chunk_store *store,
 				    store->written + unwritten->count, bytes });
 	unwritten->count += bytes;
 	list->packed_count = list->count;
-	if (unwritten->count >= store->memory_bytes && !store->memory_room)
+	if (unwritten->count >= store->memory_bytes && !store->max_unwritten_bytes)
 		write_out(store);
 }
 
@@ -115,12 +132,12 @@ static void check_scratch(int result)
 			scratch_directory(), strerror(-result));
 }
 
-void chunk_list_unpack(const struct chunk_list *list, size_t place)
+void chunk_list_unpack(const struct chunk_list *list, size_t item)
 {
 	struct chunk_index *index = list->index;
 	const struct chunk_store *store = index->store;
-	const struct chunk *chunk = &index->chunks.items[place / CHUNK_ITEMS];
-	size_t count = MIN(list->packed_count - place / CHUNK_ITEMS * CHUNK_ITEMS, CHUNK_ITEMS);
+	const struct chunk *chunk = &index->chunks.items[item / CHUNK_ITEMS];
+	size_t count = MIN(list->packed_count - item / CHUNK_ITEMS * CHUNK_ITEMS, CHUNK_ITEMS);
 	struct chunk_slot *slot = index->slot;
 	uint8_t copy[MAX_CHUNK_BYTES];
 	const uint8_t *packed = copy;
@@ -138,7 +155,7 @@ void chunk_list_unpack(const struct chunk_list *list, size_t place)
 		memcpy(slot->items.items, packed, chunk->bytes);
 	slot->owner = index;
 	index->unpacked = slot->items.items;
-	index->unpacked_number = place / CHUNK_ITEMS + 1;
+	index->unpacked_number = item / CHUNK_ITEMS + 1;
 }
 
 static void resize_tail(struct chunk_list *list, const struct chunk_codec *codec, size_t capacity)
@@ -179,20 +196,20 @@ void chunk_list_remove_last(struct chunk_list *list, const struct chunk_codec *c
 		list->count--;
 }
 
-void chunk_list_replace(struct chunk_list *list, const struct chunk_codec *codec, size_t place,
+void chunk_list_replace(struct chunk_list *list, const struct chunk_codec *codec, size_t index,
 			const void *item)
 {
 	size_t bytes = codec->item_bytes;
 	struct chunk_store *store;
 	uint64_t offset;
 
-	if (place >= list->packed_count) {
-		memcpy(list->tail + (place - list->packed_count) * bytes, item, bytes);
+	if (index >= list->packed_count) {
+		memcpy(list->tail + (index - list->packed_count) * bytes, item, bytes);
 		return;
 	}
 	store = list->index->store;
 	offset =
-		list->index->chunks.items[place / CHUNK_ITEMS].offset + place % CHUNK_ITEMS * bytes;
+		list->index->chunks.items[index / CHUNK_ITEMS].offset + index % CHUNK_ITEMS * bytes;
 	if (offset >= store->written)
 		memcpy(store->unwritten.items + (offset - store->written), item, bytes);
 	else if (pwrite(store->fd, item, bytes, (off_t)offset) != (ssize_t)bytes)

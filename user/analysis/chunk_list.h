@@ -18,28 +18,28 @@ struct chunk_store {
 	/* The first `written` bytes are in the file, and the others in `unwritten`. */
 	int fd;
 	uint64_t written;
-	uint64_t file_room;
+	uint64_t max_file_bytes;
 	struct buffer unwritten;
 	/* Of `unwritten`, once the file takes no more; 0 until then. */
-	uint64_t memory_room;
+	uint64_t max_unwritten_bytes;
 	size_t lists;
 	struct chunk_slot *slots;
 };
 
-/* It writes to a scratch file whenever it holds `memory_bytes`. */
+/* It moves to a scratch file once it holds `memory_bytes`. */
 struct chunk_store *chunk_store_new(size_t memory_bytes);
 void chunk_store_free(struct chunk_store *store);
 
 /* It has outgrown `memory_bytes`. */
 static inline bool chunk_store_is_large(const struct chunk_store *store)
 {
-	return store->written || store->memory_room;
+	return store->written || store->max_unwritten_bytes;
 }
 
-/* Neither the scratch file nor memory has room for much more. */
+/* Neither the scratch file nor memory can take much more. */
 static inline bool chunk_store_is_full(const struct chunk_store *store)
 {
-	return store->memory_room && store->unwritten.count > store->memory_room;
+	return store->max_unwritten_bytes && store->unwritten.count > store->max_unwritten_bytes;
 }
 
 struct chunk_codec {
@@ -79,7 +79,7 @@ void chunk_list_free(struct chunk_list *list);
 void chunk_list_grow(struct chunk_list *list, struct chunk_store *store,
 		     const struct chunk_codec *codec);
 void chunk_list_reopen(struct chunk_list *list, const struct chunk_codec *codec);
-void chunk_list_unpack(const struct chunk_list *list, size_t place);
+void chunk_list_unpack(const struct chunk_list *list, size_t item);
 
 /* Returns the new item, for the caller to fill in. */
 static inline void *chunk_list_add(struct chunk_list *list, struct chunk_store *store,
@@ -103,7 +103,7 @@ static inline void *chunk_list_last(struct chunk_list *list, const struct chunk_
 void chunk_list_remove_last(struct chunk_list *list, const struct chunk_codec *codec);
 
 /* Only for a codec that does not pack. */
-void chunk_list_replace(struct chunk_list *list, const struct chunk_codec *codec, size_t place,
+void chunk_list_replace(struct chunk_list *list, const struct chunk_codec *codec, size_t index,
 			const void *item);
 
 /* Packs the last items too, for a list that is unlikely to grow. */
@@ -111,39 +111,39 @@ void chunk_list_shrink(struct chunk_list *list, struct chunk_store *store,
 		       const struct chunk_codec *codec);
 
 /* Valid only until any list of the store is next used. The rest of its chunk follows it. */
-static inline const void *chunk_list_peek(const struct chunk_list *list, size_t place,
+static inline const void *chunk_list_peek(const struct chunk_list *list, size_t index,
 					  size_t item_bytes)
 {
-	if (place >= list->packed_count)
-		return list->tail + (place - list->packed_count) * item_bytes;
-	if (list->index->unpacked_number != place / CHUNK_ITEMS + 1)
-		chunk_list_unpack(list, place);
-	return list->index->unpacked + place % CHUNK_ITEMS * item_bytes;
+	if (index >= list->packed_count)
+		return list->tail + (index - list->packed_count) * item_bytes;
+	if (list->index->unpacked_number != index / CHUNK_ITEMS + 1)
+		chunk_list_unpack(list, index);
+	return list->index->unpacked + index % CHUNK_ITEMS * item_bytes;
 }
 
-#define chunk_list_get(type, list, place) \
-	(*(const type *)chunk_list_peek(list, place, sizeof(type)))
+#define chunk_list_get(type, list, index) \
+	(*(const type *)chunk_list_peek(list, index, sizeof(type)))
 
 /* In a list sorted by the codec's key: how many items have it at or below `key`. */
 size_t chunk_list_count_up_to(const struct chunk_list *list, const struct chunk_codec *codec,
 			      uint64_t key);
 
-/* `copy` follows a size_t that holds the next place. */
+/* `copy` follows a size_t that holds the next index. */
 static inline const void *chunk_list_copy_next(const struct chunk_list *list, const void *copy,
 					       size_t item_bytes)
 {
-	size_t *place = (size_t *)copy - 1;
+	size_t *index = (size_t *)copy - 1;
 
-	if (*place >= list->count)
+	if (*index >= list->count)
 		return NULL;
-	return memcpy((void *)copy, chunk_list_peek(list, (*place)++, item_bytes), item_bytes);
+	return memcpy((void *)copy, chunk_list_peek(list, (*index)++, item_bytes), item_bytes);
 }
 
 /* `item` points to a copy, which lasts for one round. */
 /* clang-format off */
 /* NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument. */
 #define chunk_list_for_each_while(type, item, list, first, condition)                    \
-	for (const type *item = &(struct { size_t place; type copy; }){ .place = (first) }.copy; \
+	for (const type *item = &(struct { size_t index; type copy; }){ .index = (first) }.copy; \
 	     chunk_list_copy_next(list, item, sizeof(type)) && (condition);)
 /* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */

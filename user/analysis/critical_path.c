@@ -39,8 +39,8 @@ struct walk {
 	VECTOR(struct detour) detours;
 	/* By thread: the time of the walk's last step on it. */
 	uint64_t *visits;
-	/* By thread: every span from this place on ends at the walk's time or later. */
-	size_t *places;
+	/* By thread: every span from this index on ends at the walk's time or later. */
+	size_t *cursors;
 };
 
 /* Finds the span that holds the moment before the walk's time. Returns false if the thread was not
@@ -48,15 +48,15 @@ struct walk {
 static bool span_before(const struct walk *walk, uint32_t number, struct span *span)
 {
 	const struct timeline_thread *thread = &walk->timeline->threads.items[number];
-	size_t *place = &walk->places[number];
+	size_t *cursor = &walk->cursors[number];
 
 	/* The walk only goes back, and mostly not far. */
-	for (int tries = 0; *place && thread_span(thread, *place - 1).end >= walk->time; tries++)
-		*place =
-			tries < NEAR_SPANS ? *place - 1 : thread_span_after(thread, walk->time - 1);
-	if (*place == thread->spans.count)
+	for (int tries = 0; *cursor && thread_span(thread, *cursor - 1).end >= walk->time; tries++)
+		*cursor = tries < NEAR_SPANS ? *cursor - 1
+					     : thread_span_after(thread, walk->time - 1);
+	if (*cursor == thread->spans.count)
 		return false;
-	*span = thread_span(thread, *place);
+	*span = thread_span(thread, *cursor);
 	return span->start < walk->time;
 }
 
@@ -185,9 +185,9 @@ static uint64_t last_watched(const struct walk *walk, uint32_t number)
 
 	if (span_before(walk, number, &span))
 		return walk->time;
-	if (!walk->places[number])
+	if (!walk->cursors[number])
 		return 0;
-	return thread_span(&walk->timeline->threads.items[number], walk->places[number] - 1).end;
+	return thread_span(&walk->timeline->threads.items[number], walk->cursors[number] - 1).end;
 }
 
 static uint64_t running_ns(const struct walk *walk, uint32_t number)
@@ -248,9 +248,9 @@ static uint32_t choose_start(struct walk *walk, bool roots_only)
 		if (is_better(&start, &best))
 			best = start;
 	}
-	for (size_t place = unseen; place < candidates->count; place++) {
-		if (candidates->items[place].thread)
-			candidates->items[unseen + kept++] = candidates->items[place];
+	for (size_t index = unseen; index < candidates->count; index++) {
+		if (candidates->items[index].thread)
+			candidates->items[unseen + kept++] = candidates->items[index];
 	}
 	candidates->count = unseen + kept;
 	if (best.thread)
@@ -305,10 +305,10 @@ static void walk_recordings(struct critical_path *path, const struct timeline *t
 {
 	struct candidates candidates = list_candidates(timeline, starts);
 	AUTO_FREE uint64_t *visits = must_calloc(timeline->threads.count, sizeof(*visits));
-	AUTO_FREE size_t *places = must_calloc(timeline->threads.count, sizeof(*places));
+	AUTO_FREE size_t *cursors = must_calloc(timeline->threads.count, sizeof(*cursors));
 
 	for (size_t thread = 0; thread < timeline->threads.count; thread++)
-		places[thread] = timeline->threads.items[thread].spans.count;
+		cursors[thread] = timeline->threads.items[thread].spans.count;
 	for (size_t left = timeline->recordings.count; left; left--) {
 		const struct timeline_recording *recording = &timeline->recordings.items[left - 1];
 		struct walk walk = {
@@ -318,7 +318,7 @@ static void walk_recordings(struct critical_path *path, const struct timeline *t
 			.from = MAX(from, recording->start),
 			.time = MIN(to, recording->end),
 			.visits = visits,
-			.places = places,
+			.cursors = cursors,
 		};
 		/* A child that the command left running did not hold up its end. */
 		bool roots_first = recording_saw_target_end(&recording->facts) && !starts &&

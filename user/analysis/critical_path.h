@@ -30,9 +30,9 @@ struct critical_path {
 };
 
 /* In order of time. */
-static inline struct path_step path_step(const struct chunk_list *steps, size_t place)
+static inline struct path_step path_step(const struct chunk_list *steps, size_t index)
 {
-	return chunk_list_get(struct path_step, steps, steps->count - 1 - place);
+	return chunk_list_get(struct path_step, steps, steps->count - 1 - index);
 }
 
 /* Walks each recording back from `to` to `from`. It starts on the thread whose exit ended the run,

@@ -53,7 +53,7 @@ struct measurer {
 	const struct selection *selection;
 	uint32_t *function_names;
 	struct summary *summary;
-	/* From a kind and a site of the summary to a place in `waits`, plus 1. */
+	/* From a kind and a site of the summary to an index in `waits`, plus 1. */
 	struct hash_map waits_by_site;
 	uint64_t costs;
 	/* Of the last cost; the thread is 0 unless that was a sample. */
@@ -141,17 +141,18 @@ static void match_waits(struct measurer *measurer)
 {
 	vector_for_each(row, &measurer->summary->waits) {
 		uint32_t name = name_site(measurer, row->at.site);
-		uint64_t place =
+		uint64_t number =
 			hash_map_number(&measurer->waits_by_name, pair_key(row->at.kind, name));
 
-		if (place > measurer->waits.count)
+		if (number > measurer->waits.count)
 			vector_push(&measurer->waits,
 				    (struct measured){ .kind = row->at.kind, .name = name });
-		hash_map_set(&measurer->waits_by_site, pair_key(row->at.kind, row->at.site), place);
+		hash_map_set(&measurer->waits_by_site, pair_key(row->at.kind, row->at.site),
+			     number);
 		if (row->at.kind == WAIT_QUEUED || row->at.kind == WAIT_PREEMPTED)
 			measurer->runnable_ns[measurer->side] += row->sum.ns;
 		else
-			measurer->waits.items[place - 1].matters |= !wait_row_is_parked(row);
+			measurer->waits.items[number - 1].matters |= !wait_row_is_parked(row);
 	}
 }
 
@@ -160,15 +161,15 @@ static void add_wait(void *context, const struct cost *cost)
 	struct measurer *measurer = context;
 	const struct span *span = cost->span;
 	uint32_t site;
-	uint64_t place;
+	uint64_t number;
 
 	if (!span || span->state == INTERVAL_UNKNOWN)
 		return;
 	site = span->state == INTERVAL_WAITING ? sites_add(&measurer->summary->sites, span->stack)
 					       : 0;
-	place = hash_map_get(&measurer->waits_by_site, pair_key(span->wait, site));
-	if (place)
-		measure_add(&measurer->waits.items[place - 1].sides[measurer->side], cost,
+	number = hash_map_get(&measurer->waits_by_site, pair_key(span->wait, site));
+	if (number)
+		measure_add(&measurer->waits.items[number - 1].sides[measurer->side], cost,
 			    number_cost(measurer, cost));
 }
 

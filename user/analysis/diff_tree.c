@@ -11,7 +11,7 @@ struct builder {
 	const struct catalog *catalog;
 	uint32_t *function_names;
 	/* From a thread's node and a stack to the stack's node. */
-	struct hash_map placed;
+	struct hash_map nodes_by_stack;
 	VECTOR(uint32_t) chain;
 };
 
@@ -34,7 +34,7 @@ static uint32_t node_of(struct builder *builder, uint32_t thread, uint32_t stack
 	uint32_t node = 0;
 
 	for (; !stack_is_empty(stack) &&
-	       !(node = hash_map_get(&builder->placed, pair_key(thread, stack)));
+	       !(node = hash_map_get(&builder->nodes_by_stack, pair_key(thread, stack)));
 	     stack = stack_caller(catalog, stack))
 		vector_push(&builder->chain, stack);
 	if (!node)
@@ -50,7 +50,7 @@ static uint32_t node_of(struct builder *builder, uint32_t thread, uint32_t stack
 		frame = stack_leaf(catalog, stack);
 		node = child_of(builder, node, builder->function_names[frame->function],
 				frame_is_kernel(frame));
-		hash_map_set(&builder->placed, pair_key(thread, stack), node);
+		hash_map_set(&builder->nodes_by_stack, pair_key(thread, stack), node);
 	}
 	return node;
 }
@@ -90,7 +90,7 @@ void diff_tree_build(struct diff_tree *tree, const struct selection *const sides
 		builder.function_names = diff_names_of_functions(&tree->names, sides, builder.side);
 		selection_visit(sides[builder.side], add_cost, &builder);
 		free(builder.function_names);
-		hash_map_free(&builder.placed);
+		hash_map_free(&builder.nodes_by_stack);
 	}
 	vector_for_each(node, &tree->nodes)
 		node->ns[DIFF_NEW] = (uint64_t)((double)node->ns[DIFF_NEW] * scale);

@@ -186,6 +186,8 @@ static void retire_threads(struct live_summary *live, uint64_t now)
 		if (thread->history)
 			live_stalls_end_thread(&live->stalls, *id);
 		hash_map_remove(&live->threads, *id);
+		/* Its last switch may have been lost. */
+		thread_states_end(&live->states, *id, 0);
 	}
 	vector_free(&retired);
 }

@@ -12,12 +12,12 @@ static inline uint8_t *column_pack(uint8_t *packed, const uint64_t *numbers, siz
 	uint64_t bits = 0;
 	size_t width;
 
-	for (size_t place = 0; place < count; place++)
-		bits |= numbers[place];
+	for (size_t index = 0; index < count; index++)
+		bits |= numbers[index];
 	width = bits ? sizeof(bits) - __builtin_clzll(bits) / 8 : 0;
 	*packed++ = width;
-	for (size_t place = 0; width && place < count; place++, packed += width)
-		memcpy(packed, &numbers[place], sizeof(*numbers));
+	for (size_t index = 0; width && index < count; index++, packed += width)
+		memcpy(packed, &numbers[index], sizeof(*numbers));
 	return packed;
 }
 

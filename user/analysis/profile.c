@@ -30,11 +30,11 @@ struct merger {
 
 static uint32_t merge(struct merger *merger, const void *key, size_t key_bytes, uint32_t number)
 {
-	uint32_t place = interner_add(&merger->keys, key, key_bytes);
+	uint32_t key_number = interner_add(&merger->keys, key, key_bytes);
 
-	if (place > merger->firsts.count)
+	if (key_number > merger->firsts.count)
 		vector_push(&merger->firsts, number);
-	return merger->firsts.items[place - 1];
+	return merger->firsts.items[key_number - 1];
 }
 
 static void merger_free(struct merger *merger)

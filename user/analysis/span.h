@@ -36,9 +36,34 @@ struct span {
 	uint8_t wait;
 };
 
+#define LABEL_IS_CONTENTION (1ULL << 40)
+
 /* For `label` of a struct thread_states: the event's stack in the low half, and above it what that
  * says of the wait. */
 uint64_t span_label(struct wait_classifier *classifier, const struct event *event);
 
 /* The interval's labels are from span_label(). Its times and its waker's id stay as they are. */
-struct span span_of_interval(const struct interval *interval);
+static inline struct span span_of_interval(const struct interval *interval)
+{
+	enum wait_kind blocked_on = (uint8_t)(interval->label >> 32);
+	enum wait_kind kind = interval_wait_kind(interval, blocked_on);
+	bool is_waiting = interval->kind == INTERVAL_WAITING;
+	bool uninterruptible = is_waiting && interval->state == THREAD_UNINTERRUPTIBLE;
+
+	return (struct span){
+		.start = interval->start,
+		.end = interval->end,
+		.stack = interval->kind == INTERVAL_UNKNOWN ? 0 : (uint32_t)interval->label,
+		.waker = interval->waker.thread_id,
+		.waker_stack = interval->waker.label,
+		.cpu = interval->cpu,
+		.state = interval->kind,
+		.wake_source = interval->waker.known ? interval->waker.source : WAKE_UNKNOWN,
+		.uninterruptible = uninterruptible,
+		/* Only the kernel's own locks are waited for uninterruptibly. */
+		.is_contention = is_waiting && kind == blocked_on &&
+				 (interval->label & LABEL_IS_CONTENTION ||
+				  (kind == WAIT_LOCK && uninterruptible)),
+		.wait = kind,
+	};
+}

@@ -43,24 +43,19 @@ uint32_t summary_name(struct summary *summary, const char *name)
 
 void summary_add_sample(struct summary *summary, struct summary_thread *thread, uint32_t stack)
 {
-	if (stack >= summary->samples_by_stack.count)
-		vector_extend_to(&summary->samples_by_stack, (size_t)stack + 1);
-	summary->samples_by_stack.items[stack]++;
+	hash_map_add(&summary->samples_by_stack, stack, 1);
 	thread->own.samples++;
 }
 
-static void count_wait(struct summary *summary, struct summary_thread *thread, struct wait wait,
-		       struct wait_sum sum)
+/* Turns the wait's stacks into sites. */
+static void count_wait(struct summary *summary, struct summary_thread *thread, struct wait *wait,
+		       const struct wait_sum *sum)
 {
-	uint32_t row;
-
-	wait.at.site = sites_add(&summary->sites, wait.at.site);
-	wait.waker.site = sites_add(&summary->sites, wait.waker.site);
-	row = wait_table_add(&summary->waits, &wait, sum);
-	if (!wait_is_for_cpu(wait.at.kind))
-		hash_map_add(wait_is_ended_by_target(&wait) ? &thread->waits_for_target
-							    : &thread->waits_for_outside,
-			     row, sum.ns);
+	wait->at.site = sites_add(&summary->sites, wait->at.site);
+	wait->waker.site = sites_add(&summary->sites, wait->waker.site);
+	hash_map_add(wait_is_ended_by_target(wait) ? &thread->waits_for_target
+						   : &thread->waits_for_outside,
+		     wait_table_add(&summary->waits, wait, sum), sum->ns);
 }
 
 static void count_pending_waits(struct summary *summary)
@@ -70,8 +65,8 @@ static void count_pending_waits(struct summary *summary)
 
 		memcpy(&pending, interner_bytes(&summary->pending_keys, index + 1),
 		       sizeof(pending));
-		count_wait(summary, pending.thread, pending.wait,
-			   summary->pending_sums.items[index]);
+		count_wait(summary, pending.thread, &pending.wait,
+			   &summary->pending_sums.items[index]);
 	}
 	interner_free(&summary->pending_keys);
 	vector_free(&summary->pending_sums);
@@ -84,7 +79,7 @@ static void defer_wait(struct summary *summary, struct pending_wait pending, str
 
 	if (number > summary->pending_sums.count)
 		vector_extend_to(&summary->pending_sums, number);
-	wait_sum_add(&summary->pending_sums.items[number - 1], sum);
+	wait_sum_add(&summary->pending_sums.items[number - 1], &sum);
 	if (number == MOST_PENDING_WAITS)
 		count_pending_waits(summary);
 }
@@ -101,6 +96,10 @@ void summary_add_span(struct summary *summary, struct summary_thread *thread,
 	if (span->state != INTERVAL_WAITING && span->state != INTERVAL_RUNNABLE)
 		return;
 	wait = wait_of_span(span, waker_name, waker_is_outside);
+	if (span->state == INTERVAL_RUNNABLE) {
+		wait_table_add(&summary->waits, &wait, &sum);
+		return;
+	}
 	if (wait_is_ended_by_target(&wait)) {
 		thread->times_woken++;
 		waker = hash_map_get_pointer(&summary->threads, span->waker);
@@ -109,10 +108,10 @@ void summary_add_span(struct summary *summary, struct summary_thread *thread,
 			waker->awaited_ns += waker->process == thread->process ? ns : 0;
 		}
 	}
-	if (summary->sites.catalog->sources && span->state == INTERVAL_WAITING)
+	if (summary->sites.catalog->sources)
 		defer_wait(summary, (struct pending_wait){ thread, wait }, sum);
 	else
-		count_wait(summary, thread, wait, sum);
+		count_wait(summary, thread, &wait, &sum);
 }
 
 static void count_samples(struct summary *summary, uint32_t stack, uint64_t samples)
@@ -134,11 +133,9 @@ static void count_samples(struct summary *summary, uint32_t stack, uint64_t samp
 
 void summary_name_stacks(struct summary *summary)
 {
-	for (uint32_t stack = 0; stack < summary->samples_by_stack.count; stack++) {
-		if (summary->samples_by_stack.items[stack])
-			count_samples(summary, stack, summary->samples_by_stack.items[stack]);
-	}
-	vector_free(&summary->samples_by_stack);
+	hash_map_for_each(entry, &summary->samples_by_stack)
+		count_samples(summary, entry->key, entry->value);
+	hash_map_free(&summary->samples_by_stack);
 	count_pending_waits(summary);
 }
 
@@ -281,7 +278,7 @@ void summary_free(struct summary *summary)
 	vector_free(&summary->functions);
 	wait_table_free(&summary->waits);
 	tally_free(&summary->unnamed);
-	vector_free(&summary->samples_by_stack);
+	hash_map_free(&summary->samples_by_stack);
 	vector_free(&summary->samples_by_site);
 	interner_free(&summary->pending_keys);
 	vector_free(&summary->pending_sums);

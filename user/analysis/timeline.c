@@ -169,49 +169,70 @@ static uint64_t label_wait(struct thread_states *states, const struct event *eve
 	return span_label(&CONTAINER_OF(states, struct loader, states)->classifier, event);
 }
 
+/* Writes through the pointer: copying a span that was only just written stalls the processor. */
+static inline void fill_span(const struct loader *loader, struct span *span,
+			     const struct interval *interval)
+{
+	const uint32_t *numbers = loader->thread_numbers.items;
+	const struct thread_progress *progress =
+		&loader->progress.items[numbers[interval->thread_id]];
+
+	*span = span_of_interval(interval);
+	span->start = timeline_time(loader, interval->start);
+	span->end = timeline_time(loader, interval->end);
+	span->waker = numbers[interval->waker.thread_id];
+	span->labels = interval_is_off_cpu(interval) ? progress->labels : 0;
+	span->resource = interval->kind == INTERVAL_WAITING ? progress->resource : 0;
+}
+
+/* Joins the two parts of a span that a rotation cut. */
+static void continue_span(const struct loader *loader, struct span *span,
+			  const struct interval *interval)
+{
+	struct span first = *span;
+
+	fill_span(loader, span, interval);
+	span->start = first.start;
+	span->stack = first.stack;
+	span->labels = first.labels;
+	span->resource = span->resource ? span->resource : first.resource;
+	span->wait = first.wait;
+	span->is_contention = first.is_contention;
+}
+
 static void add_span(struct thread_states *states, const struct interval *interval)
 {
 	struct loader *loader = CONTAINER_OF(states, struct loader, states);
 	const uint32_t *numbers = loader->thread_numbers.items;
 	struct timeline_thread *thread =
 		&loader->timeline->threads.items[numbers[interval->thread_id]];
-	const struct thread_progress *progress =
-		&loader->progress.items[numbers[interval->thread_id]];
 	struct span *last = chunk_list_last(&thread->spans, &span_codec);
-	struct span span = span_of_interval(interval);
+	uint64_t start = timeline_time(loader, interval->start);
+	uint64_t end = timeline_time(loader, interval->end);
+	struct span *span;
 
-	span.start = timeline_time(loader, span.start);
-	span.end = timeline_time(loader, span.end);
-	span.waker = numbers[span.waker];
-	if (span.end == span.start)
+	if (end == start)
 		return;
-	if (interval_is_off_cpu(interval)) {
-		span.labels = progress->labels;
-		span.resource = span.state == INTERVAL_WAITING ? progress->resource : 0;
-	}
 	/* The piece before took such a thread's last event for its end. */
 	if (thread->exited && last && last->end <= loader->options.to) {
-		thread->ns[last->state] += span.start - last->end;
-		last->end = span.start;
+		thread->ns[last->state] += start - last->end;
+		last->end = start;
 	}
-	thread->ns[span.state] += span.end - span.start;
-	if (last && span.start == loader->boundary && last->end == loader->boundary &&
-	    last->state == span.state) {
-		span.start = last->start;
-		span.stack = last->stack;
-		span.labels = last->labels;
-		span.resource = span.resource ? span.resource : last->resource;
-		span.wait = last->wait;
-		span.is_contention = last->is_contention;
-		*last = span;
-	} else if (last && can_drop(loader, &thread->spans, 0, last->end)) {
-		/* The latest is kept, since the next piece may continue it. */
-		*last = span;
-	} else if (!can_drop(loader, &thread->spans, span.start, UINT64_MAX)) {
-		*(struct span *)chunk_list_add(&thread->spans, loader->timeline->store,
-					       &span_codec) = span;
+	thread->ns[interval->kind] += end - start;
+	thread->end = MAX(thread->end, end);
+	if (last && start == loader->boundary && last->end == start &&
+	    last->state == interval->kind) {
+		continue_span(loader, last, interval);
+		return;
 	}
-	thread->end = MAX(thread->end, span.end);
+	/* The latest is kept, since the next piece may continue it. */
+	if (last && can_drop(loader, &thread->spans, 0, last->end))
+		span = last;
+	else if (!can_drop(loader, &thread->spans, start, UINT64_MAX))
+		span = chunk_list_add(&thread->spans, loader->timeline->store, &span_codec);
+	else
+		return;
+	fill_span(loader, span, interval);
 }
 
 static void begin_zone(struct loader *loader, uint32_t number, const struct event *event)

@@ -47,7 +47,8 @@ static void count_waker(struct wait_table *table, uint32_t row, uint64_t ns,
 	count_site(&table->wakers.items[number - 1], waker->site, ns);
 }
 
-uint32_t wait_table_add(struct wait_table *table, const struct wait *wait, struct wait_sum sum)
+uint32_t wait_table_add(struct wait_table *table, const struct wait *wait,
+			const struct wait_sum *sum)
 {
 	uint64_t number =
 		hash_map_number(&table->rows_by_site, pair_key(wait->at.kind, wait->at.site));
@@ -56,7 +57,7 @@ uint32_t wait_table_add(struct wait_table *table, const struct wait *wait, struc
 		vector_push(table, (struct wait_row){ .at = wait->at });
 	wait_sum_add(&table->items[number - 1].sum, sum);
 	if (wait->waker.source != WAKE_UNKNOWN)
-		count_waker(table, number - 1, sum.ns, &wait->waker);
+		count_waker(table, number - 1, sum->ns, &wait->waker);
 	return number - 1;
 }
 

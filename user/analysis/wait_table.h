@@ -55,11 +55,11 @@ struct wait_sum {
 	uint64_t longest_ns;
 };
 
-static inline void wait_sum_add(struct wait_sum *sum, struct wait_sum more)
+static inline void wait_sum_add(struct wait_sum *sum, const struct wait_sum *more)
 {
-	sum->ns += more.ns;
-	sum->count += more.count;
-	sum->longest_ns = MAX(sum->longest_ns, more.longest_ns);
+	sum->ns += more->ns;
+	sum->count += more->count;
+	sum->longest_ns = MAX(sum->longest_ns, more->longest_ns);
 }
 
 struct wait_row {
@@ -94,7 +94,8 @@ struct wait_table {
 };
 
 /* Returns the row's index. */
-uint32_t wait_table_add(struct wait_table *table, const struct wait *wait, struct wait_sum sum);
+uint32_t wait_table_add(struct wait_table *table, const struct wait *wait,
+			const struct wait_sum *sum);
 
 /* What matters most comes first. Nothing may be added afterwards. */
 void wait_table_rank(struct wait_table *table, const struct sites *sites);

@@ -179,6 +179,7 @@ static int diff_files(const struct diff_settings *settings)
 static int run(char **words)
 {
 	struct diff_settings settings = { .selection.outline_commands = true,
+					  .selection.filter.path = PATH_NOTHING,
 					  .noise_percent = DEFAULT_NOISE_PERCENT };
 	struct operands *files = &settings.files;
 	struct error err;

@@ -1,4 +1,4 @@
-/* Turns a slip, or a habit from perf, into what to write instead. Both return -EINVAL. */
+/* Turns a typo, or a habit from perf, into what to write instead. Both return -EINVAL. */
 #pragma once
 
 #include "cli/command.h"

@@ -1,4 +1,4 @@
-/* Keeps a launched command off the terminal while a full-screen view has it. Standard streams that
+/* Keeps a launched command off the terminal while `top` has it. Standard streams that
  * are redirected stay as they are. */
 #pragma once
 

@@ -100,7 +100,7 @@ static int refuse_guru_mode(void *settings, const char *value, struct error *err
 }
 
 static const struct option options[] = {
-	OPTION('e', "script", "'SCRIPT'", "the script itself, in place of FILE", set_text),
+	OPTION('e', "script", "'SCRIPT'", "the script itself, instead of FILE", set_text),
 	OPTION('T', "duration", "SECONDS", "end the script after this long", set_duration),
 	OPTION('G', "global", "NAME=VALUE", "give a global its first value", add_preset),
 	OPTION('D', "limit", "LIMIT=N", "change a limit, such as MAXMAPENTRIES", set_limit),
@@ -291,7 +291,7 @@ static int run(char **words)
 			"  close each quote, and put shell characters such as $ and | in single quotes");
 		return command_usage_error(&run_command, &err);
 	}
-	/* In place of their NULL. */
+	/* Instead of their NULL. */
 	all.words.count--;
 	while (*++words)
 		vector_push(&all.words, must_strdup(*words));

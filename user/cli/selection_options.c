@@ -144,9 +144,9 @@ static int explain_no_scratch(uint64_t from, uint64_t full_at, struct error *err
 
 	error_set(err, ENOSPC,
 		  "the capture's events fit neither in memory nor in a scratch file in %s\n"
-		  "  set TMPDIR to a directory that you can write to, and that has more room",
+		  "  set TMPDIR to a directory on a disk, writable and with more free space",
 		  directory);
-	/* The analysis needs room too. */
+	/* The analysis needs memory too. */
 	return full_at > from ? selection_suggest_range(from, from + (full_at - from) / 2, err)
 			      : -err->code;
 }

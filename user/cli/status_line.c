@@ -15,7 +15,7 @@
 #define SAVE_CURSOR "\0337"
 #define RESTORE_CURSOR "\0338"
 /* Scrolls if the cursor is on the last row, and leaves it in its column. */
-#define MAKE_ROOM_BELOW "\033D\033[A"
+#define SCROLL_IF_AT_BOTTOM "\033D\033[A"
 #define SCROLL_ROWS_UP_TO "\033[1;%ur"
 #define SCROLL_ALL_ROWS "\033[r"
 #define GO_TO_ROW "\033[%u;1H"
@@ -100,7 +100,7 @@ static void draw(struct status_line *line, struct buffer *text)
 		fprintf(stderr,
 			"%s" SAVE_CURSOR SCROLL_ROWS_UP_TO GO_TO_ROW
 			"%s" CLEAR_TO_LINE_END RESTORE_CURSOR,
-			line->shown_at_rows ? "" : MAKE_ROOM_BELOW, rows - 1, rows,
+			line->shown_at_rows ? "" : SCROLL_IF_AT_BOTTOM, rows - 1, rows,
 			buffer_text(text));
 	else
 		fprintf(stderr, "\r%s" CLEAR_TO_LINE_END, buffer_text(text));

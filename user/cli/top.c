@@ -216,7 +216,7 @@ static int run(char **words)
 }
 
 static const struct option options[] = {
-	OPTION(0, "window", "TIME", "how far back the view looks (default 5s)", set_window),
+	OPTION(0, "window", "TIME", "how far back the screen looks (default 5s)", set_window),
 	OPTION(0, "flight", "TIME", "how much the key s saves (default 30s)", set_flight),
 	FLIGHT_MEMORY_OPTION,
 	OPTION('o', "output", "FILE",
@@ -232,7 +232,7 @@ static void print_keys(FILE *out)
 	      "  Enter, Right            its callers; for a thread, its functions and waits\n"
 	      "  Esc, Left               back\n"
 	      "  <, >, r                 sort by another column; reverse\n"
-	      "  p, Space                pause the view; the recording goes on\n"
+	      "  p, Space                pause the screen; the recording goes on\n"
 	      "  s                       save the recent past as a capture\n"
 	      "  q                       quit; a launched command gets SIGTERM\n",
 	      out);
@@ -245,7 +245,7 @@ const struct command top_command = {
 	.groups = (const struct option_group[]){ { "Target", target_options },
 						 { "Threads and children", thread_options },
 						 { "Recording", sampling_options },
-						 { "View", options },
+						 { "Screen", options },
 						 { 0 } },
 	.print_more_help = print_keys,
 	.refuse_operand = refuse_stray_word,

@@ -71,7 +71,7 @@ int export_check_memory(const struct exporter *exporter, const struct selection 
 
 	if (needed <= available)
 		return 0;
-	/* With room to spare, since the next run finds the machine in another state. */
+	/* With a margin, since the next run finds the machine in another state. */
 	while (length > NS_PER_MS &&
 	       bytes_needed(exporter, selection, selection->from + length) > available / 4 * 3)
 		length -= length / 8;

@@ -47,7 +47,7 @@ uint32_t firefox_string(struct firefox *firefox, const char *text)
 }
 
 /* From a number that counts from 1. */
-static void write_place_or_null(struct json *json, uint64_t number)
+static void write_index_or_null(struct json *json, uint64_t number)
 {
 	if (number)
 		json_unsigned(json, NULL, number - 1);
@@ -221,7 +221,7 @@ static void write_stack_table(struct json *json, const struct stack_table *stack
 
 	open_table(json, "stackTable", count);
 	FIREFOX_COLUMN(json, "prefix", count,
-		       write_place_or_null(json, stack_table_caller(stacks, row + 1)));
+		       write_index_or_null(json, stack_table_caller(stacks, row + 1)));
 	FIREFOX_COLUMN(json, "frame", count,
 		       json_unsigned(json, NULL, stack_table_frame(stacks, row + 1) - 1));
 	json_close_object(json);
@@ -237,10 +237,11 @@ static enum firefox_category category_of(const struct table_function *function)
 /* A function has one file here, so a line in another cannot be given. */
 static void write_line(struct json *json, const struct stack_table *stacks, uint32_t frame)
 {
-	const struct frame *place = stacks->frames.items[frame].place;
+	const struct frame *location = stacks->frames.items[frame].location;
 
-	if (place && place->line && place->file == stack_table_function(stacks, frame)->file)
-		json_unsigned(json, NULL, place->line);
+	if (location && location->line &&
+	    location->file == stack_table_function(stacks, frame)->file)
+		json_unsigned(json, NULL, location->line);
 	else
 		json_null(json, NULL);
 }
@@ -280,7 +281,7 @@ static void write_function_table(struct firefox *firefox, struct interner *files
 	for (size_t row = 0; row < count; row++) {
 		const char *file = functions[row].file;
 
-		write_place_or_null(json, file ? interner_add_text(files, file) : 0);
+		write_index_or_null(json, file ? interner_add_text(files, file) : 0);
 	}
 	json_close_array(json);
 	FIREFOX_COLUMN(json, "isJS", count, json_bool(json, NULL, false));

@@ -28,7 +28,7 @@ struct firefox {
 	struct interner strings;
 };
 
-/* The text's place among the profile's strings. It must stay where it is. */
+/* The text's index among the profile's strings. It must stay where it is. */
 uint32_t firefox_string(struct firefox *firefox, const char *text);
 
 /* Writes a column of `count` rows; `write_cell` may use the variable `row`. */

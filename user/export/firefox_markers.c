@@ -41,7 +41,7 @@ struct marker {
 	enum marker_type type;
 	enum firefox_category category;
 	union {
-		/* Its place among the thread's. */
+		/* Its index among the thread's. */
 		size_t span;
 		const char *zone_category;
 		double value;
@@ -58,14 +58,15 @@ struct marker_list {
 
 static void write_schema(struct json *json, enum marker_type type)
 {
-	static const char *const places[] = { "marker-chart", "marker-table", "timeline-overview" };
+	static const char *const displays[] = { "marker-chart", "marker-table",
+						"timeline-overview" };
 	const struct marker_schema *schema = &schemas[type];
 	bool is_in_overview = type == MARKER_WAIT || type == MARKER_LOSS;
 
 	json_open_object(json, NULL);
 	json_string(json, "name", schema->name);
-	FIREFOX_COLUMN(json, "display", ARRAY_LENGTH(places) - !is_in_overview,
-		       json_string(json, NULL, places[row]));
+	FIREFOX_COLUMN(json, "display", ARRAY_LENGTH(displays) - !is_in_overview,
+		       json_string(json, NULL, displays[row]));
 	json_open_array(json, "fields");
 	json_open_object(json, NULL);
 	json_string(json, "key", schema->field);
@@ -97,7 +98,7 @@ static void add_waits(struct marker_list *markers, const struct selection *selec
 		[INTERVAL_WAITING] = CATEGORY_WAITING,
 		[INTERVAL_UNKNOWN] = CATEGORY_LOSS,
 	};
-	size_t place = thread_span_after(thread, selection->from);
+	size_t index = thread_span_after(thread, selection->from);
 
 	selection_for_each_span(span, selection, thread) {
 		struct marker marker = {
@@ -105,7 +106,7 @@ static void add_waits(struct marker_list *markers, const struct selection *selec
 			.name = span_name(span),
 			.type = span->state == INTERVAL_WAITING ? MARKER_WAIT : MARKER_PLAIN,
 			.category = categories[span->state],
-			.span = place++,
+			.span = index++,
 		};
 
 		if (span->state != INTERVAL_RUNNING)
@@ -160,8 +161,8 @@ static void add_path(struct marker_list *markers, const struct selection *select
 {
 	const struct chunk_list *steps = &selection->path.steps_by_thread[thread];
 
-	for (size_t place = 0; place < steps->count; place++) {
-		struct path_step step = path_step(steps, place);
+	for (size_t index = 0; index < steps->count; index++) {
+		struct path_step step = path_step(steps, index);
 
 		vector_push(markers, (struct marker){ { step.start, step.end },
 						      "critical path",

@@ -30,7 +30,7 @@ struct named_costs {
 struct collector {
 	struct stack_table *table;
 	VECTOR(struct named_costs) names;
-	/* From a name's address to its place in `names`, plus 1. */
+	/* From a name's address to its index in `names`, plus 1. */
 	struct hash_map numbers;
 };
 
@@ -81,7 +81,7 @@ static int compare_siblings(const void *left_pointer, const void *right_pointer,
 	return compare_frames(table, left->frame, right->frame);
 }
 
-static void place_branch(struct ranking *ranking, const struct sibling *sibling, uint32_t rank)
+static void rank_branch(struct ranking *ranking, const struct sibling *sibling, uint32_t rank)
 {
 	uint32_t first = branch_first(&ranking->branches, sibling->branch);
 	uint32_t caller_rank = ranking->ranks[sibling->caller];
@@ -123,7 +123,7 @@ static struct ranking rank_branches(struct stack_table *table, const struct bran
 	qsort_r(order + 1, count - 1, sizeof(*order), compare_siblings, table);
 	ranking.ranked[0].branch.length = 1;
 	for (const struct sibling *next = order + 1; next < order + count; next++) {
-		place_branch(&ranking, next, ranking.ranks[next->caller] + 1 + taken[next->caller]);
+		rank_branch(&ranking, next, ranking.ranks[next->caller] + 1 + taken[next->caller]);
 		taken[next->caller] += descendants[next->branch] + 1;
 	}
 	return ranking;

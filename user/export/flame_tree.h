@@ -38,7 +38,7 @@ struct flame_node {
 
 	/* Where the next one is. */
 	size_t branch;
-	uint32_t place;
+	uint32_t offset;
 };
 
 /* Moves on to the next node in the order of the branches, or from a zeroed one to the root. Returns
@@ -49,16 +49,16 @@ static inline bool flame_tree_next(const struct flame_tree *tree, struct flame_n
 
 	if (node->branch == tree->branches.count)
 		return false;
-	node->frame = node->place ? stack_table_frame(&tree->table, branch->node + node->place)
-				  : branch->frame;
-	node->depth = branch->depth + node->place;
+	node->frame = node->offset ? stack_table_frame(&tree->table, branch->node + node->offset)
+				   : branch->frame;
+	node->depth = branch->depth + node->offset;
 	node->weights = branch->weights;
 	node->before = tree->before.count ? &tree->before.items[node->branch] : NULL;
-	if (++node->place < branch->length) {
+	if (++node->offset < branch->length) {
 		node->weights.self = 0;
 	} else {
 		node->branch++;
-		node->place = 0;
+		node->offset = 0;
 	}
 	return true;
 }

@@ -2,7 +2,7 @@
  *
  * Spans, each at its end, and samples go in one order of time across all threads. Steps of time are
  * then small, and an event's thread is mostly one that was named just before: together that takes a
- * third less room than thread after thread would. */
+ * third less space than thread after thread would. */
 #include "export/html.h"
 
 enum {

@@ -10,9 +10,9 @@ enum {
 };
 
 uint32_t html_label(struct html_stacks *stacks, const char *name, const char *kind,
-		    const char *place)
+		    const char *origin)
 {
-	const char *texts[LABEL_TEXTS] = { name, kind, place };
+	const char *texts[LABEL_TEXTS] = { name, kind, origin };
 	AUTO_BUFFER struct buffer key = { 0 };
 
 	for (int index = 0; index < LABEL_TEXTS; index++) {

@@ -27,7 +27,7 @@ struct html_stacks {
 
 /* `kind` is a LabelKind of stacks.js. Labels count from 1. */
 uint32_t html_label(struct html_stacks *stacks, const char *name, const char *kind,
-		    const char *place);
+		    const char *origin);
 
 uint32_t html_stack_add(struct html_stacks *stacks, struct html_stack stack);
 

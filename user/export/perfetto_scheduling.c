@@ -175,13 +175,13 @@ static void add_thread(struct scheduling *scheduling, uint32_t number)
 {
 	const struct selection *selection = scheduling->export->selection;
 	const struct timeline_thread *thread = &selection->timeline->threads.items[number];
-	size_t place = thread_span_after(thread, selection->from);
+	size_t index = thread_span_after(thread, selection->from);
 	struct span previous = { 0 };
 
 	selection_for_each_span(span, selection, thread) {
 		bool follows = span->start > selection->from && previous.end == span->start;
-		bool is_last = ++place == thread->spans.count;
-		struct span next = is_last ? *span : thread_span(thread, place);
+		bool is_last = ++index == thread->spans.count;
+		struct span next = is_last ? *span : thread_span(thread, index);
 
 		begin_span(scheduling, number, follows ? &previous : NULL, span);
 		end_span(scheduling, number, span, is_last ? NULL : &next);
@@ -190,18 +190,18 @@ static void add_thread(struct scheduling *scheduling, uint32_t number)
 	end_wakes(scheduling);
 }
 
-/* Each thread's name once, then for each switch the place of its next thread's name. */
+/* Each thread's name once, then for each switch the index of its next thread's name. */
 static void write_switch_names(struct scheduling *scheduling)
 {
 	const struct timeline *timeline = scheduling->export->timeline;
-	struct hash_map places = { 0 };
+	struct hash_map indexes = { 0 };
 
 	vector_for_each(change, &scheduling->switches) {
 		const char *name = timeline->threads.items[change->next_thread].name;
 
-		if (hash_map_get(&places, (uintptr_t)name))
+		if (hash_map_get(&indexes, (uintptr_t)name))
 			continue;
-		hash_map_set(&places, (uintptr_t)name, places.count + 1);
+		hash_map_set(&indexes, (uintptr_t)name, indexes.count + 1);
 		protobuf_text(scheduling->out, COMPACT_NAME,
 			      change->next_thread ? name : "swapper");
 	}
@@ -209,10 +209,10 @@ static void write_switch_names(struct scheduling *scheduling)
 	vector_for_each(change, &scheduling->switches) {
 		const char *name = timeline->threads.items[change->next_thread].name;
 
-		protobuf_packed(scheduling->out, hash_map_get(&places, (uintptr_t)name) - 1);
+		protobuf_packed(scheduling->out, hash_map_get(&indexes, (uintptr_t)name) - 1);
 	}
 	protobuf_close(scheduling->out);
-	hash_map_free(&places);
+	hash_map_free(&indexes);
 }
 
 static void write_switches(struct scheduling *scheduling, uint32_t cpu)

@@ -89,20 +89,20 @@ static uint64_t source_path_id(struct stack_writer *writer, const char *path)
 static void intern_frame(struct stack_writer *writer, uint32_t number)
 {
 	const struct stack_table *stacks = &writer->export->stacks;
-	const struct frame *place = stacks->frames.items[number].place;
-	uint64_t source = place && place->file ? source_path_id(writer, place->file) : 0;
+	const struct frame *location = stacks->frames.items[number].location;
+	uint64_t source = location && location->file ? source_path_id(writer, location->file) : 0;
 	struct protobuf *out = writer->out;
 
 	open_interned(out, INTERNED_FRAMES, number);
 	protobuf_varint(out, FRAME_NAME_ID, stacks->frames.items[number].function);
-	if (place) {
+	if (location) {
 		protobuf_varint(out, FRAME_MAPPING_ID,
 				stack_table_function(stacks, number)->module);
-		protobuf_varint(out, FRAME_OFFSET, place->offset);
+		protobuf_varint(out, FRAME_OFFSET, location->offset);
 	}
 	if (source) {
 		protobuf_varint(out, FRAME_SOURCE_PATH_ID, source);
-		protobuf_varint(out, FRAME_LINE, place->line);
+		protobuf_varint(out, FRAME_LINE, location->line);
 	}
 	close_interned(out);
 }

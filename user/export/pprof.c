@@ -93,7 +93,7 @@ static const char *const label_names[LABEL_COUNT] = {
 
 struct row {
 	uint32_t node;
-	/* Places in the string table; 0 if there is none. */
+	/* Indexes in the string table; 0 if there is none. */
 	uint32_t thread_name;
 	uint32_t wait;
 	/* In the catalog. */
@@ -106,10 +106,10 @@ struct pprof {
 	struct protobuf out;
 	struct stack_table stacks;
 	size_t column_count;
-	/* Each is written when it is first met. Its place in the table is its number, less 1. */
+	/* Each is written when it is first met. Its index in the table is its number, less 1. */
 	struct interner strings;
 	size_t strings_written;
-	/* From the places of a name and of a file. */
+	/* From the indexes of a name and of a file. */
 	struct hash_map function_ids;
 	/* By frame: a location has the id of its innermost one. */
 	VECTOR(bool) has_location;
@@ -122,12 +122,12 @@ struct pprof {
 	struct hash_map own_labels;
 	/* Numbers the pairs of such a number and an event's labels. */
 	struct hash_map label_sets;
-	/* From a node and such a number to a place in `rows`, plus 1. */
+	/* From a node and such a number to an index in `rows`, plus 1. */
 	struct hash_map row_numbers;
 };
 
 /* Only between messages. */
-static uint32_t place_of_string(struct pprof *pprof, uint32_t number)
+static uint32_t string_index(struct pprof *pprof, uint32_t number)
 {
 	if (number > pprof->strings_written) {
 		protobuf_text(&pprof->out, PROFILE_STRING, interner_bytes(&pprof->strings, number));
@@ -138,24 +138,24 @@ static uint32_t place_of_string(struct pprof *pprof, uint32_t number)
 
 static uint32_t string_of(struct pprof *pprof, const char *text)
 {
-	return place_of_string(pprof, interner_add_text(&pprof->strings, text ? text : ""));
+	return string_index(pprof, interner_add_text(&pprof->strings, text ? text : ""));
 }
 
 /* Quicker, for text that stays where it is. */
 static uint32_t lasting_string_of(struct pprof *pprof, const char *text)
 {
-	return text ? place_of_string(pprof, interner_add_lasting_text(&pprof->strings, text)) : 0;
+	return text ? string_index(pprof, interner_add_lasting_text(&pprof->strings, text)) : 0;
 }
 
 static void write_value_type(struct pprof *pprof, uint32_t field, const char *name,
 			     const char *unit)
 {
-	uint32_t name_place = string_of(pprof, name);
-	uint32_t unit_place = string_of(pprof, unit);
+	uint32_t name_index = string_of(pprof, name);
+	uint32_t unit_index = string_of(pprof, unit);
 
 	protobuf_open(&pprof->out, field);
-	protobuf_varint(&pprof->out, VALUE_TYPE_NAME, name_place);
-	protobuf_varint(&pprof->out, VALUE_TYPE_UNIT, unit_place);
+	protobuf_varint(&pprof->out, VALUE_TYPE_NAME, name_index);
+	protobuf_varint(&pprof->out, VALUE_TYPE_UNIT, unit_index);
 	protobuf_close(&pprof->out);
 }
 
@@ -185,9 +185,9 @@ static void write_header(struct pprof *pprof)
 /* pprof takes a line's file from its function. With no system name it leaves the name as it is. */
 static uint64_t function_id(struct pprof *pprof, uint32_t frame)
 {
-	const struct frame *place = pprof->stacks.frames.items[frame].place;
+	const struct frame *location = pprof->stacks.frames.items[frame].location;
 	uint32_t name = lasting_string_of(pprof, stack_table_function(&pprof->stacks, frame)->name);
-	uint32_t file = lasting_string_of(pprof, place ? place->file : NULL);
+	uint32_t file = lasting_string_of(pprof, location ? location->file : NULL);
 	size_t known = pprof->function_ids.count;
 	uint64_t id = hash_map_number(&pprof->function_ids, pair_key(name, file));
 
@@ -213,18 +213,18 @@ static void write_location(struct pprof *pprof, uint32_t innermost, uint32_t cal
 		function_id(pprof, stack_table_frame(stacks, node));
 	protobuf_open(out, PROFILE_LOCATION);
 	protobuf_varint(out, LOCATION_ID, id);
-	if (frames[id].place) {
+	if (frames[id].location) {
 		protobuf_varint(out, LOCATION_MAPPING,
 				stack_table_function(&pprof->stacks, id)->module);
-		protobuf_varint(out, LOCATION_ADDRESS, frames[id].place->offset);
+		protobuf_varint(out, LOCATION_ADDRESS, frames[id].location->offset);
 	}
 	for (uint32_t node = innermost; node != caller; node = stack_table_caller(stacks, node)) {
-		const struct frame *place = frames[stack_table_frame(stacks, node)].place;
+		const struct frame *location = frames[stack_table_frame(stacks, node)].location;
 
 		protobuf_open(out, LOCATION_LINE);
 		protobuf_varint(out, LINE_FUNCTION,
 				function_id(pprof, stack_table_frame(stacks, node)));
-		protobuf_varint(out, LINE_NUMBER, place ? place->line : 0);
+		protobuf_varint(out, LINE_NUMBER, location ? location->line : 0);
 		protobuf_close(out);
 	}
 	protobuf_close(out);
@@ -232,9 +232,10 @@ static void write_location(struct pprof *pprof, uint32_t innermost, uint32_t cal
 
 static bool is_inlined(const struct stack_table *stacks, uint32_t node)
 {
-	const struct frame *place = stacks->frames.items[stack_table_frame(stacks, node)].place;
+	const struct frame *location =
+		stacks->frames.items[stack_table_frame(stacks, node)].location;
 
-	return place && place->inlined;
+	return location && location->inlined;
 }
 
 /* Fills `locations`, leaf first, and writes those that are new. */

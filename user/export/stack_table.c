@@ -48,9 +48,10 @@ static uint32_t add_function(struct stack_table *table, struct table_function fu
 	return number;
 }
 
-static uint32_t add_frame(struct stack_table *table, uint32_t function, const struct frame *place)
+static uint32_t add_frame(struct stack_table *table, uint32_t function,
+			  const struct frame *location)
 {
-	vector_push(&table->frames, (struct table_frame){ function, place });
+	vector_push(&table->frames, (struct table_frame){ function, location });
 	return table->frames.count - 1;
 }
 
@@ -135,7 +136,7 @@ uint32_t stack_table_add_stack(struct stack_table *table, uint32_t stack)
 	return node;
 }
 
-/* In this order an inlined frame would seem to be its callee's, so these have no place. */
+/* In this order an inlined frame would seem to be its callee's, so these have no address. */
 static uint32_t push_waker_stack(struct stack_table *table, uint32_t base, uint32_t waker_stack)
 {
 	uint32_t node = hash_map_get(&table->nodes_of_wakers, pair_key(base, waker_stack));

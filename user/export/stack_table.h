@@ -8,7 +8,7 @@
 enum stack_detail {
 	/* One frame for each name, and another if the kernel has that name too. */
 	STACKS_BY_NAME,
-	/* One for each place in the code. */
+	/* One for each address. */
 	STACKS_BY_ADDRESS,
 };
 
@@ -24,7 +24,7 @@ struct table_function {
 struct table_frame {
 	uint32_t function;
 	/* NULL if it stands for the whole function. */
-	const struct frame *place;
+	const struct frame *location;
 };
 
 struct stack_table {

@@ -1,4 +1,4 @@
-/* A flame graph that reads well as a picture, and that a browser makes interactive. Places are
+/* A flame graph that reads well as a picture, and that a browser makes interactive. Coordinates are
  * percentages, so it takes its window's width. Names appear only as escaped text. */
 #include <inttypes.h>
 

@@ -52,10 +52,10 @@
    * @param {number} pixels
    */
   function fitted(name, pixels) {
-    const room = Math.floor((pixels - LABEL_MARGIN_PIXELS) / characterPixels);
-    if (room < 3) return "";
+    const columns = Math.floor((pixels - LABEL_MARGIN_PIXELS) / characterPixels);
+    if (columns < 3) return "";
     const characters = [...name];
-    return characters.length <= room ? name : `${characters.slice(0, room - 1).join("")}…`;
+    return characters.length <= columns ? name : `${characters.slice(0, columns - 1).join("")}…`;
   }
 
   function layOut() {

@@ -141,8 +141,8 @@ static void write_critical_path(struct trace_export *export)
 	};
 
 	name_capture_track(export, event.tid, "critical path");
-	for (size_t place = 0; place < export->selection->path.steps.count; place++) {
-		struct path_step step = path_step(&export->selection->path.steps, place);
+	for (size_t index = 0; index < export->selection->path.steps.count; index++) {
+		struct path_step step = path_step(&export->selection->path.steps, index);
 
 		event.name =
 			thread_name_at(&export->timeline->threads.items[step.thread], step.start);

@@ -87,12 +87,12 @@ void write_lines(struct report *report, size_t limit)
 }
 
 /* A chain of sole calls stays in one column, or real stacks would march off the screen. */
-static char *tree_lead(const struct call_tree *tree, size_t place, enum call_direction direction)
+static char *tree_lead(const struct call_tree *tree, size_t index, enum call_direction direction)
 {
-	const struct call_node *node = &tree->items[place];
+	const struct call_node *node = &tree->items[index];
 	uint32_t indent = node->forks - (tree->items->forks > 0);
 	bool continues =
-		place && node[-1].depth + 1 == node->depth && node[-1].forks == node->forks;
+		index && node[-1].depth + 1 == node->depth && node[-1].forks == node->forks;
 	const char *mark = direction == TOWARDS_CALLERS ? "← " : "→ ";
 
 	if (!node->depth)
@@ -115,9 +115,9 @@ static void write_tree(struct report *report, const char *key, const char *title
 	struct table *table = &report->table;
 
 	table_begin(table, key);
-	for (size_t place = 0; place < tree.count; place++) {
-		const struct call_node *node = &tree.items[place];
-		AUTO_FREE char *lead = tree_lead(&tree, place, direction);
+	for (size_t index = 0; index < tree.count; index++) {
+		const struct call_node *node = &tree.items[index];
+		AUTO_FREE char *lead = tree_lead(&tree, index, direction);
 
 		table_row(table, STYLE_PLAIN);
 		table_id(table, NULL, "depth", node->depth);
@@ -168,15 +168,15 @@ static uint32_t subject_of_calls(struct report *report)
 static void add_neighbours(struct report *report, const struct call_tree *tree, size_t count,
 			   const char *role, const char *lead, const char *title)
 {
-	for (size_t place = 1; place <= count; place++) {
+	for (size_t index = 1; index <= count; index++) {
 		table_row(&report->table, STYLE_PLAIN);
 		table_text(&report->table, NULL, "of",
 			   report->profile.catalog->functions.items[tree->items->function].name);
 		table_text(&report->table, NULL, "role", role);
-		table_share(&report->table, "SHARE", "total", tree->items[place].total,
+		table_share(&report->table, "SHARE", "total", tree->items[index].total,
 			    tree->items->total);
-		report_weight(report, NULL, tree->items[place].total);
-		add_function_cells(report, title, lead, tree->items[place].function);
+		report_weight(report, NULL, tree->items[index].total);
+		add_function_cells(report, title, lead, tree->items[index].function);
 	}
 }
 

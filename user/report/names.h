@@ -1,4 +1,4 @@
-/* Functions and places in words that fit a line. */
+/* Functions, sites and wakers in words that fit a line. */
 #pragma once
 
 #include "analysis/summary.h"

@@ -258,8 +258,8 @@ void write_path(struct report *report, size_t limit)
 	uint64_t least = least_step_shown(report->selection, limit);
 
 	table_begin(&report->table, "path");
-	for (size_t place = 0; place < steps->count && report->table.rows < limit; place++) {
-		struct path_step step = path_step(steps, place);
+	for (size_t index = 0; index < steps->count && report->table.rows < limit; index++) {
+		struct path_step step = path_step(steps, index);
 
 		if (step.end - step.start >= least)
 			add_step(report, &step);

@@ -139,7 +139,7 @@ static void add_to_waits(struct builder *builder, const struct top_activity *act
 		wait.waker.thread_name = interner_add_text(
 			&builder->sites.names, sites_text(from, wait.waker.thread_name));
 	wait_table_add(&builder->waits, &wait,
-		       (struct wait_sum){ activity->ns, activity->count, 0 });
+		       &(struct wait_sum){ activity->ns, activity->count, 0 });
 	row = row_for(builder, pair_key(wait.at.kind, wait.at.site));
 	site = sites_get(&builder->sites, wait.at.site);
 	for (int depth = 0; depth < SITE_DEPTH && site->functions[depth]; depth++)

@@ -100,7 +100,7 @@ export class Capture {
     this.whole = [this.facts.from, this.facts.to];
     /** The label of each kind of wait. */
     this.waitLabels = this.facts.wait_names.map(
-      (wait) => this.stacks.labels.push({ name: `[${wait}]`, kind: "wait", place: "" }) - 1,
+      (wait) => this.stacks.labels.push({ name: `[${wait}]`, kind: "wait", origin: "" }) - 1,
     );
     /** Number 0 is a blank, here and among the threads. */
     this.processes = this.facts.processes.map((facts, id) => new Process(id, facts));
@@ -172,7 +172,7 @@ export class Capture {
   }
 
   /**
-   * What could be written on the part of a span that is in view, the longest first.
+   * What could be written on the part of a span that is visible, the longest first.
    * @param {Thread} thread
    * @param {number} span
    * @param {number} from

@@ -44,7 +44,7 @@ export function toggle(store, key, title, help) {
 }
 
 /**
- * Shows something that narrows the view, and undoes it when clicked.
+ * Shows something that narrows the selection, and undoes it when clicked.
  * @param {Store} store
  * @param {"range" | "threads" | "zoom" | "window"} key
  * @param {() => string} describe

@@ -29,7 +29,7 @@ export class CriticalPath {
       walk.cross(candidates, Math.min(to, recording.end), rootsFirst);
     }
     for (const column of [this.starts, this.ends, this.threads]) column.reverse();
-    /** The places of each thread's steps. */
+    /** The indexes of each thread's steps. */
     this.stepsOf = capture.threads.map(() => /** @type {number[]} */ ([]));
     this.threads.forEach((thread, step) => this.stepsOf[thread].push(step));
   }

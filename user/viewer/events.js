@@ -8,7 +8,7 @@ const SHAPE_REPEATS = 8;
 const SHAPE_SOURCE_SHIFT = 4;
 const RECENT_MENTIONS = 128;
 
-/** Each number is 0 for a stack that is new to the column, or else its place among those seen. */
+/** Each number is 0 for a stack that is new to the column, or else its index among those seen. */
 class StackColumn {
   /**
    * @param {Column} numbers

@@ -106,7 +106,7 @@ export class FlameGraph {
     showTooltip(
       pointer,
       element("div.name.mono", label?.name ?? "all"),
-      Boolean(label?.place) && element("div.muted", label.place),
+      Boolean(label?.origin) && element("div.muted", label.origin),
       ...this.explorer.reading().describe(node.label, node),
     );
   }

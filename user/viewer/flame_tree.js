@@ -44,8 +44,8 @@ export class FlameTree {
     this.profile = profile;
     this.inverted = inverted;
     this.order = Int32Array.from(weights.keys());
-    /** While a node is being split: for each label, 1 + its place among the children. */
-    this.places = new Int32Array(labels.length);
+    /** While a node is being split: for each label, 1 + its index among the children. */
+    this.indexes = new Int32Array(labels.length);
     this.root = { ...newFlameNode(NO_LABEL, null), weight, aside, count: weights.length };
   }
 
@@ -70,8 +70,8 @@ export class FlameTree {
       if (starts[entry] + node.depth >= starts[entry + 1]) continue;
       const label =
         paths[this.inverted ? starts[entry + 1] - 1 - node.depth : starts[entry] + node.depth];
-      this.places[label] ||= children.push(newFlameNode(label, node));
-      owners[index] = this.places[label];
+      this.indexes[label] ||= children.push(newFlameNode(label, node));
+      owners[index] = this.indexes[label];
       const child = children[owners[index] - 1];
       child.weight += weights[entry];
       child.aside += asides[entry];
@@ -80,7 +80,7 @@ export class FlameTree {
 
     let first = node.first;
     for (const child of children) {
-      this.places[child.label] = 0;
+      this.indexes[child.label] = 0;
       first += child.count;
       child.first = first;
     }

@@ -75,13 +75,13 @@ export class FunctionTable {
    */
   row(label, cells) {
     const { labels, store } = this.explorer;
-    const { name, place, kind } = labels[label];
+    const { name, origin, kind } = labels[label];
     const made = button(
       store.state.function[0] === label ? ".row.chosen" : ".row",
       () => isFunction(labels[label]) && this.explorer.toggleFunction(label),
       ...cells,
       element(`span.name.mono.${kind}`, shortName(name)),
-      element("span.place", place),
+      element("span.origin", origin),
     );
     return keyed(titled(made, name), `label-${label}`);
   }

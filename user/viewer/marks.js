@@ -23,14 +23,14 @@ export class MarkLane {
     this.times = [];
     /** @type {MarkSort[]} */
     this.sorts = [];
-    /** @type {Map<number, FlowEnd>} By place among the marks. */
+    /** @type {Map<number, FlowEnd>} By index among the marks. */
     this.flowEnds = new Map();
-    /** @type {number[]} Those places, in order. */
-    this.flowPlaces = [];
+    /** @type {number[]} Those indexes, in order. */
+    this.flowIndexes = [];
   }
 
   /**
-   * The place of the mark nearest to `time`; -1 if none is within `reach`.
+   * The index of the mark nearest to `time`; -1 if none is within `reach`.
    * @param {number} time
    * @param {number} reach
    */
@@ -42,13 +42,13 @@ export class MarkLane {
   }
 
   /**
-   * The places of the first flow's end in this time and of the one after the last, in `flowPlaces`.
+   * The indexes of the first flow's end in this time and of the one after the last, in `flowIndexes`.
    * @param {number} from
    * @param {number} to
    */
   flowsBetween(from, to) {
     return [from - 1, to].map((time) =>
-      countUpTo(this.flowPlaces, countUpTo(this.times, time) - 1),
+      countUpTo(this.flowIndexes, countUpTo(this.times, time) - 1),
     );
   }
 }
@@ -156,7 +156,7 @@ export class MarkReader {
         const end = { thread, time, begins: sort.type === "flow_begin", other: null };
         addToList(this.flows, this.flowNumbers.next(), end);
         lane.flowEnds.set(lane.times.length, end);
-        lane.flowPlaces.push(lane.times.length);
+        lane.flowIndexes.push(lane.times.length);
       }
       lane.times.push(time);
       lane.sorts.push(sort);

@@ -48,8 +48,8 @@ export class Scene {
     return strip;
   }
 
-  /** The places of the path's first step in view, and of the one after its last. */
-  stepsInView() {
+  /** The indexes of the path's first visible step, and of the one after its last. */
+  visibleSteps() {
     if (!this.path) return [0, 0];
     return [countUpTo(this.path.ends, this.scale.from), countUpTo(this.path.starts, this.scale.to)];
   }
@@ -58,7 +58,7 @@ export class Scene {
   pathStrip() {
     const { path, scale, capture } = this;
     const coverage = this.newCoverage();
-    const [first, last] = this.stepsInView();
+    const [first, last] = this.visibleSteps();
     for (let step = first; path && step < last; step++) {
       const start = Math.max(path.starts[step], scale.from);
       const end = Math.min(path.ends[step], scale.to);

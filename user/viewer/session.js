@@ -160,7 +160,7 @@ export class Session {
   }
 
   /**
-   * Shows a span's details, and pans to it if it is out of view.
+   * Shows a span's details, and pans to it if it is off the screen.
    * @param {Thread} thread
    * @param {number} span
    * @param {boolean} followsWaker

@@ -84,12 +84,12 @@ export function stackPreview(stacks, stack) {
  */
 export function stackList(stacks, stack) {
   const items = stacks.frames(stack).map((at) => {
-    const { kind, name, place } = stacks.leaf(at);
-    const where = stacks.sources[stacks.sourceNumbers[at]] || place;
+    const { kind, name, origin } = stacks.leaf(at);
+    const where = stacks.sources[stacks.sourceNumbers[at]] || origin;
     const item = element(
       `div.frame.${kind}`,
       element("span.name", shortName(name)),
-      element("span.place", where),
+      element("span.origin", where),
     );
     return titled(item, `${name}\n${where}`);
   });

@@ -6,7 +6,7 @@ import { Column, jsonSection } from "./payload.js";
  * @typedef {object} Label What a box of the flame graph or a row of the table stands for.
  * @property {string} name
  * @property {LabelKind} kind
- * @property {string} place A function's module, or why a stack is cut.
+ * @property {string} origin A function's module, or why a stack is cut.
  *
  * @typedef {object} StackFacts As user/export/html_stacks.c writes them.
  * @property {number} count
@@ -16,7 +16,7 @@ import { Column, jsonSection } from "./payload.js";
  */
 
 /** @type {Label} */
-const BLANK_LABEL = { name: "", kind: "note", place: "" };
+const BLANK_LABEL = { name: "", kind: "note", origin: "" };
 
 export class Stacks {
   /** @param {import("./payload.js").Payload} payload */
@@ -33,7 +33,7 @@ export class Stacks {
     /** @type {Label[]} */
     this.labels = [
       BLANK_LABEL,
-      ...facts.labels.map(([name, kind, place]) => ({ name, kind, place })),
+      ...facts.labels.map(([name, kind, origin]) => ({ name, kind, origin })),
     ];
     /** A caller's number is always the lower. */
     this.callers = below("caller distances");

@@ -1,4 +1,4 @@
-// The view's state. All of it lives in the URL's fragment, so a link shows the same thing.
+// The page's state. All of it lives in the URL's fragment, so a link shows the same thing.
 
 export const DEFAULT_STATE = {
   view: "cpu",

@@ -62,13 +62,14 @@ export class Surface {
    * @param {string} text
    * @param {number} left
    * @param {number} middle
-   * @param {number} room
+   * @param {number} maxWidth
    */
-  write(text, left, middle, room) {
-    if (room < LEAST_TEXT_PX) return;
+  write(text, left, middle, maxWidth) {
+    if (maxWidth < LEAST_TEXT_PX) return;
     const width = this.textWidth(text);
-    if (width > room) text = `${text.slice(0, Math.floor(((room - 11) / width) * text.length))}…`;
-    this.context.fillText(text, left, middle, room);
+    if (width > maxWidth)
+      text = `${text.slice(0, Math.floor(((maxWidth - 11) / width) * text.length))}…`;
+    this.context.fillText(text, left, middle, maxWidth);
   }
 
   /**

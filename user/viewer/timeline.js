@@ -53,7 +53,7 @@ export class Timeline {
   watch() {
     const { session } = this;
     const names = new TimelineNames(session);
-    const placement = () => [this.rows(), this.scrollTop, this.surface.size];
+    const layout = () => [this.rows(), this.scrollTop, this.surface.size];
     session.store.watch(
       () => [this.rows()],
       () => this.fitRows(),
@@ -63,20 +63,20 @@ export class Timeline {
       (state) => this.revealInterval(state.interval),
     );
     session.store.watch(
-      (state) => [...placement(), state.threads, state.search, state.interval],
-      () => names.draw(this.rowsInView(), this.scrollTop),
+      (state) => [...layout(), state.threads, state.search, state.interval],
+      () => names.draw(this.visibleRows(), this.scrollTop),
     );
     session.store.watch(
       (state) => [this.scene(), state.threads, this.range(), this.head.surface.size],
       () => this.head.draw(this.range()),
     );
     session.store.watch(
-      (state) => [...placement(), this.scene(), state, this.dragged, String(this.hovered)],
+      (state) => [...layout(), this.scene(), state, this.dragged, String(this.hovered)],
       () => this.drawLanes(),
     );
   }
 
-  rowsInView() {
+  visibleRows() {
     return this.rows().between(this.scrollTop, this.scrollTop + this.surface.height);
   }
 
@@ -90,7 +90,7 @@ export class Timeline {
   }
 
   /**
-   * Scrolls to the span's waker, and keeps the span in view too if there is room for both.
+   * Scrolls to the span's waker, and keeps the span visible too if both fit.
    * @param {number[]} interval
    */
   revealInterval([thread, span]) {
@@ -108,7 +108,7 @@ export class Timeline {
   drawLanes() {
     const { surface, session, scrollTop } = this;
     const scene = this.scene();
-    const rows = this.rowsInView();
+    const rows = this.visibleRows();
     const picked = session.pickedIds();
     surface.clear();
     for (const row of rows) {

@@ -34,7 +34,7 @@ export class ArrowLayer {
 
   drawHops() {
     const { path, scale, palette } = this.scene;
-    const [first, last] = this.scene.stepsInView();
+    const [first, last] = this.scene.visibleSteps();
     if (!path || last - first > MOST_HOPS) return;
     this.context.fillStyle = palette.colour("path");
     for (let step = first + 1; step < last; step++) {
@@ -44,7 +44,7 @@ export class ArrowLayer {
     }
   }
 
-  /** @param {Thread[]} threads Those in view. */
+  /** @param {Thread[]} threads The visible ones. */
   drawWakes(threads) {
     const { scale, palette, capture } = this.scene;
     /** @type {[Thread, number][]} */

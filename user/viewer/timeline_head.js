@@ -60,16 +60,16 @@ export class TimelineHead {
   nameSteps(scene, path) {
     const { scale, palette, capture } = scene;
     const { context } = this.surface;
-    const [first, last] = scene.stepsInView();
+    const [first, last] = scene.visibleSteps();
     for (let step = first; step < last; step++) {
       if (path.ends[step] - path.starts[step] < LEAST_NAMED_STEP_PX * scale.nsPerPixel) continue;
       const left = Math.max(scale.clippedX(path.starts[step]), 0);
-      const room = scale.clippedX(path.ends[step]) - left - 16;
+      const maxWidth = scale.clippedX(path.ends[step]) - left - 16;
       const name = capture.title(capture.threads[path.threads[step]]);
-      const width = Math.min(this.surface.textWidth(name), room);
+      const width = Math.min(this.surface.textWidth(name), maxWidth);
       context.fillStyle = palette.colour("panel");
       context.fillRect(left, PATH_LANE_TOP_PX, 1, STRIP_PX);
-      if (room < LEAST_NAMED_STEP_PX) continue;
+      if (maxWidth < LEAST_NAMED_STEP_PX) continue;
       context.globalAlpha = 0.85;
       this.surface.box(
         palette.colour("panel"),
@@ -78,7 +78,7 @@ export class TimelineHead {
       );
       context.globalAlpha = 1;
       context.fillStyle = palette.colour("text");
-      this.surface.write(name, left + 8, PATH_LANE_TOP_PX + STRIP_PX / 2 + 0.5, room);
+      this.surface.write(name, left + 8, PATH_LANE_TOP_PX + STRIP_PX / 2 + 0.5, maxWidth);
     }
   }
 

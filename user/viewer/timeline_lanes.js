@@ -75,12 +75,12 @@ function drawCaptions(surface, { scale, palette, capture }, thread, top) {
     const left = Math.max(scale.clippedX(edges[span]), 0);
     const right = scale.clippedX(edges[span + 1]);
     if (right - left < LEAST_CAPTIONED_PX) continue;
-    const room = right - left - 9;
+    const maxWidth = right - left - 9;
     const caption = capture
       .captions(thread, span, scale.time(left), scale.time(right))
-      .find((text) => surface.textWidth(text) <= room);
+      .find((text) => surface.textWidth(text) <= maxWidth);
     surface.context.fillStyle = palette.colour(CAPTION_COLOURS[states[span]] ?? "muted");
-    surface.write(caption ?? "", left + 5, top + STRIP_PX / 2 + 0.5, room);
+    surface.write(caption ?? "", left + 5, top + STRIP_PX / 2 + 0.5, maxWidth);
     x = Math.max(x, right - LEAST_CAPTIONED_PX + 1);
   }
 }

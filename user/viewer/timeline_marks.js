@@ -64,10 +64,10 @@ export function drawMarks({ context }, { scale, palette }, lane, middle) {
 }
 
 /**
- * A line for each flow that has an end in view.
+ * A line for each flow that has a visible end.
  * @param {Surface} surface
  * @param {Scene} scene
- * @param {TimelineRow[]} rows Those in view.
+ * @param {TimelineRow[]} rows The visible ones.
  * @param {(thread: import("./thread.js").Thread) => number} middleOf NaN if it has no row.
  */
 export function drawFlows({ context }, { scale, palette }, rows, middleOf) {
@@ -77,8 +77,8 @@ export function drawFlows({ context }, { scale, palette }, rows, middleOf) {
     const [first, last] = lane.flowsBetween(scale.from, scale.to);
     count += last - first;
     if (count > MOST_FLOW_ENDS) return;
-    for (const place of lane.flowPlaces.slice(first, last)) {
-      const end = lane.flowEnds.get(place);
+    for (const index of lane.flowIndexes.slice(first, last)) {
+      const end = lane.flowEnds.get(index);
       if (end?.other) begins.add(end.begins ? end : end.other);
     }
   }

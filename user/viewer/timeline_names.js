@@ -1,4 +1,4 @@
-// The names beside the timeline's rows. Only those in view exist.
+// The names beside the timeline's rows. Only the visible ones exist.
 import { button, byId, element, keyed, refill, titled } from "./dom.js";
 import { formatCounted, formatValue } from "./format.js";
 import { matcher } from "./search.js";
@@ -17,7 +17,7 @@ export class TimelineNames {
   }
 
   /**
-   * Keeps the elements of rows that stay in view, and so the keyboard's focus.
+   * Keeps the elements of rows that stay visible, and so the keyboard's focus.
    * @param {TimelineRow[]} rows
    * @param {number} scrollTop
    */
@@ -89,7 +89,7 @@ function nameElement(session, row) {
     foldable ? keyed(titled(fold, "Fold or unfold"), `fold-${process.id}`) : element("span.fold"),
     keyed(titled(pick, process.command), thread ? `thread-${thread.id}` : `process-${process.id}`),
   );
-  return placeName(made, row, Boolean(thread) && !alone);
+  return positionName(made, row, Boolean(thread) && !alone);
 }
 
 /**
@@ -99,7 +99,7 @@ function nameElement(session, row) {
 function counterName(row, { name, low, high }) {
   const range = element("span.id", `${formatValue(low)} to ${formatValue(high)}`);
   const made = element("div.name-row.counter", element("span.fold"), element("span", name), range);
-  return placeName(titled(made, name), row, true);
+  return positionName(titled(made, name), row, true);
 }
 
 /**
@@ -107,7 +107,7 @@ function counterName(row, { name, low, high }) {
  * @param {TimelineRow} row
  * @param {boolean} underHeading
  */
-function placeName(made, { top, process }, underHeading) {
+function positionName(made, { top, process }, underHeading) {
   const indents = Math.min(process.depth, MOST_INDENTS) + Number(underHeading);
   made.style.top = `${top}px`;
   made.style.paddingLeft = `${indents * INDENT_PX}px`;
