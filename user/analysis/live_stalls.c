@@ -3,8 +3,9 @@
 enum {
 	/* Spans and samples, of about 10 bytes each. */
 	BATCH_ITEMS = 200000,
-	/* A thread with no more than this waits for a later batch. */
-	MOST_CARRIED_ITEMS = 1024,
+	/* What a thread may carry into the next batch, however many threads there are. */
+	LEAST_CARRIED_ITEMS = 64,
+	MOST_CARRIED_ITEMS = 4096,
 };
 
 struct history {
@@ -48,19 +49,21 @@ static size_t items_since(const struct timeline_thread *thread, uint64_t time)
 	       thread_samples_before(thread, time);
 }
 
-/* Returns the time from which its history is still needed. */
+/* Returns the time from which its history is still needed. A short one waits for a later batch. */
 static uint64_t judge(struct live_stalls *live, const struct history *history, bool is_last)
 {
 	const struct timeline_thread *thread = &history->thread;
 	struct stall_search search = { thread, history->pid, 0, UINT64_MAX, live->store };
+	size_t share = BATCH_ITEMS / live->histories.count;
+	size_t most = MIN(MAX(share, LEAST_CARRIED_ITEMS), MOST_CARRIED_ITEMS);
 	struct thread_loop loop;
 	uint64_t needed;
 
-	if (!is_last && items_since(thread, 0) <= MOST_CARRIED_ITEMS)
+	if (!is_last && items_since(thread, 0) <= most)
 		return 0;
 	loop = stalls_find_loop(&live->stalls, &search);
 	needed = loop.last_wait_start;
-	if (is_last || items_since(thread, needed) > MOST_CARRIED_ITEMS)
+	if (is_last || items_since(thread, needed) > most)
 		needed = UINT64_MAX;
 	else
 		search.to = loop.last_wait_end;

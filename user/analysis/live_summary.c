@@ -114,11 +114,12 @@ static void add_interval(struct thread_states *states, const struct interval *in
 {
 	struct live_summary *live = CONTAINER_OF(states, struct live_summary, states);
 	struct followed_thread *thread = hash_map_get_pointer(&live->threads, interval->thread_id);
-	struct span span = span_of_interval(interval);
-	bool has_waker = span.state == INTERVAL_WAITING && span.waker;
+	bool has_waker = interval->kind == INTERVAL_WAITING && interval->waker.thread_id;
+	struct span span;
 
 	if (!thread)
 		return;
+	span_from_interval(&span, interval);
 	span.start = since_start(live, span.start);
 	span.end = since_start(live, span.end);
 	thread->end = MAX(thread->end, span.end);

@@ -42,28 +42,28 @@ struct span {
  * says of the wait. */
 uint64_t span_label(struct wait_classifier *classifier, const struct event *event);
 
-/* The interval's labels are from span_label(). Its times and its waker's id stay as they are. */
-static inline struct span span_of_interval(const struct interval *interval)
+/* The interval's labels are from span_label(). Its times and its waker's id stay as they are.
+ * It writes through the pointer: copying a span that was only just written stalls the processor. */
+static inline void span_from_interval(struct span *span, const struct interval *interval)
 {
 	enum wait_kind blocked_on = (uint8_t)(interval->label >> 32);
 	enum wait_kind kind = interval_wait_kind(interval, blocked_on);
 	bool is_waiting = interval->kind == INTERVAL_WAITING;
 	bool uninterruptible = is_waiting && interval->state == THREAD_UNINTERRUPTIBLE;
 
-	return (struct span){
-		.start = interval->start,
-		.end = interval->end,
-		.stack = interval->kind == INTERVAL_UNKNOWN ? 0 : (uint32_t)interval->label,
-		.waker = interval->waker.thread_id,
-		.waker_stack = interval->waker.label,
-		.cpu = interval->cpu,
-		.state = interval->kind,
-		.wake_source = interval->waker.known ? interval->waker.source : WAKE_UNKNOWN,
-		.uninterruptible = uninterruptible,
-		/* Only the kernel's own locks are waited for uninterruptibly. */
-		.is_contention = is_waiting && kind == blocked_on &&
-				 (interval->label & LABEL_IS_CONTENTION ||
-				  (kind == WAIT_LOCK && uninterruptible)),
-		.wait = kind,
-	};
+	span->start = interval->start;
+	span->end = interval->end;
+	span->stack = interval->kind == INTERVAL_UNKNOWN ? 0 : (uint32_t)interval->label;
+	span->waker = interval->waker.thread_id;
+	span->waker_stack = interval->waker.label;
+	span->cpu = interval->cpu;
+	span->state = interval->kind;
+	span->wake_source = interval->waker.known ? interval->waker.source : WAKE_UNKNOWN;
+	span->uninterruptible = uninterruptible;
+	/* Only the kernel's own locks are waited for uninterruptibly. */
+	span->is_contention =
+		is_waiting && kind == blocked_on &&
+		(interval->label & LABEL_IS_CONTENTION || (kind == WAIT_LOCK && uninterruptible));
+	span->wait = kind;
+	span->labels = span->resource = 0;
 }

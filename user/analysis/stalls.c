@@ -1,6 +1,5 @@
 #include "analysis/stalls.h"
 
-#include "analysis/distribution.h"
 #include "base/clock.h"
 
 #define LEAST_STALL_NS (10 * NS_PER_MS)
@@ -40,6 +39,34 @@ static bool may_wait_for_work(const struct span *span)
 		span->wait == WAIT_SLEEP);
 }
 
+/* From one wait for work to the next. What comes before the first is start-up. */
+struct round {
+	uint64_t start;
+	uint64_t end;
+};
+
+static const struct chunk_codec round_codec = { .item_bytes = sizeof(struct round) };
+
+static void add_round(struct thread_loop *loop, uint64_t end)
+{
+	uint64_t ns = end - loop->last_wait_end;
+
+	if (ns < LEAST_STALL_NS / UNUSUAL_RATIO)
+		loop->short_rounds++;
+	else
+		distribution_add(&loop->lengths, ns);
+	if (ns >= LEAST_STALL_NS)
+		*(struct round *)chunk_list_add(&loop->long_rounds, loop->lengths.store,
+						&round_codec) =
+			(struct round){ loop->last_wait_end, end };
+}
+
+static void free_loop(struct thread_loop *loop)
+{
+	distribution_free(&loop->lengths);
+	chunk_list_free(&loop->long_rounds);
+}
+
 static bool is_idler(const struct thread_loop *loop, const struct thread_loop *than)
 {
 	return loop->count >= STALLS_LEAST_ROUNDS && loop->ns > than->ns;
@@ -62,17 +89,20 @@ struct thread_loop stalls_find_loop(struct stalls *stalls, const struct stall_se
 		number = hash_map_number(&numbers, place);
 		if (number > loops.count)
 			vector_push(&loops,
-				    (struct thread_loop){ place, .last_wait_end = span->start });
+				    (struct thread_loop){ place, .lengths.store = search->store });
 		loop = &loops.items[number - 1];
-		loop->count++;
+		if (loop->count++)
+			add_round(loop, span->start);
 		loop->ns += span_overlap(span, search->from, search->to);
-		loop->longest_round_ns =
-			MAX(loop->longest_round_ns, span->start - loop->last_wait_end);
 		loop->last_wait_start = span->start;
 		loop->last_wait_end = span->end;
 	}
-	vector_for_each(loop, &loops)
-		best = is_idler(loop, &best) ? *loop : best;
+	vector_for_each(loop, &loops) {
+		bool is_best = is_idler(loop, &best);
+
+		free_loop(is_best ? &best : loop);
+		best = is_best ? *loop : best;
+	}
 	vector_free(&loops);
 	hash_map_free(&numbers);
 	return best;
@@ -184,56 +214,32 @@ static void add_stall(struct stalls *stalls, const struct stall_search *search, 
 		*row = stall;
 }
 
-struct round {
-	uint64_t start;
-	uint64_t end;
-};
-
-static const struct chunk_codec round_codec = { .item_bytes = sizeof(struct round) };
-
-struct rounds {
-	struct distribution lengths;
-	/* Those that could be stalls. */
-	struct chunk_list long_ones;
-};
-
-static void add_round(struct rounds *rounds, struct round round)
+/* By nearest rank; 0 if it is a short one. */
+static uint64_t median_round_ns(const struct thread_loop *loop)
 {
-	distribution_add(&rounds->lengths, round.end - round.start);
-	if (round.end - round.start >= LEAST_STALL_NS)
-		*(struct round *)chunk_list_add(&rounds->long_ones, rounds->lengths.store,
-						&round_codec) = round;
+	uint64_t rank = (loop->short_rounds + loop->lengths.values.count - 1) / 2;
+
+	if (rank < loop->short_rounds)
+		return 0;
+	return distribution_value_of_rank(&loop->lengths, rank - loop->short_rounds);
 }
 
-/* A round lasts from one wait for work to the next. What comes before the first is start-up, and
- * what ends in an exit is clean-up. */
+/* What ends in an exit is clean-up. */
 void stalls_add_loop(struct stalls *stalls, const struct stall_search *search,
-		     const struct thread_loop *loop)
+		     struct thread_loop *loop)
 {
 	const struct timeline_thread *thread = search->thread;
 	uint64_t end = MIN(thread->end, search->to);
-	struct rounds rounds = { .lengths.store = search->store };
-	uint64_t start = UINT64_MAX;
 	uint64_t least_ns = 0;
 
-	if (!loop->place ||
-	    (loop->longest_round_ns < LEAST_STALL_NS && loop->last_wait_end + LEAST_STALL_NS > end))
-		return;
-	thread_for_each_span(span, thread, search->from, search->to) {
-		if (!may_wait_for_work(span) || place_of(stalls, span) != loop->place)
-			continue;
-		if (start != UINT64_MAX)
-			add_round(&rounds, (struct round){ start, span->start });
-		start = span->end;
-	}
-	if (start < end && (!thread->exited || end < thread->exit_time))
-		add_round(&rounds, (struct round){ start, end });
-	if (rounds.long_ones.count)
-		least_ns = UNUSUAL_RATIO * distribution_percentiles(&rounds.lengths).p50;
-	chunk_list_for_each(struct round, round, &rounds.long_ones)
-		add_stall(stalls, search, round->start, round->end, MAX(least_ns, LEAST_STALL_NS));
-	distribution_free(&rounds.lengths);
-	chunk_list_free(&rounds.long_ones);
+	if (loop->place && loop->last_wait_end < end &&
+	    (!thread->exited || end < thread->exit_time))
+		add_round(loop, end);
+	if (loop->long_rounds.count)
+		least_ns = MAX(UNUSUAL_RATIO * median_round_ns(loop), LEAST_STALL_NS);
+	chunk_list_for_each(struct round, round, &loop->long_rounds)
+		add_stall(stalls, search, round->start, round->end, least_ns);
+	free_loop(loop);
 }
 
 static int compare_rows(const void *left_pointer, const void *right_pointer)

@@ -2,6 +2,7 @@
  * long. Sums hide these. docs/report.md has the rule. */
 #pragma once
 
+#include "analysis/distribution.h"
 #include "analysis/selection.h"
 #include "analysis/sites.h"
 
@@ -59,13 +60,20 @@ struct thread_loop {
 	uint64_t ns;
 	uint64_t last_wait_start;
 	uint64_t last_wait_end;
-	uint64_t longest_round_ns;
+
+	/* The rounds between them. Those too short to raise the threshold are only counted. */
+	uint64_t short_rounds;
+	struct distribution lengths;
+	/* Those that could be stalls. */
+	struct chunk_list long_rounds;
 };
 
 /* Where the thread waits for work; zeroed if it has no such place. */
 struct thread_loop stalls_find_loop(struct stalls *stalls, const struct stall_search *search);
+
+/* Frees the loop. */
 void stalls_add_loop(struct stalls *stalls, const struct stall_search *search,
-		     const struct thread_loop *loop);
+		     struct thread_loop *loop);
 
 /* The longest first. Nothing may be added afterwards. */
 void stalls_sort(struct stalls *stalls);

@@ -169,7 +169,6 @@ static uint64_t label_wait(struct thread_states *states, const struct event *eve
 	return span_label(&CONTAINER_OF(states, struct loader, states)->classifier, event);
 }
 
-/* Writes through the pointer: copying a span that was only just written stalls the processor. */
 static inline void fill_span(const struct loader *loader, struct span *span,
 			     const struct interval *interval)
 {
@@ -177,7 +176,7 @@ static inline void fill_span(const struct loader *loader, struct span *span,
 	const struct thread_progress *progress =
 		&loader->progress.items[numbers[interval->thread_id]];
 
-	*span = span_of_interval(interval);
+	span_from_interval(span, interval);
 	span->start = timeline_time(loader, interval->start);
 	span->end = timeline_time(loader, interval->end);
 	span->waker = numbers[interval->waker.thread_id];

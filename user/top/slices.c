@@ -144,11 +144,12 @@ static struct top_activity *wait_activity(struct top_slicer *slicer,
 {
 	struct live_threads *threads = &slicer->live_threads;
 	struct sites *sites = &slicer->slice->sites;
-	struct span span = span_of_interval(interval);
+	struct span span;
 	struct top_activity *activity;
 	struct wait wait;
 	uint32_t stack;
 
+	span_from_interval(&span, interval);
 	/* The labels of live threads are no stacks. */
 	span.stack = live_threads_stack(threads, interval);
 	span.wait = live_threads_wait_kind(threads, interval);

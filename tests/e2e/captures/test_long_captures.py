@@ -3,6 +3,7 @@ import json
 import os
 import re
 import shutil
+import tempfile
 
 import pytest
 
@@ -55,14 +56,13 @@ def advice(errors):
 
 @pytest.mark.parametrize("view", ["wall", "critical"])
 def test_a_report_counts_everything_through_a_scratch_file(bpfprof, files, view):
-    scratch = bpfprof.directory / "scratch"
-    scratch.mkdir()
-    facts = report(bpfprof, *files, "--view", view, under=capped(80), env={"TMPDIR": str(scratch)})
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+        facts = report(bpfprof, *files, "--view", view, under=capped(80), env={"TMPDIR": scratch})
+        assert not os.listdir(scratch)
     assert facts["total"] == facts["to_ns"] * (THREADS if view == "wall" else 1)
     if view == "wall":
         assert sum(thread["samples"] for thread in facts["threads"]) == SAMPLES
         assert facts["latency"][0]["count"] == SWITCHES
-    assert not list(scratch.iterdir())
     assert report(bpfprof, *files, "--view", view, env=NO_SCRATCH) == facts
 
 
@@ -70,11 +70,12 @@ def test_a_limit_on_file_sizes_only_keeps_the_scratch_file_small(bpfprof, files)
     assert weight(folded(bpfprof, *files, under=["prlimit", "--fsize=1000000"])) == SAMPLES
 
 
-def test_without_room_anywhere_it_names_a_range_that_fits(bpfprof):
+@pytest.mark.parametrize("scratch", ["/dev/null", "/dev/shm"], ids=["unusable", "tmpfs"])
+def test_without_space_anywhere_it_names_a_range_that_fits(bpfprof, scratch):
     bpfprof.synthesize(samples=1000, switches=2_500_000, stacks=50)
-    limits = dict(under=capped(64), env=NO_SCRATCH)
+    limits = dict(under=capped(64), env={"TMPDIR": scratch})
     errors = bpfprof.run("report", status=1, **limits).stderr
-    assert "fit neither in memory nor in a scratch file in /dev/null" in errors
+    assert f"fit neither in memory nor in a scratch file in {scratch}" in errors
     assert report(bpfprof, *advice(errors), **limits)["total"] > 0
 
 
