@@ -87,10 +87,10 @@ struct thread_loop stalls_find_loop(struct stalls *stalls, const struct stall_se
 		if (!place)
 			continue;
 		number = hash_map_number(&numbers, place);
-		if (number > loops.count)
-			vector_push(&loops,
-				    (struct thread_loop){ place, .lengths.store = search->store });
+		vector_extend_to(&loops, number);
 		loop = &loops.items[number - 1];
+		loop->place = place;
+		loop->lengths.store = search->store;
 		if (loop->count++)
 			add_round(loop, span->start);
 		loop->ns += span_overlap(span, search->from, search->to);
