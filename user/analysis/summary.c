@@ -41,9 +41,25 @@ uint32_t summary_name(struct summary *summary, const char *name)
 	return interner_add_text(&summary->sites.names, text_or_unnamed(name));
 }
 
+/* Not a vector: most stacks are only callers, and calloc leaves their pages untouched. */
+static void grow_samples(struct summary *summary)
+{
+	size_t capacity = MAX(summary->sites.catalog->stacks.count, 2 * summary->stack_capacity);
+	uint64_t *samples = must_calloc(capacity, sizeof(*samples));
+
+	if (summary->stack_capacity)
+		memcpy(samples, summary->samples_by_stack,
+		       summary->stack_capacity * sizeof(*samples));
+	free(summary->samples_by_stack);
+	summary->samples_by_stack = samples;
+	summary->stack_capacity = capacity;
+}
+
 void summary_add_sample(struct summary *summary, struct summary_thread *thread, uint32_t stack)
 {
-	hash_map_add(&summary->samples_by_stack, stack, 1);
+	if (stack >= summary->stack_capacity)
+		grow_samples(summary);
+	summary->samples_by_stack[stack]++;
 	thread->own.samples++;
 }
 
@@ -133,9 +149,13 @@ static void count_samples(struct summary *summary, uint32_t stack, uint64_t samp
 
 void summary_name_stacks(struct summary *summary)
 {
-	hash_map_for_each(entry, &summary->samples_by_stack)
-		count_samples(summary, entry->key, entry->value);
-	hash_map_free(&summary->samples_by_stack);
+	for (uint32_t stack = 0; stack < summary->stack_capacity; stack++) {
+		if (summary->samples_by_stack[stack])
+			count_samples(summary, stack, summary->samples_by_stack[stack]);
+	}
+	free(summary->samples_by_stack);
+	summary->samples_by_stack = NULL;
+	summary->stack_capacity = 0;
 	count_pending_waits(summary);
 }
 
@@ -232,23 +252,27 @@ static int compare_functions(const void *left_pointer, const void *right_pointer
 /* Merges the rows whose sites agree in their first `depth` functions. Each keeps its heaviest. */
 static void merge_functions(struct summary *summary, int depth)
 {
+	VECTOR(uint64_t) sums = { 0 };
 	struct interner keys = { 0 };
-	size_t count = 0;
 
-	vector_sort_with(&summary->functions, compare_functions, &summary->sites);
 	vector_for_each(row, &summary->functions) {
 		const struct site *site = sites_get(&summary->sites, row->site);
 		struct site key = { .in_kernel = site->in_kernel };
+		struct hot_function *heaviest;
 		uint32_t number;
 
 		memcpy(key.functions, site->functions, depth * sizeof(*key.functions));
 		number = interner_add(&keys, &key, sizeof(key));
-		if (number > count)
-			summary->functions.items[count++] = *row;
-		else
-			summary->functions.items[number - 1].samples += row->samples;
+		heaviest = &summary->functions.items[number - 1];
+		if (number > sums.count || compare_functions(row, heaviest, &summary->sites) < 0)
+			*heaviest = *row;
+		vector_extend_to(&sums, number);
+		sums.items[number - 1] += row->samples;
 	}
-	summary->functions.count = count;
+	summary->functions.count = sums.count;
+	for (size_t index = 0; index < sums.count; index++)
+		summary->functions.items[index].samples = sums.items[index];
+	vector_free(&sums);
 	interner_free(&keys);
 }
 
@@ -278,7 +302,7 @@ void summary_free(struct summary *summary)
 	vector_free(&summary->functions);
 	wait_table_free(&summary->waits);
 	tally_free(&summary->unnamed);
-	hash_map_free(&summary->samples_by_stack);
+	free(summary->samples_by_stack);
 	vector_free(&summary->samples_by_site);
 	interner_free(&summary->pending_keys);
 	vector_free(&summary->pending_sums);

@@ -51,7 +51,8 @@ struct summary {
 	/* Samples in code without a symbol, by the path of its ELF file. */
 	struct tally unnamed;
 
-	struct hash_map samples_by_stack;
+	uint64_t *samples_by_stack;
+	size_t stack_capacity;
 	VECTOR(uint64_t) samples_by_site;
 	/* A recorder learns lines late, so its waits are summed by stack until they must be named.
 	 */
