@@ -65,6 +65,7 @@ enum lost_kind {
 	LOST_SWITCH,
 	LOST_WAKE,
 	LOST_TASK,
+	LOST_VALUE,
 	LOST_KIND_COUNT,
 };
 

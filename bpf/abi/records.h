@@ -17,6 +17,8 @@ enum {
 	NO_SYSCALL = -1,
 	/* The producer of the task iterator, which a CPU's own programs may interrupt. */
 	PRODUCER_ITERATOR = 0xffff,
+	/* From here on, the producers are the slots of stack/claimed_scratch.bpf.h. */
+	FIRST_SLOT_PRODUCER = 0x8000,
 	/* For each CPU, this many kernel stacks and as many user stacks. */
 	STACK_CACHE_ENTRIES = 128,
 };
@@ -28,7 +30,8 @@ enum record_type {
 	RECORD_SWITCH_IN,  /* record_header alone */
 	RECORD_WAKE,       /* stack_record; `other` and the stack are the waker's */
 	RECORD_ASLEEP,     /* stack_record of a thread that was asleep before the recording */
-	RECORD_CURSOR,     /* cursor_record */
+	RECORD_VALUE,  /* stack_record; `other` is the kind, and the amount follows the frames */
+	RECORD_CURSOR, /* cursor_record */
 	RECORD_STACK_PAGE, /* stack_page_record */
 };
 

@@ -6,7 +6,9 @@
 /* clang-format off */
 #define FOR_EACH_VALUE_KIND(KIND) \
 	KIND(STILL_WAITING, still_waiting) \
-	KIND(UNLISTED_WAITS, unlisted_waits)
+	KIND(UNLISTED_WAITS, unlisted_waits) \
+	KIND(MINOR_FAULTS, minor_faults) \
+	KIND(MAJOR_FAULTS, major_faults)
 /* clang-format on */
 
 #define VALUE_KIND_NUMBER(number, word) VALUE_##number,

@@ -1,6 +1,7 @@
 /* The recorder's programs, as one object so that they share their maps. */
 #pragma once
 
+#include "bpf/recorder/faults.bpf.h"
 #include "bpf/recorder/kernel_names.bpf.h"
 #include "bpf/recorder/lifecycle.bpf.h"
 #include "bpf/recorder/sampler.bpf.h"

@@ -3,17 +3,6 @@
 
 #include "bpf/recorder/untraced_switch.bpf.h"
 
-/* A tick falls anywhere, so the stack cache would seldom have its stack. */
-__noinline int walk_or_defer(struct scratch *scratch)
-{
-	if (!scratch || !start_cursor(scratch))
-		return 0;
-	walk_user_stack(&scratch->walker, &scratch->record.stack);
-	if (scratch->record.stack.status == UNWIND_DEFERRED)
-		copy_own_stack(scratch);
-	return 0;
-}
-
 SEC("perf_event")
 int on_tick(void *context)
 {

@@ -5,28 +5,11 @@
 #pragma once
 
 #include "bpf/script/state.bpf.h"
-#include "bpf/stack/record.bpf.h"
+#include "bpf/stack/claimed_scratch.bpf.h"
 
-/* Handlers can be preempted and interrupted, so a CPU needs several. */
-#define SCRATCHES_PER_CPU 8
 #define FINGERPRINT_MAX_BYTES (128 << 10)
 #define LOWEST_MAPPED_CODE (4 << 20)
 #define USER_ADDRESS_BITS 48
-
-struct claimed_scratch {
-	__u32 claimed;
-	__u16 producer;
-	__u64 hash;
-	__u64 program_start, program_end, heap_start, heap_end;
-	struct scratch scratch;
-};
-
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, SCRATCHES_PER_CPU);
-	__type(key, __u32);
-	__type(value, struct claimed_scratch);
-} stack_scratch SEC(".maps");
 
 /* The handles that user space has been sent. It empties this when it is full. */
 struct {
@@ -45,33 +28,11 @@ struct {
 	__type(value, struct kernel_backtrace);
 } kernel_stacks SEC(".maps");
 
-/* Returns the index of the per-CPU scratch slot that was claimed, or SCRATCHES_PER_CPU. */
-__noinline int claim_scratch(void)
-{
-	for (__u32 index = 0; index < SCRATCHES_PER_CPU; index++) {
-		__u32 key = index;
-		struct claimed_scratch *slot = bpf_map_lookup_elem(&stack_scratch, &key);
-
-		if (slot && !__sync_lock_test_and_set(&slot->claimed, 1)) {
-			slot->producer = bpf_get_smp_processor_id() * SCRATCHES_PER_CPU + index;
-			return (int)index;
-		}
-	}
-	return SCRATCHES_PER_CPU;
-}
-
-static __always_inline struct claimed_scratch *take_scratch(void)
-{
-	__u32 index = claim_scratch();
-
-	return bpf_map_lookup_elem(&stack_scratch, &index);
-}
-
 static __always_inline __u64 release_scratch(struct claimed_scratch *slot)
 {
 	__u64 handle = slot->hash;
 
-	__sync_lock_test_and_set(&slot->claimed, 0);
+	give_back_scratch(slot);
 	return handle;
 }
 

@@ -32,7 +32,7 @@ static void assert_fires(struct trigger trigger, const char *story, const char *
 	struct thread thread = { .id = 1, .process = &(struct process){ .command = "" } };
 	struct catalog *catalog = catalog_new();
 	struct watcher watcher = { .watch = { .triggers = &(struct trigger_list){ &trigger, 1, 1 },
-					      .patience_ns = 8 * NS_PER_SECOND,
+					      .timeout_ns = 8 * NS_PER_SECOND,
 					      .fire = write_down } };
 
 	trigger_watch_init(&watcher.watch, catalog);

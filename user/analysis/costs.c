@@ -1,4 +1,4 @@
-/* Turns a selection's samples, spans and zones into weighted stacks. */
+/* Turns a selection's samples, spans, values and zones into weighted stacks. */
 #include "analysis/selection.h"
 
 struct visit {
@@ -189,10 +189,24 @@ static void visit_wall(struct visit *visit)
 		emit_unsampled(visit, visit->last_time, visit->running_ns);
 }
 
-/* visit_spans() keeps to the path. */
-static void visit_critical(struct visit *visit)
+static void visit_values(struct visit *visit)
 {
-	visit_wall(visit);
+	const struct selection *selection = visit->selection;
+	const struct chunk_list *values = &visit->thread->values;
+	uint32_t kinds = selection_view(selection)->value_kinds;
+	uint64_t end = selection->to + (selection->to == selection->timeline->end);
+	size_t first = selection->from
+			       ? chunk_list_count_up_to(values, &value_codec, selection->from - 1)
+			       : 0;
+
+	chunk_list_for_each_while(struct value, value, values, first, value->time < end) {
+		if (kinds >> value->kind & 1 && value->amount > 0)
+			emit(visit, &(struct cost){ .stack = value->stack,
+						    .labels = value->labels,
+						    .time = value->time,
+						    .weight = value->amount,
+						    .value = value });
+	}
 }
 
 /* Gives the zone the time from the last one's up to `until`. */
@@ -236,7 +250,7 @@ static void visit_zones(struct visit *visit)
 	vector_free(&open);
 }
 
-#define VISITOR(number, word, ...) visit_##word,
+#define VISITOR(number, word, visitor, ...) visit_##visitor,
 
 static void (*const visitors[VIEW_COUNT])(struct visit *visit) = { FOR_EACH_VIEW(VISITOR) };
 

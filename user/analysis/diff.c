@@ -10,9 +10,9 @@
 /* No change that is less than this part of the whole counts. */
 #define LEAST_PART 0.01
 
-/* A sum of times, with what is needed to tell how far it could be off. */
+/* A sum of costs, with what is needed to tell how far it could be off. */
 struct measure {
-	double ns;
+	double sum;
 	double sample_variance;
 	double wait_variance;
 	/* Of lengths whose number the program sets, so that only their spread is noise. */
@@ -65,20 +65,23 @@ struct measurer {
  * finely has as many stretches as a binomial count has variance, so one rule serves both. */
 static void measure_add(struct measure *measure, const struct cost *cost, uint64_t number)
 {
-	double ns = (double)cost->ns;
+	double amount = (double)cost_amount(cost);
 
 	if (measure->last_cost == number)
 		return;
-	measure->ns += ns;
-	if (!cost->sample && (!cost->span || (cost->span->state == INTERVAL_WAITING &&
-					      cost->span->wake_source == WAKE_TIMER))) {
+	measure->sum += amount;
+	if (cost->value) {
+		/* Each may stand for many that were not sampled, so it varies as a count does. */
+		measure->sample_variance += amount * amount;
+	} else if (!cost->sample && (!cost->span || (cost->span->state == INTERVAL_WAITING &&
+						     cost->span->wake_source == WAKE_TIMER))) {
 		measure->steady_count++;
-		measure->steady_sum += ns;
-		measure->steady_squares += ns * ns;
+		measure->steady_sum += amount;
+		measure->steady_squares += amount * amount;
 	} else if (!cost->sample) {
-		measure->wait_variance += ns * ns;
+		measure->wait_variance += amount * amount;
 	} else if (measure->last_cost + 1 != number) {
-		measure->sample_variance += ns * ns;
+		measure->sample_variance += amount * amount;
 	}
 	measure->last_cost = number;
 }
@@ -194,7 +197,7 @@ static void measure_side(struct measurer *measurer, const struct selection *cons
 }
 
 static struct change judge(const struct measurer *measurer, const struct measured *measured,
-			   double least_ns)
+			   const struct unit *unit, double min_noise)
 {
 	const struct measure *sides = measured->sides;
 	double scale = measurer->diff->scale;
@@ -203,18 +206,21 @@ static struct change judge(const struct measurer *measurer, const struct measure
 	double waiting = STANDARD_ERRORS * hypot(sqrt(wait_variance_of(&sides[DIFF_OLD])),
 						 scale * sqrt(wait_variance_of(&sides[DIFF_NEW])));
 	/* Waits are measured exactly. A few long ones vary hugely, yet did take that long. */
-	double most_waiting = fmax(sides[DIFF_OLD].ns / 2, measurer->old_elapsed_ns / 10);
+	double most_waiting = fmax(sides[DIFF_OLD].sum / 2, measurer->old_elapsed_ns / 10);
 	double noise = hypot(hypot(sampling, fmin(waiting, most_waiting)),
-			     measurer->run_noise * sides[DIFF_OLD].ns);
+			     measurer->run_noise * sides[DIFF_OLD].sum);
 	struct change change = {
 		.kind = measured->kind,
-		.ns = { (uint64_t)sides[DIFF_OLD].ns, (uint64_t)(sides[DIFF_NEW].ns * scale) },
-		.noise_ns = (uint64_t)fmax(noise, least_ns),
+		.unit = unit,
+		.amounts = { (uint64_t)sides[DIFF_OLD].sum,
+			     (uint64_t)(sides[DIFF_NEW].sum * scale) },
+		.noise = (uint64_t)fmax(noise, min_noise),
 	};
 
-	if (change_size(&change) > change.noise_ns)
-		change.verdict =
-			change.ns[DIFF_NEW] > change.ns[DIFF_OLD] ? VERDICT_GREW : VERDICT_SHRANK;
+	if (change_size(&change) > change.noise)
+		change.verdict = change.amounts[DIFF_NEW] > change.amounts[DIFF_OLD]
+					 ? VERDICT_GREW
+					 : VERDICT_SHRANK;
 	return change;
 }
 
@@ -232,7 +238,7 @@ static int compare_changes(const void *left_pointer, const void *right_pointer)
 
 /* Frees the measures. */
 static struct changes judge_all(const struct measurer *measurer, struct measures *measures,
-				double whole_ns)
+				double whole)
 {
 	struct changes changes = { 0 };
 
@@ -241,9 +247,11 @@ static struct changes judge_all(const struct measurer *measurer, struct measures
 		uint32_t name = is_wait ? measured->name : measured - measures->items;
 
 		if (is_wait ? !measured->matters
-			    : !measured->sides[DIFF_OLD].ns && !measured->sides[DIFF_NEW].ns)
+			    : !measured->sides[DIFF_OLD].sum && !measured->sides[DIFF_NEW].sum)
 			continue;
-		vector_push(&changes, judge(measurer, measured, whole_ns * LEAST_PART));
+		vector_push(&changes, judge(measurer, measured,
+					    is_wait ? &unit_ns : measurer->diff->whole.unit,
+					    whole * LEAST_PART));
 		vector_last(&changes)->name = interner_bytes(&measurer->diff->names, name);
 	}
 	vector_sort(&changes, compare_changes);
@@ -255,34 +263,38 @@ void diff_build(struct diff *diff, const struct selection *const sides[DIFF_SIDE
 		double run_noise)
 {
 	struct measurer measurer = { .diff = diff, .run_noise = run_noise, .costs = 1 };
+	const struct view_row *view = selection_view(sides[DIFF_OLD]);
 	struct measured elapsed = { 0 };
-	double whole_ns;
+	double whole;
 
 	*diff = (struct diff){ .view = sides[DIFF_OLD]->view, .scale = diff_scale(sides) };
 	for (measurer.side = 0; measurer.side < DIFF_SIDES; measurer.side++) {
 		measure_side(&measurer, sides);
-		elapsed.sides[measurer.side].ns =
+		elapsed.sides[measurer.side].sum =
 			(double)(sides[measurer.side]->to - sides[measurer.side]->from);
 	}
-	measurer.old_elapsed_ns = elapsed.sides[DIFF_OLD].ns;
-	whole_ns = measurer.whole.sides[DIFF_OLD].ns;
+	measurer.old_elapsed_ns = elapsed.sides[DIFF_OLD].sum;
+	whole = measurer.whole.sides[DIFF_OLD].sum;
 	/* Waiting for a CPU tells of the machine's other work, and could explain that much. */
-	diff->elapsed = judge(&measurer, &elapsed,
-			      run_noise * elapsed.sides[DIFF_OLD].ns +
+	diff->elapsed = judge(&measurer, &elapsed, &unit_ns,
+			      run_noise * elapsed.sides[DIFF_OLD].sum +
 				      (double)MAX(measurer.runnable_ns[DIFF_OLD],
 						  measurer.runnable_ns[DIFF_NEW]));
 	diff->elapsed.name = "elapsed time";
-	diff->whole = views[diff->view].follows_path && whole_ns
+	diff->whole = view->follows_path && whole
 			      ? diff->elapsed
-			      : judge(&measurer, &measurer.whole, 0);
-	diff->whole.name = diff->view == VIEW_CPU ? "CPU time" : "all time in this view";
-	diff->selves = judge_all(&measurer, &measurer.selves, whole_ns);
-	diff->totals = judge_all(&measurer, &measurer.totals, whole_ns);
+			      : judge(&measurer, &measurer.whole, view_comparable_unit(view), 0);
+	diff->whole.name = diff->view == VIEW_CPU ? "CPU time"
+			   : view->value_kinds    ? "the total of this view"
+						  : "all time in this view";
+	diff->selves = judge_all(&measurer, &measurer.selves, whole);
+	diff->totals = judge_all(&measurer, &measurer.totals, whole);
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-		if (!sides[side]->timeline->totals.recording.has_scheduler_events)
+		if (!sides[side]->timeline->totals.recording.has_scheduler_events ||
+		    view->value_kinds)
 			measurer.waits.count = 0;
 	}
-	diff->waits = judge_all(&measurer, &measurer.waits, elapsed.sides[DIFF_OLD].ns);
+	diff->waits = judge_all(&measurer, &measurer.waits, elapsed.sides[DIFF_OLD].sum);
 	hash_map_free(&measurer.waits_by_name);
 }
 
@@ -296,7 +308,7 @@ void diff_free(struct diff *diff)
 
 static double growth_of(const struct change *change)
 {
-	return (double)change->ns[DIFF_NEW] - (double)change->ns[DIFF_OLD];
+	return (double)change->amounts[DIFF_NEW] - (double)change->amounts[DIFF_OLD];
 }
 
 /* Time that only moved, as after a renaming or a change in inlining, leaves the whole as it was. */
@@ -305,10 +317,10 @@ static const struct change *first_above(const struct changes *changes, const str
 {
 	vector_for_each(change, changes) {
 		/* A small row, such as an interrupt's, doubles easily. */
-		uint64_t base_ns = MAX(change->ns[DIFF_OLD], whole->ns[DIFF_OLD] / 2);
+		uint64_t base = MAX(change->amounts[DIFF_OLD], whole->amounts[DIFF_OLD] / 2);
 
 		if (change->verdict == VERDICT_GREW && growth_of(whole) > growth_of(change) / 2 &&
-		    growth_of(change) * 100 > percent * (double)base_ns)
+		    growth_of(change) * 100 > percent * (double)base)
 			return change;
 	}
 	return NULL;
@@ -321,14 +333,14 @@ const struct change *diff_worst_above(const struct diff *diff, double percent)
 
 	vector_for_each(wait, &diff->waits) {
 		for (enum diff_side side = 0; side < DIFF_SIDES; side++)
-			all_waits.ns[side] += wait->ns[side];
+			all_waits.amounts[side] += wait->amounts[side];
 	}
 	if (!worst)
 		worst = first_above(&diff->waits, &all_waits, percent);
 	if (!worst)
 		worst = first_above(&diff->totals, &diff->whole, percent);
 	if (!worst && diff->whole.verdict == VERDICT_GREW &&
-	    growth_of(&diff->whole) * 100 > percent * (double)diff->whole.ns[DIFF_OLD])
+	    growth_of(&diff->whole) * 100 > percent * (double)diff->whole.amounts[DIFF_OLD])
 		worst = &diff->whole;
 	return worst;
 }

@@ -16,9 +16,10 @@ struct change {
 	const char *name;
 	/* For a wait. */
 	enum wait_kind kind;
-	uint64_t ns[DIFF_SIDES];
+	const struct unit *unit;
+	uint64_t amounts[DIFF_SIDES];
 	/* The least difference that would count. */
-	uint64_t noise_ns;
+	uint64_t noise;
 	enum verdict verdict;
 };
 
@@ -33,7 +34,7 @@ struct diff {
 	enum view view;
 	double scale;
 	struct change elapsed;
-	/* The view's whole weight, as time. */
+	/* The view's whole weight, in view_comparable_unit(). */
 	struct change whole;
 	/* Functions by their own time, and by that with their callees. */
 	struct changes selves;
@@ -56,6 +57,6 @@ void diff_mark_noise(const struct diff *diff, struct diff_tree *tree);
 
 static inline uint64_t change_size(const struct change *change)
 {
-	return MAX(change->ns[DIFF_OLD], change->ns[DIFF_NEW]) -
-	       MIN(change->ns[DIFF_OLD], change->ns[DIFF_NEW]);
+	return MAX(change->amounts[DIFF_OLD], change->amounts[DIFF_NEW]) -
+	       MIN(change->amounts[DIFF_OLD], change->amounts[DIFF_NEW]);
 }

@@ -62,7 +62,7 @@ static void add_cost(void *context, const struct cost *cost)
 	uint32_t thread = child_of(builder, 0, name, false);
 	uint32_t node = node_of(builder, thread, cost->stack);
 
-	builder->tree->nodes.items[node].ns[builder->side] += cost->ns;
+	builder->tree->nodes.items[node].amounts[builder->side] += cost_amount(cost);
 }
 
 double diff_scale(const struct selection *const sides[DIFF_SIDES])
@@ -93,12 +93,12 @@ void diff_tree_build(struct diff_tree *tree, const struct selection *const sides
 		hash_map_free(&builder.nodes_by_stack);
 	}
 	vector_for_each(node, &tree->nodes)
-		node->ns[DIFF_NEW] = (uint64_t)((double)node->ns[DIFF_NEW] * scale);
+		node->amounts[DIFF_NEW] = (uint64_t)((double)node->amounts[DIFF_NEW] * scale);
 	for (size_t number = tree->nodes.count - 1; number; number--) {
 		const struct diff_node *node = &tree->nodes.items[number];
 
 		for (enum diff_side side = 0; side < DIFF_SIDES; side++)
-			tree->nodes.items[node->parent].ns[side] += node->ns[side];
+			tree->nodes.items[node->parent].amounts[side] += node->amounts[side];
 	}
 	hash_map_free(&builder.children);
 	vector_free(&builder.chain);

@@ -15,8 +15,8 @@ struct diff_node {
 	bool is_kernel;
 	/* Any bytes. */
 	const char *name;
-	/* With its callees. In the cpu view too: samples times their period. */
-	uint64_t ns[DIFF_SIDES];
+	/* With its callees, in view_comparable_unit(). */
+	uint64_t amounts[DIFF_SIDES];
 	/* No change of its function is beyond the noise. Set by diff_mark_noise(). */
 	bool is_noise;
 };

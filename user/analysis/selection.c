@@ -321,7 +321,7 @@ const char *selection_why_empty(const struct selection *selection)
 	const struct totals *totals = &selection->timeline->totals;
 	const struct view_row *view = selection_view(selection);
 
-	if (view->if_none && !totals->events[view->made_of])
+	if (view->if_none && !view_has_events(view, totals))
 		return view->if_none;
 	if (view->needs_switches && !totals->recording.has_scheduler_events)
 		return "the capture has no waits: it was recorded with --cpu-only";

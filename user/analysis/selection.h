@@ -142,9 +142,17 @@ struct cost {
 	const struct span *span;
 	/* Set for a sample. */
 	const struct sample *sample;
+	/* Set for a valued event. */
+	const struct value *value;
 };
 
-/* The cost, its span and its sample last only for the call. */
+/* In view_comparable_unit(). */
+static inline uint64_t cost_amount(const struct cost *cost)
+{
+	return cost->value ? cost->weight : cost->ns;
+}
+
+/* The cost, and what it points to, last only for the call. */
 typedef void cost_visitor(void *context, const struct cost *cost);
 
 /* Visits one thread's costs in order of time; nothing if the selection does not have it. */

@@ -300,11 +300,10 @@ static void add_sample(struct loader *loader, struct timeline_thread *thread,
 			(struct sample){ time, event->stack, event->cpu, event->labels };
 }
 
-/* What came before the range stays, since a view may add up all that is still outstanding. */
 static void add_value(struct loader *loader, struct timeline_thread *thread,
 		      const struct event *event, uint64_t time)
 {
-	if (!can_drop(loader, &thread->values, time, UINT64_MAX))
+	if (!can_drop(loader, &thread->values, time, time))
 		*(struct value *)chunk_list_add(&thread->values, loader->timeline->store,
 						&value_codec) =
 			(struct value){ time,          event->value.amount, event->stack,

@@ -4,8 +4,8 @@
 
 #include <stdbool.h>
 
+#include "analysis/totals.h"
 #include "base/text.h"
-#include "capture/event.h"
 
 /* What a weight counts. */
 struct unit {
@@ -21,21 +21,26 @@ struct unit {
 extern const struct unit unit_samples;
 extern const struct unit unit_ns;
 
+#define COUNT_OF(name, singular, title) (&(const struct unit){ name, singular, title, false })
+
 /* Such as "3 samples" or "1.50 ms". */
 struct short_text unit_text(const struct unit *unit, uint64_t weight);
 
-/* A row's second word is what --view takes, and costs.c defines visit_WORD(). The rest of the row
- * fills a struct view_row. */
+/* A row's second word is what --view takes. Its third names a function of costs.c, visit_WORD().
+ * The rest of the row fills a struct view_row. */
 /* clang-format off */
 #define FOR_EACH_VIEW(VIEW) \
-	VIEW(CPU, cpu, &unit_samples, .has_running = true, .made_of = EVENT_SAMPLE, \
+	VIEW(CPU, cpu, cpu, &unit_samples, .has_running = true, .made_of = EVENT_SAMPLE, \
 	     .if_none = "the capture has no samples; try --view wait") \
-	VIEW(WAIT, wait, &unit_ns, .has_waits = true, .needs_switches = true) \
-	VIEW(WALL, wall, &unit_ns, .has_running = true, .has_waits = true) \
-	VIEW(CRITICAL, critical, &unit_ns, .has_running = true, .has_waits = true, \
+	VIEW(WAIT, wait, wait, &unit_ns, .has_waits = true, .needs_switches = true) \
+	VIEW(WALL, wall, wall, &unit_ns, .has_running = true, .has_waits = true) \
+	VIEW(CRITICAL, critical, wall, &unit_ns, .has_running = true, .has_waits = true, \
 	     .needs_switches = true, .follows_path = true) \
-	VIEW(ZONES, zones, &unit_ns, .has_zones = true, .made_of = EVENT_ZONE_BEGIN, \
-	     .if_none = "the capture has no zones; they come from a program that uses libbpfprof")
+	VIEW(ZONES, zones, zones, &unit_ns, .has_zones = true, .made_of = EVENT_ZONE_BEGIN, \
+	     .if_none = "the capture has no zones; they come from a program that uses libbpfprof") \
+	VIEW(FAULTS, faults, values, COUNT_OF("faults", "fault", "FAULTS"), \
+	     .value_kinds = 1 << VALUE_MINOR_FAULTS | 1 << VALUE_MAJOR_FAULTS, \
+	     .if_none = "the capture has no page faults; record with --memory")
 /* clang-format on */
 
 #define VIEW_NUMBER(number, ...) VIEW_##number,
@@ -56,9 +61,20 @@ struct view_row {
 	bool follows_path;
 	/* It is empty under --cpu-only. */
 	bool needs_switches;
-	/* If `if_none` is set: what to say of a capture without an event of this type. */
+	/* A bit for each kind of valued event that it sums. Its costs then stand for no time. */
+	uint32_t value_kinds;
+	/* If `if_none` is set: what to say of a capture without those, or else this type. */
 	enum event_type made_of;
 	const char *if_none;
 };
 
 extern const struct view_row views[VIEW_COUNT];
+
+/* For a view with `if_none`. */
+bool view_has_events(const struct view_row *view, const struct totals *totals);
+
+/* The unit in which two captures compare. Samples count as time there, since rates may differ. */
+static inline const struct unit *view_comparable_unit(const struct view_row *view)
+{
+	return view->value_kinds ? view->unit : &unit_ns;
+}

@@ -51,6 +51,7 @@ const char *const end_reason_names[END_REASON_COUNT] = {
 const char *const loss_kind_names[LOSS_KIND_COUNT] = {
 	[LOSS_SAMPLES] = "samples", [LOSS_SWITCHES] = "switches", [LOSS_WAKES] = "wakes",
 	[LOSS_TASKS] = "tasks",     [LOSS_MAPPINGS] = "mappings", [LOSS_ZONES] = "zones",
+	[LOSS_VALUES] = "values",
 };
 
 #define VALUE_KIND_NAME(number, word) #word,

@@ -121,6 +121,7 @@ enum loss_kind {
 	LOSS_MAPPINGS = 4,
 	/* Any of libbpfprof's events. */
 	LOSS_ZONES = 5,
+	LOSS_VALUES = 6,
 	LOSS_KIND_COUNT,
 };
 

@@ -86,7 +86,7 @@ static int check_comparable(const struct selection *const sides[DIFF_SIDES], str
 			"only one of the captures has time in the kernel, so they would differ for that alone\n"
 			"  record both with sudo, or both without");
 	if (old->has_scheduler_events != new->has_scheduler_events &&
-	    sides[DIFF_OLD]->view != VIEW_CPU)
+	    sides[DIFF_OLD]->view != VIEW_CPU && !selection_view(sides[DIFF_OLD])->value_kinds)
 		return error_set(
 			err, EINVAL,
 			"only one of the captures has waits\n"
@@ -110,15 +110,15 @@ static int apply_gate(const struct diff *diff, const struct selection *const sid
 				"--fail-above cannot judge %s, which is unfinished\n  record it again",
 				side == DIFF_OLD ? "OLD" : "NEW");
 	}
-	if (!diff->whole.ns[DIFF_OLD] && !diff->whole.ns[DIFF_NEW] &&
+	if (!diff->whole.amounts[DIFF_OLD] && !diff->whole.amounts[DIFF_NEW] &&
 	    (diff->view != VIEW_CPU || !diff->waits.count))
 		return error_set(err, EINVAL, "--fail-above has nothing to judge in this view");
 	if (!worst)
 		return 0;
 	return error_set(err, ERANGE, "%s grew from %s to %s (%s), which is above --fail-above %g",
-			 name, text_duration(worst->ns[DIFF_OLD]).text,
-			 text_duration(worst->ns[DIFF_NEW]).text, change_percent(worst).text,
-			 percent);
+			 name, unit_text(worst->unit, worst->amounts[DIFF_OLD]).text,
+			 unit_text(worst->unit, worst->amounts[DIFF_NEW]).text,
+			 change_percent(worst).text, percent);
 }
 
 static int write_graph(const struct diff *diff, const struct selection *const sides[DIFF_SIDES],
@@ -142,9 +142,10 @@ static int compare(const struct selection *const sides[DIFF_SIDES],
 	int status;
 
 	diff_build(&diff, sides, settings->noise_percent / 100);
-	if (!diff.whole.ns[DIFF_OLD] || !diff.whole.ns[DIFF_NEW])
-		warnf(&stderr_warner, "%s: %s", diff.whole.ns[DIFF_OLD] ? "NEW" : "OLD",
-		      selection_why_empty(sides[diff.whole.ns[DIFF_OLD] ? DIFF_NEW : DIFF_OLD]));
+	if (!diff.whole.amounts[DIFF_OLD] || !diff.whole.amounts[DIFF_NEW])
+		warnf(&stderr_warner, "%s: %s", diff.whole.amounts[DIFF_OLD] ? "NEW" : "OLD",
+		      selection_why_empty(
+			      sides[diff.whole.amounts[DIFF_OLD] ? DIFF_NEW : DIFF_OLD]));
 	(settings->as_json ? print_diff_json : print_diff)(stdout, &diff, settings->top);
 	status = finish_standard_output();
 	if ((settings->graph_path && write_graph(&diff, sides, settings, &err)) ||

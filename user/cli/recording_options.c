@@ -50,6 +50,8 @@ const struct option sampling_options[] = {
 	       set_kill_after),
 	FLAG_OPTION(0, "cpu-only", "no scheduler events: no waits or wakers, less overhead",
 		    struct recording_settings, cpu_only),
+	FLAG_OPTION(0, "memory", "also record page faults, for --view faults",
+		    struct recording_settings, memory),
 	FLAG_OPTION(0, "no-lines",
 		    "read no DWARF now; symbolize can add lines and inlined calls later",
 		    struct recording_settings, no_lines),
@@ -110,6 +112,7 @@ bool run_session(const struct recording_settings *settings, struct session_optio
 	options->kill_after_ns = settings->kill_after_ns;
 	options->no_lines = settings->no_lines;
 	options->scheduler_events = !settings->cpu_only;
+	options->memory = settings->memory;
 	/* Tables and batches are large and short-lived. Left to itself, malloc would soon keep them
 	 * on its heap, copy them as they grow, and never give the memory back. */
 	mallopt(M_MMAP_THRESHOLD, OWN_MAPPING_BYTES);

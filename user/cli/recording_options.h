@@ -15,6 +15,7 @@ struct recording_settings {
 	/* How far back `top` looks. */
 	uint64_t window_ns;
 	bool cpu_only;
+	bool memory;
 	bool no_lines;
 	bool quiet;
 };

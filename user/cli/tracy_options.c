@@ -6,8 +6,8 @@
 #include "cli/values.h"
 #include "target/invoker.h"
 
-#define DEFAULT_PATIENCE_NS (60 * NS_PER_SECOND)
-#define DEFAULT_STALL_PATIENCE_NS (10 * NS_PER_SECOND)
+#define DEFAULT_TIMEOUT_NS (60 * NS_PER_SECOND)
+#define DEFAULT_STALL_TIMEOUT_NS (10 * NS_PER_SECOND)
 
 enum {
 	DEFAULT_BACKLOG_BYTES = 32 << 20,
@@ -88,8 +88,8 @@ int check_tracy_options(struct tracy_request *request, struct error *err)
 	if (!request->backlog_bytes)
 		request->backlog_bytes = DEFAULT_BACKLOG_BYTES;
 	request->stall_timeout_ns = request->connect_timeout_ns ? request->connect_timeout_ns
-								: DEFAULT_STALL_PATIENCE_NS;
+								: DEFAULT_STALL_TIMEOUT_NS;
 	if (!request->connect_timeout_ns)
-		request->connect_timeout_ns = DEFAULT_PATIENCE_NS;
+		request->connect_timeout_ns = DEFAULT_TIMEOUT_NS;
 	return 0;
 }

@@ -8,7 +8,7 @@
 /* A long map is read in turns, with the events' work between them. */
 #define TURN_NS (5 * NS_PER_MS)
 #define PAUSE_NS (10 * NS_PER_MS)
-#define END_PATIENCE_NS NS_PER_SECOND
+#define END_TIMEOUT_NS NS_PER_SECOND
 
 enum {
 	/* No address that a process gets unasked has bits above these. */
@@ -253,7 +253,7 @@ void jit_end_process(struct code_tracker *tracker, const struct process_code *co
 
 void jit_tidy(struct code_tracker *tracker, bool is_end)
 {
-	uint64_t deadline = clock_now() + (is_end ? END_PATIENCE_NS : 4 * TURN_NS);
+	uint64_t deadline = clock_now() + (is_end ? END_TIMEOUT_NS : 4 * TURN_NS);
 	VECTOR(struct jit_process *) done = { 0 };
 
 	hash_map_for_each(entry, &tracker->jit.processes) {

@@ -158,6 +158,8 @@ static void add_cost(void *context, const struct cost *cost)
 	/* A sample stands for time around its tick, and may move to close a gap. */
 	uint64_t leeway = cost->sample ? cost->ns : 0;
 
+	if (cost->value)
+		return;
 	if (!profile->has_started)
 		start_profile(profile, cost->time - MIN(leeway / 2, cost->time));
 	if (cost->time > profile->end_ns + leeway) {

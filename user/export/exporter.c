@@ -43,6 +43,7 @@ const struct exporter *exporter_for_path(const char *path)
 static uint64_t events_before(const struct timeline_thread *thread, uint64_t time)
 {
 	return thread_span_after(thread, time) + thread_samples_before(thread, time) +
+	       chunk_list_count_up_to(&thread->values, &value_codec, time) +
 	       chunk_list_count_up_to(&thread->zones, &zone_codec, time) +
 	       chunk_list_count_up_to(&thread->marks, &mark_codec, time);
 }
@@ -98,6 +99,12 @@ void export_warn_of_gaps(const struct exporter *exporter, const struct selection
 		      "the recording lost %s events, which the export lacks; "
 		      "bpfprof info has their kinds",
 		      text_count(lost).text);
+	if (exporter->weighs_only_time && selection_view(selection)->value_kinds) {
+		warnf(warner,
+		      "the export has no stacks: -f %s can weigh them only by time; use pprof, firefox or html",
+		      exporter->name);
+		return;
+	}
 	selection_for_each_thread(thread, selection) {
 		selection_visit_thread(selection, thread, note_weight, &has_weight);
 		if (has_weight)

@@ -32,6 +32,8 @@ struct exporter {
 	 * or of one at a time. */
 	unsigned bytes_for_each_event;
 	bool holds_one_thread;
+	/* The format has no stacks with other weights. */
+	bool weighs_only_time;
 };
 
 extern const struct exporter exporters[];

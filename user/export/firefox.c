@@ -31,7 +31,8 @@ static const struct {
 
 struct firefox_sample {
 	uint64_t time;
-	uint64_t ns;
+	/* In view_comparable_unit(). */
+	uint64_t amount;
 	uint32_t node;
 	bool is_on_cpu;
 };
@@ -124,7 +125,7 @@ static void add_cost(void *context, const struct cost *cost)
 	struct sample_list *list = context;
 	struct firefox_sample sample = {
 		.time = cost->time,
-		.ns = cost->ns,
+		.amount = cost_amount(cost),
 		.node = stack_table_add_cost(&list->firefox->stacks, cost),
 		.is_on_cpu = !cost->span,
 	};
@@ -148,15 +149,18 @@ static void write_samples(struct firefox *firefox, uint32_t thread)
 	FIREFOX_COLUMN(json, "time", count,
 		       json_decimal(json, NULL, samples[row].time, MS_DECIMALS));
 	json_string(json, "weightType", view->unit->is_time ? "tracing-ms" : "samples");
-	if (!view->unit->is_time)
+	if (view->value_kinds)
+		FIREFOX_COLUMN(json, "weight", count,
+			       json_unsigned(json, NULL, samples[row].amount));
+	else if (!view->unit->is_time)
 		json_null(json, "weight");
 	else
 		FIREFOX_COLUMN(json, "weight", count,
-			       json_decimal(json, NULL, samples[row].ns, MS_DECIMALS));
+			       json_decimal(json, NULL, samples[row].amount, MS_DECIMALS));
 	if (view->has_running)
-		FIREFOX_COLUMN(
-			json, "threadCPUDelta", count,
-			json_unsigned(json, NULL, samples[row].is_on_cpu ? samples[row].ns : 0));
+		FIREFOX_COLUMN(json, "threadCPUDelta", count,
+			       json_unsigned(json, NULL,
+					     samples[row].is_on_cpu ? samples[row].amount : 0));
 	json_close_object(json);
 	vector_free(&list.samples);
 }

@@ -260,9 +260,9 @@ void flame_tree_init_difference(struct flame_tree *tree, const struct diff_tree 
 		uint32_t caller = ranking.ranked[rank].caller_rank;
 
 		add_total(&tree->branches.items[rank].weights,
-			  &tree->branches.items[caller].weights, given[index].ns[DIFF_NEW]);
+			  &tree->branches.items[caller].weights, given[index].amounts[DIFF_NEW]);
 		add_total(&tree->before.items[rank], &tree->before.items[caller],
-			  given[index].ns[DIFF_OLD]);
+			  given[index].amounts[DIFF_OLD]);
 	}
 	ranking_free(&ranking);
 }

@@ -64,6 +64,7 @@ int export_html(const struct selection *selection, const struct export_options *
 	export.summary = summary_of_selection(selection);
 	html_write_events(&export);
 	html_write_sites(&export);
+	html_write_values(&export);
 	html_write_marks(&export);
 	html_write_facts(&export);
 	html_stacks_write(&export.stacks, export.page);

@@ -43,6 +43,8 @@ void html_write_events(struct html_export *export);
 /* Call after that. */
 void html_write_sites(struct html_export *export);
 
+void html_write_values(struct html_export *export);
+
 /* Instants, frame marks, counters and flows. Fills in the threads' counts. */
 void html_write_marks(struct html_export *export);
 

@@ -18,6 +18,7 @@ static void write_diff(const struct diff_tree *tree, const char *const titles[DI
 	struct json *json = html_page_open_object(page);
 
 	json_string(json, "view", views[tree->view].name);
+	html_write_unit(json, view_comparable_unit(&views[tree->view]));
 	json_string(json, "old", titles[DIFF_OLD]);
 	json_string(json, "new", titles[DIFF_NEW]);
 	html_page_close_object(page, "diff");
@@ -27,7 +28,7 @@ int export_diff_html(const struct diff_tree *tree, const char *const titles[DIFF
 {
 	AUTO_FREE uint32_t *numbers = must_calloc(tree->nodes.count + 1, sizeof(*numbers));
 	struct html_page *page = html_page_open(out);
-	struct html_column times[DIFF_SIDES] = { 0 };
+	struct html_column amounts[DIFF_SIDES] = { 0 };
 	struct html_column nodes = { 0 };
 	struct html_column noise = { 0 };
 	struct html_stacks stacks = { 0 };
@@ -42,13 +43,13 @@ int export_diff_html(const struct diff_tree *tree, const char *const titles[DIFF
 		html_column_add(&nodes, numbers[number]);
 		html_column_add(&noise, node->is_noise);
 		for (enum diff_side side = 0; side < DIFF_SIDES; side++)
-			html_column_add(&times[side], node->ns[side]);
+			html_column_add(&amounts[side], node->amounts[side]);
 	}
 	write_diff(tree, titles, page);
 	html_page_add_column(page, "nodes", &nodes);
 	html_page_add_column(page, "noise", &noise);
-	html_page_add_column(page, "old times", &times[DIFF_OLD]);
-	html_page_add_column(page, "new times", &times[DIFF_NEW]);
+	html_page_add_column(page, "old amounts", &amounts[DIFF_OLD]);
+	html_page_add_column(page, "new amounts", &amounts[DIFF_NEW]);
 	html_stacks_write(&stacks, page);
 	return html_page_close(page);
 }

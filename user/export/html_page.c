@@ -144,6 +144,15 @@ void html_write_text(struct json *json, const char *key, const char *text)
 	json_string(json, key, printable);
 }
 
+void html_write_unit(struct json *json, const struct unit *unit)
+{
+	json_open_object(json, "unit");
+	json_string(json, "name", unit->name);
+	json_string(json, "singular", unit->singular);
+	json_bool(json, "is_time", unit->is_time);
+	json_close_object(json);
+}
+
 int html_page_close(struct html_page *page)
 {
 	int error = page->error;

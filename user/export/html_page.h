@@ -2,6 +2,7 @@
  * no byte of a name can end up as markup. user/viewer/payload.js reads them. */
 #pragma once
 
+#include "analysis/views.h"
 #include "base/bytes.h"
 #include "format/json.h"
 
@@ -32,6 +33,9 @@ void html_page_close_object(struct html_page *page, const char *name);
 
 /* A string as the page shows it, with control characters spelled out. */
 void html_write_text(struct json *json, const char *key, const char *text);
+
+/* The member `unit`. */
+void html_write_unit(struct json *json, const struct unit *unit);
 
 /* Frees the page. Returns 0 or a negative errno value; write errors are left on the stream. */
 int html_page_close(struct html_page *page);

@@ -173,7 +173,7 @@ static void write_header(struct pprof *pprof)
 	write_value_type(pprof, PROFILE_SAMPLE_TYPE, views[VIEW_WAIT].name, "nanoseconds");
 	if (pprof->column_count > COLUMN_CHOSEN)
 		write_value_type(pprof, PROFILE_SAMPLE_TYPE, view,
-				 unit->is_time ? "nanoseconds" : unit->name);
+				 unit->is_time ? "nanoseconds" : "count");
 	protobuf_varint(out, PROFILE_DEFAULT_SAMPLE_TYPE, string_of(pprof, view));
 	write_value_type(pprof, PROFILE_PERIOD_TYPE, views[VIEW_CPU].name, "nanoseconds");
 	protobuf_varint(out, PROFILE_PERIOD, recording->period_ns);

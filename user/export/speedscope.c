@@ -9,7 +9,7 @@
 
 struct weighted_node {
 	uint32_t node;
-	uint64_t ns;
+	uint64_t weight;
 };
 
 struct speedscope {
@@ -24,23 +24,23 @@ struct speedscope {
 	size_t most_samples;
 };
 
-static void add_sample(struct speedscope *speedscope, uint32_t node, uint64_t ns)
+static void add_sample(struct speedscope *speedscope, uint32_t node, uint64_t weight)
 {
 	if (speedscope->samples.count && vector_last(&speedscope->samples)->node == node)
-		vector_last(&speedscope->samples)->ns += ns;
+		vector_last(&speedscope->samples)->weight += weight;
 	else
-		vector_push(&speedscope->samples, (struct weighted_node){ node, ns });
+		vector_push(&speedscope->samples, (struct weighted_node){ node, weight });
 }
 
 static void add_cost(void *context, const struct cost *cost)
 {
 	struct speedscope *speedscope = context;
 
-	add_sample(speedscope, stack_table_add_cost(&speedscope->stacks, cost), cost->ns);
+	add_sample(speedscope, stack_table_add_cost(&speedscope->stacks, cost), cost_amount(cost));
 }
 
 static void open_profile(struct speedscope *speedscope, const char *type, const char *name,
-			 struct stretch extent)
+			 const struct unit *unit, struct stretch extent)
 {
 	struct json *json = &speedscope->json;
 
@@ -48,20 +48,20 @@ static void open_profile(struct speedscope *speedscope, const char *type, const 
 	json_open_object(json, NULL);
 	json_string(json, "type", type);
 	json_string(json, "name", name);
-	json_string(json, "unit", "nanoseconds");
+	json_string(json, "unit", unit->is_time ? "nanoseconds" : "none");
 	json_unsigned(json, "startValue", extent.start);
 	json_unsigned(json, "endValue", extent.end);
 }
 
 /* Empties `samples`. */
-static void write_samples(struct speedscope *speedscope, const char *name)
+static void write_samples(struct speedscope *speedscope, const char *name, const struct unit *unit)
 {
 	struct json *json = &speedscope->json;
-	uint64_t total_ns = 0;
+	uint64_t total = 0;
 
 	vector_for_each(sample, &speedscope->samples)
-		total_ns += sample->ns;
-	open_profile(speedscope, "sampled", name, (struct stretch){ 0, total_ns });
+		total += sample->weight;
+	open_profile(speedscope, "sampled", name, unit, (struct stretch){ 0, total });
 	json_open_array(json, "samples");
 	vector_for_each(sample, &speedscope->samples) {
 		size_t depth;
@@ -76,7 +76,7 @@ static void write_samples(struct speedscope *speedscope, const char *name)
 	json_close_array(json);
 	json_open_array(json, "weights");
 	vector_for_each(sample, &speedscope->samples)
-		json_unsigned(json, NULL, sample->ns);
+		json_unsigned(json, NULL, sample->weight);
 	json_close_array(json);
 	json_close_object(json);
 	speedscope->samples.count = 0;
@@ -100,7 +100,7 @@ static void write_stacks(struct speedscope *speedscope, uint32_t number)
 		speedscope->most_samples = thread->sample_count;
 		speedscope->first_shown = speedscope->profile_count;
 	}
-	write_samples(speedscope, name);
+	write_samples(speedscope, name, view_comparable_unit(selection_view(selection)));
 }
 
 /* A state, and on top of it the kind of wait. */
@@ -124,7 +124,7 @@ static void write_states(struct speedscope *speedscope, const struct timeline_th
 		add_sample(speedscope, *node, shown.end - shown.start);
 	}
 	if (speedscope->samples.count)
-		write_samples(speedscope, name);
+		write_samples(speedscope, name, &unit_ns);
 }
 
 static void write_zone_event(struct speedscope *speedscope, const struct zone *zone, bool opens)
@@ -148,7 +148,7 @@ static void write_zones(struct speedscope *speedscope, const struct timeline_thr
 
 	if (!thread->zones.count)
 		return;
-	open_profile(speedscope, "evented", name,
+	open_profile(speedscope, "evented", name, &unit_ns,
 		     (struct stretch){ selection->from, selection->to });
 	json_open_array(&speedscope->json, "events");
 	thread_for_each_zone(zone, thread) {
@@ -178,7 +178,7 @@ static void write_profiles(struct speedscope *speedscope, const struct export_op
 	}
 	/* speedscope opens no file without one. */
 	if (!speedscope->profile_count)
-		write_samples(speedscope, "empty");
+		write_samples(speedscope, "empty", &unit_ns);
 	json_close_array(&speedscope->json);
 	json_unsigned(&speedscope->json, "activeProfileIndex", speedscope->first_shown);
 }

@@ -139,8 +139,8 @@ static void print_tooltip(const struct flame_graph *graph, const struct flame_no
 	fprintf(out, " · %s · self ", text_percent(node->weights.total, graph->total).text);
 	print_weight(graph, node->weights.self);
 	if (before)
-		fprintf(out, " · was %s, self %s", text_duration(before->total).text,
-			text_duration(before->self).text);
+		fprintf(out, " · was %s, self %s", unit_text(graph->unit, before->total).text,
+			unit_text(graph->unit, before->self).text);
 	fputs("</title>", out);
 }
 
@@ -198,7 +198,7 @@ static void print_heading(const struct flame_graph *graph)
 	print_weight(graph, graph->total);
 	if (graph->tree->before.count)
 		fprintf(out, ", was %s · red frames' own time grew, blue ones' shrank",
-			text_duration(graph->tree->before.items->total).text);
+			unit_text(graph->unit, graph->tree->before.items->total).text);
 	if (graph->narrow_count)
 		fprintf(out, " · %s %s below 0.01%% not drawn",
 			text_count(graph->narrow_count).text,
@@ -255,7 +255,7 @@ int export_diff_svg(const struct diff_tree *difference, const char *const titles
 		.out = out,
 		.title = title,
 		.view = &views[difference->view],
-		.unit = &unit_ns,
+		.unit = view_comparable_unit(&views[difference->view]),
 	};
 
 	flame_tree_init_difference(&tree, difference);

@@ -70,6 +70,22 @@ static int open_rings(struct bpf_backend *bpf, struct error *err)
 	return bpf->rings ? 0 : -err->code;
 }
 
+static int open_clocks(struct bpf_backend *bpf, const struct probe_abilities *abilities,
+		       struct error *err)
+{
+	const struct recorder_bpf *skeleton = bpf->programs.skeleton;
+	const struct software_event events[CPU_SOFTWARE_EVENTS] = {
+		{ PERF_COUNT_SW_PAGE_FAULTS_MIN, 1,
+		  bpf_program__fd(skeleton->progs.on_minor_fault) },
+		{ PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1,
+		  bpf_program__fd(skeleton->progs.on_major_fault) },
+	};
+
+	bpf->clocks = cpu_clocks_open(bpf->drain, abilities->period_ns,
+				      bpf_program__fd(skeleton->progs.on_tick), events, err);
+	return bpf->clocks ? 0 : -err->code;
+}
+
 static int load(struct bpf_backend *bpf, const struct probe_options *options,
 		const struct probe_abilities *abilities, struct error *err)
 {
@@ -99,9 +115,7 @@ static int load(struct bpf_backend *bpf, const struct probe_options *options,
 	/* The programs do nothing until a task is seeded, so they can be attached this early. */
 	if (recorder_programs_attach(&bpf->programs, err))
 		return -err->code;
-	bpf->clocks = cpu_clocks_open(bpf->drain, abilities->period_ns,
-				      bpf_program__fd(skeleton->progs.on_tick), err);
-	return bpf->clocks ? 0 : -err->code;
+	return open_clocks(bpf, abilities, err);
 }
 
 static int seed(const struct bpf_backend *bpf, struct error *err)

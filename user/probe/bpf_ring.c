@@ -38,10 +38,8 @@ struct bpf_rings {
 };
 
 static const enum loss_kind loss_kinds[LOST_KIND_COUNT] = {
-	[LOST_SAMPLE] = LOSS_SAMPLES,
-	[LOST_SWITCH] = LOSS_SWITCHES,
-	[LOST_WAKE] = LOSS_WAKES,
-	[LOST_TASK] = LOSS_TASKS,
+	[LOST_SAMPLE] = LOSS_SAMPLES, [LOST_SWITCH] = LOSS_SWITCHES, [LOST_WAKE] = LOSS_WAKES,
+	[LOST_TASK] = LOSS_TASKS,     [LOST_VALUE] = LOSS_VALUES,
 };
 
 uint32_t bpf_ring_count(int cpus)

@@ -18,6 +18,7 @@ enum {
 
 struct cpu_clock {
 	int fd;
+	VECTOR(int) event_fds;
 	struct perf_ring ring;
 	uint64_t last_enabled_ns;
 	bool failure_reported;
@@ -28,6 +29,7 @@ struct cpu_clocks {
 	struct drain *drain;
 	struct perf_event_attr attributes;
 	int program_fd;
+	struct software_event events[CPU_SOFTWARE_EVENTS];
 	VECTOR(struct cpu_clock) cpus;
 	uint64_t next_check;
 };
@@ -36,7 +38,34 @@ static void close_clock(struct cpu_clock *clock)
 {
 	perf_ring_unmap(&clock->ring);
 	file_close(&clock->fd);
+	vector_for_each(fd, &clock->event_fds)
+		close(*fd);
+	vector_free(&clock->event_fds);
 	clock->last_enabled_ns = 0;
+}
+
+static int open_software_events(const struct cpu_clocks *clocks, struct cpu_clock *clock,
+				struct error *err)
+{
+	for (const struct software_event *event = clocks->events;
+	     event < clocks->events + CPU_SOFTWARE_EVENTS; event++) {
+		struct perf_event_attr attributes = { .size = sizeof(attributes),
+						      .type = PERF_TYPE_SOFTWARE,
+						      .config = event->id,
+						      .sample_period = event->period };
+		int fd;
+
+		if (event->program_fd < 0)
+			continue;
+		fd = perf_open(&attributes, -1, (int)(clock - clocks->cpus.items));
+		if (fd < 0)
+			return explain_perf_failure(errno, PERF_PER_CPU, err);
+		vector_push(&clock->event_fds, fd);
+		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, event->program_fd))
+			return error_set(err, errno, "cannot attach a program to a CPU's event: %s",
+					 strerror(errno));
+	}
+	return 0;
 }
 
 /* Returns 0, leaving the clock closed, for a CPU that is offline. */
@@ -54,6 +83,8 @@ static int open_clock(struct cpu_clocks *clocks, struct cpu_clock *clock, struct
 		 ioctl(clock->fd, PERF_EVENT_IOC_SET_BPF, clocks->program_fd))
 		result = error_set(err, errno, "cannot attach the sampler to a CPU's clock: %s",
 				   strerror(errno));
+	else
+		result = open_software_events(clocks, clock, err);
 	if (result)
 		close_clock(clock);
 	else
@@ -111,6 +142,7 @@ static void check_cpus(struct drain_source *source, struct buffer *items, uint64
 }
 
 struct cpu_clocks *cpu_clocks_open(struct drain *drain, uint64_t period_ns, int program_fd,
+				   const struct software_event events[CPU_SOFTWARE_EVENTS],
 				   struct error *err)
 {
 	struct cpu_clocks *clocks = must_calloc(1, sizeof(*clocks));
@@ -123,6 +155,7 @@ struct cpu_clocks *cpu_clocks_open(struct drain *drain, uint64_t period_ns, int 
 	if (!period_ns)
 		clocks->attributes.config = PERF_COUNT_SW_DUMMY;
 	clocks->program_fd = program_fd;
+	memcpy(clocks->events, events, sizeof(clocks->events));
 	for (int cpu = 0; cpu < possible; cpu++)
 		vector_push(&clocks->cpus, (struct cpu_clock){ .fd = -1 });
 	vector_for_each(clock, &clocks->cpus) {

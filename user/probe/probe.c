@@ -75,7 +75,8 @@ static int open_without_bpf(struct probe *probe, const struct probe_options *opt
 	bool was_refused = err->code == EPERM || err->code == ENOTSUP;
 	AUTO_FREE char *reason = on_one_line(err->message);
 
-	if (!was_refused || !options->rate_hz || target_is_system_wide(options->target->request))
+	if (!was_refused || !options->rate_hz || options->memory ||
+	    target_is_system_wide(options->target->request))
 		return -err->code;
 	probe->abilities.uses_bpf = false;
 	probe->abilities.kernel_stacks = false;

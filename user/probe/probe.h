@@ -18,6 +18,8 @@ struct probe_options {
 	/* 0 for no sampling, which needs BPF: other programs then send the stacks. */
 	uint64_t rate_hz;
 	bool scheduler_events;
+	/* Needs BPF. */
+	bool memory;
 };
 
 /* What the probe turned out to be able to do. */

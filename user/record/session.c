@@ -12,7 +12,7 @@
 
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
 #define QUIET_WAIT_NS NS_PER_SECOND
-#define FINISH_PATIENCE_NS (5 * NS_PER_SECOND)
+#define FINISH_TIMEOUT_NS (5 * NS_PER_SECOND)
 
 struct session {
 	const struct session_options *options;
@@ -100,6 +100,7 @@ static int open_probe(struct session *session, struct error *err)
 		.target = &session->target,
 		.rate_hz = session->options->rate_hz,
 		.scheduler_events = session->options->scheduler_events,
+		.memory = session->options->memory,
 	};
 
 	session->probe = probe_open(&options, recorder_warner(session->recorder), err);
@@ -441,14 +442,14 @@ static void wait_for_recorder(struct session *session)
 {
 	struct received_signal earlier;
 
-	if (!session->recorder || recorder_wait(session->recorder, FINISH_PATIENCE_NS))
+	if (!session->recorder || recorder_wait(session->recorder, FINISH_TIMEOUT_NS))
 		return;
 	while (signal_watch_take(&session->signals, &earlier))
 		continue;
 	signal_watch_undo(&session->signals);
 	warnf(session->options->warner,
 	      "still writing the capture; interrupt to leave it unfinished");
-	while (!recorder_wait(session->recorder, FINISH_PATIENCE_NS))
+	while (!recorder_wait(session->recorder, FINISH_TIMEOUT_NS))
 		continue;
 }
 

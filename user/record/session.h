@@ -39,6 +39,7 @@ struct session_options {
 	/* From the SIGTERM that ends a launched command to SIGKILL; 0 for never. */
 	uint64_t kill_after_ns;
 	bool scheduler_events;
+	bool memory;
 	bool no_lines;
 
 	/* These get every event too, with stacks in this catalog. The list ends with NULL. */

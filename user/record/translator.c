@@ -87,6 +87,8 @@ static enum loss_kind loss_kind_of(enum event_type type)
 {
 	if (type == EVENT_SAMPLE)
 		return LOSS_SAMPLES;
+	if (type == EVENT_VALUE)
+		return LOSS_VALUES;
 	return type == EVENT_WAKE ? LOSS_WAKES : LOSS_SWITCHES;
 }
 
@@ -114,6 +116,10 @@ static void send_stack_event(struct translator *translator, const struct stack_r
 		return;
 	event.thread = &thread->thread;
 	thread->switches |= type == EVENT_SWITCH_OUT;
+	if (type == EVENT_VALUE)
+		event.value = (typeof(event.value)){
+			record->other, (int64_t)record->stack.frames[record->stack.user_count]
+		};
 	if (type == EVENT_WAKE)
 		fill_wake(translator, record, &event);
 	else
@@ -159,6 +165,9 @@ static void translate_record(struct probe_listener *listener, const struct recor
 		break;
 	case RECORD_WAKE:
 		send_stack_event(translator, with_stack, EVENT_WAKE, time);
+		break;
+	case RECORD_VALUE:
+		send_stack_event(translator, with_stack, EVENT_VALUE, time);
 		break;
 	case RECORD_ASLEEP:
 		send_stack_event(translator, with_stack, EVENT_ASLEEP, time);

@@ -20,15 +20,25 @@ static const char *const verdict_names[] = {
 
 struct short_text change_percent(const struct change *change)
 {
-	double old = (double)change->ns[DIFF_OLD];
+	double old = (double)change->amounts[DIFF_OLD];
 	struct short_text text = { "" };
 
-	if (change->ns[DIFF_OLD] && change->ns[DIFF_NEW])
+	if (change->amounts[DIFF_OLD] && change->amounts[DIFF_NEW])
 		snprintf(text.text, sizeof(text.text), "%+.1f%%",
-			 ((double)change->ns[DIFF_NEW] - old) * 100 / old);
+			 ((double)change->amounts[DIFF_NEW] - old) * 100 / old);
 	else if (change_size(change))
-		snprintf(text.text, sizeof(text.text), "%s", change->ns[DIFF_NEW] ? "new" : "gone");
+		snprintf(text.text, sizeof(text.text), "%s",
+			 change->amounts[DIFF_NEW] ? "new" : "gone");
 	return text;
+}
+
+/* Its key ends in the unit's name. */
+static void add_amount(struct table *table, const char *title, const char *word,
+		       const struct change *change, uint64_t amount)
+{
+	AUTO_FREE char *key = must_format("%s_%s", word, change->unit->name);
+
+	table_amount(table, title, key, change->unit, amount);
 }
 
 static void add_change(struct table *table, const struct change *change)
@@ -36,17 +46,17 @@ static void add_change(struct table *table, const struct change *change)
 	static const enum style styles[] = { [VERDICT_NOISE] = STYLE_DIM,
 					     [VERDICT_GREW] = STYLE_WORSE,
 					     [VERDICT_SHRANK] = STYLE_BETTER };
-	AUTO_FREE char *difference =
-		must_format("%c%s", change->ns[DIFF_NEW] < change->ns[DIFF_OLD] ? '-' : '+',
-			    text_duration(change_size(change)).text);
+	AUTO_FREE char *difference = must_format(
+		"%c%s", change->amounts[DIFF_NEW] < change->amounts[DIFF_OLD] ? '-' : '+',
+		unit_text(change->unit, change_size(change)).text);
 
 	table_row(table, styles[change->verdict]);
-	table_duration(table, "OLD", "old_ns", change->ns[DIFF_OLD]);
-	table_duration(table, "NEW", "new_ns", change->ns[DIFF_NEW]);
+	add_amount(table, "OLD", "old", change, change->amounts[DIFF_OLD]);
+	add_amount(table, "NEW", "new", change, change->amounts[DIFF_NEW]);
 	table_figure(table, "CHANGE", change_size(change) ? difference : "0");
 	table_mark_minor(table);
 	table_figure(table, "%", change_percent(change).text);
-	table_duration(table, "NOISE", "noise_ns", change->noise_ns);
+	add_amount(table, "NOISE", "noise", change, change->noise);
 	table_mark_minor(table);
 	table_text(table, "VERDICT", "verdict", verdict_names[change->verdict]);
 }
@@ -95,7 +105,7 @@ static size_t rows_to_show(const struct changes *changes, size_t top)
 	size_t rows = count_real(changes);
 
 	while (rows < MIN(changes->count, USUAL_NOISE_ROWS) &&
-	       change_size(&changes->items[rows]) > changes->items[rows].noise_ns / 2)
+	       change_size(&changes->items[rows]) > changes->items[rows].noise / 2)
 		rows++;
 	return top ? top : MIN(rows, USUAL_ROWS);
 }
@@ -106,7 +116,7 @@ static double blame(const struct change *change)
 {
 	double size = (double)change_size(change);
 
-	return size * size / (double)(change->ns[DIFF_OLD] + change->ns[DIFF_NEW]);
+	return size * size / (double)(change->amounts[DIFF_OLD] + change->amounts[DIFF_NEW]);
 }
 
 static int compare_blame(const void *left, const void *right)
@@ -119,8 +129,8 @@ static int compare_blame(const void *left, const void *right)
 /* Such as main, which would only repeat the overall change. */
 static bool is_nearly_everything(const struct diff *diff, const struct change *change)
 {
-	return change->ns[DIFF_OLD] > diff->whole.ns[DIFF_OLD] / 10 * 9 &&
-	       change->ns[DIFF_NEW] > diff->whole.ns[DIFF_NEW] / 10 * 9;
+	return change->amounts[DIFF_OLD] > diff->whole.amounts[DIFF_OLD] / 10 * 9 &&
+	       change->amounts[DIFF_NEW] > diff->whole.amounts[DIFF_NEW] / 10 * 9;
 }
 
 static struct changes changes_in_callees(const struct diff *diff)

@@ -78,6 +78,16 @@ static const struct screen {
 	[VIEW_ZONES] = { 0, { { write_zones, 20 } } },
 };
 
+static const struct screen *screen_of(const struct report *report)
+{
+	static const struct screen any_view = {
+		0, { { write_functions, 12 }, { write_processes_or_calls, 6 }, { write_lines, 4 } }
+	};
+	const struct screen *screen = &screens[report->selection->view];
+
+	return screen->sections->write ? screen : &any_view;
+}
+
 const struct summary *report_summary(struct report *report)
 {
 	if (!report->summary)
@@ -99,7 +109,7 @@ void report_weight(struct report *report, const char *key, uint64_t weight)
 {
 	const struct unit *unit = selection_view(report->selection)->unit;
 
-	(unit->is_time ? table_duration : table_count)(&report->table, unit->title, key, weight);
+	table_amount(&report->table, unit->title, key, unit, weight);
 }
 
 static void write_summary_json(struct json *json, const struct summary *summary)
@@ -158,8 +168,7 @@ static void write_summary_section(struct report *report, size_t limit)
 	print_part_read(report);
 	if (report->selection->is_narrowed)
 		print_narrowing(report);
-	print_summary_parts(report->table.terminal, summary,
-			    screens[report->selection->view].summary_parts);
+	print_summary_parts(report->table.terminal, summary, screen_of(report)->summary_parts);
 }
 
 static void write_json(struct report *report, FILE *out)
@@ -196,8 +205,7 @@ static void print_usual_sections(struct report *report)
 	size_t top = report->options->top;
 
 	write_summary_section(report, 1);
-	for (const struct usual_section *usual = screens[report->selection->view].sections;
-	     usual->write; usual++)
+	for (const struct usual_section *usual = screen_of(report)->sections; usual->write; usual++)
 		usual->write(report, top ? top : usual->rows);
 	fputc('\n', terminal->out);
 	if (selection_view(report->selection)->has_running)

@@ -121,6 +121,12 @@ void table_duration(struct table *table, const char *title, const char *key, uin
 		table_figure(table, title, ns ? text_duration(ns).text : "0");
 }
 
+void table_amount(struct table *table, const char *title, const char *key, const struct unit *unit,
+		  uint64_t amount)
+{
+	(unit->is_time ? table_duration : table_count)(table, title, key, amount);
+}
+
 void table_share(struct table *table, const char *title, const char *key, uint64_t part,
 		 uint64_t whole)
 {

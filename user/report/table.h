@@ -4,6 +4,7 @@
  * without a key for text only. Every row has the same cells. */
 #pragma once
 
+#include "analysis/views.h"
 #include "base/arena.h"
 #include "format/json.h"
 #include "report/terminal.h"
@@ -40,6 +41,8 @@ void table_figure(struct table *table, const char *title, const char *text);
 void table_id(struct table *table, const char *title, const char *key, uint64_t id);
 void table_count(struct table *table, const char *title, const char *key, uint64_t count);
 void table_duration(struct table *table, const char *title, const char *key, uint64_t ns);
+void table_amount(struct table *table, const char *title, const char *key, const struct unit *unit,
+		  uint64_t amount);
 
 /* A percentage for people, and `part` itself for JSON. */
 void table_share(struct table *table, const char *title, const char *key, uint64_t part,

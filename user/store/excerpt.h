@@ -5,7 +5,7 @@
 #include "capture/recording.h"
 
 /* How long an excerpt waits for the source lines of its newest frames. */
-#define EXCERPT_LINES_PATIENCE_NS NS_PER_SECOND
+#define EXCERPT_LINES_TIMEOUT_NS NS_PER_SECOND
 
 /* The part of `whole` from `start_ns` on. Its texts are those of the whole, and its date is by the
  * wall clock as that is now. */

@@ -183,7 +183,7 @@ static void wait_for_job(struct dump_job *job)
 
 static void dump_if_due(struct flight_store *flight, uint64_t now)
 {
-	uint64_t patience = MIN(EXCERPT_LINES_PATIENCE_NS, flight->log.window_ns / 8);
+	uint64_t patience = MIN(EXCERPT_LINES_TIMEOUT_NS, flight->log.window_ns / 8);
 	struct dump_job *job = &flight->job;
 
 	job->running = job->running && pthread_tryjoin_np(job->thread, NULL);
@@ -438,7 +438,7 @@ struct store *flight_store_open(const struct store_options *options, struct erro
 		.free = free_store,
 	};
 	flight->triggers = (struct trigger_watch){ .triggers = &request->triggers,
-						   .patience_ns = request->flight_ns / 2,
+						   .timeout_ns = request->flight_ns / 2,
 						   .fire = take_stall };
 	trigger_watch_init(&flight->triggers, options->catalog);
 	flight->log = (struct flight_log){ .threads = &flight->triggers.threads,

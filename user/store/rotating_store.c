@@ -204,7 +204,7 @@ static void advance(struct live_sink *live, uint64_t now)
 	if (ending->writer) {
 		flush_piece(rotation, ending);
 		if (capture_writer_awaits_lines(ending->writer) &&
-		    now < ending->recording.end_ns + EXCERPT_LINES_PATIENCE_NS)
+		    now < ending->recording.end_ns + EXCERPT_LINES_TIMEOUT_NS)
 			return;
 	}
 	finish_ending_piece(rotation);

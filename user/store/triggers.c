@@ -41,7 +41,7 @@ static bool matches_glob(struct trigger_watch *watch, const char *glob, const st
 static bool is_too_long(const struct trigger_watch *watch, const struct trigger *trigger,
 			const struct span *span)
 {
-	uint64_t due = span->start + MAX(trigger->threshold_ns, watch->patience_ns);
+	uint64_t due = span->start + MAX(trigger->threshold_ns, watch->timeout_ns);
 
 	if (span->is_over)
 		return span->end - span->start >= trigger->threshold_ns;

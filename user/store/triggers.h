@@ -36,7 +36,7 @@ struct stall {
 struct trigger_watch {
 	const struct trigger_list *triggers;
 	/* A stall fires when it ends, and also once it has lasted this long. */
-	uint64_t patience_ns;
+	uint64_t timeout_ns;
 	void (*fire)(struct trigger_watch *watch, const struct stall *stall);
 
 	/* The owner may replay these, and frees them. */

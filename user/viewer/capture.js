@@ -6,6 +6,7 @@ import { jsonSection } from "./payload.js";
 import { Sites } from "./sites.js";
 import { Stacks } from "./stacks.js";
 import { RUNNING, STATE_NAMES, Thread, UNKNOWN, WAITING } from "./thread.js";
+import { readValueViews } from "./values.js";
 
 const MOST_SAMPLES_POLLED = 50;
 
@@ -97,6 +98,7 @@ export class Capture {
     this.facts = jsonSection(payload, "facts");
     this.stacks = new Stacks(payload);
     this.sites = new Sites(payload);
+    this.valueViews = readValueViews(payload, this.facts.tick_ns);
     this.whole = [this.facts.from, this.facts.to];
     /** The label of each kind of wait. */
     this.waitLabels = this.facts.wait_names.map(

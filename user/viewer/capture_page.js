@@ -12,11 +12,11 @@ import { drawSummary } from "./summary.js";
 import { Timeline } from "./timeline.js";
 import { pressTimelineKey, timelineShortcuts } from "./timeline_keys.js";
 import { TimelinePointer } from "./timeline_pointer.js";
-import { VIEWS } from "./views.js";
+import { viewsOf } from "./views.js";
 
 /** @param {Session} session */
 function offeredViews({ capture }) {
-  return VIEWS.filter(({ isOffered }) => isOffered?.(capture) ?? true);
+  return viewsOf(capture).filter(({ isOffered }) => isOffered?.(capture) ?? true);
 }
 
 /** @param {Session} session */

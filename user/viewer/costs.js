@@ -38,6 +38,14 @@ export class Costs {
     }
   }
 
+  /** @param {import("./values.js").Values} values */
+  values({ times, stacks, weights }) {
+    const end = this.to === this.capture.whole[1] ? Infinity : this.to;
+    for (let at = countUpTo(times, this.from - 1); at < times.length && times[at] < end; at++) {
+      this.emit(stacks[at], weights[at], NO_SPAN);
+    }
+  }
+
   waits() {
     this.stretch(this.from, this.to, () => {});
   }

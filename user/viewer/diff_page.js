@@ -1,9 +1,9 @@
-// Puts together the page of a diff: red where time has grown, and blue where it has shrunk.
+// Puts together the page of a diff: red where the weight has grown, and blue where it has shrunk.
 import { chip, connectControls, pressable, toggle } from "./controls.js";
 import { byId, element, fill, refill, swatch } from "./dom.js";
 import { Explorer } from "./explorer.js";
 import { FlameGraph } from "./flame_graph.js";
-import { formatDuration, formatPercent } from "./format.js";
+import { formatPercent } from "./format.js";
 import { FunctionTable, shareCell } from "./function_table.js";
 import { drawTitle, figure } from "./header.js";
 import { Palette } from "./palette.js";
@@ -11,27 +11,29 @@ import { Column, jsonSection } from "./payload.js";
 import { NO_LABEL, ProfileBuilder } from "./profile.js";
 import { Stacks } from "./stacks.js";
 import { DEFAULT_STATE, Store, derived } from "./store.js";
+import { unitOf } from "./views.js";
 
 /**
  * @typedef {import("./profile.js").Amount} Amount
  * @typedef {{before: number, after: number}} Change
+ * @typedef {(amount: number) => string} Format
  */
 
 /**
- * Each stack's own time in the old capture and in the new.
+ * Each stack's own weight in the old capture and in the new.
  * @param {import("./payload.js").Payload} payload
  * @param {Stacks} stacks
  */
-function readSelfTimes(payload, { callers }) {
-  return ["old times", "new times"].map((name) => {
+function readSelfAmounts(payload, { callers }) {
+  return ["old amounts", "new amounts"].map((name) => {
     const nodes = new Column(payload, "nodes");
     const totals = new Column(payload, name);
     const selves = new Float64Array(callers.length);
     for (let left = nodes.heads.length; left; left--) {
       const stack = nodes.next();
-      const ns = totals.next();
-      selves[stack] += ns;
-      selves[callers[stack]] -= ns;
+      const amount = totals.next();
+      selves[stack] += amount;
+      selves[callers[stack]] -= amount;
     }
     return selves;
   });
@@ -65,10 +67,13 @@ function diffProfile(stacks, weights, asides) {
   return builder.finish();
 }
 
-/** @param {Change} change */
-function formatDifference({ before, after }) {
+/**
+ * @param {Change} change
+ * @param {Format} format
+ */
+function formatDifference({ before, after }, format) {
   const sign = after > before ? "+" : after < before ? "−" : "";
-  return sign + formatDuration(Math.abs(after - before));
+  return sign + format(Math.abs(after - before));
 }
 
 /** @param {Change} change */
@@ -83,10 +88,11 @@ function formatRatio({ before, after }) {
  * @param {Change} change
  * @param {number} whole
  * @param {boolean} beyondNoise
+ * @param {Format} format
  */
-function changeCell(change, whole, beyondNoise) {
+function changeCell(change, whole, beyondNoise, format) {
   const size = Math.abs(change.after - change.before);
-  const cell = shareCell(formatDifference(change), size, whole, formatRatio(change));
+  const cell = shareCell(formatDifference(change, format), size, whole, formatRatio(change));
   cell.classList.add(!beyondNoise ? "noise" : change.after > change.before ? "grown" : "shrunk");
   return cell;
 }
@@ -96,14 +102,15 @@ function changeCell(change, whole, beyondNoise) {
  * @param {boolean} showsOld
  * @param {Palette} palette
  * @param {Set<number>} changed The labels whose change is beyond the noise.
+ * @param {Format} format
  * @returns {import("./explorer.js").Reading}
  */
-function readDiff(profile, showsOld, palette, changed) {
+function readDiff(profile, showsOld, palette, changed, format) {
   const changeOf = (/** @type {Amount} */ { weight, aside }) =>
     showsOld ? { before: weight, after: aside } : { before: aside, after: weight };
   const whole = Math.max(profile.weight, profile.aside);
   const cell = (/** @type {number} */ label, /** @type {Amount} */ amount) =>
-    changeCell(changeOf(amount), whole, changed.has(label));
+    changeCell(changeOf(amount), whole, changed.has(label), format);
   /** @type {(key: "self" | "total", title: string) => import("./explorer.js").TableColumn} */
   const column = (key, title) => ({
     key,
@@ -117,7 +124,7 @@ function readDiff(profile, showsOld, palette, changed) {
   return {
     profile,
     cell,
-    format: formatDuration,
+    format,
     whyEmpty: `The ${showsOld ? "old" : "new"} capture has nothing in this view.`,
     columns: [column("self", "Self change"), column("total", "Total change")],
     colours: (label, amount) => {
@@ -131,11 +138,11 @@ function readDiff(profile, showsOld, palette, changed) {
       return [
         element(
           "div",
-          element("b", formatDifference(change)),
+          element("b", formatDifference(change, format)),
           ` ${formatRatio(change)}`,
           !changed.has(label) && label !== NO_LABEL && ", within the noise",
         ),
-        element("div.muted", `${formatDuration(change.before)} → ${formatDuration(change.after)}`),
+        element("div.muted", `${format(change.before)} → ${format(change.after)}`),
       ];
     },
   };
@@ -166,10 +173,11 @@ function drawDiffTools(store) {
 
 /** @param {import("./payload.js").Payload} payload */
 export function showDiff(payload) {
-  /** @type {{view: string, old: string, new: string}} */
+  /** @type {{view: string, unit: import("./values.js").UnitFacts, old: string, new: string}} */
   const facts = jsonSection(payload, "diff");
+  const { format } = unitOf(facts.unit);
   const stacks = new Stacks(payload);
-  const times = readSelfTimes(payload, stacks);
+  const amounts = readSelfAmounts(payload, stacks);
   const changed = readChangedLabels(payload, stacks);
   const store = new Store({ ...DEFAULT_STATE, view: "new" }, (state) => ({
     ...state,
@@ -180,20 +188,20 @@ export function showDiff(payload) {
     () => [store.state.view],
     () => {
       const showsOld = store.state.view === "old";
-      const [weights, asides] = showsOld ? times : [times[1], times[0]];
-      return readDiff(diffProfile(stacks, weights, asides), showsOld, palette, changed);
+      const [weights, asides] = showsOld ? amounts : [amounts[1], amounts[0]];
+      return readDiff(diffProfile(stacks, weights, asides), showsOld, palette, changed, format);
     },
   );
   const explorer = new Explorer(store, palette, stacks, reading);
-  const [before, after] = times.map((selves) => Math.abs(selves[0]));
+  const [before, after] = amounts.map((selves) => Math.abs(selves[0]));
 
   drawTitle(`${facts.old} → ${facts.new}`, "");
   fill(
     byId("figures"),
     element("span.badge", `${facts.view} view`),
-    figure("old", formatDuration(before), "old"),
-    figure("new", formatDuration(after), "new"),
-    figure("change", formatDifference({ before, after }), formatRatio({ before, after })),
+    figure("old", format(before), "old"),
+    figure("new", format(after), "new"),
+    figure("change", formatDifference({ before, after }, format), formatRatio({ before, after })),
   );
   store.watch(
     (state) => [state],

@@ -18,7 +18,8 @@ const BRIEF_SHARE = 0.75;
 const ZOOM_MARGIN = 0.15;
 
 /** @param {Capture} capture */
-function initialState({ facts, shownThreads, whole }) {
+function initialState(capture) {
+  const { facts, shownThreads, whole } = capture;
   const matching = shownThreads.filter((thread) => thread.facts.matches);
   const names = new Set(matching.map((thread) => thread.name)).size;
   const start = shownThreads.reduce((least, thread) => Math.min(least, thread.start), whole[1]);
@@ -29,7 +30,7 @@ function initialState({ facts, shownThreads, whole }) {
     ...DEFAULT_STATE,
     window: isBrief ? fitWindow(start, length, whole) : [],
     view: facts.view,
-    kernel: !!viewNamed(facts.view).startsWithKernel,
+    kernel: !!viewNamed(capture, facts.view).startsWithKernel,
     byThread: names > 1 && names <= MOST_THREAD_ROOTS,
     threads: matching.length < shownThreads.length ? matching.map(({ id }) => id) : [],
   };
@@ -39,13 +40,14 @@ function initialState({ facts, shownThreads, whole }) {
  * @param {Capture} capture
  * @param {State} state
  */
-function vetState({ threads, whole, stacks }, state) {
+function vetState(capture, state) {
+  const { threads, whole, stacks } = capture;
   const inside = (/** @type {number[]} */ pair) =>
     pair.length === 2 && whole[0] <= pair[0] && pair[0] < pair[1] && pair[1] <= whole[1];
   const [thread, span] = state.interval;
   return {
     ...state,
-    view: viewNamed(state.view).key,
+    view: viewNamed(capture, state.view).key,
     range: inside(state.range) ? state.range : [],
     window: inside(state.window) ? state.window : [],
     threads: [...new Set(state.threads)].filter((id) => threads[id]?.facts.shown),
@@ -105,7 +107,7 @@ export class Session {
 
   /** @param {string} view */
   showView(view) {
-    this.store.set({ view, kernel: !!viewNamed(view).startsWithKernel, zoom: [] });
+    this.store.set({ view, kernel: !!viewNamed(this.capture, view).startsWithKernel, zoom: [] });
   }
 
   /**

@@ -33,7 +33,7 @@ export class Timeline {
       () => [session.window(), this.surface.width, this.surface.scale],
       () => new TimeScale(session.window(), this.surface.width),
     );
-    const critical = () => !!viewNamed(store.state.view).followsPath;
+    const critical = () => !!viewNamed(session.capture, store.state.view).followsPath;
     const path = () =>
       capture.hasSpans && (critical() || store.state.path) ? session.path() : null;
     this.scene = derived(

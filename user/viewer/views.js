@@ -35,7 +35,7 @@ const SAMPLES = { format: (count) => formatCounted(count, "sample"), formatBare:
 const TIME = { format: formatDuration, formatBare: formatDuration };
 
 /** @type {View[]} */
-export const VIEWS = [
+const VIEWS = [
   {
     key: "cpu",
     title: "CPU",
@@ -83,9 +83,38 @@ export const VIEWS = [
   },
 ];
 
-/** @param {string} key */
-export function viewNamed(key) {
-  return VIEWS.find((view) => view.key === key) ?? VIEWS[0];
+/**
+ * @param {import("./values.js").UnitFacts} facts
+ * @returns {Unit}
+ */
+export function unitOf({ name, singular, is_time }) {
+  const format = (/** @type {number} */ count) => formatCounted(count, singular, name);
+  return is_time ? TIME : { format, formatBare: formatCount };
+}
+
+/**
+ * @param {Session["capture"]} capture
+ * @returns {View[]}
+ */
+export function viewsOf(capture) {
+  /** @type {View[]} */
+  const summed = capture.valueViews.map(({ key, unit, byThread }) => ({
+    key,
+    title: key[0].toUpperCase() + key.slice(1),
+    help: `The ${unit.name} of each stack`,
+    things: unit.name,
+    unit: unitOf(unit),
+    weigh: (costs) => costs.values(byThread[costs.thread.id]),
+  }));
+  return [...VIEWS, ...summed];
+}
+
+/**
+ * @param {Session["capture"]} capture
+ * @param {string} key
+ */
+export function viewNamed(capture, key) {
+  return viewsOf(capture).find((view) => view.key === key) ?? VIEWS[0];
 }
 
 /**
@@ -137,7 +166,7 @@ function boxColours({ palette, capture }, number, { weight, aside }) {
  */
 export function readView(session) {
   const { state } = session.store;
-  const view = viewNamed(state.view);
+  const view = viewNamed(session.capture, state.view);
   const profile = weighView(session, view);
   const { format, formatBare } = view.unit;
   const cell = (/** @type {Amount} */ { weight }) =>

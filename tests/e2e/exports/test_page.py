@@ -484,3 +484,10 @@ def test_a_diff_is_red_where_time_grew_and_blue_where_it_shrank(browser, bpfprof
     page = Page(browser, page.path, "#view=old")
     assert page.colour_at((x, y)) == page.colour("thread-a")
     assert "within the noise" in "".join(page.tooltip_at((x, y)))
+
+
+def test_a_view_of_valued_events_needs_only_its_unit(browser, bpfprof):
+    capture = bpfprof.record("--memory", "--", workload("faults"), 500, 3000)
+    page = Page.of(browser, capture)
+    assert_views_match(page, capture, ["faults"])
+    assert page.rows()[0] == ("many", 3000, 3000)

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from harness import NOBODY, need, wait_until
+from harness import NOBODY, ROOT, need, wait_until
 from library import OUTLINES, TRACING, Runner, calls_of_fib, outline, program
 from library import spans_of_capture, tally
 
@@ -206,7 +206,8 @@ def make_bad_offers():
 
 @pytest.mark.host
 def test_offers_that_are_no_rings_are_refused(sanitized):
-    script = f"{sys.executable} -B {__file__}; {program('events')} numbered 7"
+    offerer = f"PYTHONPATH={ROOT}/tests/e2e/support {sys.executable} -B {__file__}"
+    script = f"{offerer}; {program('events')} numbered 7"
     capture = sanitized.record("-c", script)
     assert tally(spans_of_capture(capture)) == {"zone": 7}
     assert "upgrade bpfprof" in capture.recording.stderr

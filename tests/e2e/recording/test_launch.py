@@ -359,6 +359,6 @@ def test_the_hooks_are_detached_while_bpfprof_waits_for_a_command_that_lingers(b
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
 
     recorder = bpfprof.start("-d", "10ms", "--", "cat", preexec_fn=ignore_sigterm)
-    assert "waiting for the command" in recorder.stderr.readline()
+    assert any("waiting for the command" in line for line in recorder.stderr)
     assert not has_links(recorder) and recorder.poll() is None
     bpfprof.wait(recorder, input="")
