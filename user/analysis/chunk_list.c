@@ -64,16 +64,16 @@ static void open_file(struct chunk_store *store)
 static void write_out(struct chunk_store *store)
 {
 	struct buffer *unwritten = &store->unwritten;
+	bool is_first = store->fd < 0;
 
-	if (store->fd < 0)
+	if (is_first)
 		open_file(store);
 	if (store->written + unwritten->count <= store->max_file_bytes &&
 	    !file_write_all(store->fd, unwritten->items, unwritten->count)) {
 		store->written += unwritten->count;
-		if (store->memory_bytes > WRITE_BYTES)
+		if (is_first)
 			buffer_free(unwritten);
 		unwritten->count = 0;
-		store->memory_bytes = MIN(store->memory_bytes, WRITE_BYTES);
 	} else {
 		/* The other half is for the buffer's growth, and for the analysis. */
 		store->max_unwritten_bytes = unwritten->count + memory_available() / 2;
@@ -120,7 +120,8 @@ static void pack_tail(struct chunk_list *list, struct chunk_store *store,
 				    store->written + unwritten->count, bytes });
 	unwritten->count += bytes;
 	list->packed_count = list->count;
-	if (unwritten->count >= store->memory_bytes && !store->max_unwritten_bytes)
+	if (!store->max_unwritten_bytes && (unwritten->count >= store->memory_bytes ||
+					    (store->written && unwritten->count >= WRITE_BYTES)))
 		write_out(store);
 }
 

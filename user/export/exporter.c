@@ -68,13 +68,17 @@ int export_check_memory(const struct exporter *exporter, const struct selection 
 {
 	uint64_t needed = bytes_needed(exporter, selection, selection->to);
 	uint64_t available = needed ? memory_available() : 0;
+	const struct chunk_store *store = selection->timeline->store;
 	uint64_t length = selection->to - selection->from;
+	uint64_t budget;
 
 	if (needed <= available)
 		return 0;
-	/* With a margin, since the next run finds the machine in another state. */
+	/* A part may be small enough to stay out of the scratch file, and so take more memory. The
+	 * margin is for a machine in another state. */
+	budget = (available - MIN(available, store->written ? store->memory_bytes : 0)) / 4 * 3;
 	while (length > NS_PER_MS &&
-	       bytes_needed(exporter, selection, selection->from + length) > available / 4 * 3)
+	       bytes_needed(exporter, selection, selection->from + length) > budget)
 		length -= length / 8;
 	error_set(err, ENOMEM,
 		  "-f %s would need about %s of memory for these events, and %s is free",

@@ -79,11 +79,12 @@ def test_without_space_anywhere_it_names_a_range_that_fits(bpfprof, scratch):
     assert report(bpfprof, *advice(errors), **limits)["total"] > 0
 
 
-def test_an_export_that_will_not_fit_says_so_first_and_names_a_range(bpfprof, files):
+@pytest.mark.parametrize("mib", [56, 80])
+def test_an_export_that_will_not_fit_says_so_first_and_names_a_range(bpfprof, files, mib):
     command = ["export", *files, "-o", "out.pftrace"]
-    errors = bpfprof.run(*command, status=1, under=capped(80)).stderr
+    errors = bpfprof.run(*command, status=1, under=capped(mib)).stderr
     assert "-f perfetto would need about" in errors and not list(bpfprof.directory.glob("*out*"))
-    bpfprof.run(*command, *advice(errors), status=0, under=capped(80))
+    bpfprof.run(*command, *advice(errors), status=0, under=capped(mib))
 
 
 def test_deep_stacks_take_a_few_bytes_a_frame(bpfprof):
