@@ -232,9 +232,11 @@ void chunk_list_shrink(struct chunk_list *list, struct chunk_store *store,
 size_t chunk_list_count_up_to(const struct chunk_list *list, const struct chunk_codec *codec,
 			      uint64_t key)
 {
-	size_t chunks = list->index ? vector_count_up_to(&list->index->chunks, last_key, key) : 0;
-	size_t first = MIN(chunks * CHUNK_ITEMS, list->packed_count);
+	size_t first = 0;
 
+	if (list->packed_count)
+		first = MIN(vector_count_up_to(&list->index->chunks, last_key, key) * CHUNK_ITEMS,
+			    list->packed_count);
 	if (first == list->count)
 		return first;
 	return first + sorted_count_up_to(chunk_list_peek(list, first, codec->item_bytes),

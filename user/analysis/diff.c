@@ -70,18 +70,18 @@ static void measure_add(struct measure *measure, const struct cost *cost, uint64
 	if (measure->last_cost == number)
 		return;
 	measure->sum += amount;
-	if (cost->value) {
-		/* Each may stand for many that were not sampled, so it varies as a count does. */
-		measure->sample_variance += amount * amount;
-	} else if (!cost->sample && (!cost->span || (cost->span->state == INTERVAL_WAITING &&
-						     cost->span->wake_source == WAKE_TIMER))) {
+	if (cost->value || cost->sample) {
+		/* A value may stand for many that were not sampled, so it varies as a count does.
+		 */
+		if (cost->value || measure->last_cost + 1 != number)
+			measure->sample_variance += amount * amount;
+	} else if (!cost->span || (cost->span->state == INTERVAL_WAITING &&
+				   cost->span->wake_source == WAKE_TIMER)) {
 		measure->steady_count++;
 		measure->steady_sum += amount;
 		measure->steady_squares += amount * amount;
-	} else if (!cost->sample) {
+	} else {
 		measure->wait_variance += amount * amount;
-	} else if (measure->last_cost + 1 != number) {
-		measure->sample_variance += amount * amount;
 	}
 	measure->last_cost = number;
 }

@@ -182,12 +182,16 @@ int selected_capture_load(struct selected_capture *capture, const char *const *p
 	if (settings->needs_whole_capture)
 		range = (struct capture_range){ 0 };
 	capture->reader = capture_reader_open_range(paths, count, range, warner, err);
-	result = capture->reader ? load(capture, settings, err) : -err->code;
+	if (!capture->reader)
+		return -err->code;
+	result = load(capture, settings, err);
 	/* Only the rest tells a thread or function that is absent here from a mistyped one. */
-	if (result == -ENOENT && capture->reader && capture->timeline->facts->is_partial) {
+	if (result == -ENOENT && capture->timeline->facts->is_partial) {
 		selected_capture_free(capture);
 		capture->reader = capture_reader_open(paths, count, warner, err);
-		result = capture->reader ? load(capture, settings, err) : -err->code;
+		if (!capture->reader)
+			return -err->code;
+		result = load(capture, settings, err);
 	}
 	if (result)
 		return result;

@@ -25,13 +25,13 @@ struct exporter {
 	export_writer *write;
 	const char *extension;
 	const char *description;
-	bool is_binary;
-	/* It holds thread states and zones, even if the view has no stacks. */
-	bool has_timeline;
 	/* The memory that it needs for each span, sample, zone and mark: of all selected threads,
 	 * or of one at a time. */
 	unsigned bytes_for_each_event;
 	bool holds_one_thread;
+	bool is_binary;
+	/* It holds thread states and zones, even if the view has no stacks. */
+	bool has_timeline;
 	/* The format has no stacks with other weights. */
 	bool weighs_only_time;
 };
