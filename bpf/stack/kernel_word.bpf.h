@@ -10,14 +10,10 @@
 
 extern void *bpf_rdonly_cast(const void *address, __u32 type_id) __ksym;
 
-/* Any kernel struct that starts with a 64-bit integer would do. */
-struct pt_regs___first_word {
-	__u64 word;
-};
-
+/* Any struct that starts with a 64-bit integer would do; this one starts with thread_info.flags. */
 static __always_inline __u64 kernel_word(__u64 address)
 {
-	__u32 type_id = bpf_core_type_id_kernel(struct pt_regs___first_word);
+	__u32 type_id = bpf_core_type_id_kernel(struct task_struct);
 
 	return *(const volatile __u64 *)bpf_rdonly_cast((void *)address, type_id);
 }

@@ -6,6 +6,7 @@
 #include <sys/sysinfo.h>
 
 #include "base/file.h"
+#include "base/thread.h"
 #include "probe/bpf_ring.h"
 #include "probe/cpu_queues.h"
 #include "probe/diagnosis.h"
@@ -90,32 +91,56 @@ static int configure(struct recorder_programs *programs, const struct probe_opti
 				    request->thread_globs.count, err);
 }
 
-static int load_relays(struct recorder_programs *programs, struct bpf_program *program)
+struct relay_job {
+	struct bpf_program *program;
+	pthread_t thread;
+	bool is_running;
+	struct relays *relays;
+	int error;
+};
+
+static void *run_relay_job(void *context)
 {
+	struct relay_job *job = context;
 	struct hook hook = { BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, .never_nests = true };
+	int program_fd = bpf_program__fd(job->program);
 	struct bpf_prog_info info = { 0 };
 	uint32_t size = sizeof(info);
-	struct relays *relays;
 
-	if (bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
-		return -errno;
-	hook.btf_id = info.attach_btf_id;
-	relays = relays_load(&hook, bpf_program__fd(program), lifecycle_relay_count());
-	if (!relays)
-		return -errno;
-	vector_push(&programs->relays, relays);
-	bpf_program__set_autoattach(program, false);
-	return 0;
+	if (!bpf_obj_get_info_by_fd(program_fd, &info, &size)) {
+		hook.btf_id = info.attach_btf_id;
+		job->relays = relays_load(&hook, program_fd, lifecycle_relay_count());
+	}
+	job->error = job->relays ? 0 : errno;
+	return NULL;
 }
 
-static int load_with_relays(struct recorder_programs *programs)
+/* In threads, since the 64 relays are a seventh of the start. Returns 0 or a negative errno. */
+static int load_relays(struct recorder_programs *programs)
 {
 	struct bpf_program *lifecycle[] = LIFECYCLE_PROGRAMS(programs->skeleton);
-	size_t relayed = kernel_preempts_tracepoints() ? ARRAY_LENGTH(lifecycle) : 0;
-	int result = recorder_bpf__load(programs->skeleton);
+	struct relay_job jobs[ARRAY_LENGTH(lifecycle)] = { 0 };
+	struct error ignored;
+	int result = 0;
 
-	for (size_t index = 0; index < relayed && !result; index++)
-		result = load_relays(programs, lifecycle[index]);
+	for (size_t index = 0; index < ARRAY_LENGTH(jobs); index++) {
+		struct relay_job *job = &jobs[index];
+
+		job->program = lifecycle[index];
+		bpf_program__set_autoattach(job->program, false);
+		job->is_running = !thread_start(&job->thread, "bpfprof-relays", 0, run_relay_job,
+						job, &ignored);
+	}
+	for (struct relay_job *job = jobs; job < jobs + ARRAY_LENGTH(jobs); job++) {
+		if (job->is_running)
+			pthread_join(job->thread, NULL);
+		else
+			run_relay_job(job);
+		if (job->relays)
+			vector_push(&programs->relays, job->relays);
+		else
+			result = -job->error;
+	}
 	return result;
 }
 
@@ -134,7 +159,9 @@ int recorder_programs_load(struct recorder_programs *programs, const struct prob
 		return explain_bpf_failure("open", errno, err);
 	if (configure(programs, options, abilities, err))
 		return -err->code;
-	result = load_with_relays(programs);
+	result = recorder_bpf__load(programs->skeleton);
+	if (!result && kernel_preempts_tracepoints())
+		result = load_relays(programs);
 	return result ? explain_bpf_failure("load", -result, err) : 0;
 }
 
