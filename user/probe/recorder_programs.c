@@ -115,7 +115,7 @@ static void *run_relay_job(void *context)
 	return NULL;
 }
 
-/* In threads, since the 64 relays are a seventh of the start. Returns 0 or a negative errno. */
+/* In threads, since the 64 relays are an eighth of the start. Returns 0 or a negative errno. */
 static int load_relays(struct recorder_programs *programs)
 {
 	struct bpf_program *lifecycle[] = LIFECYCLE_PROGRAMS(programs->skeleton);
