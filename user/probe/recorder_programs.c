@@ -94,9 +94,9 @@ static int configure(struct recorder_programs *programs, const struct probe_opti
 struct relay_job {
 	struct bpf_program *program;
 	pthread_t thread;
-	bool is_running;
 	struct relays *relays;
 	int error;
+	bool is_running;
 };
 
 static void *run_relay_job(void *context)
