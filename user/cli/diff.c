@@ -104,7 +104,14 @@ static int apply_gate(const struct diff *diff, const struct selection *const sid
 	AUTO_FREE char *name = worst ? text_printable(worst->name) : NULL;
 
 	for (enum diff_side side = 0; side < DIFF_SIDES; side++) {
-		if (sides[side]->timeline->totals.recording.ending == ENDING_UNFINISHED)
+		const struct totals *totals = &sides[side]->timeline->totals;
+		const struct view_row *view = selection_view(sides[side]);
+
+		/* They were most likely not recorded, which must not pass for an improvement. */
+		if (view->value_kinds && !view_has_events(view, totals))
+			return error_set(err, EINVAL, "--fail-above cannot judge %s: %s",
+					 side == DIFF_OLD ? "OLD" : "NEW", view->if_none);
+		if (totals->recording.ending == ENDING_UNFINISHED)
 			return error_set(
 				err, EINVAL,
 				"--fail-above cannot judge %s, which is unfinished\n  record it again",

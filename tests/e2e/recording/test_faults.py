@@ -82,6 +82,14 @@ def test_diff_and_its_gate_count_faults(shared, capture):
     shared.run(*options, capture.path, status=0)
 
 
+@pytest.mark.host
+def test_the_gate_does_not_pass_a_capture_made_without_the_option(bpfprof, capture):
+    new = bpfprof.record("--", workload("faults"), FEW, 2 * MANY)
+    options = "diff", "--view", "faults", "--fail-above", "20"
+    result = bpfprof.run(*options, capture.path, new.path, status=1)
+    assert "cannot judge NEW: the capture has no page faults" in result.stderr
+
+
 def test_without_the_option_the_view_says_how_to_get_it(bpfprof):
     capture = bpfprof.record("--", workload("faults"), 1, 1)
     assert not capture.events("value")
