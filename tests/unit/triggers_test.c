@@ -82,3 +82,40 @@ TEST(a_trigger_tells_the_waits_for_a_cpu_apart)
 	trigger.wait_kind = WAIT_QUEUED;
 	assert_fires(trigger, story, "14-17 ");
 }
+
+static void keep_description(struct trigger_watch *watch, const struct stall *stall)
+{
+	buffer_printf(&CONTAINER_OF(watch, struct watcher, watch)->fired, "%s", stall->description);
+}
+
+TEST(a_trigger_names_a_wait_as_the_summary_does)
+{
+	struct thread thread = { .id = 1, .process = &(struct process){ .command = "" } };
+	struct catalog *catalog = catalog_new();
+	uint32_t libc = catalog_add_module(
+		catalog, &(struct module){ .kind = MODULE_ELF, .path = "/lib/libc.so.6" });
+	uint32_t frame = catalog_add_frame(
+		catalog, libc, 1, &(struct symbol){ 1, 1, "__new_sem_wait_slow64.constprop.0" });
+	struct trigger trigger = { .subject = TRIGGER_ANY_WAIT, .threshold_ns = 1 };
+	struct watcher watcher = { .watch = { .triggers = &(struct trigger_list){ &trigger, 1, 1 },
+					      .fire = keep_description } };
+	struct event events[] = {
+		{ .type = EVENT_BEGIN, .state = THREAD_RUNNING },
+		{ .type = EVENT_SWITCH_OUT,
+		  .state = THREAD_SLEEPING,
+		  .stack = catalog_add_stack(catalog, CUT_NONE, frame) },
+		{ .type = EVENT_SWITCH_IN },
+	};
+
+	trigger_watch_init(&watcher.watch, catalog);
+	watcher.watch.threads.states.has_scheduler_events = true;
+	for (size_t second = 0; second < ARRAY_LENGTH(events); second++) {
+		events[second].time = second * NS_PER_SECOND;
+		events[second].thread = &thread;
+		trigger_watch_add(&watcher.watch, &events[second]);
+	}
+	assert_non_null(strstr(buffer_text(&watcher.fired), " in sem_wait"));
+	buffer_free(&watcher.fired);
+	live_threads_free(&watcher.watch.threads);
+	catalog_free(catalog);
+}

@@ -62,17 +62,18 @@ static bool matches(struct trigger_watch *watch, const struct trigger *trigger,
 
 static void describe_wait(struct trigger_watch *watch, const struct span *span, struct buffer *text)
 {
-	const struct catalog *catalog = watch->threads.catalog;
-	uint32_t site = stack_site(catalog, live_threads_stack(&watch->threads, span->wait));
+	struct sites sites = { .catalog = watch->threads.catalog, .without_lines = true };
+	uint32_t stack = live_threads_stack(&watch->threads, span->wait);
+	const struct site *site = sites_get(&sites, sites_add(&sites, stack));
 
 	buffer_printf(text, "%s %s (%s)", span->is_over ? "waited" : "has been waiting for",
 		      text_duration(span->end - span->start).text,
 		      wait_kind_names[live_threads_wait_kind(&watch->threads, span->wait)]);
-	for (int depth = 0; depth < 2 && !stack_is_empty(site); depth++) {
+	for (int depth = 0; depth < 2 && site->functions[depth]; depth++) {
 		buffer_printf(text, depth ? " ← " : " in ");
-		text_append_printable(text, frame_name(catalog, stack_leaf(catalog, site)));
-		site = stack_caller(catalog, site);
+		text_append_printable(text, sites_text(&sites, site->functions[depth]));
 	}
+	sites_free(&sites);
 	if (span->wait->waker.known) {
 		buffer_printf(text, ", woken by ");
 		text_append_printable(text, waker_text(&span->wait->waker));
