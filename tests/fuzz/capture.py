@@ -11,7 +11,7 @@ MAX_BYTES = 32768
 QUICK_RUNS = 1200
 
 BLOCK_MARK, COLUMN_MARK = b"\xfe\xfd\x42", b"\xfe\xfd\x43"
-USES, VIEWS = 13, 5
+USES, VIEWS = 13, 6
 UNFRAMED = 1
 WORDS = [BLOCK_MARK, COLUMN_MARK, varint(2**32 - 1), varint(2**62), varint(2**64 - 1)]
 
@@ -42,7 +42,8 @@ def seeds():
     yield bytes([0, 0, UNFRAMED]) + file
     yield bytes([3, 0, UNFRAMED]) + file[:-9] + file
     yield bytes([3, 0, UNFRAMED]) + b"PERFILE2"
-    captures = [small, small * 2]
+    _, valued = made_up(*"samples=12 switches=12 threads=4 stacks=8 values=1".split())
+    captures = [small, small * 2, valued]
     captures += [unframed(path) for path in sorted(ROOT.glob("tests/released/*.data"))]
     for number, (use, view) in enumerate(itertools.product(range(USES), range(VIEWS))):
         for index, capture in enumerate(captures):

@@ -2,18 +2,21 @@
  *
  * usage: synthesize [samples=N] [switches=N] [threads=N] [processes=N] [stacks=N] [zones=1]
  *                   [losses=N] [odd_names=1] [ended=1] [exits=1] [seed=N]
- *                   [period_us=N] [depth=N] [files=N]
+ *                   [period_us=N] [depth=N] [files=N] [values=1]
  *
  * Each of up to eight CPUs always runs one of its threads, which wakes another before it sleeps.
  * The counts of samples and switches are exact. With `depth`, every stack has that many frames and
  * shares only its root, and each sample has a new one. With `files`, it writes the rotation
- * made-up.1 and so on instead. */
+ * made-up.1 and so on instead. With `values`, it has valued events, labels, resources and frames of
+ * every type. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "capture/finding.h"
+#include "capture/labels.h"
 #include "capture/writer.h"
 
 enum {
@@ -41,12 +44,13 @@ enum setting {
 	PERIOD_US,
 	DEPTH,
 	FILES,
+	VALUES,
 };
 
-static const char *const setting_names[] = {
-	"samples=",   "switches=", "threads=", "processes=", "stacks=",    "zones=", "losses=",
-	"odd_names=", "ended=",    "exits=",   "seed=",      "period_us=", "depth=", "files="
-};
+static const char *const setting_names[] = { "samples=", "switches=", "threads=", "processes=",
+					     "stacks=",  "zones=",    "losses=",  "odd_names=",
+					     "ended=",   "exits=",    "seed=",    "period_us=",
+					     "depth=",   "files=",    "values=" };
 
 static const char *const odd_names[] = {
 	"</script><b>", "a;b \"c\" 'd'", "new\nline", "\033[31mred\\", "cut \xe2\x82", "",
@@ -92,9 +96,14 @@ static uint32_t call(struct maker *maker, uint32_t caller, uint32_t module, uint
 {
 	struct symbol symbol = { function * FUNCTION_BYTES, FUNCTION_BYTES, name };
 	uint64_t offset = symbol.start + random_below(maker, 4) * 16;
+	struct frame_type type = module_frame_type(&maker->catalog->modules.items[module]);
 
-	return catalog_add_stack(maker->catalog, caller,
-				 catalog_add_frame(maker->catalog, module, offset, &symbol));
+	if (maker->settings[VALUES] && module == maker->program)
+		type = (struct frame_type){ function % FRAME_KIND_COUNT,
+					    function % LANGUAGE_COUNT };
+	return catalog_add_stack(
+		maker->catalog, caller,
+		catalog_add_typed_frame(maker->catalog, module, offset, &symbol, type));
 }
 
 static uint32_t call_any(struct maker *maker, uint32_t caller)
@@ -155,6 +164,13 @@ static void add(struct maker *maker, uint32_t thread, struct event event)
 	event.thread = &maker->threads[thread];
 	event.cpu = thread % maker->cpus;
 	event.syscall = SYSCALL_NONE;
+	if (maker->settings[VALUES] && !event.labels && event.stack) {
+		AUTO_BUFFER struct buffer set = { 0 };
+
+		label_set_append(&set, "route", odd_names[thread % ARRAY_LENGTH(odd_names)]);
+		event.labels = catalog_add_labels(maker->catalog, slice_of(set.items, set.count));
+		event.resource = catalog_add_resource(maker->catalog, "file", "/var/made-up");
+	}
 	sink_add(maker->sink, &event);
 }
 
@@ -287,6 +303,22 @@ static void add_zones(struct maker *maker, uint32_t thread, uint64_t tick, bool 
 	add_mark(maker, thread, EVENT_ZONE_END, "parse", tick);
 }
 
+static void add_values(struct maker *maker, uint32_t thread, uint64_t tick)
+{
+	struct finding finding = { .waiters = 1 + tick,
+				   .resource = { KIND_MUTEX, "0x1000" },
+				   .holder_count = 1,
+				   .holders = { { .id = 1000, .name = "holder" } } };
+	struct event event = { .type = EVENT_VALUE,
+			       .stack = any_stack(maker),
+			       .value = { .kind = tick % VALUE_KIND_COUNT,
+					  .amount = 1 + (int64_t)tick } };
+
+	if (event.value.kind == VALUE_STILL_WAITING)
+		finding_encode(&finding, maker->catalog, &event);
+	add(maker, thread, event);
+}
+
 static void add_loss(struct maker *maker, uint32_t thread)
 {
 	struct event loss = { .type = EVENT_LOSS,
@@ -324,6 +356,8 @@ static void run(struct maker *maker)
 					    .stack = maker->settings[DEPTH]
 							     ? deep_stack(maker, tick)
 							     : any_stack(maker) });
+		if (maker->settings[VALUES])
+			add_values(maker, maker->running[cpu], tick);
 		if (maker->settings[ZONES])
 			add_zones(maker, maker->running[cpu], tick, in_zone);
 		for (uint64_t left = switches; left; left--)
