@@ -231,6 +231,35 @@ TEST(what_is_written_is_read_back_across_blocks_and_segments)
 	assert_true(!strcmp(buffer_text(&actual), buffer_text(&expected)));
 }
 
+TEST(amounts_whose_sum_could_overflow_are_damage)
+{
+	struct thread thread = { .id = 1, .process = &(struct process){ .id = 2, .command = "" } };
+	struct event value = { .type = EVENT_VALUE,
+			       .thread = &thread,
+			       .value = { VALUE_MINOR_FAULTS, 1LL << 61 } };
+	struct recording recording = recording_blank();
+
+	recording.ending = ENDING_SIGNAL;
+	for (int count = 2; count <= 3; count++) {
+		struct catalog *catalog = catalog_new();
+		AUTO_CLOSE int fd = file_holding(NULL, 0);
+		struct capture_writer *writer = capture_writer_new(fd, catalog);
+		struct sink *sink = capture_writer_sink(writer);
+		AUTO_BUFFER struct buffer warnings = { 0 };
+		struct buffer transcript;
+
+		sink_add(sink, &(struct event){ .type = EVENT_START, .recording = &recording });
+		for (int index = 0; index < count; index++)
+			sink_add(sink, &value);
+		sink_add(sink, &(struct event){ .type = EVENT_STOP, .recording = &recording });
+		capture_writer_free(writer);
+		catalog_free(catalog);
+		transcript = read_back(fd, &warnings);
+		buffer_free(&transcript);
+		assert_int_equal(!!strstr(buffer_text(&warnings), "past the limits"), count == 3);
+	}
+}
+
 TEST(a_block_that_packs_too_well_is_padded_so_that_readers_take_it)
 {
 	ZSTD_CCtx *compressor = ZSTD_createCCtx();

@@ -9,6 +9,9 @@ enum {
 	MAX_CPUS = 1 << 16,
 };
 
+/* So that no sum of amounts overflows, in one capture or in a diff's two. */
+#define MAX_TOTAL_AMOUNT (1ULL << 62)
+
 /* A number in the catalog, and the stack's depth. */
 union known_stack {
 	struct {
@@ -356,6 +359,16 @@ static enum value_kind take_value_kind(struct decoder *decoder)
 	return MIN(kind, VALUE_KIND_COUNT);
 }
 
+static void count_amount(struct decoder *decoder, int64_t amount)
+{
+	uint64_t magnitude = amount < 0 ? -(uint64_t)amount : (uint64_t)amount;
+
+	if (magnitude <= MAX_TOTAL_AMOUNT - decoder->total_amount)
+		decoder->total_amount += magnitude;
+	else
+		decoder->failed = true;
+}
+
 static void take_own_fields(struct decoder *decoder, struct event *event)
 {
 	switch (event->type) {
@@ -391,6 +404,8 @@ static void take_own_fields(struct decoder *decoder, struct event *event)
 	case EVENT_VALUE:
 		event->value.kind = take_value_kind(decoder);
 		event->value.amount = unzigzag(take(decoder, COLUMN_DETAILS));
+		if (event->value.kind != VALUE_KIND_COUNT)
+			count_amount(decoder, event->value.amount);
 		break;
 	default:
 		break;

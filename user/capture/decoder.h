@@ -30,6 +30,8 @@ struct decoder {
 	bool folded_inlines;
 	/* Valued events of kinds that only a later release knows. */
 	uint64_t skipped_events;
+	/* The magnitudes of the others' amounts, summed. */
+	uint64_t total_amount;
 
 	/* Segment numbers to catalog numbers. One that a damaged block defined is absent. */
 	struct hash_map modules;
