@@ -112,14 +112,16 @@ static __always_inline bool is_watched(const struct task_state *state)
 	return !settings.filter_threads || state->chosen_by_id || state->chosen_by_name;
 }
 
-/* `is_frozen` is for the freezer of cgroup v2, which has no state of its own. */
+/* `is_frozen` is for the freezer of cgroup v2, which has no state of its own. The kernel also sets
+ * it in a parent that waits for its vfork child, but that sleep is uninterruptible. */
 static __always_inline enum run_state classify_kernel_state(__u32 kernel_state, bool is_frozen)
 {
 	if (kernel_state == TASK_RUNNING || kernel_state & TASK_WAKING)
 		return RUN_STATE_RUNNABLE;
 	if (kernel_state & TASK_DEAD)
 		return RUN_STATE_DEAD;
-	if (is_frozen || kernel_state & (TASK_STOPPED_BIT | TASK_TRACED_BIT | TASK_FROZEN))
+	if ((is_frozen && !(kernel_state & TASK_UNINTERRUPTIBLE)) ||
+	    kernel_state & (TASK_STOPPED_BIT | TASK_TRACED_BIT | TASK_FROZEN))
 		return RUN_STATE_STOPPED;
 	/* PREEMPT_RT sleeps where other kernels spin. */
 	if (kernel_state & TASK_RTLOCK_WAIT ||

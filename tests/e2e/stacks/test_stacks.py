@@ -170,6 +170,8 @@ def test_a_parent_suspended_in_vfork(bpfprof):
     capture = bpfprof.record("--", workload("edges"), "vfork", 100)
     for stack in capture.stacks_in("vfork", "--view", "wait"):
         assert not stack.cut and stack.has("main", "after_vfork", "vfork"), stack
+    assert not capture.events("switch_out", state="stopped")
+    assert "child" in {wait["kind"] for wait in capture.report()["waits"]}
 
 
 @pytest.mark.parametrize(
