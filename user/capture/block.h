@@ -22,6 +22,9 @@ enum block_type {
 	BLOCK_EVENTS = 3,
 	BLOCK_END = 4,
 	BLOCK_LINES = 5,
+	/* Events that restate the live threads, for a reader that starts here. Others pass it over.
+	 */
+	BLOCK_CHECKPOINT = 6,
 };
 
 struct block {
@@ -38,6 +41,8 @@ struct block {
 	uint32_t checksum;
 	/* The reader has no use for it. */
 	bool is_skipped;
+	/* A checkpoint at which the reader starts. */
+	bool is_entry;
 };
 
 /* Writing. */

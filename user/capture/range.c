@@ -1,5 +1,6 @@
-/* A recording states its live threads only at its start. So it is skipped whole, or read from there
- * to just after the range. Each file of a rotation is a recording. */
+/* A recording states its live threads only at its start and at checkpoints. So it is skipped whole,
+ * or read from the last of those before the range to just after it. Each file of a rotation is a
+ * recording. */
 #include "capture/range.h"
 
 #include "base/clock.h"
@@ -47,6 +48,22 @@ static struct block *find_end(struct block *first, const struct block *limit, ui
 	return block;
 }
 
+/* The first block of the last checkpoint that is well before the range; else `first`. */
+static struct block *find_entry(const struct range_plan *plan, uint64_t start, struct block *first,
+				const struct block *end)
+{
+	struct block *entry = first;
+
+	for (struct block *block = first; block < end; block++) {
+		uint64_t time = start + time_between(first->first_time, block->first_time);
+
+		if (block->type == BLOCK_CHECKPOINT && block->segment != entry->segment &&
+		    time_between(time, plan->range.from) > LEAD_NS)
+			entry = block;
+	}
+	return entry;
+}
+
 /* Returns the block after the recording's last. */
 static struct block *plan_recording(struct range_plan *plan, struct block *first,
 				    const struct block *limit, bool *needs_events)
@@ -54,24 +71,32 @@ static struct block *plan_recording(struct range_plan *plan, struct block *first
 	uint64_t start = plan->length;
 	uint64_t end_time;
 	struct block *end = find_end(first, limit, &end_time);
+	struct block *entry = find_entry(plan, start, first, end);
 	bool is_skipping;
 
 	plan->length += time_between(first->first_time, end_time);
 	is_skipping = time_between(plan->length, plan->range.from) > LEAD_NS;
 	if (is_skipping)
 		plan->read.from = plan->length;
+	else if (entry != first)
+		plan->read.from = start + time_between(first->first_time, entry->first_time);
 	for (struct block *block = first; block < end; block++) {
 		uint64_t time = start + time_between(first->first_time, block->first_time);
 
+		if (block->type == BLOCK_CHECKPOINT) {
+			block->is_entry =
+				!is_skipping && entry != first && block->segment == entry->segment;
+			block->is_skipped = !block->is_entry;
+		}
 		if (block->type != BLOCK_EVENTS)
 			continue;
 		if (plan->range.to && time_between(plan->range.to, time) > TRAIL_NS) {
 			is_skipping = true;
 			plan->read.to = plan->read.to ? plan->read.to : time;
 		}
-		block->is_skipped = is_skipping;
-		plan->skipped_bytes += is_skipping ? block->stored_bytes : 0;
-		*needs_events |= !is_skipping;
+		block->is_skipped = is_skipping || block < entry;
+		plan->skipped_bytes += block->is_skipped ? block->stored_bytes : 0;
+		*needs_events |= !block->is_skipped;
 	}
 	return end;
 }

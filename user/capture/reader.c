@@ -317,13 +317,14 @@ static bool read_segment_block(struct capture_reader *reader, const struct captu
 static bool read_block(struct capture_reader *reader, const struct capture_input *file,
 		       const struct block *block)
 {
+	bool has_events = block->type == BLOCK_EVENTS || block->type == BLOCK_CHECKPOINT;
 	struct slice columns[EVENT_COLUMN_COUNT];
 	bool intact;
 
-	if (block->type == BLOCK_NAMES || block->type == BLOCK_LINES)
+	if (block->type == BLOCK_NAMES || block->type == BLOCK_LINES ||
+	    (block->type == BLOCK_CHECKPOINT && !block->is_entry))
 		return true;
-	if (block->type != BLOCK_SEGMENT && block->type != BLOCK_EVENTS &&
-	    block->type != BLOCK_END) {
+	if (block->type != BLOCK_SEGMENT && !has_events && block->type != BLOCK_END) {
 		reader->facts.skipped_blocks++;
 		return true;
 	}
@@ -336,13 +337,13 @@ static bool read_block(struct capture_reader *reader, const struct capture_input
 		return read_segment_block(reader, file, block);
 	if (!reader->in_recording)
 		start_without_segment_block(reader, file, block);
-	if (block->type == BLOCK_EVENTS && block->last_time > reader->latest_time)
+	if (has_events && block->last_time > reader->latest_time)
 		return false;
 	if (block->is_skipped) {
 		reader->decoder.time = MAX(reader->decoder.time, block->last_time);
 		return true;
 	}
-	if (block->type == BLOCK_EVENTS)
+	if (has_events)
 		return read_columns(reader, file, block, columns, EVENT_COLUMN_COUNT) &&
 		       decoder_read_block(&reader->decoder, columns, block->first_time,
 					  block->last_time);

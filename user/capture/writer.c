@@ -29,6 +29,7 @@ struct capture_writer {
 	/* The payload of each segment's first block. */
 	struct buffer metadata;
 	uint32_t segment;
+	bool in_checkpoint;
 	struct buffer unwritten;
 	/* Those whose lines are not stored yet. */
 	VECTOR(struct code_offset) wanted;
@@ -192,7 +193,8 @@ int capture_writer_flush(struct capture_writer *writer)
 	add_late_names(writer);
 	append_names(writer);
 	if (writer->encoder.event_count) {
-		append_columns(writer, BLOCK_EVENTS, writer->encoder.columns, EVENT_COLUMN_COUNT);
+		append_columns(writer, writer->in_checkpoint ? BLOCK_CHECKPOINT : BLOCK_EVENTS,
+			       writer->encoder.columns, EVENT_COLUMN_COUNT);
 		want_new_frames(writer);
 		encoder_start_block(&writer->encoder);
 	}
@@ -209,10 +211,17 @@ int capture_writer_flush(struct capture_writer *writer)
 static void start_segment(struct capture_writer *writer, uint64_t time)
 {
 	capture_writer_flush(writer);
+	writer->in_checkpoint = false;
 	writer->segment++;
 	encoder_start_segment(&writer->encoder);
 	writer->first_new_frame = writer->encoder.frames.next;
 	append_block(writer, BLOCK_SEGMENT, time, time, &writer->metadata, 1);
+}
+
+void capture_writer_start_checkpoint(struct capture_writer *writer, uint64_t time)
+{
+	start_segment(writer, time);
+	writer->in_checkpoint = true;
 }
 
 static void finish(struct capture_writer *writer, const struct event *stop)

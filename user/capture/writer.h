@@ -22,6 +22,10 @@ void capture_writer_divert(struct capture_writer *writer, struct block_keeper *k
 /* Takes EVENT_START first and EVENT_STOP last. EVENT_FORGET_STACKS starts a new segment. */
 struct sink *capture_writer_sink(struct capture_writer *writer);
 
+/* The events from here to the next EVENT_FORGET_STACKS only restate what the capture has said, so
+ * that the reader of a range can skip what came before. */
+void capture_writer_start_checkpoint(struct capture_writer *writer, uint64_t time);
+
 /* Everything added so far survives a crash once this returns 0. After a failed write, here or in
  * the sink, nothing more is written and this returns that write's negative errno. */
 int capture_writer_flush(struct capture_writer *writer);

@@ -1,6 +1,7 @@
 /* The whole recording in one file, or on a pipe. */
 #include <unistd.h>
 
+#include "analysis/live_threads.h"
 #include "capture/writer.h"
 #include "store/capture_output.h"
 #include "store/store.h"
@@ -9,6 +10,7 @@ struct file_store {
 	struct store store;
 	struct output_file output;
 	struct capture_writer *writer;
+	struct live_threads threads;
 };
 
 static struct file_store *file_store_of(struct store *store)
@@ -20,6 +22,11 @@ static void add_event(struct sink *sink, const struct event *event)
 {
 	struct file_store *file = CONTAINER_OF(sink, struct file_store, store.live.sink);
 
+	if (event->type == EVENT_FORGET_STACKS) {
+		capture_writer_start_checkpoint(file->writer, event->time);
+		live_threads_replay(&file->threads, event->time, capture_writer_sink(file->writer));
+	}
+	live_threads_add(&file->threads, event);
 	sink_add(capture_writer_sink(file->writer), event);
 }
 
@@ -50,6 +57,7 @@ static void free_store(struct store *store)
 	struct file_store *file = file_store_of(store);
 
 	capture_writer_free(file->writer);
+	live_threads_free(&file->threads);
 	output_file_close(&file->output);
 	free(file);
 }
@@ -65,6 +73,7 @@ struct store *file_store_open(const struct store_options *options, struct error 
 		return NULL;
 	}
 	file->writer = capture_writer_new(file->output.fd, options->catalog);
+	file->threads = live_threads_of(options->catalog);
 	file->store = (struct store){
 		.live.sink.add = add_event,
 		.flush = flush,
