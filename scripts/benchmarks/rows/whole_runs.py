@@ -50,13 +50,18 @@ def size(bench: Bench) -> Iterator[Line]:
 
 
 def report(bench: Bench) -> Iterator[Line]:
-    faults = our_capture(bench, bench.builds["bpfprof"]).faults
+    captures = {}
+    # Each build reads its own, since an older one may not know the newer format.
+    for number, build in enumerate(bench.builds.values()):
+        captures[build] = f"{number}.data", our_capture(bench, build).faults
+        os.rename("bpfprof.data", captures[build][0])
     perfs_capture(bench)
 
     def ours(bpfprof: str) -> Reading:
-        elapsed = elapsed_ms([bpfprof, "report"])
-        hottest = json.loads(run([bpfprof, "report", "--json"]))["functions"][0]["function"]
-        is_named = hottest.startswith("sqlite3") and hottest in run([bpfprof, "report"])
+        path, faults = captures[bpfprof]
+        elapsed = elapsed_ms([bpfprof, "report", path])
+        hottest = json.loads(run([bpfprof, "report", "--json", path]))["functions"][0]["function"]
+        is_named = hottest.startswith("sqlite3") and hottest in run([bpfprof, "report", path])
         return Reading([elapsed], faults + unless(is_named, f"{hottest} is hottest"))
 
     def perf() -> Reading:
