@@ -221,20 +221,25 @@ static bool is_over(const struct session *session)
 	return status.is_over || status.output_error;
 }
 
+/* Call before events start, or the script would see this thread's creation. */
+static int start_watchdog(struct session *session, struct error *err)
+{
+	session->watchdog = (struct watchdog){
+		.programs = &session->programs,
+		.signal_fd = session->signals.fd,
+		.command_pidfd = launch_of(session) ? launch_of(session)->pidfd : -1,
+	};
+	return has_events(&session->script) ? watchdog_start(&session->watchdog, err) : 0;
+}
+
 /* -T and the timers count from here. */
-static int start_clock(struct session *session, struct error *err)
+static void start_clock(struct session *session)
 {
 	uint64_t duration_ns = session->script.options->duration_ns;
 	uint64_t now = clock_now();
 
-	session->watchdog = (struct watchdog){
-		.programs = &session->programs,
-		.deadline = duration_ns ? now + duration_ns : UINT64_MAX,
-		.signal_fd = session->signals.fd,
-		.command_pidfd = launch_of(session) ? launch_of(session)->pidfd : -1,
-	};
 	schedule_start_timers(&session->schedule, now);
-	return has_events(&session->script) ? watchdog_start(&session->watchdog, err) : 0;
+	watchdog_arm(&session->watchdog, duration_ns ? now + duration_ns : UINT64_MAX);
 }
 
 static int begin(struct session *session, struct error *err)
@@ -242,7 +247,7 @@ static int begin(struct session *session, struct error *err)
 	struct script *script = &session->script;
 	int result = 0;
 
-	if (programs_attach(&session->programs, err) ||
+	if (programs_attach(&session->programs, err) || start_watchdog(session, err) ||
 	    output_file_commit(&session->output.file, false, err))
 		return -err->code;
 	note_step(session, "attached");
@@ -256,7 +261,7 @@ static int begin(struct session *session, struct error *err)
 		result = programs_follow_tasks(&session->programs, err);
 	}
 	if (!result)
-		result = start_clock(session, err);
+		start_clock(session);
 	runtime_release_output(script->runtime);
 	if (result)
 		return result;

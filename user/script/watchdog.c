@@ -19,6 +19,7 @@ static void *watch(void *context)
 				 { watchdog->signal_fd, POLLIN, 0 },
 				 { watchdog->command_pidfd, POLLIN, 0 } };
 
+	sem_wait(&watchdog->armed);
 	for (uint64_t now; (now = clock_now()) < watchdog->deadline && !runtime_is_over(runtime);) {
 		struct timespec wait =
 			clock_to_timespec(MIN(watchdog->deadline - now, EXIT_CHECK_NS));
@@ -36,6 +37,7 @@ int watchdog_start(struct watchdog *watchdog, struct error *err)
 	watchdog->alarm = eventfd(0, EFD_CLOEXEC);
 	if (watchdog->alarm < 0)
 		return error_set(err, errno, "cannot watch the script: %s", strerror(errno));
+	sem_init(&watchdog->armed, 0, 0);
 	watchdog->is_running =
 		!thread_start(&watchdog->thread, "watchdog", 0, watch, watchdog, err);
 	if (watchdog->is_running)
@@ -44,10 +46,19 @@ int watchdog_start(struct watchdog *watchdog, struct error *err)
 	return -err->code;
 }
 
+void watchdog_arm(struct watchdog *watchdog, uint64_t deadline)
+{
+	watchdog->deadline = deadline;
+	if (watchdog->is_running)
+		sem_post(&watchdog->armed);
+}
+
 void watchdog_trigger(struct watchdog *watchdog)
 {
-	if (watchdog->is_running)
-		eventfd_write(watchdog->alarm, 1);
+	if (!watchdog->is_running)
+		return;
+	eventfd_write(watchdog->alarm, 1);
+	sem_post(&watchdog->armed);
 }
 
 void watchdog_join(struct watchdog *watchdog)
