@@ -1,6 +1,9 @@
+#include <linux/magic.h>
 #include <stdlib.h>
+#include <sys/vfs.h>
 
 #include "analysis/timeline.h"
+#include "base/scratch_file.h"
 #include "unit.h"
 
 enum {
@@ -68,8 +71,13 @@ static void check_spans(struct chunk_store *store)
 
 TEST(spans_come_back_from_the_scratch_file_as_they_were)
 {
-	struct chunk_store *store = chunk_store_new(SMALL_STORE_BYTES);
+	struct statfs file_system;
+	struct chunk_store *store;
 
+	/* A guest has no disk. */
+	if (statfs(scratch_directory(), &file_system) || file_system.f_type == TMPFS_MAGIC)
+		skip();
+	store = chunk_store_new(SMALL_STORE_BYTES);
 	check_spans(store);
 	assert_true(store->written > 0);
 	chunk_store_free(store);

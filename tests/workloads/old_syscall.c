@@ -1,5 +1,6 @@
 /* old_syscall: 64-bit x86 code that calls getpid and then poll, for 50 ms, through `int $0x80`.
  * In the 64-bit table those numbers are writev and swapoff. Then it does call writev, once. */
+#include <sys/resource.h>
 #include <sys/uio.h>
 
 #include "work.h"
@@ -18,9 +19,19 @@ FRAME long call_32_bit(long number, long third)
 	return number;
 }
 
+static long sleeps(void)
+{
+	struct rusage usage;
+
+	getrusage(RUSAGE_SELF, &usage);
+	return usage.ru_nvcsw;
+}
+
 int main(void)
 {
 	must(call_32_bit(I386_GETPID, 0) == getpid(), "getpid");
-	must(!call_32_bit(I386_POLL, 50), "poll");
+	/* A thread that is preempted for the whole timeout never sleeps. */
+	for (long before = sleeps(); sleeps() == before;)
+		must(!call_32_bit(I386_POLL, 50), "poll");
 	return (int)writev(STDOUT_FILENO, NULL, 0);
 }

@@ -103,8 +103,8 @@ def test_a_frozen_thread_is_stopped_and_not_asleep(shared, freezer, before_attac
     target.kill()
     capture = shared.capture(recording=shared.wait(recorder, status=0))
     assert capture.events("begin" if before_attaching else "switch_out", state="stopped")
-    (wait,) = [wait for wait in capture.report()["waits"] if wait["max_ns"] >= 300 * MS]
-    assert wait["kind"] == "stopped"
+    long_kinds = {wait["kind"] for wait in capture.report()["waits"] if wait["max_ns"] >= 300 * MS}
+    assert long_kinds - {"queued", "preempted"} == {"stopped"}
 
 
 @pytest.fixture
