@@ -41,6 +41,7 @@ capture | stored or unpacked | capture/block.h BLOCK_MAX_BYTES
 capture | unpacked size | capture/block.h BLOCK_MAX_EXPANSION
 capture | frames in a stack | capture/decoder.h CAPTURE_MAX_DEPTH
 capture | zones | capture/decoder.h CAPTURE_MAX_ZONE_DEPTH
+capture | amounts | capture/decoder.c MAX_TOTAL_AMOUNT
 capture | a name | capture/catalog.h CAPTURE_MAX_TEXT_BYTES
 capture | CPUs | capture/decoder.c MAX_CPUS
 capture | recordings together |
