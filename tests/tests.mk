@@ -39,6 +39,8 @@ $(WORKLOAD_DIRECTORY):
 $(WORKLOAD_DIRECTORY)/%: tests/workloads/%.c
 	$(CC) $(WORKLOAD_FLAGS) -o $@ $<
 
+$(WORKLOAD_DIRECTORY)/variables: WORKLOAD_FLAGS += -g
+
 $(WORKLOAD_DIRECTORY)/chain_static: tests/workloads/chain.c
 	$(CC) $(WORKLOAD_FLAGS) -static -o $@ $<
 

@@ -41,6 +41,8 @@ struct script_state {
 	__u64 unguarded;
 	/* Times that a handler or a timer gave up waiting at the gate. */
 	__u64 ungated;
+	/* Strings that MAXSTRINGLEN cut. */
+	__u64 cut_strings;
 	__u64 reader_is_woken;
 
 	/* A spin lock: the holder's CPU plus one. */

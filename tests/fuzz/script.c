@@ -149,6 +149,13 @@ static int find_any_variable(void *points, const char *name, uint64_t *address, 
 	return real_environment(points)->find_type(points, name, NULL, type, err);
 }
 
+static int find_any_type(void *points, const struct probe_point *point, const char *name,
+			 const char *path, uint32_t *type, struct error *err)
+{
+	(void)point, (void)path;
+	return real_environment(points)->find_type(points, name, NULL, type, err);
+}
+
 /* Without those that start a command, or that ask this machine's kernel when interpreted. */
 static const struct primitive *harmless_primitive(void *unused, size_t index)
 {
@@ -255,7 +262,7 @@ void fuzz_one(struct slice input)
 					  .script_warnings = fuzz_warner,
 					  .script_errors = fuzz_warner };
 	struct script script = { .options = &options, .backtraces = backtraces_new(&fuzz_warner) };
-	struct source library[LIBRARY_FILE_COUNT];
+	struct script_source library[LIBRARY_FILE_COUNT];
 	struct environment environment;
 	struct compile_request request = { &options.text,        library,   LIBRARY_FILE_COUNT,
 					   &environment,         arguments, ARRAY_LENGTH(arguments),
@@ -271,6 +278,7 @@ void fuzz_one(struct slice input)
 	environment = script.points->environment;
 	environment.find_points = find_harmless_points;
 	environment.find_kernel_variable = find_any_variable;
+	environment.find_user_type = find_any_type;
 	environment.primitive = harmless_primitive;
 	if (!memchr(options.text.text, ' ', input.left))
 		compile_list_points(&request, true, &listing, &err);

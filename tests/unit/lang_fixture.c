@@ -31,12 +31,12 @@ static const struct c_member members[] = {
 };
 
 static const struct probe_point points[] = {
-	{ "begin", 1 },
-	{ "end", 2 },
-	{ "call(\"read\")", 3 },
-	{ "call(\"write\")", 3 },
-	{ "call(\"read\").return", 4 },
-	{ "call(\"write\").return", 4 },
+	{ "begin", .group = 1 },
+	{ "end", .group = 2 },
+	{ "call(\"read\")", .group = 3 },
+	{ "call(\"write\")", .group = 3 },
+	{ "call(\"read\").return", .group = 4 },
+	{ "call(\"write\").return", .group = 4 },
 };
 
 static const struct primitive primitives[] = {
@@ -46,11 +46,11 @@ static const struct primitive primitives[] = {
 	{ "strlen", "s", TYPE_LONG, true, NULL },
 };
 
-#define SOURCE(text)                                    \
-	{                                               \
-		"lib.stp", text, sizeof(text) - 1, true \
+#define SOURCE(text)                                                  \
+	{                                                             \
+		"lib.stp", text, sizeof(text) - 1, .is_library = true \
 	}
-static const struct source library[] = {
+static const struct script_source library[] = {
 	SOURCE("\nprobe io.read = call(\"read\") { name = \"r\"; size = $node->size; lost = $nope }"
 	       "\nprobe io.write = call(\"write\") { name = \"w\"; size = $node->size }"
 	       "\nprobe io.seek = call(\"seek\") ? {}"),
@@ -248,7 +248,7 @@ static void dump_program(struct buffer *out, const struct ir_program *program)
 
 static struct buffer result;
 
-static struct compile_request request_for(const struct source *script)
+static struct compile_request request_for(const struct script_source *script)
 {
 	result.count = 0;
 	return (struct compile_request){ script, library, ARRAY_LENGTH(library), &environment,
@@ -257,7 +257,7 @@ static struct compile_request request_for(const struct source *script)
 
 const char *compiled_with(const char *script, char *const *arguments)
 {
-	struct source source = { "t", script, strlen(script), false };
+	struct script_source source = { "t", script, strlen(script), .is_library = false };
 	struct compile_request request = request_for(&source);
 	struct ir_program *program;
 	struct error err;
@@ -281,7 +281,7 @@ const char *compiled(const char *script)
 
 const char *listed(const char *pattern, bool with_variables)
 {
-	struct source source = { "t", pattern, strlen(pattern), false };
+	struct script_source source = { "t", pattern, strlen(pattern), .is_library = false };
 	struct compile_request request = request_for(&source);
 	struct error err;
 

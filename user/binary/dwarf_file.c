@@ -60,7 +60,7 @@ static void release_pages(Elf *elf)
 }
 
 /* libdw would decompress every section, and much of a file is about variables and macros. */
-static bool prepare_section(Elf *elf, Elf_Scn *section, size_t names_index)
+static bool prepare_section(Elf *elf, Elf_Scn *section, size_t names_index, bool with_locations)
 {
 	GElf_Shdr header;
 	const char *name = gelf_getshdr(section, &header)
@@ -70,7 +70,7 @@ static bool prepare_section(Elf *elf, Elf_Scn *section, size_t names_index)
 
 	if (!name || !strstr(name, "debug_"))
 		return true;
-	if (!is_needed(name)) {
+	if (!is_needed(name) && !(with_locations && strstr(name, "debug_loc"))) {
 		header.sh_type = SHT_NOBITS;
 		return gelf_update_shdr(section, &header);
 	}
@@ -81,7 +81,7 @@ static bool prepare_section(Elf *elf, Elf_Scn *section, size_t names_index)
 	return unpacked;
 }
 
-static Dwarf *begin_dwarf(Elf *elf, const char **fault)
+static Dwarf *begin_dwarf(Elf *elf, bool with_locations, const char **fault)
 {
 	size_t names_index;
 	Dwarf *dwarf;
@@ -91,7 +91,7 @@ static Dwarf *begin_dwarf(Elf *elf, const char **fault)
 		return NULL;
 	}
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		if (!prepare_section(elf, section, names_index)) {
+		if (!prepare_section(elf, section, names_index, with_locations)) {
 			*fault = "a compressed section cannot be unpacked";
 			return NULL;
 		}
@@ -102,17 +102,27 @@ static Dwarf *begin_dwarf(Elf *elf, const char **fault)
 	return dwarf;
 }
 
-Dwarf *dwarf_file_open(int fd, const char **fault)
+static Dwarf *open_dwarf(int fd, bool with_locations, const char **fault)
 {
 	Dwarf *dwarf;
 	Elf *elf;
 
 	elf_version(EV_CURRENT);
 	elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	dwarf = begin_dwarf(elf, fault);
+	dwarf = begin_dwarf(elf, with_locations, fault);
 	if (!dwarf)
 		elf_end(elf);
 	return dwarf;
+}
+
+Dwarf *dwarf_file_open(int fd, const char **fault)
+{
+	return open_dwarf(fd, false, fault);
+}
+
+Dwarf *dwarf_file_open_with_locations(int fd, const char **fault)
+{
+	return open_dwarf(fd, true, fault);
 }
 
 void dwarf_file_close(Dwarf *dwarf)

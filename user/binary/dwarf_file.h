@@ -6,6 +6,7 @@
 
 /* On failure returns NULL, and sets *fault to why. */
 Dwarf *dwarf_file_open(int fd, const char **fault);
+Dwarf *dwarf_file_open_with_locations(int fd, const char **fault);
 
 /* Takes NULL too. Sections that were compressed with zstd may stay in memory. */
 void dwarf_file_close(Dwarf *dwarf);

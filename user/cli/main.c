@@ -8,6 +8,7 @@
 #include "cli/habits.h"
 #include "cli/messages.h"
 #include "debuginfo/debug_reader.h"
+#include "script/dwarf/protocol.h"
 #include "target/signals.h"
 
 static void print_overview(FILE *out)
@@ -79,7 +80,7 @@ int main(int argc, char **argv)
 	if (argc < 2)
 		return print_first_steps();
 	if (!strcmp(words[0], DEBUG_READER_ARGUMENT))
-		debug_reader_main();
+		debug_reader_main(dwarf_serve);
 	if (asks_for(words[0], "-h", "help"))
 		return print_help(words[1]);
 	if (asks_for(words[0], "-V", "version")) {

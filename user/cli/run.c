@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
+#include <glob.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -17,12 +19,15 @@
 enum {
 	FIRST_LINE_BYTES = 256,
 	READ_BYTES = 64 << 10,
+	UNHURRIED_ACTIONS = 1000000,
 };
 
 struct run_settings {
 	struct target_request target;
 	struct script_options script;
 	bool is_quiet;
+	/* Set by the options that have no effect. */
+	bool is_ignored;
 	struct buffer contents;
 };
 
@@ -35,7 +40,8 @@ static int set_text(void *settings, const char *value, struct error *err)
 {
 	if (script_of(settings)->text.text)
 		return error_set(err, EINVAL, "a script or a pattern was given already");
-	script_of(settings)->text = (struct source){ "<input>", value, strlen(value), false };
+	script_of(settings)->text =
+		(struct script_source){ "<input>", value, .length = strlen(value) };
 	return 0;
 }
 
@@ -90,6 +96,59 @@ static int set_output(void *settings, const char *value, struct error *err)
 	return parse_path(value, &script_of(settings)->output_path, err);
 }
 
+static int include_directory(void *settings, const char *value, struct error *err)
+{
+	AUTO_FREE char *pattern = must_format("%s/*.{stp,stpm}", value);
+	glob_t paths = { 0 };
+	struct stat status;
+	int result = 0;
+
+	if (stat(value, &status) || !S_ISDIR(status.st_mode))
+		return error_set(err, EINVAL, "give a directory of .stp and .stpm files");
+	glob(pattern, GLOB_BRACE, NULL, &paths);
+	for (size_t index = 0; index < paths.gl_pathc && !result; index++) {
+		const char *path = paths.gl_pathv[index];
+		char *text = stat(path, &status) || !S_ISREG(status.st_mode) ||
+					     status.st_size > MAX_SCRIPT_BYTES
+				     ? NULL
+				     : file_read_text(path);
+
+		if (text)
+			vector_push(&script_of(settings)->included,
+				    (struct script_source){ must_strdup(path), text, strlen(text),
+							    true, true });
+		else
+			result = error_set(err, EINVAL, "%s is no readable file of at most %s",
+					   path, text_size(MAX_SCRIPT_BYTES).text);
+	}
+	globfree(&paths);
+	return result;
+}
+
+static int raise_actions(void *settings, const char *value, struct error *err)
+{
+	struct script_limits *limits = &script_of(settings)->limits;
+
+	(void)value;
+	(void)err;
+	limits->max_action = MAX(limits->max_action, UNHURRIED_ACTIONS);
+	return 0;
+}
+
+/* In a recording, -d is the duration. */
+static int accept_module(void *settings, const char *value, struct error *err)
+{
+	uint64_t ns;
+
+	(void)settings;
+	if (!parse_duration(value, &ns, err) && access(value, F_OK))
+		return error_set(err, EINVAL,
+				 "for a script this names a file of symbols, as in SystemTap\n"
+				 "  scripts take their duration with -T %s",
+				 value);
+	return 0;
+}
+
 static int refuse_guru_mode(void *settings, const char *value, struct error *err)
 {
 	(void)settings;
@@ -108,7 +167,20 @@ static const struct option options[] = {
 	FLAG_OPTION('v', "verbose", "tell of each step, and show the verifier's log on a failure",
 		    struct run_settings, script.verbose),
 	FLAG_OPTION('w', "no-warnings", "print no warnings", struct run_settings, is_quiet),
-	OPTION('g', NULL, NULL, "SystemTap's guru mode, which is refused", refuse_guru_mode),
+	OPTION('I', "include", "DIR", "add its .stp and .stpm files to the library",
+	       include_directory),
+	FLAG_OPTION(0, "skip-badvars", "a $variable that cannot be read gives 0",
+		    struct run_settings, script.skips_bad_variables),
+	{ 0 },
+};
+
+static const struct option stap_options[] = {
+	OPTION(0, "suppress-time-limits", NULL, "raise MAXACTION to a million", raise_actions),
+	OPTION('d', NULL, "FILE", "no effect: every file's symbols are read as needed",
+	       accept_module),
+	FLAG_OPTION(0, "ldd", "likewise", struct run_settings, is_ignored),
+	FLAG_OPTION(0, "all-modules", "likewise", struct run_settings, is_ignored),
+	OPTION('g', NULL, NULL, "guru mode, which is refused", refuse_guru_mode),
 	{ 0 },
 };
 
@@ -141,12 +213,13 @@ static bool read_script(struct run_settings *settings, const char *path, struct 
 			  strchr(path, '{') ? "\n  a script's text goes after -e" : "");
 		return false;
 	}
-	settings->script.text = (struct source){ is_input ? "<input>" : path, buffer_text(contents),
-						 contents->count, false };
+	settings->script.text =
+		(struct script_source){ is_input ? "<input>" : path, buffer_text(contents),
+					.length = contents->count };
 	return true;
 }
 
-static bool may_read_arguments(const struct source *text)
+static bool may_read_arguments(const struct script_source *text)
 {
 	return !fnmatch("*[$@][#1-9]*", text->text, 0) || strstr(text->text, "arg");
 }
@@ -243,6 +316,11 @@ static int run_words(char **words)
 	target_request_free(&settings.target);
 	vector_free(&settings.script.arguments);
 	vector_free(&settings.script.presets);
+	vector_for_each(file, &settings.script.included) {
+		free((char *)file->name);
+		free((char *)file->text);
+	}
+	vector_free(&settings.script.included);
 	buffer_free(&settings.contents);
 	return status;
 }
@@ -273,7 +351,7 @@ static bool starts_with_interpreter_words(char **words)
 {
 	char line[FIRST_LINE_BYTES];
 
-	return words[0] && words[1] && strpbrk(words[0], " \t") &&
+	return words[0] && words[1] && strpbrk(words[0], " \t\r") &&
 	       strstr(read_interpreter_line(words[1], line), words[0]);
 }
 
@@ -284,6 +362,10 @@ static int run(char **words)
 
 	if (!starts_with_interpreter_words(words))
 		return run_words(words);
+	/* The kernel leaves the carriage return of a CRLF in the line. */
+	words[0][strcspn(words[0], "\r")] = 0;
+	if (!*words[0])
+		return run_words(words + 1);
 	if (command_words_split(&all, words[0], &err) || all.through_shell) {
 		error_set(
 			&err, EINVAL,
@@ -342,6 +424,7 @@ const struct command run_command = {
 	.groups = (const struct option_group[]){ { "Script", options },
 						 { "Target", script_target_options },
 						 { "Without running it", mode_options },
+						 { "As in SystemTap", stap_options },
 						 { 0 } },
 	.print_more_help = print_examples,
 	.run = run,

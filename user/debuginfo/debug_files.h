@@ -11,6 +11,8 @@ struct debug_files {
 	int shared_fd;
 	/* The frames were not named from this file's symbols. */
 	bool wants_symbols;
+	/* A script asks about variables and types, in a protocol of its own. */
+	bool wants_variables;
 	/* Something is missing that debuginfod may have. */
 	bool wants_download;
 	/* Its first answer takes tens of milliseconds, however small the recorded program is. */

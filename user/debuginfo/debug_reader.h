@@ -74,5 +74,6 @@ bool debug_reader_take(struct debug_reader *reader, struct debug_reply *reply);
 /* Kills and reaps the child, if there is one. Returns its status, as from wait(2). */
 int debug_reader_stop(struct debug_reader *reader);
 
-/* The child's side, which does not return. */
-__attribute__((noreturn)) void debug_reader_main(void);
+/* The child's side, which does not return. For `wants_variables` it hands over once confined. */
+__attribute__((noreturn)) void debug_reader_main(void (*serve_variables)(const struct debug_files *,
+									 int channel));

@@ -237,7 +237,7 @@ static void serve(struct child *child)
 	}
 }
 
-void debug_reader_main(void)
+void debug_reader_main(void (*serve_variables)(const struct debug_files *, int channel))
 {
 	struct child child = { 0 };
 	struct warner warner = { send_warning, &child };
@@ -261,6 +261,11 @@ void debug_reader_main(void)
 	/* From here on, no path in the DWARF can lead libdw to another file. */
 	limit(RLIMIT_NOFILE, 0);
 	restart_cpu_limit();
+	if (child.files.wants_variables) {
+		send_replies(&child);
+		serve_variables(&child.files, CHANNEL);
+		_exit(EXIT_SUCCESS);
+	}
 	open_files(&child, &warner);
 	if (child.lines || child.symbols.complete)
 		serve(&child);

@@ -101,6 +101,18 @@ static bool starts_with(const struct point *pattern, const struct point *name)
 	return true;
 }
 
+/* Another name for one of the library's aliases, such as syscall.pread. A wildcard that matched
+ * both would fire twice. */
+static bool is_synonym(const struct alias *alias)
+{
+	const struct point *target = alias->definition->points.items;
+
+	return source_is_built_in(alias->name.position.source) &&
+	       alias->definition->points.count == 1 &&
+	       target->components.count == alias->name.components.count &&
+	       !strcmp(target->components.items[0].name, alias->name.components.items[0].name);
+}
+
 static void add_aliases(struct compiler *compiler, const struct symbol *symbol,
 			const struct point *pattern, const struct step *steps,
 			struct alias_list *found)
@@ -109,6 +121,10 @@ static void add_aliases(struct compiler *compiler, const struct symbol *symbol,
 		const struct step *step = steps;
 
 		if (!starts_with(pattern, &(*alias)->name))
+			continue;
+		if (is_synonym(*alias) &&
+		    strchr(pattern->components.items[(*alias)->name.components.count - 1].name,
+			   '*'))
 			continue;
 		/* The library's aliases mean the same whatever a script defines. */
 		if (pattern->position.source->is_library &&

@@ -57,10 +57,17 @@ struct type_set {
 	struct position shown_at;
 };
 
+enum memory_space {
+	SPACE_KERNEL,
+	SPACE_USER,
+	/* The address tells which, when it is read. */
+	SPACE_EITHER,
+};
+
 /* What a number is known to point to, so that `->` can follow it. */
 struct pointee {
 	bool is_known;
-	bool is_user;
+	enum memory_space space;
 	uint32_t type;
 	/* Set instead of `type` until that is needed, since looking one up takes time. */
 	const char *type_name;
@@ -75,6 +82,9 @@ struct variable {
 	bool is_private;
 	/* Where it was first used with ir.key_count keys; no source until then. */
 	struct position shaped_at;
+	/* Everything that has been assigned to this local so far was tid(). */
+	bool holds_tid;
+	bool is_assigned;
 	bool is_written;
 	bool is_read;
 	/* For a handler's local: the variable that represents all locals of that name at the

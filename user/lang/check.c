@@ -70,7 +70,7 @@ static void check_body(struct compiler *compiler, const struct ir_body *body,
 {
 	const struct ir_node *unresolved = find_unresolved(body->code);
 
-	if (unresolved && instance && unresolved->position.source->is_library)
+	if (unresolved && instance && source_is_built_in(unresolved->position.source))
 		compiler_fail(compiler, instance->ir.position,
 			      "%s needs what this kernel lacks: %s", instance->match->name,
 			      unresolved->string);

@@ -17,7 +17,7 @@ struct listing {
 
 static struct tokens lex_script(struct compiler *compiler)
 {
-	const struct source *script = compiler->request->script;
+	const struct script_source *script = compiler->request->script;
 
 	if (script->length > MAX_SCRIPT_BYTES)
 		compiler_fail(compiler, (struct position){ script, 0 },

@@ -9,8 +9,8 @@ enum {
 
 struct compile_request {
 	/* Like the library and the environment, it must outlive the program. */
-	const struct source *script;
-	const struct source *library;
+	const struct script_source *script;
+	const struct script_source *library;
 	size_t library_count;
 	const struct environment *environment;
 	/* $1, @1 and so on. */
@@ -19,6 +19,8 @@ struct compile_request {
 	/* NAME=VALUE, from -G. */
 	char *const *presets;
 	size_t preset_count;
+	/* A $variable that is missing, or whose memory cannot be read, gives 0. */
+	bool skips_bad_variables;
 	struct warner warner;
 };
 

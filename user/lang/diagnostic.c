@@ -11,7 +11,7 @@ enum {
 };
 
 /* LF, or a CR that no LF follows. */
-static bool ends_line(const struct source *source, size_t at)
+static bool ends_line(const struct script_source *source, size_t at)
 {
 	if (source->text[at] == '\r')
 		return at + 1 == source->length || source->text[at + 1] != '\n';

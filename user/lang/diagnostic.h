@@ -7,17 +7,24 @@
 #include "base/bytes.h"
 #include "base/error.h"
 
-struct source {
+struct script_source {
 	/* A path, or "<input>". */
 	const char *name;
 	/* Need not end in a zero byte. */
 	const char *text;
 	size_t length;
 	bool is_library;
+	/* A library file of the user's own, from -I. */
+	bool is_included;
 };
 
+static inline bool source_is_built_in(const struct script_source *source)
+{
+	return source->is_library && !source->is_included;
+}
+
 struct position {
-	const struct source *source;
+	const struct script_source *source;
 	uint32_t offset;
 };
 

@@ -26,6 +26,9 @@ struct probe_point {
 	const char *name;
 	/* Points may share a handler only if their groups are equal. */
 	uint64_t group;
+	/* Tells apart points of one name, such as a function's inlined calls. */
+	uint64_t place;
+	bool is_in_user_code;
 };
 
 struct point_list {
@@ -44,7 +47,9 @@ struct c_type {
 		C_POINTER,
 		C_ARRAY,
 		C_STRUCT,
-		C_OTHER
+		C_OTHER,
+		/* A number that no script can hold, such as a float. */
+		C_UNREADABLE
 	} kind;
 	uint32_t bytes;
 	bool is_signed;
@@ -66,6 +71,31 @@ struct c_member_list {
 	VECTOR(struct c_member) members;
 };
 
+enum c_step_kind {
+	STEP_NUMBER,
+	STEP_SLOT,
+	/* Of that many bytes. */
+	STEP_KERNEL_LOAD,
+	STEP_USER_LOAD,
+	/* An enum ir_operator. */
+	STEP_OPERATOR,
+};
+
+struct c_step {
+	enum c_step_kind kind;
+	int64_t number;
+};
+
+/* Part of a variable of user code. A postfix expression gives its address, or else its value. */
+struct c_piece {
+	uint32_t offset;
+	/* 0 if it is the whole variable. */
+	uint32_t bytes;
+	bool is_in_memory;
+	const struct c_step *steps;
+	uint32_t step_count;
+};
+
 struct context_variable {
 	/* Without the `$`. */
 	const char *name;
@@ -80,6 +110,15 @@ struct context_variable {
 	bool is_parameter;
 	/* A function of the library that the slot's value passes through, or NULL. */
 	const char *filter;
+	/* Part of $$locals. */
+	bool is_local;
+	/* What it points to is in user memory. */
+	bool is_user;
+	/* If there are any, no slot is read. */
+	const struct c_piece *pieces;
+	uint32_t piece_count;
+	/* Why it cannot be read at this point, or NULL. */
+	const char *problem;
 };
 
 struct context_variable_list {
@@ -134,6 +173,16 @@ struct environment {
 	/* For @var: a kernel variable's address and type. Fails like find_type. */
 	int (*find_kernel_variable)(void *context, const char *name, uint64_t *address,
 				    uint32_t *type, struct error *err);
+
+	/* From the DWARF of the file at `path`, or if that is NULL of the point's. With a path the
+	 * point may be NULL. Fails like find_type. */
+	int (*find_user_type)(void *context, const struct probe_point *point, const char *name,
+			      const char *path, uint32_t *type, struct error *err);
+
+	/* The same for a global, "NAME[@FILE]", as seen from a point that is no return. */
+	int (*find_user_variable)(void *context, const struct probe_point *point, const char *name,
+				  const char *path, struct context_variable *found,
+				  struct error *err);
 
 	/* For @const: an enumerator of the kernel. */
 	bool (*find_enumerator)(void *context, const char *name, int64_t *value);

@@ -10,7 +10,7 @@ static const struct ir_node *whole_body(const struct ir_function *function)
 {
 	const struct ir_node *node = function->body.code;
 
-	if (!function->position.source->is_library || node->count != 1 ||
+	if (!source_is_built_in(function->position.source) || node->count != 1 ||
 	    function->body.locals.count != function->parameter_count)
 		return NULL;
 	node = node->operands[0];

@@ -54,6 +54,8 @@ struct ir_variable {
 	bool wraps;
 	/* It holds @entry's saved values, and a capacity of 0 stands for MAXACTIVE. */
 	bool holds_calls;
+	/* It is set or deleted somewhere under a key that does not include tid(). */
+	bool has_shared_keys;
 	/* The number 0 also stands for "". */
 	struct ir_constant initial;
 	/* A statistic has at most one shape of histogram. */

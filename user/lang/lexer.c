@@ -242,7 +242,7 @@ static struct tokens lex_all(struct lexer *lexer)
 	return tokens;
 }
 
-struct tokens lex_source(struct compiler *compiler, const struct source *source)
+struct tokens lex_source(struct compiler *compiler, const struct script_source *source)
 {
 	const char *text = source->length ? source->text : "";
 	struct lexer lexer = { compiler, text, text, text + source->length, { source, 0 }, true };

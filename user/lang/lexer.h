@@ -35,7 +35,7 @@ struct tokens {
 };
 
 /* The last token is TOKEN_END. */
-struct tokens lex_source(struct compiler *compiler, const struct source *source);
+struct tokens lex_source(struct compiler *compiler, const struct script_source *source);
 
 /* For text that is in no file: every token is said to be at `position`. */
 struct tokens lex_text(struct compiler *compiler, const char *text, struct position position);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "lang/parser.h"
 
 static void load(struct compiler *compiler, size_t index)
@@ -17,7 +18,12 @@ static void load(struct compiler *compiler, size_t index)
 	compiler->depth = depth;
 }
 
-static bool has_word(const struct source *source, const char *word)
+static bool is_in_name(char character)
+{
+	return isalnum((uint8_t)character) || character == '_';
+}
+
+static bool has_word(const struct script_source *source, const char *word)
 {
 	const char *end = source->text + source->length;
 	const char *next = source->text;
@@ -25,8 +31,27 @@ static bool has_word(const struct source *source, const char *word)
 
 	while ((next = memmem(next, end - next, word, length))) {
 		next += length;
-		if (next < end && !isalnum((uint8_t)*next) && *next != '_')
+		if (next < end && !is_in_name(*next))
 			return true;
+	}
+	return false;
+}
+
+/* A user's file may indent a definition, and declare several globals in one line. */
+static bool has_loose_definition(const struct script_source *source, const char *keyword,
+				 const char *name, bool is_list)
+{
+	for (const char *line = source->text; *line; line += strcspn(line, "\r\n")) {
+		line += strspn(line, " \t\r\n");
+		if (!text_starts_with(line, keyword) || is_in_name(line[strlen(keyword)]))
+			continue;
+		line += strlen(keyword);
+		do {
+			line += strspn(line, ", \t\r\n");
+			if (text_starts_with(line, name) && !is_in_name(line[strlen(name)]))
+				return true;
+			line += strcspn(line, ",\r\n");
+		} while (is_list && *line == ',');
 	}
 	return false;
 }
@@ -39,17 +64,22 @@ void library_search(struct compiler *compiler, struct symbol *symbol, enum defin
 		[DEFINES_GLOBAL] = "global",
 		[DEFINES_ALIAS] = "probe",
 	};
+	const char *name = symbol->name + (kind == DEFINES_MACRO);
 	char definition[NEAREST_NAME_BYTES];
 
 	if (symbol->searched & 1U << kind)
 		return;
 	symbol->searched |= 1U << kind;
-	snprintf(definition, sizeof(definition), "\n%s %s", keywords[kind],
-		 symbol->name + (kind == DEFINES_MACRO));
-	for (size_t index = 0; index < compiler->request->library_count; index++)
+	snprintf(definition, sizeof(definition), "\n%s %s", keywords[kind], name);
+	for (size_t index = 0; index < compiler->request->library_count; index++) {
+		const struct script_source *source = &compiler->request->library[index];
+
 		if (!compiler->is_library_loaded[index] &&
-		    has_word(&compiler->request->library[index], definition))
+		    (source->is_included ? has_loose_definition(source, keywords[kind], name,
+								kind == DEFINES_GLOBAL)
+					 : has_word(source, definition)))
 			load(compiler, index);
+	}
 }
 
 void library_load_all(struct compiler *compiler)

@@ -41,10 +41,11 @@ static void append_variables(struct scope *scope, const struct nodes *offered, s
 		buffer_printf(out, " %s:%s", (*target)->variable->name,
 			      (*target)->type == TYPE_STRING ? "string" : "long");
 	vector_for_each(variable, &scope_context_variables(scope)->variables)
-		buffer_printf(out, " $%s:%s", variable->name,
-			      variable->constant.string
-				      ? "string"
-				      : c_describe(scope->compiler, variable->type).name);
+		if (!variable->problem)
+			buffer_printf(out, " $%s:%s", variable->name,
+				      variable->constant.string
+					      ? "string"
+					      : c_describe(scope->compiler, variable->type).name);
 }
 
 void list_points(struct compiler *compiler, const struct points *points, bool with_variables,

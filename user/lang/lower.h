@@ -74,7 +74,10 @@ struct variable *scope_resolve(struct scope *scope, const struct ast *name, size
 void suggest_globals(const struct compiler *compiler, struct nearest *nearest);
 /* An AST_NAME without wildcards, as an IR_VARIABLE. */
 struct ir_node *lower_element(struct scope *scope, const struct ast *ast);
-/* The same for a statistic that is read. */
+/* Notes whose element it is that an assignment or a deletion changes. `value` may be NULL. */
+void note_change(struct scope *scope, struct variable *variable, const struct ast *target,
+		 const struct ast *value);
+/* The same as lower_element, for a statistic that is read. */
 struct ir_node *lower_statistic(struct scope *scope, const struct ast *ast);
 void mark_statistic(struct scope *scope, struct variable *variable, struct position position);
 bool is_histogram(const struct ast *ast);

@@ -55,8 +55,9 @@ static void lower_function(struct compiler *compiler, struct function *function)
 }
 
 /* The first of a file's overloads, or the one that follows `after`. */
-static struct function *find_overload(const struct symbol *symbol, const struct source *source,
-				      size_t count, const struct function *after)
+static struct function *find_overload(const struct symbol *symbol,
+				      const struct script_source *source, size_t count,
+				      const struct function *after)
 {
 	struct function *best = NULL;
 	bool is_past = false;
@@ -90,11 +91,11 @@ static const struct primitive *find_primitive(const struct environment *environm
 }
 
 static struct function *find_in_library(struct compiler *compiler, struct symbol *symbol,
-					const struct source *caller, size_t count)
+					const struct script_source *caller, size_t count)
 {
 	library_search(compiler, symbol, DEFINES_FUNCTION);
 	vector_for_each(function, &symbol->functions) {
-		const struct source *source = (*function)->ir.position.source;
+		const struct script_source *source = (*function)->ir.position.source;
 
 		if (source->is_library && (*function)->parameters.count == count &&
 		    (!(*function)->is_private || source == caller))

@@ -29,13 +29,20 @@ static struct variable *new_array(struct compiler *compiler, struct position pos
 	return array;
 }
 
+/* The compiler itself puts an & before a global of user code, anew for each point. */
+static bool is_same_expression(const struct ast *first, const struct ast *second)
+{
+	return first == second || (first->kind == AST_ADDRESS && second->kind == AST_ADDRESS &&
+				   first->children.items[0] == second->children.items[0]);
+}
+
 static struct variable *array_for(struct compiler *compiler, struct probe *probe,
 				  const struct ast *expression)
 {
 	struct saved_value *saved;
 
 	vector_for_each(known, &probe->saved_values)
-		if ((*known)->expression == expression)
+		if (is_same_expression((*known)->expression, expression))
 			return (*known)->array;
 	saved = NEW(&compiler->scratch, struct saved_value);
 	*saved = (struct saved_value){ expression, new_array(compiler, expression->position, 2) };

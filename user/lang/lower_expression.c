@@ -64,6 +64,8 @@ struct ir_node *lower_assignment(struct scope *scope, const struct ast *ast, boo
 	target = lower_element(scope, ast->children.items[0]);
 	value = lower_value(scope, ast->children.items[1]);
 	variable = variable_of(target->variable);
+	note_change(scope, variable, ast->children.items[0],
+		    ast->op == OP_SET ? ast->children.items[1] : NULL);
 	uses_of(variable)->is_written = true;
 	uses_of(variable)->is_read |= is_value_used && ast->op != OP_SET && ast->op != OP_SAMPLE;
 	if (ast->op == OP_SAMPLE)

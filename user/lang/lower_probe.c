@@ -25,7 +25,7 @@ struct symbol *offered_name(const struct ast *statement)
 
 	statement = without_guard(statement);
 	if (statement->kind != AST_ASSIGN || statement->op != OP_SET ||
-	    !statement->position.source->is_library)
+	    !source_is_built_in(statement->position.source))
 		return NULL;
 	target = statement->children.items[0];
 	return target->kind == AST_NAME && !target->children.count ? target->symbol : NULL;

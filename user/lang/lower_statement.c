@@ -184,6 +184,7 @@ static struct ir_node *lower_delete(struct scope *scope, const struct ast *name)
 
 	if (!variable)
 		variable = scope_resolve(scope, name, name->children.count);
+	note_change(scope, variable, name, NULL);
 	return build_access(scope->compiler, IR_DELETE, name->position, variable,
 			    lower_children(scope, name, 0));
 }

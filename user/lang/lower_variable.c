@@ -139,6 +139,29 @@ struct ir_node *lower_element(struct scope *scope, const struct ast *ast)
 			    lower_children(scope, ast, 0));
 }
 
+static bool is_own_tid(struct scope *scope, const struct ast *ast)
+{
+	const struct variable *variable =
+		ast && ast->kind == AST_NAME ? scope_find(scope, ast) : NULL;
+
+	if (variable)
+		return variable->holds_tid && !variable->ir.is_global;
+	return ast && ast->kind == AST_CALL && !strcmp(ast->symbol->name, "tid");
+}
+
+void note_change(struct scope *scope, struct variable *variable, const struct ast *target,
+		 const struct ast *value)
+{
+	bool is_own = !target->children.count;
+
+	vector_for_each(key, &target->children)
+		is_own |= is_own_tid(scope, *key);
+	variable->ir.has_shared_keys |= !is_own;
+	variable->holds_tid =
+		(variable->holds_tid || !variable->is_assigned) && is_own_tid(scope, value);
+	variable->is_assigned = true;
+}
+
 void mark_statistic(struct scope *scope, struct variable *variable, struct position position)
 {
 	struct ast name = { .position = position, .symbol = variable->symbol };

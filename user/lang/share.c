@@ -153,8 +153,9 @@ static bool can_join(struct compiler *compiler, const struct instance *first,
 		return false;
 	/* A point that a probe names twice fires twice, which takes two handlers. */
 	vector_for_each(site, &other->ir.sites)
-		if (!compiler_is_first(compiler, site->point->name, strlen(site->point->name),
-				       (uintptr_t)first))
+		if (!compiler_is_first(
+			    compiler, site->point->name, strlen(site->point->name),
+			    hash_bytes(&site->point->place, sizeof(uint64_t), (uintptr_t)first)))
 			return false;
 	return true;
 }

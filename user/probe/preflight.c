@@ -66,6 +66,9 @@ static void report_extras(finding_handler *report)
 		if (!has_capability(extra_capabilities[index].number))
 			report(FINDING_INFO, "capability", text);
 	}
+	if (access("/sys/bus/event_source/devices/kprobe", F_OK))
+		report(FINDING_INFO, "kprobes",
+		       "none; scripts may be unable to probe kernel functions");
 	report(FINDING_INFO, "hardware counters",
 	       fd >= 0 ? "available, but not needed" : "not available, and not needed");
 }

@@ -13,6 +13,7 @@
 #include "script/builtins/builtins.h"
 #include "script/library/library.h"
 #include "script/output.h"
+#include "script/points/user_dwarf.h"
 #include "script/programs.h"
 #include "script/schedule.h"
 #include "script/uprobes/uprobes.h"
@@ -22,7 +23,7 @@ struct session {
 	struct script script;
 	struct signal_watch signals;
 	struct invoker invoker;
-	struct source library[LIBRARY_FILE_COUNT];
+	VECTOR(struct script_source) library;
 	struct script_output output;
 	struct programs programs;
 	struct schedule schedule;
@@ -80,14 +81,18 @@ static struct compile_request prepare_compiler(struct session *session)
 	struct script *script = &session->script;
 	const struct script_options *options = script->options;
 
-	script_library(session->library);
+	vector_extend_to(&session->library, LIBRARY_FILE_COUNT);
+	script_library(session->library.items);
+	vector_for_each(file, &options->included)
+		vector_push(&session->library, *file);
 	script->points = points_new(&script->target, &options->warnings);
-	script->points->is_listing = options->mode >= SCRIPT_LIST;
+	script->points->reads_dwarf = true;
 	script->points->environment.primitive = builtin_primitive;
 	return (struct compile_request){
 		.script = &options->text,
-		.library = session->library,
-		.library_count = LIBRARY_FILE_COUNT,
+		.library = session->library.items,
+		.library_count = session->library.count,
+		.skips_bad_variables = options->skips_bad_variables,
 		.environment = &script->points->environment,
 		.arguments = options->arguments.items,
 		.argument_count = options->arguments.count,
@@ -398,6 +403,7 @@ static int run(struct session *session, struct error *err)
 	script->program = compile_script(&request, err);
 	if (!script->program)
 		return -err->code;
+	user_dwarf_close(script->points);
 	note_step(session, "compiled");
 	if (load(session, err))
 		return -err->code;
@@ -429,6 +435,7 @@ int script_session_run(const struct script_options *options, struct error *err)
 	routines_free(&script->helpers);
 	ir_program_free(script->program);
 	points_free(script->points);
+	vector_free(&session.library);
 	target_close(&session.stack_target);
 	target_request_free(&session.stack_request);
 	target_close(&script->target);

@@ -17,11 +17,14 @@ enum script_mode {
 
 struct script_options {
 	enum script_mode mode;
-	struct source text;
+	struct script_source text;
 	/* Its kind may be TARGET_NONE. */
 	const struct target_request *target;
 	VECTOR(char *) arguments;
 	VECTOR(char *) presets;
+	/* From -I. Each text ends in a zero byte. */
+	VECTOR(struct script_source) included;
+	bool skips_bad_variables;
 	struct script_limits limits;
 	/* "-" for standard output. */
 	const char *output_path;

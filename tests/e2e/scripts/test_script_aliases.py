@@ -15,7 +15,7 @@ pytestmark = [pytest.mark.guest, pytest.mark.scripts, pytest.mark.architecture]
 # The kernel's own names for these.
 RENAMED = {name: f"new{name}" for name in ("stat", "fstat", "lstat", "uname")}
 RENAMED |= {"sendfile": "sendfile64", "umount2": "umount"}
-POINTER_KINDS = "psbva"
+POINTER_KINDS = "psbvatTgrBwi"
 WIDE_TYPES = r"\*|long|size_t|off_t|u64|aio_context_t|cap_user_\w+_t"
 
 
@@ -100,6 +100,7 @@ def test_the_scheduler_signal_and_memory_aliases(bpfprof):
         "signal.do_action": (MINE, "sig, sigact_addr != 0"),
         "signal.procmask": (MINE, "how, sigset_addr != 0"),
         "vm.mmap": (MINE, "address, length"),
+        "vm.brk": (MINE, "address % 4096, length > 0"),
         "vm.munmap": (MINE, "address, length"),
         "vm.pagefault.return": (MINE, "vm_fault_contains(fault_type, VM_FAULT_MINOR)"),
         "vm.kmalloc": (MINE, "bytes_req, bytes_alloc"),
@@ -133,12 +134,13 @@ print(os.getpid(), child, priority, address, flush=True)
         f"scheduler.process_wait {child}",
         f"scheduler.process_exit {child} {priority}",
         f"scheduler.signal_send {child} 9",
-        f"signal.send SIGKILL {child} 1 SIGNAL FROM USER",
+        f"signal.send SIGKILL {child} 1 SI_USER or SI_TIMER or SI_ASYNCIO",
         f"signal.syskill {child} 9 SIGKILL",
         "signal.do_action 10 1",
         "signal.procmask 1 1",
         f"vm.mmap 0 {77 * 4096}",
         f"vm.munmap {address} {77 * 4096}",
+        "vm.brk 0 1",
         "vm.pagefault.return 1",
         # 25 groups and their header; a queued signal; TIMER_SOFTIRQ.
         "vm.kmalloc 108 128",
@@ -161,6 +163,8 @@ def test_the_file_block_and_network_aliases(bpfprof):
         "netdev.change_mtu": ("1", "dev_name, old_mtu, new_mtu"),
         "udp.recvmsg.return": (MINE, "size, saddr, sport"),
         "tcp.recvmsg.return": (MINE, "size, family, sport"),
+        "socket.send": (MINE, "size, family, protocol, success"),
+        "socket.receive": (MINE, "size, sock_fam_num2str(family), sock_prot_num2str(protocol)"),
     }
     code = """
 with open("disk", "wb") as disk:
@@ -194,4 +198,6 @@ print(flush=True)
         "netdev.change_mtu lo 65536 9000",
         "udp.recvmsg.return 100 127.0.0.3 4323",
         "tcp.recvmsg.return 55 2 4324",
+        "socket.send 100 2 17 1",
+        "socket.receive 55 INET TCP",
     } - lines == set()

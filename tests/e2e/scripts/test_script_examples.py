@@ -56,6 +56,22 @@ def test_runqueue_latency(bpfprof):
     assert int(text.split()[0]) == histogram_total(text) >= 999
 
 
+@in_one_guest
+def test_strace(bpfprof, directory):
+    (directory / "data").write_bytes(b"a\0b\n")
+    text = run_example(bpfprof, "strace", command="sh -c 'cat data >/dev/null; sleep 0.01'")
+    for pattern in (
+        r'execve\("\S*/cat", \["cat", "data"\], 0x\w+\) = 0',
+        r'openat\(AT_FDCWD, "data", O_RDONLY, 0\) = 3',
+        r"\{st_mode=0100\d+, st_size=4\}.*\) = 0",
+        r'read\(3, "a\\000b\\n", \d+\) = 4',
+        r"fadvise64\(3, 0, 0, POSIX_FADV_SEQUENTIAL\) = 0",
+        r"clock_nanosleep\(CLOCK_REALTIME, 0, \[0.010000000\], 0x\w+\) = 0",
+        r"exit_group\(0\) = \?",
+    ):
+        assert re.search(pattern + "$", text, re.M), (pattern, text)
+
+
 @pytest.mark.host
 def test_slow_calls(bpfprof):
     stall = workload("stall")

@@ -47,7 +47,7 @@ def test_the_verifier_accepts_every_function(bpfprof, name):
 @not_in_the_arm64_guest
 def test_the_verifier_accepts_every_variable_of_every_alias(bpfprof):
     """Those on kernel functions exist only where the kernel allows fentry or kprobes."""
-    families = ["vfs", "netdev", "tcp", "udp", "vm", "ioblock", "scheduler"]
+    families = ["vfs", "netdev", "tcp", "udp", "socket", "vm", "ioblock", "scheduler"]
     if not IN_GUEST:
         families += ["kprocess", "signal", "irq_handler", "softirq", "workqueue", "ioblock_trace"]
     pattern = ", ".join(f"{family}.* ?" for family in families)
@@ -56,7 +56,7 @@ def test_the_verifier_accepts_every_variable_of_every_alias(bpfprof):
     for line in bpfprof.run("-L", pattern, status=0).stdout.splitlines():
         names = re.findall(r" (\w+):(?:long|string)", line)
         script += f"probe {line.split()[0]} {mark} {{ print({', '.join(names)}) }}\n"
-    assert "print(dev_name, length" in script and "probe vfs.read " in script
+    assert "print(dev_name, length" in script and ("probe vfs.read " in script or not IN_GUEST)
     run_script(bpfprof, script, "--check")
 
 
@@ -189,7 +189,7 @@ except OSError:
         'openat(AT_FDCWD, "new", O_WRONLY|O_CREAT|O_CLOEXEC, 0640) = 3',
         'write(3, "two\\nlines", 9) = 9',
         f'write(3, "{"x" * 50}"..., 60) = 60',
-        "lseek(3, -3, 1) = 66",
+        "lseek(3, -3, SEEK_CUR) = 66",
         f"kill({pid}, SIGUSR1) = 0",
         f"connect(5, {{AF_INET, 127.0.0.1, {port}}}, 16) = 0",
         f"AF_INET 127.0.0.1 {port}",

@@ -271,7 +271,7 @@ def test_code_that_a_breakpoint_would_disturb_is_refused(bpfprof, directory):
         if (ppfunc() == "misstepped") println(pp())
     }"""
     lines, warnings = traced(bpfprof, script, program)
-    assert "of the points that wildcards matched" in warnings
+    assert "of the points that matched" in warnings
     if not IS_ARM:
         assert len(lines) == 2
         assert "data or unknown instructions" in message('function("holds_data").return')

@@ -278,7 +278,7 @@ def test_late_text_that_does_not_fit_says_so(bpfprof):
 
 
 @pytest.mark.host
-def test_each_way_to_look_inside_late_text_draws_one_warning(bpfprof):
+def test_each_way_to_look_inside_late_text_is_refused(bpfprof):
     """The ^ marks the position. The lines without one are harmless."""
     lines = [
         "global names, dates function same(s) { return s } probe call { d = same(ctime(0))",
@@ -296,12 +296,12 @@ def test_each_way_to_look_inside_late_text_draws_one_warning(bpfprof):
         'println(d != "", str_replace(execname(), "a", "b"), dates[d]++); names[d]++; warn(d) }',
         'probe begin { names["x"] = strlen(str_replace(ctime(0), "a", "b")) }',
     ]
-    script = "\n".join(lines).replace("^", "")
-    warnings = run_hammer(bpfprof, script, "--check").stderr
-    found = re.findall(r"test.stp:(\d+):(\d+): an event handler cannot look inside", warnings)
-    assert sorted((int(line), int(column)) for line, column in found) == [
-        (number, line.index("^") + 1) for number, line in enumerate(lines, 2) if "^" in line
-    ]
+    first, *marked, harmless, last = lines
+    assert run_hammer(bpfprof, "\n".join([first, harmless, last]), "--check").stderr == ""
+    for line in marked:
+        script = "\n".join([first, line.replace("^", ""), harmless, last])
+        message = run_hammer(bpfprof, script, "--check", status=1).stderr
+        assert f"test.stp:3:{line.index('^') + 1}: an event handler cannot look inside" in message
 
 
 @pytest.mark.host

@@ -166,7 +166,9 @@ def test_points_are_listed_with_their_variables(bpfprof):
     assert marks == [f'{process}.mark("{name}")' for name in ("guarded", "round", "shapes")]
     (switch,) = listed("-L", 'kernel.trace("sched_switch")')
     assert "$prev:struct task_struct*" in switch and "$preempt:bool" in switch
-    assert 'kernel.function("vfs_read")' in listed("-l", 'kernel.function("vfs_rea*")')
+    can_probe = bpfprof.run("--check", "-e", 'probe kernel.function("vfs_read") { exit() }')
+    functions = bpfprof.run("-l", 'kernel.function("vfs_rea*")', status=can_probe.returncode)
+    assert ('kernel.function("vfs_read")' in functions.stdout) == (can_probe.returncode == 0)
     assert "no tracepoint" in bpfprof.run("-l", 'kernel.trace("nothing*")', status=1).stderr
 
 

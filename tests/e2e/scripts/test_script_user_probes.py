@@ -57,7 +57,7 @@ def test_a_result_is_taken_for_an_int_only_with_a_warning(bpfprof, directory):
     "handler, status, words",
     [
         (" { println($$parms) }", 0, "$$parms leaves out parameters"),
-        (" { println($$locals) }", 0, "$$locals is always empty"),
+        (" { println($$locals) }", 0, "$$locals leaves out locals"),
         (".return { println(long_arg(1)) }", 1, "use @entry"),
     ],
 )
@@ -264,7 +264,7 @@ def test_a_file_name_does_not_pick_among_functions_of_one_name_in_silence(bpfpro
         )
     output_of(need("gcc"), "-o", directory / "twins", directory / "one.c", directory / "two.c")
     script = f'probe process("{directory}/twins").function("init@one.c") {{ exit() }}'
-    assert "several functions" in refusal(bpfprof, script)
+    assert "cannot be told apart" in refusal(bpfprof, script)
 
 
 @pytest.mark.host

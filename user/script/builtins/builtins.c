@@ -6,7 +6,8 @@ const struct primitive *builtin_primitive(void *unused, size_t index)
 {
 	static const struct builtin *const tables[] = { control_builtins, task_builtins,
 							text_builtins,    clock_builtins,
-							name_builtins,    stack_builtins };
+							name_builtins,    stack_builtins,
+							constant_builtins };
 
 	(void)unused;
 	for (size_t table = 0; table < ARRAY_LENGTH(tables); table++) {

@@ -15,8 +15,8 @@
 #define TABLE(size) .method = METHOD_TABLE, .table_size = (size)
 
 /* Each ends with a row without a name. */
-extern const struct builtin clock_builtins[], control_builtins[], name_builtins[], stack_builtins[],
-	task_builtins[], text_builtins[];
+extern const struct builtin clock_builtins[], constant_builtins[], control_builtins[],
+	name_builtins[], stack_builtins[], task_builtins[], text_builtins[];
 
 static inline bool give_number(struct builtin_call *call, int64_t number)
 {

@@ -138,7 +138,9 @@ static uint32_t substring_bytes(const struct plan *plan, const struct ir_node *c
 static bool interpret_memory_string(struct builtin_call *call)
 {
 	bool is_user = call->builtin->variant == BPF_FUNC_probe_read_user_str;
-	int64_t max = call->interpreter->runtime->options.limits.max_string_bytes - 1;
+	/* One more than fits, so that a cut shows. */
+	int64_t max = MIN(call->interpreter->runtime->options.limits.max_string_bytes,
+			  SCRIPT_TEXT_BYTES - 1);
 	int64_t length = MIN(call->arguments[1].number, max);
 	const char *text;
 
@@ -153,16 +155,19 @@ static struct location generate_memory_string(struct generator *generator,
 					      const struct ir_node *call)
 {
 	enum bpf_func_id helper = builtin_of(call)->variant;
-	struct location result = new_empty_result(generator, call);
+	struct location result = new_temporary(
+		generator, room_for_string(generator, plan_string_bytes(generator->plan, call)));
 	label_t done = new_label(generator);
 	struct location arguments[2];
 
+	store_number(generator, result, 0);
+	watch_for_cut(generator, result);
 	evaluate_operands(generator, call, arguments);
 	load_number(generator, R3, arguments[0]);
 	read_characters(generator, helper, result, arguments[1], done);
 	check_read(generator, call, arguments[0], helper == BPF_FUNC_probe_read_user_str);
 	code_bind_label(generator->code, done);
-	return result;
+	return count_if_cut(generator, result);
 }
 
 static uint32_t memory_string_bytes(const struct plan *plan, const struct ir_node *call)
@@ -189,7 +194,7 @@ static struct location generate_text_str(struct generator *generator, const stru
 	load_address(generator, R1, builder);
 	load_address(generator, R2, text);
 	call_routine(generator, "script_append_escaped");
-	return built_string(builder);
+	return finish_builder(generator, builder);
 }
 
 static uint32_t escaped_bytes(const struct plan *plan, const struct ir_node *call)

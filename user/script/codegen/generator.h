@@ -226,7 +226,13 @@ void compare_strings(struct generator *generator, struct location left, struct l
 /* A struct script_builder, which gives a string of at most these bytes. */
 struct location begin_builder(struct generator *generator, uint32_t bytes);
 void append_string(struct generator *generator, struct location builder, struct location string);
-struct location built_string(struct location builder);
+struct location finish_builder(struct generator *generator, struct location builder);
+
+/* A string that may reach MAXSTRINGLEN is made with room for one character more, which shows
+ * whether it was cut. The three are called in this order, and the last gives the string. */
+uint32_t room_for_string(const struct generator *generator, uint32_t bytes);
+void watch_for_cut(struct generator *generator, struct location room);
+struct location count_if_cut(struct generator *generator, struct location room);
 
 /* tables.c: constants that are chosen at run time. */
 

@@ -287,7 +287,7 @@ struct location generate_format(struct generator *generator, const struct ir_nod
 			append_piece(generator, builder, piece, next);
 		next += piece_operand_count(piece);
 	}
-	return built_string(builder);
+	return finish_builder(generator, builder);
 }
 
 void generate_queued_call(struct generator *generator, const struct ir_node *node)
@@ -309,7 +309,7 @@ struct location generate_token(struct generator *generator, const struct ir_node
 	builder = begin_builder(generator, plan_string_bytes(generator->plan, node));
 	token_append_head(&generator->runtime->tokens, &head, builtin_of(node));
 	append_token(generator, builder, buffer_text(&head), arguments, node->count);
-	return built_string(builder);
+	return finish_builder(generator, builder);
 }
 
 /* Its argument is the frame. A wake-up costs more than all the rest, so the reader mostly polls. */

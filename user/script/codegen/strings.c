@@ -69,20 +69,64 @@ void compare_strings(struct generator *generator, struct location left, struct l
 	}
 }
 
-struct location built_string(struct location builder)
+static uint32_t max_bytes(const struct generator *generator)
+{
+	return generator->runtime->options.limits.max_string_bytes;
+}
+
+/* Routines cannot address more than a script_text, so at that limit an exact fit counts too. */
+uint32_t room_for_string(const struct generator *generator, uint32_t bytes)
+{
+	return bytes < max_bytes(generator) ? bytes : MIN(bytes + 1, SCRIPT_TEXT_BYTES);
+}
+
+void watch_for_cut(struct generator *generator, struct location room)
+{
+	if (room.bytes >= max_bytes(generator))
+		store_number(generator,
+			     location_within(room, (room.bytes - 2) & ~7U, sizeof(uint64_t)), 0);
+}
+
+struct location count_if_cut(struct generator *generator, struct location room)
+{
+	struct code *code = generator->code;
+	label_t fits;
+
+	if (room.bytes < max_bytes(generator))
+		return room;
+	fits = new_label(generator);
+	load_address(generator, R2, room);
+	emit_load(code, BPF_B, R1, R2, (int16_t)(room.bytes - 2));
+	emit_jump_if(code, BPF_JEQ, R1, 0, fits);
+	emit_number(code, R1, 0);
+	emit_store(code, BPF_B, R2, (int16_t)(max_bytes(generator) - 1), R1);
+	add_atomically(generator, IN_STATE(cut_strings), 1);
+	code_bind_label(code, fits);
+	return location_within(room, 0, max_bytes(generator));
+}
+
+static struct location built_string(struct location builder)
 {
 	return location_within(builder, BUILDER_TEXT, builder.bytes - BUILDER_TEXT);
 }
 
 struct location begin_builder(struct generator *generator, uint32_t bytes)
 {
-	struct location builder = new_temporary(generator, BUILDER_TEXT + bytes);
+	struct location builder;
 
+	bytes = room_for_string(generator, bytes);
+	builder = new_temporary(generator, BUILDER_TEXT + bytes);
+	watch_for_cut(generator, built_string(builder));
 	/* Its length and its limit share a word. */
 	emit_number(generator->code, R1, (int64_t)(bytes - 1) << 32);
 	store_register(generator, builder, R1);
 	store_number(generator, built_string(builder), 0);
 	return builder;
+}
+
+struct location finish_builder(struct generator *generator, struct location builder)
+{
+	return count_if_cut(generator, built_string(builder));
 }
 
 void append_string(struct generator *generator, struct location builder, struct location string)
@@ -155,6 +199,8 @@ struct location generate_string(struct generator *generator, const struct ir_nod
 
 	switch (node->kind) {
 	case IR_STRING:
+		if (strlen(node->string) >= max_bytes(generator))
+			add_atomically(generator, IN_STATE(cut_strings), 1);
 		return string_constant(generator, node->string);
 	case IR_SITE_CONSTANT:
 		return generate_site_constant(generator, node);
@@ -165,7 +211,7 @@ struct location generate_string(struct generator *generator, const struct ir_nod
 	case IR_BINARY:
 		builder = begin_builder(generator, plan_string_bytes(generator->plan, node));
 		append_parts(generator, builder, node);
-		return built_string(builder);
+		return finish_builder(generator, builder);
 	case IR_IF:
 		return generate_choice(generator, node);
 	case IR_CALL:

@@ -89,7 +89,7 @@ static struct location combine(struct generator *generator, const struct ir_node
 				       plan_variable_bytes(generator->plan, target->variable));
 		append_string(generator, result, old);
 		append_string(generator, result, operand);
-		return built_string(result);
+		return finish_builder(generator, result);
 	}
 	load_number(generator, R1, operand);
 	generate_operator(generator, node, node->op);

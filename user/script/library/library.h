@@ -17,4 +17,4 @@ enum {
 	FOR_EACH_LIBRARY_FILE(LIBRARY_FILE_NUMBER) LIBRARY_FILE_COUNT
 };
 
-void script_library(struct source files[LIBRARY_FILE_COUNT]);
+void script_library(struct script_source files[LIBRARY_FILE_COUNT]);

@@ -72,6 +72,11 @@ void add_numbered_argument(struct context_variable_list *found, uint32_t index, 
 void add_kernel_parameter(struct points *points, struct context_variable_list *found,
 			  const struct c_member *parameter, uint32_t slot);
 
+/* Whether the symbol is a compiler's copy of a function, whose arguments may differ. */
+bool names_clone(const char *symbol);
+/* Whether it calls int_arg() or one of its kin. */
+bool handler_reads_by_position(const struct ir_handler *handler);
+
 /* kernel_config.c */
 
 uint64_t kernel_tick_hz(struct points *points);

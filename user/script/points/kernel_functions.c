@@ -104,7 +104,7 @@ static int check_functions_allowed(struct points *points, struct error *err)
 	struct error unprivileged;
 
 	if (points->kernel_functions == FUNCTIONS_UNTRIED) {
-		bool allowed = points->is_listing || perf_source_type("kprobe") >= 0 ||
+		bool allowed = perf_source_type("kprobe") >= 0 ||
 			       check_bpf_prerequisites(&unprivileged) ||
 			       can_load_fentry(&points->types);
 
@@ -280,6 +280,15 @@ static int load_kernel_functions(struct programs *programs, const struct ir_hand
 	bool prefers_kprobes = kprobes && (handler->sites.count > MAX_TRAMPOLINES ||
 					   script_calls(programs->script, "__needs_registers"));
 
+	vector_for_each(site, &handler->sites) {
+		if (names_clone(point_of(site->point)->symbol) &&
+		    handler_reads_by_position(handler))
+			return diagnostic_set(
+				err, handler->position,
+				"%s is a compiler's clone, whose arguments may be dropped or moved\n"
+				"  probe its caller, or read the clone's own with register()",
+				site->point->name);
+	}
 	for (size_t index = 0; index < handler->sites.count; index++) {
 		const struct point *point = site_point(handler, index);
 		struct program program = { NO_PROGRAM, handler, index, attach, true };

@@ -15,6 +15,8 @@ enum {
 	ID_MASK = (1 << ID_BITS) - 1,
 	/* The BTF index for types that are in no BTF: void, and integers by their size. */
 	SYNTHETIC_BTF_INDEX = 0xfff,
+	/* The numbers above are for the types of user programs. */
+	MAX_BTFS = 0x800,
 	SYNTHETIC_SIGNED = 1 << 8,
 	WORD_BYTES = 8,
 	/* A few searches take less time than an index. */
@@ -55,8 +57,7 @@ static void open_modules(struct kernel_types *types)
 	struct dirent *entry;
 
 	types->has_modules = true;
-	while (directory && (entry = readdir(directory)) &&
-	       types->all.count < SYNTHETIC_BTF_INDEX) {
+	while (directory && (entry = readdir(directory)) && types->all.count < MAX_BTFS) {
 		AUTO_FREE char *path = must_format(BTF_DIRECTORY "/%s", entry->d_name);
 		struct btf *btf;
 

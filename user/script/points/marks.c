@@ -204,9 +204,28 @@ static bool parse_location(struct operand_parser *parser, uint8_t bytes)
 
 #endif
 
-/* SIZE@LOCATION, where a negative size is signed. */
-static struct mark_variable parse_argument(struct operand_parser *parser)
+static const char *explain_operand(struct arena *arena, const char *start, const char *end)
 {
+	AUTO_FREE char *raw = must_format("%.*s", (int)MIN(end - start, MAX_SYMBOL_BYTES), start);
+	AUTO_FREE char *operand = text_printable(raw);
+	const char *reason = "is of a form that bpfprof does not know";
+	AUTO_FREE char *message = NULL;
+
+	if (strstr(operand, "%fs:"))
+		reason = "is thread-local";
+	else if (text_is_among(operand, "*f@* *%xmm*"))
+		reason = "is floating-point";
+	else if (strstr(operand, "(%rip)"))
+		reason = "names a symbol that is stripped, or that several files define";
+	message = must_format("the mark's operand %s %s", operand, reason);
+	return arena_copy_text(arena, message);
+}
+
+/* SIZE@LOCATION, where a negative size is signed. */
+static struct mark_variable parse_argument(struct operand_parser *parser, struct arena *arena)
+{
+	const char *start = parser->next;
+	bool is_known;
 	struct mark_variable variable = { .location = { 0, NO_REGISTER, NO_REGISTER, 1, 0 } };
 	char *end;
 	long size = strtol(parser->next, &end, 10);
@@ -215,14 +234,17 @@ static struct mark_variable parse_argument(struct operand_parser *parser)
 	parser->location = &variable.location;
 	parser->next = end;
 	variable.type = integer_type(bytes & 0xf, size < 0);
-	variable.is_known = (bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8) &&
-			    take(parser, "@") && parse_location(parser, bytes) &&
-			    (!*parser->next || *parser->next == ' ');
+	is_known = (bytes == 1 || bytes == 2 || bytes == 4 || bytes == 8) && take(parser, "@") &&
+		   parse_location(parser, bytes) && (!*parser->next || *parser->next == ' ');
 	parser->location = NULL;
-	if (!variable.is_known)
+	if (!is_known)
 		variable.location = (struct operand){ 0, NO_REGISTER, NO_REGISTER, 1, 0 };
 	while (*parser->next && *parser->next != ' ')
 		parser->next += text_starts_with(parser->next, ", ") ? 2 : 1;
+	if (!is_known) {
+		variable.type = C_TYPE_LONG;
+		variable.problem = explain_operand(arena, start, parser->next);
+	}
 	parser->next += strspn(parser->next, " ");
 	return variable;
 }
@@ -273,7 +295,7 @@ static void add_if_named(struct search *search, struct slice note)
 	point.user.arguments = arguments =
 		arena_allocate(arena, MAX_MARK_ARGUMENTS * sizeof(*arguments));
 	while (*parser.next && point.user.argument_count < MAX_MARK_ARGUMENTS)
-		arguments[point.user.argument_count++] = parse_argument(&parser);
+		arguments[point.user.argument_count++] = parse_argument(&parser, arena);
 	match_add(search->match, &point, "mark");
 }
 
@@ -327,10 +349,8 @@ static void list_mark_variables(struct points *points, const struct point *point
 	(void)points;
 	add_constant_variable(found, "$provider", point->user.provider);
 	for (uint32_t index = 0; index < point->user.argument_count; index++) {
-		if (point->user.arguments[index].is_known)
-			add_numbered_argument(found, index, point->user.arguments[index].type);
-		else
-			found->gap = "the mark keeps some where bpfprof cannot read them";
+		add_numbered_argument(found, index, point->user.arguments[index].type);
+		vector_last(&found->variables)->problem = point->user.arguments[index].problem;
 	}
 	add_constant_variable(found, "$name", point->symbol);
 }

@@ -50,8 +50,8 @@ enum {
 struct mark_variable {
 	struct operand location;
 	uint32_t type;
-	/* False for an operand that we cannot read. */
-	bool is_known;
+	/* Why the operand cannot be read, or NULL. */
+	const char *problem;
 };
 
 /* Points that share a handler have the same four fields after `base`, and either all
@@ -98,6 +98,14 @@ struct point {
 			uint64_t address;
 			/* It was named as a function, and not by its address. */
 			bool is_function;
+			/* The compiler has specialized it, and may have changed its arguments. */
+			bool is_clone;
+			bool may_drop_result;
+			/* For a line or an inlined call: the DWARF reader's number for its scope.
+			 */
+			uint32_t instance;
+			/* Why no breakpoint may go there, or NULL. */
+			const char *refusal;
 			/* The target's executable, which may call the function. May be NULL. */
 			const struct probed_file *program;
 			/* In the file; 0 if there is none. */

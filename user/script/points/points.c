@@ -6,14 +6,16 @@
 #include "base/file.h"
 #include "base/hash_map.h"
 #include "script/points/family.h"
+#include "script/points/user_dwarf.h"
 
 static int refuse_for_dwarf(const struct match *match, struct error *err)
 {
 	(void)match;
-	return error_set(err, ENOTSUP,
-			 "probes on source lines, labels and inlined calls need DWARF, "
-			 "which scripts do not read\n"
-			 "  probe a function, a mark or a tracepoint instead");
+	return error_set(
+		err, ENOTSUP,
+		"the kernel's DWARF is not read, so it has no probes on lines or inlined calls; "
+		"nor has any code on labels, callees or nearest lines\n"
+		"  probe a function, a mark or a tracepoint instead");
 }
 
 static int refuse_unsupported(const struct match *match, struct error *err)
@@ -25,9 +27,10 @@ static int refuse_unsupported(const struct match *match, struct error *err)
 }
 
 static const struct point_form refused_forms[] = {
-
-	{ "{kernel,module(\"NAME\")," USER_CODE "}.{statement(\"LINE\"){,.nearest},"
-	  "function(\"NAME\").{inline,label(\"NAME\"),callee(\"NAME\"),callees}}",
+	{ "{kernel,module(\"NAME\")}.{statement(\"LINE\"),function(\"NAME\").inline}",
+	  refuse_for_dwarf },
+	{ "{kernel,module(\"NAME\")," USER_CODE "}.{statement(\"LINE\").nearest,"
+	  "function(\"NAME\").{label(\"NAME\"),callee(\"NAME\"),callees}}",
 	  refuse_for_dwarf },
 	{ "{procfs{,(\"NAME\")}.{read,write},kernel.data{(\"NAME\"),(ADDRESS)}.{rw,write},"
 	  "input.{char,line}," USER_CODE ".plt{,(\"NAME\")}{,.return}," PROCESS ".insn{,.block}}",
@@ -179,6 +182,10 @@ static struct point *keep_point(struct points *points, const struct point *point
 
 	*kept = *point;
 	kept->base.name = name;
+	kept->base.is_in_user_code =
+		point->family == &user_function_family || point->family == &mark_family;
+	if (point->family == &user_function_family && point->user.instance)
+		kept->base.place = point->user.address;
 	kept->base.group = hash_bytes(shared, sizeof(shared), 0);
 	if (point->symbol)
 		kept->symbol = arena_copy_text(&points->arena, point->symbol);
@@ -211,9 +218,10 @@ char *function_pattern(const struct match *match, struct error *err)
 	if (!file || !strcmp(file, "*") || (!has_wildcard(name) && !strchr(file, ':')))
 		return name;
 	free(name);
-	error_set(err, ENOTSUP,
-		  "choosing functions by their source file needs DWARF, which scripts do not read\n"
-		  "  match them by name");
+	error_set(
+		err, ENOTSUP,
+		"choosing functions by their source file needs DWARF, and none is at hand for them\n"
+		"  match them by name");
 	return NULL;
 }
 
@@ -268,22 +276,26 @@ static void list_variables(void *context, const struct probe_point *base,
 static int find_type(void *context, const char *name, const char *module, uint32_t *type,
 		     struct error *err)
 {
-	if (module && strchr("</.", *module) && *module)
-		return error_set(
-			err, ENOTSUP,
-			"the types of user programs need DWARF, which scripts do not read\n"
-			"  read the member at its offset, with user_long() and the like");
+	if (module && strchr(module, '<') == module)
+		return error_set(err, ENOTSUP,
+				 "the types of a header would need a compiler\n"
+				 "  name a program that was built with them and -g, by its path");
 	return kernel_types_find(&((struct points *)context)->types, name, type, err);
 }
 
 static struct c_type describe_type(void *context, uint32_t type)
 {
+	if (is_user_type(type))
+		return user_dwarf_describe(context, type);
 	return kernel_types_describe(&((struct points *)context)->types, type);
 }
 
 static void list_members(void *context, uint32_t type, struct c_member_list *found)
 {
-	kernel_types_list_members(&((struct points *)context)->types, type, found);
+	if (is_user_type(type))
+		user_dwarf_list_members(context, type, found);
+	else
+		kernel_types_list_members(&((struct points *)context)->types, type, found);
 }
 
 static int find_kernel_variable(void *context, const char *name, uint64_t *address, uint32_t *type,
@@ -322,6 +334,8 @@ struct points *points_new(const struct target *target, const struct warner *warn
 		.describe_type = describe_type,
 		.list_members = list_members,
 		.find_kernel_variable = find_kernel_variable,
+		.find_user_type = user_dwarf_find_type,
+		.find_user_variable = user_dwarf_find_variable,
 		.find_enumerator = find_enumerator,
 		.kernel_config = kernel_config,
 		.kernel_release = arena_copy_text(&points->arena, system.release),
@@ -343,6 +357,7 @@ void points_free(struct points *points)
 		target_close(&(*selector)->process);
 		target_request_free(&(*selector)->request);
 	}
+	user_dwarf_close(points);
 	vector_for_each(file, &points->files)
 		probed_file_close(*file);
 	vector_free(&points->selectors);

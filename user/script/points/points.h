@@ -19,12 +19,14 @@ struct points {
 	/* Has no request when there is no target. */
 	const struct target *target;
 	const struct warner *warner;
-	/* Points are only being listed, so it does not matter what the kernel would allow. */
-	bool is_listing;
+	/* That starts this program again, as a child, so only bpfprof itself can. */
+	bool reads_dwarf;
 
 	VECTOR(struct selector *) selectors;
 	VECTOR(struct probed_file *) files;
 	struct kernel_types types;
+	VECTOR(struct user_dwarf *) dwarf_files;
+	VECTOR(struct user_type) user_types;
 	VECTOR(struct shape) shapes;
 	/* The kernel's, once asked for. */
 	struct buffer config;

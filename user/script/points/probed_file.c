@@ -14,6 +14,7 @@
 #include "binary/debug_file.h"
 #include "binary/rooted_open.h"
 #include "code/mapped_file.h"
+#include "debuginfo/debug_files.h"
 #include "script/uprobes/file_code.h"
 #include "unwind/image.h"
 
@@ -111,9 +112,14 @@ const struct probed_file *probed_file_of_process(struct points *points, pid_t pi
 int probed_file_matching(struct points *points, const char *pattern, struct probed_file_list *found,
 			 struct error *err)
 {
+	const char *name = text_base_name(pattern);
+	AUTO_FREE char *on_debian =
+		must_format("%.*s" MULTIARCH "/%s", (int)(name - pattern), pattern, name);
 	glob_t paths = { 0 };
 
-	glob(pattern, 0, NULL, &paths);
+	/* A glob for /lib and /lib64 misses the folder in which Debian has its libraries. */
+	if (glob(pattern, 0, NULL, &paths) == GLOB_NOMATCH)
+		glob(on_debian, 0, NULL, &paths);
 	for (size_t index = 0; index < paths.gl_pathc; index++)
 		probed_file_list_add(found, open_path(points, paths.gl_pathv[index]));
 	globfree(&paths);
@@ -352,6 +358,13 @@ struct image *probed_file_load_image(const struct probed_file *file, struct rule
 
 	image_load(image, rules, root);
 	return image;
+}
+
+bool probed_file_find_dwarf(const struct probed_file *file, struct debug_files *found)
+{
+	AUTO_CLOSE int root = open_root(file);
+
+	return debug_files_find(found, &file->elf, file->path, root);
 }
 
 void probed_file_close(struct probed_file *file)

@@ -7,6 +7,7 @@
 #include "binary/symbols.h"
 #include "script/points/points.h"
 
+struct debug_files;
 struct rule_set;
 
 struct probed_file {
@@ -63,5 +64,8 @@ void probed_file_for_each_function(const struct probed_file *file,
 				   void (*visit)(void *context, const struct function_symbol *),
 				   void *context);
 struct image *probed_file_load_image(const struct probed_file *file, struct rule_set *rules);
+
+/* As debug_files_find(). */
+bool probed_file_find_dwarf(const struct probed_file *file, struct debug_files *found);
 
 void probed_file_close(struct probed_file *file);

@@ -1,4 +1,5 @@
 /* How a family describes the $variables of its points. */
+#include "base/text.h"
 #include "script/points/family.h"
 
 void add_constant_variable(struct context_variable_list *found, const char *name, const char *text)
@@ -41,4 +42,33 @@ void add_kernel_parameter(struct points *points, struct context_variable_list *f
 	if (type.kind == C_STRUCT)
 		variable.type = integer_type(MIN(type.bytes, sizeof(uint64_t)), false);
 	vector_push(&found->variables, variable);
+}
+
+bool names_clone(const char *symbol)
+{
+	return text_is_among(
+		symbol, "*.constprop.* *.isra.* *.part.* *.specialized.* *.argprom* *.argelim*");
+}
+
+static bool reads_by_position(const struct ir_node *node, void *context)
+{
+	struct hash_map *visited = context;
+
+	if (node->kind != IR_CALL || hash_map_get(visited, node->function->index))
+		return false;
+	hash_map_set(visited, node->function->index, 1);
+	/* All of int_arg()'s kin end in this one. */
+	if (node->function->position.source->is_library &&
+	    !strcmp(node->function->name, "ulong_arg"))
+		return true;
+	return ir_find(node->function->body.code, reads_by_position, visited);
+}
+
+bool handler_reads_by_position(const struct ir_handler *handler)
+{
+	struct hash_map visited = { 0 };
+	bool reads = ir_find(handler->body.code, reads_by_position, &visited);
+
+	hash_map_free(&visited);
+	return reads;
 }

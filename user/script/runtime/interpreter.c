@@ -46,6 +46,8 @@ static struct ir_constant string_value(const struct interpreter *interpreter, co
 {
 	int max = (int)interpreter->runtime->options.limits.max_string_bytes - 1;
 
+	if (strnlen(text, max + 1) > (size_t)max)
+		__sync_fetch_and_add(&interpreter->runtime->shared.state->cut_strings, 1);
 	return (struct ir_constant){ .string = must_format("%.*s", max, text) };
 }
 

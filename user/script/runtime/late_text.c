@@ -1,11 +1,12 @@
-/* Finds where an event handler would use a token as if it were the expanded text. */
+/* Refuses an event handler that would use a token as if it were the expanded text. */
 #include "script/runtime/state.h"
 
 #define ADVICE "\n  keep it as a key or print it, and do this in a timer or in end"
 
 struct walk {
-	struct runtime *runtime;
 	const struct plan *plan;
+	/* The first such use. */
+	const struct ir_node *found;
 	/* Inside the library, the script's call that passed it a token. The library's strings have
 	 * the tokens of all its callers, so they say nothing about any other call. */
 	const struct ir_node *call;
@@ -115,13 +116,11 @@ static void visit(struct walk *walk, const struct ir_node *node)
 {
 	const struct ir_node *blamed;
 
-	if (!node)
+	if (!node || walk->found)
 		return;
 	blamed = node->position.source->is_library ? walk->call : node;
 	if (blamed && looks_inside(walk, node))
-		runtime_warn_at(walk->runtime, blamed->position,
-				"an event handler cannot look inside a date, a symbol or a stack, "
-				"whose text is made later" ADVICE);
+		walk->found = blamed;
 	if (node->kind == IR_CALL)
 		follow_call(walk, node);
 	for (uint32_t i = 0; i < node->count; i++) {
@@ -135,13 +134,12 @@ static void visit(struct walk *walk, const struct ir_node *node)
 	}
 }
 
-void warn_of_late_text(struct runtime *runtime)
+int check_late_text(const struct plan *plan, struct error *err)
 {
-	const struct runtime_options *options = &runtime->options;
+	const struct runtime_options *options = plan->options;
 	const struct ir_program *program = options->program;
-	struct walk walk = { runtime, &runtime->plan,
-			     .listed_for =
-				     must_calloc(program->functions.count + 1, sizeof(void *)) };
+	struct walk walk = { plan, .listed_for = must_calloc(program->functions.count + 1,
+							     sizeof(void *)) };
 
 	ir_find_in_program(program, note_plain_keys, &walk);
 	vector_for_each(handler, &program->handlers) {
@@ -153,4 +151,9 @@ void warn_of_late_text(struct runtime *runtime)
 	free(walk.listed_for);
 	vector_free(&walk.waiting);
 	hash_map_free(&walk.plain_keys);
+	if (!walk.found)
+		return 0;
+	return diagnostic_set(err, walk.found->position,
+			      "an event handler cannot look inside a date, a symbol or a stack, "
+			      "whose text is made later" ADVICE);
 }

@@ -1,6 +1,13 @@
 #include <errno.h>
 
+#include "base/text.h"
 #include "script/runtime/runtime.h"
+
+/* These tune SystemTap's kernel module, or bound what has no bound here. */
+#define WITHOUT_EFFECT                                                                            \
+	"MAXBACKTRACE MAXTRYLOCK TRYLOCKDELAY MAXUPROBES MINSTACKSPACE KRETACTIVE INTERRUPTIBLE " \
+	"MAXACTION_INTERRUPTIBLE MAPHASHBIAS STP_NO_OVERLOAD STP_OVERLOAD_* STP_BUFFER_SIZE "     \
+	"STP_NO_BUILDID_CHECK STP_NO_VERREL_CHECK STP_RELAY_TIMER_INTERVAL STP_CTL_TIMER_INTERVAL"
 
 static const struct limit {
 	const char *name;
@@ -57,15 +64,15 @@ int script_limits_set(struct script_limits *limits, const char *assignment, stru
 {
 	size_t length = strcspn(assignment, "=");
 	const char *value = assignment + length + (assignment[length] == '=');
+	AUTO_FREE char *given = must_format("%.*s", (int)length, assignment);
 
+	if (text_is_among(given, WITHOUT_EFFECT))
+		return 0;
 	for (size_t i = 0; i < ARRAY_LENGTH(known_limits); i++) {
-		const char *name = known_limits[i].name;
-
-		if (strlen(name) == length && !memcmp(name, assignment, length))
+		if (!strcmp(known_limits[i].name, given))
 			return set_limit(limits, &known_limits[i], value, err);
 	}
-	error_set(err, EINVAL, "there is no limit named \"%.*s\"\n  the limits are", (int)length,
-		  assignment);
+	error_set(err, EINVAL, "there is no limit named \"%s\"\n  the limits are", given);
 	for (size_t i = 0; i < ARRAY_LENGTH(known_limits); i++)
 		error_append(err, "%s %s", i ? "," : "", known_limits[i].name);
 	return -err->code;

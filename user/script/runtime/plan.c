@@ -124,6 +124,8 @@ static void note_own_effects(struct usage_scan *usage_scan, const struct ir_node
 		note(usage_scan, variable, ACCESS_READ, node->position);
 		break;
 	case IR_DELETE:
+		if (usage_scan->is_event && variable->is_global && !node->count)
+			usage_scan->plan->globals[variable->index].is_emptied_by_events = true;
 		note(usage_scan, variable,
 		     variable->key_count || variable->type == TYPE_STATISTIC ? ACCESS_DELETE
 									     : ACCESS_SET,
@@ -215,6 +217,9 @@ static bool note_sure_clears(struct usage_scan *usage_scan, const struct ir_node
 	}
 	if (node->kind == IR_DELETE && !node->count)
 		note(usage_scan, node->variable, ACCESS_ALWAYS_CLEAR, node->position);
+	if (node->kind == IR_ASSIGN && node->op == OP_SET && !node->operands[0]->count &&
+	    node->operands[1]->kind == IR_NUMBER && !node->operands[1]->number)
+		note(usage_scan, node->operands[0]->variable, ACCESS_ALWAYS_CLEAR, node->position);
 	if (node->kind == IR_CALL && calls_left)
 		note_sure_clears(usage_scan, node->function->body.code, calls_left - 1);
 	return !ir_find(node, is_return, NULL);
@@ -232,6 +237,7 @@ static void add_access(struct global_plan *global, uint8_t access, bool is_timer
 		global->event_access |= access;
 		global->is_guarded |= access & ACCESS_READ && access & ACCESS_SET;
 		global->is_consumed |= access & ACCESS_READ && access & ACCESS_DELETE;
+		global->is_deleted_unread |= !(access & ACCESS_READ) && access & ACCESS_DELETE;
 	}
 }
 
@@ -359,6 +365,10 @@ static void choose_sharing(struct global_plan *global, uint32_t *next_side_bit)
 {
 	const struct ir_variable *variable = global->variable;
 	bool is_compound = variable->key_count || variable->type == TYPE_STATISTIC;
+	/* A timer could not take what it has read out of such a number again. */
+	bool is_built_upon = variable->type == TYPE_LONG && global->event_access & ACCESS_SET &&
+			     global->event_access & (ACCESS_READ | ACCESS_ADD) &&
+			     global->timer_access & ACCESS_READ;
 	bool events_only_write = global->event_access == ACCESS_ADD ||
 				 (global->event_access == ACCESS_SET && variable->key_count);
 
@@ -367,7 +377,7 @@ static void choose_sharing(struct global_plan *global, uint32_t *next_side_bit)
 	} else if (events_only_write && (global->timer_access & ACCESS_WRITE)) {
 		global->sharing = SHARING_FOLDED;
 		global->side_mask = FOLDED_SIDE_MASK;
-	} else if (is_compound && (global->timer_access & ACCESS_ALWAYS_CLEAR) &&
+	} else if ((is_compound || is_built_upon) && (global->timer_access & ACCESS_ALWAYS_CLEAR) &&
 		   *next_side_bit <= LAST_SIDE_BIT) {
 		global->sharing = SHARING_SWAPPED;
 		global->side_mask = 1U << (*next_side_bit)++;
@@ -383,6 +393,11 @@ static void choose_protection(struct global_plan *global)
 	/* An element of @entry's arrays belongs to a single thread. */
 	global->is_guarded |= global->is_consumed && global->event_access & ACCESS_ADD &&
 			      !global->variable->holds_calls;
+	/* The kernel reuses a deleted element at once, so an update under way would land on
+	 * another. Strings are replaced whole. */
+	global->is_guarded |= global->is_deleted_unread && global->variable->type != TYPE_STRING &&
+			      global->event_access & (ACCESS_ADD | ACCESS_SET) &&
+			      (global->variable->has_shared_keys || global->is_emptied_by_events);
 	if (global->sharing == SHARING_SWAPPED && !global->is_pruned)
 		in_place &= ~ACCESS_DELETE;
 	/* Then a timer's assignment is turned into an addition too. */

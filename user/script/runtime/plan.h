@@ -12,7 +12,7 @@ enum access {
 	ACCESS_SET = 1 << 2,
 	ACCESS_DELETE = 1 << 3,
 	ACCESS_ITERATE = 1 << 4,
-	/* The handler deletes all of it each time that it runs. */
+	/* The handler deletes all of it, or sets it to 0, each time that it runs. */
 	ACCESS_ALWAYS_CLEAR = 1 << 5,
 	/* @min or @max, which cannot be subtracted from a statistic. */
 	ACCESS_EXTREMES = 1 << 6,
@@ -40,6 +40,9 @@ struct global_plan {
 	bool is_pruned;
 	/* Some event handler both reads from it and deletes from it. */
 	bool is_consumed;
+	/* Some event handler deletes from it without reading it, or deletes all of it. */
+	bool is_deleted_unread;
+	bool is_emptied_by_events;
 	bool has_extremes_read;
 	/* The first write by an event handler, for an overflow that shows only when folding. */
 	struct position written_at;

@@ -49,14 +49,13 @@ struct runtime *runtime_create(const struct runtime_options *options, struct err
 		hash_map_set(&runtime->first_sites, (uintptr_t)*handler, site_count + 1);
 		site_count += (*handler)->sites.count;
 	}
-	if (check_array_bytes(&runtime->plan, err) ||
+	if (check_late_text(&runtime->plan, err) || check_array_bytes(&runtime->plan, err) ||
 	    shared_open(&runtime->shared, &runtime->plan, err) ||
 	    store_open(&runtime->store, &runtime->plan, &runtime->shared, &runtime->tokens, err) ||
 	    (runtime->plan.has_events && printer_open(runtime, err))) {
 		runtime_destroy(runtime);
 		return NULL;
 	}
-	warn_of_late_text(runtime);
 	return runtime;
 }
 
@@ -109,17 +108,6 @@ void runtime_warn(struct runtime *runtime, const char *text)
 	}
 	if (interner_add_text(&runtime->warnings, text) > known)
 		printer_emit(runtime, OUTPUT_WARNING, text);
-}
-
-void runtime_warn_at(struct runtime *runtime, struct position position, const char *message)
-{
-	struct error warning;
-
-	if (runtime->warnings.strings.count > MAX_WARNINGS)
-		return;
-	diagnostic_set(&warning, position, "%s", message);
-	runtime_warn(runtime, runtime->warnings.strings.count < MAX_WARNINGS ? warning.message
-									     : NO_MORE_WARNINGS);
 }
 
 void runtime_end(struct runtime *runtime)
@@ -353,6 +341,11 @@ void runtime_report_losses(const struct runtime *runtime)
 		      "  ++, += and <<< are exact all the same",
 		      text_count(state->unguarded).text,
 		      text_plural(state->unguarded, "event", "events"));
+	if (state->cut_strings)
+		warnf(warner, "%s %s cut to %u bytes\n  raise -D MAXSTRINGLEN, up to %d",
+		      text_count(state->cut_strings).text,
+		      text_plural(state->cut_strings, "string was", "strings were"),
+		      runtime->options.limits.max_string_bytes - 1, SCRIPT_TEXT_BYTES);
 	report_collisions(runtime);
 	report_evictions(runtime);
 	if (unreported && runtime->options.limits.max_errors)

@@ -78,7 +78,6 @@ void runtime_fail(struct runtime *runtime, struct position position, const char 
 
 /* Repeats are left out. */
 void runtime_warn(struct runtime *runtime, const char *text);
-void runtime_warn_at(struct runtime *runtime, struct position position, const char *message);
 
 /* As exit() does. */
 void runtime_end(struct runtime *runtime);
@@ -94,7 +93,7 @@ const char *site_name(const struct runtime_options *options, const struct ir_sit
 		      enum site_name kind);
 
 /* late_text.c */
-void warn_of_late_text(struct runtime *runtime);
+int check_late_text(const struct plan *plan, struct error *err);
 
 /* printer.c */
 

@@ -144,6 +144,10 @@ int store_set(struct store *store, const struct ir_variable *variable, const str
 
 	if (!element)
 		return -E2BIG;
+	if (global->is_swapped_out && !variable->key_count && !value.number) {
+		store_clear(store, variable);
+		return 0;
+	}
 	change = (uint64_t)value.number - (uint64_t)element->value.number;
 	value_free(&element->value);
 	element->value = value_copy(value);
@@ -262,8 +266,10 @@ static void set_initial_value(struct store *store, const struct ir_variable *var
 	AUTO_VALUE struct ir_constant value = { .number = variable->initial.number };
 	const struct keys none = { 0 };
 
-	if (variable->initial.string)
+	if (variable->initial.string) {
 		value.string = must_format("%.*s", max, variable->initial.string);
+		store->shared->state->cut_strings += strlen(variable->initial.string) > (size_t)max;
+	}
 	if (value.string || (value.number && variable->type == TYPE_LONG))
 		store_set(store, variable, &none, value);
 }

@@ -136,10 +136,14 @@ uint64_t file_code_table_entry(const struct file_code *code, struct jump_table t
 	return slice_signed_fixed(&entry, width) + (table.is_relative ? table.address : 0);
 }
 
+const struct unwind_rule *file_code_rule(const struct file_code *code, uint64_t address)
+{
+	return rule_set_get(&code->rules, unwind_table_rule(&code->image->table, address));
+}
+
 bool file_code_has_frame(const struct file_code *code, uint64_t address)
 {
-	const struct unwind_rule *rule =
-		rule_set_get(&code->rules, unwind_table_rule(&code->image->table, address));
+	const struct unwind_rule *rule = file_code_rule(code, address);
 
 	return rule->kind == RULE_INDIRECT ||
 	       (rule->kind == RULE_OFFSET &&

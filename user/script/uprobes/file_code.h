@@ -1,6 +1,7 @@
 /* The functions of a probed file, and where each branches. Addresses are link-time ones. */
 #pragma once
 
+#include "bpf/abi/unwind.h"
 #include "script/points/probed_file.h"
 #include "script/uprobes/instruction.h"
 
@@ -59,6 +60,8 @@ uint64_t file_code_find_versions(struct file_code *code, uint64_t address,
 /* 0 if it cannot be read. */
 uint64_t file_code_table_entry(const struct file_code *code, struct jump_table table,
 			       uint64_t index);
+
+const struct unwind_rule *file_code_rule(const struct file_code *code, uint64_t address);
 
 /* Whether the unwind data shows that the function here has more on the stack than a call left. */
 bool file_code_has_frame(const struct file_code *code, uint64_t address);

@@ -1,6 +1,9 @@
 #include "script/uprobes/plan.h"
 
+#include <errno.h>
+
 #include "lang/diagnostic.h"
+#include "script/points/family.h"
 #include "script/uprobes/body.h"
 #include "script/uprobes/returns.h"
 
@@ -32,8 +35,10 @@ int breakpoint_plan_refuse(struct breakpoint_plan *plan, const struct ir_handler
 	if (!point->is_from_wildcard)
 		return diagnostic_set(err, handler->position, "cannot probe %s: %s",
 				      point->base.name, reason);
-	if (!plan->left_out++)
+	if (!plan->left_out++) {
 		plan->first_left_out = point->base.name;
+		error_set(&plan->first_reason, EINVAL, "%s", reason);
+	}
 	return 0;
 }
 
@@ -77,6 +82,26 @@ static bool add_address(struct breakpoint_set *set, const struct point *point,
 	return true;
 }
 
+static const char *refusal_of(const struct point *point, const struct ir_handler *handler)
+{
+	/* On x86-64, Go passes arguments in other registers than C. Its names have a package. */
+	bool is_go = point->file->is_go && CALL_PUSHES_BYTES && point->symbol &&
+		     strchr(point->symbol, '.');
+	bool is_misread = (point->user.is_clone || point->user.instance || is_go) &&
+			  handler_reads_by_position(handler);
+
+	if (!is_misread)
+		return point->user.refusal;
+	if (is_go)
+		return "Go does not pass arguments as C does\n"
+		       "  read them as $NAME, or with register(\"rax\"), rbx, rcx, rdi, rsi, r8...";
+	if (point->user.instance)
+		return "a line or an inlined call has no arguments by position\n"
+		       "  read them as $NAME, or add .call to leave inlined calls out";
+	return "it is a compiler's clone, whose arguments may be dropped or moved\n"
+	       "  read them as $NAME, which needs -g; or read the clone's own with register()";
+}
+
 static int add_plain(struct breakpoint_plan *plan, struct breakpoint_set *set,
 		     const struct planned_point *planned, struct error *err)
 {
@@ -85,8 +110,11 @@ static int add_plain(struct breakpoint_plan *plan, struct breakpoint_set *set,
 				    .plan = plan->sets.count - 1,
 				    .is_for_return = point->is_for_return };
 	const struct function_code *function = NULL;
+	const char *refusal = refusal_of(point, set->handler);
 	struct file_code *code = NULL;
 
+	if (refusal)
+		return breakpoint_plan_refuse(plan, set->handler, point, refusal, err);
 	if (point->user.is_function || point->is_for_return) {
 		code = file_code_of(point->file, err);
 		if (!code)

@@ -23,9 +23,10 @@ struct breakpoint_set {
 struct breakpoint_plan {
 	VECTOR(struct breakpoint_set *) sets;
 	size_t breakpoint_count;
-	/* Points that a wildcard found, and that cannot be probed. */
+	/* Points that a wildcard or a search for inlined calls found, and that cannot be probed. */
 	size_t left_out;
 	const char *first_left_out;
+	struct error first_reason;
 };
 
 /* Adds the handler's sets. `first_site` is the number of its first site. */

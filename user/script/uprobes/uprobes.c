@@ -132,9 +132,9 @@ int uprobes_plan(struct script *script, struct error *err)
 	}
 	if (plan->left_out)
 		warnf(&script->options->warnings,
-		      "%s of the points that wildcards matched cannot be probed, such as %s\n"
-		      "  probe one by name to see why",
-		      text_count(plan->left_out).text, plan->first_left_out);
+		      "%s of the points that matched cannot be probed, such as %s: %s",
+		      text_count(plan->left_out).text, plan->first_left_out,
+		      plan->first_reason.message);
 	return 0;
 }
 
