@@ -139,8 +139,7 @@ static void diff_with_first_half(const struct selection *selection, const struct
 	if (!selection_init(&half, selection->timeline, &filter, &err)) {
 		diff_build(&diff, sides, 0.05);
 		diff_worst_above(&diff, 1);
-		diff_tree_build(&tree, sides);
-		diff_mark_noise(&diff, &tree);
+		diff_build_tree(&diff, sides, &tree);
 		if (job->options & OPTION_OTHER_FORM) {
 			print_diff_json(job->out, &diff, 0);
 			export_diff_html(&tree, titles, job->out);

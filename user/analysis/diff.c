@@ -267,7 +267,9 @@ void diff_build(struct diff *diff, const struct selection *const sides[DIFF_SIDE
 	struct measured elapsed = { 0 };
 	double whole;
 
-	*diff = (struct diff){ .view = sides[DIFF_OLD]->view, .scale = diff_scale(sides) };
+	*diff = (struct diff){ .view = sides[DIFF_OLD]->view,
+			       .scale = diff_scale(sides),
+			       .run_noise = run_noise };
 	for (measurer.side = 0; measurer.side < DIFF_SIDES; measurer.side++) {
 		measure_side(&measurer, sides);
 		elapsed.sides[measurer.side].sum =
@@ -345,22 +347,69 @@ const struct change *diff_worst_above(const struct diff *diff, double percent)
 	return worst;
 }
 
-void diff_mark_noise(const struct diff *diff, struct diff_tree *tree)
+/* Its measurer's selves and totals are by node. */
+struct tree_measurer {
+	struct measurer measurer;
+	const struct diff_tree *tree;
+};
+
+static void measure_node(void *context, enum diff_side side, uint32_t node, const struct cost *cost)
 {
-	const struct changes *const tables[] = { &diff->selves, &diff->totals };
+	const struct diff_tree *tree = ((struct tree_measurer *)context)->tree;
+	struct measurer *measurer = context;
+	uint64_t number = number_cost(measurer, cost);
+
+	vector_extend_to(&measurer->selves, tree->nodes.count);
+	vector_extend_to(&measurer->totals, tree->nodes.count);
+	measure_add(&measurer->selves.items[node].sides[side], cost, number);
+	for (; node; node = tree->nodes.items[node].parent)
+		measure_add(&measurer->totals.items[node].sides[side], cost, number);
+}
+
+/* By the address of the tree's name. */
+static struct hash_map changed_names(const struct changes *changes, struct diff_tree *tree)
+{
 	struct hash_map changed = { 0 };
 
-	for (size_t index = 0; index < ARRAY_LENGTH(tables); index++) {
-		vector_for_each(change, tables[index]) {
-			uint32_t name = interner_add_text(&tree->names, change->name);
-
-			if (change->verdict != VERDICT_NOISE)
-				hash_map_set(&changed,
-					     (uintptr_t)interner_bytes(&tree->names, name), true);
-		}
+	vector_for_each(change, changes) {
+		if (change->verdict != VERDICT_NOISE)
+			hash_map_set(&changed,
+				     (uintptr_t)interner_keep_text(&tree->names, change->name),
+				     true);
 	}
-	vector_for_each(node, &tree->nodes)
-		node->is_noise = node->parent ? !hash_map_get(&changed, (uintptr_t)node->name)
-					      : diff->whole.verdict == VERDICT_NOISE;
-	hash_map_free(&changed);
+	return changed;
+}
+
+void diff_build_tree(const struct diff *diff, const struct selection *const sides[DIFF_SIDES],
+		     struct diff_tree *tree)
+{
+	struct diff judged = *diff;
+	struct tree_measurer context = { .measurer = { .diff = &judged, .costs = 1 },
+					 .tree = tree };
+	struct measurer *measurer = &context.measurer;
+	struct hash_map selves;
+	struct hash_map totals;
+
+	measurer->old_elapsed_ns = (double)diff->elapsed.amounts[DIFF_OLD];
+	diff_tree_build(tree, sides, measure_node, &context);
+	tree->run_noise = diff->run_noise;
+	tree->least_noise = (uint64_t)((double)tree->nodes.items->amounts[DIFF_OLD] * LEAST_PART);
+	selves = changed_names(&diff->selves, tree);
+	totals = changed_names(&diff->totals, tree);
+	for (size_t number = 1; number < tree->nodes.count; number++) {
+		struct diff_node *node = &tree->nodes.items[number];
+
+		measurer->run_noise = 0;
+		node->self_noise = judge(measurer, &measurer->selves.items[number], NULL, 0).noise;
+		measurer->run_noise = diff->run_noise;
+		node->is_noise = judge(measurer, &measurer->totals.items[number], NULL,
+				       (double)tree->least_noise)
+					 .verdict == VERDICT_NOISE;
+		node->function_self_is_noise = !hash_map_get(&selves, (uintptr_t)node->name);
+		node->function_total_is_noise = !hash_map_get(&totals, (uintptr_t)node->name);
+	}
+	hash_map_free(&selves);
+	hash_map_free(&totals);
+	vector_free(&measurer->selves);
+	vector_free(&measurer->totals);
 }

@@ -33,6 +33,7 @@ struct changes {
 struct diff {
 	enum view view;
 	double scale;
+	double run_noise;
 	struct change elapsed;
 	/* The view's whole weight, in view_comparable_unit(). */
 	struct change whole;
@@ -53,7 +54,9 @@ void diff_free(struct diff *diff);
  * the most telling kind: a function itself, a wait, a function with its callees, the whole. */
 const struct change *diff_worst_above(const struct diff *diff, double percent);
 
-void diff_mark_noise(const struct diff *diff, struct diff_tree *tree);
+/* As diff_tree_build(), and judges each node as a row is judged. */
+void diff_build_tree(const struct diff *diff, const struct selection *const sides[DIFF_SIDES],
+		     struct diff_tree *tree);
 
 static inline uint64_t change_size(const struct change *change)
 {

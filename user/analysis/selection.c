@@ -3,8 +3,8 @@
 
 #include <errno.h>
 #include <fnmatch.h>
-#include <regex.h>
 
+#include "analysis/name_patterns.h"
 #include "analysis/sites.h"
 #include "analysis/tally.h"
 #include "base/clock.h"
@@ -174,46 +174,6 @@ static int match_threads(struct selection *selection, const struct filter *filte
 	return list_threads(timeline, err);
 }
 
-int filter_check_pattern(const char *pattern, struct error *err)
-{
-	AUTO_FREE char *shown = text_printable(pattern);
-	char reason[128];
-	regex_t regex;
-	int code = regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB);
-
-	if (!code) {
-		regfree(&regex);
-		return 0;
-	}
-	regerror(code, &regex, reason, sizeof(reason));
-	return error_set(err, EINVAL,
-			 "\"%s\" is not a regular expression: %s\n"
-			 "  put \\ before any of .[]()*+?{}|^$ that stands for itself",
-			 shown, reason);
-}
-
-/* By function; NULL if none matches. The caller frees it. */
-static bool *match_functions(const struct catalog *catalog, const char *pattern)
-{
-	bool *matches = NULL;
-	regex_t regex;
-
-	if (!pattern || regcomp(&regex, pattern, REG_EXTENDED | REG_NOSUB))
-		return NULL;
-	for (uint32_t function = 1; function < catalog->functions.count; function++) {
-		const char *name = catalog->functions.items[function].name;
-
-		/* A name copied from a report is meant as it stands, + and () included. */
-		if (strcmp(name, pattern) != 0 && regexec(&regex, name, 0, NULL, 0))
-			continue;
-		if (!matches)
-			matches = must_calloc(catalog->functions.count, sizeof(*matches));
-		matches[function] = true;
-	}
-	regfree(&regex);
-	return matches;
-}
-
 /* By stack: whether it holds one of the functions, which may be NULL. The caller frees it. */
 static bool *stacks_holding(const struct catalog *catalog, const bool *functions)
 {
@@ -229,13 +189,16 @@ static bool *stacks_holding(const struct catalog *catalog, const bool *functions
 static int match_stacks(struct selection *selection, const struct filter *filter, struct error *err)
 {
 	const struct catalog *catalog = selection->timeline->catalog;
-	AUTO_FREE bool *ignored_functions = match_functions(catalog, filter->ignore);
+	AUTO_FREE bool *ignored_functions = functions_matching(catalog, filter->ignore);
 	AUTO_FREE bool *ignored = NULL;
 	bool *passing;
 
+	if (check_name_pattern(catalog, filter->focus, err) ||
+	    check_name_pattern(catalog, filter->ignore, err))
+		return -err->code;
 	selection->ignores_nothing =
 		filter->ignore && !ignored_functions && !selection->timeline->facts->is_partial;
-	selection->focused_functions = match_functions(catalog, filter->focus);
+	selection->focused_functions = functions_matching(catalog, filter->focus);
 	if (filter->focus && !selection->focused_functions) {
 		AUTO_FREE char *shown = text_printable(filter->focus);
 
@@ -256,6 +219,35 @@ static int match_stacks(struct selection *selection, const struct filter *filter
 	return 0;
 }
 
+static void describe_option(struct buffer *text, const char *option, const char *value)
+{
+	if (!value)
+		return;
+	buffer_printf(text, " --%s ", option);
+	text_append_shell_word(text, value);
+}
+
+static char *describe_filter(const struct filter *filter)
+{
+	AUTO_BUFFER struct buffer text = { 0 };
+
+	vector_for_each(pid, &filter->pids)
+		buffer_printf(&text, " --pid %u", *pid);
+	vector_for_each(tid, &filter->tids)
+		buffer_printf(&text, " --tid %u", *tid);
+	vector_for_each(glob, &filter->thread_globs)
+		describe_option(&text, "thread", *glob);
+	if (filter->from)
+		buffer_printf(&text, " --from %.9gs", (double)filter->from / NS_PER_SECOND);
+	if (filter->to)
+		buffer_printf(&text, " --to %.9gs", (double)filter->to / NS_PER_SECOND);
+	describe_option(&text, "focus", filter->focus);
+	describe_option(&text, "ignore", filter->ignore);
+	vector_for_each(term, &filter->where)
+		describe_option(&text, "where", *term);
+	return must_strdup(text.count ? buffer_text(&text) + 1 : "");
+}
+
 int selection_init(struct selection *selection, const struct timeline *timeline,
 		   const struct filter *filter, struct error *err)
 {
@@ -268,6 +260,7 @@ int selection_init(struct selection *selection, const struct timeline *timeline,
 		.to = filter->to ? MIN(filter->to, timeline->end) : timeline->end,
 		.is_narrowed = picks_threads || filter->from || filter->to || filter->focus ||
 			       filter->ignore || filter->where.count,
+		.filter_text = describe_filter(filter),
 		.matching_threads = must_calloc(timeline->threads.count, sizeof(bool)),
 	};
 	if (filter->from && filter->from >= timeline->end)
@@ -294,6 +287,7 @@ int selection_init(struct selection *selection, const struct timeline *timeline,
 void selection_free(struct selection *selection)
 {
 	critical_path_free(&selection->path);
+	free(selection->filter_text);
 	free(selection->matching_threads);
 	free(selection->focused_functions);
 	free(selection->passing_stacks);

@@ -24,7 +24,7 @@ struct filter {
 	uint64_t from;
 	/* 0 for the end. */
 	uint64_t to;
-	/* Extended regular expressions, or NULL: a stack must, or must not, have a match. */
+	/* As in name_patterns.h, or NULL: a stack must, or must not, have a match. */
 	const char *focus;
 	const char *ignore;
 	struct label_terms where;
@@ -33,9 +33,6 @@ struct filter {
 };
 
 void filter_free(struct filter *filter);
-
-/* Whether it will do for `focus` or `ignore`. */
-int filter_check_pattern(const char *pattern, struct error *err);
 
 /* Anyone may read the fields. */
 struct selection {
@@ -46,6 +43,8 @@ struct selection {
 	uint64_t to;
 	/* Whether the filter leaves anything out. */
 	bool is_narrowed;
+	/* The options that do so; empty if there are none. */
+	char *filter_text;
 	/* No function matches its `ignore`. */
 	bool ignores_nothing;
 	/* A thread's running time may come as one cost, after its others. */

@@ -277,7 +277,10 @@ static void add_mark(struct loader *loader, struct timeline_thread *thread,
 {
 	struct timeline *timeline = loader->timeline;
 
-	if (loader->options.without_marks || can_drop(loader, &thread->marks, time, time))
+	/* A counter's value stands until the next, however early it was set. */
+	if (loader->options.without_marks ||
+	    can_drop(loader, &thread->marks, time,
+		     event->type == EVENT_COUNTER ? UINT64_MAX : time))
 		return;
 	*(struct mark *)chunk_list_add(&thread->marks, timeline->store, &mark_codec) =
 		(struct mark){

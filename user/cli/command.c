@@ -32,6 +32,11 @@ static const struct option *find_option(const struct command *command, char lett
 	return NULL;
 }
 
+static bool needs_value(const struct option *option)
+{
+	return option->value_name && !text_starts_with(option->value_name, "[=");
+}
+
 /* `value` is what was attached to the option, or NULL. */
 static int apply(struct parser *parser, const struct option *option, const char *spelling,
 		 const char *value)
@@ -42,7 +47,7 @@ static int apply(struct parser *parser, const struct option *option, const char 
 		return explain_unknown_option(parser->command, spelling, parser->err);
 	if (value && !option->value_name)
 		return error_set(parser->err, EINVAL, "%s takes no value", spelling);
-	if (!value && option->value_name) {
+	if (!value && needs_value(option)) {
 		if (!*parser->next)
 			return error_set(parser->err, EINVAL, "%s needs a value: %s %s", spelling,
 					 spelling, option->value_name);
@@ -109,7 +114,8 @@ const struct option *command_valued_option(const struct command *command, const 
 			option = find_option(command, *word, NULL, 0);
 		*attached = *word ? word : NULL;
 	}
-	return option && option->value_name ? option : NULL;
+	return option && (*attached ? option->value_name != NULL : needs_value(option)) ? option
+											: NULL;
 }
 
 void command_print_options(const struct command *command, FILE *out)
@@ -125,7 +131,8 @@ void command_print_options(const struct command *command, FILE *out)
 			if (option->name)
 				used += fprintf(out, "--%s", option->name);
 			if (option->value_name)
-				used += fprintf(out, " %s", option->value_name);
+				used += fprintf(out, "%s%s", needs_value(option) ? " " : "",
+						option->value_name);
 			fprintf(out, "%*s%s\n", MAX(HELP_COLUMN - used, 2), "", option->help);
 		}
 	}

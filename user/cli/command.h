@@ -19,7 +19,8 @@ struct option {
 	/* Either may be missing: 0, or NULL. */
 	char letter;
 	const char *name;
-	/* NULL if it takes none. completion.c chooses by it what to offer. */
+	/* NULL if it takes none, and as "[=DIR]" if only an attached one counts. completion.c
+	 * chooses by it what to offer. */
 	const char *value_name;
 	const char *help;
 	/* If NULL, the option sets the bool at `flag_offset` in the settings. */
@@ -53,6 +54,8 @@ struct command {
 	void (*print_more_help)(FILE *out);
 	/* Set if it takes no operands: explains the first, before a later word is blamed. */
 	int (*refuse_operand)(const char *word, struct error *err);
+	/* Set if its captures follow another operand. That is NULL if it is missing. */
+	int (*take_first_operand)(void *settings, const char *word, struct error *err);
 	/* Takes the words after its name, and returns the exit status. */
 	int (*run)(char **words);
 };
@@ -65,6 +68,7 @@ extern const struct command dump_command;
 extern const struct command check_command;
 extern const struct command run_command;
 extern const struct command view_command;
+extern const struct command annotate_command;
 extern const struct command diff_command;
 extern const struct command symbolize_command;
 extern const struct command top_command;

@@ -3,19 +3,9 @@
 #include "cli/run.h"
 
 const struct command *const commands[] = {
-	&record_command,
-	&report_command,
-	&export_command,
-	&view_command,
-	&diff_command,
-	&symbolize_command,
-	&info_command,
-	&dump_command,
-	&top_command,
-	&replay_command,
-	&run_command,
-	&check_command,
-	NULL,
+	&record_command, &report_command,    &export_command, &view_command, &annotate_command,
+	&diff_command,   &symbolize_command, &info_command,   &dump_command, &top_command,
+	&replay_command, &run_command,       &check_command,  NULL,
 };
 
 const struct command *command_named(const char *name)

@@ -84,6 +84,7 @@ static const struct value_type {
 } value_types[] = {
 	{ "FILE", "files", NULL },
 	{ "OUT", "files", NULL },
+	{ "*DIR*", "files", NULL },
 	{ "PATH", "cgroups", NULL },
 	{ "'CMD'", "programs", NULL },
 	{ "FORMAT", "nothing", offer_formats },

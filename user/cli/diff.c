@@ -134,8 +134,7 @@ static int write_graph(const struct diff *diff, const struct selection *const si
 	struct diff_tree tree;
 	int result;
 
-	diff_tree_build(&tree, sides);
-	diff_mark_noise(diff, &tree);
+	diff_build_tree(diff, sides, &tree);
 	result = write_diff_export(&settings->files, &tree, settings->graph_path, err);
 	diff_tree_free(&tree);
 	return result;

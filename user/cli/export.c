@@ -7,6 +7,7 @@
 #include "cli/export_output.h"
 #include "cli/messages.h"
 #include "cli/selection_options.h"
+#include "cli/source_options.h"
 #include "cli/values.h"
 #include "export/html_diff.h"
 
@@ -42,12 +43,22 @@ static int set_output(void *settings, const char *value, struct error *err)
 	return parse_path(value, &((struct export_settings *)settings)->output_path, err);
 }
 
+static int set_source(void *settings, const char *value, struct error *err)
+{
+	struct export_options *options = &((struct export_settings *)settings)->options;
+
+	options->with_source = true;
+	return value ? parse_source_directory(value, &options->source_directory, err) : 0;
+}
+
 static const struct option export_options[] = {
 	OPTION('f', "format", "FORMAT", "see below; the extension of OUT can stand in for it",
 	       set_format),
 	OPTION('o', "output", "OUT", "where to write (default -, standard output)", set_output),
 	FLAG_OPTION(0, "wakers", "add to each wait the stack and thread that ended it",
 		    struct export_settings, options.with_wakers),
+	OPTION(0, "source", "[=DIR]", "put the hot functions' source text in an html page",
+	       set_source),
 	FULL_COMMANDS_OPTION,
 	{ 0 },
 };
@@ -66,6 +77,8 @@ static int check_settings(void *settings_pointer, struct error *err)
 		error_set(err, EINVAL, "no format was given");
 		return list_formats(err);
 	}
+	if (settings->options.with_source && settings->exporter->write != export_html)
+		return error_set(err, EINVAL, "only a page can hold source text\n  use -f html");
 	settings->selection.has_time_axis = settings->exporter->has_timeline;
 	settings->selection.filter.path =
 		settings->exporter->has_timeline ? PATH_TIMES : PATH_NOTHING;
@@ -142,7 +155,8 @@ static int export_selection(const struct reading *reading, const struct selectio
 	const struct export_settings *settings = settings_pointer;
 	struct error err;
 
-	if (!write_export(reading, selection, settings->exporter, settings->options,
+	if (!(settings->options.with_source && leave_sudo(&err)) &&
+	    !write_export(reading, selection, settings->exporter, settings->options,
 			  settings->output_path, &err))
 		return EXIT_SUCCESS;
 	show_error(&err);

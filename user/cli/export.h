@@ -5,7 +5,7 @@
 #include "export/exporter.h"
 
 /* Gives the warnings and shows the progress. `path` may be "-"; a file there is replaced only by a
- * whole one. Only `with_wakers` need be set in the options. */
+ * whole one. It sets the options' warner and progress itself. */
 int write_export(const struct reading *reading, const struct selection *selection,
 		 const struct exporter *exporter, struct export_options options, const char *path,
 		 struct error *err);

@@ -31,6 +31,18 @@ static void sort_series(const char **paths, size_t count)
 	}
 }
 
+static int take_first_operand(const struct command *command, struct operands *files, void *settings,
+			      struct error *err)
+{
+	const char *first = files->words.count ? files->words.items[0] : NULL;
+
+	if (!command->take_first_operand)
+		return 0;
+	if (first)
+		vector_splice(&files->words, 0, 1, 0);
+	return command->take_first_operand(settings, first, err);
+}
+
 bool reading_parse(struct reading *reading, const struct command *command, char **words,
 		   void *settings, int (*check)(void *settings, struct error *err),
 		   int *exit_status)
@@ -41,11 +53,12 @@ bool reading_parse(struct reading *reading, const struct command *command, char 
 	reading->reader = NULL;
 	if (!command_parse(command, words, settings, files, exit_status))
 		return false;
-	if (check && check(settings, &err)) {
+	operands_join(files);
+	if ((check && check(settings, &err)) ||
+	    take_first_operand(command, files, settings, &err)) {
 		*exit_status = command_usage_error(command, &err);
 		return false;
 	}
-	operands_join(files);
 	sort_series(files->words.items, files->words.count);
 	if (!files->words.count)
 		vector_push(&files->words, DEFAULT_CAPTURE_PATH);

@@ -92,7 +92,7 @@ static int set_pattern(const char **pattern, const char *value, struct error *er
 		return error_set(err, EINVAL,
 				 "it was given twice\n  join the patterns as 'ONE|OTHER'");
 	*pattern = value;
-	return filter_check_pattern(value, err);
+	return 0;
 }
 
 static int set_focus(void *settings, const char *value, struct error *err)

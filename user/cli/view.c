@@ -9,12 +9,13 @@
 #include "cli/export.h"
 #include "cli/messages.h"
 #include "cli/selection_options.h"
+#include "cli/source_options.h"
 #include "cli/values.h"
-#include "target/invoker.h"
 
 struct view_settings {
 	struct selection_settings selection;
 	const char *output_path;
+	const char *source_directory;
 	bool no_open;
 };
 
@@ -27,28 +28,19 @@ static int set_output(void *settings, const char *value, struct error *err)
 	return parse_path(value, &((struct view_settings *)settings)->output_path, err);
 }
 
+static int set_source(void *settings, const char *value, struct error *err)
+{
+	return parse_source_directory(value, &((struct view_settings *)settings)->source_directory,
+				      err);
+}
+
 static const struct option options[] = {
 	OPTION('o', "output", "OUT", "where to write the page (default FILE.html)", set_output),
 	FLAG_OPTION(0, "no-open", "only print the page's path", struct view_settings, no_open),
+	OPTION(0, "source", "DIR", "where the source tree is now", set_source),
 	FULL_COMMANDS_OPTION,
 	{ 0 },
 };
-
-/* A browser refuses to run as root, and the page belongs with the capture's owner. */
-static int leave_sudo(struct error *err)
-{
-	struct invoker invoker;
-	int result;
-
-	invoker_find(&invoker);
-	result = invoker.known ? invoker_become(&invoker) : 0;
-	invoker_free(&invoker);
-	if (result)
-		return error_set(err, -result,
-				 "cannot become the user who ran sudo: %s\n  run it without sudo",
-				 strerror(-result));
-	return 0;
-}
 
 /* Beside the capture if that can be, and otherwise in the current directory. */
 static char *default_path(const char *capture)
@@ -97,11 +89,12 @@ static void open_in_browser(char *path)
 
 /* The page tells all that the capture does, so it is as private. */
 static int write_page(const struct reading *reading, const struct selection *selection,
-		      const char *path, struct error *err)
+		      const char *source_directory, const char *path, struct error *err)
 {
+	struct export_options chosen = { .with_source = true,
+					 .source_directory = source_directory };
 	mode_t mask = umask(S_IRWXG | S_IRWXO);
-	int result = write_export(reading, selection, exporter_named("html"),
-				  (struct export_options){ 0 }, path, err);
+	int result = write_export(reading, selection, exporter_named("html"), chosen, path, err);
 
 	umask(mask);
 	return result;
@@ -115,10 +108,11 @@ static int view(const struct reading *reading, const struct selection *selection
 	AUTO_FREE char *full_path = NULL;
 	struct error err;
 
+	/* Also, a browser refuses to run as root. */
 	if (!leave_sudo(&err))
 		path = settings->output_path ? must_strdup(settings->output_path)
 					     : default_path(reading->files.words.items[0]);
-	if (!path || write_page(reading, selection, path, &err)) {
+	if (!path || write_page(reading, selection, settings->source_directory, path, &err)) {
 		show_error(&err);
 		return EXIT_FAILURE;
 	}

@@ -11,6 +11,9 @@
 struct export_options {
 	/* Each wait's stack goes on with "--", the waker's frames leaf first, and its name. */
 	bool with_wakers;
+	/* A page holds source text, which is looked for in the directory first, unless NULL. */
+	bool with_source;
+	const char *source_directory;
 	const struct warner *warner;
 	/* Another thread may be showing it. May be NULL. */
 	atomic_uint *percent_done;
@@ -58,8 +61,8 @@ void export_warn_of_size(const struct exporter *exporter, uint64_t bytes,
 #define DECLARE_EXPORT_WRITER(name, ...) export_writer export_##name;
 FOR_EACH_EXPORT_FORMAT(DECLARE_EXPORT_WRITER)
 
-/* A flame graph of the new capture, red where a frame's own time has grown and blue where it has
- * shrunk. The titles name the two. Returns as an export_writer does. */
+/* A flame graph of the new capture and of what is gone, red where a frame's own time has grown and
+ * blue where it has shrunk. The titles name the two. Returns as an export_writer does. */
 int export_diff_svg(const struct diff_tree *difference, const char *const titles[DIFF_SIDES],
 		    FILE *out);
 

@@ -264,6 +264,16 @@ void flame_tree_init_difference(struct flame_tree *tree, const struct diff_tree 
 		add_total(&tree->before.items[rank], &tree->before.items[caller],
 			  given[index].amounts[DIFF_OLD]);
 	}
+	vector_extend_to(&tree->widths, ranking.count);
+	for (size_t rank = ranking.count; rank--;) {
+		const struct flame_weights *after = &tree->branches.items[rank].weights;
+
+		tree->widths.items[rank] +=
+			after->total ? after->self : tree->before.items[rank].self;
+		if (rank)
+			tree->widths.items[ranking.ranked[rank].caller_rank] +=
+				tree->widths.items[rank];
+	}
 	ranking_free(&ranking);
 }
 
@@ -272,4 +282,5 @@ void flame_tree_free(struct flame_tree *tree)
 	stack_table_free(&tree->table);
 	vector_free(&tree->branches);
 	vector_free(&tree->before);
+	vector_free(&tree->widths);
 }

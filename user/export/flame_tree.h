@@ -26,6 +26,8 @@ struct flame_tree {
 	VECTOR(struct flame_branch) branches;
 	/* For a difference, where a branch is one node: its weights in the old capture. */
 	VECTOR(struct flame_weights) before;
+	/* And its total in the new, plus the old weights of what is gone in it. */
+	VECTOR(uint64_t) widths;
 };
 
 struct flame_node {
@@ -33,6 +35,7 @@ struct flame_node {
 	uint32_t frame;
 	uint32_t depth;
 	struct flame_weights weights;
+	uint64_t width;
 	/* NULL unless it is a difference. */
 	const struct flame_weights *before;
 
@@ -53,6 +56,7 @@ static inline bool flame_tree_next(const struct flame_tree *tree, struct flame_n
 				   : branch->frame;
 	node->depth = branch->depth + node->offset;
 	node->weights = branch->weights;
+	node->width = tree->widths.count ? tree->widths.items[node->branch] : branch->weights.total;
 	node->before = tree->before.count ? &tree->before.items[node->branch] : NULL;
 	if (++node->offset < branch->length) {
 		node->weights.self = 0;

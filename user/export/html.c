@@ -67,6 +67,7 @@ int export_html(const struct selection *selection, const struct export_options *
 	html_write_values(&export);
 	html_write_marks(&export);
 	html_write_facts(&export);
+	html_write_source(&export);
 	html_stacks_write(&export.stacks, export.page);
 	vector_free(&export.stack_sites);
 	summary_free(export.summary);

@@ -50,3 +50,6 @@ void html_write_marks(struct html_export *export);
 
 /* What is known of the capture as a whole, and of its processes and threads. */
 void html_write_facts(struct html_export *export);
+
+/* If the options ask for it. Call once all stacks are in. */
+void html_write_source(struct html_export *export);

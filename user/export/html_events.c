@@ -29,6 +29,7 @@ enum column {
 	ZONE_GAPS,
 	ZONE_LENGTHS,
 	ZONE_STACKS,
+	CPUS,
 	/* One of each for each kind. */
 	STEPS,
 	THREADS = STEPS + KIND_COUNT,
@@ -37,7 +38,7 @@ enum column {
 
 static const char *const column_names[STEPS] = {
 	"shapes",        "far threads", "waits",     "wait stacks",  "wakers",      "waker stacks",
-	"sample stacks", "new stacks",  "zone gaps", "zone lengths", "zone stacks",
+	"sample stacks", "new stacks",  "zone gaps", "zone lengths", "zone stacks", "cpus",
 };
 
 /* The next event among one thread's spans, or among its samples. */
@@ -55,6 +56,7 @@ struct track {
 	size_t next_span;
 	size_t next_sample;
 	uint32_t sample_stack;
+	uint32_t last_cpu;
 	/* 0 if there was none. */
 	uint64_t last_mention;
 };
@@ -97,27 +99,22 @@ static void add_thread(struct event_writer *writer, unsigned int column, uint32_
 	*last = writer->mentions;
 }
 
-static void note_site(struct html_export *export, uint32_t on_page, uint32_t stack, bool with_lines)
+static void note_site(struct html_export *export, uint32_t on_page, uint32_t stack)
 {
-	struct sites *sites = &export->summary->sites;
-	uint32_t site = sites_add(sites, stack);
-
 	vector_extend_to(&export->stack_sites, (size_t)on_page + 1);
-	export->stack_sites.items[on_page] =
-		with_lines ? site : sites_add_functions(sites, sites, site);
+	export->stack_sites.items[on_page] = sites_add(&export->summary->sites, stack);
 }
 
 static void add_stack(struct event_writer *writer, enum column column, uint32_t stack)
 {
 	struct dictionary *dictionary = &writer->dictionaries[column];
-	bool with_lines = column == WAIT_STACKS || column == WAKER_STACKS;
 	uint32_t on_page = 0;
 	uint32_t *number;
 
 	vector_extend_to(&dictionary->by_catalog, stack + 1);
 	number = &dictionary->by_catalog.items[stack];
 	if (!*number) {
-		on_page = html_stack_of(&writer->export->stacks, stack, with_lines);
+		on_page = html_stack_of(&writer->export->stacks, stack);
 		*number = hash_map_get(&dictionary->by_page, on_page);
 	}
 	add(writer, column, *number);
@@ -125,7 +122,7 @@ static void add_stack(struct event_writer *writer, enum column column, uint32_t 
 		return;
 	add(writer, NEW_STACKS, on_page);
 	if (column == WAIT_STACKS || column == SAMPLE_STACKS)
-		note_site(writer->export, on_page, stack, with_lines);
+		note_site(writer->export, on_page, stack);
 	*number = dictionary->by_page.count + 1;
 	hash_map_set(&dictionary->by_page, on_page, *number);
 }
@@ -154,6 +151,13 @@ static void add_span(struct event_writer *writer, const struct cursor *cursor)
 	add_stack(writer, WAKER_STACKS, span->waker_stack);
 }
 
+/* Mostly 0, since threads stay on their CPUs. */
+static void add_cpu(struct event_writer *writer, struct track *track)
+{
+	add(writer, CPUS, track->span.cpu ^ track->last_cpu);
+	track->last_cpu = track->span.cpu;
+}
+
 static void add_event(struct event_writer *writer, const struct cursor *cursor)
 {
 	struct html_thread *part = &writer->export->threads[cursor->thread];
@@ -169,6 +173,8 @@ static void add_event(struct event_writer *writer, const struct cursor *cursor)
 		add(writer, SHAPES, cursor->kind | WAKE_UNKNOWN << SHAPE_SOURCE_SHIFT);
 	else
 		add_span(writer, cursor);
+	if (cursor->kind == INTERVAL_RUNNING)
+		add_cpu(writer, &writer->tracks[cursor->thread]);
 	if (is_sample) {
 		add_stack(writer, SAMPLE_STACKS, writer->tracks[cursor->thread].sample_stack);
 		writer->last_sample_ticks = ticks;

@@ -105,6 +105,19 @@ static void write_processes(const struct html_export *export, struct json *json)
 	json_close_array(json);
 }
 
+static void write_names(struct html_export *export, struct json *json,
+			const struct timeline_thread *thread)
+{
+	json_open_array(json, "names");
+	vector_for_each(name, &thread->names) {
+		json_open_object(json, NULL);
+		write_time(export, json, "since", name->since);
+		json_unsigned(json, "label", html_label(&export->stacks, name->name, "thread", ""));
+		json_close_object(json);
+	}
+	json_close_array(json);
+}
+
 static void write_threads(struct html_export *export, struct json *json)
 {
 	const struct timeline *timeline = export->selection->timeline;
@@ -122,6 +135,8 @@ static void write_threads(struct html_export *export, struct json *json)
 		json_bool(json, "matches", export->selection->matching_threads[number]);
 		json_unsigned(json, "label",
 			      number ? html_label(&export->stacks, thread->name, "thread", "") : 0);
+		if (part->shown && thread->names.count > 1)
+			write_names(export, json, thread);
 		write_time(export, json, "start", part->start);
 		json_bool(json, "exited", part->shown && thread->exited);
 		write_time(export, json, "exit_time", thread->exit_time);
@@ -149,14 +164,15 @@ void html_write_facts(struct html_export *export)
 	write_processes(export, json);
 	write_threads(export, json);
 	json_string(json, "view", views[selection->view].name);
-	json_bool(json, "narrowed", selection->is_narrowed);
+	html_write_text(json, "filters", selection->filter_text);
+	json_bool(json, "ends_early", selection->to < timeline->end || timeline->facts->is_partial);
 	write_time(export, json, "from", selection->from);
 	write_time(export, json, "to", selection->to);
 	json_unsigned(json, "tick_ns", export->tick_ns);
 	json_unsigned(json, "unsampled_stack",
-		      html_stack_of(&export->stacks, timeline->unsampled_stack, false));
+		      html_stack_of(&export->stacks, timeline->unsampled_stack));
 	json_unsigned(json, "unknown_stack",
-		      html_stack_of(&export->stacks, timeline->unknown_stack, false));
+		      html_stack_of(&export->stacks, timeline->unknown_stack));
 	json_open_array(json, "wait_names");
 	for (enum wait_kind kind = 0; kind < WAIT_KIND_COUNT; kind++)
 		json_string(json, NULL, wait_kind_names[kind]);

@@ -61,28 +61,41 @@ static uint32_t label_of(struct html_stacks *stacks, uint32_t stack)
 	return *label;
 }
 
-static uint32_t source_of(struct html_stacks *stacks, const struct frame *frame)
+static uint32_t source_of(struct html_stacks *stacks, const struct catalog *catalog, uint32_t stack)
 {
-	AUTO_BUFFER struct buffer source = { 0 };
+	const struct frame *frame = stack_leaf(catalog, stack);
+	size_t known = stacks->sources.count;
+	uint32_t *source;
+	uint32_t file;
 
 	if (!frame->file || !frame->line)
 		return 0;
-	text_append_printable(&source, text_base_name(frame->file));
-	buffer_printf(&source, ":%u", frame->line);
-	return interner_add(&stacks->sources, source.items, source.count);
+	vector_extend_to(&stacks->frame_sources, catalog->frames.count);
+	source = &stacks->frame_sources.items[stack_frame(catalog, stack)];
+	if (*source)
+		return *source;
+	file = hash_map_number(&stacks->files, (uintptr_t)frame->file);
+	if (file > stacks->paths.count)
+		vector_push(&stacks->paths, frame->file);
+	*source = hash_map_number(&stacks->sources, pair_key(file, frame->line));
+	if (*source > known) {
+		html_column_add(&stacks->source_files, file);
+		html_column_add(&stacks->source_lines, frame->line);
+	}
+	return *source;
 }
 
 /* Its caller must have a number already. */
-static void number_stack(struct html_stacks *stacks, uint32_t stack, bool with_lines)
+static void number_stack(struct html_stacks *stacks, uint32_t stack)
 {
 	const struct catalog *catalog = stacks->selection->timeline->catalog;
-	uint32_t *numbers = stacks->numbers[with_lines].items;
+	uint32_t *numbers = stacks->numbers.items;
 	size_t known = stacks->stacks.strings.count;
 	struct html_stack made = { .label = label_of(stacks, stack) };
 
 	if (!stack_is_empty(stack)) {
 		made.caller = numbers[stack_caller(catalog, stack)];
-		made.source = with_lines ? source_of(stacks, stack_leaf(catalog, stack)) : 0;
+		made.source = source_of(stacks, catalog, stack);
 	}
 	numbers[stack] = html_stack_add(stacks, made);
 	if (numbers[stack] <= known)
@@ -92,19 +105,19 @@ static void number_stack(struct html_stacks *stacks, uint32_t stack, bool with_l
 	html_column_add(&stacks->exclusions, !selection_has_stack(stacks->selection, stack));
 }
 
-uint32_t html_stack_of(struct html_stacks *stacks, uint32_t stack, bool with_lines)
+uint32_t html_stack_of(struct html_stacks *stacks, uint32_t stack)
 {
 	const struct catalog *catalog = stacks->selection->timeline->catalog;
 	VECTOR(uint32_t) missing = { 0 };
 	const uint32_t *numbers;
 
-	vector_extend_to(&stacks->numbers[with_lines], catalog->stacks.count);
-	numbers = stacks->numbers[with_lines].items;
+	vector_extend_to(&stacks->numbers, catalog->stacks.count);
+	numbers = stacks->numbers.items;
 	for (uint32_t below = stack; below != CUT_NONE && !numbers[below];
 	     below = stack_is_empty(below) ? CUT_NONE : stack_caller(catalog, below))
 		vector_push(&missing, below);
 	while (missing.count)
-		number_stack(stacks, missing.items[--missing.count], with_lines);
+		number_stack(stacks, missing.items[--missing.count]);
 	vector_free(&missing);
 	return numbers[stack];
 }
@@ -126,9 +139,10 @@ static void write_names(const struct html_stacks *stacks, struct html_page *page
 		json_close_array(json);
 	}
 	json_close_array(json);
-	json_open_array(json, "sources");
-	vector_for_each(source, &stacks->sources.strings)
-		json_string(json, NULL, source->bytes);
+	/* A directory would tell of the builder's machine. */
+	json_open_array(json, "files");
+	vector_for_each(path, &stacks->paths)
+		html_write_text(json, NULL, text_base_name(*path));
 	json_close_array(json);
 	html_page_close_object(page, "stacks");
 }
@@ -151,13 +165,17 @@ void html_stacks_write(struct html_stacks *stacks, struct html_page *page)
 	html_page_add_column(page, "caller distances", &caller_distances);
 	html_page_add_column(page, "stack labels", &labels);
 	html_page_add_column(page, "stack sources", &sources);
+	html_page_add_column(page, "source files", &stacks->source_files);
+	html_page_add_column(page, "source lines", &stacks->source_lines);
 	html_page_add_column(page, "site distances", &stacks->site_distances);
 	html_page_add_column(page, "stack exclusions", &stacks->exclusions);
 
 	interner_free(&stacks->labels);
-	interner_free(&stacks->sources);
+	hash_map_free(&stacks->sources);
+	hash_map_free(&stacks->files);
+	vector_free(&stacks->paths);
 	interner_free(&stacks->stacks);
 	vector_free(&stacks->function_labels);
-	vector_free(&stacks->numbers[false]);
-	vector_free(&stacks->numbers[true]);
+	vector_free(&stacks->frame_sources);
+	vector_free(&stacks->numbers);
 }

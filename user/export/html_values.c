@@ -17,8 +17,7 @@ static void add_cost(void *context, const struct cost *cost)
 	uint64_t ticks = html_ticks(writer->export, cost->time);
 
 	html_column_add(&writer->gaps, ticks - writer->last_ticks);
-	html_column_add(&writer->stacks,
-			html_stack_of(&writer->export->stacks, cost->stack, false));
+	html_column_add(&writer->stacks, html_stack_of(&writer->export->stacks, cost->stack));
 	html_column_add(&writer->weights, cost->weight);
 	writer->last_ticks = ticks;
 	writer->count++;

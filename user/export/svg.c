@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "export/flame_tree.h"
 
-EMBED_FILE(svg_script, "user/export/svg_script.js");
+EMBED_FILE(svg_script, "svg_script.js");
 EMBED_FILE(svg_style, "user/export/svg_style.css");
 
 enum {
@@ -32,7 +32,10 @@ struct flame_graph {
 	const char *title;
 	const struct view_row *view;
 	const struct unit *unit;
+	/* Options and remarks for the heading; may be empty. */
+	const char *remarks;
 	uint64_t total;
+	uint64_t width;
 	size_t rows;
 	size_t narrow_count;
 	/* The largest change of a drawn frame's own time. */
@@ -69,7 +72,7 @@ static void print_weight(const struct flame_graph *graph, uint64_t weight)
 
 static bool is_drawn(const struct flame_graph *graph, const struct flame_node *node)
 {
-	return node->weights.total && node->weights.total >= graph->total / NARROWEST_PART;
+	return node->width && node->width >= graph->width / NARROWEST_PART;
 }
 
 /* Of its own time. */
@@ -83,9 +86,10 @@ static int64_t growth_of(const struct flame_node *node)
 static void measure(struct flame_graph *graph)
 {
 	graph->total = graph->tree->branches.items->weights.total;
+	graph->width = graph->tree->widths.count ? *graph->tree->widths.items : graph->total;
 	flame_tree_for_each(node, graph->tree) {
 		if (!is_drawn(graph, node)) {
-			graph->narrow_count += node->weights.total > 0;
+			graph->narrow_count += node->width > 0;
 			continue;
 		}
 		graph->rows = MAX(graph->rows, node->depth + 1);
@@ -134,7 +138,8 @@ static void print_tooltip(const struct flame_graph *graph, const struct flame_no
 
 	fputs("<title>", out);
 	print_text(out, function->name, 0);
-	fprintf(out, "\n%s", function->is_kernel ? "kernel · " : "");
+	fprintf(out, "\n%s%s", function->is_kernel ? "kernel · " : "",
+		node->weights.total ? "" : "gone · ");
 	print_weight(graph, node->weights.total);
 	fprintf(out, " · %s · self ", text_percent(node->weights.total, graph->total).text);
 	print_weight(graph, node->weights.self);
@@ -151,14 +156,13 @@ static void print_frame(const struct flame_graph *graph, const struct flame_node
 	size_t depth = node->depth;
 	const struct table_function *function =
 		depth ? stack_table_function(&graph->tree->table, node->frame) : &root;
-	double left = 100.0 * (double)start / (double)graph->total;
-	double width = 100.0 * (double)node->weights.total / (double)graph->total;
+	double left = 100.0 * (double)start / (double)graph->width;
+	double width = 100.0 * (double)node->width / (double)graph->width;
 	size_t top = HEAD_PIXELS + (graph->rows - 1 - depth) * ROW_PIXELS;
 	size_t columns = (size_t)(width * ASSUMED_COLUMNS / 100);
 	FILE *out = graph->out;
 
-	fprintf(out, "<g data-span=\"%zu %" PRIu64 " %" PRIu64 "\">", depth, start,
-		node->weights.total);
+	fprintf(out, "<g data-span=\"%zu %" PRIu64 " %" PRIu64 "\">", depth, start, node->width);
 	print_tooltip(graph, node, function);
 	fprintf(out, "<rect x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\" fill=\"", left,
 		top, width, ROW_PIXELS - 1);
@@ -183,7 +187,7 @@ static void print_frames(const struct flame_graph *graph)
 		if (is_drawn(graph, node))
 			print_frame(graph, node, starts[node->depth]);
 		starts[node->depth + 1] = starts[node->depth];
-		starts[node->depth] += node->weights.total;
+		starts[node->depth] += node->width;
 	}
 }
 
@@ -199,6 +203,10 @@ static void print_heading(const struct flame_graph *graph)
 	if (graph->tree->before.count)
 		fprintf(out, ", was %s · red frames' own time grew, blue ones' shrank",
 			unit_text(graph->unit, graph->tree->before.items->total).text);
+	if (graph->width > graph->total)
+		fputs(" · what is gone has its old width", out);
+	fputs(*graph->remarks ? " · " : "", out);
+	print_text(out, graph->remarks, 0);
 	if (graph->narrow_count)
 		fprintf(out, " · %s %s below 0.01%% not drawn",
 			text_count(graph->narrow_count).text,
@@ -235,6 +243,7 @@ int export_svg(const struct selection *selection, const struct export_options *o
 		.tree = &tree,
 		.out = out,
 		.title = export_title(selection),
+		.remarks = selection->filter_text,
 		.view = selection_view(selection),
 		.unit = selection_view(selection)->unit,
 	};
@@ -249,11 +258,15 @@ int export_diff_svg(const struct diff_tree *difference, const char *const titles
 		    FILE *out)
 {
 	AUTO_FREE char *title = must_format("%s → %s", titles[DIFF_OLD], titles[DIFF_NEW]);
+	AUTO_FREE char *scaled =
+		must_format("NEW is scaled by %.3g to the length of OLD%s%s", difference->scale,
+			    *difference->filter_text ? " · " : "", difference->filter_text);
 	struct flame_tree tree;
 	struct flame_graph graph = {
 		.tree = &tree,
 		.out = out,
 		.title = title,
+		.remarks = difference->scale == 1 ? difference->filter_text : scaled,
 		.view = &views[difference->view],
 		.unit = view_comparable_unit(&views[difference->view]),
 	};

@@ -1,5 +1,5 @@
 // The flame graph's zoom, search and status line. Frames come in order, each before its callees.
-"use strict";
+import { matcher } from "../viewer/pattern.js";
 
 (() => {
   const SVG = "http://www.w3.org/2000/svg";
@@ -75,26 +75,15 @@
     }
   }
 
-  /**
-   * A name is meant as it stands, and also as a regular expression if it is one.
-   * @param {string} query
-   * @returns {(name: string) => boolean}
-   */
-  function matcher(query) {
-    try {
-      const pattern = new RegExp(query, "i");
-      return (name) => name.includes(query) || pattern.test(name);
-    } catch {
-      return (name) => name.includes(query);
-    }
-  }
-
   function highlight() {
-    const isWanted = matcher(search.value);
+    const isWanted = matcher(
+      search.value,
+      frames.map(({ name }) => name),
+    );
     let covered = 0;
     let coveredUpTo = 0;
     for (const frame of frames) {
-      const isMatch = search.value !== "" && frame.depth > 0 && isWanted(frame.name);
+      const isMatch = search.value !== "" && frame.depth > 1 && isWanted(frame.name);
       frame.group.classList.toggle("match", isMatch);
       if (!isMatch || frame.start < coveredUpTo) continue;
       covered += frame.end - frame.start;

@@ -1,10 +1,12 @@
 // A capture as the page holds it.
+import { cpuTracksOf } from "./cpu_tracks.js";
 import { EventReader } from "./events.js";
 import { shortName } from "./format.js";
 import { MarkReader } from "./marks.js";
 import { jsonSection } from "./payload.js";
 import { Sites } from "./sites.js";
 import { Stacks } from "./stacks.js";
+import { derived } from "./store.js";
 import { RUNNING, STATE_NAMES, Thread, UNKNOWN, WAITING } from "./thread.js";
 import { readValueViews } from "./values.js";
 
@@ -33,7 +35,8 @@ const MOST_SAMPLES_POLLED = 50;
  * @property {string} kernel
  * @property {number} start_unix_ms
  * @property {string} view
- * @property {boolean} narrowed
+ * @property {string} filters The options that left part of the capture out.
+ * @property {boolean} ends_early
  * @property {number} from
  * @property {number} to
  * @property {number} tick_ns
@@ -112,7 +115,7 @@ export class Capture {
     this.threads = this.facts.threads.map(
       (facts, id) => new Thread(id, facts, this.stacks.labels[facts.label].name, events, zones[id]),
     );
-    new MarkReader(payload, this.facts.tick_ns).read(this.threads, this.processes);
+    new MarkReader(payload, this.facts.tick_ns).read(this.threads, this.processes, this.facts.from);
     this.shownThreads = this.threads.filter((thread) => thread.facts.shown);
     this.hasSpans = this.threads.some((thread) => thread.spans.count);
     this.hasZones = this.threads.some((thread) => thread.zones.length);
@@ -123,6 +126,20 @@ export class Capture {
       process.end = Math.max(process.end, thread.end);
     }
     this.processTree = inTreeOrder(this.processes);
+    this.cpuTracks = derived(
+      () => [],
+      () => cpuTracksOf(this.shownThreads),
+    );
+  }
+
+  /**
+   * Whether --from cut a zone's start off, and --to its end.
+   * @param {number} start
+   * @param {number} end
+   */
+  zoneCuts(start, end) {
+    const { from, to, ends_early } = this.facts;
+    return [from > 0 && start === from, ends_early && end === to];
   }
 
   /** @param {Thread} thread */
@@ -163,14 +180,19 @@ export class Capture {
     const first = thread.sampleFrom(from);
     const count = thread.sampleFrom(to) - first;
     const stride = Math.ceil(count / MOST_SAMPLES_POLLED);
-    const votes = new Map();
-    for (let at = 0; at < count; at += stride) {
-      for (const stack of this.stacks.frames(thread.samples.stacks[first + at])) {
-        votes.set(stack, (votes.get(stack) ?? 0) + 1);
-      }
+    const { leaves } = this.stacks;
+    /** @type {number[][]} */
+    let agreeing = [];
+    for (let at = 0; at < count; at += stride)
+      agreeing.push(this.stacks.frames(thread.samples.stacks[first + at]).reverse());
+    const majority = agreeing.length / 2;
+    // By function, and not by stack, since their lines differ.
+    for (let depth = 0, usual = 0; ; usual = agreeing[0][depth++]) {
+      const labels = agreeing.map((frames) => leaves[frames[depth] ?? 0]).sort();
+      const middle = labels[labels.length >> 1];
+      agreeing = agreeing.filter((frames) => leaves[frames[depth]] === middle);
+      if (agreeing.length <= majority) return usual;
     }
-    const majority = Math.ceil(count / stride) / 2;
-    return Math.max(0, ...[...votes.keys()].filter((stack) => votes.get(stack) > majority));
   }
 
   /**

@@ -1,18 +1,27 @@
 // Puts together the page of a capture.
 import { Capture } from "./capture.js";
-import { chip, connectControls, connectSplitter, pressable, toggle } from "./controls.js";
+import {
+  chip,
+  connectControls,
+  connectSplitter,
+  connectTextBox,
+  pressable,
+  toggle,
+} from "./controls.js";
 import { button, byId, element, keyed, refill, titled } from "./dom.js";
-import { FlameGraph } from "./flame_graph.js";
+import { FlameChart } from "./flame_chart.js";
 import { formatCounted, formatMoment } from "./format.js";
-import { FunctionTable } from "./function_table.js";
 import { drawHeader } from "./header.js";
-import { Session } from "./session.js";
+import { connectPanes } from "./panes.js";
+import { Session, panesOf } from "./session.js";
 import { drawSpanDetails } from "./span_details.js";
 import { drawSummary } from "./summary.js";
 import { Timeline } from "./timeline.js";
 import { pressTimelineKey, timelineShortcuts } from "./timeline_keys.js";
 import { TimelinePointer } from "./timeline_pointer.js";
+import { stepFocus } from "./tree_rows.js";
 import { viewsOf } from "./views.js";
+import { drawZoneDetails } from "./zone_details.js";
 
 /** @param {Session} session */
 function offeredViews({ capture }) {
@@ -39,7 +48,6 @@ function drawProfileTools(session) {
     element("span.grow"),
     chip(store, "range", describeRange),
     chip(store, "threads", describeThreads),
-    chip(store, "zoom", () => "Zoomed"),
   );
 }
 
@@ -54,6 +62,8 @@ function drawTimelineTools(session) {
       element("span.hint", "Drag to choose a range · Ctrl + wheel zooms"),
     store.state.range.length > 0 && keyed(titled(zoom, "Z"), "zoom"),
     chip(store, "window", () => "Zoomed"),
+    chip(store, "hidden", () => `${formatCounted(store.state.hidden.length, "row")} hidden`),
+    capture.hasSpans && toggle(store, "cpus", "CPUs", "Which thread ran on each CPU"),
     capture.hasSpans && toggle(store, "path", "Critical path", help),
   );
 }
@@ -69,8 +79,11 @@ export function showCapture(payload) {
     () => drawSummary(session),
   );
   store.watch(
-    (state) => [state.interval],
-    () => drawSpanDetails(session),
+    (state) => [state.interval, state.woken, state.zone],
+    () => {
+      drawSpanDetails(session);
+      drawZoneDetails(session);
+    },
   );
   store.watch(
     (state) => [state],
@@ -81,8 +94,10 @@ export function showCapture(payload) {
   );
   const timeline = new Timeline(session);
   new TimelinePointer(timeline);
-  new FlameGraph(explorer);
-  new FunctionTable(explorer);
+  connectPanes(explorer, panesOf(capture));
+  new FlameChart(session);
+  connectTextBox(store, "rows", {});
+  byId("zone").addEventListener("keydown", stepFocus);
   timeline.scroller.addEventListener("keydown", (event) => pressTimelineKey(timeline, event));
   connectSplitter("lanes-splitter", "lanes", (event, box) => ["height", event.clientY - box.top]);
   connectControls(explorer, [

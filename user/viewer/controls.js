@@ -1,6 +1,7 @@
 // The controls that a capture's page and a diff's have in common.
 import { button, byId, element, keyed, titled } from "./dom.js";
 import { clamp } from "./format.js";
+import { TRANSFORMS } from "./transforms.js";
 
 /**
  * @typedef {import("./store.js").Store} Store
@@ -27,15 +28,15 @@ export function pressable(key, title, help, pressed, act) {
 
 /**
  * @param {Store} store
- * @param {"inverted" | "byThread" | "kernel" | "path"} key
+ * @param {"inverted" | "byThread" | "kernel" | "path" | "cpus"} key
  */
 export function flip(store, key) {
-  store.set({ [key]: !store.state[key], ...(key === "path" ? {} : { zoom: [] }) });
+  store.set({ [key]: !store.state[key], ...(key === "byThread" ? { zoom: [] } : {}) });
 }
 
 /**
  * @param {Store} store
- * @param {"inverted" | "byThread" | "kernel" | "path"} key
+ * @param {"inverted" | "byThread" | "kernel" | "path" | "cpus"} key
  * @param {string} title
  * @param {string} help
  */
@@ -46,13 +47,18 @@ export function toggle(store, key, title, help) {
 /**
  * Shows something that narrows the selection, and undoes it when clicked.
  * @param {Store} store
- * @param {"range" | "threads" | "zoom" | "window"} key
+ * @param {"range" | "threads" | "hidden" | "window"} key
  * @param {() => string} describe
  */
 export function chip(store, key, describe) {
   if (!store.state[key].length) return false;
-  const made = button(".chip", () => store.set({ [key]: [] }), describe(), element("span", "×"));
-  return keyed(made, `clear-${key}`);
+  const made = button(
+    ".chip",
+    () => store.set({ [key]: [] }),
+    element("span", describe()),
+    element("i", "×"),
+  );
+  return keyed(titled(made, describe()), `clear-${key}`);
 }
 
 /**
@@ -60,50 +66,80 @@ export function chip(store, key, describe) {
  * @param {Store} store
  */
 function stepBack(store) {
-  /** @type {("interval" | "function" | "search" | "zoom" | "range" | "threads" | "window")[]} */
-  const order = ["interval", "function", "search", "zoom", "range", "threads", "window"];
-  const key = order.find((each) => store.state[each].length);
-  if (key) store.set({ [key]: key === "search" ? "" : [] });
+  const { state } = store;
+  /** @type {("zoom" | "leafZoom")[]} */
+  const zooms = state.inverted ? ["leafZoom", "zoom"] : ["zoom", "leafZoom"];
+  const narrow = /** @type {const} */ (["interval", "zone", "function", "search"]);
+  const wide = /** @type {const} */ (["transforms", "range", "threads", "window"]);
+  const key = [...narrow, ...zooms, ...wide].find((each) => state[each].length);
+  if (key === "transforms") store.set({ transforms: state.transforms.slice(0, -2) });
+  else if (key) store.set({ [key]: key === "search" ? "" : [] });
 }
 
-/** @param {Store} store */
-function connectSearch(store) {
-  const search = /** @type {HTMLInputElement} */ (byId("search"));
-  search.addEventListener("input", () => {
-    store.set({ search: search.value, function: [], interval: [] });
-  });
-  search.addEventListener("keydown", (event) => {
-    if (event.key === "Enter" || event.key === "Escape") search.blur();
-    if (event.key === "Escape") store.set({ search: "" });
+/**
+ * @param {Store} store
+ * @param {"search" | "rows"} key Also the id of its box.
+ * @param {Partial<import("./store.js").State>} others What typing changes besides.
+ */
+export function connectTextBox(store, key, others) {
+  const box = /** @type {HTMLInputElement} */ (byId(key));
+  box.addEventListener("input", () => store.set({ [key]: box.value, ...others }));
+  box.addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    store.set({ [key]: "" });
+    const next = key === "rows" ? "#lanes" : "#profile > [tabindex]:not([hidden])";
+    /** @type {HTMLElement} */ (document.querySelector(next)).focus({ preventScroll: true });
   });
   store.watch(
-    (state) => [state.search],
+    (state) => [state[key]],
     (state) => {
-      if (search.value !== state.search) search.value = state.search;
+      if (box.value !== state[key]) box.value = state[key];
     },
   );
+  return box;
+}
+
+/** @param {import("./explorer.js").Explorer} explorer */
+function connectSearch(explorer) {
+  const box = connectTextBox(explorer.store, "search", { function: [], interval: [], zone: [] });
+  box.addEventListener("keydown", (event) => {
+    if (event.key === "Enter") explorer.stepMatch(event.shiftKey ? -1 : 1);
+  });
+  byId("previous-match").addEventListener("click", () => explorer.stepMatch(-1));
+  byId("next-match").addEventListener("click", () => explorer.stepMatch(1));
 }
 
 /**
  * @param {import("./explorer.js").Explorer} explorer
  * @param {Shortcut[]} own
  */
-export function connectControls({ store, palette }, own) {
+export function connectControls(explorer, own) {
+  const { store, palette } = explorer;
   const help = /** @type {HTMLDialogElement} */ (byId("help"));
   const switchTheme = () => store.set({ theme: palette.theme === "dark" ? "light" : "dark" });
   /** @type {Shortcut[]} */
   const shortcuts = [
     ...own,
-    { keys: ["click"], help: "Flame graph: zoom to a box; with Shift, its callers and callees" },
+    { keys: ["click"], help: "Flame graph: zoom to a box; with Shift, choose its function" },
     {
       keys: ["←", "↑", "↓", "→"],
-      help: "Flame graph: move; then Enter zooms, Space shows callers",
+      help: "Flame graph: move; then Enter zooms, Space chooses",
     },
     { keys: ["i"], help: "Invert the flame graph", act: () => flip(store, "inverted") },
     {
       keys: ["/"],
       help: "Search, by text or regular expression",
       act: () => byId("search").focus(),
+    },
+    {
+      keys: ["n", "N"],
+      help: "Next and previous match",
+      act: (key) => explorer.stepMatch(key === "n" ? 1 : -1),
+    },
+    {
+      keys: TRANSFORMS.map(({ key }) => key),
+      help: `The chosen function: ${TRANSFORMS.map(({ title }) => title.toLowerCase()).join(", ")}`,
+      act: (pressed) => explorer.transform(TRANSFORMS.findIndex(({ key }) => key === pressed)),
     },
     { keys: ["Escape"], help: "Undo the narrowest choice", act: () => stepBack(store) },
     { keys: ["t"], help: "Light or dark", act: switchTheme },
@@ -123,7 +159,7 @@ export function connectControls({ store, palette }, own) {
   byId("show-help").addEventListener("click", () => help.showModal());
   byId("switch-theme").addEventListener("click", switchTheme);
   help.addEventListener("click", () => help.close());
-  connectSearch(store);
+  connectSearch(explorer);
   connectSplitter("side-splitter", "side", (event, box) => ["width", box.right - event.clientX]);
 }
 

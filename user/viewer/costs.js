@@ -5,7 +5,7 @@ export const NO_SPAN = -1;
 
 /**
  * @typedef {import("./thread.js").Thread} Thread
- * @typedef {(stack: number, weight: number, span: number) => void} CostVisitor
+ * @typedef {(stack: number, weight: number, span: number, time: number) => void} CostVisitor
  *   `span` is NO_SPAN unless the thread was off the CPU.
  */
 
@@ -23,8 +23,8 @@ export class Costs {
     this.from = from;
     this.to = to;
     /** @type {CostVisitor} */
-    this.emit = (stack, weight, span) => {
-      if (weight > 0 && !excluded[stack]) visit(stack, weight, span);
+    this.emit = (stack, weight, span, time) => {
+      if (weight > 0 && !excluded[stack]) visit(stack, weight, span, time);
     };
   }
 
@@ -34,7 +34,7 @@ export class Costs {
     // The page's last moment is inside it.
     const end = thread.sampleFrom(to === this.capture.whole[1] ? Infinity : to);
     for (let at = thread.sampleFrom(from); at < end; at++) {
-      this.emit(thread.samples.stacks[at], weight, NO_SPAN);
+      this.emit(thread.samples.stacks[at], weight, NO_SPAN, thread.samples.times[at]);
     }
   }
 
@@ -42,7 +42,7 @@ export class Costs {
   values({ times, stacks, weights }) {
     const end = this.to === this.capture.whole[1] ? Infinity : this.to;
     for (let at = countUpTo(times, this.from - 1); at < times.length && times[at] < end; at++) {
-      this.emit(stacks[at], weights[at], NO_SPAN);
+      this.emit(stacks[at], weights[at], NO_SPAN, times[at]);
     }
   }
 
@@ -63,7 +63,7 @@ export class Costs {
       const end = Math.min(edges[span + 1], to);
       const stack = states[span] === UNKNOWN ? this.capture.facts.unknown_stack : stacks[span];
       if (states[span] === RUNNING) run(start, end);
-      else if (states[span] !== ABSENT) this.emit(stack, end - start, span);
+      else if (states[span] !== ABSENT) this.emit(stack, end - start, span, start);
     }
   }
 
@@ -77,12 +77,15 @@ export class Costs {
     if (!thread.spans.count && !path) return this.samples(thread.facts.period_ns);
     /** @type {number[]} */
     const sampled = [];
+    /** @type {number[][]} Running stretches, for as long as no sample has fallen in any. */
+    const unsampled = [];
     let runningNs = 0;
     let next = thread.sampleFrom(from);
     const run = (/** @type {number} */ start, /** @type {number} */ end) => {
       runningNs += end - start;
       while (next < count && times[next] < start) next++;
-      while (next < count && times[next] < end) sampled.push(stacks[next++]);
+      while (next < count && times[next] < end) sampled.push(next++);
+      if (!sampled.length && thread.facts.names) unsampled.push([start, end]);
     };
     if (path) path.visitThread(thread.id, from, to, (start, end) => this.stretch(start, end, run));
     else this.stretch(from, to, run);
@@ -91,23 +94,42 @@ export class Costs {
     const recording = capture.facts.recordings[capture.processOf(thread).recording];
     const most = sampled.length * thread.facts.period_ns * (recording.has_kernel_time ? 2 : 1);
     const sampledNs = Math.min(runningNs, most);
-    for (const stack of sampled) this.emit(stack, sampledNs / sampled.length, NO_SPAN);
-    this.emit(capture.facts.unsampled_stack, runningNs - sampledNs, NO_SPAN);
+    const { unsampled_stack } = capture.facts;
+    for (const at of sampled) this.emit(stacks[at], sampledNs / sampled.length, NO_SPAN, times[at]);
+    if (sampled.length || !unsampled.length)
+      return this.emit(
+        unsampled_stack,
+        runningNs - sampledNs,
+        NO_SPAN,
+        Math.min(to, thread.end) - 1,
+      );
+    for (const [start, end] of unsampled) this.emit(unsampled_stack, end - start, NO_SPAN, start);
   }
 
-  /** Each zone's time, less that of the zones inside it. */
+  /** A part for each name that the thread had. */
   zones() {
+    const { from, to } = this;
+    const cuts = [from, ...this.thread.renamings.filter((time) => from < time && time < to), to];
+    for (let at = 1; at < cuts.length; at++) this.zonesBetween(cuts[at - 1], cuts[at]);
+  }
+
+  /**
+   * Each zone's time, less that of the zones inside it.
+   * @param {number} from
+   * @param {number} to
+   */
+  zonesBetween(from, to) {
     const { callers } = this.capture.stacks;
     /** @type {Map<number, number>} */
     const selves = new Map();
     for (const { starts, ends, stacks } of this.thread.zones) {
-      for (let at = countUpTo(ends, this.from); at < ends.length && starts[at] < this.to; at++) {
-        const ns = Math.min(ends[at], this.to) - Math.max(starts[at], this.from);
+      for (let at = countUpTo(ends, from); at < ends.length && starts[at] < to; at++) {
+        const ns = Math.min(ends[at], to) - Math.max(starts[at], from);
         const outer = callers[stacks[at]];
         selves.set(stacks[at], (selves.get(stacks[at]) ?? 0) + ns);
         if (outer) selves.set(outer, (selves.get(outer) ?? 0) - ns);
       }
     }
-    for (const [stack, ns] of selves) this.emit(stack, ns, NO_SPAN);
+    for (const [stack, ns] of selves) this.emit(stack, ns, NO_SPAN, from);
   }
 }

@@ -1,12 +1,13 @@
 // Puts together the page of a diff: red where the weight has grown, and blue where it has shrunk.
-import { chip, connectControls, pressable, toggle } from "./controls.js";
+import { connectControls, pressable, toggle } from "./controls.js";
+import { DiffNoise } from "./diff_noise.js";
 import { byId, element, fill, refill, swatch } from "./dom.js";
 import { Explorer } from "./explorer.js";
-import { FlameGraph } from "./flame_graph.js";
 import { formatPercent } from "./format.js";
-import { FunctionTable, shareCell } from "./function_table.js";
+import { shareCell } from "./function_table.js";
 import { drawTitle, figure } from "./header.js";
 import { Palette } from "./palette.js";
+import { connectPanes, vetProfileState } from "./panes.js";
 import { Column, jsonSection } from "./payload.js";
 import { NO_LABEL, ProfileBuilder } from "./profile.js";
 import { Stacks } from "./stacks.js";
@@ -17,6 +18,16 @@ import { unitOf } from "./views.js";
  * @typedef {import("./profile.js").Amount} Amount
  * @typedef {{before: number, after: number}} Change
  * @typedef {(amount: number) => string} Format
+ *
+ * @typedef {object} DiffFacts As user/export/html_diff.c writes them.
+ * @property {string} view
+ * @property {import("./values.js").UnitFacts} unit
+ * @property {string} old
+ * @property {string} new
+ * @property {string} filters
+ * @property {number} scale
+ * @property {number} run_noise
+ * @property {number} least_noise
  */
 
 /**
@@ -37,20 +48,6 @@ function readSelfAmounts(payload, { callers }) {
     }
     return selves;
   });
-}
-
-/**
- * @param {import("./payload.js").Payload} payload
- * @param {Stacks} stacks
- */
-function readChangedLabels(payload, { leaves }) {
-  const nodes = new Column(payload, "nodes");
-  const labels = new Set();
-  for (const isNoise of new Column(payload, "noise").heads) {
-    const label = leaves[nodes.next()];
-    if (!isNoise) labels.add(label);
-  }
-  return labels;
 }
 
 /**
@@ -101,34 +98,37 @@ function changeCell(change, whole, beyondNoise, format) {
  * @param {import("./profile.js").Profile} profile Its weights are those that set the widths.
  * @param {boolean} showsOld
  * @param {Palette} palette
- * @param {Set<number>} changed The labels whose change is beyond the noise.
+ * @param {DiffNoise} noise
  * @param {Format} format
  * @returns {import("./explorer.js").Reading}
  */
-function readDiff(profile, showsOld, palette, changed, format) {
+function readDiff(profile, showsOld, palette, noise, format) {
   const changeOf = (/** @type {Amount} */ { weight, aside }) =>
     showsOld ? { before: weight, after: aside } : { before: aside, after: weight };
   const whole = Math.max(profile.weight, profile.aside);
-  const cell = (/** @type {number} */ label, /** @type {Amount} */ amount) =>
-    changeCell(changeOf(amount), whole, changed.has(label), format);
+  const hasChanged = (/** @type {Amount} */ amount) =>
+    noise.exceededBy(amount, changeOf(amount).before);
+  /** @type {(row: import("./profile.js").Row, key: "self" | "total") => boolean} */
+  const rowChanged = (row, key) => noise.exceededByRow(row, key, changeOf(row[key]).before);
   /** @type {(key: "self" | "total", title: string) => import("./explorer.js").TableColumn} */
   const column = (key, title) => ({
     key,
     title,
     value: (row) => {
       const size = Math.abs(row[key].weight - row[key].aside);
-      return size && changed.has(row.label) ? whole + size : size;
+      return size && rowChanged(row, key) ? whole + size : size;
     },
-    cell: (row) => cell(row.label, row[key]),
+    cell: (row) => changeCell(changeOf(row[key]), whole, rowChanged(row, key), format),
   });
   return {
     profile,
-    cell,
+    cell: (_, amount) => changeCell(changeOf(amount), whole, hasChanged(amount), format),
     format,
+    formatBare: format,
     whyEmpty: `The ${showsOld ? "old" : "new"} capture has nothing in this view.`,
     columns: [column("self", "Self change"), column("total", "Total change")],
-    colours: (label, amount) => {
-      if (!changed.has(label)) return [palette.colour("thread-a")];
+    colours: (_, amount) => {
+      if (!hasChanged(amount)) return [palette.colour("thread-a")];
       const { before, after } = changeOf(amount);
       const share = Math.abs(after - before) / Math.max(before, after);
       return [palette.mix("thread-a", after > before ? "grown" : "shrunk", Math.sqrt(share))];
@@ -140,7 +140,7 @@ function readDiff(profile, showsOld, palette, changed, format) {
           "div",
           element("b", formatDifference(change, format)),
           ` ${formatRatio(change)}`,
-          !changed.has(label) && label !== NO_LABEL && ", within the noise",
+          label !== NO_LABEL && !hasChanged(amount) && ", within the noise",
         ),
         element("div.muted", `${format(change.before)} → ${format(change.after)}`),
       ];
@@ -162,7 +162,6 @@ function drawDiffTools(store) {
     element("div.segments", side("old", "Old widths"), side("new", "New widths")),
     toggle(store, "inverted", "Inverted", "Leaves on top, and their callers below"),
     element("span.grow"),
-    chip(store, "zoom", () => "Zoomed"),
     element(
       "div.legend",
       ...meanings,
@@ -173,25 +172,26 @@ function drawDiffTools(store) {
 
 /** @param {import("./payload.js").Payload} payload */
 export function showDiff(payload) {
-  /** @type {{view: string, unit: import("./values.js").UnitFacts, old: string, new: string}} */
+  /** @type {DiffFacts} */
   const facts = jsonSection(payload, "diff");
   const { format } = unitOf(facts.unit);
   const stacks = new Stacks(payload);
   const amounts = readSelfAmounts(payload, stacks);
-  const changed = readChangedLabels(payload, stacks);
-  const store = new Store({ ...DEFAULT_STATE, view: "new" }, (state) => ({
-    ...state,
-    function: state.function.slice(0, 1).filter((label) => label < stacks.labels.length),
-  }));
+  const panes = ["flame", "tree"];
+  const store = new Store({ ...DEFAULT_STATE, view: "new" }, (state) =>
+    vetProfileState(state, stacks, panes),
+  );
+  const noise = new DiffNoise(payload, facts, stacks, store, () => explorer.profile());
   const palette = new Palette(store);
   const reading = derived(
     () => [store.state.view],
     () => {
       const showsOld = store.state.view === "old";
       const [weights, asides] = showsOld ? amounts : [amounts[1], amounts[0]];
-      return readDiff(diffProfile(stacks, weights, asides), showsOld, palette, changed, format);
+      return readDiff(diffProfile(stacks, weights, asides), showsOld, palette, noise, format);
     },
   );
+  /** @type {Explorer} */
   const explorer = new Explorer(store, palette, stacks, reading);
   const [before, after] = amounts.map((selves) => Math.abs(selves[0]));
 
@@ -207,8 +207,13 @@ export function showDiff(payload) {
     (state) => [state],
     () => drawDiffTools(store),
   );
-  new FlameGraph(explorer);
-  new FunctionTable(explorer);
+  const scaled = `Neither capture holds a whole run, so the new one's amounts are multiplied by ${facts.scale.toPrecision(3)}, to the length of the old.`;
+  fill(
+    byId("warnings"),
+    facts.scale !== 1 && element("p", scaled),
+    Boolean(facts.filters) && element("p", `Filters apply to both captures: ${facts.filters}`),
+  );
+  connectPanes(explorer, panes);
   connectControls(explorer, []);
   return store;
 }

@@ -64,7 +64,10 @@ export function swatch(colour) {
 export function refill(parent, ...children) {
   const active = document.activeElement;
   const key = active instanceof HTMLElement && parent.contains(active) && active.dataset.key;
+  // A list that is made anew would otherwise jump to its start.
+  const scrolled = parent.lastElementChild?.scrollTop;
   fill(parent, ...children);
+  if (scrolled && parent.lastElementChild) parent.lastElementChild.scrollTop = scrolled;
   if (!key) return;
   const successor = parent.querySelector(`[data-key="${key}"]`);
   if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
@@ -77,4 +80,24 @@ export function refill(parent, ...children) {
 export function keyed(target, key) {
   target.dataset.key = key;
   return target;
+}
+
+/**
+ * If drawing takes away what had the keyboard's focus, gives that to what the control was about.
+ * @param {() => void} draw
+ */
+export function keepingFocus(draw) {
+  const active = document.activeElement;
+  const inTimeline = active?.closest("#timeline, #details, #zone");
+  const row = document.querySelector("#functions .chosen");
+  const key = active?.closest("#neighbours") && row instanceof HTMLElement && row.dataset.key;
+  draw();
+  const now = document.activeElement;
+  if (active === document.body || (now !== document.body && now?.getClientRects().length)) return;
+  const pane = "#profile > [tabindex]:not([hidden])";
+  const wanted = inTimeline ? "#lanes" : key ? `#functions [data-key="${key}"]` : pane;
+  for (const selector of [pane, wanted]) {
+    const successor = document.querySelector(selector);
+    if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+  }
 }

@@ -42,6 +42,7 @@ export class EventReader {
     this.steps = kinds.map((kind) => column(`steps ${kind}`));
     this.threads = kinds.map((kind) => column(`threads ${kind}`));
     this.farThreads = column("far threads");
+    this.cpus = column("cpus");
     this.waits = column("waits");
     this.waitStacks = new StackColumn(column("wait stacks"), newStacks);
     this.wakers = column("wakers");
@@ -76,6 +77,7 @@ export class EventReader {
     const nextSpans = all.firstSpans.slice();
     const nextSamples = all.firstSamples.slice();
     const { heads: shapes } = this.shapes;
+    const lastCpus = new Uint16Array(threads.length);
     let time = 0;
     let sampleTime = 0;
     for (let event = 0; event < shapes.length; event++) {
@@ -90,7 +92,8 @@ export class EventReader {
       const span = nextSpans[thread]++;
       edges[span + 1] = time;
       states[span] = shapes[event];
-      if (kind !== RUNNING && kind !== ABSENT) this.readWait(all, span, shapes[event]);
+      if (kind === RUNNING) all.cpus[span] = lastCpus[thread] ^= this.cpus.next();
+      else if (kind !== ABSENT) this.readWait(all, span, shapes[event]);
     }
     expandShapes(all);
     return all;

@@ -1,16 +1,14 @@
 // The flame graph: root on top, the heaviest on the left.
 import { byId, element } from "./dom.js";
-import { FlameTree, lineage } from "./flame_tree.js";
-import { clamp, shortName } from "./format.js";
+import { clamp } from "./format.js";
 import { NO_LABEL } from "./profile.js";
-import { isFunction } from "./stacks.js";
 import { derived } from "./store.js";
 import { Surface } from "./surface.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
 
 /** @typedef {import("./flame_tree.js").FlameNode} FlameNode */
 
-const LEVEL_PX = 18;
+export const LEVEL_PX = 18;
 const THINNEST_BOX_PX = 0.5;
 
 export class FlameGraph {
@@ -20,13 +18,9 @@ export class FlameGraph {
     this.explorer = explorer;
     this.scroller = byId("flame");
     this.surface = new Surface(byId("flame-canvas"), () => store.redraw());
-    const tree = derived(
-      () => [explorer.reading(), store.state.inverted],
-      () => new FlameTree(explorer.reading().profile, store.state.inverted),
-    );
     this.layout = derived(
-      () => [tree(), store.state.zoom, this.surface.width],
-      () => layOutFlame(tree(), store.state.zoom, this.surface.width),
+      () => [explorer.top(), this.surface.width],
+      () => layOutFlame(explorer.tree(), explorer.top(), this.surface.width),
     );
     /** @type {FlameNode | undefined} Under the pointer, or reached by the arrow keys. */
     this.pointed = undefined;
@@ -85,12 +79,8 @@ export class FlameGraph {
    */
   activate(node, forNeighbours) {
     if (!node) return;
-    if (!forNeighbours) {
-      const zoom = lineage(node).map((above) => above.label);
-      this.explorer.store.set({ zoom: zoom.slice(1) });
-    } else if (node.label !== NO_LABEL && isFunction(this.explorer.labels[node.label])) {
-      this.explorer.toggleFunction(node.label);
-    }
+    if (forNeighbours) this.explorer.toggleFunction(node.label);
+    else this.explorer.zoomTo(node);
   }
 
   /**
@@ -124,6 +114,7 @@ export class FlameGraph {
       ArrowLeft: level[level.indexOf(from) - 1],
       ArrowRight: level[level.indexOf(from) + 1],
     };
+    if (event.altKey) return;
     if (event.key === "Enter" || event.key === " ") this.activate(from, event.key === " ");
     else if (event.key in moves) this.reveal(moves[event.key] ?? from);
     else return;
@@ -162,7 +153,7 @@ export class FlameGraph {
    */
   drawNode(node, { x, y, width }, aboveZoom, reading) {
     const { context } = this.surface;
-    const { palette, labels } = this.explorer;
+    const { palette, stacks } = this.explorer;
     const marked = this.explorer.marked();
     const isRoot = node.label === NO_LABEL;
     const isMarked = Boolean(marked?.[node.label]);
@@ -191,18 +182,17 @@ export class FlameGraph {
       context.strokeRect(x + 0.5, y + 0.5, Math.max(shown - 1, 0), LEVEL_PX - 2);
     }
     context.fillStyle = palette.colour(isMarked ? "on-match" : faded ? "on-wait" : "on-box");
-    const name = isRoot ? `all · ${reading.format(node.weight)}` : labels[node.label].name;
-    this.surface.write(shortName(name), x + 5, y + LEVEL_PX / 2, width - 9);
+    const name = isRoot ? `all · ${reading.format(node.weight)}` : stacks.shownNames()[node.label];
+    this.surface.write(name, x + 5, y + LEVEL_PX / 2, width - 9);
   }
 }
 
 /**
- * @param {FlameTree} tree
- * @param {number[]} zoom
+ * @param {import("./flame_tree.js").FlameTree} tree
+ * @param {FlameNode} top
  * @param {number} width
  */
-function layOutFlame(tree, zoom, width) {
-  const top = tree.find(zoom);
+function layOutFlame(tree, top, width) {
   const least = (top.weight * THINNEST_BOX_PX) / width;
   return { top, levels: top.weight ? tree.levels(top, least) : [] };
 }

@@ -10,6 +10,7 @@ import { NO_LABEL } from "./profile.js";
  * @property {number} offset The weight to its left.
  * @property {number} first Its entries are those of `order` from here.
  * @property {number} count
+ * @property {() => number[]} [stacks]
  * @property {FlameNode | null} parent
  * @property {FlameNode[] | null} children Null until asked for.
  */
@@ -59,9 +60,24 @@ export class FlameTree {
   }
 
   /** @param {FlameNode} node */
+  entries(node) {
+    return [...this.order.subarray(node.first, node.first + node.count)];
+  }
+
+  /**
+   * Of the paths that end in it.
+   * @param {FlameNode} node
+   */
+  ownAmount(node) {
+    const ends = (/** @type {number} */ entry) => this.profile.path(entry).length === node.depth;
+    return this.profile.amountOf(this.entries(node).filter(ends));
+  }
+
+  /** @param {FlameNode} node */
   split(node) {
     const { starts, paths, weights, asides } = this.profile;
     const entries = this.order.slice(node.first, node.first + node.count);
+    let last = node.first + node.count;
     const owners = new Int32Array(entries.length);
     /** @type {FlameNode[]} */
     const children = [];
@@ -83,9 +99,11 @@ export class FlameTree {
       this.indexes[child.label] = 0;
       first += child.count;
       child.first = first;
+      child.stacks = () => this.entries(child).map((entry) => this.profile.stacks[entry]);
     }
     for (let index = 0; index < entries.length; index++) {
       if (owners[index]) this.order[--children[owners[index] - 1].first] = entries[index];
+      else this.order[--last] = entries[index];
     }
 
     children.sort((left, right) => right.weight - left.weight || left.label - right.label);

@@ -90,6 +90,38 @@ export function shortName(name) {
 }
 
 /**
+ * Short names. Where instantiations would look alike, each keeps the words that set it apart.
+ * @param {string[]} names
+ */
+export function distinctNames(names) {
+  /** @type {Map<string, Set<string>>} */
+  const groups = new Map();
+  const shorts = names.map(shortName);
+  shorts.forEach((short, at) => {
+    if (short !== names[at]) groups.set(short, (groups.get(short) ?? new Set()).add(names[at]));
+  });
+  /** @type {Map<string, string>} */
+  const distinct = new Map();
+  for (const [short, group] of groups) {
+    if (group.size < 2) continue;
+    const wordLists = [...group].map((name) => new Set(name.match(/[^<>,():\s]+/g)));
+    const common = wordLists.reduce(
+      (kept, words) => new Set([...kept].filter((word) => words.has(word))),
+    );
+    const hints = wordLists.map((words) =>
+      [...words].filter((word) => !common.has(word)).join(" "),
+    );
+    const counts = new Map();
+    for (const hint of hints) counts.set(hint, (counts.get(hint) ?? 0) + 1);
+    [...group].forEach((name, at) => {
+      const hinted = short.replace("…", () => `${hints[at]}…`);
+      distinct.set(name, counts.get(hints[at]) > 1 ? name : hinted);
+    });
+  }
+  return names.map((name, at) => distinct.get(name) ?? shorts[at]);
+}
+
+/**
  * @param {number} value
  * @param {number} low
  * @param {number} high

@@ -1,9 +1,8 @@
-// The sortable table of functions, and the callers and callees of the chosen one.
-import { button, byId, element, fill, keyed, refill, titled } from "./dom.js";
-import { formatCount, formatCounted, formatPercent, shortName } from "./format.js";
-import { matcher } from "./search.js";
-import { isFunction } from "./stacks.js";
+// The sortable table of functions, and the share of those that were searched for.
+import { button, byId, element, fill, keyed, refill } from "./dom.js";
+import { formatCount, formatCounted, formatPercent } from "./format.js";
 import { derived } from "./store.js";
+import { functionRow, stepFocus } from "./tree_rows.js";
 
 /** @typedef {import("./profile.js").Row} Row */
 
@@ -13,26 +12,22 @@ const NAME_KEY = "name";
 export class FunctionTable {
   /** @param {import("./explorer.js").Explorer} explorer */
   constructor(explorer) {
-    const { store, reading } = explorer;
+    const { store, profile } = explorer;
     this.explorer = explorer;
     this.rows = derived(
-      () => [reading()],
-      () => reading().profile.functions(),
+      () => [profile()],
+      () => profile().functions(),
     );
     this.limit = ROWS_AT_A_TIME;
     store.watch(
-      (state) => [reading(), state.sort, state.reversed, state.search, state.function, this.limit],
+      (state) => [profile(), state.sort, state.reversed, state.search, state.function, this.limit],
       () => this.drawTable(),
     );
     store.watch(
-      (state) => [reading(), state.function],
-      () => this.drawNeighbours(),
-    );
-    store.watch(
-      (state) => [reading(), state.search, state.function],
+      () => [profile(), explorer.marked()],
       () => this.drawMatchShare(),
     );
-    for (const id of ["functions", "neighbours"]) byId(id).addEventListener("keydown", stepFocus);
+    byId("functions").addEventListener("keydown", stepFocus);
   }
 
   sortKey() {
@@ -44,8 +39,8 @@ export class FunctionTable {
   sortedRows() {
     const { labels, store } = this.explorer;
     const { columns } = this.explorer.reading();
-    const matches = matcher(store.state.search);
-    const rows = this.rows().filter((row) => matches(labels[row.label].name));
+    const found = this.explorer.found();
+    const rows = this.rows().filter((row) => !found || found[row.label]);
     const column = columns.find(({ key }) => key === this.sortKey());
     const collator = new Intl.Collator("en");
     rows.sort((left, right) =>
@@ -69,23 +64,6 @@ export class FunctionTable {
     return keyed(made, `sort-${key}`);
   }
 
-  /**
-   * @param {number} label
-   * @param {HTMLElement[]} cells
-   */
-  row(label, cells) {
-    const { labels, store } = this.explorer;
-    const { name, origin, kind } = labels[label];
-    const made = button(
-      store.state.function[0] === label ? ".row.chosen" : ".row",
-      () => isFunction(labels[label]) && this.explorer.toggleFunction(label),
-      ...cells,
-      element(`span.name.mono.${kind}`, shortName(name)),
-      element("span.origin", origin),
-    );
-    return keyed(titled(made, name), `label-${label}`);
-  }
-
   drawTable() {
     const { columns } = this.explorer.reading();
     const rows = this.sortedRows();
@@ -99,54 +77,27 @@ export class FunctionTable {
     refill(
       byId("functions"),
       element("div.headings", ...headings, this.heading(NAME_KEY, "Function")),
-      ...rows.slice(0, this.limit).map((row) => this.row(row.label, cellsOf(row))),
+      ...rows
+        .slice(0, this.limit)
+        .map((row) => functionRow(this.explorer, row.label, cellsOf(row))),
       hidden > 0 && button(".more", showMore, `${formatCount(hidden)} more…`),
       !rows.length && element("p.empty", "No functions."),
     );
   }
 
-  drawNeighbours() {
-    const { labels, store } = this.explorer;
-    const { profile, cell } = this.explorer.reading();
-    const [label] = store.state.function;
-    const panel = byId("neighbours");
-    panel.hidden = label === undefined;
-    if (panel.hidden) return;
-    const lists = Object.entries(profile.neighbours(label)).map(([title, all]) => {
-      const rows = all
-        .slice(0, ROWS_AT_A_TIME)
-        .map((each) => this.row(each.label, [cell(each.label, each)]));
-      const hidden = all.length - rows.length;
-      return element(
-        `div.${title}`,
-        element("h3", title),
-        ...rows,
-        hidden > 0 && element("p.empty", `and ${formatCount(hidden)} lighter ones`),
-        !rows.length && element("p.empty", "None."),
-      );
-    });
-    const close = button(".close", () => store.set({ function: [] }), "×");
-    const title = element("span.name.mono", labels[label].name);
-    refill(panel, element("div.title", title, titled(close, "Close")), element("div", ...lists));
-  }
-
   drawMatchShare() {
-    const { profile } = this.explorer.reading();
-    const marked = this.explorer.marked();
-    if (!marked || !this.explorer.store.state.search) return fill(byId("matches"));
-    const count = this.rows().filter((row) => marked[row.label]).length;
-    const share = formatPercent(profile.weightHolding(marked), profile.weight);
-    fill(byId("matches"), `${formatCounted(count, "function")} · ${share}`);
+    const { explorer } = this;
+    const marked = explorer.marked();
+    byId("match-steps").hidden = !marked || !explorer.store.state.search;
+    if (!marked || !explorer.store.state.search) return fill(byId("matches"));
+    const profile = explorer.searched();
+    const rows = profile === explorer.profile() ? this.rows() : profile.functions();
+    const count = formatCounted(rows.filter((row) => marked[row.label]).length, "function");
+    const share = formatPercent(profile.weightHolding(marked), explorer.reading().profile.weight);
+    const at = explorer.matchIndex() + 1;
+    const place = at ? `${formatCount(at)} of ${formatCount(explorer.matches().length)}` : count;
+    fill(byId("matches"), `${place} · ${share}`);
   }
-}
-
-/** @param {KeyboardEvent} event */
-function stepFocus(event) {
-  const { target, key } = event;
-  if (!(target instanceof HTMLElement) || (key !== "ArrowUp" && key !== "ArrowDown")) return;
-  const next = key === "ArrowUp" ? target.previousElementSibling : target.nextElementSibling;
-  if (next instanceof HTMLButtonElement) next.focus();
-  event.preventDefault();
 }
 
 /**

@@ -24,7 +24,7 @@ export function drawTitle(title, details) {
 }
 
 /** @param {import("./capture.js").Capture} capture */
-export function drawHeader({ facts, shownThreads, processTree, hasSpans }) {
+export function drawHeader({ facts, shownThreads, processTree, hasSpans, stacks }) {
   const cut = facts.cuts.reduce((sum, { count }) => sum + count, 0);
   const lost = facts.losses.reduce((sum, { count }) => sum + count, 0);
   const whole = figure("whole", formatPercent(facts.stacks - cut, facts.stacks), "of stacks whole");
@@ -38,6 +38,11 @@ export function drawHeader({ facts, shownThreads, processTree, hasSpans }) {
   fill(
     byId("figures"),
     element(facts.failed ? "span.badge.alarm" : "span.badge", facts.ending),
+    Boolean(stacks.texts?.size) &&
+      titled(
+        element("span.badge", "holds source"),
+        "To pass on a page without it, use bpfprof export",
+      ),
     figure("wall", formatDuration(facts.wall_ns), "wall"),
     figure("cpu", formatDuration(facts.cpu_ns), "CPU"),
     titled(
@@ -59,6 +64,9 @@ export function drawHeader({ facts, shownThreads, processTree, hasSpans }) {
         "Totals there are too low, and thread states unknown.",
     );
   }
-  if (facts.narrowed) warnings.push("Filters left part of the capture out of this page.");
+  if (facts.filters) {
+    const rest = "Only the counts above are of all that was read.";
+    warnings.push(`Filters left part of the capture out of this page: ${facts.filters}. ${rest}`);
+  }
   fill(byId("warnings"), ...warnings.map((warning) => element("p", warning)));
 }

@@ -53,7 +53,7 @@ export class MarkLane {
   }
 }
 
-/** A process has one counter of each name. A value holds until the next. */
+/** A process has one counter of each name and category. A value holds until the next. */
 export class Counter {
   /**
    * @param {string} name
@@ -112,8 +112,11 @@ export class MarkReader {
    * @param {number} tick
    */
   constructor(payload, tick) {
-    /** @type {MarkSort[]} */
-    this.sorts = jsonSection(payload, "marks").sorts;
+    /** @type {{sorts: MarkSort[], standing: {process: number, sort: number, value: number?}[]}} */
+    const facts = jsonSection(payload, "marks");
+    this.sorts = facts.sorts;
+    /** The counters' last values before the page's start. */
+    this.standing = facts.standing;
     this.tick = tick;
     this.gaps = new Column(payload, "mark gaps");
     this.sortNumbers = new Column(payload, "mark sorts");
@@ -128,20 +131,28 @@ export class MarkReader {
    * Fills in each thread's lane and each process's counters.
    * @param {Thread[]} threads
    * @param {import("./capture.js").Process[]} processes
+   * @param {number} from
    */
-  read(threads, processes) {
+  read(threads, processes, from) {
     const changes = processes.map(() => new Map());
+    for (const { process, sort, value } of this.standing)
+      addToList(changes[process], this.sorts[sort], { time: from, value: value ?? NaN });
     for (const thread of threads) this.readThread(thread, changes[thread.facts.process]);
     for (const ends of this.flows.values()) joinFlows(ends);
     for (const process of processes) {
-      const counters = [...changes[process.id]].map(([name, own]) => new Counter(name, own));
+      const uses = new Map();
+      for (const { name } of changes[process.id].keys()) uses.set(name, (uses.get(name) ?? 0) + 1);
+      const counters = [...changes[process.id]].map(
+        ([{ name, category }, own]) =>
+          new Counter(uses.get(name) > 1 && category ? `${name} (${category})` : name, own),
+      );
       process.counters = counters.sort((left, right) => left.name.localeCompare(right.name, "en"));
     }
   }
 
   /**
    * @param {Thread} thread
-   * @param {Map<string, {time: number, value: number}[]>} changes Its process's, by name.
+   * @param {Map<MarkSort, {time: number, value: number}[]>} changes Its process's.
    */
   readThread(thread, changes) {
     const lane = new MarkLane();
@@ -149,7 +160,7 @@ export class MarkReader {
       const sort = this.sorts[this.sortNumbers.next()];
       time += this.gaps.next() * this.tick;
       if (sort.type === "counter") {
-        addToList(changes, sort.name, { time, value: this.nextValue() });
+        addToList(changes, sort, { time, value: this.nextValue() });
         continue;
       }
       if (sort.type === "flow_begin" || sort.type === "flow_end") {

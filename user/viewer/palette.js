@@ -56,6 +56,14 @@ export class Palette {
   }
 
   /**
+   * Far from that of the numbers beside it.
+   * @param {number} number
+   */
+  hue(number) {
+    return `hsl(${(number * 137.5) % 360} ${this.theme === "dark" ? "45% 64%" : "62% 76%"})`;
+  }
+
+  /**
    * A colour of a family, always the same for a name, so that neighbours differ a little.
    * @param {string} family
    * @param {string} name

@@ -5,6 +5,10 @@ import { isFunction } from "./stacks.js";
  * @typedef {object} Amount
  * @property {number} weight
  * @property {number} aside The part of it spent off the CPU; in a diff, the other capture's weight.
+ * @property {() => number[]} [stacks] Those that it sums, where a diff may need them.
+ * @property {number} [depth] Of a box.
+ *
+ * @typedef {Amount & {label: number, goesOn: boolean, further: () => Neighbour[]}} Neighbour
  *
  * @typedef {object} Row
  * @property {number} label
@@ -58,20 +62,24 @@ export class ProfileBuilder {
 
   finish() {
     const { roots, stacks, tips, weights, asides } = this.entries;
-    const { depths, callers, leaves, labels } = this.tree;
+    const { depths, callers, leaves, labels, files, sourceNumbers } = this.tree;
     const starts = new Int32Array(stacks.length + 1);
     stacks.forEach((stack, entry) => {
       const extras = Number(roots[entry] !== NO_LABEL) + Number(tips[entry] !== NO_LABEL);
       starts[entry + 1] = starts[entry] + depths[stack] + extras;
     });
     const paths = new Int32Array(starts[stacks.length]);
+    const sources = files.length > 1 ? new Int32Array(paths.length) : null;
     for (let entry = 0; entry < stacks.length; entry++) {
       let at = starts[entry + 1];
       if (tips[entry] !== NO_LABEL) paths[--at] = tips[entry];
-      for (let stack = stacks[entry]; stack; stack = callers[stack]) paths[--at] = leaves[stack];
+      for (let stack = stacks[entry]; stack; stack = callers[stack]) {
+        paths[--at] = leaves[stack];
+        if (sources) sources[at] = sourceNumbers[stack];
+      }
       if (at > starts[entry]) paths[--at] = roots[entry];
     }
-    return new Profile(labels, starts, paths, weights, asides);
+    return new Profile(labels, starts, paths, sources, { weights, asides, stacks });
   }
 }
 
@@ -80,10 +88,12 @@ export class Profile {
    * @param {import("./stacks.js").Label[]} labels
    * @param {Int32Array} starts Where each entry's path begins in `paths`, and the last one ends.
    * @param {Int32Array} paths Root first.
-   * @param {number[]} weights
-   * @param {number[]} asides
+   * @param {Int32Array | null} sources Beside `paths`; null if the page has no lines.
+   * @param {Record<"weights" | "asides" | "stacks", number[]>} entries
    */
-  constructor(labels, starts, paths, weights, asides) {
+  constructor(labels, starts, paths, sources, { weights, asides, stacks }) {
+    this.sources = sources;
+    this.stacks = stacks;
     this.labels = labels;
     this.starts = starts;
     this.paths = paths;
@@ -109,22 +119,100 @@ export class Profile {
       .map((label) => ({ label, self: selves.of(label), total: totals.of(label) }));
   }
 
+  /** @param {number} entry */
+  path(entry) {
+    return this.paths.subarray(this.starts[entry], this.starts[entry + 1]);
+  }
+
   /**
-   * The direct callers and callees, the heaviest first.
+   * Each of its frames, as an entry and an index in `paths`.
    * @param {number} label
    */
-  neighbours(label) {
-    const { starts, paths } = this;
-    const callers = new LabelSums(this);
-    const callees = new LabelSums(this);
+  framesOf(label) {
+    /** @type {[number, number][]} */
+    const frames = [];
     for (let entry = 0; entry < this.weights.length; entry++) {
-      for (let at = starts[entry]; at < starts[entry + 1]; at++) {
-        if (paths[at] !== label) continue;
-        if (at > starts[entry]) callers.add(paths[at - 1], entry);
-        if (at + 1 < starts[entry + 1]) callees.add(paths[at + 1], entry);
-      }
+      for (let at = this.starts[entry]; at < this.starts[entry + 1]; at++)
+        if (this.paths[at] === label) frames.push([entry, at]);
     }
-    return { callers: callers.ranked(), callees: callees.ranked() };
+    return frames;
+  }
+
+  /**
+   * The direct callers or callees, the heaviest first. Recursion counts once.
+   * @param {number} label
+   * @param {number} step -1 for callers, and 1 for callees.
+   * @returns {Neighbour[]}
+   */
+  neighbours(label, step, frames = this.framesOf(label)) {
+    const { starts, paths } = this;
+    const hasNext = (/** @type {[number, number]} */ [entry, at]) =>
+      starts[entry] <= at + step && at + step < starts[entry + 1];
+    /** @type {Map<number, [number, number][]>} */
+    const groups = new Map();
+    for (const [entry, at] of frames.filter(hasNext)) {
+      if (!groups.has(paths[at + step])) groups.set(paths[at + step], []);
+      groups.get(paths[at + step])?.push([entry, at + step]);
+    }
+    const found = [...groups].map(([next, own]) => ({
+      ...this.amountOf([...new Set(own.map(([entry]) => entry))]),
+      label: next,
+      goesOn: own.some(hasNext),
+      further: () => this.neighbours(next, step, own),
+    }));
+    return found.sort((left, right) => right.weight - left.weight);
+  }
+
+  /**
+   * @param {number[]} entries
+   * @returns {Amount}
+   */
+  amountOf(entries) {
+    return {
+      weight: entries.reduce((sum, entry) => sum + this.weights[entry], 0),
+      aside: entries.reduce((sum, entry) => sum + this.asides[entry], 0),
+      stacks: () => entries.map((entry) => this.stacks[entry]),
+    };
+  }
+
+  /**
+   * A function's total, and its weight at each source, as annotate/annotation.c gives them.
+   * @param {number} label
+   */
+  lines(label) {
+    /** @type {Map<number, {source: number, self: number, total: number, last: number}>} */
+    const lines = new Map();
+    const entries = new Set();
+    for (const [entry, at] of this.framesOf(label)) {
+      const source = this.sources?.[at] ?? 0;
+      const line = lines.get(source) ?? { source, self: 0, total: 0, last: -1 };
+      lines.set(source, line);
+      entries.add(entry);
+      if (line.last !== entry) line.total += this.weights[entry];
+      if (at === this.lastFrame(entry)) line.self += this.weights[entry];
+      line.last = entry;
+    }
+    return { total: this.amountOf([...entries]).weight, lines: [...lines.values()] };
+  }
+
+  /**
+   * Its index in `paths`. The kind of a wait is no frame.
+   * @param {number} entry
+   */
+  lastFrame(entry) {
+    const last = this.starts[entry + 1] - 1;
+    return this.labels[this.paths[last]]?.kind === "wait" ? last - 1 : last;
+  }
+
+  /** The label that is most often the innermost with a line; 0 if there is none. */
+  heaviestWithLines() {
+    const sums = new Float64Array(this.labels.length);
+    this.weights.forEach((weight, entry) => {
+      let at = this.starts[entry + 1] - 1;
+      while (at >= this.starts[entry] && !this.sources?.[at]) at--;
+      if (at >= this.starts[entry]) sums[this.paths[at]] += weight;
+    });
+    return sums.reduce((best, sum, label) => (sum > sums[best] ? label : best), 0);
   }
 
   /**
@@ -170,10 +258,5 @@ class LabelSums {
 
   seen() {
     return [...this.lastEntries.keys()].filter((label) => this.lastEntries[label] >= 0);
-  }
-
-  ranked() {
-    const amounts = this.seen().map((label) => ({ label, ...this.of(label) }));
-    return amounts.sort((left, right) => right.weight - left.weight);
   }
 }

@@ -2,10 +2,12 @@
 import { CriticalPath } from "./critical_path.js";
 import { Explorer } from "./explorer.js";
 import { Palette } from "./palette.js";
+import { vetProfileState } from "./panes.js";
 import { DEFAULT_STATE, Store, derived } from "./store.js";
 import { ABSENT, RUNNING, WAITING } from "./thread.js";
 import { fitWindow } from "./time_scale.js";
 import { readView, viewNamed } from "./views.js";
+import { zoneInstances } from "./zone_details.js";
 
 /**
  * @typedef {import("./capture.js").Capture} Capture
@@ -44,16 +46,28 @@ function vetState(capture, state) {
   const { threads, whole, stacks } = capture;
   const inside = (/** @type {number[]} */ pair) =>
     pair.length === 2 && whole[0] <= pair[0] && pair[0] < pair[1] && pair[1] <= whole[1];
-  const [thread, span] = state.interval;
+  const spanOrNone = (/** @type {number[]} */ [thread, span]) =>
+    span < threads[thread]?.spans.count ? [thread, span] : [];
+  const shown = (/** @type {number[]} */ ids) =>
+    [...new Set(ids)].filter((id) => threads[id]?.facts.shown);
+  const [owner, depth, zone] = state.zone;
   return {
-    ...state,
+    ...vetProfileState(state, stacks, panesOf(capture)),
     view: viewNamed(capture, state.view).key,
     range: inside(state.range) ? state.range : [],
     window: inside(state.window) ? state.window : [],
-    threads: [...new Set(state.threads)].filter((id) => threads[id]?.facts.shown),
-    interval: span < threads[thread]?.spans.count ? [thread, span] : [],
-    function: state.function.slice(0, 1).filter((label) => label < stacks.labels.length),
+    threads: shown(state.threads),
+    pinned: shown(state.pinned),
+    hidden: shown(state.hidden),
+    interval: spanOrNone(state.interval),
+    woken: spanOrNone(state.woken),
+    zone: zone < threads[owner]?.zones[depth]?.starts.length ? [owner, depth, zone] : [],
   };
+}
+
+/** @param {Capture} capture */
+export function panesOf({ stacks }) {
+  return ["flame", "tree", "chart", ...(stacks.files.length > 1 ? ["source"] : [])];
 }
 
 export class Session {
@@ -91,6 +105,10 @@ export class Session {
       () => [this.threads(), this.range()],
       () => new CriticalPath(capture, this.pickedIds().size ? this.threads() : [], this.range()),
     );
+    this.instances = derived(
+      () => [this.zone()?.label],
+      () => zoneInstances(capture, this.zone()?.label ?? 0),
+    );
     this.markedStacks = derived(
       () => [this.explorer.marked()],
       () => capture.stacks.holding(this.explorer.marked()),
@@ -107,7 +125,67 @@ export class Session {
 
   /** @param {string} view */
   showView(view) {
-    this.store.set({ view, kernel: !!viewNamed(this.capture, view).startsWithKernel, zoom: [] });
+    const kernel = !!viewNamed(this.capture, view).startsWithKernel;
+    this.store.set({ view, kernel, zoom: [], leafZoom: [] });
+  }
+
+  /** The chosen one, or null. */
+  zone() {
+    const [id, depth, at] = this.store.state.zone;
+    const thread = this.capture.threads[id];
+    if (!thread) return null;
+    const { starts, ends, stacks } = thread.zones[depth];
+    const label = this.capture.stacks.leaves[stacks[at]];
+    return { thread, depth, at, start: starts[at], end: ends[at], label };
+  }
+
+  /**
+   * Shows a zone's details, and narrows all views to its time and its thread.
+   * @param {Thread} thread
+   * @param {number} depth
+   * @param {number} at
+   */
+  chooseZone(thread, depth, at) {
+    const lane = thread.zones[depth];
+    if (lane?.starts[at] === undefined) return;
+    const [start, end] = [lane.starts[at], lane.ends[at]];
+    this.store.set({
+      zone: [thread.id, depth, at],
+      range: start < end ? [start, end] : [],
+      threads: [thread.id],
+      interval: [],
+    });
+    this.panTo(start, end);
+  }
+
+  /**
+   * @param {number} start
+   * @param {number} end
+   */
+  chooseRange(start, end) {
+    if (start < end) this.store.set({ range: [start, end], zone: [] });
+  }
+
+  /**
+   * Only if that time is off the screen.
+   * @param {number} start
+   * @param {number} end
+   */
+  panTo(start, end) {
+    const [from, to] = this.window();
+    if (end <= from) this.pan(end - (from + to) / 2);
+    else if (start >= to) this.pan(start - (from + to) / 2);
+  }
+
+  /**
+   * @param {"pinned" | "hidden"} key
+   * @param {Thread[]} threads
+   */
+  toggleRows(key, threads) {
+    const ids = new Set(this.store.state[key]);
+    const hadAll = threads.every(({ id }) => ids.has(id));
+    for (const { id } of threads) ids[hadAll ? "delete" : "add"](id);
+    this.store.set({ [key]: [...ids] });
   }
 
   /**
@@ -168,13 +246,11 @@ export class Session {
    * @param {boolean} followsWaker
    */
   chooseSpan(thread, span, followsWaker) {
-    const [from, to] = this.window();
     const { count, edges } = thread.spans;
     if (span < 0 || span >= count) return;
     this.followsWaker = followsWaker;
-    this.store.set({ interval: [thread.id, span] });
-    if (edges[span + 1] <= from) this.pan(edges[span + 1] - (from + to) / 2);
-    else if (edges[span] >= to) this.pan(edges[span] - (from + to) / 2);
+    this.store.set({ interval: [thread.id, span], woken: [] });
+    this.panTo(edges[span], edges[span + 1]);
   }
 
   /**
@@ -197,6 +273,9 @@ export class Session {
 
   goToCause() {
     const cause = this.cause();
-    if (cause) this.chooseSpan(cause[0], cause[1], false);
+    const { interval } = this.store.state;
+    if (!cause) return;
+    this.chooseSpan(cause[0], cause[1], false);
+    if (cause[0].id !== interval[0]) this.store.set({ woken: interval });
   }
 }

@@ -1,13 +1,17 @@
 // The chosen span in full: a wait's stack beside its waker's.
+import { occupants } from "./cpu_tracks.js";
 import { button, byId, element, keyed, refill, titled } from "./dom.js";
-import { formatCounted, formatMoment } from "./format.js";
+import { formatCounted, formatDuration, formatMoment } from "./format.js";
+import { shareCell } from "./function_table.js";
 import { spanHeadline, stackList, wakerName } from "./span_text.js";
-import { RUNNING, WAITING } from "./thread.js";
+import { RUNNABLE, RUNNING, WAITING } from "./thread.js";
 
 /**
  * @typedef {import("./capture.js").Capture} Capture
  * @typedef {import("./thread.js").Thread} Thread
  */
+
+const MOST_OCCUPANTS = 50;
 
 /** @param {import("./session.js").Session} session */
 export function drawSpanDetails(session) {
@@ -36,35 +40,87 @@ export function drawSpanDetails(session) {
       ),
       "zoom",
     ),
-    titled(
-      button(".close", () => store.set({ interval: [] }), "×"),
-      "Close",
+    keyed(
+      titled(
+        button(".close", () => store.set({ interval: [] }), "×"),
+        "Close",
+      ),
+      "close-span",
     ),
   );
   const columns = running
-    ? [runningColumn(capture, thread, from, to)]
+    ? runningColumns(session, thread, span)
     : waitColumns(capture, thread, span);
+  // The wait before it shows its waker.
+  if (thread.spans.states[span] === RUNNABLE)
+    columns.splice(1, 1, ...cpuColumn(session, thread, span));
   refill(panel, title, element("div.stacks", ...columns));
 }
 
 /**
- * @param {Capture} capture
+ * Most stretches are shorter than the time between samples, so it also has what else is known.
+ * @param {import("./session.js").Session} session
  * @param {Thread} thread
- * @param {number} from
- * @param {number} to
+ * @param {number} span
  */
-function runningColumn(capture, thread, from, to) {
-  const samples = thread.sampleFrom(to) - thread.sampleFrom(from);
-  const heading = stackHeading(
-    `Shared by most of ${formatCounted(samples, "sample")} of`,
-    thread.name,
-    thread,
+function runningColumns({ capture, store }, thread, span) {
+  const { edges, stacks } = thread.spans;
+  const samples = thread.sampleFrom(edges[span + 1]) - thread.sampleFrom(edges[span]);
+  const usual = capture.usualStack(thread, edges[span], edges[span + 1]);
+  const [id, wait] = store.state.woken;
+  const woken = capture.threads[id];
+  /** @type {[string, number][]} */
+  const known = [
+    [`Woke ${woken?.name} from here, in`, woken?.spans.wakerStacks[wait]],
+    [`Shared by most of ${formatCounted(samples, "sample")} of`, usual],
+    ["Left the CPU here:", stacks[span + 1]],
+    ["Went on from here:", stacks[span - 1]],
+  ];
+  const shown = known.filter(([, stack]) => stack).slice(0, woken || !usual ? 2 : 1);
+  if (!shown.length) shown.push(["No sample fell in this stretch of", 0]);
+  return shown.map(([words, stack], at) =>
+    element(
+      at ? "div.waker" : "div.own",
+      stackHeading(words, thread.name, thread),
+      stackList(capture.stacks, stack),
+    ),
   );
-  return element(
-    "div.own",
-    heading,
-    stackList(capture.stacks, capture.usualStack(thread, from, to)),
-  );
+}
+
+/**
+ * Who had the CPU that a runnable thread was taken off, or else the one that it then got.
+ * @param {import("./session.js").Session} session
+ * @param {Thread} thread
+ * @param {number} span
+ */
+function cpuColumn(session, thread, span) {
+  const { capture } = session;
+  const { edges, states, cpus, count } = thread.spans;
+  const beside = [span - 1, span + 1].find((at) => at < count && states[at] === RUNNING);
+  if (beside === undefined) return [];
+  const length = edges[span + 1] - edges[span];
+  const others = occupants(capture, cpus[beside], edges[span], edges[span + 1]);
+  const rest = others.reduce((left, { ns }) => left - ns, length);
+  const cell = (/** @type {number} */ ns) => shareCell(formatDuration(ns), ns, length);
+  const rows = others
+    .slice(0, MOST_OCCUPANTS)
+    .map((other) =>
+      button(
+        ".row",
+        () => session.chooseSpan(other.thread, other.span, false),
+        cell(other.ns),
+        element(
+          "span.name",
+          capture.title(other.thread),
+          element("span.id", `${other.thread.facts.tid}`),
+        ),
+      ),
+    );
+  const unknown =
+    rest > 0 &&
+    element("div.row.muted", cell(rest), element("span.name", "not on this page, or idle"));
+  const heading = element("h3", "Meanwhile on ", element("b", `CPU ${cpus[beside]}`));
+  return [element("div.waker.occupants", heading, element("div.list", ...rows, unknown))];
 }
 
 /**

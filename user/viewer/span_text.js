@@ -85,10 +85,10 @@ export function stackPreview(stacks, stack) {
 export function stackList(stacks, stack) {
   const items = stacks.frames(stack).map((at) => {
     const { kind, name, origin } = stacks.leaf(at);
-    const where = stacks.sources[stacks.sourceNumbers[at]] || origin;
+    const where = stacks.where(stacks.sourceNumbers[at]) || origin;
     const item = element(
       `div.frame.${kind}`,
-      element("span.name", shortName(name)),
+      element("span.name", stacks.shownNames()[stacks.leaves[at]]),
       element("span.origin", where),
     );
     return titled(item, `${name}\n${where}`);
@@ -127,7 +127,11 @@ export function describeSpan(capture, thread, span, time) {
   const waker = wakerName(capture, thread, span);
   return [
     title,
-    element("div", spanHeadline(capture, thread, span)),
+    element(
+      "div",
+      spanHeadline(capture, thread, span),
+      states[span] === RUNNING && ` on CPU ${thread.spans.cpus[span]}`,
+    ),
     stackPreview(capture.stacks, stack),
     element("div", waker && "woken by ", element("b", waker)),
   ];

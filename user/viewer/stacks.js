@@ -1,4 +1,5 @@
 // The tree of stacks, and the labels of its frames. Stack 0 is the empty one.
+import { distinctNames } from "./format.js";
 import { Column, jsonSection } from "./payload.js";
 
 /**
@@ -12,7 +13,7 @@ import { Column, jsonSection } from "./payload.js";
  * @property {number} count
  * @property {boolean} excludes_empty
  * @property {[string, LabelKind, string][]} labels
- * @property {string[]} sources
+ * @property {string[]} files
  */
 
 /** @type {Label} */
@@ -38,9 +39,22 @@ export class Stacks {
     /** A caller's number is always the lower. */
     this.callers = below("caller distances");
     this.leaves = numbers("stack labels");
-    /** As "file:line". Only the stacks of waits and wakers have them. */
-    this.sources = ["", ...facts.sources];
+    /** A source is a file and a line; 0 stands for none, among files too. */
     this.sourceNumbers = numbers("stack sources");
+    const [files, lines] = ["source files", "source lines"].map((name) => {
+      const column = new Column(payload, name);
+      return new Uint32Array(column.heads.length + 1).map((_, source) => source && column.next());
+    });
+    this.sourceFiles = files;
+    this.sourceLines = lines;
+    this.files = ["", ...facts.files];
+    /** @type {{lines: [number, number, string][], newer: number[]} | null} */
+    const source = payload.has("source") ? jsonSection(payload, "source") : null;
+    /** Null unless the page was asked to hold source text. */
+    this.texts = source && new Map(source.lines.map(([file, at, text]) => [`${file}:${at}`, text]));
+    this.newerFiles = new Set(source?.newer);
+    /** @type {string[]} */
+    this.shown = [];
     /** Each stack as far as the call that left the program. */
     this.siteTops = below("site distances");
     /** By --focus or --ignore. */
@@ -53,6 +67,29 @@ export class Stacks {
       this.depths[stack] = this.depths[caller] + 1;
       this.userParts[stack] = this.leaf(stack).kind === "kernel" ? this.userParts[caller] : stack;
     }
+  }
+
+  /** By label: its name, shortened only as far as still tells it from the others. */
+  shownNames() {
+    if (this.shown.length < this.labels.length)
+      this.shown = distinctNames(this.labels.map(({ name }) => name));
+    return this.shown;
+  }
+
+  /**
+   * As "file:line"; empty for source 0.
+   * @param {number} source
+   */
+  where(source) {
+    return source ? `${this.files[this.sourceFiles[source]]}:${this.sourceLines[source]}` : "";
+  }
+
+  /**
+   * @param {number} file
+   * @param {number} line
+   */
+  textOf(file, line) {
+    return this.texts?.get(`${file}:${line}`);
   }
 
   /** @param {number} stack */

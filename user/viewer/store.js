@@ -1,7 +1,10 @@
-// The page's state. All of it lives in the URL's fragment, so a link shows the same thing.
+// The page's state. All of it lives in the URL's fragment, so a link shows the same thing,
+// and Back and Forward undo and redo choices.
+import { keepingFocus } from "./dom.js";
 
 export const DEFAULT_STATE = {
   view: "cpu",
+  pane: "flame",
   inverted: false,
   byThread: false,
   kernel: true,
@@ -17,8 +20,24 @@ export const DEFAULT_STATE = {
   collapsed: [],
   /** @type {number[]} A thread and one of its intervals, or empty. */
   interval: [],
+  /** @type {number[]} The thread and wait that led to that interval, as their waker's; or empty. */
+  woken: [],
+  /** @type {number[]} A thread, a depth and a zone's index there; or empty. */
+  zone: [],
+  /** Whether the timeline has a track for each CPU. */
+  cpus: false,
+  /** Only the rows whose names or ids match this. */
+  rows: "",
+  /** @type {number[]} Threads whose rows come first, and those that have none. */
+  pinned: [],
+  /** @type {number[]} */
+  hidden: [],
+  /** @type {number[]} For each transform in turn, its index and a label. */
+  transforms: [],
   /** @type {number[]} The labels from the flame graph's root to the box that fills it. */
   zoom: [],
+  /** @type {number[]} The same for the inverted one. */
+  leafZoom: [],
   /** @type {number[]} The label whose callers and callees are shown, or empty. */
   function: [],
   search: "",
@@ -31,6 +50,8 @@ export const DEFAULT_STATE = {
 
 // Safari refuses more than a few changes of the URL in a second.
 const FRAGMENT_DELAY_MS = 150;
+// These change with each key or turn of the wheel, so a run of changes is one step of history.
+const GRADUAL_KEYS = ["window", "search", "rows", "interval"];
 
 /**
  * @param {State} state
@@ -62,6 +83,15 @@ function fromFragment(fragment, initial) {
   return Object.fromEntries(entries);
 }
 
+/**
+ * @param {State} before
+ * @param {State} after
+ */
+function changedKeys(before, after) {
+  const keys = /** @type {(keyof State)[]} */ (Object.keys(before));
+  return keys.filter((key) => String(before[key]) !== String(after[key]));
+}
+
 export class Store {
   /**
    * @param {State} initial
@@ -74,17 +104,45 @@ export class Store {
     this.renderers = [];
     this.frame = 0;
     this.fragmentTimer = 0;
-    addEventListener("hashchange", () => this.set(vet(fromFragment(location.hash, initial))));
+    /** The state that the browser's current entry has, or is about to. */
+    this.recorded = this.state;
+    /** The keys whose change made that entry. */
+    this.lastStep = "";
+    addEventListener("hashchange", () => {
+      clearTimeout(this.fragmentTimer);
+      this.fragmentTimer = 0;
+      this.set(vet(fromFragment(location.hash, initial)));
+      this.recorded = this.state;
+      this.lastStep = "";
+    });
   }
 
   /** @param {Partial<State>} change */
   set(change) {
-    this.state = { ...this.state, ...change };
+    const changed = changedKeys(this.state, { ...this.state, ...change });
+    // What is equal stays the very same, so that nothing is derived from it anew.
+    this.state = { ...this.state, ...Object.fromEntries(changed.map((key) => [key, change[key]])) };
     this.redraw();
+    // One click may make several changes.
+    queueMicrotask(() => this.record());
+  }
+
+  record() {
+    const step = changedKeys(this.recorded, this.state).join();
+    if (!step) return;
+    const replace = () => {
+      this.fragmentTimer = 0;
+      history.replaceState(null, "", toFragment(this.recorded, this.initial));
+    };
     clearTimeout(this.fragmentTimer);
-    this.fragmentTimer = setTimeout(() => {
-      history.replaceState(null, "", toFragment(this.state, this.initial));
-    }, FRAGMENT_DELAY_MS);
+    if (step === this.lastStep && GRADUAL_KEYS.includes(step)) {
+      this.fragmentTimer = setTimeout(replace, FRAGMENT_DELAY_MS);
+    } else {
+      if (this.fragmentTimer) replace();
+      history.pushState(null, "", toFragment(this.state, this.initial));
+    }
+    this.recorded = this.state;
+    this.lastStep = step;
   }
 
   redraw() {
@@ -93,7 +151,7 @@ export class Store {
 
   render() {
     this.frame = 0;
-    for (const render of this.renderers) render();
+    keepingFocus(() => this.renderers.forEach((render) => render()));
   }
 
   /**

@@ -60,6 +60,12 @@ function threadsCard(session, groups) {
       states[at],
     ]);
     waits.forEach((ns, wait) => parts.push([names[wait], waitColour(names[wait]), ns]));
+    // Without scheduler events, nothing tells what a thread did between its samples.
+    const [from, to] = session.range();
+    const unseen = threads
+      .filter(({ spans }) => !spans.count)
+      .reduce((sum, { start, end }) => sum + Math.min(end, to) - Math.max(start, from), 0);
+    if (unseen) parts.push(["not sampled", "grid", Math.max(unseen - states[RUNNING], 0)]);
     const life = parts.reduce((sum, part) => sum + part[2], 0);
     const pieces = parts.map(([name, colour, ns]) => {
       const piece = swatch(`var(--${colour})`);
@@ -87,7 +93,11 @@ function cpuCard(session) {
   const lines = rows.slice(0, CARD_LINES).map(({ stack, inKernel, names, weight: samples }) => {
     const choose = () => {
       session.showView("cpu");
-      session.store.set({ function: stack ? [leaves[siteTops[stack]]] : [], interval: [] });
+      session.store.set({
+        function: stack ? [leaves[siteTops[stack]]] : [],
+        interval: [],
+        zone: [],
+      });
     };
     return button(
       ".line",

@@ -19,7 +19,8 @@ export const WAKE_INTERRUPT = 3;
  * @property {number} creator
  * @property {boolean} shown Otherwise it is known only as a waker.
  * @property {boolean} matches Otherwise it is shown for lying on the critical path.
- * @property {number} label
+ * @property {number} label Of its last name.
+ * @property {{since: number, label: number}[]} [names] If it had several.
  * @property {number} start
  * @property {boolean} exited
  * @property {number} exit_time
@@ -51,6 +52,8 @@ export class EventArrays {
     /** Whether a wait is for something that another thread happens to hold. */
     this.contentions = new Uint8Array(spans);
     this.stacks = new Int32Array(spans);
+    /** Only of running spans. */
+    this.cpus = new Uint16Array(spans);
     this.sources = new Uint8Array(spans);
     this.wakers = new Int32Array(spans);
     this.wakerStacks = new Int32Array(spans);
@@ -84,6 +87,7 @@ export class Thread {
       waits: all.waits.subarray(...spans),
       contentions: all.contentions.subarray(...spans),
       stacks: all.stacks.subarray(...spans),
+      cpus: all.cpus.subarray(...spans),
       sources: all.sources.subarray(...spans),
       wakers: all.wakers.subarray(...spans),
       wakerStacks: all.wakerStacks.subarray(...spans),
@@ -93,9 +97,20 @@ export class Thread {
       times: all.sampleTimes.subarray(...samples),
       stacks: all.sampleStacks.subarray(...samples),
     };
+    this.renamings = facts.names?.map(({ since }) => since) ?? [];
     this.zones = zones;
     /** @type {import("./marks.js").MarkLane | null} */
     this.marks = null;
+  }
+
+  /**
+   * The label of the name that it had then.
+   * @param {number} time
+   */
+  labelAt(time) {
+    return (
+      this.facts.names?.[Math.max(countUpTo(this.renamings, time) - 1, 0)].label ?? this.facts.label
+    );
   }
 
   /**

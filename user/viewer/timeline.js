@@ -26,8 +26,11 @@ export class Timeline {
     /** @type {number[]} The thread and span under the pointer, or empty. */
     this.hovered = [];
     this.rows = derived(
-      () => [store.state.collapsed],
-      () => new TimelineRows(capture, store.state.collapsed),
+      () => {
+        const { collapsed, cpus, rows, pinned, hidden } = store.state;
+        return [collapsed, cpus, rows, pinned, hidden];
+      },
+      () => new TimelineRows(capture, store.state),
     );
     this.scale = derived(
       () => [session.window(), this.surface.width, this.surface.scale],
@@ -59,6 +62,18 @@ export class Timeline {
       () => this.fitRows(),
     );
     session.store.watch(
+      (state) => [state.threads],
+      (state) => this.revealAny(state.threads),
+    );
+    session.store.watch(
+      () => [session.explorer.found()],
+      () => {
+        const found = session.explorer.found();
+        const named = session.capture.shownThreads.filter(({ facts }) => found?.[facts.label]);
+        this.revealAny(named.map(({ id }) => id));
+      },
+    );
+    session.store.watch(
       (state) => [state.interval],
       (state) => this.revealInterval(state.interval),
     );
@@ -87,6 +102,7 @@ export class Timeline {
   fitRows() {
     byId("timeline").style.setProperty("--rows-height", `${this.rows().height}px`);
     this.surface.measure();
+    this.scrollTop = this.scroller.scrollTop;
   }
 
   /**
@@ -94,15 +110,31 @@ export class Timeline {
    * @param {number[]} interval
    */
   revealInterval([thread, span]) {
-    const { scroller } = this;
     const waker = this.session.capture.threads[thread]?.spans.wakers[span];
-    for (const id of this.session.followsWaker ? [thread, waker] : [thread]) {
-      const row = this.rows().byThread.get(id);
-      if (!row) continue;
-      const least = row.top + ROW_PX - scroller.clientHeight;
-      scroller.scrollTop = clamp(scroller.scrollTop, least, row.top);
-      this.scrollTop = scroller.scrollTop;
-    }
+    for (const id of this.session.followsWaker ? [thread, waker] : [thread]) this.reveal(id);
+  }
+
+  /**
+   * Scrolls to the first of them, unless one is in view.
+   * @param {number[]} threads
+   */
+  revealAny(threads) {
+    const rows = threads.flatMap((id) => this.rows().byThread.get(id) ?? []);
+    const [top, bottom] = [this.scrollTop, this.scrollTop + this.surface.height];
+    if (!rows.length || rows.some((row) => top < row.top + ROW_PX && row.top < bottom)) return;
+    const first = rows.reduce((least, row) => Math.min(least, row.top), Infinity);
+    this.scroller.scrollTop = first - ROW_PX;
+    this.scrollTop = this.scroller.scrollTop;
+  }
+
+  /** @param {number} thread */
+  reveal(thread) {
+    const { scroller } = this;
+    const row = this.rows().byThread.get(thread);
+    if (!row) return;
+    const least = row.top + ROW_PX - scroller.clientHeight;
+    scroller.scrollTop = clamp(scroller.scrollTop, least, row.top);
+    this.scrollTop = scroller.scrollTop;
   }
 
   drawLanes() {
@@ -114,7 +146,12 @@ export class Timeline {
     for (const row of rows) {
       drawRow(surface, scene, row, row.top - scrollTop);
       const owners = row.counter ? row.process.threads : row.drawn;
-      if (picked.size && !scene.fadeOffPath && !owners.some(({ id }) => picked.has(id))) {
+      if (
+        picked.size &&
+        !row.cpu &&
+        !scene.fadeOffPath &&
+        !owners.some(({ id }) => picked.has(id))
+      ) {
         drawVeil(surface, scene, [0, row.top - scrollTop, surface.width, row.height]);
       }
     }
@@ -127,6 +164,7 @@ export class Timeline {
       return row?.marks ? row.top - scrollTop + markLaneMiddle(row) : NaN;
     });
     drawRange(surface, scene, this.range());
+    arrows.drawZone(session.zone());
     arrows.drawInterval(this.hovered, 1);
     arrows.drawInterval(session.store.state.interval, 2);
   }

@@ -2,6 +2,7 @@
 import { PATH_LINE_PX, STRIP_PX } from "./strip.js";
 import { WAITING } from "./thread.js";
 import { STRIP_TOP_PX } from "./timeline_lanes.js";
+import { ROW_PX, ZONE_LANE_PX } from "./timeline_rows.js";
 
 // Beyond these, lines would hide what they explain; zooming in brings them back.
 const MOST_ARROWS = 150;
@@ -87,6 +88,17 @@ export class ArrowLayer {
     context.lineTo(x - head, neck);
     context.lineTo(x + head, neck);
     context.fill();
+  }
+
+  /** @param {ReturnType<import("./session.js").Session["zone"]>} zone */
+  drawZone(zone) {
+    if (!zone || !this.rows.byThread.get(zone.thread.id)?.lanes[zone.depth]) return;
+    const { scale, palette } = this.scene;
+    const left = scale.clippedX(zone.start);
+    const top = this.stripTop(zone.thread.id) - STRIP_TOP_PX + ROW_PX + zone.depth * ZONE_LANE_PX;
+    this.context.strokeStyle = palette.colour("text");
+    this.context.lineWidth = 2;
+    this.context.strokeRect(left, top - 1, scale.clippedX(zone.end) - left, ZONE_LANE_PX - 1);
   }
 
   /**

@@ -1,4 +1,5 @@
 // Draws the rows of the timeline: states, captions, zones, and then what lies over them.
+import { drawCpu } from "./cpu_tracks.js";
 import { shortName } from "./format.js";
 import { STRIP_PX } from "./strip.js";
 import { countUpTo } from "./thread.js";
@@ -25,6 +26,7 @@ const LEAST_SAMPLE_GAP_PX = 6;
  */
 export function drawRow(surface, scene, row, top) {
   if (row.drawn.length) putStrip(surface, scene.rowStrip(row), top + STRIP_TOP_PX);
+  else if (row.cpu) drawCpu(surface, scene, row.cpu, top + STRIP_TOP_PX);
   else if (row.counter) drawCounter(surface, scene, row, top);
   else drawProcess(surface, scene, row.process, top);
   if (!row.thread) return;
@@ -119,7 +121,9 @@ function drawZones(surface, { scale, palette, capture, markedStacks }, lane, top
     context.fillStyle = marked ? palette.colour("match") : palette.shade("zone", name);
     context.fillRect(left, top, width > 3 ? width - 1 : width, ZONE_LANE_PX - 1);
     context.fillStyle = palette.colour(marked ? "on-match" : "on-box");
-    surface.write(shortName(name), left + 4, top + ZONE_LANE_PX / 2, width - 8);
+    const [before, after] = capture.zoneCuts(lane.starts[zone], lane.ends[zone]);
+    const caption = `${before ? "◂ " : ""}${shortName(name)}${after ? " ▸" : ""}`;
+    surface.write(caption, left + 4, top + ZONE_LANE_PX / 2, width - 8);
     zone = Math.max(zone + 1, countUpTo(lane.ends, scale.time(left + width)));
   }
 }

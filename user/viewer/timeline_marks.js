@@ -164,6 +164,9 @@ export function describeCounter(counter, time) {
   const value = counter.valueAt(time);
   return [
     element("div.name", counter.name),
-    element("div", value === undefined ? "no value yet" : element("b", formatValue(value))),
+    element(
+      "div",
+      value === undefined ? "no value is known yet" : element("b", formatValue(value)),
+    ),
   ];
 }

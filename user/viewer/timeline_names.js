@@ -1,7 +1,6 @@
 // The names beside the timeline's rows. Only the visible ones exist.
 import { button, byId, element, keyed, refill, titled } from "./dom.js";
 import { formatCounted, formatValue } from "./format.js";
-import { matcher } from "./search.js";
 
 const INDENT_PX = 9;
 const MOST_INDENTS = 6;
@@ -41,16 +40,19 @@ export class TimelineNames {
   }
 
   mark() {
-    const { search, interval } = this.session.store.state;
+    const { interval } = this.session.store.state;
     const picked = this.session.pickedIds();
-    const matches = matcher(search);
+    const found = this.session.explorer.found();
     const waker = this.session.capture.threads[interval[0]]?.spans.wakers[interval[1]];
     for (const [row, { classList }] of this.elements) {
-      const { name } = row.counter ?? row.thread ?? row.process;
+      if (row.cpu) continue;
       const isPicked = threadsOf(row).every(({ id }) => picked.has(id));
       const isWaker = row.drawn.some(({ id }) => id === waker);
       classList.toggle("picked", isPicked);
-      classList.toggle("matched", Boolean(search) && matches(name));
+      classList.toggle(
+        "matched",
+        row.drawn.some(({ facts }) => found?.[facts.label]),
+      );
       classList.toggle("waker", isWaker);
     }
   }
@@ -68,6 +70,10 @@ function threadsOf({ thread, process }) {
 function nameElement(session, row) {
   const { process, thread, counter } = row;
   if (counter) return counterName(row, counter);
+  if (row.cpu) {
+    const name = element("span.cpu-name", `CPU ${row.cpu.cpu}`);
+    return positionName(element("div.name-row", element("span.fold"), name), row, false);
+  }
   const threads = threadsOf(row);
   const alone = process.threads.length === 1;
   const detail = thread ? (alone ? process.subject : "") : formatCounted(threads.length, "thread");
@@ -84,10 +90,15 @@ function nameElement(session, row) {
   const hasMore = thread?.zones.length || thread?.marks || process.counters.length;
   const foldable = !thread || (alone && hasMore);
   const fold = button(".fold", () => session.toggleCollapsed(process), folded ? "▸" : "▾");
+  const id = thread ? `thread-${thread.id}` : `process-${process.id}`;
+  const isPinned = threads.every((each) => session.store.state.pinned.includes(each.id));
+  const pin = button("", () => session.toggleRows("pinned", threads), isPinned ? "unpin" : "pin");
+  const hide = button("", () => session.toggleRows("hidden", threads), "hide");
   const made = element(
-    "div.name-row",
+    isPinned ? "div.name-row.on-top" : "div.name-row",
     foldable ? keyed(titled(fold, "Fold or unfold"), `fold-${process.id}`) : element("span.fold"),
-    keyed(titled(pick, process.command), thread ? `thread-${thread.id}` : `process-${process.id}`),
+    keyed(titled(pick, process.command), id),
+    element("span.row-tools", keyed(pin, `pin-${id}`), keyed(hide, `hide-${id}`)),
   );
   return positionName(made, row, Boolean(thread) && !alone);
 }

@@ -1,23 +1,26 @@
 // What the mouse does in the timeline: hover, click, drag a range, pan and zoom.
+import { stretchAfter } from "./cpu_tracks.js";
 import { byId, element } from "./dom.js";
-import { clamp, formatCounted, formatDuration, formatMoment } from "./format.js";
+import { clamp, formatCounted, formatMoment } from "./format.js";
 import { describeSpan, stackPreview } from "./span_text.js";
 import { ABSENT, countUpTo } from "./thread.js";
 import { PATH_LANE_TOP_PX } from "./timeline_head.js";
 import { MARK_REACH_PX, describeCounter, describeMark } from "./timeline_marks.js";
 import { ROW_PX, ZONE_LANE_PX } from "./timeline_rows.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
+import { zoneLength } from "./zone_details.js";
 
 const LEAST_DRAG_PX = 4;
 const ZOOM_PER_WHEEL_PX = 0.004;
 const LOSS_REACH_PX = 3;
+const EDGE_REACH_PX = 4;
 
 /**
  * @typedef {object} Hit What lies under the pointer.
  * @property {number} time
  * @property {import("./thread.js").Thread} [thread]
  * @property {number} [span]
- * @property {{start: number, end: number, stack: number}} [zone]
+ * @property {{owner: import("./thread.js").Thread, depth: number, at: number}} [zone]
  * @property {{lane: import("./marks.js").MarkLane, at: number}} [mark]
  * @property {import("./marks.js").Counter} [counter]
  */
@@ -52,6 +55,8 @@ export class TimelinePointer {
     const depth = y + timeline.scrollTop;
     const [row] = timeline.rows().between(depth, depth);
     if (row?.counter && time <= row.process.end) return { time, counter: row.counter };
+    const stretch = row?.cpu && stretchAfter(this.session.capture, row.cpu, time);
+    if (stretch && stretch.start <= time) return hitThread(stretch.thread, time);
     if (!row?.thread) return { time };
     const below = Math.floor((depth - row.top - ROW_PX) / ZONE_LANE_PX);
     if (row.marks && below >= row.lanes.length) {
@@ -62,7 +67,19 @@ export class TimelinePointer {
     if (!lane) return hitThread(row.thread, time);
     const at = countUpTo(lane.ends, time - timeline.scale().nsPerPixel);
     if (!(lane.starts[at] <= time)) return { time };
-    return { time, zone: { start: lane.starts[at], end: lane.ends[at], stack: lane.stacks[at] } };
+    return { time, zone: { owner: row.thread, depth: below, at } };
+  }
+
+  /**
+   * If an edge of the range is at this time, its other edge, which stays while that is dragged.
+   * @param {number} time
+   * @returns {number | undefined}
+   */
+  otherEdge(time) {
+    const { range } = this.session.store.state;
+    const [left, right] = range.map((edge) => Math.abs(edge - time));
+    const isNear = Math.min(left, right) <= EDGE_REACH_PX * this.timeline.scale().nsPerPixel;
+    return isNear ? range[Number(left < right)] : undefined;
   }
 
   /**
@@ -84,7 +101,9 @@ export class TimelinePointer {
   start(event, canvas) {
     if (event.button > 1) return;
     const pans = event.shiftKey || event.button === 1;
-    this.press = { x: event.clientX, time: this.hit(event).time, pans, moved: false };
+    const { time } = this.hit(event);
+    const anchor = pans ? time : (this.otherEdge(time) ?? time);
+    this.press = { x: event.clientX, time: anchor, pans, moved: false };
     canvas.setPointerCapture(event.pointerId);
   }
 
@@ -99,7 +118,7 @@ export class TimelinePointer {
     timeline.hovered = [];
     if (press.pans) return session.pan(press.time - hit.time);
     const [first, last] = session.window();
-    const ends = [press.time, hit.time].map((time) => Math.round(clamp(time, first, last)));
+    const ends = [press.time, clamp(hit.time, first, last)].map(Math.round);
     timeline.dragged = ends.sort((left, right) => left - right);
     session.store.redraw();
   }
@@ -110,10 +129,11 @@ export class TimelinePointer {
     const { dragged } = this.timeline;
     const { thread, span, zone } = this.hit(event);
     this.reset();
-    if (dragged && dragged[0] < dragged[1]) session.store.set({ range: dragged, interval: [] });
+    if (dragged && dragged[0] < dragged[1])
+      session.store.set({ range: dragged, interval: [], zone: [] });
     if (!press || press.moved) return;
-    if (zone && zone.end > zone.start) session.store.set({ range: [zone.start, zone.end] });
-    if (thread && span !== undefined) session.chooseSpan(thread, span, true);
+    if (zone) session.chooseZone(zone.owner, zone.depth, zone.at);
+    else if (thread && span !== undefined) session.chooseSpan(thread, span, true);
     else session.store.set({ interval: [] });
     byId("lanes").focus({ preventScroll: true });
   }
@@ -155,10 +175,12 @@ export class TimelinePointer {
         element("div.alarm", `${formatCounted(count, "event")} lost: ${kind}`),
       );
     const lines = [];
+    byId("timeline").classList.toggle("on-edge", this.otherEdge(time) !== undefined);
     if (thread) lines.push(...describeSpan(capture, thread, span, time));
     if (zone) {
-      const length = element("b", formatDuration(zone.end - zone.start));
-      lines.push(element("div", length, " zone"), stackPreview(capture.stacks, zone.stack));
+      const { starts, ends, stacks } = zone.owner.zones[zone.depth];
+      const length = element("b", zoneLength(capture, starts[zone.at], ends[zone.at]));
+      lines.push(element("div", length, " zone"), stackPreview(capture.stacks, stacks[zone.at]));
     }
     if (mark) lines.push(...describeMark(capture, mark.lane, mark.at));
     if (counter) lines.push(...describeCounter(counter, time));

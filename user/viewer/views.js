@@ -129,7 +129,8 @@ function weighView(session, view) {
   for (const thread of [...threads].sort((left, right) => left.facts.label - right.facts.label)) {
     const { waits, states } = thread.spans;
     /** @type {import("./costs.js").CostVisitor} */
-    const add = (stack, weight, span) => {
+    const add = (stack, weight, span, time) => {
+      if (byThread && thread.facts.names) builder.setRoot(thread.labelAt(time));
       const offCpu = span !== NO_SPAN;
       const named = offCpu && !kernel && states[span] !== UNKNOWN;
       const kept = kernel ? stack : capture.stacks.userParts[stack] || (named ? 0 : stack);
@@ -151,7 +152,7 @@ function weighView(session, view) {
  * @param {number} number
  * @param {Amount} amount
  */
-function boxColours({ palette, capture }, number, { weight, aside }) {
+export function boxColours({ palette, capture }, number, { weight, aside }) {
   const { kind, name } = capture.stacks.labels[number];
   if (kind === "wait") return [palette.shade("waiting-kernel", name)];
   if (kind !== "program" && kind !== "library" && kind !== "kernel")
@@ -171,10 +172,11 @@ export function readView(session) {
   const { format, formatBare } = view.unit;
   const cell = (/** @type {Amount} */ { weight }) =>
     shareCell(formatBare(weight), weight, profile.weight);
-  const narrowed = state.range.length || state.threads.length;
+  const narrowed = state.range.length || state.threads.length || session.capture.facts.filters;
   return {
     profile,
     format,
+    formatBare,
     cell: (_, amount) => cell(amount),
     whyEmpty: `No ${view.things} in ${narrowed ? "this selection" : "this capture"}.`,
     colours: (label, amount) => boxColours(session, label, amount),

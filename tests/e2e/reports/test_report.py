@@ -69,7 +69,7 @@ def test_filters_agree_with_the_dump(capture):
         ("--focus work_ --ignore work_", 0, "the filters leave nothing"),
         ("--from 9s", 1, r"nothing from 9.00 s on\n.*it lasts 500 ms"),
         ("--from 2s --to 1s", 2, "is empty"),
-        ("--focus (", 2, "not a regular expression"),
+        ("--focus (", 1, "not a regular expression"),
         ("--show tree,tres", 2, 'no section "tres"\n  choose from: all, summary'),
         ("--view hot", 2, "choose one of: cpu, wait, wall, critical, zones"),
     ],
