@@ -34,25 +34,26 @@ static const char *choose_name(const struct profile *profile, const struct ranki
 	const struct function *functions = profile->catalog->functions.items;
 	AUTO_FREE bool *matches = functions_matching(profile->catalog, pattern);
 	AUTO_BUFFER struct buffer others = { 0 };
-	const char *chosen = NULL;
+	const struct ranked_row *best = NULL;
 	size_t count = 0;
 
 	vector_for_each(row, ranking) {
-		const char *name = functions[row->number].name;
-
-		if (!strcmp(name, pattern))
-			return name;
-		if (!matches || !matches[row->number])
-			continue;
-		if (!chosen)
-			chosen = name;
-		else if (name != chosen)
-			list_function(&others, &count, name);
+		if (!strcmp(functions[row->number].name, pattern))
+			return functions[row->number].name;
+		if (matches && matches[row->number] && (!best || row->total > best->total))
+			best = row;
+	}
+	if (!best)
+		return NULL;
+	vector_for_each(row, ranking) {
+		if (matches[row->number] &&
+		    functions[row->number].name != functions[best->number].name)
+			list_function(&others, &count, functions[row->number].name);
 	}
 	if (count)
-		warnf(warner, "this is the heaviest of %s functions that match; the next are:%s",
+		warnf(warner, "this is the heaviest of %s functions that match; others are:%s",
 		      text_count(count + 1).text, buffer_text(&others));
-	return chosen;
+	return functions[best->number].name;
 }
 
 static int explain_no_function(const struct selection *selection, const struct ranking *ranking,

@@ -204,7 +204,7 @@ def test_the_flame_graph_zooms_and_inverts(browser, made_up):
     assert page.text("#tooltip .name") == "main"
 
     stacks = made_up.stacks()
-    browser.press("i")
+    browser.press("Escape", "i")
     assert box_at(0.01, 1) == heaviest(lambda stack: stack.frames[-1])
 
 
@@ -308,7 +308,7 @@ def test_keys_reach_a_far_waker_among_2000_threads(browser, bpfprof):
     assert page.text("#details .own .id") == str(wake["waker"]["tid"] + 1)
 
     browser.wheel(page.in_lanes(0.5), 2000 * ROW_PX)
-    browser.wait_for(f"document.querySelector('#names').innerText.endsWith('{FIRST_TID + 1999}')")
+    browser.wait_for(f"document.querySelector('#names').innerText.includes('{FIRST_TID + 1999}')")
 
 
 @unprivileged

@@ -68,6 +68,11 @@ class Page:
     def state(self):
         return dict(parse_qsl(self.fragment()[1:]))
 
+    def travel(self, steps):
+        """Back, or forward, as the browser's buttons go."""
+        arrived = "new Promise(r => addEventListener('hashchange', () => r(), { once: true }))"
+        self.evaluate(f"[{arrived}, history.go({steps})][0]")
+
     def times(self, key):
         return [int(word) for word in self.state()[key].split(",")]
 
