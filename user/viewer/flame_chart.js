@@ -29,7 +29,8 @@ function chartedThread(session, [from, to]) {
 }
 
 /**
- * Root first. While it runs, a thread has the stack of the nearest sample of that stretch.
+ * Root first. While it runs, a thread has the stack of the nearest sample of that stretch, or in
+ * a brief one without any, the stack with which it left the CPU.
  * @param {Session} session
  * @param {Thread} thread
  * @param {number} time
@@ -50,7 +51,9 @@ function labelsAt({ capture, store }, thread, time) {
     const [nearest] = [thread.sampleFrom(time) - 1, thread.sampleFrom(time)]
       .filter((at) => from <= samples.times[at] && samples.times[at] < to)
       .sort((left, right) => distance(left) - distance(right));
-    stack = samples.stacks[nearest] ?? (spans.count ? facts.unsampled_stack : 0);
+    const isBrief = spans.edges[span + 1] - spans.edges[span] < reach;
+    const leaving = isBrief ? stacks.userParts[spans.stacks[span + 1]] : 0;
+    stack = samples.stacks[nearest] ?? (leaving || (spans.count ? facts.unsampled_stack : 0));
   }
   const waits = state !== RUNNING && state !== UNKNOWN;
   const kept = store.state.kernel ? stack : stacks.userParts[stack] || (waits ? 0 : stack);

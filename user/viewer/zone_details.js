@@ -107,7 +107,7 @@ function instanceList(session, instances) {
   const median = formatDuration(instances[instances.length >> 1].length);
   const rank = formatCount(instances.findIndex(isChosen) + 1);
   const count = formatCounted(instances.length, "instance");
-  const heading = `${count}, the slowest first · median ${median} · this is number ${rank}`;
+  const heading = `${count} · median ${median} · this one ranks ${rank}`;
   return element("div.instances", element("h3", heading), ...rows);
 }
 

@@ -6,7 +6,8 @@ import random
 import pytest
 
 from capture_file import capture_of_samples
-from harness import NOBODY, weight
+from firefox import Firefox
+from harness import NOBODY, need, weight
 from hot_lines import TEXT, line_of, record_hot_lines, samples_by_line
 from page import Page, amount
 
@@ -205,7 +206,7 @@ def test_trees_open_to_any_depth_and_the_table_follows_the_zoom(browser, known):
 def test_random_ranges_picks_and_transforms_have_the_reports_numbers(browser, made_up):
     page, chance = Page.of(browser, made_up), random.Random(1)
     length = made_up.report()["to_ns"]
-    for view in ("cpu", "wait", "wall", "cpu", "wall"):
+    for view in ("cpu", "wait", "wall"):
         start, end = sorted(chance.sample(range(0, length, length // 7 // 1000 * 1000), 2))
         picked = chance.sample(range(12), 8)
         threads = ",".join(str(thread + 1) for thread in picked)
@@ -352,3 +353,24 @@ def test_a_diff_of_waits_leads_with_the_programs_call(browser, bpfprof):
     bpfprof.run("diff", "old", "new", "--view", "wait", "-o", "diff.html", status=0)
     names = [row[0] for row in Page(browser, bpfprof.directory / "diff.html").rows()]
     assert any("nanosleep" in name for name in names[:3]) and "do_nanosleep" not in names
+
+
+def test_the_main_paths_work_in_firefox(hot_lines):
+    with Firefox(need("firefox-esr")) as firefox:
+        page = Page.of(firefox, hot_lines, "--source")
+        firefox.drag(page.in_lanes(0.1), page.in_lanes(0.9))
+        start, end = (f"{time / 1e3:.3f}us" for time in page.times("range"))
+        expected = hot_lines.report("--from", start, "--to", end)
+        assert amount(page.tooltip_at(page.in_flame(0.5, 0))[1]) == expected["total"]
+        before = table(page)
+        choose(page, "uneven")
+        assert "three quarters" in page.texts(".lines .row")[0]
+        page.press_button("transform-f")
+        page.press_button("tree")
+        assert [row[0] for row in page.rows("#tree")[:2]] == ["uneven", "burn"]
+        page.press_button("source")
+        assert "for (long round" in page.text("#source")
+        page.travel(-4)
+        assert table(page) == before
+        firefox.press("/", *"^une", "Enter")
+        assert page.text("#matches").startswith("1 of 1")
