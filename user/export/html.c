@@ -49,6 +49,19 @@ static struct html_thread *choose_threads(const struct selection *selection)
 	return parts;
 }
 
+/* Of every thread that can be picked, whichever view the page opens in. */
+static struct summary *summarize_rows(const struct selection *selection,
+				      const struct html_thread *threads)
+{
+	struct selection rows = selection_in_view(selection, VIEW_WALL);
+	AUTO_FREE bool *shown = must_calloc(selection->timeline->threads.count, sizeof(*shown));
+
+	for (uint32_t number = 1; number < selection->timeline->threads.count; number++)
+		shown[number] = threads[number].shown;
+	rows.matching_threads = shown;
+	return summary_of_selection(&rows);
+}
+
 int export_html(const struct selection *selection, const struct export_options *options, FILE *out)
 {
 	AUTO_FREE struct html_thread *threads = choose_threads(selection);
@@ -61,7 +74,7 @@ int export_html(const struct selection *selection, const struct export_options *
 	};
 
 	export.tick_ns = choose_tick_ns(&export);
-	export.summary = summary_of_selection(selection);
+	export.summary = summarize_rows(selection, threads);
 	html_write_events(&export);
 	html_write_sites(&export);
 	html_write_values(&export);

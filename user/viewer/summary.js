@@ -134,7 +134,10 @@ function waitsCard(session) {
     );
     return titled(line, `Show the longest${waker && `, woken by ${waker}`}`);
   });
-  return card("waits", "Waits", formatDuration(weightOf(rows)), lines);
+  // Parked waits rank last, so they may be most of the time and still have no line.
+  const parked = weightOf(rows.filter(({ mattering }) => !mattering));
+  const remark = parked ? ` · ${formatPercent(parked, weightOf(rows))} parked` : "";
+  return card("waits", "Waits", formatDuration(weightOf(rows)) + remark, lines);
 }
 
 /** @param {Session} session */

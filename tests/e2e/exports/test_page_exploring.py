@@ -110,13 +110,13 @@ def test_view_holds_source_and_export_reads_it_as_the_user(browser, hot_lines):
 
 def test_a_renamed_thread_counts_under_each_name_and_the_chart_is_in_order(browser, hot_lines):
     page = Page.of(browser, hot_lines, fragment="#byThread=true")
-    for view in ("cpu", "wall"):
+    for view, unit in ("cpu", 1), ("wall", 1000):
         page.press_button(view)
         stacks = hot_lines.stacks("--view", view)
         boxes = [page.tooltip_at(page.in_flame(share, 1)) for share in (0.02, 0.995)]
         assert {name for name, *_ in boxes} == {"hot_lines", "renamed"}
         for name, size, *_ in boxes:
-            assert amount(size) == weight(stack for stack in stacks if stack.thread == name)
+            assert amount(size) == unit * weight(each for each in stacks if each.thread == name)
 
     sample = next(e for e in hot_lines.events("sample")[50:] if e["stack"][0]["function"] == "burn")
     time = sample["time_ns"] - hot_lines.info["start_ns"]
