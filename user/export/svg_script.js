@@ -90,7 +90,8 @@ import { matcher } from "../viewer/pattern.js";
       coveredUpTo = frame.end;
     }
     const percent = ((100 * covered) / frames[0].end).toFixed(1);
-    matches.textContent = search.value ? `${percent}% matches` : "";
+    const whole = frames.some(({ facts }) => facts.includes("gone · ")) ? " of the width" : "";
+    matches.textContent = search.value ? `${percent}%${whole} matches` : "";
   }
 
   /** @param {Event} event */

@@ -7,7 +7,7 @@ import pytest
 
 from capture_file import capture_of_samples
 from firefox import Firefox
-from harness import NOBODY, need, weight
+from harness import BUILD, NOBODY, ROOT, need, output_of, weight
 from hot_lines import TEXT, line_of, record_hot_lines, samples_by_line
 from page import Page, amount
 
@@ -147,6 +147,23 @@ def test_a_name_as_shown_wins_over_a_pattern(browser, known):
         assert (page.text("#matches"), table(page)["walk"][1]) == (f"{place} · 55.0%", total)
     page.click("#previous-match")
     assert table(page)["walk"] == (25, 25)
+
+
+@unprivileged
+def test_a_kind_of_wait_is_found_as_it_is_shown(browser, made_up):
+    page, expected = Page.of(browser, made_up, "--view", "wait"), made_up.report("--view", "wait")
+    locked = sum(row["total_ns"] for row in expected["waits"] if row["kind"] == "lock")
+    share = float(search(page, "[lock]").split()[-1][:-1])
+    assert share == pytest.approx(100 * locked / expected["total"], abs=0.06) and 0 < share < 90
+
+
+def test_counters_of_one_name_in_two_categories_stay_apart(browser, bpfprof):
+    calls = 'BPFPROF_COUNTER("disk", "queue", 3); BPFPROF_COUNTER("net", "queue", 70);'
+    source = f"#include <bpfprof.h>\nint main(void) {{ {calls} return 0; }}\n"
+    build = [need("gcc"), "-I", ROOT / "user" / "lib", "-xc", "-", "-xnone", BUILD / "libbpfprof.a"]
+    output_of(*build, "-o", bpfprof.directory / "queues", input=source)
+    page = Page.of(browser, bpfprof.record("--", "./queues"))
+    assert page.texts(".counter") == ["queue (disk)\n0 to 3", "queue (net)\n0 to 70"]
 
 
 @unprivileged
