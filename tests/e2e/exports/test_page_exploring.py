@@ -158,7 +158,7 @@ def test_a_kind_of_wait_is_found_as_it_is_shown(browser, made_up):
 
 
 def test_counters_of_one_name_in_two_categories_stay_apart(browser, bpfprof):
-    calls = 'BPFPROF_COUNTER("disk", "queue", 3); BPFPROF_COUNTER("net", "queue", 70);'
+    calls = 'bpfprof_counter("disk", "queue", 3); bpfprof_counter("net", "queue", 70);'
     source = f"#include <bpfprof.h>\nint main(void) {{ {calls} return 0; }}\n"
     build = [need("gcc"), "-I", ROOT / "user" / "lib", "-xc", "-", "-xnone", BUILD / "libbpfprof.a"]
     output_of(*build, "-o", bpfprof.directory / "queues", input=source)

@@ -14,7 +14,9 @@ SPAN = re.compile(r"`([^`]+)`")
 COMMAND = re.compile(r"([A-Z_]+=\S* )*((sudo|make|bpfprof|build/bpfprof) |scripts/|\.ci/run)")
 PLACEHOLDER = re.compile(r"\[[A-Za-z-]|(?<![\w$=/.-])[A-Z]{2,}\b(?!=)|\.\.\.")
 # A command's name, or a name and one option without its value, as in "under `bpfprof -c`".
-MENTION = re.compile(r"(sudo )?bpfprof (-\w|top|annotate|diff|export|replay|run|symbolize)( --?[\w-]+)?")
+MENTION = re.compile(
+    r"(sudo )?bpfprof (-\w|top|annotate|diff|export|replay|run|symbolize)( --?[\w-]+)?"
+)
 
 
 class Command(collections.namedtuple("Command", "text shown script")):
