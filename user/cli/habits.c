@@ -38,7 +38,6 @@ static const struct habit {
 
 	{ NULL, "stat ", "a recording ends with its times and counts: bpfprof -- CMD" },
 	{ NULL, "script ", "for every event: bpfprof dump; to run a script: bpfprof run FILE" },
-	{ NULL, "annotate ", "for the hot source lines: bpfprof report --show lines" },
 	{ NULL, "list ", "for the probe points of scripts: bpfprof -l 'PATTERN'" },
 	{ NULL, "sched lock ", "every recording has waits: bpfprof report --view wait" },
 	{ NULL, "trace probe ", "scripts trace system calls and functions: bpfprof run --help" },

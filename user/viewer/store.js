@@ -51,7 +51,9 @@ export const DEFAULT_STATE = {
 // Safari refuses more than a few changes of the URL in a second.
 const FRAGMENT_DELAY_MS = 150;
 // These change with each key or turn of the wheel, so a run of changes is one step of history.
-const GRADUAL_KEYS = ["window", "search", "rows", "interval"];
+const GRADUAL_KEYS = ["window", "search", "rows"];
+// And so is a run of any, as long as a key that is held down makes it.
+const KEY_REPEAT_MS = 100;
 
 /**
  * @param {State} state
@@ -108,6 +110,7 @@ export class Store {
     this.recorded = this.state;
     /** The keys whose change made that entry. */
     this.lastStep = "";
+    this.lastTime = 0;
     addEventListener("hashchange", () => {
       clearTimeout(this.fragmentTimer);
       this.fragmentTimer = 0;
@@ -135,7 +138,9 @@ export class Store {
       history.replaceState(null, "", toFragment(this.recorded, this.initial));
     };
     clearTimeout(this.fragmentTimer);
-    if (step === this.lastStep && GRADUAL_KEYS.includes(step)) {
+    const repeats = performance.now() - this.lastTime < KEY_REPEAT_MS;
+    this.lastTime = performance.now();
+    if (step === this.lastStep && (repeats || GRADUAL_KEYS.includes(step))) {
       this.fragmentTimer = setTimeout(replace, FRAGMENT_DELAY_MS);
     } else {
       if (this.fragmentTimer) replace();

@@ -21,7 +21,6 @@ pytestmark = [pytest.mark.host, pytest.mark.unprivileged]
         ("report --veiw wait", "did you mean --view?"),
         ("report --view threads", "--show threads"),
         ("info -g", "see: bpfprof info --help"),
-        ("annotate", "bpfprof report --show lines"),
         ("reprot", "did you mean report?"),
         ("grep -r a*b", "bpfprof -- grep -r 'a*b'\n"),
         ("bpfprof.data --view wait", "bpfprof report bpfprof.data --view wait\n"),
