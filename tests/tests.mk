@@ -9,7 +9,7 @@ SYNTHESIZE := $(BUILD)/tests/synthesize
 WORKLOAD_DIRECTORY := $(BUILD)/tests/workloads
 WORKLOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -fomit-frame-pointer -pthread -Wall -Wextra $(WERROR)
 WORKLOAD_NAMES := $(filter-out plugin,$(basename $(notdir $(wildcard tests/workloads/*.c))))
-WORKLOAD_NAMES += alpha.so beta.so chain_static
+WORKLOAD_NAMES += alpha.so beta.so chain_static chain_without_cfi
 ifeq ($(BPF_ARCH),arm64)
 WORKLOAD_FLAGS += -mbranch-protection=pac-ret+leaf
 else
@@ -43,6 +43,9 @@ $(WORKLOAD_DIRECTORY)/variables: WORKLOAD_FLAGS += -g
 
 $(WORKLOAD_DIRECTORY)/chain_static: tests/workloads/chain.c
 	$(CC) $(WORKLOAD_FLAGS) -static -o $@ $<
+
+$(WORKLOAD_DIRECTORY)/chain_without_cfi: tests/workloads/chain.c
+	$(CC) $(WORKLOAD_FLAGS) -fno-asynchronous-unwind-tables -fno-unwind-tables -o $@ $<
 
 # The two differ in their frames' size, so that one's unwind rules are wrong for the other.
 $(WORKLOAD_DIRECTORY)/%.so: tests/workloads/plugin.c

@@ -46,6 +46,8 @@ struct settings {
 	__u32 pid_namespace;
 	/* With 0 or 1, every record goes to the first. */
 	__u32 ring_count;
+	/* See bpf/abi/ticks.h. */
+	__u32 surplus_tick_share;
 	/* Follow every task, not only those that descend from a seed. */
 	bool follow_all;
 	bool follow_children;

@@ -21,6 +21,9 @@ enum {
 	FIRST_SLOT_PRODUCER = 0x8000,
 	/* For each CPU, this many kernel stacks and as many user stacks. */
 	STACK_CACHE_ENTRIES = 128,
+	/* Of a goroutine's pprof labels, and of each key and value. */
+	GO_MAX_LABELS = 16,
+	GO_LABEL_MAX_BYTES = 127,
 };
 
 enum record_type {
@@ -33,6 +36,7 @@ enum record_type {
 	RECORD_VALUE,  /* stack_record; `other` is the kind, and the amount follows the frames */
 	RECORD_CURSOR, /* cursor_record */
 	RECORD_STACK_PAGE, /* stack_page_record */
+	RECORD_GOROUTINE,  /* goroutine_record */
 };
 
 enum record_flags {
@@ -146,4 +150,13 @@ struct stack_page_record {
 	struct record_header header;
 	__u64 address;
 	__u8 bytes[STACK_PAGE_BYTES];
+};
+
+/* Describes its producer's next sample, whose `other` is then 1. Sent only up to its last byte. */
+struct goroutine_record {
+	struct record_header header;
+	__u64 id;
+	__u64 used_bytes;
+	/* Keys and values in turn, each after a byte with its length. */
+	__u8 labels[GO_MAX_LABELS * 2 * (1 + GO_LABEL_MAX_BYTES)];
 };

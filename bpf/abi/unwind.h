@@ -51,6 +51,43 @@ enum unwind_rule_kind {
 	RULE_CLONE,
 	/* arm64's vdso: code that keeps frame pointers except in leaves, and calls only itself. */
 	RULE_VDSO,
+	/* A function of Go's runtime with a role; CFA = stack pointer + offset, on the right stack.
+	 */
+	RULE_GO,
+	/* Code without CFI whose instructions do not show where its caller is. */
+	RULE_UNDERIVED,
+};
+
+enum go_role {
+	/* The root of every goroutine. */
+	GO_GOEXIT,
+	/* Leaves the goroutine for the scheduler, and is the root there. */
+	GO_MCALL,
+	GO_SYSTEMSTACK,
+	GO_MORESTACK,
+	GO_ASMCGOCALL,
+	GO_CGOCALLBACK,
+	/* These two start a goroutine running. */
+	GO_EXECUTE,
+	GO_GOGO,
+	/* Its caller made no call, but was interrupted. */
+	GO_INJECTED,
+};
+
+/* A role, and the offsets that differ between programs. */
+struct go_rule {
+	/* Of the current g, from the thread pointer; 0 if it is not known. */
+	__s32 tls_offset;
+	__u16 role;
+	__u16 m_curg;
+	__u16 sched_bp;
+	__u16 g_goid;
+	__u16 g_labels;
+	__u16 labels_are_a_map;
+	/* The most that the function pushes on the system stack. */
+	__u32 pushed_bytes;
+	__u16 cgo_g_slot;
+	__u16 cgo_depth_slot;
 };
 
 enum unwind_location_kind {
@@ -74,9 +111,14 @@ struct unwind_rule {
 	__u8 cfa_register;
 	__s16 cfa_addend;
 	__s32 cfa_offset;
-	struct unwind_location return_address;
-	struct unwind_location frame_pointer;
-	struct unwind_location spare;
+	union {
+		struct {
+			struct unwind_location return_address;
+			struct unwind_location frame_pointer;
+			struct unwind_location spare;
+		};
+		struct go_rule go;
+	};
 };
 
 /* Rule 0 is all zeros, which is RULE_FRAME_POINTER. */
@@ -120,12 +162,19 @@ struct unwind_cursor {
 	__u64 pc;
 	/* Clears the signature that pointer authentication adds to a return address. */
 	__u64 code_mask;
+	__u64 thread_pointer;
+	/* Where the thread's own stack begins; 0 if that is not known. */
+	__u64 stack_top;
+	/* Where the next callback from C into Go left the system stack; 0 until one is passed. */
+	__u64 go_callback_sp;
 	/* A bit for each register whose value is right in this frame. */
 	__u32 known;
 	/* The pc is a return address, so the frame's own instruction lies before it. */
 	__u16 after_call;
 	/* This frame was reached by following a frame pointer. */
-	__u16 chained;
+	__u8 chained;
+	/* A callee has given the thread another goroutine. */
+	__u8 go_has_rescheduled;
 };
 
 /* The address by which the cursor's frame is looked up. */

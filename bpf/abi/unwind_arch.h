@@ -18,6 +18,9 @@ enum {
 	/* A leaf may keep saved registers this far below its stack pointer. */
 	UNWIND_RED_ZONE_BYTES = 128,
 	CALL_PUSHES_BYTES = 8,
+	/* rax, rdx, rcx, rsi, rdi and r8 to r11, which no callee saves. CFI that uses one across a
+	 * call, as OpenSSL's does, relies on a callee that leaves it alone. */
+	UNWIND_SCRATCH_REGISTERS = 0xf37,
 };
 
 /* Where struct sigcontext keeps a register, in words: one hex digit for each, rax lowest. */
@@ -39,6 +42,7 @@ enum {
 	UNWIND_SIGNAL_PC_SLOT = 32,
 	UNWIND_RED_ZONE_BYTES = 0,
 	CALL_PUSHES_BYTES = 0,
+	UNWIND_SCRATCH_REGISTERS = 0,
 };
 
 SHARED_INLINE __u32 unwind_signal_slot(__u32 dwarf_register)

@@ -1,6 +1,8 @@
 /* Runs on each CPU's clock tick. */
 #pragma once
 
+#include "bpf/abi/ticks.h"
+#include "bpf/recorder/goroutine.bpf.h"
 #include "bpf/recorder/untraced_switch.bpf.h"
 
 SEC("perf_event")
@@ -20,14 +22,20 @@ int on_tick(void *context)
 		send_untraced_switch_in(state->thread, tick_clock(context));
 		scratch->running_thread = state->thread;
 	}
+	if (tick_is_surplus(&scratch->until_dropped_tick, settings.surplus_tick_share)) {
+		tick_choose_next_drop(&scratch->until_dropped_tick, bpf_get_prandom_u32());
+		return 0;
+	}
 	if (is_in_user_mode(context)) {
 		copy_sampled_registers(context, task, &scratch->registers);
 	} else {
 		add_kernel_stack(context, &scratch->record.stack);
 		has_registers = load_task_registers(scratch, task);
 	}
-	if (has_registers && locate_user_stack(scratch, task, state))
+	if (has_registers && locate_user_stack(scratch, task, state)) {
 		walk_or_defer(scratch);
+		send_goroutine(scratch);
+	}
 	if (state->report_owed || !send_cpu_record(scratch, 0))
 		count_lost(LOST_SAMPLE);
 	/* Zero keeps the sample out of the perf ring, which carries only mapping records. */

@@ -157,7 +157,8 @@ static __always_inline bool ended_at_root_rule(const struct scratch *scratch)
 	const struct unwind_rule *rule = bpf_map_lookup_elem(&unwind_rules, &number);
 
 	return scratch->record.stack.status == UNWIND_ROOT && rule &&
-	       (rule->kind == RULE_ROOT || rule->kind == RULE_CONTEXT_ROOT);
+	       (rule->kind == RULE_ROOT || rule->kind == RULE_CONTEXT_ROOT ||
+		(rule->kind == RULE_GO && go_is_root(&scratch->walker.cursor, &rule->go)));
 }
 
 /* Returns whether the entry now caches the stack. */

@@ -1,6 +1,7 @@
 /* Builds and sends a record with a task's kernel and user stacks. */
 #pragma once
 
+#include "bpf/stack/go_pages.bpf.h"
 #include "bpf/stack/task_mappings.bpf.h"
 #include "bpf/transport/ring.bpf.h"
 #include "bpf/unwind/registers.bpf.h"
@@ -43,12 +44,16 @@ struct scratch {
 	__u64 interrupted_stack_top;
 	struct cache_work cache;
 	struct walker walker;
+	struct go_pages go_pages;
 	union {
 		struct cursor_record cursor;
 		struct stack_page_record page;
+		struct goroutine_record goroutine;
 	} copy;
 	/* The thread of this CPU's last traced switch-in; 0 before any switch is traced. */
 	__u32 running_thread;
+	/* See bpf/abi/ticks.h. */
+	__s64 until_dropped_tick;
 	struct stack_record record;
 };
 
@@ -123,10 +128,11 @@ static __always_inline bool locate_user_stack(struct scratch *scratch, struct ta
 	scratch->main_stack_top = task->mm->start_stack;
 	scratch->stack_limit = ~0ULL;
 	scratch->interrupted_stack_top = 0;
+	scratch->walker.cursor.stack_top = task->pid == task->tgid
+						   ? scratch->main_stack_top
+						   : scratch->registers.thread_pointer;
 	if (scratch->registers.saved.sp - task->sas_ss_sp < task->sas_ss_size)
-		scratch->interrupted_stack_top = task->pid == task->tgid
-							 ? scratch->main_stack_top
-							 : scratch->registers.thread_pointer;
+		scratch->interrupted_stack_top = scratch->walker.cursor.stack_top;
 	scratch->record.stack.space = state->space;
 	table = current_mappings(state);
 	scratch->record.stack.generation = table.generation;
@@ -170,6 +176,10 @@ __noinline int start_cursor(struct scratch *scratch)
 	cursor->known = ~0U;
 	cursor->after_call = 0;
 	cursor->chained = 0;
+	cursor->thread_pointer = scratch->registers.thread_pointer;
+	cursor->go_callback_sp = 0;
+	cursor->go_has_rescheduled = 0;
+	scratch->walker.last_rule = UNWIND_RULE_NO_CFI;
 	sp = cursor->registers[UNWIND_SP];
 	scratch->walker.memory.likely_top = (sp + bytes_to_stack_top(scratch, sp)) & -sizeof(__u64);
 	if (!is_32_bit(&scratch->registers.saved))
@@ -255,7 +265,7 @@ __noinline int finish_stack_page(struct scratch *scratch, long read_error)
 	return false;
 }
 
-static long copy_own_stack_page(__u32 index __attribute__((unused)), struct stack_copy *copy)
+static __always_inline long copy_own_page(struct stack_copy *copy)
 {
 	struct stack_page_record *page = &copy->scratch->copy.page;
 	long error =
@@ -264,11 +274,29 @@ static long copy_own_stack_page(__u32 index __attribute__((unused)), struct stac
 	return finish_stack_page(copy->scratch, error) ? 1 : 0;
 }
 
+static long copy_own_stack_page(__u32 index __attribute__((unused)), struct stack_copy *copy)
+{
+	return copy_own_page(copy);
+}
+
+static long copy_go_page(__u32 index, struct stack_copy *copy)
+{
+	__u64 masked = index;
+
+	barrier_var(masked);
+	copy->scratch->copy.page.address =
+		copy->scratch->go_pages.addresses[masked % GO_MAX_COPIED_PAGES];
+	return copy_own_page(copy);
+}
+
 static __always_inline void copy_own_stack(struct scratch *scratch)
 {
 	struct stack_copy copy = { .scratch = scratch };
 
 	bpf_loop(start_stack_copy(scratch), copy_own_stack_page, &copy, 0);
+	if (scratch->record.stack.status == UNWIND_DEFERRED)
+		bpf_loop(list_go_pages(&scratch->go_pages, &scratch->walker.cursor), copy_go_page,
+			 &copy, 0);
 	/* Only the walk could tell how deep the interrupted stack is, so copy a fixed amount from
 	 * its top. */
 	if (scratch->interrupted_stack_top && scratch->record.stack.status == UNWIND_DEFERRED) {

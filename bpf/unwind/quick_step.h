@@ -117,7 +117,8 @@ SHARED_INLINE void quick_cursor_finish(const struct quick_cursor *quick,
 {
 	cursor->registers[UNWIND_SP] = quick->sp;
 	cursor->registers[UNWIND_FP] = quick->fp;
-	cursor->known &= 1U << UNWIND_SP | 1U << UNWIND_FP | 1U << UNWIND_SPARE_REGISTER;
+	cursor->known &= 1U << UNWIND_SP | 1U << UNWIND_FP | 1U << UNWIND_SPARE_REGISTER |
+			 UNWIND_SCRATCH_REGISTERS;
 	cursor->pc = quick->lookup_pc + 1;
 	cursor->after_call = 1;
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "bpf/abi/unwind.h"
+#include "bpf/unwind/go_step.h"
 
 /* The first frame pointer of a chain must lie this close above the stack pointer. */
 #define UNWIND_MAX_FRAME_BYTES (8ULL << 20)
@@ -84,6 +85,14 @@ SHARED_INLINE enum unwind_status unwind_find_cfa(const struct unwind_cursor *cur
 	return UNWIND_CONTINUE;
 }
 
+/* A new stack may start with a return address of zero. In the middle of the thread's own stack, a
+ * zero is a word that wrong unwind data led to. */
+SHARED_INLINE bool unwind_may_start_stack(const struct unwind_cursor *cursor, __u64 cfa)
+{
+	return !cursor->chained && cursor->stack_top &&
+	       cursor->stack_top - cfa > UNWIND_MAX_FRAME_BYTES;
+}
+
 SHARED_INLINE enum unwind_status unwind_step_cfi(struct unwind_cursor *cursor,
 						 const struct unwind_rule *rule,
 						 struct unwind_memory *memory)
@@ -92,7 +101,7 @@ SHARED_INLINE enum unwind_status unwind_step_cfi(struct unwind_cursor *cursor,
 	__u64 pc = 0;
 	__u64 fp = 0;
 	__u64 spare = 0;
-	__u32 known = 1U << UNWIND_SP;
+	__u32 known = 1U << UNWIND_SP | (cursor->known & UNWIND_SCRATCH_REGISTERS);
 	enum unwind_status status = unwind_find_cfa(cursor, rule, memory, &cfa);
 
 	if (status != UNWIND_CONTINUE)
@@ -102,7 +111,7 @@ SHARED_INLINE enum unwind_status unwind_step_cfi(struct unwind_cursor *cursor,
 		return status;
 	pc &= cursor->code_mask;
 	if (!pc)
-		return UNWIND_ROOT;
+		return unwind_may_start_stack(cursor, cfa) ? UNWIND_ROOT : UNWIND_UNMAPPED;
 	if (pc == cursor->pc && cfa == cursor->registers[UNWIND_SP])
 		return UNWIND_BAD_RULE;
 	known |= unwind_restore(cursor, UNWIND_FP, &rule->frame_pointer, cfa, memory, &fp);
@@ -119,7 +128,7 @@ SHARED_INLINE enum unwind_status unwind_step_cfi(struct unwind_cursor *cursor,
 }
 
 /* Code without CFI may use the frame pointer's register for anything, so the value must look
- * like a frame; once on a chain it may lead to another stack, or end in zero. */
+ * like a frame; once on a chain it may lead to another stack. A zero proves no root. */
 SHARED_INLINE enum unwind_status unwind_step_frame_pointer(struct unwind_cursor *cursor,
 							   struct unwind_memory *memory)
 {
@@ -129,8 +138,6 @@ SHARED_INLINE enum unwind_status unwind_step_frame_pointer(struct unwind_cursor 
 
 	if (!unwind_register(cursor, UNWIND_FP, &fp) || fp % sizeof(fp))
 		return UNWIND_NO_CFI;
-	if (cursor->chained && !fp)
-		return UNWIND_ROOT;
 	if (!cursor->chained && fp - cursor->registers[UNWIND_SP] > UNWIND_MAX_FRAME_BYTES)
 		return UNWIND_NO_CFI;
 	if (unwind_read(memory, fp, &caller_fp) || unwind_read(memory, fp + 8, &pc))
@@ -207,6 +214,10 @@ SHARED_INLINE enum unwind_status unwind_step(struct unwind_cursor *cursor,
 		return unwind_step_signal(cursor, memory);
 	case RULE_UNSUPPORTED:
 		return UNWIND_BAD_RULE;
+	case RULE_UNDERIVED:
+		return UNWIND_NO_CFI;
+	case RULE_GO:
+		return go_step(cursor, rule, memory);
 	case RULE_CLONE:
 		if (!cursor->registers[UNWIND_RESULT_REGISTER])
 			return UNWIND_ROOT;

@@ -53,6 +53,7 @@ static void assert_walk(uint64_t pc, uint64_t fp, const uint64_t *words, size_t 
 	unwind_table_append(&world.image.table, NO_CFI, UNWIND_RULE_NO_CFI, false);
 	cursor.registers[UNWIND_SP] = STACK;
 	cursor.registers[UNWIND_FP] = fp;
+	cursor.stack_top = STACK + 0x1000;
 	stack_copy_start(&copy, &cursor);
 	stack_copy_add(&copy, STACK, words, word_count * sizeof(*words));
 	finish_walk(&copy, &(struct code_source){ find_code, &world, &world.rules }, &stack);
@@ -97,10 +98,15 @@ TEST(an_address_outside_all_code_is_no_frame)
 	assert_walk(SAVES_FP, 0, LIST(0, 0, 0, 0xdead0), UNWIND_UNMAPPED, LIST(SAVES_FP));
 }
 
-TEST(a_chain_of_frame_pointers_may_end_in_zero)
+TEST(a_chain_of_frame_pointers_that_ends_in_zero_is_cut)
 {
-	assert_walk(NO_CFI, STACK, LIST(STACK + 16, NO_CFI + 9, 0, NO_CFI + 21), UNWIND_ROOT,
+	assert_walk(NO_CFI, STACK, LIST(STACK + 16, NO_CFI + 9, 0, NO_CFI + 21), UNWIND_NO_CFI,
 		    LIST(NO_CFI, NO_CFI + 8, NO_CFI + 20));
+}
+
+TEST(a_return_address_of_zero_within_the_threads_stack_is_no_root)
+{
+	assert_walk(SAVES_FP, 0, LIST(0, 0, 0, 0), UNWIND_UNMAPPED, LIST(SAVES_FP));
 }
 
 TEST(a_zero_that_was_never_a_frame_pointer_is_no_root)

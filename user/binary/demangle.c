@@ -156,7 +156,7 @@ static void append_demangled(struct buffer *text, const char *name)
 		buffer_printf(text, "…");
 }
 
-char *demangle(const char *name)
+static char *demangle_one(const char *name)
 {
 	/* ThinLTO adds this to the local functions that it exports, with a number for each build.
 	 */
@@ -168,5 +168,36 @@ char *demangle(const char *name)
 
 	append_demangled(&text, bare);
 	buffer_printf(&text, "%s", kept);
+	return buffer_text(&text);
+}
+
+char *demangle(const char *name)
+{
+	AUTO_FREE char *first = NULL;
+	struct buffer text = { 0 };
+	size_t count = 0;
+
+	if (!strchr(name, FOLDED_SEPARATOR))
+		return demangle_one(name);
+	for (size_t taken = 0; *name && taken <= FOLDED_MAX_NAMES; taken++) {
+		const char *end = strchrnul(name, FOLDED_SEPARATOR);
+		AUTO_FREE char *linked = must_format("%.*s", (int)(end - name), name);
+		AUTO_FREE char *plain = demangle_one(linked);
+
+		name = end + (*end != 0);
+		/* Overloads and a template's instances may well read the same. */
+		if (!first)
+			first = must_strdup(plain);
+		else if (strcmp(first, plain) != 0)
+			buffer_printf(&text, "%s%s | %s", count ? "" : "[folded] ",
+				      count ? "" : first, taken < FOLDED_MAX_NAMES ? plain : "…");
+		count = text.count;
+	}
+	if (!count)
+		buffer_printf(&text, "%s", first);
+	if (text.count > DEMANGLED_MAX_BYTES) {
+		text.count = DEMANGLED_MAX_BYTES;
+		buffer_printf(&text, "…");
+	}
 	return buffer_text(&text);
 }

@@ -11,3 +11,8 @@ enum {
  * and so one that would crash the demangler or keep it busy. The caller frees the result. It takes
  * SIGVTALRM for itself, and SIGSEGV while it runs. */
 char *demangle(const char *name);
+
+/* Between the names of functions that were folded into one. demangle() lists this many, as
+ * "[folded] a | b". */
+#define FOLDED_SEPARATOR '\x1f'
+#define FOLDED_MAX_NAMES 3

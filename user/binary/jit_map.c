@@ -89,6 +89,15 @@ static void add_function(struct jit_map *map, struct jit_function function)
 		add_to_page(map, page, function);
 }
 
+void jit_map_add(struct jit_map *map, uint64_t start, uint64_t size, const char *name)
+{
+	if (!*name || size > MAX_FUNCTION_BYTES || start > UINT64_MAX - size)
+		map->garbled_lines++;
+	else if (size)
+		add_function(map, (struct jit_function){
+					  .start = start, .size = size, .name = (char *)name });
+}
+
 /* Takes a hexadecimal number and the blanks after it. */
 static bool take_number(char **text, uint64_t *number)
 {
@@ -114,12 +123,10 @@ static void add_line(struct jit_map *map, struct buffer *line)
 		return;
 	rest = buffer_text(line);
 	if (strlen(rest) != line->count || !take_number(&rest, &start) ||
-	    !take_number(&rest, &size) || !*rest || size > MAX_FUNCTION_BYTES ||
-	    start > UINT64_MAX - size)
+	    !take_number(&rest, &size))
 		map->garbled_lines++;
-	else if (size)
-		add_function(map,
-			     (struct jit_function){ .start = start, .size = size, .name = rest });
+	else
+		jit_map_add(map, start, size, rest);
 }
 
 void jit_map_add_text(struct jit_map *map, const char *text, size_t length)

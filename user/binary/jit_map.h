@@ -30,6 +30,9 @@ struct jit_map {
 /* The text may end anywhere. A function replaces all that it overlaps. */
 void jit_map_add_text(struct jit_map *map, const char *text, size_t length);
 
+/* The same for one function. It copies the name. */
+void jit_map_add(struct jit_map *map, uint64_t start, uint64_t size, const char *name);
+
 /* NULL if no function holds the address. Valid until the map changes. */
 const struct jit_function *jit_map_find(const struct jit_map *map, uint64_t address);
 

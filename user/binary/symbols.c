@@ -1,7 +1,11 @@
 #include "binary/symbols.h"
 
+#include <ctype.h>
+
 #include "base/arena.h"
 #include "base/file.h"
+#include "binary/demangle.h"
+#include "binary/go_table.h"
 #include "binary/mini_debug.h"
 #include "binary/plt.h"
 
@@ -21,6 +25,9 @@ struct candidate {
 	uint32_t name_length;
 	bool local;
 	bool size_guessed;
+	/* It is weak, or from another table, so a second name for its address means nothing. */
+	bool may_be_alias;
+	bool is_folded;
 	uint8_t type;
 };
 
@@ -29,6 +36,8 @@ struct loader {
 	struct arena arena;
 	struct elf_file mini_debug;
 	bool complete;
+	/* The table that is being read is the dynamic one. */
+	bool has_only_exports;
 	bool mini_debug_is_broken;
 	size_t name_bytes;
 	bool is_full;
@@ -55,6 +64,12 @@ static uint64_t end_of_code(const struct elf_file *file, const GElf_Sym *symbol)
 	return segment && segment->p_flags & PF_X ? segment->p_vaddr + segment->p_filesz : 0;
 }
 
+static bool is_mangled(const struct candidate *candidate)
+{
+	return candidate->name_length > 2 &&
+	       (!memcmp(candidate->name, "_Z", 2) || !memcmp(candidate->name, "_R", 2));
+}
+
 static void add_candidate(struct loader *loader, const struct elf_file *file,
 			  const GElf_Sym *symbol, struct slice names)
 {
@@ -64,6 +79,7 @@ static void add_candidate(struct loader *loader, const struct elf_file *file,
 		.end = symbol->st_value + symbol->st_size,
 		.local = GELF_ST_BIND(symbol->st_info) == STB_LOCAL,
 		.size_guessed = !symbol->st_size,
+		.may_be_alias = type != STT_FUNC,
 		.type = type,
 	};
 	/* Assembly often leaves its entry points untyped; a local one without a size is a label. */
@@ -85,6 +101,11 @@ static void add_candidate(struct loader *loader, const struct elf_file *file,
 	version = memchr(candidate.name, '@', candidate.name_length);
 	if (version)
 		candidate.name_length = version - candidate.name;
+	/* Templates are weak too, but in C that marks an alias, as an underscore does. */
+	if (!is_mangled(&candidate))
+		candidate.may_be_alias |= version || *candidate.name == '_' ||
+					  GELF_ST_BIND(symbol->st_info) == STB_WEAK ||
+					  loader->has_only_exports;
 	if (candidate.name_length && candidate.end > candidate.start &&
 	    candidate.end - candidate.start <= UINT32_MAX)
 		vector_push(&loader->candidates, candidate);
@@ -228,6 +249,7 @@ static void add_range(struct symbol_table *table, const struct candidate *candid
 		.size = end - start,
 		.name_offset = table->names.count,
 		.size_guessed = candidate->size_guessed,
+		.is_folded = candidate->is_folded,
 	};
 
 	if (end <= start)
@@ -240,6 +262,53 @@ static void add_range(struct symbol_table *table, const struct candidate *candid
 	vector_push(&table->ranges, range);
 	buffer_append(&table->names, candidate->name, candidate->name_length);
 	vector_push(&table->names, 0);
+}
+
+/* Whether two names for one address are two functions, which a compiler or a linker found to have
+ * the same code. A constructor's variants differ in one digit, and C's aliases in an affix. */
+static bool are_folded(const struct candidate *best, const struct candidate *other)
+{
+	size_t differences = 0;
+	bool in_digit = false;
+
+	if (best->may_be_alias || other->may_be_alias || best->end != other->end ||
+	    is_mangled(best) != is_mangled(other))
+		return false;
+	if (memmem(best->name, best->name_length, other->name, other->name_length) ||
+	    memmem(other->name, other->name_length, best->name, best->name_length))
+		return false;
+	for (size_t at = 1; best->name_length == other->name_length && at < best->name_length;
+	     at++) {
+		if (best->name[at] != other->name[at]) {
+			differences++;
+			in_digit = strchr("CD", best->name[at - 1]) &&
+				   isdigit((uint8_t)best->name[at]);
+		}
+	}
+	return differences != 1 || !in_digit;
+}
+
+/* Gives the first of a set of aliases the names of the functions that were folded with it. */
+static void name_folded(struct loader *loader, struct candidate *best)
+{
+	const struct candidate *end = loader->candidates.items + loader->candidates.count;
+	AUTO_BUFFER struct buffer names = { 0 };
+	size_t count = 1;
+
+	for (const struct candidate *other = best + 1;
+	     other < end && other->start == best->start && count <= FOLDED_MAX_NAMES; other++) {
+		if (!are_folded(best, other) || !compare_candidates(other - 1, other))
+			continue;
+		if (count++ == 1)
+			buffer_append(&names, best->name, best->name_length);
+		vector_push(&names, FOLDED_SEPARATOR);
+		buffer_append(&names, other->name, other->name_length);
+	}
+	if (count == 1 || !count_symbol(loader, names.count))
+		return;
+	best->is_folded = true;
+	best->name = arena_copy(&loader->arena, names.items, names.count);
+	best->name_length = names.count;
 }
 
 /* Keeps the best of each set of aliases, and drops labels inside a symbol of known size. */
@@ -258,6 +327,7 @@ static void drop_aliases(struct loader *loader)
 			sized_reach = MAX(sized_reach, candidate->end);
 		if (count && kept[count - 1].size_guessed)
 			kept[count - 1].end = MIN(kept[count - 1].end, candidate->start);
+		name_folded(loader, candidate);
 		kept[count++] = *candidate;
 	}
 	loader->candidates.count = count;
@@ -301,6 +371,32 @@ static void add_mini_debug(struct loader *loader, const struct elf_file *binary)
 		!loader->complete && elf_file_section(binary, MINI_DEBUG_SECTION, &header);
 }
 
+static void add_go_functions(struct loader *loader, const struct elf_file *binary)
+{
+	struct go_function function;
+	struct go_table table;
+
+	go_table_open(&table, binary);
+	for (uint32_t index = 0; index < table.function_count; index++) {
+		struct candidate candidate = { .type = STT_FUNC, .may_be_alias = true };
+		struct go_values sizes;
+
+		if (!go_table_function(&table, index, &function) || !*function.name)
+			continue;
+		candidate.name = function.name;
+		candidate.name_length = strlen(function.name);
+		/* The last frame size ends where the padding begins. */
+		sizes = go_values_of(&table, &function, function.frame_sizes);
+		while (go_values_next(&sizes))
+			loader->name_bytes++;
+		candidate.start = function.start;
+		candidate.end = sizes.start ? sizes.end : function.limit;
+		if (!count_symbol(loader, candidate.name_length))
+			return;
+		vector_push(&loader->candidates, candidate);
+	}
+}
+
 static void add_files(struct loader *loader, const struct elf_file *binary,
 		      const struct elf_file *debug)
 {
@@ -308,6 +404,7 @@ static void add_files(struct loader *loader, const struct elf_file *binary,
 			   add_section(loader, binary, SHT_SYMTAB);
 	if (!loader->complete)
 		add_mini_debug(loader, binary);
+	loader->has_only_exports = true;
 	if (!add_section(loader, binary, SHT_DYNSYM))
 		add_dynamic_segment(loader, binary);
 }
@@ -325,6 +422,7 @@ void symbol_table_load(struct symbol_table *table, const struct elf_file *binary
 	struct loader loader = { 0 };
 
 	add_files(&loader, binary, debug);
+	add_go_functions(&loader, binary);
 	table->complete = loader.complete;
 	table->mini_debug_is_broken = loader.mini_debug_is_broken;
 	plt_for_each_entry(binary, add_plt_entry, &loader);
@@ -343,6 +441,8 @@ void symbols_for_each_function(const struct elf_file *binary, const struct elf_f
 	struct loader loader = { 0 };
 
 	add_files(&loader, binary, debug);
+	if (!loader.complete)
+		add_go_functions(&loader, binary);
 	vector_for_each(candidate, &loader.candidates) {
 		AUTO_FREE char *name =
 			must_format("%.*s", (int)candidate->name_length, candidate->name);

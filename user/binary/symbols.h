@@ -7,7 +7,9 @@
 struct symbol_range {
 	uint64_t start;
 	uint32_t size;
-	uint32_t name_offset : 31;
+	uint32_t name_offset : 30;
+	/* It holds several functions with the same code; see FOLDED_SEPARATOR. */
+	uint32_t is_folded : 1;
 	/* The symbol has no size, so the range runs to the next symbol. */
 	uint32_t size_guessed : 1;
 };
@@ -22,8 +24,8 @@ struct symbol_table {
 	bool is_past_limits;
 };
 
-/* Reads .symtab of `debug`, which may be NULL, and .symtab or MiniDebugInfo, the dynamic symbols
- * and the PLT of `binary`. What is malformed is left out. */
+/* Reads .symtab of `debug`, which may be NULL, and .symtab or MiniDebugInfo, the dynamic symbols,
+ * Go's table and the PLT of `binary`. What is malformed is left out. */
 void symbol_table_load(struct symbol_table *table, const struct elf_file *binary,
 		       const struct elf_file *debug);
 

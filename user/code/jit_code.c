@@ -1,7 +1,13 @@
 #include "code/jit_code.h"
 
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <unistd.h>
+
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/text.h"
+#include "binary/jit_dump.h"
 #include "code/jit_file.h"
 #include "code/process_code.h"
 
@@ -15,6 +21,7 @@ enum {
 	GENERATION_SHIFT = 48,
 	MAX_UNNAMED_ADDRESSES = 200000,
 	MAX_WARNINGS = 5,
+	DUMP_RECORDS_PER_TURN = 4096,
 };
 
 struct jit_process {
@@ -22,7 +29,12 @@ struct jit_process {
 	pid_t pid;
 	const struct runtime *runtime;
 	struct jit_file file;
+	/* A jitdump has the time of each function, so it is preferred. -1 if there is none. */
+	int dump_fd;
+	struct jit_dump dump;
 	struct jit_map map;
+	/* Its frame pointers are left over from other frames. */
+	bool has_frameless_code;
 	/* The addresses of frames that await a name. */
 	struct hash_map unnamed;
 
@@ -56,6 +68,35 @@ static struct jit_process *find_process(const struct code_tracker *tracker, uint
 	return hash_map_get_pointer(&tracker->jit.processes, digest);
 }
 
+/* A process announces its dump by mapping it as code. */
+static int open_dump(const struct process_code *code)
+{
+	vector_for_each(mapping, &code->space.mappings) {
+		const struct image *image = mapping->image;
+
+		if (image->kind == IMAGE_UNREAD && image->fd >= 0 &&
+		    !fnmatch("jit-*.dump", text_base_name(image->path), 0))
+			return fcntl(image->fd, F_DUPFD_CLOEXEC, 0);
+	}
+	return -1;
+}
+
+static bool has_option(pid_t pid, const char *option)
+{
+	static const char *const lists[] = { "cmdline", "environ" };
+	AUTO_CLOSE int process = proc_open_live(pid);
+	AUTO_BUFFER struct buffer words = { 0 };
+
+	for (size_t index = 0; index < ARRAY_LENGTH(lists); index++) {
+		AUTO_CLOSE int fd = openat(process, lists[index], O_RDONLY | O_CLOEXEC);
+		char piece[4096];
+
+		for (ssize_t length; (length = read(fd, piece, sizeof(piece))) > 0;)
+			buffer_append(&words, piece, length);
+	}
+	return words.count && memmem(words.items, words.count, option, strlen(option));
+}
+
 static struct jit_process *add_process(struct code_tracker *tracker,
 				       const struct process_code *code)
 {
@@ -64,6 +105,10 @@ static struct jit_process *add_process(struct code_tracker *tracker,
 	process->digest = code->anonymous_digest;
 	process->pid = code->origin.pids[0];
 	process->runtime = runtime_of(code);
+	process->has_frameless_code =
+		process->runtime && process->runtime->frame_pointer_option &&
+		!has_option(process->pid, process->runtime->frame_pointer_option);
+	process->dump_fd = open_dump(code);
 	jit_file_init(&process->file, &code->origin,
 		      clock_unix_now() - (events_now(tracker) - code->first_seen));
 	hash_map_set_pointer(&tracker->jit.processes, process->digest, process);
@@ -74,6 +119,8 @@ static void look(const struct code_tracker *tracker, struct jit_process *process
 {
 	uint64_t age;
 
+	if (process->dump_fd >= 0)
+		return;
 	process->looked_at = events_now(tracker);
 	if (!jit_file_look(&process->file))
 		return;
@@ -98,8 +145,30 @@ static void read_news(const struct code_tracker *tracker, struct jit_process *pr
 		take_turn(process, clock_now() + TURN_NS);
 }
 
+/* The file is left alone while no record can be due. */
+static void read_dump(const struct code_tracker *tracker, struct jit_process *process)
+{
+	size_t taken;
+
+	if (tracker->time < process->looked_at)
+		return;
+	process->looked_at = events_now(tracker);
+	taken = jit_dump_read(&process->dump, process->dump_fd,
+			      tracker->time + tracker->clock_offset, DUMP_RECORDS_PER_TURN,
+			      &process->map);
+	process->names_changed |= taken != 0;
+	if (taken == DUMP_RECORDS_PER_TURN)
+		process->looked_at = 0;
+	else if (process->dump.next_time)
+		process->looked_at = process->dump.next_time - tracker->clock_offset;
+}
+
 static void update(const struct code_tracker *tracker, struct jit_process *process, bool at_once)
 {
+	if (process->dump_fd >= 0) {
+		read_dump(tracker, process);
+		return;
+	}
 	read_news(tracker, process, at_once);
 	if (process->has_news || tracker->time < process->looked_at)
 		return;
@@ -163,6 +232,13 @@ static uint32_t named_frame(struct catalog *catalog, struct jit_process *process
 	return add_frame(catalog, process, address + shift, &symbol);
 }
 
+bool jit_may_skip_callers(struct code_tracker *tracker, const struct process_code *code)
+{
+	const struct jit_process *process = find_process(tracker, code->anonymous_digest);
+
+	return (process ? process : add_process(tracker, code))->has_frameless_code;
+}
+
 uint32_t jit_frame_at(struct code_tracker *tracker, struct catalog *catalog,
 		      const struct process_code *code, uint64_t mapped_by, uint64_t address)
 {
@@ -193,6 +269,12 @@ static void name_the_unnamed(struct code_tracker *tracker, struct jit_process *p
 	look(tracker, process);
 	if (process->has_news)
 		take_turn(process, deadline);
+	/* A runtime may buffer its records. */
+	while (process->dump_fd >= 0 && clock_now() < deadline &&
+	       jit_dump_read(&process->dump, process->dump_fd,
+			     tracker->time + tracker->clock_offset, DUMP_RECORDS_PER_TURN,
+			     &process->map))
+		process->names_changed = true;
 	if (process->has_ended && !process->has_news)
 		jit_map_add_text(&process->map, "\n", 1);
 	hash_map_for_each(entry, &process->unnamed) {
@@ -209,6 +291,8 @@ static char *describe_fault(const struct jit_process *process)
 {
 	if (process->file.refusal && process->unnamed.count)
 		return must_format("was not read: %s", process->file.refusal);
+	if (process->dump.is_broken)
+		return must_strdup("is damaged, so some code has no name");
 	if (process->next_turn && process->unnamed.count)
 		return must_strdup("took too long to read; name it to bpfprof symbolize");
 	return jit_map_describe_fault(&process->map);
@@ -221,11 +305,12 @@ static void warn_about(struct code_tracker *tracker, const struct jit_process *p
 	unsigned hint = process->runtime ? 1U << process->runtime->language : 0;
 
 	if (fault && ++jit->warnings_given <= MAX_WARNINGS) {
-		warnf(tracker->images.warner, "%s of process %d %s", process->file.path,
-		      process->pid, fault);
+		warnf(tracker->images.warner, "%s of process %d %s",
+		      process->dump_fd < 0 ? process->file.path : "the jitdump", process->pid,
+		      fault);
 	} else if (fault && jit->warnings_given == MAX_WARNINGS + 1) {
 		warnf(tracker->images.warner, "more JIT maps have faults; they are not listed");
-	} else if (!fault && process->file.fd < 0 && process->runtime &&
+	} else if (!fault && process->file.fd < 0 && process->dump_fd < 0 && process->runtime &&
 		   !(jit->hints_given & hint)) {
 		jit->hints_given |= hint;
 		warnf(tracker->images.warner, "%s", process->runtime->hint);
@@ -235,6 +320,7 @@ static void warn_about(struct code_tracker *tracker, const struct jit_process *p
 static void free_process(struct jit_process *process)
 {
 	jit_file_close(&process->file);
+	file_close(&process->dump_fd);
 	jit_map_free(&process->map);
 	hash_map_free(&process->unnamed);
 	free(process);

@@ -27,6 +27,11 @@ bool jit_catch_up(struct code_tracker *tracker, const struct process_code *code)
 uint32_t jit_frame_at(struct code_tracker *tracker, struct catalog *catalog,
 		      const struct process_code *code, uint64_t mapped_by, uint64_t address);
 
+/* Whether its generated code is known to keep no frame pointers, so that a walk through it is
+ * wrong.
+ */
+bool jit_may_skip_callers(struct code_tracker *tracker, const struct process_code *code);
+
 /* At an exec, and when the process is gone. */
 void jit_end_process(struct code_tracker *tracker, const struct process_code *code);
 

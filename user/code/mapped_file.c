@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -138,4 +139,29 @@ int file_origin_open_root(const struct file_origin *origin)
 		root = open_root(process);
 	}
 	return root;
+}
+
+char *mapped_file_find_program(pid_t pid, struct code_mapping *text)
+{
+	enum {
+		/* In stat, counted from the state, which follows the name. */
+		FIELDS_BEFORE_START_CODE = 23
+	};
+	AUTO_CLOSE int process = proc_open_live(pid);
+	AUTO_FREE char *status = file_read_text_in(process, "stat");
+	char *field = status ? strrchr(status, ')') : NULL;
+	char path[PATH_MAX] = "";
+	struct stat program;
+	char *copy;
+
+	for (int skipped = 0; field && skipped <= FIELDS_BEFORE_START_CODE; skipped++)
+		field = strchr(field + 1, ' ');
+	if (!field || fstatat(process, "exe", &program, 0) ||
+	    readlinkat(process, "exe", path, sizeof(path) - 1) < 0)
+		return NULL;
+	copy = must_strdup(path);
+	*text = (struct code_mapping){ .inode = program.st_ino, .path = copy };
+	text->start = strtoull(field, &field, 10);
+	text->end = strtoull(field, NULL, 10);
+	return copy;
 }

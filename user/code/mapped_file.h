@@ -20,3 +20,7 @@ bool mapped_file_is_newer(int fd, uint64_t age_ns);
 
 /* The root directory of the first of the processes that still lives, or -1. */
 int file_origin_open_root(const struct file_origin *origin);
+
+/* Where the kernel put the program's code at exec, without a file offset. Returns its path, which
+ * the caller frees, or NULL. */
+char *mapped_file_find_program(pid_t pid, struct code_mapping *text);

@@ -60,7 +60,8 @@ void process_code_init(struct code_tracker *tracker, struct process_code *code, 
 static bool is_anonymous(const struct code_mapping *mapping)
 {
 	if (!mapping->inode)
-		return strcmp(mapping->path, "[vdso]") != 0;
+		return strcmp(mapping->path, "[vdso]") != 0 &&
+		       !text_starts_with(mapping->path, UPROBES_PATH_START);
 	/* Shared anonymous memory shows as a deleted file. */
 	return text_starts_with(mapping->path, "/dev/zero") ||
 	       text_starts_with(mapping->path, "/SYSV") ||
@@ -74,12 +75,24 @@ static bool holds_generated_code(const struct image *image)
 	       text_starts_with(image->path, "/memfd:");
 }
 
+/* Servers copy their code to huge pages, and put those at the same addresses. */
+static bool is_moved_text(const struct process_code *code, const struct code_mapping *reported)
+{
+	const struct mapping *below = address_space_find(&code->space, reported->start);
+	const struct mapping *above = address_space_find(&code->space, reported->end - 1);
+
+	return is_anonymous(reported) &&
+	       ((below && below->image->is_program) || (above && above->image->is_program));
+}
+
 static void add_mapping(struct code_tracker *tracker, struct process_code *code,
 			const struct code_mapping *reported, uint64_t age_ns)
 {
 	struct mapping mapping = { .start = reported->start, .end = reported->end };
 	uint64_t code_end;
 
+	if (is_moved_text(code, reported))
+		return;
 	if (!is_anonymous(reported))
 		mapping.image = image_cache_get(&tracker->images, &code->origin, reported, age_ns);
 	if (!mapping.image || holds_generated_code(mapping.image))
@@ -119,6 +132,33 @@ static void add_listed_mapping(void *context, const struct code_mapping *mapping
 		add_mapping(reader->tracker, reader->code, mapping, 0);
 }
 
+/* Text that was moved before an attach shows only as anonymous code where the program's was. */
+static void restore_moved_text(struct code_tracker *tracker, struct process_code *code)
+{
+	struct code_mapping text = { 0 };
+	AUTO_FREE char *path = NULL;
+	const struct image *image;
+	bool is_moved = false;
+
+	vector_for_each(mapping, &code->space.mappings) {
+		if (mapping->image->kind != IMAGE_ANONYMOUS)
+			continue;
+		if (!path && !(path = mapped_file_find_program(code->origin.pids[0], &text)))
+			return;
+		is_moved |= mapping->start < text.end && text.start < mapping->end;
+	}
+	if (!is_moved)
+		return;
+	image = image_cache_get(&tracker->images, &code->origin, &text, 0);
+	vector_for_each(segment, &image->segments) {
+		if (segment->p_flags & PF_X) {
+			text.file_offset = segment->p_offset;
+			add_mapping(tracker, code, &text, 0);
+			return;
+		}
+	}
+}
+
 static void read_maps(struct code_tracker *tracker, struct process_code *code)
 {
 	struct maps_reader reader = { tracker, code, .keep_known = !code->incomplete };
@@ -131,6 +171,8 @@ static void read_maps(struct code_tracker *tracker, struct process_code *code)
 		      "so its stacks are cut; root or CAP_SYS_PTRACE can",
 		      code->origin.pids[0]);
 	}
+	if (code->incomplete)
+		restore_moved_text(tracker, code);
 	code->incomplete = false;
 	code->last_read_time = tracker->time;
 }
@@ -182,6 +224,7 @@ const struct mapping *process_code_find(struct code_tracker *tracker, struct pro
 	if (!mapping->image->loaded)
 		image_cache_load(&tracker->images, mapping->image, &code->origin);
 	code->mappings_outdated |= !mapping->used;
+	code->has_anonymous_code |= mapping->image->kind == IMAGE_ANONYMOUS;
 	mapping->used = true;
 	return mapping;
 }

@@ -17,6 +17,8 @@ struct process_code {
 	/* Mappings may be missing, so /proc must be read before the next stack. */
 	bool incomplete;
 	uint64_t last_read_time;
+	/* A stack has passed through some. */
+	bool has_anonymous_code;
 	bool published;
 	/* Until then, the kernel may walk with the mapping table that an ancestor had at the fork.
 	 */

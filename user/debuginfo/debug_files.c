@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "binary/debug_file.h"
 #include "binary/debuginfod.h"
+#include "binary/go_table.h"
 
 static bool has_dwarf(int fd)
 {
@@ -24,6 +25,7 @@ bool debug_files_adopt(struct debug_files *files, const struct build_id *id, int
 		files->shared_fd = debug_file_open_shared(&file, root);
 		is_whole = files->shared_fd >= 0;
 	}
+	is_whole |= go_is_in(&file);
 	files->wants_download = !is_whole && id->length && debuginfod_is_wanted();
 	files->is_costly |= files->wants_download;
 	return fd >= 0 || files->wants_download;
@@ -33,12 +35,13 @@ bool debug_files_find(struct debug_files *files, const struct elf_file *binary, 
 		      int root)
 {
 	struct build_id id = elf_file_build_id(binary);
-	bool is_own = debug_file_has_dwarf(binary);
+	bool is_go = go_is_in(binary);
+	bool is_own = is_go || debug_file_has_dwarf(binary);
 	int fd = is_own ? fcntl(binary->fd, F_DUPFD_CLOEXEC, 0)
 			: debug_file_open(binary, path, root);
 	bool found;
 
-	if (!has_dwarf(fd))
+	if (!is_go && !has_dwarf(fd))
 		file_close(&fd);
 	found = debug_files_adopt(files, &id, fd, root);
 	files->is_costly &= !is_own;

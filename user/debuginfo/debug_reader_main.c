@@ -17,6 +17,7 @@
 #include "binary/debuginfod.h"
 #include "binary/demangle.h"
 #include "binary/dwarf_lines.h"
+#include "binary/go_table.h"
 #include "binary/symbols.h"
 #include "debuginfo/debug_reader.h"
 #include "target/invoker.h"
@@ -36,6 +37,8 @@ enum {
 struct child {
 	struct debug_files files;
 	struct symbol_table symbols;
+	struct elf_file file;
+	struct go_table go;
 	struct dwarf_lines *lines;
 	struct buffer unsent;
 	bool fault_reported;
@@ -160,15 +163,16 @@ static void download_missing(struct child *child)
 static void open_files(struct child *child, const struct warner *warner)
 {
 	const struct debug_files *files = &child->files;
-	AUTO_ELF struct elf_file file = { 0 };
+	struct elf_file *file = &child->file;
 
-	if (!elf_file_open(&file, files->fd))
+	if (!elf_file_open(file, files->fd))
 		return;
-	if (files->wants_symbols)
-		symbol_table_load(&child->symbols, &file, NULL);
-	if (!debug_file_has_dwarf(&file))
+	if (!go_table_open(&child->go, file) || files->wants_symbols)
+		symbol_table_load(&child->symbols, file, NULL);
+	child->symbols.complete &= files->wants_symbols;
+	if (!debug_file_has_dwarf(file))
 		return;
-	if (files->shared_fd < 0 && debug_file_shared_id(&file).length) {
+	if (files->shared_fd < 0 && debug_file_shared_id(file).length) {
 		warnf(warner, "the file that its DWARF shares with others (dwz) is missing, "
 			      "and with it the names of some inlined calls");
 		child->fault_reported = true;
@@ -201,16 +205,19 @@ static void report_faults(struct child *child)
 
 static void answer(struct child *child, uint64_t offset)
 {
-	const struct symbol_range *symbol =
-		child->symbols.complete ? symbol_table_find(&child->symbols, offset) : NULL;
+	const struct symbol_range *holder = symbol_table_find(&child->symbols, offset);
+	const struct symbol_range *symbol = child->symbols.complete ? holder : NULL;
+	/* The DWARF of folded functions is that of only one of them. */
+	size_t max_levels = holder && holder->is_folded ? 1 : SOURCE_MAX_LEVELS;
 	AUTO_FREE char *name = demangle(symbol ? symbol_name(&child->symbols, symbol) : "");
 	AUTO_BUFFER struct buffer reply = { 0 };
 
 	buffer_append_varint(&reply, symbol ? symbol->start : 0);
 	buffer_append_varint(&reply, symbol ? symbol->size : 0);
 	put_text(&reply, name);
-	if (child->lines) {
-		dwarf_lines_find(child->lines, offset, SOURCE_MAX_LEVELS, put_level, &reply);
+	if (!go_table_find_lines(&child->go, offset, SOURCE_MAX_LEVELS, put_level, &reply) &&
+	    child->lines) {
+		dwarf_lines_find(child->lines, offset, max_levels, put_level, &reply);
 		/* Before the answer, which may be the last that the parent waits for. */
 		report_faults(child);
 	}
@@ -267,7 +274,7 @@ void debug_reader_main(void (*serve_variables)(const struct debug_files *, int c
 		_exit(EXIT_SUCCESS);
 	}
 	open_files(&child, &warner);
-	if (child.lines || child.symbols.complete)
+	if (child.lines || child.symbols.complete || child.go.function_count)
 		serve(&child);
 	add_reply(&child, DEBUG_REPLY_NOTHING, "", 0);
 	send_replies(&child);

@@ -81,7 +81,7 @@ static int open_clocks(struct bpf_backend *bpf, const struct probe_abilities *ab
 		  bpf_program__fd(skeleton->progs.on_major_fault) },
 	};
 
-	bpf->clocks = cpu_clocks_open(bpf->drain, abilities->period_ns,
+	bpf->clocks = cpu_clocks_open(bpf->drain, abilities->tick_ns,
 				      bpf_program__fd(skeleton->progs.on_tick), events, err);
 	return bpf->clocks ? 0 : -err->code;
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "binary/kallsyms.h"
+#include "bpf/abi/ticks.h"
 #include "probe/backend.h"
 #include "probe/diagnosis.h"
 #include "probe/order.h"
@@ -86,13 +87,28 @@ static int open_without_bpf(struct probe *probe, const struct probe_options *opt
 	return 0;
 }
 
+/* From 3% to 5% of the ticks are surplus, unless the kernel would throttle such a clock. */
+static void choose_clock(struct probe_abilities *abilities, uint64_t rate_hz)
+{
+	uint64_t share = TICK_SHARE_ONE * 3 / 100 + hash_start(clock_now()) % (TICK_SHARE_ONE / 50);
+	struct error too_fast;
+
+	if (!rate_hz)
+		return;
+	if (check_sample_rate(rate_hz + rate_hz / 16, &too_fast))
+		share = 0;
+	abilities->period_ns = NS_PER_SECOND / rate_hz;
+	abilities->tick_ns = abilities->period_ns - abilities->period_ns * share / TICK_SHARE_ONE;
+	abilities->surplus_tick_share = share;
+}
+
 struct probe *probe_open(const struct probe_options *options, const struct warner *warner,
 			 struct error *err)
 {
 	struct probe *probe = must_calloc(1, sizeof(*probe));
 	long frame_limit = file_read_number(MAX_STACK_PATH, KERNEL_MAX_FRAMES);
 
-	probe->abilities.period_ns = options->rate_hz ? NS_PER_SECOND / options->rate_hz : 0;
+	choose_clock(&probe->abilities, options->rate_hz);
 	probe->abilities.kernel_frame_limit = MAX(MIN(frame_limit, KERNEL_MAX_FRAMES), 1);
 	raise_soft_limits();
 	if (check_sample_rate(options->rate_hz, err) ||

@@ -25,6 +25,9 @@ struct probe_options {
 /* What the probe turned out to be able to do. */
 struct probe_abilities {
 	uint64_t period_ns;
+	/* The clock's own period is shorter; see bpf/abi/ticks.h. */
+	uint64_t tick_ns;
+	uint32_t surplus_tick_share;
 	/* False for per-task perf events, which need no privilege. */
 	bool uses_bpf;
 	bool kernel_stacks;

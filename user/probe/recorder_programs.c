@@ -58,6 +58,7 @@ static int configure(struct recorder_programs *programs, const struct probe_opti
 	bool attaching = !target_is_launched(options->target);
 
 	*settings = (struct settings){
+		.surplus_tick_share = abilities->surplus_tick_share,
 		.cgroup_id = options->target->cgroup_id,
 		.ring_count = bpf_ring_count(get_nprocs()),
 		.follow_all = target_is_system_wide(request),

@@ -229,7 +229,8 @@ struct backend *task_backend_open(const struct probe_options *options,
 	};
 	tasks->target = options->target;
 	tasks->drain = drain;
-	tasks->attributes = attributes_for(options, abilities->period_ns);
+	tasks->attributes = attributes_for(options, abilities->tick_ns);
+	tasks->translator.surplus_tick_share = abilities->surplus_tick_share;
 	tasks->found_source.collect = collect_found;
 	tasks->translator.request = request;
 	tasks->translator.scheduler_events = options->scheduler_events;

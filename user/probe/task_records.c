@@ -184,8 +184,7 @@ static void send_stack_pages(const struct task_translator *translator, struct re
 
 /* After its identity a sample holds: the ABI, the registers, size, the stack copy and dyn_size.
  */
-static void translate_sample(const struct task_translator *translator,
-			     const struct known_thread *thread,
+static void translate_sample(struct task_translator *translator, const struct known_thread *thread,
 			     const struct perf_event_header *sample)
 {
 	const struct perf_identity *identity = perf_record_identity(sample);
@@ -197,6 +196,11 @@ static void translate_sample(const struct task_translator *translator,
 	struct stack_record record;
 	struct slice stack;
 
+	if (tick_is_surplus(&translator->until_dropped_tick, translator->surplus_tick_share)) {
+		tick_choose_next_drop(&translator->until_dropped_tick,
+				      hash_start(translator->time));
+		return;
+	}
 	for (size_t index = 0; index <= UNWIND_REGISTER_COUNT; index++) {
 		size_t number = DWARF_NUMBER(index);
 

@@ -3,15 +3,18 @@
 #pragma once
 
 #include "bpf/abi/control.h"
+#include "bpf/abi/ticks.h"
 #include "probe/perf_ring.h"
 #include "probe/probe.h"
 
-/* Set the first three in a zeroed one. */
+/* Set the first four in a zeroed one. */
 struct task_translator {
 	const struct target_request *request;
 	struct name_matcher names;
 	bool scheduler_events;
+	uint32_t surplus_tick_share;
 
+	__s64 until_dropped_tick;
 	/* By tid. */
 	struct hash_map threads;
 	/* Event id to the tid that it was opened on. */

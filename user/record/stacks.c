@@ -72,6 +72,8 @@ static uint32_t file_frame_at(struct stack_resolver *resolver, const struct mapp
 	uint32_t module = module_of(resolver, mapping->image);
 	uint64_t offset = address - mapping->bias;
 	uint32_t frame = catalog_find_frame(resolver->catalog, module, offset);
+	bool is_go = offset >= mapping->image->go_start && offset < mapping->image->go_end;
+	struct frame_type type = { FRAME_COMPILED, is_go ? LANGUAGE_GO : LANGUAGE_NATIVE };
 	struct image_function function;
 	AUTO_FREE char *name = NULL;
 
@@ -80,11 +82,11 @@ static uint32_t file_frame_at(struct stack_resolver *resolver, const struct mapp
 	line_service_ask(resolver->tracker->images.lines,
 			 &resolver->catalog->modules.items[module].id, offset);
 	if (!image_find_function(mapping->image, offset, &function))
-		return catalog_add_frame(resolver->catalog, module, offset, NULL);
+		return catalog_add_typed_frame(resolver->catalog, module, offset, NULL, type);
 	name = demangle(function.name);
-	return catalog_add_frame(
+	return catalog_add_typed_frame(
 		resolver->catalog, module, offset,
-		&(struct symbol){ function.start, function.end - function.start, name });
+		&(struct symbol){ function.start, function.end - function.start, name }, type);
 }
 
 static uint32_t frame_at(struct stack_resolver *resolver, const struct process_code *code,
@@ -133,6 +135,24 @@ static void accept_walked_frames(struct stack_resolver *resolver, const struct w
 	}
 }
 
+static void cut_at_frameless_code(struct stack_resolver *resolver, struct process_code *code)
+{
+	struct user_stack *user = &resolver->user;
+
+	for (size_t index = 0; code->has_anonymous_code && index + 1 < user->count; index++) {
+		const struct mapping *mapping =
+			address_space_find(&code->space, user->frames[index]);
+
+		if (!mapping || mapping->image->kind != IMAGE_ANONYMOUS)
+			continue;
+		if (jit_may_skip_callers(resolver->tracker, code)) {
+			user->count = index + 1;
+			user->status = UNWIND_NO_CFI;
+		}
+		return;
+	}
+}
+
 static uint32_t intern_user_stack(struct stack_resolver *resolver, struct process_code *code)
 {
 	const struct user_stack *user = &resolver->user;
@@ -176,6 +196,7 @@ static uint32_t resolve_user_stack(struct stack_resolver *resolver,
 	accept_walked_frames(resolver, &record->stack, code);
 	if (user->status == UNWIND_DEFERRED)
 		finish_walk(copy_of_producer(resolver, record->header.producer), &source, user);
+	cut_at_frameless_code(resolver, code);
 
 	stack = intern_user_stack(resolver, code);
 	if (user->status != UNWIND_ROOT || record->stack.status == UNWIND_DEFERRED)

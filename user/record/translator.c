@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "ingest/library_events.h"
 #include "record/stacks.h"
+#include "runtime/goroutines.h"
 
 /* Past any of these the catalog is emptied, and the capture starts a new segment. */
 #define SEGMENT_MAX_NS (300 * NS_PER_SECOND)
@@ -18,6 +19,7 @@ struct translator {
 	struct code_tracker code;
 	struct task_table tasks;
 	struct stack_resolver stacks;
+	struct goroutine_labels goroutines;
 	sample_taker *take_sample;
 	struct library_events library;
 	uint64_t segment_start;
@@ -116,6 +118,9 @@ static void send_stack_event(struct translator *translator, const struct stack_r
 		return;
 	event.thread = &thread->thread;
 	thread->switches |= type == EVENT_SWITCH_OUT;
+	if (type == EVENT_SAMPLE)
+		event.labels = goroutine_labels_of(&translator->goroutines,
+						   translator->stacks.catalog, record);
 	if (type == EVENT_VALUE)
 		event.value = (typeof(event.value)){
 			record->other, (int64_t)record->stack.frames[record->stack.user_count]
@@ -171,6 +176,9 @@ static void translate_record(struct probe_listener *listener, const struct recor
 		break;
 	case RECORD_ASLEEP:
 		send_stack_event(translator, with_stack, EVENT_ASLEEP, time);
+		break;
+	case RECORD_GOROUTINE:
+		goroutine_labels_add(&translator->goroutines, (const void *)record, size);
 		break;
 	default:
 		stack_resolver_add_copy(&translator->stacks, record, size);
@@ -306,6 +314,7 @@ void translator_free(struct translator *translator)
 		return;
 	library_events_free(&translator->library);
 	stack_resolver_free(&translator->stacks);
+	goroutine_labels_free(&translator->goroutines);
 	task_table_free(&translator->tasks);
 	code_tracker_free(&translator->code);
 	free(translator);

@@ -315,6 +315,17 @@ static void print_waits(const struct terminal *terminal, const struct summary *s
 	}
 }
 
+static void print_goroutine_note(const struct terminal *terminal, const struct catalog *catalog)
+{
+	vector_for_each(function, &catalog->functions) {
+		if (function->language == LANGUAGE_GO) {
+			fputs("note: these are threads' waits; a goroutine that is parked holds no thread\n",
+			      terminal->out);
+			return;
+		}
+	}
+}
+
 static void print_still_waiting(const struct terminal *terminal, const struct totals *totals)
 {
 	if (totals->findings.count)
@@ -347,6 +358,8 @@ void print_summary_parts(const struct terminal *terminal, const struct summary *
 	if (has_cpu)
 		print_cpu(terminal, summary);
 	print_waits(terminal, summary, waits, wait_count);
+	if (wait_count)
+		print_goroutine_note(terminal, summary->sites.catalog);
 	print_still_waiting(terminal, summary->totals);
 }
 

@@ -9,6 +9,7 @@ static bool detect(const struct elf_file *file)
 const struct runtime hotspot_runtime = {
 	.language = LANGUAGE_JAVA,
 	.detect = detect,
+	.frame_pointer_option = "-XX:+PreserveFramePointer",
 	.hint = "Java's compiled code has no names; run it with -XX:+PreserveFramePointer "
 		"-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit\n"
 		"  or, while it runs: jcmd PID Compiler.perfmap; "

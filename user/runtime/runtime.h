@@ -14,6 +14,8 @@ struct runtime {
 	bool (*detect)(const struct elf_file *file);
 	/* What to say if its generated code has no names. */
 	const char *hint;
+	/* If set, its generated code keeps frame pointers only with this option. */
+	const char *frame_pointer_option;
 };
 
 #define DECLARE_RUNTIME(name) extern const struct runtime name##_runtime;

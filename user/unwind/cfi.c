@@ -5,6 +5,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include "binary/go_table.h"
 #include "unwind/cfi_program.h"
 
 enum {
@@ -278,7 +279,9 @@ void cfi_build_table(struct unwind_table *table, struct rule_set *rules,
 	unwind_table_append(table, table->base, UNWIND_RULE_NO_CFI, false);
 	eh_frame.address = read_eh_frame(&builder, &eh_frame_bytes);
 	add_section(&builder, &eh_frame, slice_of(eh_frame_bytes.items, eh_frame_bytes.count));
-	add_section(&builder, &debug_frame, read_debug_frame(&builder, debug));
+	/* Go's own table is better than its .debug_frame. */
+	if (!go_table_open(&(struct go_table){ 0 }, binary))
+		add_section(&builder, &debug_frame, read_debug_frame(&builder, debug));
 	append_rows(&builder, rules);
 
 	vector_free(&builder.functions);

@@ -7,15 +7,18 @@ struct unwind_memory {
 static int unwind_read(struct unwind_memory *memory, __u64 address, __u64 *value)
 {
 	const struct stack_copy *copy = memory->copy;
-	size_t after = vector_count_up_to(&copy->pieces, address, address);
-	const struct stack_piece *piece = after ? &copy->pieces.items[after - 1] : NULL;
 
-	if (!piece || piece->length < sizeof(*value) ||
-	    address - piece->address > piece->length - sizeof(*value))
-		return -1;
-	memcpy(value, copy->bytes.items + piece->offset + (address - piece->address),
-	       sizeof(*value));
-	return 0;
+	/* Pieces may overlap, so the nearest need not be the one that holds it. */
+	for (size_t after = vector_count_up_to(&copy->pieces, address, address); after; after--) {
+		const struct stack_piece *piece = &copy->pieces.items[after - 1];
+		uint64_t offset = address - piece->address;
+
+		if (piece->length >= sizeof(*value) && offset <= piece->length - sizeof(*value)) {
+			memcpy(value, copy->bytes.items + piece->offset + offset, sizeof(*value));
+			return 0;
+		}
+	}
+	return -1;
 }
 
 #include "bpf/unwind/step.h"

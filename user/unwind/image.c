@@ -3,8 +3,11 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "binary/debug_file.h"
 #include "unwind/cfi.h"
+#include "unwind/derive.h"
+#include "unwind/go_rows.h"
 #include "unwind/stubs.h"
 
 uint64_t image_digest_of(int fd, const char *path, uint64_t inode)
@@ -36,6 +39,7 @@ struct image *image_new(const char *path, int fd, uint64_t digest)
 		return image;
 	}
 	image->kind = IMAGE_ELF;
+	image->is_program = file.header.e_type == ET_EXEC || elf_file_segment(&file, PT_INTERP);
 	image->build_id = elf_file_build_id(&file);
 	vector_for_each(segment, &file.segments) {
 		if (segment->p_type == PT_LOAD)
@@ -52,6 +56,31 @@ struct image *image_new_anonymous(uint64_t digest)
 	return image;
 }
 
+static void add_go(struct image *image, struct rule_set *rules, const struct go_table *go)
+{
+	struct go_function last;
+
+	go_rows_add(&image->table, rules, go);
+	if (go->function_count && go_table_function(go, go->function_count - 1, &last)) {
+		image->go_start = go->text;
+		image->go_end = last.limit;
+	}
+}
+
+/* Its code runs in the frame of whichever function is probed. */
+static void load_uprobes(struct image *image, struct rule_set *rules)
+{
+	static const char name[] = "[uprobe trampoline]";
+	const uint32_t size = 1 << 20;
+
+	vector_push(&image->symbols.ranges, (struct symbol_range){ .size = size });
+	buffer_append(&image->symbols.names, name, sizeof(name));
+	unwind_table_append(&image->table, 0,
+			    rule_set_add(rules, &(struct unwind_rule){ .kind = RULE_UNDERIVED }),
+			    true);
+	unwind_table_append(&image->table, size, UNWIND_RULE_NO_CFI, false);
+}
+
 void image_load(struct image *image, struct rule_set *rules, int root)
 {
 	AUTO_CLOSE int fd = file_release(&image->fd);
@@ -59,9 +88,12 @@ void image_load(struct image *image, struct rule_set *rules, int root)
 	AUTO_ELF struct elf_file binary = { 0 };
 	AUTO_ELF struct elf_file debug = { 0 };
 	struct stub_finder stubs = { &image->table, rules, &binary, &image->symbols };
+	struct go_table go;
 	bool has_debug;
 
 	image->loaded = true;
+	if (image->kind == IMAGE_UNREAD && text_starts_with(image->path, UPROBES_PATH_START))
+		load_uprobes(image, rules);
 	if (image->kind != IMAGE_ELF || !elf_file_open(&binary, fd))
 		return;
 	debug_fd = debug_file_open(&binary, image->path, root);
@@ -70,7 +102,12 @@ void image_load(struct image *image, struct rule_set *rules, int root)
 	if (!elf_file_is_native(&binary))
 		return;
 	cfi_build_table(&image->table, rules, &binary, has_debug ? &debug : NULL);
+	if (go_table_open(&go, &binary))
+		add_go(image, rules, &go);
 	stubs_add_rules(&stubs);
+	/* A runtime's own assembly has its own calling conventions. */
+	if (!image->runtime)
+		derive_rows(&stubs);
 }
 
 /* Segments may share a page of the file, as lld's do, so overlap alone does not settle it. */

@@ -4,6 +4,9 @@
 #include "binary/symbols.h"
 #include "unwind/table.h"
 
+/* Of the kernel's mappings that run a probed instruction, and catch a return. */
+#define UPROBES_PATH_START "[uprobes"
+
 enum image_kind {
 	IMAGE_ELF,
 	/* A file that could not be opened, or is not ELF. */
@@ -27,15 +30,20 @@ struct image {
 	/* Why there is no file, if one was expected. */
 	int open_error;
 	VECTOR(GElf_Phdr) segments;
+	/* A program, which is never unloaded, and not a library. */
+	bool is_program;
 
 	/* The language runtime that it holds, or NULL. Its owner looks, once. */
 	const struct runtime *runtime;
 	bool is_runtime_known;
 
-	/* These two are empty until image_load(). */
+	/* These are empty until image_load(). */
 	bool loaded;
 	struct symbol_table symbols;
 	struct unwind_table table;
+	/* The addresses of its Go code. */
+	uint64_t go_start;
+	uint64_t go_end;
 
 	/* The table's pages in the BPF map; `height` is 0 while it is not loaded. */
 	struct {

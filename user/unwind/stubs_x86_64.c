@@ -18,6 +18,7 @@ enum {
 	/* crtbegin.o's four functions fill about 190 bytes; an entry point may share their gap. */
 	MIN_CRTBEGIN_GAP_BYTES = 128,
 	MAX_SEARCHED_GAP_BYTES = 1024,
+	MAX_MUSL_BYTES = 1 << 20,
 	TM_CLONES_BYTES = 0x70,
 	PLT_ENTRY_BYTES = 16,
 };
@@ -103,6 +104,16 @@ static void add_crtbegin(const struct stub_finder *finder, const struct code_gap
 		stub_fill(finder, frame_dummy, frame_dummy + 9, frame_of(0), true);
 }
 
+/* musl's signal trampoline, which is looked up one byte early and one byte late. */
+static void add_restore_rt(const struct stub_finder *finder, const struct code_gap *gap)
+{
+	uint64_t start = stub_find_code(finder, gap->start, gap->end, CODE(RT_SIGRETURN));
+
+	if (start > gap->start)
+		stub_fill(finder, start - 1, start + strlen(RT_SIGRETURN) + 1,
+			  (struct unwind_rule){ .kind = RULE_SIGNAL }, true);
+}
+
 static void inspect_gap(const struct stub_finder *finder, const struct code_gap *gap)
 {
 	uint64_t length = gap->end - gap->start;
@@ -122,6 +133,8 @@ static void inspect_gap(const struct stub_finder *finder, const struct code_gap 
 
 	if (length >= MIN_CRTBEGIN_GAP_BYTES && length <= MAX_SEARCHED_GAP_BYTES)
 		add_crtbegin(finder, gap);
+	if (length >= MIN_CRTBEGIN_GAP_BYTES && length <= MAX_MUSL_BYTES)
+		add_restore_rt(finder, gap);
 }
 
 /* In descending order, so that inserted rows never move those still to be visited. */
@@ -157,16 +170,6 @@ static void inspect_gaps(const struct stub_finder *finder)
 	}
 }
 
-/* musl's signal trampoline. */
-static void add_restore_rt(const struct stub_finder *finder)
-{
-	const struct symbol_range *symbol = symbol_table_find_name(finder->symbols, "__restore_rt");
-
-	if (symbol && stub_code_is(finder, symbol->start, CODE(RT_SIGRETURN)))
-		stub_fill(finder, symbol->start - 1, symbol->start + strlen(RT_SIGRETURN) + 1,
-			  (struct unwind_rule){ .kind = RULE_SIGNAL }, true);
-}
-
 /* makecontext loads its trampoline with lea OFFSET(%rip), and stores that as a return address. */
 static void add_context_root(const struct stub_finder *finder)
 {
@@ -196,7 +199,6 @@ static void add_context_root(const struct stub_finder *finder)
 void stubs_add_architecture_rules(const struct stub_finder *finder)
 {
 	inspect_gaps(finder);
-	add_restore_rt(finder);
 	add_context_root(finder);
 }
 

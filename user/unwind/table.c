@@ -88,6 +88,30 @@ void unwind_table_fill_gap(struct unwind_table *table, uint64_t start, uint64_t 
 		unwind_table_override(table, start, end, rule, function_start);
 }
 
+void unwind_table_overlay(struct unwind_table *table, const struct unwind_table *top)
+{
+	struct unwind_table below = *table;
+	size_t low = 0;
+	size_t high = 0;
+
+	table->rows = (typeof(table->rows)){ 0 };
+	while (low < below.rows.count || high < top->rows.count) {
+		uint32_t low_pc = low < below.rows.count ? below.rows.items[low].pc : UINT32_MAX;
+		uint32_t high_pc = high < top->rows.count ? top->rows.items[high].pc : UINT32_MAX;
+		uint32_t pc = MIN(low_pc, high_pc);
+		const struct unwind_row *row;
+
+		low += low_pc == pc;
+		high += high_pc == pc;
+		row = &top->rows.items[high - 1];
+		if (row->value == UNWIND_RULE_NO_CFI)
+			row = &below.rows.items[low - 1];
+		unwind_table_append(table, table->base + pc, unwind_row_rule(row),
+				    row->pc == pc && row->value & UNWIND_ROW_FUNCTION_START);
+	}
+	unwind_table_free(&below);
+}
+
 uint32_t unwind_table_rule(const struct unwind_table *table, uint64_t address)
 {
 	ptrdiff_t index = row_index(table, address);

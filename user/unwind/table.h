@@ -43,6 +43,9 @@ void unwind_table_fill_gap(struct unwind_table *table, uint64_t start, uint64_t 
 void unwind_table_override(struct unwind_table *table, uint64_t start, uint64_t end, uint32_t rule,
 			   bool function_start);
 
+/* Takes the rows of `top`, which has the same base, wherever that has any. */
+void unwind_table_overlay(struct unwind_table *table, const struct unwind_table *top);
+
 uint32_t unwind_table_rule(const struct unwind_table *table, uint64_t address);
 
 /* The extent of the function that holds the address. Returns false where there is no CFI. */

@@ -33,6 +33,7 @@ ELF | function symbols | binary/symbols.c MAX_SYMBOLS MAX_TOTAL_NAME_BYTES
 ELF | .eh_frame | binary/elf_file.h ELF_MAX_SECTION_BYTES
 ELF | unwind rows | unwind/cfi.c CFI_MAX_ROWS CFI_MAX_NEW_RULES
 ELF | one function | unwind/cfi.c CFI_MAX_FUNCTION_BYTES
+ELF | derive rows | unwind/derive.c MAX_WINDOW_BYTES MAX_TOTAL_BYTES
 ELF | MiniDebugInfo | binary/mini_debug.c MAX_UNPACKED_BYTES
 ELF | PLT | binary/plt.c MAX_PLT_BYTES binary/elf_file.h ELF_MAX_SECTION_BYTES
 DWARF | memory | debuginfo/debug_reader_main.c MAX_MEMORY_BYTES

@@ -146,4 +146,4 @@ def test_broken_unwind_data_costs_only_those_stacks_and_is_told(bpfprof, directo
     binary.write_bytes(contents)
     capture = bpfprof.record("--", binary, 150)
     assert "malformed unwind data" in capture.recording.stderr
-    assert all(stack.cut for stack in capture.stacks_in("leaf"))
+    assert all(s.cut or s.has("main", "outer", "middle") for s in capture.stacks_in("leaf"))

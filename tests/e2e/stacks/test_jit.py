@@ -169,6 +169,25 @@ def test_node_without_a_map_gets_a_hint(bpfprof):
     assert "run it with --perf-basic-prof" in capture.recording.stderr
 
 
+def test_java_without_frame_pointers_is_cut_where_callers_would_be_skipped(bpfprof, directory):
+    output_of(need("javac"), "-J-XX:TieredStopAtLevel=1", "-d", directory, SOURCES / "Mixed.java")
+    capture = bpfprof.record("--cpu-only", "--", need("java"), "Mixed", 100)
+    stacks = [s for s in capture.stacks() if any(f.startswith("[anon]") for f in s.frames)]
+    assert weight(stacks) > 20
+    for stack in stacks:
+        assert stack.cut and not any(frame.startswith("[anon]") for frame in stack.frames[1:])
+
+
+def test_a_jitdump_names_a_reused_address_by_the_time_of_each_sample(bpfprof):
+    capture = bpfprof.record("--cpu-only", "--", workload("jit_dump"), 40)
+    pairs = {(s.frames[s.frames.index("main") + 1], s.user[-1]) for s in capture.stacks_in("main")}
+    assert {(name, leaf) for name, leaf in pairs if leaf.endswith("_work")} == {
+        ("first", "first_work"),
+        ("second", "second_work"),
+    }
+    assert "warning" not in capture.recording.stderr
+
+
 def test_java(bpfprof, directory):
     output_of(need("javac"), "-J-XX:TieredStopAtLevel=1", "-d", directory, SOURCES / "Mixed.java")
     flags = ["+PreserveFramePointer", "+UnlockDiagnosticVMOptions", "+DumpPerfMapAtExit"]

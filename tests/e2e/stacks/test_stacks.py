@@ -108,6 +108,10 @@ def test_a_static_binary_has_whole_stacks(bpfprof):
     bpfprof.record("--", workload("chain_static"), 200).assert_whole_through(*CHAIN)
 
 
+def test_code_with_neither_cfi_nor_frame_pointers_has_whole_stacks(bpfprof):
+    bpfprof.record("--", workload("chain_without_cfi"), 200).assert_whole_through(*CHAIN)
+
+
 def test_kernel_frames_lie_on_top_of_user_frames(bpfprof):
     capture = bpfprof.record("--", workload("handoff"), "pipe", 5)
     asleep = [

@@ -11,7 +11,7 @@ NOT_RUN = {
     r"scripts/deps.*": "it installs packages; CI starts with it",
     r"sudo scripts/distribution.*": "it installs another release, and builds three times there",
     r"scripts/demo": "it needs the checkout, where test_guide.py runs it",
-    r"(sudo )?scripts/(bench|compare-lines).*": "a benchmark, of minutes on a quiet machine",
+    r"(sudo )?scripts/(bench|compare-\w+).*": "a benchmark, of minutes on a quiet machine",
     r"scripts/(stap-examples|check-\w+|guest-root).*": "the tests or the linters run it",
     r"scripts/fuzz .*": "it takes ten minutes; the tests run each target briefly",
     r"make -j2": "it names a workload; test_guide.py profiles such a build",
