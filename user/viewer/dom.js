@@ -64,13 +64,23 @@ export function swatch(colour) {
 export function refill(parent, ...children) {
   const active = document.activeElement;
   const key = active instanceof HTMLElement && parent.contains(active) && active.dataset.key;
-  // A list that is made anew would otherwise jump to its start.
-  const scrolled = parent.lastElementChild?.scrollTop;
   fill(parent, ...children);
-  if (scrolled && parent.lastElementChild) parent.lastElementChild.scrollTop = scrolled;
   if (!key) return;
   const successor = parent.querySelector(`[data-key="${key}"]`);
   if (successor instanceof HTMLElement) successor.focus({ preventScroll: true });
+}
+
+/**
+ * As refill(), for a panel whose last part scrolls. That stays where it is while the subject does.
+ * @param {HTMLElement} panel
+ * @param {number} subject
+ * @param {Child[]} children
+ */
+export function refillPanel(panel, subject, ...children) {
+  const scrolled = panel.dataset.subject === String(subject) && panel.lastElementChild?.scrollTop;
+  panel.dataset.subject = String(subject);
+  refill(panel, ...children);
+  if (scrolled && panel.lastElementChild) panel.lastElementChild.scrollTop = scrolled;
 }
 
 /**

@@ -1,5 +1,5 @@
 // The chosen function: what can be done with it, its heaviest lines, and its callers and callees.
-import { button, byId, element, keyed, refill, titled } from "./dom.js";
+import { button, byId, element, keyed, refillPanel, titled } from "./dom.js";
 import { heaviestLines } from "./source_view.js";
 import { TRANSFORMS } from "./transforms.js";
 import { TreeRows, stepFocus } from "./tree_rows.js";
@@ -65,8 +65,9 @@ export class FunctionPanel {
       const made = button("", () => explorer.transform(index), title);
       return keyed(titled(made, `${help} (${key.toUpperCase()})`), `transform-${key}`);
     });
-    refill(
+    refillPanel(
       panel,
+      label,
       element("div.title", name, keyed(titled(close, "Close"), "close-function")),
       element("div.actions", ...(labels[label].origin ? actions : actions.slice(0, -1))),
       element(

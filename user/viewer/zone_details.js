@@ -1,5 +1,5 @@
 // The chosen zone: what its own thread did meanwhile, and the other zones of its name.
-import { button, byId, element, keyed, refill, swatch, titled } from "./dom.js";
+import { button, byId, element, keyed, refillPanel, swatch, titled } from "./dom.js";
 import { formatCount, formatCounted, formatDuration, formatMoment, shortName } from "./format.js";
 import { shareCell } from "./function_table.js";
 import { spanColour } from "./span_text.js";
@@ -136,5 +136,5 @@ export function drawZoneDetails(session) {
     ...states,
     !states.length && element("p.empty", "The capture has no scheduler events."),
   );
-  refill(panel, title, element("div", own, instanceList(session, session.instances())));
+  refillPanel(panel, label, title, element("div", own, instanceList(session, session.instances())));
 }
