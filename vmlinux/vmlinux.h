@@ -64,6 +64,15 @@ enum {
 	CLONE_THREAD = 0x10000,
 	MAX_PID_NS_LEVEL = 32,
 	SIGTRAP = 5,
+
+	S_IFMT = 0170000,
+	S_IFSOCK = 0140000,
+	AF_UNIX = 1,
+	AF_INET = 2,
+	AF_INET6 = 10,
+	ANON_INODE_FS_MAGIC = 0x09041934,
+	PIPEFS_MAGIC = 0x50495045,
+	SOCKFS_MAGIC = 0x534f434b,
 };
 
 /* The inode of the first PID namespace. */
@@ -120,11 +129,136 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct list_head {
+	struct list_head *next;
+	struct list_head *prev;
+};
+
+struct super_block {
+	unsigned long s_magic;
+};
+
+struct inode {
+	unsigned short i_mode;
+	struct super_block *i_sb;
+	unsigned long i_ino;
+};
+
+struct qstr {
+	__u64 hash_len;
+	const unsigned char *name;
+};
+
+struct dentry {
+	struct dentry *d_parent;
+	struct qstr d_name;
+};
+
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+};
+
+struct path {
+	struct vfsmount *mnt;
+	struct dentry *dentry;
+};
+
+struct fs_struct {
+	struct path root;
+};
+
 struct file {
+	struct path f_path;
 	struct inode *f_inode;
+	void *private_data;
+};
+
+struct in6_addr {
+	__u8 bytes[16];
+};
+
+struct sock_common {
+	__be32 skc_daddr;
+	__be32 skc_rcv_saddr;
+	__be16 skc_dport;
+	__u16 skc_num;
+	unsigned short skc_family;
+	struct in6_addr skc_v6_daddr;
+	struct in6_addr skc_v6_rcv_saddr;
+};
+
+struct sock {
+	__u16 sk_protocol;
+	__u32 sk_max_ack_backlog;
+};
+
+struct socket {
+	struct sock *sk;
+};
+
+struct sockaddr_un {
+	unsigned short sun_family;
+};
+
+struct unix_address {
+	int len;
+	struct sockaddr_un name[1];
+};
+
+struct unix_sock {
+	struct unix_address *addr;
+	struct sock *peer;
+};
+
+struct raw_spinlock {
+	__u32 word;
+};
+
+/* PREEMPT_RT's has no such field. */
+struct spinlock {
+	struct raw_spinlock rlock;
+};
+
+struct wait_queue_entry {
+	void *private;
+	struct list_head entry;
+};
+
+struct poll_table_entry {
+	struct file *filp;
+	struct wait_queue_entry wait;
+	struct wait_queue_head *wait_address;
+};
+
+struct poll_wqueues {
+	struct poll_table_page *table;
+	struct task_struct *polling_task;
+	int triggered;
+	int inline_index;
+	struct poll_table_entry inline_entries[1];
+};
+
+struct eventpoll {
+	struct list_head rdllist;
+};
+
+struct epoll_filefd {
+	struct file *file;
+};
+
+struct epitem {
+	struct list_head rdllink;
+	struct epoll_filefd ffd;
 };
 
 struct fdtable {
+	unsigned int max_fds;
 	struct file **fd;
 };
 
@@ -151,7 +285,16 @@ struct mm_struct {
 	unsigned long arg_end;
 };
 
+struct vm_fault {
+	struct vm_area_struct *vma;
+	unsigned long address;
+	unsigned long real_address;
+};
+
 struct vm_area_struct {
+	struct mm_struct *vm_mm;
+	struct file *vm_file;
+	unsigned long vm_start;
 	unsigned long vm_end;
 };
 
@@ -221,6 +364,7 @@ struct task_struct {
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
 	struct hlist_node pid_links[4];
+	struct fs_struct *fs;
 	struct files_struct *files;
 	struct signal_struct *signal;
 	__u64 start_time;

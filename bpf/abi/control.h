@@ -105,6 +105,8 @@ struct task_state {
 	 * the high half.
 	 */
 	__u64 changes_and_generation;
+	/* In a wait whose resource only the wake-up can name; see recorder/resources.bpf.h. */
+	__u64 awaited;
 	__u32 thread;
 	__u32 process;
 	__u32 parent_process;

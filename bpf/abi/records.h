@@ -30,13 +30,14 @@ enum record_type {
 	RECORD_TASK,       /* task_record, or exec_record for TASK_EXECUTED */
 	RECORD_SAMPLE,     /* stack_record */
 	RECORD_SWITCH_OUT, /* stack_record; `other` is the next thread, if it is watched */
-	RECORD_SWITCH_IN,  /* record_header alone */
+	RECORD_SWITCH_IN,  /* switch_in_record */
 	RECORD_WAKE,       /* stack_record; `other` and the stack are the waker's */
 	RECORD_ASLEEP,     /* stack_record of a thread that was asleep before the recording */
 	RECORD_VALUE,  /* stack_record; `other` is the kind, and the amount follows the frames */
 	RECORD_CURSOR, /* cursor_record */
-	RECORD_STACK_PAGE, /* stack_page_record */
-	RECORD_GOROUTINE,  /* goroutine_record */
+	RECORD_STACK_PAGE,  /* stack_page_record */
+	RECORD_GOROUTINE,   /* goroutine_record */
+	RECORD_DESCRIPTION, /* description_record */
 };
 
 enum record_flags {
@@ -135,6 +136,8 @@ struct stack_record {
 	__u32 other;
 	__s16 syscall;
 	__u16 run_state;
+	/* Of the wait that it begins or ends. See abi/resources.h. */
+	__u64 resource;
 	struct walked_stack stack;
 };
 

@@ -1,12 +1,14 @@
 /* Context switches and wake-ups of watched threads. */
 #pragma once
 
+#include "bpf/recorder/resources.bpf.h"
 #include "bpf/recorder/untraced_switch.bpf.h"
 #include "bpf/stack/cached_kernel.bpf.h"
 #include "bpf/stack/cached_user.bpf.h"
 
-/* `task` is the current one. With no `state`, its user stack is left out. */
-static __always_inline void add_stacks(void *arguments, struct scratch *scratch,
+/* `task` is the current one. With no `state`, its user stack is left out. Returns whether
+ * it has user registers. */
+static __always_inline bool add_stacks(void *arguments, struct scratch *scratch,
 				       struct task_struct *task, struct task_state *state)
 {
 	bool has_registers = load_task_registers(scratch, task);
@@ -14,6 +16,7 @@ static __always_inline void add_stacks(void *arguments, struct scratch *scratch,
 	add_cached_kernel_stack(arguments, scratch, task);
 	if (state && has_registers && locate_user_stack(scratch, task, state))
 		add_cached_user_stack(scratch);
+	return has_registers;
 }
 
 /* Returns whether the record was sent. */
@@ -47,20 +50,28 @@ static __always_inline void note_switch(struct task_state *state, enum record_ty
 	}
 }
 
-static __always_inline void send_switch_in(struct task_state *state)
+static __always_inline void copy_task_name(char *name, struct task_struct *task)
 {
-	struct record_header record = {
-		.type = RECORD_SWITCH_IN,
-		.flags = loss_flag(state, RECORD_AFTER_LOSS),
-		.producer = bpf_get_smp_processor_id(),
-		.thread = state->thread,
-	};
+	for (int word = 0; word < TASK_NAME_BYTES / 8; word++)
+		((__u64 *)name)[word] = ((const volatile __u64 *)task->comm)[word];
+}
+
+static __always_inline void send_switch_in(struct task_state *state, struct task_struct *previous)
+{
+	struct switch_in_record record = { .header = {
+						   .type = RECORD_SWITCH_IN,
+						   .flags = loss_flag(state, RECORD_AFTER_LOSS),
+						   .producer = bpf_get_smp_processor_id(),
+						   .thread = state->thread,
+					   } };
 	struct scratch *scratch = this_cpus_scratch();
 
 	if (scratch)
 		scratch->running_thread = state->thread;
+	if (previous->pid)
+		copy_task_name(record.previous, previous);
 	note_switch(state, RECORD_SWITCH_IN,
-		    !state->report_owed && cpu_queue_send(&record, sizeof(record), false));
+		    !state->report_owed && cpu_queue_send(&record.header, sizeof(record), false));
 }
 
 /* By the time of the switch, the scheduler has marked a cfs_rq that is out of quota as throttled.
@@ -85,11 +96,12 @@ int on_switch(__u64 *arguments)
 	struct task_state *leaving = watched_state(previous);
 	struct task_state *entering = watched_state((void *)arguments[2]);
 	struct scratch *scratch;
+	__u64 awaited = 0;
 	bool sent;
 
 	if (!leaving) {
 		if (entering)
-			send_switch_in(entering);
+			send_switch_in(entering, previous);
 		return 0;
 	}
 	scratch = start_cpu_record(RECORD_SWITCH_OUT, leaving->thread);
@@ -109,8 +121,12 @@ int on_switch(__u64 *arguments)
 		scratch->record.other = entering->thread;
 		scratch->record.header.flags |= loss_flag(entering, RECORD_OTHER_AFTER_LOSS);
 	}
-	if (!(kernel_state & TASK_DEAD))
-		add_stacks(arguments, scratch, previous, leaving);
+	if (!(kernel_state & TASK_DEAD) && add_stacks(arguments, scratch, previous, leaving) &&
+	    is_blocked(scratch->record.run_state))
+		awaited = add_resource(scratch, previous, arguments);
+	/* As in note_switch(), a needless store would cost the wakers a cache miss. */
+	if (leaving->awaited != awaited)
+		leaving->awaited = awaited;
 	sent = send_scheduler_record(scratch, 0, leaving->report_owed);
 	note_switch(leaving, RECORD_SWITCH_OUT, sent);
 	if (entering)
@@ -137,8 +153,7 @@ static __always_inline __u64 add_outsider(struct scratch *scratch, struct task_s
 		outsider->pid = visible_id(leader_address(address_of(task)));
 		outsider->tid = visible_id(address_of(task));
 	}
-	for (int word = 0; word < TASK_NAME_BYTES / 8; word++)
-		((__u64 *)outsider->name)[word] = ((const volatile __u64 *)task->comm)[word];
+	copy_task_name(outsider->name, task);
 	scratch->record.header.flags |= RECORD_OUTSIDER;
 	return sizeof(*outsider);
 }
@@ -179,6 +194,7 @@ int on_waking(__u64 *arguments)
 	if (waker && waker->report_owed)
 		waker = NULL;
 	add_stacks(arguments, scratch, current, waker);
+	add_awaited_resource(scratch, woken_task, woken->awaited);
 	if (!settings.kernel_stacks && may_be_in_interrupt(scratch, current, arguments))
 		scratch->record.header.flags |= RECORD_MAYBE_INTERRUPT;
 	if (waker) {

@@ -4,7 +4,7 @@
  * memory may sleep, which is why this iterator is apart from the one that finds the tasks. */
 #pragma once
 
-#include "bpf/stack/record.bpf.h"
+#include "bpf/recorder/resources.bpf.h"
 
 #define LOCK_ATTEMPTS 8
 
@@ -67,6 +67,7 @@ int find_sleepers(struct bpf_iter__task *context)
 	struct scratch *scratch = bpf_map_lookup_elem(&iterator_scratch, &only);
 	struct stack_copy copy = { .scratch = scratch, .task = task };
 	struct task_state *state;
+	__u64 awaited = 0;
 	__u64 pages = 0;
 
 	if (!task || !scratch)
@@ -80,8 +81,14 @@ int find_sleepers(struct bpf_iter__task *context)
 		set_kernel_bytes(&scratch->record.stack,
 				 bpf_get_task_stack(task, scratch->record.stack.frames,
 						    KERNEL_MAX_FRAMES * sizeof(__u64), 0));
-	if (load_user_context(scratch, task, state) && start_cursor(scratch))
-		pages = copy_stack(&copy);
+	if (load_user_context(scratch, task, state)) {
+		if (is_blocked(current_run_state(address_of(task))))
+			awaited = add_resource(scratch, task, NULL);
+		if (!state->has_switched)
+			state->awaited = awaited;
+		if (start_cursor(scratch))
+			pages = copy_stack(&copy);
+	}
 	if (still_in_first_sleep(task, state) && !send_stack_record(scratch, 0))
 		count_lost(LOST_SWITCH);
 	/* Writing a byte for each page lets read() throttle the iterator, so that the ring does not

@@ -50,6 +50,7 @@ static __always_inline void read_user_registers(struct task_struct *task,
 	registers->pt_regs_address = (__u64)saved;
 	copy_sampled_registers((const volatile __u64 *)saved, task, registers);
 #ifdef ARCH_ARM64
+	registers->saved.orig_x0 = saved->orig_x0;
 	registers->saved.syscallno = saved->syscallno;
 #endif
 }

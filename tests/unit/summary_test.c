@@ -184,7 +184,7 @@ TEST(the_closing_summary_report_and_top_agree_across_batches_and_segments)
 
 	tell(&run, top);
 	capture_writer_free(writer);
-	write_closing_report(out, live);
+	write_closing_report(out, live, NULL);
 	fclose(out);
 	report = report_of(fd);
 	assert_string_equal(closing, report);

@@ -41,7 +41,7 @@ static uint32_t stack_of(struct catalog *catalog, const char *letters)
 	for (; *letters; letters++) {
 		char name[] = { *letters, 0 };
 		struct symbol symbol = { (uint8_t)*letters, 1,
-					 *letters == 'L' ? "take_lock" : name };
+					 *letters == 'L' ? "pthread_mutex_lock" : name };
 
 		stack = catalog_add_stack(
 			catalog, stack, catalog_add_frame(catalog, module, symbol.start, &symbol));

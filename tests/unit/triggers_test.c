@@ -48,7 +48,7 @@ static void assert_fires(struct trigger trigger, const char *story, const char *
 	}
 	assert_string_equal(buffer_text(&watcher.fired), expected);
 	buffer_free(&watcher.fired);
-	live_threads_free(&watcher.watch.threads);
+	trigger_watch_free(&watcher.watch);
 	catalog_free(catalog);
 }
 
@@ -116,6 +116,6 @@ TEST(a_trigger_names_a_wait_as_the_summary_does)
 	}
 	assert_non_null(strstr(buffer_text(&watcher.fired), " in sem_wait"));
 	buffer_free(&watcher.fired);
-	live_threads_free(&watcher.watch.threads);
+	trigger_watch_free(&watcher.watch);
 	catalog_free(catalog);
 }

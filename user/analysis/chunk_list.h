@@ -9,7 +9,7 @@
 enum {
 	CHUNK_ITEMS = 256,
 	/* No item is larger, packed or not. */
-	CHUNK_MAX_ITEM_BYTES = 48,
+	CHUNK_MAX_ITEM_BYTES = 56,
 };
 
 /* The fields are for the functions below. */

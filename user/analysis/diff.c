@@ -28,6 +28,7 @@ struct measured {
 	/* For a wait. */
 	enum wait_kind kind;
 	uint32_t name;
+	const char *resource;
 	bool matters;
 };
 
@@ -152,6 +153,10 @@ static void match_waits(struct measurer *measurer)
 				    (struct measured){ .kind = row->at.kind, .name = name });
 		hash_map_set(&measurer->waits_by_site, pair_key(row->at.kind, row->at.site),
 			     number);
+		if (row->resource_ns > row->sum.ns / 2)
+			measurer->waits.items[number - 1].resource = interner_keep_text(
+				&measurer->diff->names,
+				sites_resource(&measurer->summary->sites, row->resource).name);
 		if (row->at.kind == WAIT_QUEUED || row->at.kind == WAIT_PREEMPTED)
 			measurer->runnable_ns[measurer->side] += row->sum.ns;
 		else
@@ -211,6 +216,7 @@ static struct change judge(const struct measurer *measurer, const struct measure
 			     measurer->run_noise * sides[DIFF_OLD].sum);
 	struct change change = {
 		.kind = measured->kind,
+		.resource = measured->resource,
 		.unit = unit,
 		.amounts = { (uint64_t)sides[DIFF_OLD].sum,
 			     (uint64_t)(sides[DIFF_NEW].sum * scale) },

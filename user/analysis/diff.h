@@ -16,6 +16,8 @@ struct change {
 	const char *name;
 	/* For a wait. */
 	enum wait_kind kind;
+	/* What it was mostly on, in the newer capture if that has it; NULL if unknown. */
+	const char *resource;
 	const struct unit *unit;
 	uint64_t amounts[DIFF_SIDES];
 	/* The least difference that would count. */

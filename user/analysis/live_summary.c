@@ -12,6 +12,7 @@ struct followed_thread {
 	struct timeline_thread *history;
 	uint64_t end;
 	bool exited;
+	bool was_created;
 };
 
 static uint64_t since_start(const struct live_summary *live, uint64_t time)
@@ -51,9 +52,12 @@ static void describe(struct live_summary *live, struct followed_thread *thread,
 
 	sums->own.name = summary_name(live->summary, event->thread->name);
 	sums->process = process->id;
-	sums->is_main = event->thread->tid == process->pid;
+	sums->pid = process->pid;
+	sums->tid = event->thread->tid;
+	thread->was_created |= event->type == EVENT_BEGIN && event->other;
+	sums->is_main = sums->tid == sums->pid && (thread->was_created || !process->parent_id);
 	name = sites_text(&live->summary->sites, sums->own.name);
-	if (sums->is_main || !thread->process->facts.name)
+	if (sums->tid == sums->pid || !thread->process->facts.name)
 		thread->process->facts.name = name;
 	if (event->type != EVENT_RENAME)
 		set_command(thread->process, process->command);
@@ -87,6 +91,7 @@ static void add_thread_event(struct live_summary *live, const struct event *even
 	thread->end = time;
 	if (event->type == EVENT_SAMPLE) {
 		summary_add_sample(live->summary, thread->sums, event->stack);
+		contention_add_sample(&live->maker.contention, event);
 		if (thread->history && live->states.has_scheduler_events)
 			live_stalls_add_sample(&live->stalls, thread->history,
 					       (struct sample){ time, .stack = event->stack });
@@ -101,31 +106,48 @@ static void add_thread_event(struct live_summary *live, const struct event *even
 	thread_states_add(&live->states, event);
 	if (thread->history && event->type == EVENT_SWITCH_OUT && event->state == THREAD_DEAD) {
 		live_stalls_end_thread(&live->stalls, event->thread->id);
+		contention_end_thread(&live->maker.contention, event->thread->id);
 		thread->history = NULL;
 	}
 }
 
 static uint64_t label_event(struct thread_states *states, const struct event *event)
 {
-	return span_label(&CONTAINER_OF(states, struct live_summary, states)->classifier, event);
+	return span_label(&CONTAINER_OF(states, struct live_summary, states)->maker, event);
+}
+
+static struct wait_thread find_thread(void *context, uint32_t id, uint64_t time)
+{
+	const struct summary_thread *thread =
+		hash_map_get_pointer(&((struct summary *)context)->threads, id);
+
+	(void)time;
+	return thread ? (struct wait_thread){ thread->own.name, false, thread->pid, thread->tid }
+		      : (struct wait_thread){ 0 };
 }
 
 static void add_interval(struct thread_states *states, const struct interval *interval)
 {
 	struct live_summary *live = CONTAINER_OF(states, struct live_summary, states);
 	struct followed_thread *thread = hash_map_get_pointer(&live->threads, interval->thread_id);
-	bool has_waker = interval->kind == INTERVAL_WAITING && interval->waker.thread_id;
+	const struct waker *from = &interval->waker;
+	struct wait_thread waker = { 0, from->outside, from->pid, from->tid };
+	struct wait_thread holder = { 0 };
 	struct span span;
 
 	if (!thread)
 		return;
-	span_from_interval(&span, interval);
+	span_make(&live->maker, &span, interval);
+	span.resource = sites_keep_resource(&live->summary->sites, span.resource);
 	span.start = since_start(live, span.start);
 	span.end = since_start(live, span.end);
 	thread->end = MAX(thread->end, span.end);
-	summary_add_span(live->summary, thread->sums, &span, span.end - span.start,
-			 has_waker ? summary_name(live->summary, interval->waker.name) : 0,
-			 interval->waker.outside);
+	if (interval->kind == INTERVAL_WAITING && from->thread_id)
+		waker.name = summary_name(live->summary, from->name);
+	if (span.holder)
+		holder = find_thread(live->summary, span.holder, span.end);
+	summary_add_span(live->summary, thread->sums, &span, span.end - span.start, &waker,
+			 &holder);
 	if (thread->history)
 		live_stalls_add_span(&live->stalls, thread->history, &span);
 }
@@ -189,15 +211,18 @@ static void retire_threads(struct live_summary *live, uint64_t now)
 		hash_map_remove(&live->threads, *id);
 		/* Its last switch may have been lost. */
 		thread_states_end(&live->states, *id, 0);
+		contention_end_thread(&live->maker.contention, *id);
 	}
 	vector_free(&retired);
 }
 
-static uint64_t keep_label(struct thread_states *states, uint64_t label)
+static void keep_numbers(struct thread_states *states, struct interval *open)
 {
-	struct live_summary *live = CONTAINER_OF(states, struct live_summary, states);
+	struct sites *sites = &CONTAINER_OF(states, struct live_summary, states)->summary->sites;
 
-	return pair_key(label >> 32, sites_keep(&live->summary->sites, (uint32_t)label));
+	open->label = pair_key(open->label >> 32, sites_keep(sites, (uint32_t)open->label));
+	open->resource = sites_keep_resource(sites, open->resource);
+	open->labels = 0;
 }
 
 static void add_event(struct sink *sink, const struct event *event)
@@ -209,12 +234,13 @@ static void add_event(struct sink *sink, const struct event *event)
 		add_thread_event(live, event);
 		return;
 	}
-	wait_classifier_add(&live->classifier, event);
+	wait_classifier_add(&live->maker.classifier, event);
 	thread_states_add(&live->states, event);
 	if (event->type == EVENT_START) {
 		live->start = event->time;
 	} else if (event->type == EVENT_FORGET_STACKS) {
-		thread_states_relabel(&live->states, keep_label);
+		thread_states_relabel(&live->states, keep_numbers);
+		contention_restart(&live->maker.contention, event->time);
 		summary_name_stacks(live->summary);
 		retire_threads(live, since_start(live, event->time));
 		live_stalls_name_stacks(&live->stalls);
@@ -226,9 +252,12 @@ struct live_summary *live_summary_new(const struct catalog *catalog)
 	struct live_summary *live = must_calloc(1, sizeof(*live));
 
 	live->sink.add = add_event;
-	live->totals.catalog = live->classifier.catalog = catalog;
+	live->totals.catalog = catalog;
+	live->maker = span_maker_of(catalog);
 	live->summary = summary_new(catalog, &live->totals);
-	live->stalls.stalls.sites = &live->summary->sites;
+	live->stalls.stalls = (struct stalls){ .sites = &live->summary->sites,
+					       .find_thread = find_thread,
+					       .context = live->summary };
 	live->states.label = label_event;
 	live->states.interval_ended = add_interval;
 	return live;
@@ -254,7 +283,7 @@ void live_summary_free(struct live_summary *live)
 	live_stalls_free(&live->stalls);
 	summary_free(live->summary);
 	thread_states_free(&live->states);
-	wait_classifier_free(&live->classifier);
+	span_maker_free(&live->maker);
 	totals_free(&live->totals);
 	free(live);
 }

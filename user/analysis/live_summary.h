@@ -30,7 +30,7 @@ struct live_summary {
 
 	struct totals totals;
 	struct thread_states states;
-	struct wait_classifier classifier;
+	struct span_maker maker;
 	uint64_t start;
 	/* Both by id. */
 	struct hash_map threads;

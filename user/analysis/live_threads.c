@@ -2,6 +2,11 @@
 
 #include <stdio.h>
 
+#include "capture/labels.h"
+
+/* Marks the number of a resource in `saved_stacks`. */
+#define SAVED_RESOURCE (1U << 31)
+
 enum {
 	MAX_ZONE_DEPTH = 2048,
 	/* The first ones tell what the whole recording lacks. */
@@ -28,10 +33,45 @@ static uint32_t copy_stack(struct catalog *to, const struct catalog *from, uint3
 	return stack;
 }
 
+static uint32_t copy_resource(struct catalog *to, const struct catalog *from, uint32_t resource)
+{
+	return catalog_add_labels(to, catalog_label_bytes(from, resource));
+}
+
+uint32_t live_threads_resource(struct live_threads *threads, const struct interval *interval)
+{
+	if (interval->kind != INTERVAL_WAITING)
+		return interval->rival;
+	if (!(interval->resource & SAVED_RESOURCE))
+		return interval->resource;
+	return copy_resource(threads->catalog, threads->saved_stacks,
+			     interval->resource & ~SAVED_RESOURCE);
+}
+
+static void restore_resource(struct thread_states *states, struct interval *open)
+{
+	struct live_threads *threads = CONTAINER_OF(states, struct live_threads, states);
+
+	if (open->resource & SAVED_RESOURCE)
+		open->resource = copy_resource(threads->catalog, threads->saved_stacks,
+					       open->resource & ~SAVED_RESOURCE);
+}
+
+static void save_resource(struct thread_states *states, struct interval *open)
+{
+	struct live_threads *threads = CONTAINER_OF(states, struct live_threads, states);
+
+	open->labels = 0;
+	if (open->resource)
+		open->resource = SAVED_RESOURCE | copy_resource(threads->saved_stacks,
+								threads->catalog, open->resource);
+}
+
 static void save_stacks(struct live_threads *threads)
 {
 	struct catalog *saved = catalog_new();
 
+	thread_states_relabel(&threads->states, restore_resource);
 	hash_map_for_each(entry, &threads->by_id) {
 		struct live_thread *live = entry->pointer;
 
@@ -42,6 +82,7 @@ static void save_stacks(struct live_threads *threads)
 	}
 	catalog_free(threads->saved_stacks);
 	threads->saved_stacks = saved;
+	thread_states_relabel(&threads->states, save_resource);
 }
 
 /* A label cannot be renumbered, so it only says that the thread holds the stack. */
@@ -200,6 +241,7 @@ static void replay_thread(struct live_threads *threads, struct live_thread *live
 		event.type = EVENT_ASLEEP;
 		event.stack = live_threads_stack(threads, &open);
 		event.syscall = live->syscall;
+		event.resource = live_threads_resource(threads, &open);
 		sink_add(sink, &event);
 	}
 

@@ -35,7 +35,7 @@ struct live_threads {
 	char arch[16];
 	/* By id, from EVENT_BEGIN to EVENT_END. */
 	struct hash_map by_id;
-	/* Holds the off-CPU stacks across EVENT_FORGET_STACKS. */
+	/* Holds the off-CPU stacks and resources across EVENT_FORGET_STACKS. */
 	struct catalog *saved_stacks;
 	VECTOR(char *) notes;
 };
@@ -52,9 +52,10 @@ static inline struct live_thread *live_threads_find(const struct live_threads *t
 	return hash_map_get_pointer(&threads->by_id, id);
 }
 
-/* These describe an off-CPU interval that is open, or is being passed to a callback. The stack is
- * in the events' catalog, and 0 if it is unknown. */
+/* These describe an off-CPU interval that is open, or is being passed to a callback. The stack and
+ * the resource are in the events' catalog, and 0 if they are unknown. */
 uint32_t live_threads_stack(struct live_threads *threads, const struct interval *interval);
+uint32_t live_threads_resource(struct live_threads *threads, const struct interval *interval);
 enum wait_kind live_threads_wait_kind(struct live_threads *threads,
 				      const struct interval *interval);
 

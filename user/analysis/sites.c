@@ -1,9 +1,13 @@
 #include "analysis/sites.h"
 
-#include <ctype.h>
-
 #include "analysis/code_origin.h"
 #include "base/text.h"
+
+enum {
+	MOST_RESOURCES = 16384,
+	/* The program's own code is looked for this far down. */
+	MOST_WRAPPERS = 32,
+};
 
 static bool is_runtime(const struct catalog *catalog, const struct frame *frame)
 {
@@ -92,24 +96,116 @@ static bool starts_every_thread(const char *name)
 	return !strcmp(name, "start_thread") || text_starts_with(name, "__libc_start_");
 }
 
-static void name_functions(struct sites *sites, struct site *site, const struct catalog *catalog,
-			   uint32_t stack)
+/* A standard library that is no shared object of its own, or a virtual machine. */
+static bool is_standard(const struct catalog *catalog, const struct frame *frame)
 {
-	for (int depth = 0; depth < SITE_DEPTH && !stack_is_empty(stack);
+	const char *name = frame_name(catalog, frame);
+	const char *module = text_base_name(catalog->modules.items[frame->module].path);
+
+	return text_is_among(
+		       name + (*name == '<'),
+		       "std::* core::* alloc::* runtime.* java.util.concurrent.* jdk.internal.* "
+		       "Py[A-Z]*_* _Py*") ||
+	       text_is_among(module, "libjvm.so libpython* python3*") ||
+	       (frame->file && (text_starts_with(frame->file, "/rustc/") ||
+				text_is_among(text_base_name(frame->file),
+					      "threading.py queue.py selectors.py socket.py")));
+}
+
+/* Such a name says that it waits, and not what for. It only makes a site longer. */
+static bool is_wrapper(const struct catalog *catalog, const struct frame *frame)
+{
+	static const char *const words[] = { "wait", "sleep", "park", "poll", "futex", "latch" };
+
+	for (size_t index = 0; index < ARRAY_LENGTH(words); index++) {
+		if (strcasestr(frame_name(catalog, frame), words[index]))
+			return true;
+	}
+	return is_runtime(catalog, frame) || is_standard(catalog, frame);
+}
+
+/* The first frame that is not left out, and those below it. Returns how many. */
+static size_t list_frames(const struct catalog *catalog, uint32_t stack,
+			  const struct frame *frames[MOST_WRAPPERS], bool in_call)
+{
+	bool has_own = !in_call;
+	size_t count = 0;
+
+	for (; count < (has_own ? USUAL_SITE_DEPTH : MOST_WRAPPERS) && !stack_is_empty(stack);
 	     stack = stack_caller(catalog, stack)) {
 		const struct frame *frame = stack_leaf(catalog, stack);
 		const char *name = frame_name(catalog, frame);
 
 		/* Every sleep ends in these. */
-		if (!depth && frame_is_kernel(frame) &&
+		if (!count && frame_is_kernel(frame) &&
 		    (!strcmp(name, "__schedule") || !strcmp(name, "schedule")))
 			continue;
-		if (depth && starts_every_thread(name))
-			return;
-		if (!depth || !frame->inlined || !is_runtime(catalog, frame))
-			site->functions[depth++] =
-				interner_add_text(&sites->names, public_name(name));
+		if (count && starts_every_thread(name))
+			break;
+		if (count && frame->inlined && is_runtime(catalog, frame))
+			continue;
+		has_own = has_own || (count && !is_wrapper(catalog, frame));
+		frames[count++] = frame;
 	}
+	return has_own ? count : MIN(count, USUAL_SITE_DEPTH);
+}
+
+static uint32_t hash_callers(const struct catalog *catalog, uint32_t stack)
+{
+	uint32_t hash = 0;
+
+	for (; !stack_is_empty(stack); stack = stack_caller(catalog, stack)) {
+		const struct frame *frame = stack_leaf(catalog, stack);
+
+		if (frame->type.kind == FRAME_JIT)
+			hash = hash_bytes(&frame->offset, sizeof(frame->offset), hash);
+	}
+	return hash;
+}
+
+/* Of too many, it keeps the first and the last ones. */
+static void name_functions(struct sites *sites, struct site *site, const struct catalog *catalog,
+			   uint32_t stack, bool in_call)
+{
+	const struct frame *frames[MOST_WRAPPERS];
+	size_t count = list_frames(catalog, stack, frames, in_call);
+	size_t skipped = count - MIN(count, SITE_DEPTH);
+
+	if (in_call && count && frames[count - 1]->type.kind == FRAME_JIT &&
+	    strstr(frame_name(catalog, frames[count - 1]), "+0x"))
+		site->callers = hash_callers(catalog, stack);
+	for (size_t depth = 0; depth + skipped < count; depth++)
+		site->functions[depth] = interner_add_text(
+			&sites->names,
+			public_name(frame_name(catalog, frames[depth ? depth + skipped : 0])));
+}
+
+/* As stack_own_line(), but also below the standard libraries that are linked in. */
+static const struct frame *line_of_call(const struct catalog *catalog, uint32_t user)
+{
+	for (uint32_t stack = user; !stack_is_empty(stack); stack = stack_caller(catalog, stack)) {
+		const struct frame *frame = stack_leaf(catalog, stack);
+
+		if (!is_runtime(catalog, frame) && !is_standard(catalog, frame))
+			return frame->file && frame->line ? frame : NULL;
+	}
+	return stack_own_line(catalog, user);
+}
+
+static enum site_kernel kernel_part_of(const struct catalog *catalog, uint32_t stack, uint32_t user)
+{
+	if (stack == user)
+		return KERNEL_NONE;
+	/* A fault inside a system call counts as that call. */
+	for (uint32_t caller; stack != user; stack = caller) {
+		const char *name = frame_name(catalog, stack_leaf(catalog, stack));
+
+		caller = stack_caller(catalog, stack);
+		if (!strcmp(name, "el0_da") ||
+		    (caller == user && !strcmp(name, "asm_exc_page_fault")))
+			return KERNEL_IN_PAGE_FAULT;
+	}
+	return KERNEL_ON_TOP;
 }
 
 const struct catalog *sites_expand(struct sites *sites, uint32_t *stack)
@@ -124,9 +220,11 @@ const struct catalog *sites_expand(struct sites *sites, uint32_t *stack)
 
 static uint32_t add_site(struct sites *sites, const struct catalog *catalog, uint32_t stack)
 {
-	const struct frame *own = stack_own_line(catalog, stack);
 	uint32_t user = stack_user_part(catalog, stack);
-	struct site site = { .in_kernel = user != stack };
+	struct site site = { .in_kernel = kernel_part_of(catalog, stack, user) };
+	bool in_call = site.in_kernel == KERNEL_ON_TOP && !stack_is_empty(user);
+	const struct frame *own =
+		in_call ? line_of_call(catalog, user) : stack_own_line(catalog, stack);
 	uint32_t entered;
 
 	if (own) {
@@ -136,7 +234,7 @@ static uint32_t add_site(struct sites *sites, const struct catalog *catalog, uin
 	if (stack_is_empty(below_runtime(catalog, user, &entered)) && exit_or_exec(catalog, stack))
 		site.functions[0] = interner_add_text(&sites->names, exit_or_exec(catalog, stack));
 	else
-		name_functions(sites, &site, catalog, stack_site(catalog, stack));
+		name_functions(sites, &site, catalog, stack_site(catalog, stack), in_call);
 	return interner_add(&sites->sites, &site, sizeof(site));
 }
 
@@ -198,26 +296,56 @@ int sites_compare(const struct sites *sites, uint32_t left_number, uint32_t righ
 		order = compare_texts(sites, left->functions[depth], right->functions[depth]);
 	order = order ? order : COMPARE(left->in_kernel, right->in_kernel);
 	order = order ? order : compare_texts(sites, left->file, right->file);
+	order = order ? order : COMPARE(left->callers, right->callers);
 	return order ? order : COMPARE(left->line, right->line);
 }
 
-bool wait_is_contention(enum wait_kind kind, const char *function)
+uint32_t sites_add_named_resource(struct sites *sites, struct resource resource)
 {
-	const char *name = kind == WAIT_LOCK ? function : NULL;
+	uint32_t texts[2];
+	uint64_t key;
 
-	for (const char *found = name; found && (found = strcasestr(found, "lock")); found++) {
-		int before = found > name ? tolower((unsigned char)found[-1]) : 0;
+	if (!*resource.name)
+		return 0;
+	texts[0] = interner_add_text(&sites->names, resource.kind);
+	key = hash_bytes(resource.name, strlen(resource.name), texts[0]);
+	if (sites->admitted.count < MOST_RESOURCES)
+		hash_map_set(&sites->admitted, key, true);
+	texts[1] = interner_add_text(&sites->names, hash_map_get(&sites->admitted, key)
+							    ? resource.name
+							    : OTHER_RESOURCES);
+	return interner_add(&sites->resources, texts, sizeof(texts));
+}
 
-		/* Not "clock" or "block". */
-		if (before != 'c' && before != 'b')
-			return true;
+uint32_t sites_add_resource(struct sites *sites, uint32_t resource)
+{
+	uint32_t number;
+
+	if (!resource || resource & SITE_AS_STACK)
+		return resource & ~SITE_AS_STACK;
+	number = hash_map_get(&sites->by_resource, resource);
+	if (!number) {
+		number =
+			sites_add_named_resource(sites, catalog_resource(sites->catalog, resource));
+		hash_map_set(&sites->by_resource, resource, number);
 	}
-	return kind == WAIT_DISK || kind == WAIT_PAGE_FAULT;
+	return number;
+}
+
+struct resource sites_resource(const struct sites *sites, uint32_t number)
+{
+	uint32_t texts[2];
+
+	if (!number)
+		return (struct resource){ "", "" };
+	memcpy(texts, interner_bytes(&sites->resources, number), sizeof(texts));
+	return (struct resource){ sites_text(sites, texts[0]), sites_text(sites, texts[1]) };
 }
 
 void sites_forget_stacks(struct sites *sites)
 {
 	hash_map_free(&sites->by_stack);
+	hash_map_free(&sites->by_resource);
 	stack_expander_free(&sites->expander);
 }
 
@@ -225,5 +353,7 @@ void sites_free(struct sites *sites)
 {
 	interner_free(&sites->names);
 	interner_free(&sites->sites);
+	interner_free(&sites->resources);
+	hash_map_free(&sites->admitted);
 	sites_forget_stacks(sites);
 }

@@ -4,9 +4,18 @@
 
 #include "analysis/stack_expander.h"
 #include "analysis/wait_kind.h"
+#include "capture/labels.h"
 
 enum {
-	SITE_DEPTH = 3,
+	/* A site has this many functions, and more if it takes them to reach the program's own. */
+	USUAL_SITE_DEPTH = 3,
+	SITE_DEPTH = 6,
+};
+
+enum site_kernel {
+	KERNEL_NONE,
+	KERNEL_ON_TOP,
+	KERNEL_IN_PAGE_FAULT,
 };
 
 /* Texts are numbers in `names`. Frames inside the C and C++ libraries are left out, up to the one
@@ -14,11 +23,14 @@ enum {
 struct site {
 	/* Leaf first; unused ones are 0. */
 	uint32_t functions[SITE_DEPTH];
-	/* There were kernel frames on top of these. */
+	/* An enum site_kernel: whether there were kernel frames on top of these. */
 	uint32_t in_kernel;
 	/* Of the program's own innermost frame; 0 if unknown. */
 	uint32_t file;
 	uint32_t line;
+	/* Where its functions end in generated code without names, which all methods may share: a
+	 * hash of the callers. */
+	uint32_t callers;
 };
 
 /* Set `catalog` in a zeroed one. */
@@ -30,6 +42,10 @@ struct sites {
 	struct interner names;
 	struct interner sites;
 	struct hash_map by_stack;
+	/* Pairs of texts, a kind and a name; and their numbers by the catalog's. */
+	struct interner resources;
+	struct hash_map by_resource;
+	struct hash_map admitted;
 	/* For a recorder's catalog. */
 	struct stack_expander expander;
 };
@@ -67,9 +83,19 @@ static inline const char *sites_text(const struct sites *sites, uint32_t number)
 	return number ? interner_bytes(&sites->names, number) : NULL;
 }
 
-/* Whether a wait in this function is for a lock or the disk, as opposed to one for work or for a
- * thread's end. The function is the one that the program called, or NULL. */
-bool wait_is_contention(enum wait_kind kind, const char *function);
+/* The same two for a resource of the catalog, whose number may have SITE_AS_STACK too. */
+uint32_t sites_add_resource(struct sites *sites, uint32_t resource);
+
+static inline uint32_t sites_keep_resource(struct sites *sites, uint32_t resource)
+{
+	return resource ? sites_add_resource(sites, resource) | SITE_AS_STACK : 0;
+}
+
+/* Past a limit, new names become OTHER_RESOURCES. 0 for one without a name. */
+uint32_t sites_add_named_resource(struct sites *sites, struct resource resource);
+
+/* Both texts are empty for number 0. */
+struct resource sites_resource(const struct sites *sites, uint32_t number);
 
 /* Call when the catalog is emptied, or may have learnt more lines. */
 void sites_forget_stacks(struct sites *sites);

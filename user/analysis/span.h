@@ -2,7 +2,7 @@
  * take. */
 #pragma once
 
-#include "analysis/thread_states.h"
+#include "analysis/contention.h"
 
 enum {
 	/* In `wake_source`: the wait had not ended, or its wake-up was not recorded. */
@@ -19,9 +19,14 @@ struct span {
 	 * timer or an interrupt. The runnable span after a wait repeats these and `wake_source`. */
 	uint32_t waker;
 	uint32_t waker_stack;
-	/* Of the switch that began the wait; a wake-up may also name the resource. */
+	/* Of the switch that began the wait. */
 	uint32_t labels;
+	/* What it waited on, or who had the CPU while it was runnable. */
 	uint32_t resource;
+	/* Of contention: the thread that held it up, or 0, and where that ran or waited meanwhile.
+	 */
+	uint32_t holder;
+	uint32_t holder_stack;
 	/* Where it runs, or else where it last ran. */
 	uint16_t cpu;
 	/* An enum interval_kind. */
@@ -33,14 +38,30 @@ struct span {
 	/* It waits for something that another thread happens to hold, rather than for its work. */
 	uint8_t is_contention : 1;
 	/* An enum wait_kind, if waiting or runnable. */
-	uint8_t wait;
+	uint8_t wait : 6;
+	uint8_t holder_waits : 1;
+	/* It waits for work, where the threads that wake it wait too. */
+	uint8_t is_pooled : 1;
 };
 
-#define LABEL_IS_CONTENTION (1ULL << 40)
+/* What it takes to make spans of a stream of events. */
+struct span_maker {
+	struct wait_classifier classifier;
+	struct contention contention;
+};
 
-/* For `label` of a struct thread_states: the event's stack in the low half, and above it what that
- * says of the wait. */
-uint64_t span_label(struct wait_classifier *classifier, const struct event *event);
+static inline struct span_maker span_maker_of(const struct catalog *catalog)
+{
+	return (struct span_maker){ .classifier.catalog = catalog, .contention.catalog = catalog };
+}
+
+void span_maker_free(struct span_maker *maker);
+
+#define LABEL_PLACE_SHIFT (64 - PLACE_BITS)
+
+/* For `label` of a struct thread_states: the event's stack in the low half, and above it the kind
+ * and the place of the wait. */
+uint64_t span_label(struct span_maker *maker, const struct event *event);
 
 /* The interval's labels are from span_label(). Its times and its waker's id stay as they are.
  * It writes through the pointer: copying a span that was only just written stalls the processor. */
@@ -61,9 +82,21 @@ static inline void span_from_interval(struct span *span, const struct interval *
 	span->wake_source = interval->waker.known ? interval->waker.source : WAKE_UNKNOWN;
 	span->uninterruptible = uninterruptible;
 	/* Only the kernel's own locks are waited for uninterruptibly. */
-	span->is_contention =
-		is_waiting && kind == blocked_on &&
-		(interval->label & LABEL_IS_CONTENTION || (kind == WAIT_LOCK && uninterruptible));
+	span->is_contention = is_waiting && (kind == WAIT_DISK || kind == WAIT_PAGE_FAULT ||
+					     (kind == WAIT_LOCK && uninterruptible));
 	span->wait = kind;
-	span->labels = span->resource = 0;
+	span->holder_waits = span->is_pooled = false;
+	span->labels = interval_is_off_cpu(interval) ? interval->labels : 0;
+	span->resource = is_waiting ? interval->resource : interval->rival;
+	span->holder = span->holder_stack = 0;
+}
+
+/* The same with the verdict on contention, for every interval as it ends. */
+static inline void span_make(struct span_maker *maker, struct span *span,
+			     const struct interval *interval)
+{
+	span_from_interval(span, interval);
+	if (interval->kind == INTERVAL_WAITING)
+		contention_judge(&maker->contention, interval, interval->label >> LABEL_PLACE_SHIFT,
+				 span);
 }

@@ -9,6 +9,8 @@ enum {
 	UNUSUAL_RATIO = 10,
 	/* A function is the cause if it is in this many percent of the samples. */
 	CAUSE_PERCENT = 80,
+	/* From this many on, a wait that mostly times out is periodic. */
+	LEAST_TIMEOUTS = 3,
 };
 
 /* The key with the greatest value, or 0. Empties the map. */
@@ -65,6 +67,7 @@ static void free_loop(struct thread_loop *loop)
 {
 	distribution_free(&loop->lengths);
 	chunk_list_free(&loop->long_rounds);
+	hash_map_free(&loop->idle_places);
 }
 
 static bool is_idler(const struct thread_loop *loop, const struct thread_loop *than)
@@ -77,6 +80,7 @@ struct thread_loop stalls_find_loop(struct stalls *stalls, const struct stall_se
 {
 	VECTOR(struct thread_loop) loops = { 0 };
 	struct hash_map numbers = { 0 };
+	struct hash_map idle_places = { 0 };
 	struct thread_loop best = { 0 };
 
 	thread_for_each_span(span, search->thread, search->from, search->to) {
@@ -94,17 +98,23 @@ struct thread_loop stalls_find_loop(struct stalls *stalls, const struct stall_se
 		if (loop->count++)
 			add_round(loop, span->start);
 		loop->ns += span_overlap(span, search->from, search->to);
+		loop->timeouts += span->wake_source == WAKE_TIMER && span->wait != WAIT_SLEEP;
+		if (span->is_pooled)
+			hash_map_set(&idle_places, place, true);
 		loop->last_wait_start = span->start;
 		loop->last_wait_end = span->end;
 	}
 	vector_for_each(loop, &loops) {
 		bool is_best = is_idler(loop, &best);
 
+		if (loop->timeouts >= LEAST_TIMEOUTS && 2 * loop->timeouts >= loop->count)
+			hash_map_set(&idle_places, loop->place, true);
 		free_loop(is_best ? &best : loop);
 		best = is_best ? *loop : best;
 	}
 	vector_free(&loops);
 	hash_map_free(&numbers);
+	best.idle_places = idle_places;
 	return best;
 }
 
@@ -158,19 +168,45 @@ static uint32_t shared_site(struct sites *sites, const struct timeline_thread *t
 	return (uint32_t)take_greatest(&votes);
 }
 
+static bool is_idle(struct stalls *stalls, const struct thread_loop *loop, const struct span *span)
+{
+	return may_wait_for_work(span) && hash_map_get(&loop->idle_places, place_of(stalls, span));
+}
+
+static void describe_wait(struct stalls *stalls, const struct timeline_thread *thread,
+			  struct stall_row *stall, uint64_t place)
+{
+	struct span longest = { 0 };
+
+	thread_for_each_span(span, thread, stall->start, stall->end) {
+		/* A wait that timed out and began again has its holder in the last part. */
+		if (span->state != INTERVAL_RUNNING && place_of(stalls, span) == place &&
+		    (!span->holder == !longest.holder
+			     ? span->end - span->start > longest.end - longest.start
+			     : span->holder))
+			longest = *span;
+	}
+	stall->wait = place >> 32;
+	stall->site = (uint32_t)place;
+	stall->resource = sites_add_resource(stalls->sites, longest.resource);
+	if (longest.holder)
+		stall->holder = stalls->find_thread(stalls->context, longest.holder, longest.end);
+}
+
 /* A busy machine is to blame only if the stall would have been none without it. Returns false if
- * events were lost. */
+ * events were lost, or the thread was mostly waiting for work elsewhere. */
 static bool find_cause(struct stalls *stalls, const struct timeline_thread *thread,
-		       struct stall_row *stall, uint64_t least_ns)
+		       const struct thread_loop *loop, struct stall_row *stall, uint64_t least_ns)
 {
 	uint64_t ns[INTERVAL_KIND_COUNT] = { 0 };
 	struct hash_map places = { 0 };
 	enum interval_kind state;
-	uint64_t place;
+	uint64_t idle_ns = 0;
 
 	thread_for_each_span(span, thread, stall->start, stall->end)
-		ns[span->state] += span_overlap(span, stall->start, stall->end);
-	if (ns[INTERVAL_UNKNOWN])
+		*(is_idle(stalls, loop, span) ? &idle_ns : &ns[span->state]) +=
+			span_overlap(span, stall->start, stall->end);
+	if (ns[INTERVAL_UNKNOWN] || 2 * idle_ns > stall->end - stall->start)
 		return false;
 	state = ns[INTERVAL_RUNNING] > ns[INTERVAL_WAITING] ? INTERVAL_RUNNING : INTERVAL_WAITING;
 	if (ns[state] < least_ns && ns[INTERVAL_RUNNABLE] > ns[state])
@@ -181,17 +217,16 @@ static bool find_cause(struct stalls *stalls, const struct timeline_thread *thre
 		return true;
 	}
 	thread_for_each_span(span, thread, stall->start, stall->end) {
-		if (span->state == state && span->end > span->start)
+		if (span->state == state && span->end > span->start && !is_idle(stalls, loop, span))
 			hash_map_add(&places, place_of(stalls, span), span->end - span->start);
 	}
-	place = take_greatest(&places);
-	stall->wait = place >> 32;
-	stall->site = (uint32_t)place;
+	describe_wait(stalls, thread, stall, take_greatest(&places));
 	return true;
 }
 
-static void add_stall(struct stalls *stalls, const struct stall_search *search, uint64_t start,
-		      uint64_t end, uint64_t least_ns)
+static void add_stall(struct stalls *stalls, const struct stall_search *search,
+		      const struct thread_loop *loop, uint64_t start, uint64_t end,
+		      uint64_t least_ns)
 {
 	struct stall_row stall = { search->thread->name, search->pid, search->thread->tid,
 				   .start = start, .end = end };
@@ -200,7 +235,7 @@ static void add_stall(struct stalls *stalls, const struct stall_search *search, 
 	uint64_t key;
 	size_t number;
 
-	if (end - start < least_ns || !find_cause(stalls, search->thread, &stall, least_ns))
+	if (end - start < least_ns || !find_cause(stalls, search->thread, loop, &stall, least_ns))
 		return;
 	cause = pair_key(stall.is_running ? WAIT_KIND_COUNT : stall.wait, stall.site);
 	key = hash_bytes(&cause, sizeof(cause), (uintptr_t)stall.thread_name);
@@ -238,7 +273,7 @@ void stalls_add_loop(struct stalls *stalls, const struct stall_search *search,
 	if (loop->long_rounds.count)
 		least_ns = MAX(UNUSUAL_RATIO * median_round_ns(loop), LEAST_STALL_NS);
 	chunk_list_for_each(struct round, round, &loop->long_rounds)
-		add_stall(stalls, search, round->start, round->end, least_ns);
+		add_stall(stalls, search, loop, round->start, round->end, least_ns);
 	free_loop(loop);
 }
 
@@ -257,10 +292,25 @@ void stalls_sort(struct stalls *stalls)
 	vector_sort(&stalls->rows, compare_rows);
 }
 
+struct thread_finder {
+	struct sites *sites;
+	const struct timeline *timeline;
+};
+
+static struct wait_thread find_in_timeline(void *context, uint32_t holder, uint64_t time)
+{
+	const struct thread_finder *finder = context;
+
+	return wait_thread_at(finder->sites, finder->timeline, holder, time);
+}
+
 void stalls_find(struct stalls *stalls, const struct selection *selection)
 {
 	const struct timeline *timeline = selection->timeline;
+	struct thread_finder finder = { stalls->sites, timeline };
 
+	stalls->find_thread = find_in_timeline;
+	stalls->context = &finder;
 	selection_for_each_thread(number, selection) {
 		const struct timeline_thread *thread = &timeline->threads.items[number];
 		struct stall_search search = { thread,
@@ -270,6 +320,7 @@ void stalls_find(struct stalls *stalls, const struct selection *selection)
 
 		stalls_add_loop(stalls, &search, &loop);
 	}
+	stalls->context = NULL;
 	stalls_sort(stalls);
 }
 

@@ -4,7 +4,7 @@
 
 #include "analysis/distribution.h"
 #include "analysis/selection.h"
-#include "analysis/sites.h"
+#include "analysis/wait_table.h"
 
 enum {
 	STALLS_LEAST_ROUNDS = 10,
@@ -27,12 +27,18 @@ struct stall_row {
 	enum wait_kind wait;
 	/* 0 for a wait for a CPU, or if there is no stack. */
 	uint32_t site;
+	/* Of the longest wait there, in the longest stall. Either may be zeroed. */
+	uint32_t resource;
+	struct wait_thread holder;
 };
 
 /* Set `sites` in a zeroed one. */
 struct stalls {
 	VECTOR(struct stall_row) rows;
 	struct sites *sites;
+	/* Describes a span's holder. stalls_find() sets these two. */
+	struct wait_thread (*find_thread)(void *context, uint32_t holder, uint64_t time);
+	void *context;
 	/* A row's index plus 1, by its thread's name and its cause. */
 	struct hash_map by_cause;
 };
@@ -58,6 +64,7 @@ struct thread_loop {
 	uint64_t place;
 	uint64_t count;
 	uint64_t ns;
+	uint64_t timeouts;
 	uint64_t last_wait_start;
 	uint64_t last_wait_end;
 
@@ -66,6 +73,8 @@ struct thread_loop {
 	struct distribution lengths;
 	/* Those that could be stalls. */
 	struct chunk_list long_rounds;
+	/* The thread's other places of waiting for work: a timer's, or a pool's. */
+	struct hash_map idle_places;
 };
 
 /* Where the thread waits for work; zeroed if it has no such place. */

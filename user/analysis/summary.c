@@ -63,15 +63,34 @@ void summary_add_sample(struct summary *summary, struct summary_thread *thread, 
 	thread->own.samples++;
 }
 
+/* Returns the index of its row of `waits`. */
+static uint32_t add_to_tables(struct summary *summary, struct wait *wait,
+			      const struct wait_sum *sum)
+{
+	uint32_t row;
+
+	wait->resource = sites_add_resource(&summary->sites, wait->resource);
+	row = wait_table_add(&summary->waits, wait, sum);
+	if (wait->resource) {
+		wait->at = (struct wait_site){ .site = wait->resource };
+		wait->resource = 0;
+		wait_table_add(&summary->resources, wait, sum);
+	}
+	return row;
+}
+
 /* Turns the wait's stacks into sites. */
 static void count_wait(struct summary *summary, struct summary_thread *thread, struct wait *wait,
 		       const struct wait_sum *sum)
 {
+	struct hash_map *rows = wait_is_ended_by_target(wait) ? &thread->waits_for_target
+							      : &thread->waits_for_outside;
+
 	wait->at.site = sites_add(&summary->sites, wait->at.site);
 	wait->waker.site = sites_add(&summary->sites, wait->waker.site);
-	hash_map_add(wait_is_ended_by_target(wait) ? &thread->waits_for_target
-						   : &thread->waits_for_outside,
-		     wait_table_add(&summary->waits, wait, sum), sum->ns);
+	wait->holder.site = sites_add(&summary->sites, wait->holder.site);
+	hash_map_add(wait->is_contention ? &thread->contended_rows : rows,
+		     add_to_tables(summary, wait, sum), sum->ns);
 }
 
 static void count_pending_waits(struct summary *summary)
@@ -101,27 +120,27 @@ static void defer_wait(struct summary *summary, struct pending_wait pending, str
 }
 
 void summary_add_span(struct summary *summary, struct summary_thread *thread,
-		      const struct span *span, uint64_t ns, uint32_t waker_name,
-		      bool waker_is_outside)
+		      const struct span *span, uint64_t ns, const struct wait_thread *waker,
+		      const struct wait_thread *holder)
 {
 	struct wait_sum sum = { .ns = ns, .count = 1, .longest_ns = ns };
-	struct summary_thread *waker;
+	struct summary_thread *awaited;
 	struct wait wait;
 
 	thread->own.time_ns[span->state] += ns;
 	if (span->state != INTERVAL_WAITING && span->state != INTERVAL_RUNNABLE)
 		return;
-	wait = wait_of_span(span, waker_name, waker_is_outside);
+	wait = wait_of_span(span, waker, holder);
 	if (span->state == INTERVAL_RUNNABLE) {
-		wait_table_add(&summary->waits, &wait, &sum);
+		add_to_tables(summary, &wait, &sum);
 		return;
 	}
 	if (wait_is_ended_by_target(&wait)) {
 		thread->times_woken++;
-		waker = hash_map_get_pointer(&summary->threads, span->waker);
-		if (waker) {
-			waker->wakes++;
-			waker->awaited_ns += waker->process == thread->process ? ns : 0;
+		awaited = hash_map_get_pointer(&summary->threads, span->waker);
+		if (awaited) {
+			awaited->wakes++;
+			awaited->awaited_ns += awaited->process == thread->process ? ns : 0;
 		}
 	}
 	if (summary->sites.catalog->sources)
@@ -159,21 +178,23 @@ void summary_name_stacks(struct summary *summary)
 	count_pending_waits(summary);
 }
 
-static void park_waits(struct summary *summary, const struct hash_map *waits, bool has_work)
+static void park_waits(struct summary *summary, const struct summary_thread *thread,
+		       const struct hash_map *waits, bool has_work)
 {
 	hash_map_for_each(entry, waits) {
 		struct wait_row *row = &summary->waits.items[entry->key];
 		const char *function = sites_text(
 			&summary->sites, sites_get(&summary->sites, row->at.site)->functions[0]);
 
-		if (wait_is_contention(row->at.kind, function))
+		if (hash_map_get(&thread->contended_rows, entry->key))
 			continue;
-		if (has_work && !(function && strstr(function, "join"))) {
-			row->pooled_ns += entry->value;
+		if (waits == &thread->waits_for_target ||
+		    !hash_map_get(&thread->waits_for_target, entry->key))
 			row->pooled_threads++;
-		} else {
+		if (has_work && !(function && strstr(function, "join")))
+			row->pooled_ns += entry->value;
+		else
 			row->parked_ns += entry->value;
-		}
 	}
 }
 
@@ -183,12 +204,13 @@ static void find_parked_waits(struct summary *summary, const struct summary_thre
 {
 	const uint64_t *ns = thread->own.time_ns;
 
-	if (summary->nothing_is_parked || ns[INTERVAL_RUNNING] > ns[INTERVAL_WAITING] / IDLE_RATIO)
+	if (ns[INTERVAL_RUNNING] > ns[INTERVAL_WAITING] / IDLE_RATIO)
 		return;
-	park_waits(summary, &thread->waits_for_target, thread->times_woken > WAKES_OF_ANY_LIFE);
+	park_waits(summary, thread, &thread->waits_for_target,
+		   thread->times_woken > WAKES_OF_ANY_LIFE);
 	if (!thread->is_main && thread->wakes <= WAKES_OF_ANY_LIFE &&
 	    thread->awaited_ns <= ns[INTERVAL_WAITING] / 2)
-		park_waits(summary, &thread->waits_for_outside, false);
+		park_waits(summary, thread, &thread->waits_for_outside, false);
 }
 
 static void add_to_group(struct summary *summary, const struct thread_group *own)
@@ -211,6 +233,7 @@ static void retire(struct summary *summary, struct summary_thread *thread)
 	find_parked_waits(summary, thread);
 	hash_map_free(&thread->waits_for_target);
 	hash_map_free(&thread->waits_for_outside);
+	hash_map_free(&thread->contended_rows);
 	free(thread);
 }
 
@@ -276,10 +299,36 @@ static void merge_functions(struct summary *summary, int depth)
 	interner_free(&keys);
 }
 
-void summary_finish(struct summary *summary)
+static uint64_t part_of(uint64_t ns, const struct wait_row *row)
+{
+	return row->parked_ns ? (__uint128_t)ns * row->parked_ns / row->sum.ns : 0;
+}
+
+static void finish_waits(struct summary *summary)
 {
 	summary_name_stacks(summary);
 	retire_all(summary);
+	wait_table_finish(&summary->waits);
+}
+
+/* A resource is parked as far as the rows that wait on it are. */
+static void finish_resources(struct summary *summary)
+{
+	struct wait_table *resources = &summary->resources;
+
+	wait_table_finish(resources);
+	hash_map_for_each(entry, &summary->waits.resource_ns) {
+		uint64_t number = hash_map_get(&resources->rows_by_site, (uint32_t)entry->key);
+
+		resources->items[number - 1].parked_ns +=
+			part_of(entry->value, &summary->waits.items[entry->key >> 32]);
+	}
+	wait_table_rank(resources, NULL);
+}
+
+static void rank_rows(struct summary *summary)
+{
+	finish_resources(summary);
 	for (uint32_t site = 0; site < summary->samples_by_site.count; site++) {
 		struct hot_function row = { summary->samples_by_site.items[site], site };
 
@@ -294,6 +343,12 @@ void summary_finish(struct summary *summary)
 	wait_table_rank(&summary->waits, &summary->sites);
 }
 
+void summary_finish(struct summary *summary)
+{
+	finish_waits(summary);
+	rank_rows(summary);
+}
+
 void summary_free(struct summary *summary)
 {
 	retire_all(summary);
@@ -301,6 +356,7 @@ void summary_free(struct summary *summary)
 	vector_free(&summary->groups);
 	vector_free(&summary->functions);
 	wait_table_free(&summary->waits);
+	wait_table_free(&summary->resources);
 	tally_free(&summary->unnamed);
 	free(summary->samples_by_stack);
 	vector_free(&summary->samples_by_site);
@@ -329,42 +385,81 @@ static void feed_span(void *context, const struct cost *cost)
 	static const struct span running = { .state = INTERVAL_RUNNING };
 	struct selection_feed *feed = context;
 	const struct span *span = cost->span ? cost->span : &running;
-	uint32_t name = 0;
+	struct sites *sites = &feed->summary->sites;
+	struct wait_thread waker = { 0 };
+	struct wait_thread holder = { 0 };
 
 	if (span->state == INTERVAL_WAITING && span->waker)
-		name = interner_add_lasting_text(&feed->summary->sites.names,
-						 span_waker_name(feed->timeline, span));
-	summary_add_span(feed->summary, feed->thread, span, cost->ns, name,
-			 feed->timeline->threads.items[span->waker].outside);
+		waker = wait_thread_at(sites, feed->timeline, span->waker, span->end);
+	if (span->holder)
+		holder = wait_thread_at(sites, feed->timeline, span->holder, span->end);
+	summary_add_span(feed->summary, feed->thread, span, cost->ns, &waker, &holder);
+}
+
+static void feed_selection(struct summary *summary, const struct selection *selection,
+			   bool with_samples)
+{
+	const struct timeline *timeline = selection->timeline;
+	struct selection_feed feed = { .summary = summary, .timeline = timeline };
+	struct selection elapsed = selection_of_elapsed_time(selection);
+	struct selection samples = selection_of_samples(selection);
+
+	selection_for_each_thread(number, selection) {
+		const struct timeline_thread *thread = &timeline->threads.items[number];
+		const struct timeline_process *process =
+			&timeline->processes.items[thread->process];
+
+		feed.thread = summary_thread(summary, number);
+		feed.thread->own.name = summary_name(summary, thread->name);
+		feed.thread->process = thread->process;
+		feed.thread->is_main =
+			number == process->main_thread && (thread->creator || !process->parent);
+	}
+	/* Each thread is known by now, so that its wake-ups of others count for it. */
+	selection_for_each_thread(number, selection) {
+		feed.thread = summary_thread(summary, number);
+		selection_visit_thread(&elapsed, number, feed_span, &feed);
+		if (with_samples)
+			selection_visit_thread(&samples, number, feed_sample, &feed);
+	}
+	finish_waits(summary);
+}
+
+/* Gives each row the parked share that it has in the whole timeline. */
+static void park_as_in_whole(struct summary *summary, const struct timeline *timeline)
+{
+	struct summary *whole = summary_new(timeline->catalog, &timeline->totals);
+	struct selection everything;
+	struct error err;
+
+	/* Lent, so that both number their sites alike. */
+	whole->sites = summary->sites;
+	if (!selection_init(&everything, timeline, &(struct filter){ .view = VIEW_WALL }, &err))
+		feed_selection(whole, &everything, false);
+	summary->sites = whole->sites;
+	whole->sites = (struct sites){ 0 };
+	vector_for_each(row, &summary->waits) {
+		uint64_t number = hash_map_get(&whole->waits.rows_by_site,
+					       pair_key(row->at.kind, row->at.site));
+
+		row->parked_ns = number ? part_of(row->sum.ns, &whole->waits.items[number - 1]) : 0;
+	}
+	selection_free(&everything);
+	summary_free(whole);
 }
 
 struct summary *summary_of_selection(const struct selection *selection)
 {
 	const struct timeline *timeline = selection->timeline;
 	struct summary *summary = summary_new(timeline->catalog, &timeline->totals);
-	struct selection_feed feed = { .summary = summary, .timeline = timeline };
-	struct selection elapsed = selection_of_elapsed_time(selection);
-	struct selection samples = selection_of_samples(selection);
 
-	summary->nothing_is_parked = selection_view(selection)->follows_path;
-	selection_for_each_thread(number, selection) {
-		const struct timeline_thread *thread = &timeline->threads.items[number];
-
-		feed.thread = summary_thread(summary, number);
-		feed.thread->own.name = summary_name(summary, thread->name);
-		feed.thread->process = thread->process;
-		feed.thread->is_main =
-			number == timeline->processes.items[thread->process].main_thread;
+	feed_selection(summary, selection, true);
+	if (selection_view(selection)->follows_path) {
+		vector_for_each(row, &summary->waits)
+			row->parked_ns = 0;
+	} else if (selection->is_narrowed && summary->waits.count) {
+		park_as_in_whole(summary, timeline);
 	}
-	/* A thread that is asked about alone matters as a main one does. */
-	if (feed.thread && summary->threads.count == 1)
-		feed.thread->is_main = true;
-	/* Each thread is known by now, so that its wake-ups of others count for it. */
-	selection_for_each_thread(number, selection) {
-		feed.thread = summary_thread(summary, number);
-		selection_visit_thread(&elapsed, number, feed_span, &feed);
-		selection_visit_thread(&samples, number, feed_sample, &feed);
-	}
-	summary_finish(summary);
+	rank_rows(summary);
 	return summary;
 }

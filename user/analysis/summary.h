@@ -16,9 +16,12 @@ struct thread_group {
 };
 
 struct summary_thread {
-	/* The caller sets the name in `own`, and these two. */
+	/* The caller sets the name in `own`, and these four. */
 	struct thread_group own;
 	uint32_t process;
+	uint32_t pid;
+	uint32_t tid;
+	/* A main thread, unless its process was found as the child of another. */
 	bool is_main;
 
 	uint64_t wakes;
@@ -28,6 +31,8 @@ struct summary_thread {
 	/* Nanoseconds by row of `waits`, for waits that the target ended, and the rest. */
 	struct hash_map waits_for_target;
 	struct hash_map waits_for_outside;
+	/* The rows in which it met contention. */
+	struct hash_map contended_rows;
 };
 
 /* A leaf function, in the program or entering the kernel. */
@@ -41,13 +46,14 @@ struct summary {
 	const struct totals *totals;
 	/* Threads' and modules' names are among its texts. */
 	struct sites sites;
-	bool nothing_is_parked;
 
 	/* These are complete, and sorted with what matters most first, after summary_finish(). */
 	uint64_t samples;
 	VECTOR(struct thread_group) groups;
 	VECTOR(struct hot_function) functions;
 	struct wait_table waits;
+	/* The same by resource, whose number stands in each row's site. */
+	struct wait_table resources;
 	/* Samples in code without a symbol, by the path of its ELF file. */
 	struct tally unnamed;
 
@@ -75,10 +81,10 @@ uint32_t summary_name(struct summary *summary, const char *name);
 
 void summary_add_sample(struct summary *summary, struct summary_thread *thread, uint32_t stack);
 
-/* Counts `ns` of the span. The last two describe its waker, if that is a thread. */
+/* Counts `ns` of the span. The last two are as for wait_of_span(). */
 void summary_add_span(struct summary *summary, struct summary_thread *thread,
-		      const struct span *span, uint64_t ns, uint32_t waker_name,
-		      bool waker_is_outside);
+		      const struct span *span, uint64_t ns, const struct wait_thread *waker,
+		      const struct wait_thread *holder);
 
 /* Turns every stack that it holds into a site. Call before the catalog is emptied. */
 void summary_name_stacks(struct summary *summary);
@@ -89,5 +95,6 @@ void summary_retire_thread(struct summary *summary, uint32_t id);
 /* Nothing may be added afterwards. */
 void summary_finish(struct summary *summary);
 
-/* Already finished. It covers the threads' whole time, or in the critical view the path. */
+/* Already finished. It covers the threads' whole time, or in the critical view the path. What is
+ * parked is decided on the whole timeline. */
 struct summary *summary_of_selection(const struct selection *selection);

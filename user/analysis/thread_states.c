@@ -113,7 +113,7 @@ static void start_run(struct thread_states *states, struct thread_track *track, 
 		states->off_cpu_ended(states, &track->open);
 	}
 	change_to(states, track, INTERVAL_RUNNING, time);
-	track->open.label = 0;
+	track->open.label = track->open.labels = track->open.resource = track->open.rival = 0;
 	track->open.waker = track->early_waker = (struct waker){ 0 };
 }
 
@@ -131,8 +131,17 @@ static void switch_in(struct thread_states *states, struct thread_track *track,
 {
 	if (event->after_loss)
 		track->open.kind = INTERVAL_UNKNOWN;
+	track->open.rival = event->after_loss ? 0 : event->resource;
 	start_run(states, track, event->time);
 	track->open.cpu = event->cpu;
+}
+
+static void describe_wait(struct thread_states *states, struct thread_track *track,
+			  const struct event *event)
+{
+	track->open.label = label_of(states, event);
+	track->open.labels = event->labels;
+	track->open.resource = event->resource;
 }
 
 static void switch_out(struct thread_states *states, struct thread_track *track,
@@ -151,7 +160,7 @@ static void switch_out(struct thread_states *states, struct thread_track *track,
 	track->open.state = event->state;
 	track->open.queued = false;
 	track->open.off_cpu_since = track->open.start;
-	track->open.label = label_of(states, event);
+	describe_wait(states, track, event);
 	track->open.waker = (struct waker){ 0 };
 }
 
@@ -164,6 +173,8 @@ static void wake(struct thread_states *states, struct thread_track *track,
 
 	if (event->other) {
 		waker.thread_id = event->other->id;
+		waker.pid = event->other->process->pid;
+		waker.tid = event->other->tid;
 		waker.outside = event->other->outside;
 		memcpy(waker.name, event->other->name, THREAD_NAME_BYTES);
 	}
@@ -171,6 +182,7 @@ static void wake(struct thread_states *states, struct thread_track *track,
 		track->early_waker = waker;
 	} else if (track->open.kind != INTERVAL_RUNNABLE && !track->seen_running) {
 		track->open.waker = waker;
+		track->open.resource = event->resource ? event->resource : track->open.resource;
 		change_to(states, track, INTERVAL_RUNNABLE, event->time);
 		track->open.queued = true;
 	}
@@ -229,7 +241,7 @@ void thread_states_add(struct thread_states *states, const struct event *event)
 		track->seen_running = event->time;
 	else if (event->type == EVENT_ASLEEP && track->open.kind != INTERVAL_RUNNING &&
 		 !track->open.label)
-		track->open.label = label_of(states, event);
+		describe_wait(states, track, event);
 	else if (event->type == EVENT_END && event->end.reason == END_UNMATCHED)
 		thread_states_end(states, event->thread->id, event->time);
 }
@@ -248,14 +260,10 @@ struct interval thread_states_peek(const struct thread_states *states, uint32_t 
 }
 
 void thread_states_relabel(struct thread_states *states,
-			   uint64_t (*relabel)(struct thread_states *states, uint64_t label))
+			   void (*relabel)(struct thread_states *states, struct interval *open))
 {
-	hash_map_for_each(entry, &states->threads) {
-		struct interval *open = &((struct thread_track *)entry->pointer)->open;
-
-		if (open->label)
-			open->label = relabel(states, open->label);
-	}
+	hash_map_for_each(entry, &states->threads)
+		relabel(states, &((struct thread_track *)entry->pointer)->open);
 }
 
 bool thread_states_is_running(const struct thread_states *states, uint32_t thread_id)

@@ -23,6 +23,8 @@ struct waker {
 	enum wake_source source;
 	/* The rest is set if a thread did it. */
 	uint32_t thread_id;
+	uint32_t pid;
+	uint32_t tid;
 	bool outside;
 	char name[THREAD_NAME_BYTES];
 	uint64_t label;
@@ -48,7 +50,12 @@ struct interval {
 	bool queued;
 	/* Of the stack at which the thread left the CPU; 0 if it is running, or that is unknown. */
 	uint64_t label;
-	/* Of a wait, and of the runnable interval after it. */
+	/* The catalog's numbers: the labels of its switch-out, and while it is runnable, the
+	 * resource that names who had the CPU. */
+	uint32_t labels;
+	uint32_t rival;
+	/* These two are of a wait, and of the runnable interval after it. */
+	uint32_t resource;
 	struct waker waker;
 };
 
@@ -86,9 +93,9 @@ void thread_states_add(struct thread_states *states, const struct event *event);
 struct interval thread_states_peek(const struct thread_states *states, uint32_t thread_id,
 				   uint64_t now);
 
-/* Replaces the label of each open interval that has one. */
+/* Lets each open interval's label and numbers be replaced, before the catalog is emptied. */
 void thread_states_relabel(struct thread_states *states,
-			   uint64_t (*relabel)(struct thread_states *states, uint64_t label));
+			   void (*relabel)(struct thread_states *states, struct interval *open));
 
 bool thread_states_is_running(const struct thread_states *states, uint32_t thread_id);
 

@@ -22,9 +22,6 @@ struct thread_progress {
 	uint32_t zones_to_resume;
 	/* It has left the CPU for the last time. */
 	bool is_dead;
-	/* For the wait that it is in. */
-	uint32_t labels;
-	uint32_t resource;
 	/* As its last event had it. */
 	char name[THREAD_NAME_BYTES];
 };
@@ -38,7 +35,7 @@ struct loader {
 	VECTOR(uint32_t) thread_numbers;
 	VECTOR(uint32_t) process_numbers;
 	VECTOR(struct thread_progress) progress;
-	struct wait_classifier classifier;
+	struct span_maker maker;
 	uint32_t synthetic_module;
 
 	/* The piece being read: its start on its own clock, and on the timeline's. */
@@ -166,27 +163,23 @@ static inline uint32_t thread_number(struct loader *loader, const struct thread 
 
 static uint64_t label_wait(struct thread_states *states, const struct event *event)
 {
-	return span_label(&CONTAINER_OF(states, struct loader, states)->classifier, event);
+	return span_label(&CONTAINER_OF(states, struct loader, states)->maker, event);
 }
 
-static inline void fill_span(const struct loader *loader, struct span *span,
+static inline void fill_span(struct loader *loader, struct span *span,
 			     const struct interval *interval)
 {
 	const uint32_t *numbers = loader->thread_numbers.items;
-	const struct thread_progress *progress =
-		&loader->progress.items[numbers[interval->thread_id]];
 
-	span_from_interval(span, interval);
+	span_make(&loader->maker, span, interval);
 	span->start = timeline_time(loader, interval->start);
 	span->end = timeline_time(loader, interval->end);
 	span->waker = numbers[interval->waker.thread_id];
-	span->labels = interval_is_off_cpu(interval) ? progress->labels : 0;
-	span->resource = interval->kind == INTERVAL_WAITING ? progress->resource : 0;
+	span->holder = numbers[span->holder];
 }
 
 /* Joins the two parts of a span that a rotation cut. */
-static void continue_span(const struct loader *loader, struct span *span,
-			  const struct interval *interval)
+static void continue_span(struct loader *loader, struct span *span, const struct interval *interval)
 {
 	struct span first = *span;
 
@@ -196,7 +189,7 @@ static void continue_span(const struct loader *loader, struct span *span,
 	span->labels = first.labels;
 	span->resource = span->resource ? span->resource : first.resource;
 	span->wait = first.wait;
-	span->is_contention = first.is_contention;
+	span->is_contention |= first.is_contention;
 }
 
 static void add_span(struct thread_states *states, const struct interval *interval)
@@ -208,6 +201,7 @@ static void add_span(struct thread_states *states, const struct interval *interv
 	struct span *last = chunk_list_last(&thread->spans, &span_codec);
 	uint64_t start = timeline_time(loader, interval->start);
 	uint64_t end = timeline_time(loader, interval->end);
+	struct span dropped;
 	struct span *span;
 
 	if (end == start)
@@ -230,7 +224,7 @@ static void add_span(struct thread_states *states, const struct interval *interv
 	else if (!can_drop(loader, &thread->spans, start, UINT64_MAX))
 		span = chunk_list_add(&thread->spans, loader->timeline->store, &span_codec);
 	else
-		return;
+		span = &dropped;
 	fill_span(loader, span, interval);
 }
 
@@ -328,8 +322,7 @@ static void add_thread_event(struct loader *loader, const struct event *event)
 	thread->end = time;
 	if (event->type == EVENT_SAMPLE) {
 		add_sample(loader, thread, event, time);
-	} else if (event->type == EVENT_WAKE && event->resource) {
-		loader->progress.items[number].resource = event->resource;
+		contention_add_sample(&loader->maker.contention, event);
 	} else if (event->type == EVENT_VALUE) {
 		add_value(loader, thread, event, time);
 	} else if (event->type == EVENT_BEGIN || event->type == EVENT_EXEC) {
@@ -354,11 +347,13 @@ static void add_thread_event(struct loader *loader, const struct event *event)
 }
 
 /* Call once the thread's last span is in. */
-static void note_death(struct loader *loader, uint32_t number)
+static void note_death(struct loader *loader, uint32_t id)
 {
+	uint32_t number = loader->thread_numbers.items[id];
 	struct timeline_thread *thread = &loader->timeline->threads.items[number];
 	struct chunk_store *store = loader->timeline->store;
 
+	contention_end_thread(&loader->maker.contention, id);
 	if (loader->progress.items[number].is_dead)
 		return;
 	loader->progress.items[number].is_dead = true;
@@ -367,17 +362,6 @@ static void note_death(struct loader *loader, uint32_t number)
 	chunk_list_shrink(&thread->values, store, &value_codec);
 	chunk_list_shrink(&thread->zones, store, &zone_codec);
 	chunk_list_shrink(&thread->marks, store, &mark_codec);
-}
-
-/* Call once the span that the event ends is in. */
-static void leave_cpu(struct loader *loader, const struct event *event)
-{
-	uint32_t number = loader->thread_numbers.items[event->thread->id];
-
-	loader->progress.items[number].labels = event->labels;
-	loader->progress.items[number].resource = event->resource;
-	if (event->state == THREAD_DEAD)
-		note_death(loader, number);
 }
 
 static void add_to_process(struct timeline_process *process, const struct timeline_thread *thread)
@@ -438,6 +422,7 @@ static void start_piece(struct loader *loader, const struct event *event)
 
 	hash_map_free(&loader->continued_threads);
 	hash_map_free(&loader->continued_processes);
+	contention_free(&loader->maker.contention);
 	loader->origin = event->time;
 	loader->boundary = timeline->end;
 	if (before && before->end_ns == event->time &&
@@ -472,8 +457,11 @@ static void add_event(struct sink *sink, const struct event *event)
 
 	if (loader->timeline->full_at && event->type != EVENT_STOP)
 		return;
+	if (loader->maker.contention.restarted_at != loader->timeline->facts->checkpoint_time)
+		contention_restart(&loader->maker.contention,
+				   loader->timeline->facts->checkpoint_time);
 	totals_add(&loader->timeline->totals, event);
-	wait_classifier_add(&loader->classifier, event);
+	wait_classifier_add(&loader->maker.classifier, event);
 	if (event->thread)
 		add_thread_event(loader, event);
 	else if (event->type == EVENT_START)
@@ -486,8 +474,8 @@ static void add_event(struct sink *sink, const struct event *event)
 					   timeline_time(loader, event->time), event->loss.kind,
 					   event->loss.count });
 	thread_states_add(&loader->states, event);
-	if (event->type == EVENT_SWITCH_OUT || event->type == EVENT_ASLEEP)
-		leave_cpu(loader, event);
+	if (event->type == EVENT_SWITCH_OUT && event->state == THREAD_DEAD)
+		note_death(loader, event->thread->id);
 	if (event->thread && chunk_store_is_full(loader->timeline->store))
 		loader->timeline->full_at = MAX(timeline_time(loader, event->time), 1);
 }
@@ -524,7 +512,8 @@ struct timeline *timeline_load(struct capture_reader *reader,
 		chunk_store_new(options->memory_bytes ? options->memory_bytes : USUAL_MEMORY_BYTES);
 	timeline->catalog = capture_reader_catalog(reader);
 	timeline->facts = capture_reader_facts(reader);
-	timeline->totals.catalog = loader.classifier.catalog = timeline->catalog;
+	timeline->totals.catalog = timeline->catalog;
+	loader.maker = span_maker_of(timeline->catalog);
 	vector_push(&timeline->threads, (struct timeline_thread){ .outside = true, .name = "" });
 	vector_push(&timeline->processes,
 		    (struct timeline_process){ .outside = true, .name = "", .command = "" });
@@ -540,7 +529,7 @@ struct timeline *timeline_load(struct capture_reader *reader,
 	vector_free(&loader.progress);
 	vector_free(&loader.thread_numbers);
 	vector_free(&loader.process_numbers);
-	wait_classifier_free(&loader.classifier);
+	span_maker_free(&loader.maker);
 	hash_map_free(&loader.continued_threads);
 	hash_map_free(&loader.continued_processes);
 	return timeline;

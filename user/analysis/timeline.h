@@ -10,6 +10,7 @@
 #include "analysis/span.h"
 #include "analysis/totals.h"
 #include "analysis/wait_kind.h"
+#include "capture/labels.h"
 #include "capture/reader.h"
 
 struct sample {
@@ -222,3 +223,10 @@ static inline bool recording_saw_target_end(const struct recording *recording)
 
 /* The waking thread's name at that time, "[timer]" or "[interrupt]"; NULL if unknown. */
 const char *span_waker_name(const struct timeline *timeline, const struct span *span);
+
+/* What it waited on, or who had the CPU; NULL if unknown. Equal resources give the same pointer. */
+static inline const char *span_resource_name(const struct timeline *timeline,
+					     const struct span *span)
+{
+	return span->resource ? catalog_resource(timeline->catalog, span->resource).name : NULL;
+}

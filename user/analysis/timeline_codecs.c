@@ -31,6 +31,8 @@ enum span_column {
 	WAKER_STACKS,
 	LABELS,
 	RESOURCES,
+	HOLDERS,
+	HOLDER_STACKS,
 	SPAN_COLUMNS,
 };
 
@@ -50,6 +52,8 @@ static uint8_t *pack_spans(const void *items, size_t count, uint8_t *packed)
 		columns[WAKER_STACKS][index] = span->waker_stack;
 		columns[LABELS][index] = span->labels;
 		columns[RESOURCES][index] = span->resource;
+		columns[HOLDERS][index] = span->holder;
+		columns[HOLDER_STACKS][index] = span->holder_stack;
 	}
 	for (enum span_column column = 0; column < SPAN_COLUMNS; column++)
 		packed = column_pack(packed, columns[column], count);
@@ -67,10 +71,12 @@ static void unpack_spans(const uint8_t *packed, size_t count, void *items)
 	struct packed_column waker_stacks = column_open(&packed, count);
 	struct packed_column labels = column_open(&packed, count);
 	struct packed_column resources = column_open(&packed, count);
+	struct packed_column holders = column_open(&packed, count);
+	struct packed_column holder_stacks = column_open(&packed, count);
 	uint64_t time = column_take(&first);
 	struct span *spans = items;
 
-	/* Two loops, so that each one's columns stay in registers. */
+	/* Three loops, so that each one's columns stay in registers. */
 	for (struct span *span = spans; span < spans + count; span++) {
 		span->start = time += column_take(&gaps);
 		span->end = time += column_take(&lengths);
@@ -81,7 +87,11 @@ static void unpack_spans(const uint8_t *packed, size_t count, void *items)
 		span->stack = column_take(&stacks);
 		span->waker = column_take(&wakers);
 		span->waker_stack = column_take(&waker_stacks);
+	}
+	for (struct span *span = spans; span < spans + count; span++) {
 		span->resource = column_take(&resources);
+		span->holder = column_take(&holders);
+		span->holder_stack = column_take(&holder_stacks);
 	}
 }
 

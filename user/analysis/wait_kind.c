@@ -48,6 +48,8 @@ static const struct {
 	{ "__rwbase_", WAIT_LOCK },
 	{ "do_nanosleep", WAIT_SLEEP },
 	{ "hrtimer_nanosleep", WAIT_SLEEP },
+	{ "do_cpu_nanosleep", WAIT_SLEEP },
+	{ "timerfd_read", WAIT_SLEEP },
 	{ "pipe_", WAIT_PIPE },
 	{ "anon_pipe_", WAIT_PIPE },
 	{ "fifo_", WAIT_PIPE },
@@ -63,10 +65,15 @@ static const struct {
 	{ "do_select", WAIT_POLL },
 	{ "core_sys_select", WAIT_POLL },
 	{ "io_cqring_wait", WAIT_POLL },
-	{ "do_wait", WAIT_CHILD },
+	{ "eventfd_", WAIT_POLL },
+	{ "inotify_read", WAIT_POLL },
+	{ "fanotify_read", WAIT_POLL },
+	{ "do_io_getevents", WAIT_POLL },
+	{ "kernel_wait", WAIT_CHILD },
 	{ "kernel_clone", WAIT_CHILD },
 	{ "n_tty_", WAIT_TERMINAL },
 	{ "sigsuspend", WAIT_SIGNAL },
+	{ "signalfd_", WAIT_SIGNAL },
 	{ "do_sigtimedwait", WAIT_SIGNAL },
 };
 
@@ -77,6 +84,8 @@ static const struct {
 	enum wait_kind kind;
 } by_syscall[] = {
 	{ 202, 98, WAIT_LOCK },     /* futex */
+	{ 449, 449, WAIT_LOCK },    /* futex_waitv */
+	{ 455, 455, WAIT_LOCK },    /* futex_wait */
 	{ 73, 32, WAIT_LOCK },      /* flock */
 	{ 35, 101, WAIT_SLEEP },    /* nanosleep */
 	{ 230, 115, WAIT_SLEEP },   /* clock_nanosleep */
@@ -95,6 +104,10 @@ static const struct {
 	{ 270, 72, WAIT_POLL },     /* pselect6 */
 	{ 232, 22, WAIT_POLL },     /* epoll_wait */
 	{ 281, 22, WAIT_POLL },     /* epoll_pwait */
+	{ 441, 441, WAIT_POLL },    /* epoll_pwait2 */
+	{ 208, 4, WAIT_POLL },      /* io_getevents */
+	{ 333, 292, WAIT_POLL },    /* io_pgetevents */
+	{ 426, 426, WAIT_POLL },    /* io_uring_enter */
 	{ 61, 260, WAIT_CHILD },    /* wait4 */
 	{ 247, 95, WAIT_CHILD },    /* waitid */
 	{ 58, 220, WAIT_CHILD },    /* vfork */
@@ -152,19 +165,25 @@ void wait_classifier_add(struct wait_classifier *classifier, const struct event 
 		wait_classifier_free(classifier);
 }
 
+enum wait_kind wait_classifier_kind_of_stack(struct wait_classifier *classifier, uint32_t stack)
+{
+	uint8_t *known;
+
+	vector_extend_to(&classifier->kinds, (size_t)stack + 1);
+	known = &classifier->kinds.items[stack];
+	if (!*known)
+		*known = wait_kind_of_stack(classifier->catalog, stack) + 1;
+	return *known - 1;
+}
+
 enum wait_kind wait_classifier_kind(struct wait_classifier *classifier, const struct event *event)
 {
 	enum wait_kind kind;
-	uint8_t *known;
 
 	if (event->type != EVENT_ASLEEP &&
 	    (event->type != EVENT_SWITCH_OUT || event->state == THREAD_RUNNABLE))
 		return WAIT_OTHER;
-	vector_extend_to(&classifier->kinds, (size_t)event->stack + 1);
-	known = &classifier->kinds.items[event->stack];
-	if (!*known)
-		*known = wait_kind_of_stack(classifier->catalog, event->stack) + 1;
-	kind = *known - 1;
+	kind = wait_classifier_kind_of_stack(classifier, event->stack);
 	if (kind != WAIT_OTHER)
 		return kind;
 	return wait_kind_of_state(event->state, classifier->arch, event->syscall);
@@ -173,5 +192,4 @@ enum wait_kind wait_classifier_kind(struct wait_classifier *classifier, const st
 void wait_classifier_free(struct wait_classifier *classifier)
 {
 	vector_free(&classifier->kinds);
-	hash_map_free(&classifier->contended_locks);
 }

@@ -42,12 +42,13 @@ struct wait_classifier {
 	char arch[16];
 	/* By stack: its kind plus 1, once known. */
 	VECTOR(uint8_t) kinds;
-	/* By the stack of a wait for a lock: 1 plus whether that is contention. */
-	struct hash_map contended_locks;
 };
 
 /* Takes every event. */
 void wait_classifier_add(struct wait_classifier *classifier, const struct event *event);
+
+/* WAIT_OTHER if its kernel frames do not tell. */
+enum wait_kind wait_classifier_kind_of_stack(struct wait_classifier *classifier, uint32_t stack);
 
 /* What a switch-out or EVENT_ASLEEP blocks on; WAIT_OTHER for any other event. */
 enum wait_kind wait_classifier_kind(struct wait_classifier *classifier, const struct event *event);

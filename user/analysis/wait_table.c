@@ -2,72 +2,122 @@
 
 enum {
 	LEAST_POOL_THREADS = 4,
-	/* Enough to find any site that ends over an eighth of the time, in bounded memory. */
-	SITE_CANDIDATES = 8,
+	/* Enough to find any that has over an eighth of the time, in bounded memory. */
+	CANDIDATES = 8,
 };
 
-struct site_candidate {
-	uint32_t site;
+struct candidate {
+	uint64_t key;
 	uint64_t ns;
 };
 
-struct waker_count {
+struct party_count {
 	uint32_t row;
-	struct wait_waker waker;
+	struct wait_party party;
 	uint64_t ns;
-	struct site_candidate sites[SITE_CANDIDATES];
+	struct candidate sites[CANDIDATES];
+	struct candidate threads[CANDIDATES];
 };
 
-/* The space-saving count: a new site replaces the least one, and takes over its time. */
-static void count_site(struct waker_count *count, uint32_t site, uint64_t ns)
+/* The space-saving count: a new key replaces the least one, and takes over its time. */
+static void count_candidate(struct candidate *candidates, uint64_t key, uint64_t ns)
 {
-	struct site_candidate *chosen = count->sites;
+	struct candidate *chosen = candidates;
 
-	for (size_t index = 1; index < SITE_CANDIDATES && !(chosen->ns && chosen->site == site);
-	     index++) {
-		struct site_candidate *next = &count->sites[index];
+	for (size_t index = 1; index < CANDIDATES && !(chosen->ns && chosen->key == key); index++) {
+		struct candidate *next = &candidates[index];
 
-		if ((next->ns && next->site == site) || next->ns < chosen->ns)
+		if ((next->ns && next->key == key) || next->ns < chosen->ns)
 			chosen = next;
 	}
-	chosen->site = site;
+	chosen->key = key;
 	chosen->ns += ns;
 }
 
-static void count_waker(struct wait_table *table, uint32_t row, uint64_t ns,
-			const struct wait_waker *waker)
+static void count_party(struct party_counts *parties, uint32_t row, uint64_t ns,
+			const struct wait_party *party)
 {
-	uint64_t key = pair_key(row, (waker->thread_name * WAKE_SOURCE_COUNT + waker->source) * 2 +
-					     waker->outside);
-	uint64_t number = hash_map_number(&table->wakers_by_key, key);
+	uint64_t key = pair_key(row, (party->thread.name * WAKE_SOURCE_COUNT + party->source) * 2 +
+					     party->thread.outside);
+	struct party_count *count;
+	uint64_t number;
 
-	if (number > table->wakers.count)
-		vector_push(&table->wakers, (struct waker_count){ .row = row, .waker = *waker });
-	table->wakers.items[number - 1].ns += ns;
-	count_site(&table->wakers.items[number - 1], waker->site, ns);
+	if (party->source == WAKE_UNKNOWN)
+		return;
+	number = hash_map_number(&parties->by_key, key);
+	if (number > parties->counts.count)
+		vector_push(&parties->counts, (struct party_count){ .row = row, .party = *party });
+	count = &parties->counts.items[number - 1];
+	count->ns += ns;
+	count_candidate(count->sites, pair_key(party->is_blocked, party->site), ns);
+	count_candidate(count->threads, pair_key(party->thread.pid, party->thread.tid), ns);
 }
 
 uint32_t wait_table_add(struct wait_table *table, const struct wait *wait,
 			const struct wait_sum *sum)
 {
-	uint64_t number =
-		hash_map_number(&table->rows_by_site, pair_key(wait->at.kind, wait->at.site));
+	uint32_t index =
+		hash_map_number(&table->rows_by_site, pair_key(wait->at.kind, wait->at.site)) - 1;
 
-	if (number > table->count)
-		vector_push(table, (struct wait_row){ .at = wait->at });
-	wait_sum_add(&table->items[number - 1].sum, sum);
-	if (wait->waker.source != WAKE_UNKNOWN)
-		count_waker(table, number - 1, sum->ns, &wait->waker);
-	return number - 1;
+	if (index == table->count)
+		vector_push(table, (struct wait_row){ .at = wait->at,
+						      .waker.party.source = WAKE_UNKNOWN,
+						      .holder.party.source = WAKE_UNKNOWN });
+	wait_sum_add(&table->items[index].sum, sum);
+	table->items[index].contention_ns += wait->is_contention ? sum->ns : 0;
+	count_party(&table->wakers, index, sum->ns, &wait->waker);
+	count_party(&table->holders, index, sum->ns, &wait->holder);
+	if (wait->resource && sum->ns)
+		hash_map_add(&table->resource_ns, pair_key(index, wait->resource), sum->ns);
+	return index;
 }
 
-static void choose_site(struct waker_count *count)
+static uint64_t commonest(const struct candidate *candidates)
 {
-	const struct site_candidate *best = count->sites;
+	const struct candidate *best = candidates;
 
-	for (size_t index = 1; index < SITE_CANDIDATES; index++)
-		best = count->sites[index].ns > best->ns ? &count->sites[index] : best;
-	count->waker.site = best->site;
+	for (size_t index = 1; index < CANDIDATES; index++)
+		best = candidates[index].ns > best->ns ? &candidates[index] : best;
+	return best->key;
+}
+
+static void offer_party(struct chief_party *chief, const struct party_count *count)
+{
+	uint64_t site = commonest(count->sites);
+	uint64_t thread = commonest(count->threads);
+
+	chief->all_ns += count->ns;
+	if (count->ns <= chief->ns)
+		return;
+	chief->ns = count->ns;
+	chief->has_other_threads = count->threads[1].ns;
+	chief->party = count->party;
+	chief->party.is_blocked = site >> 32;
+	chief->party.site = (uint32_t)site;
+	chief->party.thread.pid = thread >> 32;
+	chief->party.thread.tid = (uint32_t)thread;
+}
+
+void wait_table_finish(struct wait_table *table)
+{
+	vector_for_each(count, &table->wakers.counts)
+		offer_party(&table->items[count->row].waker, count);
+	vector_for_each(count, &table->holders.counts)
+		offer_party(&table->items[count->row].holder, count);
+	hash_map_for_each(entry, &table->resource_ns) {
+		struct wait_row *row = &table->items[entry->key >> 32];
+
+		if (entry->value > row->resource_ns) {
+			row->resource = (uint32_t)entry->key;
+			row->resource_ns = entry->value;
+		}
+	}
+	vector_for_each(row, table) {
+		row->parked_ns += row->pooled_threads >= LEAST_POOL_THREADS ? row->pooled_ns : 0;
+		/* The rest came before the evidence, or never ended. */
+		if (row->contention_ns > row->sum.ns / 2)
+			row->parked_ns = 0;
+	}
 }
 
 static int compare_rows(const void *left_pointer, const void *right_pointer, void *sites)
@@ -83,23 +133,13 @@ static int compare_rows(const void *left_pointer, const void *right_pointer, voi
 	if (left->sum.ns != right->sum.ns)
 		return COMPARE(right->sum.ns, left->sum.ns);
 	if (left->at.site != right->at.site)
-		return sites_compare(sites, left->at.site, right->at.site);
+		return sites ? sites_compare(sites, left->at.site, right->at.site)
+			     : COMPARE(left->at.site, right->at.site);
 	return COMPARE(left->at.kind, right->at.kind);
 }
 
 void wait_table_rank(struct wait_table *table, const struct sites *sites)
 {
-	vector_for_each(count, &table->wakers) {
-		struct wait_row *row = &table->items[count->row];
-
-		if (count->ns <= row->waker_ns)
-			continue;
-		choose_site(count);
-		row->waker = &count->waker;
-		row->waker_ns = count->ns;
-	}
-	vector_for_each(row, table)
-		row->parked_ns += row->pooled_threads >= LEAST_POOL_THREADS ? row->pooled_ns : 0;
 	vector_sort_with(table, compare_rows, (void *)sites);
 }
 
@@ -107,6 +147,9 @@ void wait_table_free(struct wait_table *table)
 {
 	free(table->items);
 	hash_map_free(&table->rows_by_site);
-	vector_free(&table->wakers);
-	hash_map_free(&table->wakers_by_key);
+	vector_free(&table->wakers.counts);
+	hash_map_free(&table->wakers.by_key);
+	vector_free(&table->holders.counts);
+	hash_map_free(&table->holders.by_key);
+	hash_map_free(&table->resource_ns);
 }

@@ -34,6 +34,18 @@ struct resource {
 	const char *name;
 };
 
+/* The kinds that more than one component knows. docs/report.md lists them all. */
+#define KIND_CHILD "child"
+#define KIND_CPU "cpu"
+#define KIND_FUTEX "futex"
+#define KIND_GIL "gil"
+#define KIND_TCP "tcp"
+#define KIND_UDP "udp"
+#define KIND_UNIX "unix"
+#define KIND_EVENT "event"
+/* The name of those past a limit. */
+#define OTHER_RESOURCES "(others)"
+
 uint32_t catalog_add_resource(struct catalog *catalog, const char *kind, const char *name);
 
 /* Both texts are empty for number 0. */

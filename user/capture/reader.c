@@ -240,6 +240,7 @@ static void start_recording(struct capture_reader *reader, const struct recordin
 {
 	struct event start = { .type = EVENT_START, .time = time, .recording = &reader->recording };
 
+	reader->facts.checkpoint_time = 0;
 	if (reader->recording.period_ns && recording->period_ns &&
 	    reader->recording.period_ns != recording->period_ns)
 		warnf(reader->warner, "the recordings were sampled at different rates, "
@@ -321,6 +322,8 @@ static bool read_block(struct capture_reader *reader, const struct capture_input
 	struct slice columns[EVENT_COLUMN_COUNT];
 	bool intact;
 
+	if (block->type == BLOCK_CHECKPOINT)
+		reader->facts.checkpoint_time = block->first_time;
 	if (block->type == BLOCK_NAMES || block->type == BLOCK_LINES ||
 	    (block->type == BLOCK_CHECKPOINT && !block->is_entry))
 		return true;

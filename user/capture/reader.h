@@ -13,6 +13,8 @@ struct capture_facts {
 	uint32_t format_version;
 	uint64_t bytes;
 	uint64_t segments;
+	/* Of the last checkpoint that was passed in this recording, on its clock; 0 for none. */
+	uint64_t checkpoint_time;
 	uint64_t blocks;
 	uint64_t damaged_bytes;
 	/* Of types that a later release added. */

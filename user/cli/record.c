@@ -63,8 +63,16 @@ static void print_rotation_steps(const char *path, const struct session_result *
 static void print_outcome(struct record_host *host, const struct session_result *result)
 {
 	const char *path = host->settings->store.path;
+	AUTO_FREE char *shown = text_printable(path);
+	AUTO_BUFFER struct buffer captures = { 0 };
 
-	write_closing_report(stderr, host->summary);
+	if (result->file_number || strcmp(path, DEFAULT_CAPTURE_PATH) != 0) {
+		buffer_printf(&captures, " ");
+		text_append_shell_word(&captures, shown);
+		buffer_printf(&captures, "%s", result->file_number ? ".[0-9]*" : "");
+	}
+	write_closing_report(stderr, host->summary,
+			     strcmp(path, "-") ? buffer_text(&captures) : NULL);
 	if (result->file_number)
 		print_rotation_steps(path, result);
 	else

@@ -85,21 +85,40 @@ static int plan_reading(void *settings_pointer, struct error *err)
 	return 0;
 }
 
+/* As struct terminal has them. The caller frees it. */
+static char *name_captures(const struct operands *files)
+{
+	struct buffer words = { 0 };
+
+	vector_for_each(path, &files->words) {
+		AUTO_FREE char *shown = text_printable(*path);
+
+		if (files->words.count == 1 && !strcmp(*path, DEFAULT_CAPTURE_PATH))
+			break;
+		buffer_printf(&words, " ");
+		text_append_shell_word(&words, shown);
+	}
+	return buffer_text(&words);
+}
+
 static int print_report(const struct reading *reading, const struct selection *selection,
 			const void *settings)
 {
-	const struct report_options *wanted = &((const struct report_settings *)settings)->options;
+	struct report_options wanted = ((const struct report_settings *)settings)->options;
+	AUTO_FREE char *captures = name_captures(&reading->files);
 	const struct totals *totals = &selection->timeline->totals;
 	/* Of a process that never ran, the usual report can only be about its waits. */
 	bool only_waited = selection->view == VIEW_CPU && !totals->events[EVENT_SAMPLE] &&
-			   totals->recording.has_scheduler_events && !wanted->as_json &&
-			   !wanted->sections.count;
+			   totals->recording.has_scheduler_events && !wanted.as_json &&
+			   !wanted.sections.count;
 	struct selection shown =
 		selection_in_view(selection, only_waited ? VIEW_WAIT : selection->view);
-	bool has_weight = write_report(stdout, &shown, wanted);
-	int status = finish_standard_output();
+	bool has_weight;
+	int status;
 
-	(void)reading;
+	wanted.captures = captures;
+	has_weight = write_report(stdout, &shown, &wanted);
+	status = finish_standard_output();
 	if (!has_weight)
 		warnf(&stderr_warner, "%s", selection_why_empty(&shown));
 	return status;

@@ -157,7 +157,7 @@ static int watch(struct top *top, const struct recording_settings *settings)
 	top->screen.slicer = slicer;
 	top->screen.window.length_ns = settings->window_ns;
 	if (run_session(settings, &session, &result))
-		write_closing_report(stderr, summary);
+		write_closing_report(stderr, summary, NULL);
 	top_screen_free(&top->screen);
 	top_slicer_free(slicer);
 	live_summary_free(summary);

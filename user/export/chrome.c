@@ -198,7 +198,7 @@ static void write_states(struct trace_export *export, uint32_t number)
 {
 	const struct timeline_thread *thread = &export->timeline->threads.items[number];
 	struct trace_event event = trace_export_event(export, number);
-	struct trace_argument waker = { .name = "waker" };
+	struct trace_argument arguments[2];
 	AUTO_FREE char *track_name = must_format("%s (states)", thread->name);
 
 	if (!thread->spans.count)
@@ -208,13 +208,21 @@ static void write_states(struct trace_export *export, uint32_t number)
 	write_sort_index(export, event, 2 * number);
 	trace_name_thread(&export->writer, event.pid, event.tid, track_name);
 	event.type = TRACE_SLICE;
-	event.arguments = &waker;
+	event.arguments = arguments;
 	selection_for_each_span(span, export->selection, thread) {
 		struct stretch shown = stretch_within(export->selection, span->start, span->end);
-		bool waits = span->state == INTERVAL_WAITING;
+		const char *waker = span->state == INTERVAL_WAITING
+					    ? span_waker_name(export->timeline, span)
+					    : NULL;
+		const char *resource = span_resource_name(export->timeline, span);
 
-		waker.text = waits ? span_waker_name(export->timeline, span) : NULL;
-		event.argument_count = waker.text ? 1 : 0;
+		event.argument_count = 0;
+		if (waker)
+			arguments[event.argument_count++] =
+				(struct trace_argument){ "waker", .text = waker };
+		if (resource)
+			arguments[event.argument_count++] =
+				(struct trace_argument){ "resource", .text = resource };
 		event.name = span_name(span);
 		event.category = interval_kind_names[span->state];
 		event.time_ns = shown.start;

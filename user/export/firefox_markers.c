@@ -20,7 +20,7 @@ enum marker_phase {
 	PHASE_INTERVAL = 1,
 };
 
-/* Each has one field. */
+/* Each has one field, and a wait its resource too. */
 static const struct marker_schema {
 	const char *name;
 	const char *field;
@@ -73,6 +73,13 @@ static void write_schema(struct json *json, enum marker_type type)
 	json_string(json, "label", schema->label);
 	json_string(json, "format", schema->format);
 	json_close_object(json);
+	if (type == MARKER_WAIT) {
+		json_open_object(json, NULL);
+		json_string(json, "key", "on");
+		json_string(json, "label", "Waited on");
+		json_string(json, "format", schema->format);
+		json_close_object(json);
+	}
 	json_close_array(json);
 	if (type == MARKER_COUNTER) {
 		json_open_array(json, "graphs");
@@ -186,10 +193,13 @@ static void add_losses(struct marker_list *markers, const struct selection *sele
 static void write_wait(struct firefox *firefox, struct span span)
 {
 	const char *waker = span_waker_name(firefox->selection->timeline, &span);
+	const char *resource = span_resource_name(firefox->selection->timeline, &span);
 	struct json *json = &firefox->json;
 
 	if (waker)
 		json_unsigned(json, schemas[MARKER_WAIT].field, firefox_string(firefox, waker));
+	if (resource)
+		json_unsigned(json, "on", firefox_string(firefox, resource));
 	json_open_object(json, "cause");
 	json_unsigned(json, "stack", stack_table_add_stack(&firefox->stacks, span.stack) - 1);
 	json_close_object(json);

@@ -172,12 +172,19 @@ static void write_wait(struct stack_writer *writer, const struct cost *cost)
 {
 	uint32_t callstack = intern_callstack(writer, cost);
 	uint64_t track = wait_track(writer, cost->thread);
+	const char *resource = span_resource_name(writer->export->timeline, cost->span);
 	struct protobuf *out = writer->out;
 
 	open_timed(out, cost->time, PACKET_TRACK_EVENT);
 	protobuf_varint(out, TRACK_EVENT_TYPE, TRACK_TYPE_BEGIN);
 	protobuf_varint(out, TRACK_EVENT_TRACK_UUID, track);
 	protobuf_text(out, TRACK_EVENT_NAME, span_name(cost->span));
+	if (resource) {
+		protobuf_open(out, TRACK_EVENT_ANNOTATION);
+		protobuf_text(out, ANNOTATION_NAME, "resource");
+		protobuf_text(out, ANNOTATION_TEXT, resource);
+		protobuf_close(out);
+	}
 	protobuf_varint(out, TRACK_EVENT_CALLSTACK_ID, callstack);
 	protobuf_double(out, TRACK_EVENT_CALLSTACK_WEIGHT, (double)cost->ns);
 	close_packet(out);

@@ -82,13 +82,14 @@ enum own_label {
 	PROCESS,
 	HOST,
 	WAIT,
+	RESOURCE,
 	TID,
 	PID,
 	LABEL_COUNT
 };
 
 static const char *const label_names[LABEL_COUNT] = {
-	"thread", "process", "host", "wait", "tid", "pid",
+	"thread", "process", "host", "wait", "resource", "tid", "pid",
 };
 
 struct row {
@@ -96,6 +97,7 @@ struct row {
 	/* Indexes in the string table; 0 if there is none. */
 	uint32_t thread_name;
 	uint32_t wait;
+	uint32_t resource;
 	/* In the catalog. */
 	uint32_t labels;
 	uint64_t values[MOST_COLUMNS];
@@ -119,6 +121,7 @@ struct pprof {
 	enum column column;
 	VECTOR(struct row) rows;
 	/* Numbers the pairs of a thread's name and a wait. */
+	struct hash_map waits;
 	struct hash_map own_labels;
 	/* Numbers the pairs of such a number and an event's labels. */
 	struct hash_map label_sets;
@@ -278,6 +281,7 @@ static void write_row(struct pprof *pprof, const struct row *row, const uint32_t
 	}
 	labels[THREAD] = row->thread_name;
 	labels[WAIT] = row->wait;
+	labels[RESOURCE] = row->resource;
 	find_locations(pprof, row->node);
 	protobuf_open(out, PROFILE_SAMPLE);
 	protobuf_open(out, SAMPLE_LOCATIONS);
@@ -301,8 +305,8 @@ static void write_row(struct pprof *pprof, const struct row *row, const uint32_t
 
 static struct row *row_like(struct pprof *pprof, const struct row *wanted)
 {
-	uint32_t own =
-		hash_map_number(&pprof->own_labels, pair_key(wanted->thread_name, wanted->wait));
+	uint32_t wait = hash_map_number(&pprof->waits, pair_key(wanted->wait, wanted->resource));
+	uint32_t own = hash_map_number(&pprof->own_labels, pair_key(wanted->thread_name, wait));
 	uint32_t labels = hash_map_number(&pprof->label_sets, pair_key(own, wanted->labels));
 	uint32_t number = hash_map_number(&pprof->row_numbers, pair_key(wanted->node, labels));
 
@@ -314,10 +318,13 @@ static struct row *row_like(struct pprof *pprof, const struct row *wanted)
 static void add_cost(void *context, const struct cost *cost)
 {
 	struct pprof *pprof = context;
+	const char *resource =
+		cost->span ? span_resource_name(pprof->selection->timeline, cost->span) : NULL;
 	struct row key = {
 		.node = stack_table_add_cost(&pprof->stacks, cost),
 		.thread_name = lasting_string_of(pprof, cost->thread_name),
 		.wait = cost->span ? lasting_string_of(pprof, span_name(cost->span)) : 0,
+		.resource = resource ? lasting_string_of(pprof, resource) : 0,
 		.labels = cost->labels,
 	};
 	struct row *row = row_like(pprof, &key);
@@ -406,6 +413,7 @@ static void pprof_free(struct pprof *pprof)
 	vector_free(&pprof->has_location);
 	vector_free(&pprof->locations);
 	vector_free(&pprof->rows);
+	hash_map_free(&pprof->waits);
 	hash_map_free(&pprof->own_labels);
 	hash_map_free(&pprof->label_sets);
 	hash_map_free(&pprof->row_numbers);

@@ -3,6 +3,7 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 
+#include "base/file.h"
 #include "bpf/abi/control.h"
 #include "probe/backend.h"
 #include "probe/bpf_ring.h"
@@ -14,6 +15,7 @@
 #include "probe/skipped_events.h"
 #include "probe/stack_cache.h"
 #include "recorder.skel.h"
+#include "target/descendants.h"
 
 enum {
 	/* Half of what copies may take of a ring. */
@@ -144,6 +146,28 @@ static int seed(const struct bpf_backend *bpf, struct error *err)
 	return 0;
 }
 
+static int seed_descendant(void *context, const struct found_process *descendant, struct error *err)
+{
+	struct recorder_bpf *skeleton = context;
+	int map = bpf_map__fd(skeleton->maps.task_states);
+	uint32_t serial =
+		__atomic_add_fetch(&skeleton->bss->counters.last_serial, 1, __ATOMIC_SEQ_CST);
+	struct task_state state = {
+		.thread = serial, .process = serial, .space = serial, .seed = true
+	};
+	AUTO_CLOSE int parent_pidfd = proc_open_pidfd(descendant->parent_pid);
+	struct task_state parent;
+
+	if (!bpf_map_lookup_elem(map, &parent_pidfd, &parent))
+		state.parent_process = parent.process;
+	if (!bpf_map_update_elem(map, &descendant->pidfd, &state, BPF_NOEXIST))
+		return 1;
+	if (errno == EEXIST || !pidfd_is_alive(descendant->pidfd))
+		return 0;
+	return error_set(err, errno, "cannot follow process %d: %s", descendant->pid,
+			 strerror(errno));
+}
+
 static void catch_up(void *drain)
 {
 	drain_catch_up(drain);
@@ -165,6 +189,7 @@ static int start(struct backend *backend, struct error *err)
 
 	cpu_clocks_enable(bpf->clocks);
 	if (drain_start(bpf->drain, err) || seed(bpf, err) ||
+	    target_take_descendants(bpf->target, seed_descendant, bpf->programs.skeleton, err) ||
 	    run_iterator(bpf, bpf->programs.skeleton->links.find_tasks, err) ||
 	    run_iterator(bpf, bpf->programs.skeleton->links.find_sleepers, err))
 		return -err->code;

@@ -78,6 +78,7 @@ static int configure(struct recorder_programs *programs, const struct probe_opti
 	bpf_map__set_autocreate(skeleton->maps.cpu_queues, queue_count);
 	bpf_map__set_autocreate(skeleton->maps.rings, settings->ring_count > 1);
 	bpf_map__set_autocreate(skeleton->maps.stack_cache, options->scheduler_events);
+	bpf_map__set_autocreate(skeleton->maps.resource_work, options->scheduler_events);
 	bpf_map__set_autocreate(skeleton->maps.stack_scratch, options->memory);
 	bpf_program__set_autoload(skeleton->progs.on_minor_fault, options->memory);
 	bpf_program__set_autoload(skeleton->progs.on_major_fault, options->memory);

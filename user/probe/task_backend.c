@@ -10,6 +10,7 @@
 #include "probe/diagnosis.h"
 #include "probe/name_matcher.h"
 #include "probe/task_records.h"
+#include "target/descendants.h"
 
 enum {
 	/* Every sample takes this much of the ring, however little of it is stack. */
@@ -40,6 +41,8 @@ struct task_backend {
 	/* Gives the task records of the threads found at the start. */
 	struct drain_source found_source;
 	struct buffer found;
+	/* Of the processes among them, by pid. */
+	struct hash_map serials;
 };
 
 static size_t ring_bytes(size_t cpu_count)
@@ -94,15 +97,14 @@ static int open_thread(struct task_backend *tasks, pid_t tid, struct error *err)
 }
 
 /* Returns how many threads were new, or a negative errno. */
-static int open_new_threads(struct task_backend *tasks, const struct target_process *process,
+static int open_new_threads(struct task_backend *tasks, const struct task_record *process,
 			    struct error *err)
 {
-	uint32_t serial = process - tasks->target->processes.items + 1;
 	bool held = target_is_launched(tasks->target);
 	AUTO_PIDS struct pid_list tids = { 0 };
 	int new_threads = 0;
 
-	proc_list_threads(process->pid, &tids);
+	proc_list_threads((pid_t)process->pid, &tids);
 	vector_for_each(tid, &tids) {
 		const struct task_record *found;
 		int opened = hash_map_get_pointer(&tasks->translator.threads, *tid)
@@ -114,7 +116,7 @@ static int open_new_threads(struct task_backend *tasks, const struct target_proc
 		if (!opened)
 			continue;
 		new_threads++;
-		found = task_translator_add(&tasks->translator, serial, process->pid, *tid, held);
+		found = task_translator_add(&tasks->translator, process, *tid, held);
 		if (!held)
 			item_append(&tasks->found, ITEM_BPF_RECORD, 0, found, sizeof(*found));
 	}
@@ -130,6 +132,30 @@ static void collect_found(struct drain_source *source, struct buffer *items, uin
 	tasks->found = (struct buffer){ 0 };
 }
 
+/* `process` has only its ids and its serial numbers. Returns 0 or a negative errno. */
+static int open_process(struct task_backend *tasks, const struct task_record *process,
+			struct error *err)
+{
+	int new_threads = 1;
+
+	hash_map_set(&tasks->serials, process->pid, process->process);
+	for (int listing = 0; new_threads > 0 && listing < MAX_LISTINGS; listing++)
+		new_threads = open_new_threads(tasks, process, err);
+	return MIN(new_threads, 0);
+}
+
+static int open_descendant(void *context, const struct found_process *descendant, struct error *err)
+{
+	struct task_backend *tasks = context;
+	struct task_record process = {
+		.process = ++tasks->translator.last_serial,
+		.parent_process = hash_map_get(&tasks->serials, descendant->parent_pid),
+		.pid = descendant->pid,
+	};
+
+	return open_process(tasks, &process, err) ? -err->code : 1;
+}
+
 static int open_events(struct task_backend *tasks, struct error *err)
 {
 	vector_extend_to(&tasks->rings, (size_t)MAX(libbpf_num_possible_cpus(), 1));
@@ -140,14 +166,13 @@ static int open_events(struct task_backend *tasks, struct error *err)
 	drain_add_source(tasks->drain, &tasks->found_source);
 	tasks->translator.last_serial = tasks->target->processes.count;
 	vector_for_each(process, &tasks->target->processes) {
-		int new_threads = 1;
+		struct task_record root = { .process = process - tasks->target->processes.items + 1,
+					    .pid = process->pid };
 
-		for (int listing = 0; new_threads > 0 && listing < MAX_LISTINGS; listing++)
-			new_threads = open_new_threads(tasks, process, err);
-		if (new_threads < 0)
-			return new_threads;
+		if (open_process(tasks, &root, err))
+			return -err->code;
 	}
-	return 0;
+	return target_take_descendants(tasks->target, open_descendant, tasks, err);
 }
 
 static int start(struct backend *backend, struct error *err)
@@ -187,6 +212,7 @@ static void free_backend(struct backend *backend)
 	vector_free(&tasks->rings);
 	vector_free(&tasks->events);
 	buffer_free(&tasks->found);
+	hash_map_free(&tasks->serials);
 	task_translator_free(&tasks->translator);
 	free(tasks);
 }

@@ -67,14 +67,15 @@ static struct known_thread *add_thread(struct task_translator *translator,
 }
 
 const struct task_record *task_translator_add(struct task_translator *translator,
-					      uint32_t process_serial, pid_t pid, pid_t tid,
+					      const struct task_record *process, pid_t tid,
 					      bool held)
 {
 	AUTO_FREE char *name = proc_name(tid);
 	struct task_record description = {
-		.process = process_serial,
-		.space = process_serial,
-		.pid = pid,
+		.process = process->process,
+		.parent_process = process->parent_process,
+		.space = process->process,
+		.pid = process->pid,
 		.tid = tid,
 		.change = TASK_FOUND,
 		.run_state = proc_is_running(tid) ? RUN_STATE_RUNNING : RUN_STATE_SLEEPING,

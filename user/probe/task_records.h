@@ -29,7 +29,7 @@ uint64_t task_sample_register_mask(void);
 
 /* Returns the new thread's description, which the caller delivers unless the thread is `held`. */
 const struct task_record *task_translator_add(struct task_translator *translator,
-					      uint32_t process_serial, pid_t pid, pid_t tid,
+					      const struct task_record *process, pid_t tid,
 					      bool held);
 
 void task_translator_translate(struct task_translator *translator,

@@ -1,7 +1,6 @@
 #include "record/closing_notes.h"
 
 #include "base/text.h"
-#include "record/earlier_children.h"
 #include "record/unfinished_waits.h"
 
 void event_tally_add(struct event_tally *tally, const struct event *event)
@@ -19,22 +18,6 @@ void event_tally_add(struct event_tally *tally, const struct event *event)
 static bool is_attach(const struct target_request *request)
 {
 	return request->kind == TARGET_PROCESSES || request->kind == TARGET_NAME;
-}
-
-/* An attached target that goes on, but does little or nothing. */
-static void explain_standstill(const struct ended_recording *ended, const struct warner *warner)
-{
-	const struct recording *recording = ended->recording;
-	const struct target_request *request = ended->target->request;
-	uint64_t cpu_ns = ended->tally->samples * recording->period_ns;
-
-	if (!is_attach(request) ||
-	    (recording->ending != ENDING_DURATION && recording->ending != ENDING_SIGNAL))
-		return;
-	find_unfinished_waits(ended->tasks, ended->catalog, recording);
-	if (cpu_ns <= (recording->end_ns - recording->start_ns) / 100 && !request->no_children &&
-	    !request->tids.count && !request->thread_globs.count)
-		warn_of_earlier_children(ended->tasks, warner);
 }
 
 static void explain_no_samples(const struct ended_recording *ended, const struct warner *warner)
@@ -69,7 +52,9 @@ void give_closing_notes(const struct ended_recording *ended, const struct warner
 	/* A recording that is given up needs no explanations beside its error. */
 	if (ending == ENDING_UNFINISHED)
 		return;
-	explain_standstill(ended, warner);
+	if (is_attach(ended->target->request) &&
+	    (ending == ENDING_DURATION || ending == ENDING_SIGNAL))
+		find_unfinished_waits(ended->tasks, ended->catalog, ended->recording);
 	if (!tally->samples && !tally->lost)
 		explain_no_samples(ended, warner);
 	if (tally->lost_in_kernel)

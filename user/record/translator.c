@@ -1,12 +1,16 @@
 #include "record/translator.h"
 
 #include "base/clock.h"
+#include "base/secret_names.h"
 #include "ingest/library_events.h"
+#include "record/resources.h"
 #include "record/stacks.h"
 #include "runtime/goroutines.h"
 
 /* Past any of these the catalog is emptied, and the capture starts a new segment. */
 #define SEGMENT_MAX_NS (300 * NS_PER_SECOND)
+/* Naming who had the CPU after each short wait for it would only fill the capture. */
+#define LEAST_RIVALLED_NS (100 * NS_PER_US)
 #define MIN_CLOCK_STEP_NS (10 * NS_PER_MS)
 enum {
 	SEGMENT_MAX_STACKS = 150000,
@@ -20,6 +24,7 @@ struct translator {
 	struct task_table tasks;
 	struct stack_resolver stacks;
 	struct goroutine_labels goroutines;
+	struct resource_namer resources;
 	sample_taker *take_sample;
 	struct library_events library;
 	uint64_t segment_start;
@@ -52,16 +57,43 @@ static void send_loss(struct probe_listener *listener, enum loss_kind kind, uint
 	sink_add(translator->sink, &event);
 }
 
-static void send_switch_in(struct translator *translator, uint32_t serial, uint32_t cpu,
-			   bool after_loss, uint64_t time)
+/* The thread that had the CPU, by the record that tells of the next one. 0 if none did. */
+static uint32_t name_rival(struct translator *translator, const struct record_header *record,
+			   size_t size)
 {
-	const struct traced_thread *thread = task_table_thread(&translator->tasks, serial, time);
+	const struct traced_thread *leaving =
+		hash_map_get_pointer(&translator->tasks.threads, record->thread);
+	char name[THREAD_NAME_BYTES] = "";
+
+	if (record->type == RECORD_SWITCH_OUT && leaving)
+		memcpy(name, leaving->thread.name, sizeof(name) - 1);
+	if (record->type == RECORD_SWITCH_IN && size >= sizeof(struct switch_in_record))
+		memcpy(name, ((const struct switch_in_record *)record)->previous, sizeof(name) - 1);
+	if (!translator->tasks.full_commands)
+		secret_mask_thread_name(name, sizeof(name));
+	return *name ? resource_namer_add(&translator->resources, KIND_CPU, name) : 0;
+}
+
+static void send_switch_in(struct translator *translator, const struct record_header *record,
+			   size_t size, uint64_t time)
+{
+	bool is_other = record->type == RECORD_SWITCH_OUT;
+	struct traced_thread *thread = hash_map_get_pointer(
+		&translator->tasks.threads,
+		is_other ? ((const struct stack_record *)record)->other : record->thread);
 	struct event event = {
-		.type = EVENT_SWITCH_IN, .time = time, .cpu = cpu, .after_loss = after_loss
+		.type = EVENT_SWITCH_IN,
+		.time = time,
+		.cpu = record->producer,
+		.after_loss =
+			record->flags & (is_other ? RECORD_OTHER_AFTER_LOSS : RECORD_AFTER_LOSS),
 	};
 
 	if (!thread || !thread->watched)
 		return;
+	if (time >= thread->last_seen + LEAST_RIVALLED_NS)
+		event.resource = name_rival(translator, record, size);
+	thread->last_seen = time;
 	event.thread = &thread->thread;
 	sink_add(translator->sink, &event);
 }
@@ -131,6 +163,9 @@ static void send_stack_event(struct translator *translator, const struct stack_r
 		event.stack =
 			stack_resolver_resolve(&translator->stacks, record, &thread->owner->code)
 				.stack;
+	if (record->resource)
+		event.resource = resource_namer_name(&translator->resources, record, &event,
+						     &thread->owner->code);
 	if (translator->take_sample)
 		translator->take_sample(translator->sink, record, event.stack,
 					record->stack.status == UNWIND_DEFERRED
@@ -138,8 +173,21 @@ static void send_stack_event(struct translator *translator, const struct stack_r
 						: (const uint64_t *)record->stack.frames);
 	else
 		sink_add(translator->sink, &event);
-	if (event.state == THREAD_DEAD)
-		task_table_remove(&translator->tasks, thread, time);
+}
+
+static void send_switch(struct translator *translator, const struct stack_record *record,
+			size_t size, uint64_t time)
+{
+	struct traced_thread *dead;
+
+	send_stack_event(translator, record, EVENT_SWITCH_OUT, time);
+	/* This may name the thread that leaves. */
+	send_switch_in(translator, &record->header, size, time);
+	if (record->run_state != RUN_STATE_DEAD)
+		return;
+	dead = task_table_thread(&translator->tasks, record->header.thread, time);
+	if (dead && dead->watched)
+		task_table_remove(&translator->tasks, dead, time);
 }
 
 static void translate_record(struct probe_listener *listener, const struct record_header *record,
@@ -160,13 +208,13 @@ static void translate_record(struct probe_listener *listener, const struct recor
 		send_stack_event(translator, with_stack, EVENT_SAMPLE, time);
 		break;
 	case RECORD_SWITCH_OUT:
-		send_stack_event(translator, with_stack, EVENT_SWITCH_OUT, time);
-		send_switch_in(translator, with_stack->other, record->producer,
-			       record->flags & RECORD_OTHER_AFTER_LOSS, time);
+		send_switch(translator, with_stack, size, time);
 		break;
 	case RECORD_SWITCH_IN:
-		send_switch_in(translator, record->thread, record->producer,
-			       record->flags & RECORD_AFTER_LOSS, time);
+		send_switch_in(translator, record, size, time);
+		break;
+	case RECORD_DESCRIPTION:
+		resource_namer_describe(&translator->resources, (const void *)record);
 		break;
 	case RECORD_WAKE:
 		send_stack_event(translator, with_stack, EVENT_WAKE, time);
@@ -231,6 +279,7 @@ struct translator *translator_new(const struct translator_options *options)
 	translator->tasks.code = &translator->code;
 	translator->tasks.sink = &translator->library.lifecycle;
 	translator->tasks.full_commands = options->target->request->full_commands;
+	translator->resources.classifier.catalog = translator->resources.catalog = options->catalog;
 	translator->stacks.catalog = options->catalog;
 	translator->stacks.tracker = &translator->code;
 	translator->stacks.kernel_frame_limit = probe_abilities(options->probe)->kernel_frame_limit;
@@ -278,6 +327,7 @@ void translator_tidy(struct translator *translator)
 	sink_add(translator->sink, &forget);
 	catalog_clear(catalog);
 	stack_resolver_forget(&translator->stacks);
+	resource_namer_forget(&translator->resources);
 	task_table_forget_outsiders(&translator->tasks);
 	translator->segment_start = forget.time;
 	translator->segment_tasks = 0;
@@ -315,6 +365,7 @@ void translator_free(struct translator *translator)
 	library_events_free(&translator->library);
 	stack_resolver_free(&translator->stacks);
 	goroutine_labels_free(&translator->goroutines);
+	resource_namer_free(&translator->resources);
 	task_table_free(&translator->tasks);
 	code_tracker_free(&translator->code);
 	free(translator);

@@ -75,6 +75,10 @@ static void write_changes(struct table *table, const char *key, const char *titl
 		if (is_waits)
 			table_text(table, "KIND", "kind", wait_kind_names[change->kind]);
 		table_name(table, title, is_waits ? "site" : "function", "", change->name);
+		if (is_waits) {
+			table_name(table, "MOSTLY ON", "resource", "", change->resource);
+			table_mark_minor(table);
+		}
 	}
 	table_end(table, changes->count - shown);
 }

@@ -1,6 +1,7 @@
 #include "report/names.h"
 
 #include "base/text.h"
+#include "capture/finding.h"
 
 #define ELLIPSIS "…"
 #define ARROW " ← "
@@ -11,6 +12,10 @@ enum {
 	LEAST_FUNCTION_WIDTH = 16,
 	LEAST_MODULE_WIDTH = 4,
 	LONG_COMMAND_BYTES = 40,
+	/* A share is given unless it is within this part of the whole. */
+	NEARLY_ALL_RATIO = 20,
+	/* Less than this part of a row does not describe it. */
+	TELLING_RATIO = 10,
 };
 
 /* The brackets in operator<, operator<< and operator-> are no nesting. */
@@ -154,18 +159,44 @@ static size_t printable_width(const char *text)
 	return text_width(printable);
 }
 
+static size_t whole_width(const char *const *names, size_t count)
+{
+	size_t width = 0;
+
+	for (size_t depth = 0; depth < count; depth++)
+		width += (depth ? ARROW_WIDTH : 0) + printable_width(names[depth]);
+	return width;
+}
+
+/* In a site that is longer than usual, the last is the program's own and the others lead to it. So
+ * those in the middle give way first. Returns how many are left. */
+static size_t choose_names(const char **names, const struct sites *sites, const struct site *site,
+			   size_t width)
+{
+	size_t count = 0;
+
+	for (; count < SITE_DEPTH && site->functions[count]; count++)
+		names[count] = sites_text(sites, site->functions[count]);
+	while (count > USUAL_SITE_DEPTH && whole_width(names, count) > width) {
+		names[1] = ELLIPSIS;
+		if (whole_width(names, count) > width)
+			memmove(names + 2, names + 3, (--count - 2) * sizeof(*names));
+	}
+	return count;
+}
+
 /* Each name may take an equal part of what is left, and more if those after it are short. */
 void append_site(struct buffer *line, const struct sites *sites, const struct site *site,
 		 size_t width)
 {
-	size_t count = 0;
+	const char *names[SITE_DEPTH];
+	size_t count = choose_names(names, sites, site, width);
 
-	while (count < SITE_DEPTH && site->functions[count])
-		count++;
 	if (!count)
 		buffer_printf(line, "(no stack)");
 	for (size_t depth = 0;
-	     depth < count && (!depth || width >= ARROW_WIDTH + LEAST_FUNCTION_WIDTH / 2);
+	     depth < count && (!depth || width >= ARROW_WIDTH + MIN(printable_width(names[depth]),
+								    LEAST_FUNCTION_WIDTH / 2));
 	     depth++) {
 		AUTO_BUFFER struct buffer name = { 0 };
 		size_t reserved = 0;
@@ -173,9 +204,8 @@ void append_site(struct buffer *line, const struct sites *sites, const struct si
 		width -= depth ? ARROW_WIDTH : 0;
 		for (size_t later = depth + 1; later < count; later++)
 			reserved += ARROW_WIDTH +
-				    MIN(printable_width(sites_text(sites, site->functions[later])),
-					width / (count - depth));
-		text_append_printable(&name, sites_text(sites, site->functions[depth]));
+				    MIN(printable_width(names[later]), width / (count - depth));
+		text_append_printable(&name, names[depth]);
 		shorten_name(&name, MAX(width - MIN(reserved, width),
 					MIN(width, (size_t)2 * LEAST_FUNCTION_WIDTH)));
 		buffer_printf(line, "%s%s", depth ? ARROW : "", buffer_text(&name));
@@ -193,28 +223,92 @@ char *site_position(const struct sites *sites, const struct site *site)
 	return must_format("%s:%u", file, site->line);
 }
 
-const char *waker_name(const struct sites *sites, const struct wait_waker *waker)
+const char *waker_name(const struct sites *sites, const struct wait_party *waker)
 {
-	if (waker->thread_name)
-		return sites_text(sites, waker->thread_name);
+	if (waker->thread.name)
+		return sites_text(sites, waker->thread.name);
 	return waker->source == WAKE_TIMER ? "a timer" : "an interrupt";
 }
 
-void append_waker(struct buffer *line, const struct sites *sites, const struct wait_waker *waker,
-		  size_t width)
+void append_thread(struct buffer *line, const struct sites *sites, const struct wait_thread *thread,
+		   bool has_others)
 {
-	size_t start = line->count;
-	size_t used;
-
-	text_append_printable(line, waker_name(sites, waker));
-	if (waker->outside)
-		buffer_printf(line, ", outside the target");
-	if (!waker->site)
+	text_append_printable(line, sites_text(sites, thread->name));
+	/* A task of another PID namespace has no ids in ours. */
+	if (!thread->pid)
 		return;
+	buffer_printf(line, " (pid %u", thread->pid);
+	if (thread->tid != thread->pid)
+		buffer_printf(line, ", tid %u", thread->tid);
+	buffer_printf(line, has_others ? " and others)" : ")");
+}
+
+static void append_share(struct buffer *line, uint64_t part, uint64_t whole)
+{
+	if (part < whole - whole / NEARLY_ALL_RATIO)
+		buffer_printf(line, "%s ", text_percent(part, whole).text);
+}
+
+static size_t width_left(struct buffer *line, size_t start, size_t width)
+{
+	size_t used = text_width(buffer_text(line) + start);
+
+	return MAX(width, used + LEAST_FUNCTION_WIDTH) - used;
+}
+
+const struct wait_party *append_party(struct buffer *line, const struct sites *sites,
+				      const struct wait_row *row, size_t width)
+{
+	/* A long wait for a lock may time out again and again before its holder is known. */
+	bool is_held = chief_is_known(&row->holder) &&
+		       (row->contention_ns >= row->sum.ns / TELLING_RATIO ||
+			(row->waker.party.source == WAKE_TIMER && !row->parked_ns));
+	const struct chief_party *chief = is_held ? &row->holder : &row->waker;
+	const struct wait_party *party = &chief->party;
+	size_t start = line->count;
+
+	if (!chief_is_known(chief))
+		return NULL;
+	append_share(line, chief->ns, is_held ? chief->all_ns : row->sum.ns);
+	buffer_printf(line, is_held ? "held by " : "woken by ");
+	if (party->thread.name)
+		append_thread(line, sites, &party->thread, chief->has_other_threads);
+	else
+		buffer_printf(line, "%s", waker_name(sites, party));
+	if (party->thread.outside)
+		buffer_printf(line, ", outside the target");
+	if (!party->site)
+		return party;
+	if (is_held)
+		buffer_printf(line, party->is_blocked ? ", waiting" : ", running");
 	buffer_printf(line, ": ");
-	used = text_width(buffer_text(line) + start);
-	append_site(line, sites, sites_get(sites, waker->site),
-		    MAX(width, used + LEAST_FUNCTION_WIDTH) - used);
+	append_site(line, sites, sites_get(sites, party->site), width_left(line, start, width));
+	return party;
+}
+
+bool resource_is_telling(const struct sites *sites, const struct wait_row *row)
+{
+	struct resource resource = sites_resource(sites, row->resource);
+
+	if (!row->resource || row->resource_ns < row->sum.ns / TELLING_RATIO)
+		return false;
+	if (!strcmp(resource.kind, KIND_FUTEX))
+		return row->contention_ns && !text_starts_with(resource.name, "0x");
+	return !text_is_among(resource.kind, KIND_PIPE " " KIND_EVENT " " KIND_CHILD) &&
+	       !strstr(resource.name, "socket:[");
+}
+
+void append_resource(struct buffer *line, const struct sites *sites, const struct wait_row *row,
+		     size_t width)
+{
+	AUTO_BUFFER struct buffer name = { 0 };
+	size_t start = line->count;
+
+	append_share(line, row->resource_ns, row->sum.ns);
+	buffer_printf(line, wait_is_for_cpu(row->at.kind) ? "behind " : "on ");
+	text_append_printable(&name, sites_resource(sites, row->resource).name);
+	shorten_name(&name, width_left(line, start, width));
+	buffer_printf(line, "%s", buffer_text(&name));
 }
 
 void append_wait_place(struct buffer *line, const struct sites *sites, const struct wait_site *wait,

@@ -25,6 +25,8 @@ const struct section report_sections[] = {
 	  write_threads },
 	{ "processes", "each one's start, length, time and command", write_processes },
 	{ "waits", "places of waiting, with their kind and waker", write_waits },
+	{ "resources", "the files, sockets and locks that were waited for, and their holders",
+	  write_resources },
 	{ "stalls", "when a thread stayed away from its loop for unusually long", write_stalls },
 	{ "latency", "how long runnable threads waited for a CPU", write_latency },
 	{ "zones", "libbpfprof's zones, and how much of each ran", write_zones },
@@ -223,8 +225,9 @@ static void print_usual_sections(struct report *report)
 
 static const char *why_empty(const struct report *report, const struct section *section)
 {
-	bool needs_switches = section->write == write_waits || section->write == write_stalls ||
-			      section->write == write_latency || section->write == write_path;
+	bool needs_switches = section->write == write_waits || section->write == write_resources ||
+			      section->write == write_stalls || section->write == write_latency ||
+			      section->write == write_path;
 
 	if (needs_switches && !report->selection->timeline->totals.recording.has_scheduler_events)
 		return ": the capture was recorded with --cpu-only";
@@ -254,7 +257,8 @@ bool report_needs_whole_capture(const struct report_options *options)
 		__auto_type write = (*section)->write;
 
 		if (write == write_threads || write == write_processes ||
-		    (options->as_json && (write == write_summary_section || write == write_waits)))
+		    (options->as_json && (write == write_summary_section || write == write_waits ||
+					  write == write_resources)))
 			return true;
 	}
 	return options->as_json && !options->sections.count;
@@ -290,12 +294,13 @@ static void write_heaviest_processes(struct table *table, const struct live_summ
 	table_end(table, processes - MIN(live->heaviest.count, processes));
 }
 
-void write_closing_report(FILE *out, struct live_summary *live)
+void write_closing_report(FILE *out, struct live_summary *live, const char *captures)
 {
 	struct terminal terminal = terminal_for(out);
 	struct table table = { .terminal = &terminal };
 	bool has_many = is_like_a_build(&live->totals);
 
+	terminal.captures = captures;
 	live_summary_finish(live);
 	print_headline(&terminal, &live->totals);
 	print_summary_parts(&terminal, live->summary,
@@ -317,6 +322,7 @@ bool write_report(FILE *out, const struct selection *selection,
 				 .table.terminal = &terminal };
 	bool has_weight;
 
+	terminal.captures = options->captures;
 	profile_init(&report.profile, selection, PROFILE_ALL_FRAMES);
 	has_weight = report.profile.total_weight;
 	if (options->as_json)

@@ -25,6 +25,8 @@ struct report_options {
 	size_t top;
 	double least_percent;
 	bool as_json;
+	/* As in struct terminal. */
+	const char *captures;
 };
 
 /* Whether it has values that depend on events far outside the selected range. */
@@ -38,7 +40,7 @@ bool write_report(FILE *out, const struct selection *selection,
 		  const struct report_options *options);
 
 /* What a recording ends with. It finishes the summary. */
-void write_closing_report(FILE *out, struct live_summary *live);
+void write_closing_report(FILE *out, struct live_summary *live, const char *captures);
 
 /* The rest is for the sections. */
 
@@ -59,6 +61,9 @@ const struct profile *report_tree_profile(struct report *report);
 /* A cell in the view's unit. */
 void report_weight(struct report *report, const char *key, uint64_t weight);
 void report_percentiles(struct table *table, const struct percentiles *ns);
+
+/* For JSON: an object with its kind and name, or null. */
+void report_resource(struct json *json, struct resource resource);
 
 struct process_row {
 	const struct timeline_process *facts;
@@ -83,6 +88,7 @@ void write_threads(struct report *report, size_t limit);
 void write_processes(struct report *report, size_t limit);
 void write_latency(struct report *report, size_t limit);
 void write_waits(struct report *report, size_t limit);
+void write_resources(struct report *report, size_t limit);
 void write_stalls(struct report *report, size_t limit);
 void write_path(struct report *report, size_t limit);
 void write_zones(struct report *report, size_t limit);

@@ -228,7 +228,9 @@ static void print_cpu(const struct terminal *terminal, const struct summary *sum
 
 		print_row_title(terminal, "CPU", !index, share);
 		if (site->in_kernel)
-			buffer_printf(&line, "[kernel] ← ");
+			buffer_printf(&line, "[%s] ← ",
+				      site->in_kernel == KERNEL_IN_PAGE_FAULT ? "page fault"
+									      : "kernel");
 		append_site(&line, &summary->sites, site,
 			    width_for_site(terminal,
 					   AMOUNT_COLUMNS + text_width(buffer_text(&line)),
@@ -237,10 +239,19 @@ static void print_cpu(const struct terminal *terminal, const struct summary *sum
 	}
 }
 
+/* Leaves the line empty. */
+static void print_detail(const struct terminal *terminal, struct buffer *line, size_t indent)
+{
+	fprintf(terminal->out, "%*s", (int)indent, "");
+	terminal_rest_of_line(terminal, line, indent);
+	line->count = 0;
+}
+
 static void print_wait(const struct terminal *terminal, const struct sites *sites,
 		       const struct wait_row *row, size_t indent)
 {
 	AUTO_FREE char *position = site_position(sites, sites_get(sites, row->at.site));
+	bool has_resource = resource_is_telling(sites, row);
 	AUTO_BUFFER struct buffer line = { 0 };
 
 	/* Rows are ranked by what is not parked, and would seem out of order. */
@@ -249,15 +260,20 @@ static void print_wait(const struct terminal *terminal, const struct sites *site
 		position = must_strdup(wait_row_is_parked(row) ? "(parked)" : "(mostly parked)");
 	}
 	append_wait_place(&line, sites, &row->at, width_for_site(terminal, indent, position));
+	if (has_resource && wait_is_for_cpu(row->at.kind)) {
+		buffer_printf(&line, ", ");
+		append_resource(&line, sites, row, LEAST_SITE_WIDTH);
+	}
 	finish_row(terminal, &line, indent, position);
-	/* That a timer ends a sleep is no news. */
-	if (!row->waker || (row->waker->source == WAKE_TIMER && row->at.kind == WAIT_SLEEP))
-		return;
 	line.count = 0;
-	buffer_printf(&line, "woken by ");
-	append_waker(&line, sites, row->waker, width_for_site(terminal, indent + line.count, ""));
-	fprintf(terminal->out, "%*s", (int)indent, "");
-	terminal_rest_of_line(terminal, &line, indent);
+	if (has_resource && !wait_is_for_cpu(row->at.kind) && !wait_row_is_parked(row)) {
+		append_resource(&line, sites, row, width_for_site(terminal, indent, ""));
+		print_detail(terminal, &line, indent);
+	}
+	/* That a timer ends a sleep is no news. */
+	if ((row->waker.party.source != WAKE_TIMER || row->at.kind != WAIT_SLEEP) &&
+	    append_party(&line, sites, row, width_for_site(terminal, indent, "")))
+		print_detail(terminal, &line, indent);
 }
 
 /* One row will do for all the waits for a CPU, one for children, since each shell or driver in a
@@ -269,7 +285,7 @@ static bool is_redundant(const struct wait_row *one, const struct wait_row *othe
 	       (wait_row_is_parked(one) && wait_row_is_parked(other));
 }
 
-/* Without BPF no wait has a stack, and the table of threads says all that is known. */
+/* With BPF, a wait of which nothing is known is only the moment before a thread was found. */
 static bool is_worth_a_row(const struct summary *summary, const struct wait_row *row,
 			   const struct wait_row *const *chosen, size_t count)
 {
@@ -283,7 +299,8 @@ static bool is_worth_a_row(const struct summary *summary, const struct wait_row 
 	}
 	if (wait_is_for_cpu(row->at.kind))
 		return row->sum.ns >= wall_ns / CPU_WAIT_RATIO;
-	if (blocked == WAIT_ROWS || (!row->at.site && row->at.kind == WAIT_OTHER && !row->waker))
+	if (blocked == WAIT_ROWS || (summary->totals->recording.has_kernel_time && !row->at.site &&
+				     row->at.kind == WAIT_OTHER && !chief_is_known(&row->waker)))
 		return false;
 	return !count || row->sum.ns >= MIN(chosen[0]->sum.ns, wall_ns) / NEGLIGIBLE_RATIO;
 }
@@ -374,6 +391,6 @@ void print_missing_names(const struct terminal *terminal, const struct summary *
 	name = text_printable(text_base_name(most->key));
 	fprintf(terminal->out,
 		"note: %s is stripped; for names, install its debug symbols\n"
-		"      or set DEBUGINFOD_URLS, and run: bpfprof symbolize FILE\n",
-		name);
+		"      or set DEBUGINFOD_URLS, and run: bpfprof symbolize%s\n",
+		name, terminal->captures ? terminal->captures : " FILE");
 }

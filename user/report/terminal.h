@@ -10,6 +10,9 @@ struct terminal {
 	size_t width;
 	/* Only on a terminal, and not under NO_COLOR. */
 	bool styled;
+	/* For hints: the captures as a shell takes them, each after a space. Empty for the default
+	 * one, and NULL if there is no file to name. */
+	const char *captures;
 };
 
 struct terminal terminal_for(FILE *out);

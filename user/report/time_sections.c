@@ -229,11 +229,32 @@ static uint64_t least_step_shown(const struct selection *selection, size_t limit
 	return least;
 }
 
+/* Of its longest wait. The one that the step before it ended counts as a tenth of the step. */
+static struct resource resource_of_step(const struct timeline *timeline,
+					const struct path_step *step)
+{
+	uint64_t longest_ns = 0;
+	uint32_t resource = 0;
+
+	thread_for_each_span(span, &timeline->threads.items[step->thread], MAX(step->start, 1) - 1,
+			     step->end) {
+		uint64_t ns = span->end > step->start ? span_overlap(span, step->start, step->end)
+						      : (step->end - step->start) / 10;
+
+		if (span->state == INTERVAL_WAITING && span->resource && ns >= longest_ns) {
+			resource = span->resource;
+			longest_ns = ns;
+		}
+	}
+	return catalog_resource(timeline->catalog, resource);
+}
+
 static void add_step(struct report *report, const struct path_step *step)
 {
 	const struct timeline *timeline = report->selection->timeline;
 	const struct timeline_thread *thread = &timeline->threads.items[step->thread];
 	const struct timeline_process *process = &timeline->processes.items[thread->process];
+	struct resource resource = resource_of_step(timeline, step);
 	uint64_t ns[INTERVAL_KIND_COUNT] = { 0 };
 	struct table *table = &report->table;
 
@@ -248,6 +269,10 @@ static void add_step(struct report *report, const struct path_step *step)
 	table_id(table, "TID", "tid", thread->tid);
 	table_mark_minor(table);
 	table_name(table, "THREAD", "thread", "", thread_name_at(thread, step->end));
+	table_name(table, "WAITED ON", NULL, "", resource.name);
+	table_mark_minor(table);
+	if (table->json)
+		report_resource(table->json, resource);
 	add_command(table, timeline->totals.processes > 1 ? "COMMAND" : NULL, process);
 }
 

@@ -406,7 +406,7 @@ static void free_store(struct store *store)
 	wait_for_job(&flight->job);
 	series_close(&flight->series);
 	flight_log_free(&flight->log);
-	live_threads_free(&flight->triggers.threads);
+	trigger_watch_free(&flight->triggers);
 	arena_free(&flight->arena);
 	free(flight->pending.cause);
 	free(flight->request_cause);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/live_threads.h"
+#include "analysis/span.h"
 
 enum trigger_subject {
 	TRIGGER_ANY_WAIT,
@@ -13,7 +14,8 @@ struct trigger {
 	enum trigger_subject subject;
 	enum wait_kind wait_kind;
 	uint64_t threshold_ns;
-	/* For the thread's name, a function in the wait's stack, or the zone's name. May be NULL.
+	/* For the thread's name, a function in the wait's stack, its resource, or the zone's name.
+	 * May be NULL.
 	 */
 	const char *glob;
 };
@@ -39,9 +41,14 @@ struct trigger_watch {
 	uint64_t timeout_ns;
 	void (*fire)(struct trigger_watch *watch, const struct stall *stall);
 
-	/* The owner may replay these, and frees them. */
+	/* The owner may replay these. */
 	struct live_threads threads;
 	uint64_t looked_at;
+	/* Only for a trigger on locks, which may be waited for in a poll. */
+	struct thread_states judged_states;
+	struct span_maker maker;
+	/* By thread, if its last wait was contention: the holder's id plus 1. */
+	struct hash_map contended;
 };
 
 void trigger_watch_init(struct trigger_watch *watch, struct catalog *catalog);
@@ -51,3 +58,5 @@ void trigger_watch_add(struct trigger_watch *watch, const struct event *event);
 
 /* Looks for stalls that have not ended. */
 void trigger_watch_advance(struct trigger_watch *watch, uint64_t now);
+
+void trigger_watch_free(struct trigger_watch *watch);

@@ -9,6 +9,7 @@
 
 #include "base/command_mask.h"
 #include "base/file.h"
+#include "base/hash_map.h"
 #include "base/text.h"
 #include "target/proc.h"
 
@@ -53,6 +54,34 @@ static int refuse_several(const char *name, const struct pid_list *matches, stru
 	return -err->code;
 }
 
+/* Leaves those that descend from no other, as a server's workers do from its master. */
+static void keep_roots(struct pid_list *matches)
+{
+	struct parentages all = proc_list_parents();
+	struct hash_map parents = { 0 };
+	struct hash_map matching = { 0 };
+	size_t kept = 0;
+
+	vector_for_each(process, &all)
+		hash_map_set(&parents, process->pid, process->parent_pid);
+	vector_for_each(pid, matches)
+		hash_map_set(&matching, *pid, true);
+	vector_for_each(pid, matches) {
+		uint64_t above = hash_map_get(&parents, *pid);
+
+		/* Reused ids could make a cycle of parents. */
+		for (size_t left = all.count; left && above && !hash_map_get(&matching, above);
+		     left--)
+			above = hash_map_get(&parents, above);
+		if (!hash_map_get(&matching, above))
+			matches->items[kept++] = *pid;
+	}
+	matches->count = kept;
+	hash_map_free(&parents);
+	hash_map_free(&matching);
+	vector_free(&all);
+}
+
 int lookup_name(const char *name, pid_t *pid, struct error *err)
 {
 	AUTO_FREE char *shown = text_printable(name);
@@ -73,6 +102,8 @@ int lookup_name(const char *name, pid_t *pid, struct error *err)
 		else if (problem == EACCES || problem == EPERM)
 			refused = *candidate;
 	}
+	if (matches.count > 1)
+		keep_roots(&matches);
 	if (matches.count > 1)
 		return refuse_several(shown, &matches, err);
 	if (matches.count) {

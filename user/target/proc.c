@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/hash_map.h"
 #include "base/text.h"
 
 void pid_list_free(struct pid_list *list)
@@ -198,6 +199,32 @@ void proc_list_processes(struct pid_list *pids)
 	pids->count = 0;
 	list_numbers(AT_FDCWD, "/proc", pids);
 	translate_ids(pids, true);
+}
+
+bool proc_is_child_of(pid_t pid, pid_t parent_pid)
+{
+	long parent = proc_status_number(pid, "PPid");
+
+	return parent > 0 && parent == id_in_proc(parent_pid);
+}
+
+struct parentages proc_list_parents(void)
+{
+	AUTO_PIDS struct pid_list pids = { 0 };
+	struct hash_map ours = { 0 };
+	struct parentages all = { 0 };
+
+	proc_list_processes(&pids);
+	vector_for_each(pid, &pids)
+		hash_map_set(&ours, id_in_proc(*pid), *pid);
+	vector_for_each(pid, &pids) {
+		long parent = proc_status_number(*pid, "PPid");
+
+		if (parent > 0 && hash_map_get(&ours, parent))
+			vector_push(&all, (struct parentage){ *pid, hash_map_get(&ours, parent) });
+	}
+	hash_map_free(&ours);
+	return all;
 }
 
 void proc_list_threads(pid_t pid, struct pid_list *tids)

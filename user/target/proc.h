@@ -46,6 +46,21 @@ char *proc_command(pid_t pid, size_t max_bytes);
 /* Whether the thread is on a CPU or waiting for one. */
 bool proc_is_running(pid_t tid);
 
+struct parentage {
+	pid_t pid;
+	uint64_t parent_pid;
+};
+
+struct parentages {
+	struct parentage *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* Of each process whose parent we can see. The caller frees the vector. */
+struct parentages proc_list_parents(void);
+bool proc_is_child_of(pid_t pid, pid_t parent_pid);
+
 void proc_list_processes(struct pid_list *pids);
 void proc_list_threads(pid_t pid, struct pid_list *tids);
 

@@ -144,6 +144,7 @@ static struct top_activity *wait_activity(struct top_slicer *slicer,
 {
 	struct live_threads *threads = &slicer->live_threads;
 	struct sites *sites = &slicer->slice->sites;
+	struct wait_thread waker = { .outside = interval->waker.outside };
 	struct span span;
 	struct top_activity *activity;
 	struct wait wait;
@@ -153,13 +154,14 @@ static struct top_activity *wait_activity(struct top_slicer *slicer,
 	/* The labels of live threads are no stacks. */
 	span.stack = live_threads_stack(threads, interval);
 	span.wait = live_threads_wait_kind(threads, interval);
-	wait = wait_of_span(&span,
-			    interner_add_text(&sites->names, text_or_unnamed(interval->waker.name)),
-			    interval->waker.outside);
+	span.resource = sites_keep_resource(sites, live_threads_resource(threads, interval));
+	waker.name = interner_add_text(&sites->names, text_or_unnamed(interval->waker.name));
+	wait = wait_of_span(&span, &waker, &(struct wait_thread){ 0 });
 	stack = wait.at.site;
 	activity = activity_at(slicer, hash_bytes(&wait, sizeof(wait), interval->thread_id));
 	if (!activity->is_wait) {
 		wait.at.site = sites_add(sites, stack);
+		wait.resource = sites_add_resource(sites, wait.resource);
 		*activity =
 			(struct top_activity){ interval->thread_id, .is_wait = true, .wait = wait };
 		set_path(slicer, activity, stack_site(threads->catalog, stack));

@@ -135,9 +135,11 @@ static void add_to_waits(struct builder *builder, const struct top_activity *act
 	struct top_row *row;
 
 	wait.at.site = sites_add_functions(&builder->sites, from, wait.at.site);
-	if (wait.waker.thread_name)
-		wait.waker.thread_name = interner_add_text(
-			&builder->sites.names, sites_text(from, wait.waker.thread_name));
+	if (wait.waker.thread.name)
+		wait.waker.thread.name = interner_add_text(
+			&builder->sites.names, sites_text(from, wait.waker.thread.name));
+	wait.resource =
+		sites_add_named_resource(&builder->sites, sites_resource(from, wait.resource));
 	wait_table_add(&builder->waits, &wait,
 		       &(struct wait_sum){ activity->ns, activity->count, 0 });
 	row = row_for(builder, pair_key(wait.at.kind, wait.at.site));
@@ -150,22 +152,26 @@ static void name_waits(struct builder *builder)
 {
 	struct arena *arena = &builder->table->arena;
 
-	wait_table_rank(&builder->waits, &builder->sites);
+	wait_table_finish(&builder->waits);
 	vector_for_each(wait, &builder->waits) {
 		struct top_row *row = row_for(builder, pair_key(wait->at.kind, wait->at.site));
 		AUTO_BUFFER struct buffer name = { 0 };
 
 		buffer_printf(&name, "%-10s ", wait_kind_names[wait->at.kind]);
 		append_wait_place(&name, &builder->sites, &wait->at, MOST_PLACE_WIDTH);
-		row->name = arena_copy_text(arena, buffer_text(&name));
 		/* Sites are numbered anew at each refresh. */
 		row->key = hash_bytes(name.items, name.count, 0);
+		if (resource_is_telling(&builder->sites, wait)) {
+			buffer_printf(&name, ", ");
+			append_resource(&name, &builder->sites, wait, MOST_PLACE_WIDTH);
+		}
+		row->name = arena_copy_text(arena, buffer_text(&name));
 		row->kind = wait->at.kind;
 		row->numbers[0] = wait->sum.ns;
 		row->numbers[1] = wait->sum.count;
-		if (wait->waker)
-			row->remark =
-				arena_copy_text(arena, waker_name(&builder->sites, wait->waker));
+		if (chief_is_known(&wait->waker))
+			row->remark = arena_copy_text(
+				arena, waker_name(&builder->sites, &wait->waker.party));
 	}
 }
 

@@ -11,7 +11,7 @@ import { Column, jsonSection } from "./payload.js";
  * @property {{wait: number, site: number, share: number}[]} parked_waits
  */
 
-const SITE_DEPTH = 3;
+const SITE_DEPTH = 6;
 
 export class Sites {
   /** @param {import("./payload.js").Payload} payload */

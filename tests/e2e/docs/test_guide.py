@@ -114,7 +114,7 @@ def test_the_demo_gives_what_the_readme_shows(bpfprof):
     shown = re.search(r"```\n(sqlite3 < .*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     assert titles_in(shown) <= titles_in(given)
     for text in (shown, given):
-        assert re.search(r"pipe +read ← gzip.*\n +woken by sqlite3: ", text)
+        assert re.search(r"pipe +read ← gzip.*\n +(\S+ )?woken by sqlite3 ", text)
 
 
 def test_no_other_section_has_a_command_to_run():

@@ -25,6 +25,8 @@ recording | JIT names | binary/jit_map.c MAX_MAP_BYTES
 recording | line of a JIT map | binary/jit_map.c MAX_LINE_BYTES
 recording | function in a JIT map | binary/jit_map.c MAX_FUNCTION_BYTES
 recording | await a JIT name | code/jit_code.c MAX_UNNAMED_ADDRESSES
+recording | of one kind | record/resources.c MOST_RESOURCES_OF_A_KIND MOST_CONNECTIONS_OF_A_SERVER
+recording | resource's path | ../bpf/abi/resources.h DESCRIPTION_TEXT_BYTES MAX_PATH_STEPS
 recording | use libbpfprof | ingest/library_events.c MAX_SOURCES
 ELF | sections | /usr/include/elf.h SHN_LORESERVE-1
 ELF | segments | binary/elf_file.h ELF_MAX_SEGMENTS
@@ -48,6 +50,7 @@ capture | CPUs | capture/decoder.c MAX_CPUS
 capture | recordings together |
 capture | inlined calls in | capture/decoder.h CAPTURE_MAX_INLINED_DEPTH
 capture | frames and stacks | capture/reader.c EXPANDED_ITEMS EXPANDED_ITEMS_FOR_A_BYTE
+report | resources | analysis/sites.c MOST_RESOURCES
 report | call tree | analysis/call_tree.h CALL_TREE_MAX_DEPTH
 libbpfprof | threads | lib/tracer.h MAX_THREADS
 libbpfprof | zones | base/library_protocol.h RING_MAX_LEVEL

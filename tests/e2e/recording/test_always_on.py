@@ -48,8 +48,8 @@ def test_a_stall_is_dumped_with_its_waker_and_the_recording_goes_on(bpfprof):
     stalls = dump.stacks_in("pthread_mutex_lock", "--view", "wait", "--wakers")
     assert weight(s for s in stalls if "flush_log" in s.waker and s.waker[-1] == "flusher") > 100e3
     assert re.search(
-        r"wrote bpfprof.data.1 .*: worker \(tid \d+\) waited .* \(lock\) in "
-        r"pthread_mutex_lock ← handle_request, woken by flusher",
+        r"wrote bpfprof.data.1 .*: worker \(tid \d+\) waited .* \(lock\) on \w+ in "
+        r"pthread_mutex_lock ← handle_request, held by flusher \(tid \d+\)",
         last.recording.stderr,
     )
     assert dump.info["ending"] == "continued" and not dump.events("begin", reason="launched")

@@ -116,15 +116,16 @@ def test_the_reader_of_a_full_pipe_is_named(bpfprof):
 
 
 @pytest.mark.host
-def test_children_from_before_an_attach_are_offered_and_the_offer_works(bpfprof):
-    target = bpfprof.spawn("sh", "-c", "sh -c 'head -c1 <&3; :' 3<&0; :")
+@pytest.mark.parametrize("user", ["bpfprof", "nobody"])
+def test_an_attach_takes_the_descendants_that_exist(request, user):
+    bpfprof = request.getfixturevalue(user)
+    target = bpfprof.spawn(*bpfprof.prefix, "sh", "-c", "sh -c 'head -c1 <&3; :' 3<&0; :")
     (child,) = wait_until(lambda: children_of(target.pid))
     (grandchild,) = wait_until(lambda: children_of(child))
-    warning = bpfprof.record("-q", "-p", target.pid, "-d", "100ms").recording.stderr
-    ids = re.search(r"2 processes that it had started .* -p (\S+)\n", warning)[1]
-    assert set(ids.split(",")) == {str(target.pid), str(child), str(grandchild)}
-    whole = bpfprof.record("-q", "-p", ids, "-d", "100ms")
-    assert whole.info["processes"] == 3 and "started before" not in whole.recording.stderr
+    rows = bpfprof.record("-p", target.pid, "-d", "100ms").report()["processes"]
+    parents = {row["pid"]: row["parent_pid"] for row in rows}
+    assert parents == {target.pid: 0, child: target.pid, grandchild: child}
+    assert bpfprof.record("-p", target.pid, "--no-children", "-d", "50ms").info["processes"] == 1
 
 
 @pytest.mark.host
@@ -136,7 +137,9 @@ def test_a_rare_stall_is_shown_with_its_cause_and_the_command_for_a_closer_look(
     assert stall["max_ns"] >= 200 * MS and stall["total_ns"] >= 400 * MS <= 2 * stall["start_ns"]
     assert re.search(r"\n *STALL +AT .*\n.* (worker|flusher) ", capture.recording.stderr)
     text = capture.read("report", "--show", "stalls", "--thread", "worker")
-    closer = capture.read(*re.search("longest: (.*)", text)[1].split())
+    hint = re.search("longest: bpfprof (.*)", text)[1].split()
+    assert str(capture.path) in hint
+    closer = bpfprof.run(*hint, status=0).stdout
     assert "usleep ← flush_log" in closer
     inside = (stall["start_ns"] + 150 * MS) / 1e9
     assert "lock" in [row["kind"] for row in capture.report("--to", f"{inside:.3f}")["stalls"]]

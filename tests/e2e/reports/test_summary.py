@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from harness import compile_workload, workload
+from harness import compile_workload, output_of, workload
 
 pytestmark = pytest.mark.host
 
@@ -50,4 +50,8 @@ def test_stalls_are_shown_however_the_recording_is_stored(bpfprof, store):
     closing = bpfprof.run(*store, "--", workload("stall"), 300, 50, 2, status=0).stderr
     files = sorted(bpfprof.directory.glob("bpfprof.data*"))
     stalls = bpfprof.run("report", *files, "--show", "stalls", "--top", 2, status=0).stdout
+    stalls = stalls.partition("longest:")[0]
     assert "pthread_mutex_lock ← handle_request" in stalls and stalls in closing
+    hint = re.search("longest: bpfprof (.*)", closing)[1]
+    pasted = output_of("sh", "-c", f"{bpfprof.program} {hint}", cwd=bpfprof.directory)
+    assert "CRITICAL PATH" in pasted

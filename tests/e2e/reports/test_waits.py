@@ -81,14 +81,16 @@ def test_folded_waits_are_microseconds_with_the_waker_after_two_dashes(bpfprof):
 def test_the_summary_names_the_kind_of_wait_and_the_waker(bpfprof):
     summary = bpfprof.record("--", workload("handoff"), "pipe", 100).recording.stderr
     assert re.search(
-        r"pipe +read ← receive ← consumer\n +woken by producer: write ← deliver ← main\n", summary
+        r"pipe +read ← receive ← consumer\n"
+        r" +woken by producer \(pid \d+\): write ← deliver ← main\n",
+        summary,
     )
     assert re.search(r"sleep +usleep ← nap ← main\n", summary)
 
 
 def test_a_child_that_ends_a_wait_is_shown_as_exiting(bpfprof):
     summary = bpfprof.record("--", "sh", "-c", "sleep 0.3; true").recording.stderr
-    assert re.search(r"child +wait4 ← .*\n +woken by sleep: exit\n", summary)
+    assert re.search(r"child +wait4 ← .*\n +woken by sleep \(pid \d+\): exit\n", summary)
 
 
 def test_cpu_only_records_no_scheduler_events(bpfprof):

@@ -236,3 +236,13 @@ def test_without_a_target_every_process_begins_but_no_kernel_thread(bpfprof):
     begun = [event.pid for event in events if event.kind == "begin"]
     assert begun.count(1) == begun.count(os.getpid()) == 1 and 2 not in begun
     assert [event.kind for event in events if event.name == "chain"] == ["begin", "end"]
+
+
+def test_an_attach_takes_the_descendants_that_exist(bpfprof):
+    target = bpfprof.hold("sh", "-c", f"{workload('calls')} 2; :")
+    (child,) = children_of(target.pid)
+    script = f"""global begun, entered
+        probe process.begin {{ begun[pid()]++ }}
+        probe process("{workload('calls')}").function("right") {{ entered[pid()]++ }}
+        probe end {{ println(begun[{child}], " ", entered[{child}]) }}"""
+    assert watch_to_the_end(bpfprof, target, script, "-x", target.pid) == ["1 2"]

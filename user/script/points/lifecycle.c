@@ -7,6 +7,7 @@
 #include "probe/loading.h"
 #include "probe/relays.h"
 #include "script/points/family.h"
+#include "target/descendants.h"
 
 enum {
 	TASKS_PER_READ = 256,
@@ -118,6 +119,24 @@ static int seed(const struct script *script, const struct target *target, uint32
 	return 0;
 }
 
+static int seed_descendant(void *script, const struct found_process *descendant, struct error *err)
+{
+	int map = routine_object_map(&((struct script *)script)->object, "selected_tasks");
+	struct selected_task selection = { .phase = PHASE_NEW };
+	bool is_known = !bpf_map_lookup_elem(map, &descendant->pidfd, &selection);
+
+	if (selection.process_selectors & SELECT_TARGET)
+		return 0;
+	selection.process_selectors |= SELECT_TARGET;
+	if (!bpf_map_update_elem(map, &descendant->pidfd, &selection,
+				 is_known ? BPF_ANY : BPF_NOEXIST))
+		return 1;
+	if (errno == EEXIST || !pidfd_is_alive(descendant->pidfd))
+		return 0;
+	return error_set(err, errno, "cannot follow process %d: %s", descendant->pid,
+			 strerror(errno));
+}
+
 static void drain(void *runtime)
 {
 	runtime_drain(runtime);
@@ -139,6 +158,8 @@ int programs_follow_tasks(struct programs *programs, struct error *err)
 			return -err->code;
 	}
 	__atomic_store_n(&script->object.state->armed, 1, __ATOMIC_SEQ_CST);
+	if (target_take_descendants(&script->target, seed_descendant, script, err))
+		return -err->code;
 	if (!programs->task_iterator)
 		return 0;
 	return run_task_iterator(programs->task_iterator, TASKS_PER_READ, drain, script->runtime,

@@ -10,6 +10,7 @@
 #include "script.skel.h"
 #include "script/uprobes/follower.h"
 #include "script/uprobes/trace_events.h"
+#include "target/descendants.h"
 
 enum {
 	/* The kernel compares each definition in tracefs with all the others. */
@@ -244,6 +245,15 @@ static int explain_failure(const struct attachment *attachment, int code, struct
 			      first_point_of(handler)->base.name, reason);
 }
 
+static int attach_to_descendant(void *context, const struct found_process *descendant,
+				struct error *err)
+{
+	struct attachment *attachment = context;
+	int result = attachment_open(attachment, descendant->pid, &attachment->held);
+
+	return result ? explain_failure(attachment, -result, err) : 1;
+}
+
 static int attach(struct uprobes *uprobes, struct attachment *attachment, struct error *err)
 {
 	int result = 0;
@@ -257,7 +267,12 @@ static int attach(struct uprobes *uprobes, struct attachment *attachment, struct
 	for (size_t index = 0; !result && index < attachment->pids.count; index++)
 		result = attachment_open(attachment, attachment->pids.items[index],
 					 &attachment->held);
-	return result ? explain_failure(attachment, -result, err) : 0;
+	if (result)
+		return explain_failure(attachment, -result, err);
+	if (!attachment->follows_children)
+		return 0;
+	return target_take_descendants(&uprobes->script->target, attach_to_descendant, attachment,
+				       err);
 }
 
 int uprobes_attach(struct uprobes *uprobes, struct error *err)
