@@ -257,9 +257,9 @@ static void sweep(struct window *window)
 			if (is_indirect_jump(step) && !is_empty(&step->state))
 				at_switch = step->state;
 			executed.length = step->length;
-		} else if (marks & MARK_GAP && !window->code.items[offset] && CALL_PUSHES_BYTES &&
-			   may_start) {
-			/* Zeros are padding too. */
+		} else if (marks & MARK_GAP && !window->code.items[offset] && may_start &&
+			   CALL_PUSHES_BYTES != 0) {
+			/* On x86-64 zeros decode as an instruction, but here they are padding. */
 		} else if (marks & MARK_GAP) {
 			executed = frame_execute(&(struct frame_state){ 0 },
 						 code_at(window, offset), window->start + offset);

@@ -30,12 +30,12 @@ struct image {
 	/* Why there is no file, if one was expected. */
 	int open_error;
 	VECTOR(GElf_Phdr) segments;
-	/* A program, which is never unloaded, and not a library. */
-	bool is_program;
 
 	/* The language runtime that it holds, or NULL. Its owner looks, once. */
 	const struct runtime *runtime;
 	bool is_runtime_known;
+	/* A program, which is never unloaded, and not a library. */
+	bool is_program;
 
 	/* These are empty until image_load(). */
 	bool loaded;
