@@ -163,6 +163,13 @@ def test_the_file_block_and_network_aliases(bpfprof):
         "netdev.change_mtu": ("1", "dev_name, old_mtu, new_mtu"),
         "udp.recvmsg.return": (MINE, "size, saddr, sport"),
         "tcp.recvmsg.return": (MINE, "size, family, sport"),
+        "tcp.sendmsg": (MINE, "size, tcp_get_info_snd_cwnd(sock), tcp_get_info_rto(sock) / 100000"),
+        "tcp.ipv4.receive": (
+            "dport == 4324",
+            "ip_ntop(__ip_skb_daddr(__get_skb_iphdr($skb))),"
+            "__tcp_skb_dport(__get_skb_tcphdr($skb))",
+        ),
+        "vfs.read": (MINE, "__file_filename(file)"),
         "socket.send": (MINE, "size, family, protocol, success"),
         "socket.receive": (MINE, "size, sock_fam_num2str(family), sock_prot_num2str(protocol)"),
     }
@@ -198,6 +205,10 @@ print(flush=True)
         "netdev.change_mtu lo 65536 9000",
         "udp.recvmsg.return 100 127.0.0.3 4323",
         "tcp.recvmsg.return 55 2 4324",
+        "tcp.ipv4.receive 127.0.0.1 4324",
+        "vfs.read disk",
         "socket.send 100 2 17 1",
         "socket.receive 55 INET TCP",
     } - lines == set()
+    # The first window is 10 segments, and the timeout is at least 200 ms.
+    assert any(re.fullmatch(r"tcp.sendmsg 55 10 ([2-9]|[1-9]\d)", line) for line in lines)

@@ -85,11 +85,19 @@ def test_a_number_that_events_build_on_and_a_timer_clears_is_exact(bpfprof, clea
 
 
 def test_an_update_never_lands_on_the_element_that_replaced_a_deleted_one(bpfprof):
-    """One thread adds to a[0]. The other deletes that, and has a[1] only ever hold 0."""
+    """One thread samples into a[0]. The other deletes that, and gives a[1] a single 0."""
     script = """global a, wrong
-        probe call { if ($arg2 == 0) a[0] += 1 }
-        probe call { if ($arg2 == 1) { delete a[0]; delete a[1]; a[1] += 0 } }
-        probe call { if ($arg2 == 1) wrong += a[1] }
+        probe call { if ($arg2 == 0) a[0] <<< $arg1 }
+        probe call { if ($arg2 == 1) { delete a[1]; delete a[0]; a[1] <<< 0 } }
+        probe call { if ($arg2 == 1) wrong += @count(a[1]) != 1 || @sum(a[1]) }
         probe end { println(wrong) }"""
-    result = run_hammer(bpfprof, script, threads=2, calls=200_000)
+    result = run_hammer(bpfprof, script, threads=2, calls=400_000)
+    # The host may stop a virtual CPU that holds the lock, and that is reported.
     assert result.stdout == "0\n" or re.search("could not get the lock", result.stderr)
+
+
+def test_a_glob_for_lib64_finds_debians_c_library_and_its_debug_file(bpfprof):
+    (line,) = bpfprof.run(
+        "-L", 'process("/lib*/libc.so.*").function("malloc")', status=0
+    ).stdout.splitlines()
+    assert " $bytes:size_t" in line

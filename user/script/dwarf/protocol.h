@@ -29,6 +29,8 @@ enum dwarf_result {
 	RESULT_UNKNOWN,
 	RESULT_VOID,
 	RESULT_TYPED,
+	/* LLVM has changed its signature, and kept its name. */
+	RESULT_ALTERED,
 };
 
 /* A variable is its name, type, whether it is a parameter, why it cannot be read or "", and its

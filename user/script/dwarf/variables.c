@@ -194,7 +194,12 @@ static void put_result(struct listing *listing, Dwarf_Die *function, struct buff
 		die_is_c_or_cxx(function) &&
 		(listing->variables.count || dwarf_hasattr_integrate(function, DW_AT_prototyped));
 
-	buffer_append_varint(out, type ? RESULT_TYPED : is_void ? RESULT_VOID : RESULT_UNKNOWN);
+	if (type && die_number(function, DW_AT_calling_convention, 0) == DW_CC_nocall)
+		buffer_append_varint(out, RESULT_ALTERED);
+	else
+		buffer_append_varint(out, type      ? RESULT_TYPED
+					  : is_void ? RESULT_VOID
+						    : RESULT_UNKNOWN);
 	buffer_append_varint(out, type);
 }
 

@@ -109,20 +109,27 @@ const struct probed_file *probed_file_of_process(struct points *points, pid_t pi
 	return file;
 }
 
+static void add_matching(struct points *points, const char *pattern, struct probed_file_list *found)
+{
+	glob_t paths = { 0 };
+
+	glob(pattern, 0, NULL, &paths);
+	for (size_t index = 0; index < paths.gl_pathc; index++)
+		probed_file_list_add(found, open_path(points, paths.gl_pathv[index]));
+	globfree(&paths);
+}
+
 int probed_file_matching(struct points *points, const char *pattern, struct probed_file_list *found,
 			 struct error *err)
 {
 	const char *name = text_base_name(pattern);
 	AUTO_FREE char *on_debian =
 		must_format("%.*s" MULTIARCH "/%s", (int)(name - pattern), pattern, name);
-	glob_t paths = { 0 };
 
+	add_matching(points, pattern, found);
 	/* A glob for /lib and /lib64 misses the folder in which Debian has its libraries. */
-	if (glob(pattern, 0, NULL, &paths) == GLOB_NOMATCH)
-		glob(on_debian, 0, NULL, &paths);
-	for (size_t index = 0; index < paths.gl_pathc; index++)
-		probed_file_list_add(found, open_path(points, paths.gl_pathv[index]));
-	globfree(&paths);
+	if (!found->files.count)
+		add_matching(points, on_debian, found);
 	if (found->files.count)
 		return 0;
 	return error_set(err, ENOENT, "no program or library matches \"%s\"", pattern);

@@ -327,8 +327,11 @@ bool user_dwarf_list_variables(struct points *points, const struct point *point,
 		found->gap = dwarf->fault ? dwarf->fault : "no DWARF describes this code";
 		return false;
 	}
-	if (point->is_return && result == RESULT_TYPED && is_user_type(type))
+	if (point->is_return && result >= RESULT_TYPED && is_user_type(type)) {
 		add_result(points, point, type, found);
+		if (result == RESULT_ALTERED)
+			vector_last(&found->variables)->problem = MAY_DROP_RESULT;
+	}
 	if (point->is_return)
 		return result != RESULT_UNKNOWN;
 	while (answer.left) {

@@ -6,6 +6,8 @@
 /* Set in the number of a type that comes from DWARF, and in no kernel type's. */
 #define USER_TYPE_BIT 0x80000000U
 
+#define MAY_DROP_RESULT "the compiler may have dropped the result; returnval() gives the register"
+
 /* `function@file:line`, taken apart. */
 struct source_pattern {
 	const char *name;

@@ -305,8 +305,7 @@ static void list_function_variables(struct points *points, const struct point *p
 		vector_last(&found->variables)->filter = "__user_result";
 	}
 	if (point->is_return && found->variables.count && point->user.may_drop_result)
-		vector_last(&found->variables)->problem =
-			"this clone of the function may have dropped its result; returnval() gives the register";
+		vector_last(&found->variables)->problem = MAY_DROP_RESULT;
 }
 
 static const struct point_form user_function_forms[] = {
