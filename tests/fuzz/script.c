@@ -257,7 +257,7 @@ void fuzz_one(struct slice input)
 {
 	static char *const arguments[] = { "7", "timer.s(1)", "a b\"" };
 	struct script_options options = { .text = { "t", (const char *)input.next, input.left,
-						    false },
+						    .is_library = false },
 					  .limits = script_limits_default(),
 					  .script_warnings = fuzz_warner,
 					  .script_errors = fuzz_warner };
@@ -272,7 +272,8 @@ void fuzz_one(struct slice input)
 
 	script_library(library);
 	script.points = points_new(&script.target, &fuzz_warner);
-	script.points->is_listing = script.points->types.has_modules = true;
+	script.points->kernel_functions = FUNCTIONS_ALLOWED;
+	script.points->types.has_modules = true;
 	vector_push(&script.points->types.all, (struct kernel_btf){ make_kernel_types(), NULL });
 	buffer_printf(&script.points->config, "\nCONFIG_HZ=250\n");
 	environment = script.points->environment;

@@ -62,7 +62,7 @@ OPAQUE unsigned scalars(signed char c, short s, int i, unsigned u, long l, bool 
 {
 	calls++;
 	use(c + s + i + l + flag + seventh + eighth + ninth);
-	use(c * s * l - i - flag - seventh * ninth - eighth);
+	use(l * c * s - i - flag - ninth * seventh - eighth);
 	return u;
 }
 

@@ -85,7 +85,7 @@ static bool add_address(struct breakpoint_set *set, const struct point *point,
 static const char *refusal_of(const struct point *point, const struct ir_handler *handler)
 {
 	/* On x86-64, Go passes arguments in other registers than C. Its names have a package. */
-	bool is_go = point->file->is_go && CALL_PUSHES_BYTES && point->symbol &&
+	bool is_go = point->file->is_go && CALL_PUSHES_BYTES != 0 && point->symbol &&
 		     strchr(point->symbol, '.');
 	bool is_misread = (point->user.is_clone || point->user.instance || is_go) &&
 			  handler_reads_by_position(handler);
