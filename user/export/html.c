@@ -76,6 +76,7 @@ int export_html(const struct selection *selection, const struct export_options *
 	export.tick_ns = choose_tick_ns(&export);
 	export.summary = summarize_rows(selection, threads);
 	html_write_events(&export);
+	html_write_resources(&export);
 	html_write_sites(&export);
 	html_write_values(&export);
 	html_write_marks(&export);

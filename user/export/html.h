@@ -18,12 +18,22 @@ struct html_thread {
 	uint64_t marks;
 };
 
+struct html_resources {
+	/* From the catalog's numbers to the page's, and back. */
+	struct hash_map numbers;
+	VECTOR(uint32_t) used;
+	struct html_column of_spans;
+	struct html_column holders;
+	struct html_column holder_stacks;
+};
+
 struct html_export {
 	const struct selection *selection;
 	const struct export_options *options;
 	struct summary *summary;
 	struct html_page *page;
 	struct html_stacks stacks;
+	struct html_resources resources;
 	/* By the timeline's numbers. */
 	struct html_thread *threads;
 	/* By the page's stacks: the summary's site, for those of samples and waits. */
@@ -40,7 +50,11 @@ static inline uint64_t html_ticks(const struct html_export *export, uint64_t tim
 /* Spans, samples and zones. Fills in the threads' counts. */
 void html_write_events(struct html_export *export);
 
-/* Call after that. */
+/* For each span that has a resource or a holder. */
+void html_add_resource(struct html_export *export, const struct span *span);
+
+/* Call these after html_write_events(). */
+void html_write_resources(struct html_export *export);
 void html_write_sites(struct html_export *export);
 
 void html_write_values(struct html_export *export);

@@ -134,13 +134,16 @@ static void add_span(struct event_writer *writer, const struct cursor *cursor)
 	/* A wait that the selection cuts short must not seem to have been woken at the cut. */
 	bool cut_short = span->state == INTERVAL_WAITING && span->end > cursor->time;
 	unsigned int source = cut_short ? WAKE_UNKNOWN : span->wake_source;
+	bool has_resource = span->resource || span->holder;
 	bool repeats = last->end == span->start && last->state == INTERVAL_WAITING &&
 		       last->stack == span->stack && last->labels == span->labels &&
 		       last->waker == span->waker && last->waker_stack == span->waker_stack;
 
 	add(writer, SHAPES,
 	    span->state | (repeats ? SHAPE_REPEATS : 0) | source << SHAPE_SOURCE_SHIFT);
-	add(writer, WAITS, span->wait << 1 | span->is_contention);
+	add(writer, WAITS, span->wait << 2 | has_resource << 1 | span->is_contention);
+	if (has_resource)
+		html_add_resource(writer->export, span);
 	if (repeats)
 		return;
 	add_stack(writer, WAIT_STACKS,

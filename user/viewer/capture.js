@@ -102,6 +102,8 @@ export class Capture {
     this.stacks = new Stacks(payload);
     this.sites = new Sites(payload);
     this.valueViews = readValueViews(payload, this.facts.tick_ns);
+    /** @type {string[]} */
+    this.resources = ["", ...jsonSection(payload, "resources").names];
     this.whole = [this.facts.from, this.facts.to];
     /** The label of each kind of wait. */
     this.waitLabels = this.facts.wait_names.map(
@@ -159,6 +161,29 @@ export class Capture {
    */
   waitName(thread, span) {
     return this.facts.wait_names[thread.spans.waits[span]];
+  }
+
+  /**
+   * As in "on /var/log/app", or "behind cc1" for a wait for a CPU; empty if unknown.
+   * @param {Thread} thread
+   * @param {number} span
+   */
+  waitedOn({ spans }, span) {
+    const name = this.resources[spans.resources[span]];
+    return name && `${spans.states[span] === WAITING ? "on" : "behind"} ${name}`;
+  }
+
+  /**
+   * @param {Thread} thread
+   * @param {number} span
+   */
+  holder({ spans: { holders, holderStacks } }, span) {
+    if (!(holders[span] >> 1)) return null;
+    return {
+      thread: this.threads[holders[span] >> 1],
+      waits: Boolean(holders[span] & 1),
+      stack: holderStacks[span],
+    };
   }
 
   /**

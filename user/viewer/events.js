@@ -6,6 +6,7 @@ const SAMPLE = 5;
 const KIND_MASK = 7;
 const SHAPE_REPEATS = 8;
 const SHAPE_SOURCE_SHIFT = 4;
+const WAIT_HAS_RESOURCE = 2;
 const RECENT_MENTIONS = 128;
 
 /** Each number is 0 for a stack that is new to the column, or else its index among those seen. */
@@ -45,6 +46,9 @@ export class EventReader {
     this.cpus = column("cpus");
     this.waits = column("waits");
     this.waitStacks = new StackColumn(column("wait stacks"), newStacks);
+    this.resources = column("span resources");
+    this.holders = column("holders");
+    this.holderStacks = column("holder stacks");
     this.wakers = column("wakers");
     this.wakerStacks = new StackColumn(column("waker stacks"), newStacks);
     this.sampleStacks = new StackColumn(column("sample stacks"), newStacks);
@@ -106,6 +110,11 @@ export class EventReader {
    */
   readWait(all, span, shape) {
     all.waits[span] = this.waits.next();
+    if (all.waits[span] & WAIT_HAS_RESOURCE) {
+      all.resources[span] = this.resources.next();
+      all.holders[span] = this.holders.next();
+      if (all.holders[span] >> 1) all.holderStacks[span] = this.holderStacks.next();
+    }
     if (shape & SHAPE_REPEATS) return;
     all.stacks[span] = this.waitStacks.next();
     if (shape >> SHAPE_SOURCE_SHIFT >= WAKE_TIMER) return;
@@ -141,7 +150,7 @@ function expandShapes({ states, sources, waits, contentions, stacks, wakers, wak
     states[span] = shape & KIND_MASK;
     sources[span] = shape >> SHAPE_SOURCE_SHIFT;
     contentions[span] = waits[span] & 1;
-    waits[span] >>= 1;
+    waits[span] >>= 2;
     if (!(shape & SHAPE_REPEATS)) continue;
     stacks[span] = stacks[span - 1];
     wakers[span] = wakers[span - 1];

@@ -54,7 +54,9 @@ export function drawSpanDetails(session) {
   // The wait before it shows its waker.
   if (thread.spans.states[span] === RUNNABLE)
     columns.splice(1, 1, ...cpuColumn(session, thread, span));
-  refill(panel, title, element("div.stacks", ...columns));
+  const waitedOn = capture.waitedOn(thread, span);
+  const resource = Boolean(waitedOn) && titled(element("p.resource.name.mono", waitedOn), waitedOn);
+  refill(panel, title, resource, element("div.stacks", ...columns));
 }
 
 /**
@@ -134,6 +136,14 @@ function waitColumns(capture, thread, span) {
   const waker = wakers[span] ? capture.threads[wakers[span]] : undefined;
   const own = stackHeading("Stack of", capture.title(thread), thread);
   const columns = [element("div.own", own, stackList(capture.stacks, stacks[span]))];
+  const holder = capture.holder(thread, span);
+  if (holder?.stack) {
+    const words = `Holder, ${holder.waits ? "waiting" : "running"}:`;
+    const heading = stackHeading(words, capture.title(holder.thread), holder.thread);
+    columns.push(element("div.waker.holder", heading, stackList(capture.stacks, holder.stack)));
+  }
+  // The holder is mostly the waker too, and the stack with which it let go says little.
+  if (holder?.stack && holder.thread === waker) return columns;
   if (name) {
     const list = waker ? stackList(capture.stacks, wakerStacks[span]) : false;
     columns.push(element("div.waker", stackHeading("Woken by", name, waker), list));

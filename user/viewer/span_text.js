@@ -125,6 +125,7 @@ export function describeSpan(capture, thread, span, time) {
   if (span === undefined) return [title, stackPreview(capture.stacks, near())];
   const stack = states[span] === RUNNING ? near(edges[span], edges[span + 1]) : stacks[span];
   const waker = wakerName(capture, thread, span);
+  const holder = capture.holder(thread, span);
   return [
     title,
     element(
@@ -132,7 +133,13 @@ export function describeSpan(capture, thread, span, time) {
       spanHeadline(capture, thread, span),
       states[span] === RUNNING && ` on CPU ${thread.spans.cpus[span]}`,
     ),
+    element("div.resource", capture.waitedOn(thread, span)),
     stackPreview(capture.stacks, stack),
+    element(
+      "div",
+      holder ? "held by " : "",
+      element("b", holder ? capture.title(holder.thread) : ""),
+    ),
     element("div", waker && "woken by ", element("b", waker)),
   ];
 }

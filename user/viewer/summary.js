@@ -132,7 +132,8 @@ function waitsCard(session) {
         ? siteElement(capture.waitSite(thread, span).names)
         : element("span.site.muted", "waiting for a CPU"),
     );
-    return titled(line, `Show the longest${waker && `, woken by ${waker}`}`);
+    const facts = [capture.waitedOn(thread, span), waker && `woken by ${waker}`].filter(Boolean);
+    return titled(line, ["Show the longest", ...facts].join(", "));
   });
   // Parked waits rank last, so they may be most of the time and still have no line.
   const parked = weightOf(rows.filter(({ mattering }) => !mattering));

@@ -52,6 +52,11 @@ export class EventArrays {
     /** Whether a wait is for something that another thread happens to hold. */
     this.contentions = new Uint8Array(spans);
     this.stacks = new Int32Array(spans);
+    /** What a wait was on; for a runnable span, who had the CPU. */
+    this.resources = new Int32Array(spans);
+    /** Twice the thread that held it, plus 1 if that was itself waiting. */
+    this.holders = new Int32Array(spans);
+    this.holderStacks = new Int32Array(spans);
     /** Only of running spans. */
     this.cpus = new Uint16Array(spans);
     this.sources = new Uint8Array(spans);
@@ -87,6 +92,9 @@ export class Thread {
       waits: all.waits.subarray(...spans),
       contentions: all.contentions.subarray(...spans),
       stacks: all.stacks.subarray(...spans),
+      resources: all.resources.subarray(...spans),
+      holders: all.holders.subarray(...spans),
+      holderStacks: all.holderStacks.subarray(...spans),
       cpus: all.cpus.subarray(...spans),
       sources: all.sources.subarray(...spans),
       wakers: all.wakers.subarray(...spans),

@@ -7,7 +7,7 @@ import pytest
 
 from capture_file import capture_of_samples
 from firefox import Firefox
-from harness import BUILD, NOBODY, ROOT, need, output_of, weight
+from harness import BUILD, NOBODY, ROOT, need, output_of, weight, workload
 from hot_lines import TEXT, line_of, record_hot_lines, samples_by_line
 from page import Page, amount
 
@@ -231,6 +231,9 @@ def test_random_ranges_picks_and_transforms_have_the_reports_numbers(browser, ma
         options += ["--tid", ",".join(str(FIRST_TID + thread) for thread in picked)]
         fragment = f"#view={view}&kernel=true&range={start},{end}&threads={threads}&sort=total"
         page = Page(browser, page.path, fragment)
+        waits = made_up.report(*options)["waits"]
+        lines = [amount(text) for text in page.texts(".waits .line b")]
+        assert lines == [row["total_ns"] for row in waits[:3]]
         name = chance.choice([row[0] for row in page.rows()[1:8] if row[0].startswith("work")])
         for key, option in ("f", "--focus"), ("x", "--ignore"):
             choose(page, name)
@@ -391,3 +394,13 @@ def test_the_main_paths_work_in_firefox(hot_lines):
         assert table(page) == before
         firefox.press("/", *"^une", "Enter")
         assert page.text("#matches").startswith("1 of 1")
+
+
+def test_a_wait_names_its_lock_and_shows_its_holder(browser, bpfprof):
+    capture = bpfprof.record("--", workload("convoy"), "mutex")
+    page = Page.of(browser, capture)
+    waits = capture.report()["waits"][:3]
+    page.press_button(f"waits-{['handle' in row['functions'] for row in waits].index(True)}")
+    assert page.text("#details .resource") == "on ledger"
+    assert page.text(".holder h3 b") == "request" and "handle" in page.texts(".holder .name")
+    assert page.text(".card.waits h2").endswith("% parked")
