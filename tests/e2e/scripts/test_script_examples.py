@@ -62,7 +62,7 @@ def test_strace(bpfprof, directory):
     text = run_example(bpfprof, "strace", command="sh -c 'cat data >/dev/null; sleep 0.01'")
     for pattern in (
         r'execve\("\S*/cat", \["cat", "data"\], 0x\w+\) = 0',
-        r'openat\(AT_FDCWD, "data", O_RDONLY, 0\) = 3',
+        r'openat\(AT_FDCWD, "data", O_RDONLY, 00\) = 3',
         r"\{st_mode=0100\d+, st_size=4\}.*\) = 0",
         r'read\(3, "a\\000b\\n", \d+\) = 4',
         r"fadvise64\(3, 0, 0, POSIX_FADV_SEQUENTIAL\) = 0",
