@@ -9,6 +9,7 @@ FRONTEND_TOOLS := $(FRONTEND)/node_modules/.package-lock.json
 # Without these programs, the tests that need their packages skip.
 test-needs: $(if $(shell command -v npm),frontend-tools)
 test-needs: $(if $(shell command -v micromamba),build/tools/tracy build/tools/node24)
+test-needs: $(if $(shell command -v micromamba),build/tools/python3.15)
 
 frontend-tools: $(FRONTEND_TOOLS)
 
@@ -28,3 +29,16 @@ build/tools/tracy: CONDA_PACKAGES := --no-deps tracy-profiler-client=0.13.1
 
 # The Firefox Profiler's command line needs a newer Node than Debian's.
 build/tools/node24: CONDA_PACKAGES := nodejs=24
+
+# `make test` takes the newest CPython beside Debian's. A last t stands for free-threaded.
+PYTHONS := $(addprefix python3.,9 10 11 12 13 13t 14 14t 15 15t)
+
+build/tools/python3.%: CONDA_PACKAGES = python$(if $(filter %t,$@),-freethreading)=$(patsubst python%,%,$(@F:t=))
+
+.PHONY: test-pythons
+
+test-pythons: $(BUILD)/bpfprof $(PYTHONS:%=build/tools/%)
+	BPFPROF_TEST_PYTHONS='$(PYTHONS)' $(PYTHON) -m pytest tests/e2e/runtimes/test_python*.py
+
+# For `scripts/bench python`.
+build/tools/python-peers: CONDA_PACKAGES := py-spy austin

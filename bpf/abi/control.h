@@ -82,6 +82,8 @@ struct counters {
 	__u32 stopped;
 	/* Incremented by user space after it has stored or removed a mapping table. */
 	__u32 mapping_changes;
+	/* Set by user space once it has loaded one. */
+	__u32 has_side_walkers;
 };
 
 struct name_query {

@@ -35,9 +35,11 @@ enum record_type {
 	RECORD_ASLEEP,     /* stack_record of a thread that was asleep before the recording */
 	RECORD_VALUE,  /* stack_record; `other` is the kind, and the amount follows the frames */
 	RECORD_CURSOR, /* cursor_record */
-	RECORD_STACK_PAGE,  /* stack_page_record */
-	RECORD_GOROUTINE,   /* goroutine_record */
-	RECORD_DESCRIPTION, /* description_record */
+	RECORD_STACK_PAGE,      /* stack_page_record */
+	RECORD_GOROUTINE,       /* goroutine_record */
+	RECORD_DESCRIPTION,     /* description_record */
+	RECORD_SIDE_STACK,      /* side_stack_record */
+	RECORD_SIDE_DEFINITION, /* side_definition */
 };
 
 enum record_flags {
@@ -49,6 +51,8 @@ enum record_flags {
 	RECORD_OUTSIDER = 1 << 2,
 	/* The waker was not on its own stack inside a system call: perhaps an interrupt. */
 	RECORD_MAYBE_INTERRUPT = 1 << 3,
+	/* Its producer's latest side stack belongs to it. */
+	RECORD_HAS_SIDE_STACK = 1 << 7,
 };
 
 enum run_state {
@@ -141,11 +145,18 @@ struct stack_record {
 	struct walked_stack stack;
 };
 
+/* Lets user space find a sleeping thread's side stack, and tell that it has not run since. */
+struct thread_position {
+	__u64 thread_pointer;
+	__u64 switches;
+};
+
 /* Opens a deferred walk on its producer: stack pages follow, then the stack_record they belong to.
  */
 struct cursor_record {
 	struct record_header header;
 	struct unwind_cursor cursor;
+	struct thread_position position;
 };
 
 /* Sent only up to its last byte. */

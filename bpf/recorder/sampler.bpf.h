@@ -3,6 +3,7 @@
 
 #include "bpf/abi/ticks.h"
 #include "bpf/recorder/goroutine.bpf.h"
+#include "bpf/recorder/side_stack.bpf.h"
 #include "bpf/recorder/untraced_switch.bpf.h"
 
 SEC("perf_event")
@@ -36,6 +37,7 @@ int on_tick(void *context)
 		walk_or_defer(scratch);
 		send_goroutine(scratch);
 	}
+	add_side_stack(context, call_on_tick_side, scratch, state->thread);
 	if (state->report_owed || !send_cpu_record(scratch, 0))
 		count_lost(LOST_SAMPLE);
 	/* Zero keeps the sample out of the perf ring, which carries only mapping records. */

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/recorder/resources.bpf.h"
+#include "bpf/recorder/side_stack.bpf.h"
 #include "bpf/recorder/untraced_switch.bpf.h"
 #include "bpf/stack/cached_kernel.bpf.h"
 #include "bpf/stack/cached_user.bpf.h"
@@ -127,6 +128,7 @@ int on_switch(__u64 *arguments)
 	/* As in note_switch(), a needless store would cost the wakers a cache miss. */
 	if (leaving->awaited != awaited)
 		leaving->awaited = awaited;
+	add_side_stack(arguments, call_on_switch_side, scratch, leaving->thread);
 	sent = send_scheduler_record(scratch, 0, leaving->report_owed);
 	note_switch(leaving, RECORD_SWITCH_OUT, sent);
 	if (entering)
@@ -199,6 +201,7 @@ int on_waking(__u64 *arguments)
 		scratch->record.header.flags |= RECORD_MAYBE_INTERRUPT;
 	if (waker) {
 		scratch->record.other = waker->thread;
+		add_side_stack(arguments, call_on_waking_side, scratch, waker->thread);
 	} else if (current->pid) {
 		scratch->record.syscall = NO_SYSCALL;
 		trailer_bytes = add_outsider(scratch, current);

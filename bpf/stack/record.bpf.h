@@ -42,6 +42,7 @@ struct scratch {
 	__u64 stack_limit;
 	/* In a handler on an alternate stack, the top of the thread's usual one; otherwise 0. */
 	__u64 interrupted_stack_top;
+	__u64 switches;
 	struct cache_work cache;
 	struct walker walker;
 	struct go_pages go_pages;
@@ -127,6 +128,7 @@ static __always_inline bool locate_user_stack(struct scratch *scratch, struct ta
 		return false;
 	scratch->main_stack_top = task->mm->start_stack;
 	scratch->stack_limit = ~0ULL;
+	scratch->switches = task->nvcsw + task->nivcsw;
 	scratch->interrupted_stack_top = 0;
 	scratch->walker.cursor.stack_top = task->pid == task->tgid
 						   ? scratch->main_stack_top
@@ -228,6 +230,8 @@ __noinline int start_stack_copy(struct scratch *scratch)
 	if (!scratch)
 		return 0;
 	scratch->copy.cursor.cursor = scratch->walker.cursor;
+	scratch->copy.cursor.position =
+		(struct thread_position){ scratch->registers.thread_pointer, scratch->switches };
 	if (!send_copy(scratch, RECORD_CURSOR, sizeof(struct cursor_record))) {
 		cut_at_cursor(scratch, UNWIND_NOT_COPIED);
 		return 0;

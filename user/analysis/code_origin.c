@@ -25,6 +25,13 @@ static bool is_shared_object(const char *name)
 	return false;
 }
 
+static enum code_origin source_origin(const char *path)
+{
+	if (text_is_among(path, "*/site-packages/* */dist-packages/*"))
+		return CODE_LIBRARY;
+	return text_is_among(path, "*/lib*/python3.*/* <frozen*") ? CODE_RUNTIME : CODE_PROGRAM;
+}
+
 enum code_origin module_origin(const struct module *module)
 {
 	static const char *const runtimes[] = { "libc.so",  "libc-2.",   "libpthread", "ld-musl",
@@ -33,6 +40,8 @@ enum code_origin module_origin(const struct module *module)
 
 	if (module->kind == MODULE_KERNEL)
 		return CODE_KERNEL;
+	if (module->kind == MODULE_SOURCE)
+		return source_origin(module->path);
 	if (!is_shared_object(name))
 		return strcmp(name, "[vdso]") ? CODE_PROGRAM : CODE_LIBRARY;
 	return starts_with_any(name, runtimes, ARRAY_LENGTH(runtimes)) ? CODE_RUNTIME

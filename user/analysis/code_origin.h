@@ -8,7 +8,7 @@ enum code_origin {
 	CODE_PROGRAM,
 	/* A shared object, which may well be the program's own work. */
 	CODE_LIBRARY,
-	/* The C or C++ library, the loader, or a standard library's inlined code. */
+	/* The C or C++ library, the loader, or a standard library's inlined or interpreted code. */
 	CODE_RUNTIME,
 	CODE_KERNEL,
 };

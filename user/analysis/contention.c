@@ -331,6 +331,28 @@ static bool has_just_timed_out_at(const struct contender *thread, uint32_t place
 	       thread->waits[(thread->wait_count - 1) % KEPT_WAITS].place == place;
 }
 
+/* A wait for the GIL mostly ends by a timer, so the recorder says who held it at the start. */
+static const struct handover *find_named_holder(const struct contention *contention,
+						const struct interval *wait,
+						struct handover *handover)
+{
+	const struct contender *holder;
+
+	if (wait->labels > contention->catalog->label_sets.strings.count)
+		return NULL;
+	catalog_for_each_label(label, contention->catalog, wait->labels) {
+		if (!strcmp(label.key, "holder_id"))
+			handover->holder = strtoul(label.value, NULL, 10);
+	}
+	holder = hash_map_get_pointer(&contention->threads, handover->holder);
+	if (!holder)
+		return NULL;
+	/* With no sample meanwhile, it has hardly run since its last. */
+	handover->stack = holder->sampled_stack;
+	find_activity(handover, holder, wait->start, wait->end);
+	return handover;
+}
+
 static void judge_visit(struct contention *contention, struct contender *thread,
 			const struct interval *wait, uint32_t number, struct span *span)
 {
@@ -339,6 +361,7 @@ static void judge_visit(struct contention *contention, struct contender *thread,
 	struct place *place = place_of(contention, number);
 	struct visit *visit = visit_to_replace(thread, number);
 	uint64_t start = MIN(MAX(wait->start, contention->restarted_at), wait->end);
+	struct handover named = { 0 };
 	const struct handover *held;
 
 	*visit = (struct visit){ number, is_lock ? wait->resource : 0,
@@ -348,6 +371,8 @@ static void judge_visit(struct contention *contention, struct contender *thread,
 		visit->handover = keep_handover(
 			contention, describe_handover(contention, wait, visit, thread, !is_lock));
 	held = find_holder(contention, visit);
+	if (role == ROLE_LOCK && !(held && held->stack))
+		held = find_named_holder(contention, wait, &named) ?: held;
 	place->ns += wait->end - start;
 	if (held && held->is_peer) {
 		place->held_ns += visit->end - visit->start;

@@ -19,19 +19,26 @@ const struct cut_description cut_descriptions[CUT_CAUSE_COUNT] = {
 	[CUT_RACED] = { "code_replaced", "the code was replaced just before the walk" },
 	[CUT_32_BIT] = { "32_bit", "32-bit code is not unwound" },
 	[CUT_DAMAGED] = { "damaged_capture", "its frames were in a damaged block" },
+	[CUT_SIDE_STACK] = { "interpreter_unread",
+			     "an interpreter's own frames could not be read" },
 };
 
 const char *const frame_kind_names[FRAME_KIND_COUNT] = {
-	[FRAME_COMPILED] = "compiled",
-	[FRAME_JIT] = "jit",
-	[FRAME_INTERPRETED] = "interpreted",
-	[FRAME_SYNTHETIC] = "synthetic",
+	[FRAME_COMPILED] = "compiled",       [FRAME_JIT] = "jit",
+	[FRAME_INTERPRETED] = "interpreted", [FRAME_SYNTHETIC] = "synthetic",
+	[FRAME_INTERPRETER] = "interpreter",
 };
 
 const char *const language_names[LANGUAGE_COUNT] = {
 	[LANGUAGE_NATIVE] = "native", [LANGUAGE_KERNEL] = "kernel",
 	[LANGUAGE_GO] = "go",         [LANGUAGE_PYTHON] = "python",
 	[LANGUAGE_JAVA] = "java",     [LANGUAGE_JAVASCRIPT] = "javascript",
+};
+
+enum {
+	/* Of an offset in a MODULE_SOURCE. */
+	SOURCE_LINE_BITS = 20,
+	SOURCE_LINES = 1 << SOURCE_LINE_BITS,
 };
 
 struct module_index {
@@ -65,6 +72,7 @@ static void free_contents(struct catalog *catalog)
 	catalog->late_names_cleared += catalog->late_names.count;
 	vector_free(&catalog->late_names);
 	vector_free(&catalog->cuts);
+	vector_free(&catalog->folded);
 	vector_free(&catalog->indexes);
 	interner_free(&catalog->texts);
 	interner_free(&catalog->label_sets);
@@ -162,10 +170,16 @@ uint32_t catalog_add_typed_frame(struct catalog *catalog, uint32_t module, uint6
 				 const struct symbol *symbol, struct frame_type type)
 {
 	uint32_t number = catalog_find_frame(catalog, module, offset);
+	const struct module *holder = &catalog->modules.items[module];
 	struct frame frame = { .module = module, .offset = offset, .type = type };
 
 	if (number)
 		return number;
+	catalog->has_interpreted_frames |= type.kind == FRAME_INTERPRETED;
+	if (holder->kind == MODULE_SOURCE && *holder->path) {
+		frame.file = holder->path;
+		frame.line = offset % SOURCE_LINES;
+	}
 	if (symbol)
 		frame.symbol = add_symbol(catalog, module, symbol);
 	if (symbol && *symbol->name)
@@ -177,6 +191,21 @@ uint32_t catalog_add_typed_frame(struct catalog *catalog, uint32_t module, uint6
 		     catalog->frames.count);
 	vector_push(&catalog->frames, frame);
 	return catalog->frames.count - 1;
+}
+
+uint32_t catalog_add_source_frame(struct catalog *catalog, enum language language, const char *file,
+				  const char *function, uint32_t line)
+{
+	struct module module = { .kind = MODULE_SOURCE,
+				 .id = module_id_from_digest(hash_bytes(file, strlen(file), 0)),
+				 .path = file };
+	/* By its name, so that it is the same in every segment and every capture. */
+	uint64_t number = hash_bytes(function, strlen(function), 0) >> (SOURCE_LINE_BITS + 1);
+	struct symbol symbol = { number << SOURCE_LINE_BITS, SOURCE_LINES, function };
+
+	return catalog_add_typed_frame(catalog, catalog_add_module(catalog, &module),
+				       symbol.start + (line < SOURCE_LINES ? line : 0), &symbol,
+				       (struct frame_type){ FRAME_INTERPRETED, language });
 }
 
 void catalog_add_source(struct catalog *catalog, const struct source *source, bool expand)

@@ -27,6 +27,8 @@ enum module_kind {
 	MODULE_ANONYMOUS = 2,
 	/* Offsets count from the first symbol, so they do not reveal where the kernel lies. */
 	MODULE_KERNEL = 3,
+	/* A source file that an interpreter runs. An offset is a function's number above a line. */
+	MODULE_SOURCE = 4,
 	MODULE_KIND_COUNT,
 };
 
@@ -42,6 +44,7 @@ enum cut_cause {
 	CUT_RACED = 7,
 	CUT_32_BIT = 8,
 	CUT_DAMAGED = 9,
+	CUT_SIDE_STACK = 10,
 	CUT_CAUSE_COUNT,
 	/* Leaves room for more causes. */
 	STACK_ROOT_COUNT = 32,
@@ -85,6 +88,8 @@ enum frame_kind {
 	FRAME_INTERPRETED = 2,
 	/* It stands for no code, as a zone or "[running]" does. */
 	FRAME_SYNTHETIC = 3,
+	/* An interpreter's own machine code. See capture/folding.h. */
+	FRAME_INTERPRETER = 4,
 	FRAME_KIND_COUNT,
 };
 
@@ -155,12 +160,17 @@ struct catalog {
 	struct interner label_sets;
 	/* Owned by the catalog, and NULL unless it is a recorder's. See capture/source.h. */
 	struct source_finder *sources;
+	/* Its owner sets this to have no stack folded. */
+	bool shows_interpreters;
+	bool has_interpreted_frames;
 
 	VECTOR(struct late_name) late_names;
 	/* How many went with earlier clearings. */
 	size_t late_names_cleared;
 	/* The cause of each stack's cut. */
 	VECTOR(uint8_t) cuts;
+	/* For each stack so far; capture/folding.c fills it. */
+	VECTOR(uint32_t) folded;
 	struct interner texts;
 	struct interner module_keys;
 	/* For each module. */
@@ -199,6 +209,10 @@ static inline uint32_t catalog_add_frame(struct catalog *catalog, uint32_t modul
 	return catalog_add_typed_frame(catalog, module, offset, symbol,
 				       module_frame_type(&catalog->modules.items[module]));
 }
+
+/* An interpreted frame, in a module of its file. That may be empty, and the line 0. */
+uint32_t catalog_add_source_frame(struct catalog *catalog, enum language language, const char *file,
+				  const char *function, uint32_t line);
 
 /* Gives the newest frame its line. With `expand`, its inlined calls become frames that follow it.
  */

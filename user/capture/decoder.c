@@ -2,6 +2,7 @@
 
 #include "base/command_outline.h"
 #include "base/secret_names.h"
+#include "capture/folding.h"
 #include "capture/labels.h"
 
 enum {
@@ -428,8 +429,10 @@ static void read_event(struct decoder *decoder, enum event_type type)
 		event.thread = take_thread(decoder, true);
 	if (fields & HAS_OTHER)
 		event.other = take_thread(decoder, false);
-	if (fields & HAS_STACK)
+	if (fields & HAS_STACK) {
 		event.stack = take_stack(decoder);
+		event_fold_stack(decoder->catalog, &event);
+	}
 	if (fields & HAS_CPU)
 		event.cpu = take_below(decoder, COLUMN_DETAILS, MAX_CPUS);
 	if (fields & HAS_STATE)

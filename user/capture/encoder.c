@@ -267,7 +267,7 @@ void encoder_add(struct encoder *encoder, const struct event *event)
 	if (fields & HAS_OTHER)
 		put_thread(encoder, other);
 	if (fields & HAS_STACK)
-		put_stack(encoder, event->stack);
+		put_stack(encoder, event->unfolded_stack ?: event->stack);
 	if (fields & HAS_CPU)
 		put(encoder, COLUMN_DETAILS, event->cpu);
 	if (fields & HAS_STATE)

@@ -136,6 +136,8 @@ struct event {
 	uint32_t cpu;
 	/* Samples, switch-outs, values and EVENT_ASLEEP; for a wake, the waker's. */
 	uint32_t stack;
+	/* The same with an interpreter's own frames, as it is stored; or 0. */
+	uint32_t unfolded_stack;
 	/* Any event may have these; 0 for none. See capture/labels.h. */
 	uint32_t resource;
 	uint32_t labels;

@@ -135,6 +135,8 @@ const struct option selection_options[] = {
 	OPTION(0, "where", "KEY=VALUE", "only what has this label", add_where),
 	FLAG_OPTION(0, "no-inlines", "count inlined code as the function that holds it",
 		    struct selection_settings, no_inlines),
+	FLAG_OPTION(0, "native", "also show an interpreter's own frames", struct selection_settings,
+		    native),
 	{ 0 },
 };
 
@@ -162,6 +164,7 @@ static int load(struct selected_capture *capture, const struct selection_setting
 
 	if (settings->no_inlines)
 		capture_reader_keep_inlines_folded(reader);
+	capture_reader_catalog(reader)->shows_interpreters = settings->native;
 	if (settings->outline_commands)
 		capture_reader_outline_commands(reader);
 	progress_line_start(&line, "reading");

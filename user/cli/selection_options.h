@@ -8,6 +8,7 @@
 struct selection_settings {
 	struct filter filter;
 	bool no_inlines;
+	bool native;
 	/* Set by a command whose output is made to be passed on, unless it gets --full-commands. */
 	bool outline_commands;
 	/* Set by a command that shows each event, rather than sums. */

@@ -41,6 +41,12 @@ void image_cache_load(struct image_cache *cache, struct image *image,
 /* NULL if the image holds none. */
 const struct runtime *image_runtime(struct image *image);
 
+/* For a loaded image of a file. */
+static inline enum frame_kind image_frame_kind(const struct image *image)
+{
+	return image->runtime && image->runtime->side ? FRAME_INTERPRETER : FRAME_COMPILED;
+}
+
 struct module_id image_module_id(const struct image *image);
 
 /* Frees images that nothing maps, keeping the most recent for processes still to come. */

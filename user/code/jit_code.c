@@ -57,7 +57,7 @@ static uint64_t events_now(const struct code_tracker *tracker)
 static const struct runtime *runtime_of(const struct process_code *code)
 {
 	vector_for_each(mapping, &code->space.mappings) {
-		if (image_runtime(mapping->image))
+		if (image_runtime(mapping->image) && !mapping->image->runtime->side)
 			return mapping->image->runtime;
 	}
 	return NULL;

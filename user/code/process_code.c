@@ -38,6 +38,7 @@ void code_tracker_free(struct code_tracker *tracker)
 {
 	line_service_stop(tracker->images.lines);
 	jit_tracker_free(&tracker->jit);
+	interpreters_free(&tracker->interpreters);
 	image_cache_free(&tracker->images);
 }
 
@@ -105,6 +106,9 @@ static void add_mapping(struct code_tracker *tracker, struct process_code *code,
 	code_end = image_code_end(mapping.image);
 	if (mapping.start - mapping.bias < code_end && code_end < mapping.end - mapping.bias)
 		mapping.end = code_end + mapping.bias;
+	interpreters_notice(&tracker->interpreters, &code->interpreter, &code->origin, reported,
+			    &mapping);
+	interpreters_publish(&tracker->interpreters, &code->interpreter, code->space_id);
 	code->version = ++tracker->last_version;
 	if (!address_space_map(&code->space, mapping,
 			       table_store_next_generation(tracker->images.tables)))
@@ -188,6 +192,9 @@ void process_code_inherit(struct code_tracker *tracker, struct process_code *cod
 {
 	process_code_complete(tracker, parent);
 	address_space_copy(&code->space, &parent->space);
+	code->interpreter = parent->interpreter;
+	code->interpreter.published_space = 0;
+	interpreters_publish(&tracker->interpreters, &code->interpreter, code->space_id);
 	code->is_forked = true;
 	code->incomplete = false;
 	code->last_read_time = tracker->time;
@@ -199,6 +206,8 @@ void process_code_clear(struct code_tracker *tracker, struct process_code *code)
 		table_store_remove_mappings(tracker->images.tables, code->space_id);
 	address_space_clear(&code->space);
 	jit_end_process(tracker, code);
+	interpreters_publish(&tracker->interpreters, &code->interpreter, 0);
+	code->interpreter.file = NULL;
 	code->anonymous_digest = fresh_digest(tracker);
 	code->version = tracker->last_version;
 	code->space_id = 0;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "code/images.h"
+#include "code/interpreters.h"
 #include "code/jit_code.h"
 
 struct process_code {
 	struct address_space space;
 	struct file_origin origin;
+	struct process_interpreter interpreter;
 	/* The kernel's number for the address space; 0 in the middle of an exec. */
 	uint32_t space_id;
 	/* Changes with every mapping, and is never the same for two processes. */
@@ -32,6 +34,7 @@ struct process_code {
 struct code_tracker {
 	struct image_cache images;
 	struct jit_tracker jit;
+	struct interpreters interpreters;
 	/* Subtracted from clock_now() to give event times. */
 	int64_t clock_offset;
 	/* Of the event that is being translated. */

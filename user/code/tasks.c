@@ -153,6 +153,7 @@ static bool follow_exec(struct task_table *table, struct traced_process *process
 		code->incomplete = true;
 	}
 	code->space_id = record->space;
+	interpreters_publish(&table->code->interpreters, &code->interpreter, code->space_id);
 	process->last_space_id = record->space;
 	set_command(process, without_secrets(table, command_of(record, size)));
 	return true;

@@ -6,8 +6,9 @@
 
 /* Embed one, and get back to the whole with CONTAINER_OF. */
 struct backend {
-	/* These four, and restore(), are NULL without BPF. */
+	/* These five, and restore(), are NULL without BPF. */
 	struct table_store *tables;
+	struct side_walkers *side_walkers;
 	struct kernel_names *kernel_names;
 	const struct bpf_object *object;
 	const uint64_t *stack_cache_hits;

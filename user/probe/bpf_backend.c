@@ -32,6 +32,7 @@ struct bpf_backend {
 	struct cpu_queues *queues;
 	struct cpu_clocks *clocks;
 	struct table_store tables;
+	struct side_walkers side_walkers;
 	struct kernel_names kernel_names;
 
 	/* The delivering thread's. */
@@ -101,6 +102,8 @@ static int load(struct bpf_backend *bpf, const struct probe_options *options,
 	bpf->tables.pages_fd = bpf_map__fd(skeleton->maps.unwind_pages);
 	bpf->tables.mapping_tables_fd = bpf_map__fd(skeleton->maps.mapping_tables);
 	bpf->tables.mapping_changes = &skeleton->bss->counters.mapping_changes;
+	bpf->side_walkers.recorder = skeleton->obj;
+	bpf->side_walkers.counters = &skeleton->bss->counters;
 	skeleton->bss->counters.last_serial = bpf->target->processes.count;
 
 	if (abilities->kernel_stacks) {
@@ -234,6 +237,7 @@ static void free_backend(struct backend *backend)
 	cpu_clocks_free(bpf->clocks);
 	bpf_rings_free(bpf->rings);
 	cpu_queues_free(bpf->queues);
+	side_walkers_free(&bpf->side_walkers);
 	recorder_programs_free(&bpf->programs);
 	for (size_t ring = 0; ring < MAX_RINGS; ring++)
 		repeated_pages_free(&bpf->pages[ring]);
@@ -249,6 +253,7 @@ struct backend *bpf_backend_open(const struct probe_options *options,
 
 	bpf->backend = (struct backend){
 		.tables = &bpf->tables,
+		.side_walkers = &bpf->side_walkers,
 		.stack_cache_hits = &bpf->stack_cache.hits,
 		.start = start,
 		.stop = stop,

@@ -130,6 +130,11 @@ struct table_store *probe_tables(struct probe *probe)
 	return probe->backend->tables;
 }
 
+struct side_walkers *probe_side_walkers(struct probe *probe)
+{
+	return probe->backend->side_walkers;
+}
+
 struct kernel_names *probe_kernel_names(struct probe *probe)
 {
 	return probe->backend->kernel_names;

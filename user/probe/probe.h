@@ -6,6 +6,7 @@
 #include "bpf/abi/records.h"
 #include "capture/event.h"
 #include "probe/kernel_names.h"
+#include "probe/side_walkers.h"
 #include "probe/table_store.h"
 #include "target/target.h"
 
@@ -57,9 +58,10 @@ struct probe *probe_open(const struct probe_options *options, const struct warne
 
 const struct probe_abilities *probe_abilities(const struct probe *probe);
 
-/* These three are for the thread that calls probe_deliver(). The first is NULL if the kernel walks
- * no user stacks, and the second if there are no kernel stacks. */
+/* These four are for the thread that calls probe_deliver(). The first two are NULL if the kernel
+ * walks no user stacks, and the third if there are no kernel stacks. */
 struct table_store *probe_tables(struct probe *probe);
+struct side_walkers *probe_side_walkers(struct probe *probe);
 struct kernel_names *probe_kernel_names(struct probe *probe);
 uint64_t probe_stack_cache_hits(const struct probe *probe);
 

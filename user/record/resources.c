@@ -211,8 +211,11 @@ static uint32_t name_lock(struct resource_namer *namer, const struct process_cod
 	struct recent_lock *recent =
 		&namer->recent_locks[hash_bytes(&address, sizeof(address), code->version) %
 				     RECENT_LOCKS];
+	const struct side_runtime *side = process_interpreter_of_futex(&code->interpreter, address);
 	struct lock_name lock;
 
+	if (side)
+		return resource_namer_add(namer, side->lock_kind, side->lock_name);
 	if (recent->number && recent->address == address && recent->version == code->version)
 		return recent->number;
 	lock = lock_names_describe(&namer->locks, code, address);

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "code/side_preload.h"
 
 #define PROGRESS_INTERVAL_NS (250 * NS_PER_MS)
 #define QUIET_WAIT_NS NS_PER_SECOND
@@ -130,6 +131,7 @@ static void describe_recording(struct session *session)
 
 static int start_recorder(struct session *session, struct error *err)
 {
+	preload_side_walkers(probe_side_walkers(session->probe), &session->target);
 	describe_recording(session);
 	if (recorder_start(session->recorder, session->probe, &session->target, &session->recording,
 			   err))

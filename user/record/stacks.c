@@ -73,7 +73,8 @@ static uint32_t file_frame_at(struct stack_resolver *resolver, const struct mapp
 	uint64_t offset = address - mapping->bias;
 	uint32_t frame = catalog_find_frame(resolver->catalog, module, offset);
 	bool is_go = offset >= mapping->image->go_start && offset < mapping->image->go_end;
-	struct frame_type type = { FRAME_COMPILED, is_go ? LANGUAGE_GO : LANGUAGE_NATIVE };
+	struct frame_type type = { image_frame_kind(mapping->image),
+				   is_go ? LANGUAGE_GO : LANGUAGE_NATIVE };
 	struct image_function function;
 	AUTO_FREE char *name = NULL;
 

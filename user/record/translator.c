@@ -4,6 +4,7 @@
 #include "base/secret_names.h"
 #include "ingest/library_events.h"
 #include "record/resources.h"
+#include "record/side_stacks.h"
 #include "record/stacks.h"
 #include "runtime/goroutines.h"
 
@@ -25,6 +26,7 @@ struct translator {
 	struct stack_resolver stacks;
 	struct goroutine_labels goroutines;
 	struct resource_namer resources;
+	struct side_stacks side_stacks;
 	sample_taker *take_sample;
 	struct library_events library;
 	uint64_t segment_start;
@@ -111,6 +113,7 @@ static void fill_wake(struct translator *translator, const struct stack_record *
 	event->source = resolved.source;
 	if (resolved.source == WAKE_TIMER || resolved.source == WAKE_INTERRUPT)
 		return;
+	side_stacks_apply(&translator->side_stacks, record, waker, event);
 	if (waker)
 		event->other = &waker->thread;
 	else if (record->header.flags & RECORD_OUTSIDER)
@@ -163,6 +166,8 @@ static void send_stack_event(struct translator *translator, const struct stack_r
 		event.stack =
 			stack_resolver_resolve(&translator->stacks, record, &thread->owner->code)
 				.stack;
+	if (type != EVENT_WAKE)
+		side_stacks_apply(&translator->side_stacks, record, thread, &event);
 	if (record->resource)
 		event.resource = resource_namer_name(&translator->resources, record, &event,
 						     &thread->owner->code);
@@ -229,7 +234,8 @@ static void translate_record(struct probe_listener *listener, const struct recor
 		goroutine_labels_add(&translator->goroutines, (const void *)record, size);
 		break;
 	default:
-		stack_resolver_add_copy(&translator->stacks, record, size);
+		if (!side_stacks_take(&translator->side_stacks, record, size))
+			stack_resolver_add_copy(&translator->stacks, record, size);
 	}
 }
 
@@ -285,6 +291,10 @@ struct translator *translator_new(const struct translator_options *options)
 	translator->stacks.kernel_frame_limit = probe_abilities(options->probe)->kernel_frame_limit;
 	translator->stacks.kernel.names = probe_kernel_names(options->probe);
 	translator->stacks.kernel.catalog = options->catalog;
+	translator->side_stacks.merger.catalog = options->catalog;
+	/* A script's programs call no side walker. */
+	translator->code.interpreters.warner = options->take_sample ? NULL : options->warner;
+	translator->code.interpreters.walkers = probe_side_walkers(options->probe);
 	library_events_init(&translator->library,
 			    is_launch ? options->target->launch.library_listener : -1,
 			    &translator->tasks, options->sink, options->warner);
@@ -328,6 +338,7 @@ void translator_tidy(struct translator *translator)
 	catalog_clear(catalog);
 	stack_resolver_forget(&translator->stacks);
 	resource_namer_forget(&translator->resources);
+	side_stacks_forget(&translator->side_stacks);
 	task_table_forget_outsiders(&translator->tasks);
 	translator->segment_start = forget.time;
 	translator->segment_tasks = 0;
@@ -366,6 +377,7 @@ void translator_free(struct translator *translator)
 	stack_resolver_free(&translator->stacks);
 	goroutine_labels_free(&translator->goroutines);
 	resource_namer_free(&translator->resources);
+	side_stacks_free(&translator->side_stacks);
 	task_table_free(&translator->tasks);
 	code_tracker_free(&translator->code);
 	free(translator);

@@ -155,7 +155,7 @@ static void dump_event(struct sink *sink, const struct event *event)
 	if (event->labels)
 		dump_labels(json, dumper->catalog, event->labels);
 	if (fields & HAS_STACK)
-		dump_stack(json, dumper->catalog, event->stack);
+		dump_stack(json, dumper->catalog, event->unfolded_stack ?: event->stack);
 	json_close_object(json);
 	json_end_line(json);
 }

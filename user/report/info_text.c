@@ -15,10 +15,8 @@ static const char *const stack_use_names[STACK_USE_COUNT] = {
 };
 
 static const char *const module_kind_names[MODULE_KIND_COUNT] = {
-	[MODULE_ELF] = "elf",
-	[MODULE_UNREAD] = "unread",
-	[MODULE_ANONYMOUS] = "anonymous",
-	[MODULE_KERNEL] = "kernel",
+	[MODULE_ELF] = "elf",       [MODULE_UNREAD] = "unread", [MODULE_ANONYMOUS] = "anonymous",
+	[MODULE_KERNEL] = "kernel", [MODULE_SOURCE] = "source",
 };
 
 /* NULL if it has none. The caller frees it. */

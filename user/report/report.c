@@ -29,6 +29,7 @@ const struct section report_sections[] = {
 	  write_resources },
 	{ "stalls", "when a thread stayed away from its loop for unusually long", write_stalls },
 	{ "latency", "how long runnable threads waited for a CPU", write_latency },
+	{ "gil", "each thread's time holding Python's GIL, and waiting for it", write_gil },
 	{ "zones", "libbpfprof's zones, and how much of each ran", write_zones },
 	{ "path", "the steps of the critical path", write_path },
 };

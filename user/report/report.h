@@ -86,6 +86,7 @@ void write_callee_tree(struct report *report, size_t limit);
 void write_caller_tree(struct report *report, size_t limit);
 void write_threads(struct report *report, size_t limit);
 void write_processes(struct report *report, size_t limit);
+void write_gil(struct report *report, size_t limit);
 void write_latency(struct report *report, size_t limit);
 void write_waits(struct report *report, size_t limit);
 void write_resources(struct report *report, size_t limit);

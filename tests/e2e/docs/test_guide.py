@@ -70,6 +70,12 @@ def deadlock_and_a_forgotten_lock(shell):
     ]
 
 
+def python_with_a_slow_line_and_a_starved_thread(shell):
+    shell.write("orders.py", re.search(r"```python\n(.*?)```", GUIDE.read_text(), re.DOTALL)[1])
+    shell.prepare("ln -s /usr/bin/python3 bin/python3")
+    return [r"CPU +\d+% +unique ← <module> +orders\.py:8\n", r"FOR IT.*(\n.* python3){2}"]
+
+
 def node_that_starts_its_pool(shell):
     need("node")
     shell.write("hash.js", "require('crypto').pbkdf2('a', 'b', 200000, 32, 'sha1', () => {});")
@@ -82,6 +88,7 @@ JOBS = {
     "Why does this server stall?": redis_with_a_client_that_lists_keys,
     "Did this change make it slower?": load_with_and_without_an_index,
     "What is this hung process waiting for?": deadlock_and_a_forgotten_lock,
+    "Why is this Python program slow?": python_with_a_slow_line_and_a_starved_thread,
     "Which threads does it start?": node_that_starts_its_pool,
 }
 

@@ -13,6 +13,12 @@ UNITS = {"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30}
 SOURCES = """
 recording | user frames | ../bpf/abi/unwind.h UNWIND_MAX_FRAMES
 recording | kernel frames | ../bpf/abi/records.h KERNEL_MAX_FRAMES
+recording | frames in a stack | ../bpf/abi/side_stack.h SIDE_MAX_FRAMES
+recording | new in one stack | ../bpf/runtimes/python.bpf.c MAX_DEFINITIONS_PER_WALK
+recording | name and file | ../bpf/runtimes/python.h PYTHON_NAME_BYTES PYTHON_FILE_BYTES
+recording | line table | ../bpf/runtimes/python.h PYTHON_TABLE_BYTES
+recording | Python threads | ../bpf/runtimes/python_walk.h PYTHON_MAX_STATES
+recording | Python processes | ../bpf/abi/side_stack.h SIDE_MAX_PROCESSES
 recording | stack copied | ../bpf/abi/records.h STACK_COPY_MAX_BYTES
 recording | inlined levels | capture/source.h SOURCE_MAX_LEVELS
 recording | threads and processes |

@@ -76,7 +76,7 @@ def test_a_sleeping_stack_agrees_with_eu_stack(bpfprof, command):
     expected = [
         (int(base, 16), int(offset, 16)) for base, offset in re.findall(r"\]@(\w+)\+(\w+)", listing)
     ]
-    offsets = [frame["offset"] for frame in asleep["stack"] if not frame["kernel"]]
+    offsets = [frame["offset"] for frame in asleep["stack"] if frame["language"] == "native"]
     assert not asleep["cut"] and len(offsets) == len(expected) >= 5
     for ours, (base, offset) in zip(offsets, expected):
         assert ours in (offset, base + offset)
