@@ -204,12 +204,17 @@ export class Profile {
     return this.labels[this.paths[last]]?.kind === "wait" ? last - 1 : last;
   }
 
-  /** The label that is most often the innermost with a line; 0 if there is none. */
-  heaviestWithLines() {
+  /**
+   * The label that is most often the innermost with a line; 0 if there is none.
+   * @param {boolean} inLibraries Whether their functions count too.
+   */
+  heaviestWithLines(inLibraries) {
+    const counts = (/** @type {number} */ at) =>
+      this.sources?.[at] && (inLibraries || this.labels[this.paths[at]].kind !== "library");
     const sums = new Float64Array(this.labels.length);
     this.weights.forEach((weight, entry) => {
       let at = this.starts[entry + 1] - 1;
-      while (at >= this.starts[entry] && !this.sources?.[at]) at--;
+      while (at >= this.starts[entry] && !counts(at)) at--;
       if (at >= this.starts[entry]) sums[this.paths[at]] += weight;
     });
     return sums.reduce((best, sum, label) => (sum > sums[best] ? label : best), 0);

@@ -93,14 +93,16 @@ function fileListing(explorer, file, lines, whole) {
 }
 
 /**
- * Without a chosen function, that with the most weight of its own among those with lines.
+ * Without a chosen function, the heaviest with lines, and if possible one of the program's own.
  * @param {Explorer} explorer
  */
 function drawSource(explorer) {
   const { stacks, store } = explorer;
   const pane = byId("source");
   const profile = explorer.profile();
-  const label = store.state.function[0] ?? profile.heaviestWithLines();
+  const label =
+    store.state.function[0] ??
+    (profile.heaviestWithLines(false) || profile.heaviestWithLines(true));
   const { total, lines } = profile.lines(label);
   const weights = new Map();
   for (const { source, total: weight } of lines.filter((each) => each.source)) {
