@@ -48,7 +48,9 @@ def frame_times(browser: Any, frames: int, action: str) -> str:
 def drag_ms(browser: Any, run: int) -> float:
     box = browser.box("#lanes-canvas")
     browser.evaluate("addEventListener('pointerup', () => self.released = performance.now(), true)")
-    browser.drag((box["left"] + 50 + run, box["top"] + 30), (box["right"] - 50, box["top"] + 30))
+    # Clear of the last range's edge, which a drag would move.
+    start = box["left"] + 50 + 10 * run
+    browser.drag((start, box["top"] + 30), (box["right"] - 50, box["top"] + 30))
     return float(browser.evaluate(f"{NOW_DRAWN}.then((now) => now - released)"))
 
 
