@@ -138,20 +138,35 @@ static uint64_t hash_of_place(const struct catalog *catalog, enum wait_kind kind
 	return hash;
 }
 
-uint32_t contention_place(struct contention *contention, enum wait_kind kind, uint32_t stack)
+/* A cut stack may have lost what tells a lock from a pool, so its thread's name stands in, without
+ * the numbers. */
+static uint32_t hash_of_role(const struct catalog *catalog, const struct event *event)
 {
+	const char *name = event->thread->name;
+
+	if (stack_cut(catalog, event->stack) == CUT_NONE)
+		return 0;
+	return hash_bytes(name, strcspn(name, "0123456789"), 0);
+}
+
+uint32_t contention_place(struct contention *contention, enum wait_kind kind,
+			  const struct event *event)
+{
+	uint32_t stack = event->stack;
 	uint64_t number;
+	uint32_t role;
 
 	if ((kind != WAIT_LOCK && kind != WAIT_POLL) || stack_is_empty(stack))
 		return 0;
-	number = hash_map_get(&contention->places_by_stack, stack);
+	role = hash_of_role(contention->catalog, event);
+	number = hash_map_get(&contention->places_by_stack, pair_key(role, stack));
 	if (number || contention->places.count == (1 << PLACE_BITS) - 1)
 		return number;
 	number = hash_map_number(&contention->places_by_hash,
-				 hash_of_place(contention->catalog, kind, stack));
+				 hash_of_place(contention->catalog, kind, stack) + role);
 	if (number > contention->places.count)
 		vector_push(&contention->places, describe_place(contention->catalog, stack));
-	hash_map_set(&contention->places_by_stack, stack, number);
+	hash_map_set(&contention->places_by_stack, pair_key(role, stack), number);
 	return number;
 }
 
@@ -287,8 +302,9 @@ static struct handover describe_handover(struct contention *contention, const st
 		struct place *place = place_of(contention, own->place);
 
 		place->is_mutual = true;
-		handover.is_certain =
-			own->resource && visit->resource == own->resource && !place->is_condition;
+		/* One that only queued for a CPU may be passing on a pool's wake-up. */
+		handover.is_certain = handover.stack && own->resource &&
+				      visit->resource == own->resource && !place->is_condition;
 		handover.is_peer =
 			!visit->has_woken_another && !(blocked_at && blocked_at->is_epoll);
 		visit->has_woken_another = true;

@@ -34,7 +34,8 @@ struct contention {
 };
 
 /* The number of a wait's place, which outlasts the catalog's numbers; 0 if it needs none. */
-uint32_t contention_place(struct contention *contention, enum wait_kind kind, uint32_t stack);
+uint32_t contention_place(struct contention *contention, enum wait_kind kind,
+			  const struct event *event);
 
 void contention_add_sample(struct contention *contention, const struct event *event);
 

@@ -8,8 +8,7 @@ uint64_t span_label(struct span_maker *maker, const struct event *event)
 		return event->stack;
 	kind = wait_classifier_kind(&maker->classifier, event);
 	return pair_key(kind, event->stack) |
-	       (uint64_t)contention_place(&maker->contention, kind, event->stack)
-		       << LABEL_PLACE_SHIFT;
+	       (uint64_t)contention_place(&maker->contention, kind, event) << LABEL_PLACE_SHIFT;
 }
 
 void span_maker_free(struct span_maker *maker)

@@ -2,6 +2,8 @@
 
 enum {
 	LEAST_POOL_THREADS = 4,
+	/* A row has a holder from this part of contention on. */
+	HELD_RATIO = 10,
 	/* Enough to find any that has over an eighth of the time, in bounded memory. */
 	CANDIDATES = 8,
 };
@@ -117,6 +119,11 @@ void wait_table_finish(struct wait_table *table)
 		/* The rest came before the evidence, or never ended. */
 		if (row->contention_ns > row->sum.ns / 2)
 			row->parked_ns = 0;
+		/* A long wait for a lock may time out again and again before its holder is known.
+		 */
+		if (row->contention_ns < row->sum.ns / HELD_RATIO &&
+		    (row->waker.party.source != WAKE_TIMER || row->parked_ns))
+			row->holder.party.source = WAKE_UNKNOWN;
 	}
 }
 

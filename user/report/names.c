@@ -259,10 +259,7 @@ static size_t width_left(struct buffer *line, size_t start, size_t width)
 const struct wait_party *append_party(struct buffer *line, const struct sites *sites,
 				      const struct wait_row *row, size_t width)
 {
-	/* A long wait for a lock may time out again and again before its holder is known. */
-	bool is_held = chief_is_known(&row->holder) &&
-		       (row->contention_ns >= row->sum.ns / TELLING_RATIO ||
-			(row->waker.party.source == WAKE_TIMER && !row->parked_ns));
+	bool is_held = chief_is_known(&row->holder);
 	const struct chief_party *chief = is_held ? &row->holder : &row->waker;
 	const struct wait_party *party = &chief->party;
 	size_t start = line->count;

@@ -255,7 +255,7 @@ static void print_wait(const struct terminal *terminal, const struct sites *site
 	AUTO_BUFFER struct buffer line = { 0 };
 
 	/* Rows are ranked by what is not parked, and would seem out of order. */
-	if (row->parked_ns > row->sum.ns / 2) {
+	if (row->parked_ns > row->sum.ns / 2 && !chief_is_known(&row->holder)) {
 		free(position);
 		position = must_strdup(wait_row_is_parked(row) ? "(parked)" : "(mostly parked)");
 	}

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "report/names.h"
 #include "report/report.h"
+#include "report/summary_text.h"
 
 static const struct {
 	const char *title;
@@ -254,6 +255,8 @@ static void add_step(struct report *report, const struct path_step *step)
 	const struct timeline *timeline = report->selection->timeline;
 	const struct timeline_thread *thread = &timeline->threads.items[step->thread];
 	const struct timeline_process *process = &timeline->processes.items[thread->process];
+	bool is_build = is_like_a_build(&timeline->totals) &&
+			timeline->totals.recording.ending == ENDING_COMMAND;
 	struct resource resource = resource_of_step(timeline, step);
 	uint64_t ns[INTERVAL_KIND_COUNT] = { 0 };
 	struct table *table = &report->table;
@@ -265,12 +268,13 @@ static void add_step(struct report *report, const struct path_step *step)
 	table_duration(table, "LENGTH", NULL, step->end - step->start);
 	table_count(table, NULL, "end_ns", step->end);
 	add_states(table, ns, step->end - step->start);
+	/* In a build, the commands need the room. */
+	table_name(table, is_build ? NULL : "WAITED ON", NULL, "", resource.name);
+	table_mark_minor(table);
 	table_id(table, NULL, "pid", process->pid);
 	table_id(table, "TID", "tid", thread->tid);
 	table_mark_minor(table);
 	table_name(table, "THREAD", "thread", "", thread_name_at(thread, step->end));
-	table_name(table, "WAITED ON", NULL, "", resource.name);
-	table_mark_minor(table);
 	if (table->json)
 		report_resource(table->json, resource);
 	add_command(table, timeline->totals.processes > 1 ? "COMMAND" : NULL, process);

@@ -70,11 +70,23 @@ def test_python(bpfprof):
     assert_convoy_leads(bpfprof.record("--", need("python3"), SOURCES / "convoy.py"))
 
 
-@pytest.mark.parametrize("lock", ["monitor", "lock"])
-def test_java(bpfprof, directory, lock):
-    output_of(need("javac"), "-J-XX:TieredStopAtLevel=1", "-d", directory, SOURCES / "Convoy.java")
-    convoy = assert_convoy_leads(bpfprof.record("--", need("java"), "Convoy", lock))
-    assert convoy["holder"]["thread"] == "request"
+@pytest.fixture(scope="module")
+def java(shared):
+    source = SOURCES / "Convoy.java"
+    output_of(need("javac"), "-J-XX:TieredStopAtLevel=1", "-d", shared.directory, source)
+    return lambda *arguments: shared.record("--", need("java"), *arguments)
+
+
+@pytest.mark.parametrize("flags, lock", [([], "monitor"), (["-XX:+PreserveFramePointer"], "lock")])
+def test_java(java, flags, lock):
+    assert assert_convoy_leads(java(*flags, "Convoy", lock))["holder"]["thread"] == "request"
+
+
+def test_java_with_cut_stacks_has_its_lock_and_its_pool_in_one_row(java):
+    row = blocked(java("Convoy", "lock"))[0]
+    assert "Unsafe_Park" in row["functions"] and row["holder"]["thread"] == "request"
+    # Each of the 96 turns takes 10 ms, and several threads wait for it.
+    assert row["contention_ns"] > 2 * 96 * 10_000_000
 
 
 def test_an_idle_go_program_has_no_contention_and_waits_in_no_stall(bpfprof, directory):
