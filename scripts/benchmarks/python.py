@@ -1,4 +1,4 @@
-"""What Python's frames cost, beside py-spy and austin: the table of docs/runtimes.md."""
+"""What Python's frames cost, beside py-spy and austin."""
 import functools
 import sys
 from collections.abc import Iterator
@@ -12,13 +12,14 @@ from .usage import cpu_seconds_with_helpers
 PEERS = ROOT / "build" / "tools" / "python-peers" / "bin"
 TARGET: Command = ["/usr/bin/python3", Path(__file__).with_name("python_target.py")]
 PY_SPY: Command = [PEERS / "py-spy", "record", "-r", "999", "-f", "raw", "-o", "peer.out"]
-# Of the two, only py-spy gives mixed stacks without its being built anew, and only if it blocks.
+# py-spy gives mixed stacks only if it blocks. austinp is austin's build for them.
 MIXED_PEER = "py-spy --native"
 COMMANDS: dict[str, Command] = {
     MIXED_PEER: [*PY_SPY, "--native", "-p"],
     "py-spy": [*PY_SPY, "-p"],
     "py-spy --nonblocking": [*PY_SPY, "--nonblocking", "-p"],
     "austin": [PEERS / "austin", "-i", "1001", "-o", "peer.out", "-p"],
+    "austinp": [PEERS / "austinp", "-i", "1001", "-o", "peer.out", "-p"],
 }
 WARM_UP_MS = 500
 

@@ -99,7 +99,7 @@ static uint32_t call(struct maker *maker, uint32_t caller, uint32_t module, uint
 	struct frame_type type = module_frame_type(&maker->catalog->modules.items[module]);
 
 	if (maker->settings[VALUES] && module == maker->program)
-		type = (struct frame_type){ function % FRAME_KIND_COUNT,
+		type = (struct frame_type){ function % (FRAME_SYNTHETIC + 1),
 					    function % LANGUAGE_COUNT };
 	return catalog_add_stack(
 		maker->catalog, caller,

@@ -212,6 +212,7 @@ static struct buffer read_back(int fd, struct buffer *warnings)
 		return replay.transcript.text;
 	}
 	replay.transcript.catalog = capture_reader_catalog(reader);
+	capture_reader_catalog(reader)->shows_interpreters = true;
 	replay.summary = live_summary_new(replay.transcript.catalog);
 	capture_reader_replay(reader, &replay.sink);
 	live_summary_finish(replay.summary);

@@ -6,6 +6,7 @@ NOT_RUN = {
     r"scripts/test|\.ci/run|(sudo )?make (test|quick)|scripts/vm .*": "it runs these very tests",
     r"make (lint.*|library-variants|newest-clang|frontend-tools|sanitized)": "a step of CI's",
     r"make( deb| static)?|(sudo )?make (un)?install.*": "test_install.py runs it",
+    r"sudo make test-pythons": "it installs ten interpreters; CI runs its tests on two",
     r"make clean": "it removes the build that the tests use",
     r"make format.*": "it rewrites the sources",
     r"scripts/deps.*": "it installs packages; CI starts with it",
