@@ -90,7 +90,7 @@ SHARED_INLINE enum unwind_status unwind_find_cfa(const struct unwind_cursor *cur
 SHARED_INLINE bool unwind_may_start_stack(const struct unwind_cursor *cursor, __u64 cfa)
 {
 	return !cursor->chained && cursor->stack_top &&
-	       cursor->stack_top - cfa > UNWIND_MAX_FRAME_BYTES;
+	       (cursor->stack_top == cfa || cursor->stack_top - cfa > UNWIND_MAX_FRAME_BYTES);
 }
 
 SHARED_INLINE enum unwind_status unwind_step_cfi(struct unwind_cursor *cursor,

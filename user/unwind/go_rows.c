@@ -57,6 +57,8 @@ struct builder {
 	struct unwind_table rows;
 	/* What all of the runtime's rules share. */
 	struct go_rule runtime;
+	/* The current function's first frame size above 0. */
+	int32_t prologue_size;
 };
 
 static struct special special_of(const struct go_function *function)
@@ -310,6 +312,13 @@ static struct unwind_rule rule_for(const struct builder *builder,
 	if (special.treatment == SWITCH)
 		return switch_rule(builder, function, special.role, size);
 	rule = frame_of(size);
+#ifdef ARCH_ARM64
+	/* Assembly may lower the stack pointer below the frame that its prologue made. */
+	if (size > builder->prologue_size) {
+		rule = frame_of(builder->prologue_size);
+		rule.cfa_offset = size;
+	}
+#endif
 	/* C calls Go through this, and Go code keeps no register for its callers. */
 	if (function->flags & GO_IS_ASSEMBLY && !strcmp(function->name, "crosscall2"))
 		rule.spare.kind = LOCATION_UNKNOWN;
@@ -323,7 +332,10 @@ static uint64_t add_function(struct builder *builder, const struct go_function *
 	struct special special = special_of(function);
 	bool has_had_frame = false;
 
+	builder->prologue_size = 0;
 	while (builder->rows.rows.count < MAX_ROWS && go_values_next(&sizes)) {
+		if (builder->prologue_size <= 0)
+			builder->prologue_size = sizes.value;
 		if (special.treatment == CLONE && sizes.start == function->start) {
 			add_clone(builder, function, sizes.end);
 		} else if (special.treatment == FRAMED && sizes.value > CALL_PUSHES_BYTES &&
