@@ -325,6 +325,24 @@ static struct unwind_rule rule_for(const struct builder *builder,
 	return rule;
 }
 
+#ifdef ARCH_ARM64
+/* crosscall2 makes a frame as C does, and stores x29 and x30 at its top after other registers. */
+static void mend_crosscall(struct builder *builder, const struct go_function *function,
+			   const struct go_values *sizes)
+{
+	uint64_t stored = AFTER_CODE(builder, sizes->start, sizes->end, "\xfd\x7b\x0b\xa9");
+	struct unwind_rule rule = frame_of(0);
+
+	rule.cfa_offset = sizes->value;
+	add_row(builder, function, sizes->start, stored ? rule : rule_of_kind(RULE_UNSUPPORTED));
+	rule.return_address = at_cfa(-8);
+	rule.frame_pointer = at_cfa(-16);
+	rule.spare.kind = LOCATION_UNKNOWN;
+	if (stored)
+		add_row(builder, function, stored, rule);
+}
+#endif
+
 /* Returns where its code ends. */
 static uint64_t add_function(struct builder *builder, const struct go_function *function)
 {
@@ -350,6 +368,11 @@ static uint64_t add_function(struct builder *builder, const struct go_function *
 				is_lost ? rule_of_kind(RULE_UNSUPPORTED)
 					: rule_for(builder, function, special, sizes.value));
 		}
+#ifdef ARCH_ARM64
+		if (sizes.value > 0 && special.treatment == PLAIN &&
+		    !strcmp(function->name, "crosscall2"))
+			mend_crosscall(builder, function, &sizes);
+#endif
 	}
 	unwind_table_append(&builder->rows, sizes.end, UNWIND_RULE_NO_CFI, false);
 	return sizes.end;
