@@ -1,11 +1,12 @@
 """What Python's frames cost, beside py-spy and austin."""
 import functools
+import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from .common import ROOT
-from .processes import Command, Running, recording, run, running
+from .processes import PATIENCE_S, Command, Running, recording, run, running
 from .table import Bench, Line, Reading, at_most, print_lines, unless
 from .usage import cpu_seconds_with_helpers
 
@@ -50,8 +51,9 @@ def spin_peer(milliseconds: int, command: Command) -> Reading:
         (untraced_ns,) = target.ask(milliseconds)
         with running([*command, str(target.pid)]) as peer:
             figures = spin_under(peer, target, milliseconds)
-            target.finish()
-            peer.process.wait()
+            # Their statuses after an interrupt differ, so the output is the check.
+            peer.process.send_signal(signal.SIGINT)
+            peer.process.communicate(timeout=PATIENCE_S)
     faults = lacks(Path("peer.out").read_text(errors="replace"), "spin")
     return Reading([*figures, figures[0] - untraced_ns / 1e7], faults)
 
