@@ -83,16 +83,33 @@ struct handover {
 	uint64_t previous;
 };
 
+static void note_tid(struct contention *contention, const struct thread *thread)
+{
+	if (contention->catalog->has_interpreted_frames)
+		hash_map_set(&contention->ids_by_tid, thread->tid, thread->id);
+}
+
 /* These functions wait for nothing else, so they settle it for a wait that has no peer or no end.
  */
 static bool takes_lock(const char *function)
 {
 	static const char *const parts[] = {
-		"pthread_mutex_lock", "pthread_mutex_timedlock", "pthread_mutex_clocklock",
-		"pthread_rwlock_",    "lll_lock_wait",           "locks_lock_inode_wait",
-		"fcntl_setlk",        "futex_lock_pi",           "lock_contended",
-		"read_contended",     "write_contended",         "ObjectMonitor::enter",
+		"pthread_mutex_lock",
+		"pthread_mutex_timedlock",
+		"pthread_mutex_clocklock",
+		"pthread_rwlock_",
+		"lll_lock_wait",
+		"locks_lock_inode_wait",
+		"fcntl_setlk",
+		"futex_lock_pi",
+		"lock_contended",
+		"read_contended",
+		"write_contended",
+		"ObjectMonitor::enter",
 		"LWLockAcquire",
+		"omp_set_lock",
+		"lock_slow",
+		"LockSlow",
 	};
 
 	for (size_t index = 0; index < ARRAY_LENGTH(parts); index++) {
@@ -156,6 +173,7 @@ uint32_t contention_place(struct contention *contention, enum wait_kind kind,
 	uint64_t number;
 	uint32_t role;
 
+	note_tid(contention, event->thread);
 	if ((kind != WAIT_LOCK && kind != WAIT_POLL) || stack_is_empty(stack))
 		return 0;
 	role = hash_of_role(contention->catalog, event);
@@ -211,6 +229,7 @@ void contention_add_sample(struct contention *contention, const struct event *ev
 	struct contender *thread =
 		contention->places.count ? contender_of(contention, event->thread->id) : NULL;
 
+	note_tid(contention, event->thread);
 	if (thread) {
 		thread->sampled_stack = event->stack;
 		thread->sampled_at = event->time;
@@ -357,8 +376,9 @@ static const struct handover *find_named_holder(const struct contention *content
 	if (wait->labels > contention->catalog->label_sets.strings.count)
 		return NULL;
 	catalog_for_each_label(label, contention->catalog, wait->labels) {
-		if (!strcmp(label.key, "holder_id"))
-			handover->holder = strtoul(label.value, NULL, 10);
+		if (!strcmp(label.key, "holder_tid"))
+			handover->holder = hash_map_get(&contention->ids_by_tid,
+							strtoul(label.value, NULL, 10));
 	}
 	holder = hash_map_get_pointer(&contention->threads, handover->holder);
 	if (!holder)
@@ -435,6 +455,7 @@ void contention_restart(struct contention *contention, uint64_t time)
 	if (contention->places.count > MOST_KEPT_PLACES)
 		contention_free(contention);
 	contention->restarted_at = time;
+	hash_map_free(&contention->ids_by_tid);
 	vector_for_each(place, &contention->places) {
 		place->ns = place->held_ns = place->held_count = 0;
 		place->is_mutual = false;
@@ -453,6 +474,7 @@ void contention_free(struct contention *contention)
 {
 	vector_free(&contention->places);
 	hash_map_free(&contention->places_by_hash);
+	hash_map_free(&contention->ids_by_tid);
 	hash_map_free(&contention->places_by_stack);
 	hash_map_free(&contention->resource_roles);
 	hash_map_free_with_pointers(&contention->threads);

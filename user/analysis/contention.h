@@ -27,6 +27,8 @@ struct contention {
 	struct hash_map places_by_stack;
 	struct hash_map resource_roles;
 	struct hash_map threads;
+	/* A label names a thread by its tid, since readers renumber ids. */
+	struct hash_map ids_by_tid;
 	/* A ring of the latest. */
 	struct handover *handovers;
 	uint64_t handover_count;

@@ -1,5 +1,6 @@
 #include "analysis/live_threads.h"
 
+#include "capture/folding.h"
 #include <stdio.h>
 
 #include "capture/labels.h"
@@ -94,7 +95,7 @@ static uint64_t keep_stack(struct thread_states *states, const struct event *eve
 	if (event->type == EVENT_WAKE)
 		return 0;
 	live = live_threads_find(threads, event->thread->id);
-	live->stack = event->stack;
+	live->stack = event->unfolded_stack ? event->unfolded_stack : event->stack;
 	live->stack_is_saved = false;
 	live->syscall = event->syscall;
 	return event->stack || event->syscall != SYSCALL_NONE;
@@ -108,13 +109,16 @@ struct live_threads live_threads_of(struct catalog *catalog)
 uint32_t live_threads_stack(struct live_threads *threads, const struct interval *interval)
 {
 	struct live_thread *live = live_threads_find(threads, interval->thread_id);
+	struct event event = { 0 };
 
 	if (!interval->label)
 		return 0;
 	if (live->stack_is_saved)
 		live->stack = copy_stack(threads->catalog, threads->saved_stacks, live->stack);
 	live->stack_is_saved = false;
-	return live->stack;
+	event.stack = live->stack;
+	event_fold_stack(threads->catalog, &event);
+	return event.stack;
 }
 
 enum wait_kind live_threads_wait_kind(struct live_threads *threads, const struct interval *interval)
@@ -240,6 +244,7 @@ static void replay_thread(struct live_threads *threads, struct live_thread *live
 	if (event.state != THREAD_RUNNING && open.label) {
 		event.type = EVENT_ASLEEP;
 		event.stack = live_threads_stack(threads, &open);
+		event.unfolded_stack = live->stack;
 		event.syscall = live->syscall;
 		event.resource = live_threads_resource(threads, &open);
 		sink_add(sink, &event);

@@ -1,5 +1,7 @@
 #include "annotate/source_files.h"
 
+#include <fnmatch.h>
+
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -8,12 +10,16 @@
 
 enum {
 	MAX_SOURCE_BYTES = 64 << 20,
+	MAX_TOTAL_BYTES = 256 << 20,
 	MAX_LINE_CHARACTERS = 400,
 	TAB_COLUMNS = 8,
 	CONTEXT_LINES = 3,
 	MAX_GAP_LINES = 24,
 };
 
+#define SOURCE_PATTERN \
+	"*.@([chsSdmf]|[chit]@(c|h|pp|xx|cc|++)|inc|inl|asm|f90|rs|zig|go|py|pyx|java|kt|scala|?([cm])[jt]s)"
+#define HIDDEN_PATTERN "?(*/).[!./]*"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 int open_recorded_build(const struct module *module, const char *path)
@@ -53,14 +59,25 @@ static void split_lines(struct source_file *file)
 	}
 }
 
+/* A capture may name any file, such as a private key. So one that is not named like source must be
+ * readable by everyone, and in no hidden directory. */
+static bool may_show(const char *path, const struct stat *status)
+{
+	return !fnmatch(SOURCE_PATTERN, path, FNM_EXTMATCH) ||
+	       (status->st_mode & S_IROTH && fnmatch(HIDDEN_PATTERN, path, FNM_EXTMATCH));
+}
+
 /* It goes by the file's size, so that nothing in /proc is read. */
-static bool read_source(struct source_file *file, const char *path, time_t built)
+static bool read_source(struct source_files *files, struct source_file *file, const char *path,
+			time_t built)
 {
 	AUTO_CLOSE int fd = open_regular_in_root(-1, path);
 	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) || !status.st_size || status.st_size > MAX_SOURCE_BYTES)
+	if (fd < 0 || fstat(fd, &status) || !status.st_size || status.st_size > MAX_SOURCE_BYTES ||
+	    files->bytes_read + status.st_size > MAX_TOTAL_BYTES || !may_show(path, &status))
 		return false;
+	files->bytes_read += status.st_size;
 	vector_extend_to(&file->contents, (size_t)status.st_size);
 	if (file_read_at(fd, file->contents.items, file->contents.count, 0) ||
 	    memchr(file->contents.items, 0, file->contents.count)) {
@@ -88,10 +105,10 @@ const struct source_file *source_files_find(struct source_files *files, const st
 
 		tail += strspn(tail, "/");
 		path = must_format("%s/%s", files->directory, tail);
-		if (read_source(file, path, built))
+		if (read_source(files, file, path, built))
 			return file;
 	}
-	read_source(file, frame->file, built);
+	read_source(files, file, frame->file, built);
 	return file;
 }
 

@@ -20,6 +20,7 @@ struct source_files {
 	/* Searched for ever shorter tails of a path, before the path itself. May be NULL. */
 	const char *directory;
 	struct hash_map by_path;
+	size_t bytes_read;
 };
 
 /* The frame must have a file. The result lasts until the files are freed. */

@@ -141,7 +141,7 @@ static uint32_t with_holder(struct side_stacks *stacks, uint32_t labels, uint64_
 		return labels;
 	snprintf(id, sizeof(id), "%u", (unsigned)holder);
 	buffer_append(&set, known.next, known.left);
-	label_set_append(&set, "holder_id", id);
+	label_set_append(&set, "holder_tid", id);
 	return catalog_add_labels(catalog, slice_of(set.items, set.count));
 }
 
@@ -151,7 +151,7 @@ static void note_lock(struct side_stacks *stacks, const struct side_stack_record
 	struct process_code *code = &thread->owner->code;
 	uint64_t seed = hash_start(code->space_id);
 
-	hash_map_set(&stacks->threads_by_state, hash_mix(seed, side->state), thread->thread.id);
+	hash_map_set(&stacks->threads_by_state, hash_mix(seed, side->state), thread->thread.tid);
 	if (side->lock_address)
 		code->interpreter.lock_address = side->lock_address;
 	if (side->lock == SIDE_LOCK_AWAITED && side->holder_state != side->state)

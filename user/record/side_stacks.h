@@ -20,7 +20,7 @@ struct side_stacks {
 
 	/* From a producer to what it has sent for its next record. */
 	struct hash_map producers;
-	/* From a hash of an address space and a side stack's `state` to the thread's id. */
+	/* From a hash of an address space and a side stack's `state` to its tid. */
 	struct hash_map threads_by_state;
 	struct recent_merge recent[RECENT_SIDE_STACKS];
 };
