@@ -373,6 +373,7 @@ PYTHON_STAGE __u64 python_define(struct python_walk *walk, struct python_definit
 {
 	const struct python_layout *layout;
 	__u64 string_type;
+	bool has_table;
 
 	if (!walk || !definition)
 		return SIDE_ID_UNKNOWN;
@@ -384,7 +385,11 @@ PYTHON_STAGE __u64 python_define(struct python_walk *walk, struct python_definit
 	/* Two strings of one type are the evidence that this is a code object. */
 	if (!definition->name.bytes || (definition->file.width && walk->string.type != string_type))
 		return SIDE_ID_UNKNOWN;
-	if (!python_copy_table(walk, definition) || !definition->file.width)
+	has_table = python_copy_table(walk, definition);
+	/* If the file's name is paged out, the line table must be there. */
+	if (!has_table && !definition->file.width)
+		return SIDE_ID_UNKNOWN;
+	if (!has_table || !definition->file.width)
 		id = side_id_of_hash(hash_start(id));
 	definition->head.id = id;
 	definition->first_line = python_half(&walk->object, layout->code_first_line);

@@ -21,6 +21,7 @@ enum {
 	GENERATION_SHIFT = 48,
 	MAX_UNNAMED_ADDRESSES = 200000,
 	MAX_WARNINGS = 5,
+	MAX_WORDS_BYTES = 8 << 20,
 	DUMP_RECORDS_PER_TURN = 4096,
 };
 
@@ -81,20 +82,31 @@ static int open_dump(const struct process_code *code)
 	return -1;
 }
 
+/* `pattern` is for one word of the process's cmdline or environ. */
+static bool has_word(int process, const char *list, const char *pattern)
+{
+	AUTO_CLOSE int fd = openat(process, list, O_RDONLY | O_CLOEXEC);
+	AUTO_BUFFER struct buffer words = { 0 };
+	char piece[4096];
+
+	for (ssize_t length;
+	     words.count < MAX_WORDS_BYTES && (length = read(fd, piece, sizeof(piece))) > 0;)
+		buffer_append(&words, piece, length);
+	for (const char *word = buffer_text(&words); word < (char *)words.items + words.count;
+	     word += strlen(word) + 1) {
+		if (!fnmatch(pattern, word, FNM_EXTMATCH))
+			return true;
+	}
+	return false;
+}
+
+/* Only these variables reach the JVM itself; a wrapper's, such as JAVA_OPTS, may be ignored. */
 static bool has_option(pid_t pid, const char *option)
 {
-	static const char *const lists[] = { "cmdline", "environ" };
 	AUTO_CLOSE int process = proc_open_live(pid);
-	AUTO_BUFFER struct buffer words = { 0 };
+	AUTO_FREE char *setting = must_format("@(JAVA_TOOL|JDK_JAVA|_JAVA)_OPTIONS=*%s*", option);
 
-	for (size_t index = 0; index < ARRAY_LENGTH(lists); index++) {
-		AUTO_CLOSE int fd = openat(process, lists[index], O_RDONLY | O_CLOEXEC);
-		char piece[4096];
-
-		for (ssize_t length; (length = read(fd, piece, sizeof(piece))) > 0;)
-			buffer_append(&words, piece, length);
-	}
-	return words.count && memmem(words.items, words.count, option, strlen(option));
+	return has_word(process, "cmdline", option) || has_word(process, "environ", setting);
 }
 
 static struct jit_process *add_process(struct code_tracker *tracker,

@@ -42,7 +42,7 @@ static char *path_of(const struct description_record *record)
 
 static char *unix_name_of(const struct description_record *record)
 {
-	bool is_abstract = !*record->text;
+	bool is_abstract = record->text_bytes && !*record->text;
 
 	if (!record->text_bytes)
 		return must_format("unix socket:[%llu]", record->inode);

@@ -1,8 +1,9 @@
 #include "record/side_stacks.h"
 
+#include <fcntl.h>
 #include <stdio.h>
-#include <sys/uio.h>
 
+#include "base/file.h"
 #include "capture/folding.h"
 #include "capture/labels.h"
 
@@ -15,7 +16,8 @@ struct side_producer {
 struct thread_memory {
 	struct side_memory memory;
 	struct side_functions *functions;
-	pid_t tid;
+	/* /proc/TID/mem, which fails where process_vm_readv() would wait for a userfaultfd. */
+	int fd;
 };
 
 static struct side_producer *producer_of(struct side_stacks *stacks,
@@ -44,11 +46,8 @@ bool side_stacks_take(struct side_stacks *stacks, const struct record_header *re
 
 static bool read_memory(struct side_memory *memory, void *to, size_t size, uint64_t address)
 {
-	struct iovec local = { to, size };
-	struct iovec remote = { (void *)address, size };
-
-	return process_vm_readv(CONTAINER_OF(memory, struct thread_memory, memory)->tid, &local, 1,
-				&remote, 1, 0) == (ssize_t)size;
+	return !file_read_at(CONTAINER_OF(memory, struct thread_memory, memory)->fd, to, size,
+			     address);
 }
 
 static void define(struct side_memory *memory, const struct side_definition *definition,
@@ -77,19 +76,23 @@ static bool walk_sleeper(struct side_stacks *stacks, const struct stack_record *
 {
 	const struct process_interpreter *interpreter = &thread->owner->code.interpreter;
 	struct side_process layout = process_interpreter_layout(interpreter);
-	struct thread_memory memory = { { read_memory, define },
-					&stacks->merger.functions,
-					(pid_t)thread->thread.tid };
+	struct thread_memory memory = { { read_memory, define }, &stacks->merger.functions, -1 };
+	pid_t tid = (pid_t)thread->thread.tid;
+	AUTO_CLOSE int directory = -1;
+	AUTO_CLOSE int fd = -1;
 	struct side_request request = { .thread_pointer = producer->position.thread_pointer,
 					.space = record->stack.space };
 
 	if (record->stack.status != UNWIND_DEFERRED ||
 	    (record->header.type != RECORD_ASLEEP && record->header.type != RECORD_SWITCH_OUT))
 		return false;
-	return is_still_asleep(memory.tid, &producer->position) &&
-	       interpreter->file->runtime->side->walk(&layout, &request, &memory.memory,
+	if (!is_still_asleep(tid, &producer->position))
+		return false;
+	directory = proc_open(tid);
+	memory.fd = fd = openat(directory, "mem", O_RDONLY | O_CLOEXEC);
+	return interpreter->file->runtime->side->walk(&layout, &request, &memory.memory,
 						      &producer->stack) &&
-	       is_still_asleep(memory.tid, &producer->position);
+	       is_still_asleep(tid, &producer->position);
 }
 
 static uint32_t add_labels(struct catalog *catalog, const struct side_runtime *runtime,

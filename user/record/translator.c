@@ -330,7 +330,7 @@ void translator_tidy(struct translator *translator)
 	note_clock_step(translator);
 	task_table_sweep(&translator->tasks, forget.time);
 	code_tracker_tidy(&translator->code);
-	if (catalog->stacks.count < SEGMENT_MAX_STACKS &&
+	if (MAX(catalog->stacks.count, catalog->label_sets.strings.count) < SEGMENT_MAX_STACKS &&
 	    forget.time < translator->segment_start + SEGMENT_MAX_NS &&
 	    translator->segment_tasks + translator->tasks.outsiders.count < SEGMENT_MAX_TASKS)
 		return;

@@ -152,7 +152,7 @@ static bool follow_path(struct window *window, struct step next, uint32_t *ancho
 	return true;
 }
 
-static uint32_t skip_nops(const struct window *window, uint32_t offset)
+static uint32_t skip_nops(struct window *window, uint32_t offset)
 {
 	while (is_in_gap(window, offset) && !window->numbers[offset] &&
 	       !(window->marks[offset] & MARK_FUNCTION)) {
@@ -160,15 +160,16 @@ static uint32_t skip_nops(const struct window *window, uint32_t offset)
 			frame_execute(&(struct frame_state){ 0 }, code_at(window, offset),
 				      window->start + offset);
 
-		if (executed.flow != FLOW_NOP)
+		if (executed.flow != FLOW_NOP || !window->steps_left)
 			break;
+		window->steps_left--;
 		offset += executed.length;
 	}
 	return offset;
 }
 
 /* What follows a call may be another function, if the callee never returns. */
-static bool is_next_function(const struct window *window, uint32_t offset)
+static bool is_next_function(struct window *window, uint32_t offset)
 {
 	offset = skip_nops(window, offset);
 	return !is_in_gap(window, offset) || window->marks[offset] & MARK_FUNCTION;

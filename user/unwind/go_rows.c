@@ -52,6 +52,8 @@ static const struct special {
 };
 
 struct builder {
+	size_t steps;
+	uint32_t max_rules;
 	const struct go_table *go;
 	struct rule_set *rules;
 	struct unwind_table rows;
@@ -343,6 +345,13 @@ static void mend_crosscall(struct builder *builder, const struct go_function *fu
 }
 #endif
 
+/* Equal rows merge, so the steps are counted too. */
+static bool is_past_limits(const struct builder *builder)
+{
+	return MAX(builder->steps, builder->rows.rows.count) >= MAX_ROWS ||
+	       rule_set_count(builder->rules) >= builder->max_rules;
+}
+
 /* Returns where its code ends. */
 static uint64_t add_function(struct builder *builder, const struct go_function *function)
 {
@@ -351,7 +360,8 @@ static uint64_t add_function(struct builder *builder, const struct go_function *
 	bool has_had_frame = false;
 
 	builder->prologue_size = 0;
-	while (builder->rows.rows.count < MAX_ROWS && go_values_next(&sizes)) {
+	while (!is_past_limits(builder) && go_values_next(&sizes)) {
+		builder->steps++;
 		if (builder->prologue_size <= 0)
 			builder->prologue_size = sizes.value;
 		if (special.treatment == CLONE && sizes.start == function->start) {
@@ -380,15 +390,17 @@ static uint64_t add_function(struct builder *builder, const struct go_function *
 
 void go_rows_add(struct unwind_table *table, struct rule_set *rules, const struct go_table *go)
 {
-	struct builder builder = { .go = go, .rules = rules, .rows.base = table->base };
-	uint32_t most_rules = rule_set_count(rules) + MAX_NEW_RULES;
+	struct builder builder = { .go = go,
+				   .rules = rules,
+				   .rows.base = table->base,
+				   .max_rules = rule_set_count(rules) + MAX_NEW_RULES };
 	uint64_t covered = table->base;
 	struct go_function function;
 
 	describe_runtime(&builder);
 	unwind_table_append(&builder.rows, table->base, UNWIND_RULE_NO_CFI, false);
 	for (uint32_t index = 0; index < go->function_count; index++) {
-		if (builder.rows.rows.count >= MAX_ROWS || rule_set_count(rules) >= most_rules) {
+		if (is_past_limits(&builder)) {
 			table->is_past_limits = true;
 			break;
 		}

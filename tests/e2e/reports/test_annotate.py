@@ -93,6 +93,21 @@ def test_under_sudo_source_is_read_with_the_users_rights(capture):
         source.chmod(0o644)
 
 
+@pytest.mark.parametrize(
+    "name, mode, is_shown",
+    [("key", 0o600, False), (".env", 0o644, False), ("tool", 0o644, True), ("a.c", 0o600, True)],
+)
+def test_a_capture_cannot_have_a_private_file_shown(bpfprof, name, mode, is_shown):
+    named, source = bpfprof.directory / name, bpfprof.directory / "spin.c"
+    named.write_text("the secret\n")
+    named.chmod(mode)
+    loop = "int main(void) { for (volatile int i = 0; i < 50000000; i++); }"
+    source.write_text(f'#line 1 "{named}"\n{loop}\n')
+    output_of(need("gcc"), "-g", "-o", source.with_suffix(""), source)
+    capture = bpfprof.record("--", source.with_suffix(""))
+    assert ("the secret" in annotate(capture, "main").stdout) == is_shown
+
+
 @with_capstone
 def test_instructions_are_objdumps_between_their_lines(capture):
     text = annotate(capture, "uneven", "--asm").stdout

@@ -164,3 +164,8 @@ def test_a_wait_for_the_gil_names_its_holder(bpfprof, python):
     resources = capture.report("--tid", victim, "--show", "resources")["resources"]
     (gil,) = [row for row in resources if row["name"] == "GIL"]
     assert gil["holder"]["tid"] == hog and "burn" in json.dumps(gil["holder"])
+    # A reader numbers the threads of a second file differently.
+    other = bpfprof.synthesize("other", samples=10, switches=10, stacks=5).path
+    both = bpfprof.run("report", "--json", "--tid", victim, other, capture.path, status=0).stdout
+    (gil,) = [row for row in json.loads(both)["resources"] if row["name"] == "GIL"]
+    assert gil["holder"]["tid"] == hog
