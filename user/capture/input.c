@@ -50,7 +50,7 @@ int capture_input_open(struct capture_input *input, const char *path, struct err
 {
 	bool is_stdin = !strcmp(path, "-");
 	AUTO_CLOSE int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-	struct stat status;
+	struct stat status = { 0 };
 	int code = fd < 0 || fstat(fd, &status) ? errno : 0;
 
 	*input = (struct capture_input){

@@ -49,7 +49,8 @@ static int annotate(const struct reading *reading, const struct selection *selec
 	struct annotation annotation = { 0 };
 	struct listing listing = {
 		.annotation = &annotation,
-		.sources = { selection->timeline, settings->source_directory, { 0 } },
+		.sources = { .timeline = selection->timeline,
+			     .directory = settings->source_directory },
 		.binary = settings->binary,
 		.warner = &stderr_warner,
 		.out = stdout,
