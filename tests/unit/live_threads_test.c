@@ -149,7 +149,7 @@ static uint64_t steps_in_trigger(struct catalog *catalog, const char *story, enu
 
 	trigger_watch_init(&watcher.watch, catalog);
 	tell(&watcher.sink, story);
-	live_threads_free(&watcher.watch.threads);
+	trigger_watch_free(&watcher.watch);
 	return watcher.steps;
 }
 
