@@ -75,6 +75,11 @@ static bool is_idler(const struct thread_loop *loop, const struct thread_loop *t
 	return loop->count >= STALLS_LEAST_ROUNDS && loop->ns > than->ns;
 }
 
+static bool mostly_times_out(uint64_t timeouts, uint64_t waits)
+{
+	return timeouts >= LEAST_TIMEOUTS && 2 * timeouts >= waits;
+}
+
 /* Not the commonest place: a request may wait for a database several times. */
 struct thread_loop stalls_find_loop(struct stalls *stalls, const struct stall_search *search)
 {
@@ -107,7 +112,10 @@ struct thread_loop stalls_find_loop(struct stalls *stalls, const struct stall_se
 	vector_for_each(loop, &loops) {
 		bool is_best = is_idler(loop, &best);
 
-		if (loop->timeouts >= LEAST_TIMEOUTS && 2 * loop->timeouts >= loop->count)
+		hash_map_add(&stalls->waits_by_place, loop->place, loop->count);
+		if (loop->timeouts)
+			hash_map_add(&stalls->timeouts_by_place, loop->place, loop->timeouts);
+		if (mostly_times_out(loop->timeouts, loop->count))
 			hash_map_set(&idle_places, loop->place, true);
 		free_loop(is_best ? &best : loop);
 		best = is_best ? *loop : best;
@@ -170,7 +178,11 @@ static uint32_t shared_site(struct sites *sites, const struct timeline_thread *t
 
 static bool is_idle(struct stalls *stalls, const struct thread_loop *loop, const struct span *span)
 {
-	return may_wait_for_work(span) && hash_map_get(&loop->idle_places, place_of(stalls, span));
+	uint64_t place = may_wait_for_work(span) ? place_of(stalls, span) : 0;
+
+	return place && (hash_map_get(&loop->idle_places, place) ||
+			 mostly_times_out(hash_map_get(&stalls->timeouts_by_place, place),
+					  hash_map_get(&stalls->waits_by_place, place)));
 }
 
 static void describe_wait(struct stalls *stalls, const struct timeline_thread *thread,
@@ -304,22 +316,35 @@ static struct wait_thread find_in_timeline(void *context, uint32_t holder, uint6
 	return wait_thread_at(finder->sites, finder->timeline, holder, time);
 }
 
+struct found_loop {
+	struct stall_search search;
+	struct thread_loop loop;
+};
+
 void stalls_find(struct stalls *stalls, const struct selection *selection)
 {
 	const struct timeline *timeline = selection->timeline;
 	struct thread_finder finder = { stalls->sites, timeline };
+	VECTOR(struct found_loop) loops = { 0 };
 
 	stalls->find_thread = find_in_timeline;
 	stalls->context = &finder;
 	selection_for_each_thread(number, selection) {
 		const struct timeline_thread *thread = &timeline->threads.items[number];
-		struct stall_search search = { thread,
-					       timeline->processes.items[thread->process].pid,
-					       selection->from, selection->to, timeline->store };
-		struct thread_loop loop = stalls_find_loop(stalls, &search);
+		struct found_loop found = {
+			.search = { thread, timeline->processes.items[thread->process].pid,
+				    selection->from, selection->to, timeline->store }
+		};
 
-		stalls_add_loop(stalls, &search, &loop);
+		found.loop = stalls_find_loop(stalls, &found.search);
+		if (found.loop.place)
+			vector_push(&loops, found);
+		else
+			free_loop(&found.loop);
 	}
+	vector_for_each(found, &loops)
+		stalls_add_loop(stalls, &found->search, &found->loop);
+	vector_free(&loops);
 	stalls->context = NULL;
 	stalls_sort(stalls);
 }
@@ -328,4 +353,6 @@ void stalls_free(struct stalls *stalls)
 {
 	vector_free(&stalls->rows);
 	hash_map_free(&stalls->by_cause);
+	hash_map_free(&stalls->waits_by_place);
+	hash_map_free(&stalls->timeouts_by_place);
 }

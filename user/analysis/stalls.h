@@ -41,6 +41,10 @@ struct stalls {
 	void *context;
 	/* A row's index plus 1, by its thread's name and its cause. */
 	struct hash_map by_cause;
+	/* By place, in all threads so far: a pool takes turns at one, so a thread may seldom be
+	 * there. */
+	struct hash_map waits_by_place;
+	struct hash_map timeouts_by_place;
 };
 
 /* Finds and sorts them. Of the filters, those of threads and times apply. */

@@ -52,8 +52,6 @@ export const DEFAULT_STATE = {
 const FRAGMENT_DELAY_MS = 150;
 // These change with each key or turn of the wheel, so a run of changes is one step of history.
 const GRADUAL_KEYS = ["window", "search", "rows"];
-// And so is a run of any, as long as a key that is held down makes it.
-const KEY_REPEAT_MS = 100;
 
 /**
  * @param {State} state
@@ -110,7 +108,10 @@ export class Store {
     this.recorded = this.state;
     /** The keys whose change made that entry. */
     this.lastStep = "";
-    this.lastTime = 0;
+    /** A key that is held down also makes one step. */
+    this.keyRepeats = false;
+    addEventListener("keydown", (event) => (this.keyRepeats = event.repeat), true);
+    addEventListener("keyup", () => (this.keyRepeats = false), true);
     addEventListener("hashchange", () => {
       clearTimeout(this.fragmentTimer);
       this.fragmentTimer = 0;
@@ -138,9 +139,7 @@ export class Store {
       history.replaceState(null, "", toFragment(this.recorded, this.initial));
     };
     clearTimeout(this.fragmentTimer);
-    const repeats = performance.now() - this.lastTime < KEY_REPEAT_MS;
-    this.lastTime = performance.now();
-    if (step === this.lastStep && (repeats || GRADUAL_KEYS.includes(step))) {
+    if (step === this.lastStep && (this.keyRepeats || GRADUAL_KEYS.includes(step))) {
       this.fragmentTimer = setTimeout(replace, FRAGMENT_DELAY_MS);
     } else {
       if (this.fragmentTimer) replace();
