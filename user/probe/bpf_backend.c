@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "bpf/abi/control.h"
 #include "probe/backend.h"
+#include "probe/boost.h"
 #include "probe/bpf_ring.h"
 #include "probe/cpu_clocks.h"
 #include "probe/cpu_queues.h"
@@ -151,6 +152,7 @@ static int seed(const struct bpf_backend *bpf, struct error *err)
 
 static int seed_descendant(void *context, const struct found_process *descendant, struct error *err)
 {
+	BOOST_IN_SCOPE;
 	struct recorder_bpf *skeleton = context;
 	int map = bpf_map__fd(skeleton->maps.task_states);
 	uint32_t serial =

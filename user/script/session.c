@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "lang/compile.h"
+#include "probe/boost.h"
 #include "probe/diagnosis.h"
 #include "script/builtins/builtins.h"
 #include "script/library/library.h"
@@ -205,6 +206,7 @@ static int load(struct session *session, struct error *err)
 /* So that a script's begin handlers, and the command's very first events, find it in the set. */
 static void add_target_pids(const struct script *script)
 {
+	BOOST_IN_SCOPE;
 	int map = routine_object_map(&script->object, "target_pids");
 	bool present = true;
 

@@ -40,9 +40,7 @@ def checking(point, tid, mark):
 def test_system_calls_are_exact(bpfprof, end):
     script = checking(f'process.syscall("getppid"){end}', "$arg1", "$arg2")
     done, numbers, warnings = run(bpfprof, script, "syscall", WORKERS)
-    assert numbers == [done, 0]
-    # The kernel's count of skipped events takes in other tasks' system calls, bpfprof's own too.
-    assert re.fullmatch(r"(bpfprof: warning: the kernel skipped \d events? .*\n)?", warnings)
+    assert (numbers, warnings) == ([done, 0], "")
 
 
 def test_system_calls_are_exact_without_tracefs(nobody):

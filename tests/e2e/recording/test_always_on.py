@@ -244,6 +244,8 @@ def test_keep_makes_room_on_a_full_disk(bpfprof, mode, limit):
         recorder.send_signal(signal.SIGUSR2)
         assert "bpfprof: wrote" in recorder.stderr.readline()
         recorder.kill()
+        # It holds the path's lock until it is gone.
+        recorder.wait()
         return numbers(bpfprof)[-1]
 
     newest = rotate_past(bpfprof, target, 6) if mode == "--rotate" else dump() and dump()

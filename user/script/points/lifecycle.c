@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 #include <errno.h>
 
+#include "probe/boost.h"
 #include "probe/diagnosis.h"
 #include "probe/loading.h"
 #include "probe/relays.h"
@@ -101,6 +102,7 @@ int load_task_programs(struct programs *programs, struct error *err)
 static int seed(const struct script *script, const struct target *target, uint32_t selector,
 		struct error *err)
 {
+	BOOST_IN_SCOPE;
 	int map = routine_object_map(&script->object, "selected_tasks");
 
 	vector_for_each(process, &target->processes) {
@@ -121,6 +123,7 @@ static int seed(const struct script *script, const struct target *target, uint32
 
 static int seed_descendant(void *script, const struct found_process *descendant, struct error *err)
 {
+	BOOST_IN_SCOPE;
 	int map = routine_object_map(&((struct script *)script)->object, "selected_tasks");
 	struct selected_task selection = { .phase = PHASE_NEW };
 	bool is_known = !bpf_map_lookup_elem(map, &descendant->pidfd, &selection);

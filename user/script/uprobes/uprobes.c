@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "probe/boost.h"
 #include "probe/diagnosis.h"
 #include "script.skel.h"
 #include "script/uprobes/follower.h"
@@ -313,6 +314,7 @@ void uprobes_detach(struct uprobes *uprobes)
 
 static uint64_t count_open_tail_calls(const struct routine_object *object)
 {
+	BOOST_IN_SCOPE;
 	int map = routine_object_map(object, "open_tail_calls");
 	struct tail_calls calls;
 	uint64_t count = 0;
